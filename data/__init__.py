@@ -1,0 +1,1 @@
+"""The synthetic demo corpus, installed as segtrain_data."""

@@ -1,0 +1,1 @@
+"""Internal: records, errors, limits and the conversions between samples, frames and seconds."""

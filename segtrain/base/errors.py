@@ -1,0 +1,9 @@
+"""The errors that users are meant to read."""
+
+
+class SegtrainError(Exception):
+    """A problem with the user's input or machine. The message is one line: the file, the cause and the remedy."""
+
+
+class SettingsError(SegtrainError):
+    """A wrong key or value in the settings."""

@@ -1,0 +1,12 @@
+"""Limits of size. Each is checked before the memory that it guards is allocated."""
+
+RECORDING_SECONDS = 8 * 3600
+SAMPLE_RATES = (4_000, 384_000)
+TRANSCRIPT_BYTES = 4 * 2**20
+TOKEN_CHARACTERS = 500
+ANNOTATION_BYTES = 256 * 2**20
+TABLE_BYTES = 2 * 2**30
+SETTINGS_BYTES = 64 * 2**10
+SETTINGS_DEPTH = 8
+UNITS = 10_000
+VARIANTS = 8

@@ -1,0 +1,1 @@
+"""Internal: signal processing, text, encoders, metrics and the CTC kernels."""

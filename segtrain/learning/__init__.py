@@ -1,0 +1,1 @@
+"""Internal: the training loop, its objectives, and decoding."""

@@ -1,0 +1,1 @@
+"""Internal: what each command does, apart from the terminal."""

@@ -1,0 +1,1 @@
+"""Internal: corpus readers, file formats, and the dataset and run folders."""

@@ -1,0 +1,1 @@
+"""Internal: one module for each file format that is read or written."""

@@ -34,7 +34,7 @@ def graph_forward_backward(
 ) -> None:
     classes, columns, neighbours, weights, ends, windows = tables
     for worker in prange(workers):
-        first, stop = share_of_items(lengths, sizes, np.int64(worker), workers)
+        first, stop = share_of_items(lengths, sizes, 2 * LANES, np.int64(worker), workers)
         for item in range(first, stop):
             graph = classes[item], columns[item], neighbours[item], weights[item], ends[item], windows[item]
             bands = np.empty((lengths[item], 2), np.int64)
@@ -102,7 +102,7 @@ def _score(scores: Any, graph: Any, bands: Any, state: Wide, history: Wide, post
     total = wide.zero(scores)
     for final in range(spare):
         if ends[1, final]:
-            total = wide.add(total, (simd.filled(scores, state[0][final]), simd.filled(classes, state[1][final])))
+            total = wide.add(total, wide.broadcast(state, final))
     wide.store(state, spare, wide.normalise(total))
     log_total, inverse = wide.log_and_inverse(state, spare)
     if log_total == -math.inf:

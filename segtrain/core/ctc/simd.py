@@ -163,6 +163,15 @@ lane_sum = _reduction(ir.IRBuilder.fadd)
 lane_max = _reduction(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
 
 
+@intrinsic
+def any_lane(_typing: Any, condition: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(condition), emit
+
+
 @inlined
 def at_least(value: Any, floor: Any) -> Any:
     """The larger in each lane. A NaN in `value` stays."""
@@ -221,3 +230,8 @@ def nearest(_typing: Any, value: Any) -> Any:
         return context.make_tuple(builder, result, [whole, builder.fptosi(safe, ir.VectorType(_INT, LANES))])
 
     return result(value), emit
+
+
+@intrinsic
+def first_lane(_typing: Any, vector: Any) -> Any:
+    return vector.dtype(vector), lambda _context, builder, _, given: builder.extract_element(given[0], _INT(0))

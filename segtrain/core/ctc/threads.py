@@ -33,14 +33,14 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
 
 
 @serial_kernel
-def share_of_items(frames: Any, states: Any, worker: int, workers: int) -> tuple[int, int]:
-    """The worker's run of consecutive items; all runs cost about the same."""
+def share_of_items(frames: Any, states: Any, overhead: int, worker: int, workers: int) -> tuple[int, int]:
+    """The worker's run of consecutive items; all runs cost about the same. A frame costs `overhead` states extra."""
     total = 0
     for item in range(len(frames)):
-        total += (frames[item] + 1) * (states[item] + 16)
+        total += (frames[item] + 1) * (states[item] + overhead)
     first, stop, done = 0, 0, 0
     for item in range(len(frames)):
-        cost = (frames[item] + 1) * (states[item] + 16)
+        cost = (frames[item] + 1) * (states[item] + overhead)
         owner = (done + cost // 2) * workers // total
         first += owner < worker
         stop += owner <= worker

@@ -53,6 +53,21 @@ def choose(condition: Any, chosen: Wide, otherwise: Wide) -> Wide:
 
 
 @inlined
+def from_lane_below(lower: Wide, value: Wide) -> Wide:
+    return simd.window(lower[0], value[0], 7), simd.window(lower[1], value[1], 7)
+
+
+@inlined
+def from_lane_above(value: Wide, higher: Wide) -> Wide:
+    return simd.window(value[0], higher[0], 1), simd.window(value[1], higher[1], 1)
+
+
+@inlined
+def broadcast(rows: Wide, index: int) -> Wide:
+    return filled(rows[0], rows[0][index]), filled(rows[1], rows[1][index])
+
+
+@inlined
 def _negligible(like: Any) -> int:
     """A power of two that is lost in any sum, yet leaves a mantissa a normal number."""
     return -200 if simd.is_double(like) else -70
@@ -72,7 +87,7 @@ def multiply(left: Wide, right: Wide) -> Wide:
 
 @inlined
 def normalise(value: Wide) -> Wide:
-    """Brings the mantissa back to [1, 2). The other operations need it within about 2**-12 to 2**12."""
+    """Brings the mantissa back to [1, 2). The other operations need it within about 2**-18 to 2**18."""
     excess = simd.binary_exponent(value[0])
     return simd.times_power_of_two(value[0], excess * -1), value[1] + excess
 

@@ -8,5 +8,8 @@ ANNOTATION_BYTES = 256 * 2**20
 TABLE_BYTES = 2 * 2**30
 SETTINGS_BYTES = 64 * 2**10
 SETTINGS_DEPTH = 8
-UNITS = 10_000
+UNITS = 5_000
 VARIANTS = 8
+
+UTTERANCE_SECONDS = 60
+"""Anything longer is a long recording, which is cut into pieces before it is aligned or learnt from."""

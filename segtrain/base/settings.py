@@ -1,16 +1,164 @@
-from pydantic import BaseModel
-from segtrain.base.clock import *
-class FeatureSettings(BaseModel):
-    sample_rate:int=16000
-    window:str="hamming"
-    window_ms:float=25
-    hop_ms:float=10
-    filters:int=26
-    cepstra:int=13
-    low_hz:float=0
-    high_hz:float|None=None
-    preemphasis:float=.97
-    deltas:int=2
-    normalise:bool=True
+"""Every setting, with its range. The defaults are the aligner's, and also complete settings saved by older releases."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from segtrain.base.clock import Clock, to_samples
+
+Task = Literal["aligner", "recognizer", "words"]
+Layout = Literal["auto", "folder", "kaldi", "librispeech", "timit", "ljspeech", "table", "nemo"]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class CorpusSettings(Section):
+    format: Layout = "auto"
+    tiers: list[str] = []
+    encoding: str = "utf-8"
+    channel: int | None = Field(None, ge=1)
+
+
+class TextSettings(Section):
+    punctuation: str = ""
+    letters: str = ""
+    units: list[Annotated[str, Field(min_length=1)]] = []
+    lexicon: Path | None = None
+
+
+class FeatureSettings(Section):
+    sample_rate: int = Field(16_000, ge=4_000, le=96_000)
+    window: Literal["hamming", "hann", "rectangular"] = "hamming"
+    window_ms: float = Field(25, ge=5, le=100)
+    hop_ms: float = Field(10, ge=2, le=50)
+    filters: int = Field(26, ge=4, le=128)
+    cepstra: int = Field(13, ge=2, le=128)
+    low_hz: float = Field(0, ge=0)
+    high_hz: float | None = Field(None, gt=0)
+    preemphasis: float = Field(0.97, ge=0, le=1)
+    deltas: int = Field(2, ge=0, le=2)
+    normalise: bool = True
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.cepstra > self.filters:
+            raise ValueError("cepstra cannot exceed filters")
+        if self.hop_ms > self.window_ms:
+            raise ValueError("hop_ms cannot exceed window_ms")
+        if not self.low_hz < (self.high_hz or self.sample_rate / 2) <= self.sample_rate / 2:
+            raise ValueError("low_hz must lie below high_hz, and high_hz at or below half the sample_rate")
+        return self
+
     @property
-    def clock(self): return Clock(self.sample_rate,to_samples(self.window_ms/1000,self.sample_rate),to_samples(self.hop_ms/1000,self.sample_rate))
+    def clock(self) -> Clock:
+        rate = self.sample_rate
+        return Clock(rate, to_samples(self.window_ms / 1000, rate), to_samples(self.hop_ms / 1000, rate))
+
+    @property
+    def size(self) -> int:
+        return self.cepstra * (1 + self.deltas)
+
+
+class SegmentSettings(Section):
+    max_frames: int = Field(100, ge=1, le=2_000)
+    max_words: int | None = Field(None, ge=1, le=1_000_000)
+    resample_to: int | None = Field(32, ge=1, le=2_000)
+    method: Literal["fourier", "linear"] = "fourier"
+
+    @property
+    def length(self) -> int:
+        return self.resample_to or self.max_frames
+
+
+class ModelSettings(Section):
+    width: int = Field(128, ge=8, le=2_048)
+    dropout: Share = 0.2
+    kernels: list[Annotated[int, Field(ge=1, le=63)]] = Field([5, 3, 3], min_length=1, max_length=32)
+    subsampling: int = Field(1, ge=1, le=8)
+    blocks: int = Field(0, ge=0, le=32)
+    heads: int = Field(4, ge=1, le=32)
+    embedding: int = Field(128, ge=2, le=2_048)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not all(kernel % 2 for kernel in self.kernels):
+            raise ValueError("kernels must be odd")
+        if self.blocks and self.width % self.heads:
+            raise ValueError("width must be a multiple of heads")
+        return self
+
+
+class TrainSettings(Section):
+    epochs: int = Field(20, ge=1, le=100_000)
+    epoch_hours: float | None = Field(1, gt=0)
+    seed: int = Field(0, ge=0, lt=2**32)
+    batch_size: int = Field(8, ge=1, le=65_536)
+    learning_rate: float = Field(2e-3, gt=0, le=1)
+    schedule: Literal["constant", "cosine"] = "constant"
+    weight_decay: Share = 0.01
+    averaging: Share = 0.1
+    validation: float = Field(0.06, ge=0, le=0.5)
+    contrast: float = Field(1, ge=0)
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    triton: bool = True
+    checkpoint_seconds: float = Field(20, ge=0)
+    tensorboard: bool = False
+
+
+class AugmentSettings(Section):
+    noise: float = Field(0.5, ge=0, le=10)
+    cepstrum_mask: Share = 0.15
+    band_mask: Share = 0
+    time_mask: Share = 0
+    speed: float = Field(0, ge=0, le=0.5)
+    warp: float = Field(0, ge=0, le=0.5)
+
+
+class AlignerSettings(Section):
+    states: int = Field(3, ge=1, le=8)
+    flat_start_rounds: int = Field(30, ge=1, le=1_000)
+    scale: float = Field(0.3, gt=0, le=2)
+    corrected: Path | None = None
+
+
+class DecodeSettings(Section):
+    beam: int = Field(32, ge=1, le=10_000)
+    order: int = Field(3, ge=1, le=6)
+    weight: float = Field(0.8, ge=0, le=100)
+    word_bonus: float = Field(1, ge=-100, le=100)
+    unknown_penalty: float = Field(12, ge=0)
+    arpa: Path | None = None
+
+
+class Settings(Section):
+    task: Task = "aligner"
+    corpus: CorpusSettings = CorpusSettings()
+    text: TextSettings = TextSettings()
+    features: FeatureSettings = FeatureSettings()
+    segments: SegmentSettings = SegmentSettings()
+    model: ModelSettings = ModelSettings()
+    train: TrainSettings = TrainSettings()
+    augment: AugmentSettings = AugmentSettings()
+    aligner: AlignerSettings = AlignerSettings()
+    decode: DecodeSettings = DecodeSettings()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.task == "aligner" and (self.model.subsampling > 1 or self.model.blocks):
+            raise ValueError("an aligner needs model.subsampling 1 and model.blocks 0, to keep its frames local")
+        return self
+
+    def differences(self, other: "Settings", *names: str) -> str:
+        """Describes the keys that differ, among the named sections and keys, or among all."""
+        ours, theirs = self.flat(), other.flat()
+        chosen = [key for key in ours if not names or key in names or key.split(".")[0] in names]
+        return ", ".join(f"{key} is {ours[key]}, not {theirs[key]}" for key in chosen if ours[key] != theirs[key])
+
+    def flat(self) -> dict[str, object]:
+        sections = self.model_dump(mode="json")
+        task = sections.pop("task")
+        return {"task": task} | {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}

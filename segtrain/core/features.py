@@ -100,12 +100,12 @@ def spoken_span(energy: Frames) -> slice:
     return slice(max(0, loud[0] - _EDGE_FRAMES), loud[-1] + 1 + _EDGE_FRAMES)
 
 
-def normalise(frames: Frames) -> Frames:
+def normalise(frames: Frames, out: Frames | None = None) -> Frames:
     """Zero mean and unit variance over the spoken span, however much silence surrounds it."""
     span = frames[spoken_span(frames[:, 0])]
     mean = span.mean(axis=0, dtype=np.float64)
     variance = np.einsum("tf,tf->f", span, span, dtype=np.float64) / len(span) - mean**2
-    centred = frames - mean.astype(np.float32)
+    centred = np.subtract(frames, mean.astype(np.float32), out=out)
     centred /= np.sqrt(np.maximum(variance, 1e-6)).astype(np.float32)
     return centred
 
@@ -115,4 +115,5 @@ def finish(cepstra: Frames, settings: FeatureSettings) -> Frames:
     if not settings.normalise:
         return with_deltas(cepstra, settings.deltas)
     fill_digital_silence(cepstra)
-    return normalise(with_deltas(cepstra, settings.deltas))
+    frames = with_deltas(cepstra, settings.deltas)
+    return normalise(frames, out=frames)

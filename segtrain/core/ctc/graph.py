@@ -58,11 +58,12 @@ class WordChain:
 
 
 def word_gap_chain(
-    words: Sequence[Sequence[Sequence[int]]], gap: Sequence[int] = (0,), gap_weight: float = 1.0
+    words: Sequence[Sequence[Sequence[int]]], gap: Sequence[int] = (0,), gap_weight: float = 1.0, skip_weight: float = 0.0
 ) -> WordChain:
     """`words[w][v]` lists the classes of variant v of word w. A gap may stand between words and at both ends.
 
     `gap` lists the classes that a gap passes through, and `gap_weight` is the factor for one between two words.
+    `skip_weight` is the factor for jumping over one state inside a word; zero forbids it.
     """
     classes: list[int] = []
     places: list[int] = []
@@ -74,6 +75,8 @@ def word_gap_chain(
         places.extend([place] * len(run))
         arcs.extend((source, first, weight) for source in sources)
         arcs.extend((state, state + 1, 1.0) for state in range(first, len(classes) - 1))
+        if skip_weight and place % 2:
+            arcs.extend((state, state + 2, skip_weight) for state in range(first, len(classes) - 2))
         return len(classes) - 1
 
     ends = [append(gap, 0, [])]

@@ -1,0 +1,14 @@
+"""How long jobs tell their caller what is happening."""
+
+
+class Progress:
+    """Ignores everything. The command line shows it."""
+
+    def start(self, label: str, total: float) -> None:
+        """Begins a phase, and ends the one before it."""
+
+    def advance(self, amount: float = 1, note: str | None = None) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        pass

@@ -1,0 +1,79 @@
+"""The records that pass between the layers. Times are seconds on the recording's clock."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A word, letter or phone with its times."""
+
+    label: str
+    start: float
+    end: float
+    confidence: float = 1.0
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
+
+
+@dataclass(frozen=True, slots=True)
+class Tier:
+    """In a tier of points, each span starts where it ends."""
+
+    name: str
+    spans: list[Span]
+    points: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    id: str
+    recording: str
+    audio: Path
+    text: str = ""
+    speaker: str = ""
+    start: float = 0.0
+    end: float | None = None
+    """None for the end of the recording."""
+    words: tuple[Span, ...] = ()
+    """Word times that came with it."""
+    doubtful: bool = False
+    annotation: Path | None = None
+    """The TextGrid or ELAN file whose tiers the output keeps."""
+
+    @property
+    def tokens(self) -> list[str]:
+        return self.text.split()
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    id: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Sound:
+    """What reading an utterance's audio found."""
+
+    seconds: float
+    recording_seconds: float
+    sample_rate: int
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """One word for each token of the transcript, and their letters or phones. Confidence runs from 0 to 1."""
+
+    words: list[Span]
+    units: list[Span] = field(repr=False)
+    confidence: float
+    reason: str = ""
+    """Why it is doubtful, if it is."""
+
+    @property
+    def status(self) -> str:
+        return "doubtful" if self.reason else "ok"

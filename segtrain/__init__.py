@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from segtrain.core.ctc.search import forced_align, greedy_decode
     from segtrain.core.segments import cut_segments
     from segtrain.stages.model import load_model
-    from segtrain.storage.dataset import load_dataset
+    from segtrain.stages.dataset import load_dataset
 
 __all__ = [
     "CTCLoss",
@@ -35,7 +35,7 @@ _HOMES = {
     "cut_segments": "core.segments",
     "forced_align": "core.ctc.search",
     "greedy_decode": "core.ctc.search",
-    "load_dataset": "storage.dataset",
+    "load_dataset": "stages.dataset",
     "load_model": "stages.model",
 }
 

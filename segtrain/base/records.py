@@ -25,6 +25,8 @@ class Tier:
     name: str
     spans: list[Span]
     points: bool = False
+    dependent: bool = False
+    """An ELAN tier that hangs on another, as translations do."""
 
 
 @dataclass(frozen=True, slots=True)

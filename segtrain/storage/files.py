@@ -1,0 +1,113 @@
+"""Reading users' text, and writing so that a file is either whole or absent."""
+
+import codecs
+import csv
+import io
+import json
+import math
+import os
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import webencodings
+
+from segtrain.base.errors import SegtrainError
+
+PARTIAL = ".segtrain-partial"
+
+
+def read_text(path: Path, limit: int, encoding: str | None = "utf-8") -> str:
+    """With line ends as \\n. A byte-order mark outranks `encoding`, which is None where users cannot choose it."""
+    try:
+        if path.stat().st_size > limit:
+            size = f"{limit // 2**20} MB" if limit >= 2**20 else f"{limit // 2**10} kB"
+            raise SegtrainError(f"{path}: it is larger than the limit of {size}; split it, or check that it is the right file")
+        codec = codecs.lookup(encoding or "utf-8")
+        text: str = webencodings.decode(path.read_bytes(), webencodings.Encoding(codec.name, codec), "strict")[0]
+    except OSError as error:
+        raise SegtrainError(f"{path}: {error.strerror}; check the path and its permissions") from error
+    except UnicodeError as error:
+        option = ", or name its code page, as in --encoding cp1252" if encoding else ""
+        raise SegtrainError(f"{path}: it is not {encoding or 'utf-8'} text; save it as UTF-8{option}") from error
+    if "\0" in text:
+        option = ", or give --encoding utf-16-le" if encoding else ""
+        raise SegtrainError(f"{path}: it is binary, or UTF-16 with no byte-order mark; save it as UTF-8 text{option}")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The lines that hold something, stripped."""
+    return ((number, line.strip()) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
+
+
+def parse_number(field: object, place: str) -> float:
+    """Also with a decimal comma."""
+    try:
+        number = float(str(field).replace(",", "."))
+    except ValueError:
+        number = math.nan
+    if not abs(number) < 1e15:
+        raise SegtrainError(f"{place}: expected a number, but found {str(field)[:40]!r}; correct it")
+    return number
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[tuple[BinaryIO, Path]]:
+    """A hidden file beside `path`, for the caller to rename. It is gone afterwards, whatever happens."""
+    partial = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}{PARTIAL}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                yield file, partial
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise write_error(path, error) from error
+
+
+def seal(file: BinaryIO, durable: bool = True) -> None:
+    file.flush()
+    if durable:
+        os.fsync(file.fileno())
+    file.close()
+
+
+def write_error(path: Path, error: OSError) -> SegtrainError:
+    return SegtrainError(f"{path}: cannot write it ({error.strerror}); free some space or choose another place, and run again")
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line).writerow([as_text_cell(cell) if isinstance(cell, str) else cell for cell in cells])
+    return line.getvalue()[:-2] + "\n"
+
+
+def as_text_cell(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
+
+
+def parse_manifest(text: str | bytes, path: Path, newest: int, remedy: str) -> dict[str, Any]:
+    """One of our own JSON records, in a format version that this release can read."""
+    with damage_in(path, remedy):
+        record: dict[str, Any] = json.loads(text)
+        if record["format"] > newest:
+            versions = f"format version {record['format']}, and this segtrain reads up to {newest}"
+            raise SegtrainError(f"{path}: it has the newer {versions}; upgrade segtrain")
+    return record
+
+
+@contextmanager
+def damage_in(path: Path, remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, TypeError, RecursionError, FileNotFoundError) as error:
+        raise damaged(path, remedy) from error
+
+
+def damaged(path: Path, remedy: str) -> SegtrainError:
+    return SegtrainError(f"{path}: it is damaged or incomplete; {remedy}")

@@ -17,7 +17,7 @@ from segtrain.storage.folder import OutputFolder
 
 FORMAT = 1
 MANIFEST, MODEL, CHECKPOINT = "run.json", "model.safetensors", "checkpoint.safetensors"
-METRICS, SETTINGS, ALIGNED, TENSORBOARD = "metrics.csv", "settings.yaml", "aligned", "tensorboard"
+METRICS, ALIGNED, TENSORBOARD = "metrics.csv", "aligned", "tensorboard"
 
 _REMEDY = "restore it from a copy, or train again with --overwrite"
 

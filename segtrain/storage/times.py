@@ -36,6 +36,10 @@ class WordTimes:
         text = utterance.text or " ".join(word.label for word in words)
         return replace(utterance, text=text, words=words, doubtful=as_text_cell(utterance.id) in self.doubtful)
 
+    def mismatch(self, path: Path, utterance: Utterance) -> SegtrainError:
+        ids = f"it has {next(iter(self.recordings))!r} where the corpus has {utterance.recording!r}"
+        return SegtrainError(f"{path}: none of its ids is in the corpus: {ids}; an id is the path without extension")
+
 
 def words_within(words: Sequence[Span], utterance: Utterance) -> tuple[Span, ...]:
     """Those whose middle lies in the utterance. Where speakers overlap, the transcript tells whose they are."""

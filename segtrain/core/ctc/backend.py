@@ -3,8 +3,8 @@
 import functools
 import importlib.util
 import warnings
-from dataclasses import fields, replace
-from typing import Any, TypeVar
+from dataclasses import fields, is_dataclass, replace
+from typing import Any, TypeVar, cast
 
 import torch
 
@@ -36,14 +36,14 @@ def _on_triton(scores: torch.Tensor, allowed: bool) -> bool:
 
 
 def moved(tables: _Tables, device: torch.device | str) -> _Tables:
-    """A dataclass with all its tensors on the device. A copy to a GPU does not wait."""
+    """A tensor, or dataclasses of them, on the device. A copy to a GPU is pinned, and does not wait."""
     source: Any = tables
-    to_gpu = torch.device(device).type == "cuda"
-    values = {field.name: getattr(source, field.name) for field in fields(source)}
-    tensors = {name: value for name, value in values.items() if isinstance(value, torch.Tensor)}
-    if to_gpu:
-        tensors = {name: value.pin_memory() if value.is_cpu else value for name, value in tensors.items()}
-    return replace(source, **{name: value.to(device, non_blocking=to_gpu) for name, value in tensors.items()})
+    if isinstance(source, torch.Tensor):
+        to_gpu = source.is_cpu and torch.device(device).type == "cuda"
+        source = source.pin_memory().to(device, non_blocking=True) if to_gpu else source.to(device)
+    elif is_dataclass(tables):
+        source = replace(source, **{field.name: moved(getattr(source, field.name), device) for field in fields(source)})
+    return cast(_Tables, source)
 
 
 def _on_cpu(scores: torch.Tensor) -> torch.Tensor:

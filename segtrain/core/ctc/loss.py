@@ -79,7 +79,6 @@ def check_scores(scores: torch.Tensor) -> None:
         raise ValueError(f"log_probs has {scores.ndim} dimensions; expected 3, or 2 for a single item")
 
 
-@torch.compiler.disable
 def ctc_loss(
     log_probs: torch.Tensor,
     targets: Integers,
@@ -113,6 +112,10 @@ def ctc_loss(
     Raises:
         ValueError: for shapes, lengths or labels that do not fit, before any kernel runs.
     """
+    if torch.compiler.is_compiling():  # As a decorator, this would import the compiler along with the module.
+        arguments = log_probs, targets, input_lengths, target_lengths, blank, reduction, zero_infinity
+        flags = {"from_logits": from_logits, "batch_first": batch_first, "norm_by_times": norm_by_times}
+        return torch.compiler.disable(ctc_loss)(*arguments, **flags)
     check_scores(log_probs)
     if reduction not in _REDUCTIONS:
         raise ValueError(f"reduction is {reduction!r}; expected one of {', '.join(_REDUCTIONS)}")

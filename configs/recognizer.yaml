@@ -14,7 +14,7 @@ train:
   epochs: 100
   epoch_hours: null       # every epoch sees all the data
   batch_size: 16          # utterances of similar length, for each process
-  learning_rate: 0.003
+  learning_rate: 0.002
   schedule: cosine
   weight_decay: 0.05
   averaging: 0.1          # the saved weights average about the last tenth of the steps

@@ -60,6 +60,13 @@ class Convolution(nn.Conv2d):
         return super().forward(values.unsqueeze(1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1)
 
 
+def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
+    if not query.is_cpu:
+        return functional.scaled_dot_product_attention(query, key, value, mask)
+    with torch.autocast("cpu", enabled=False):  # The CPU's half-precision attention is many times slower.
+        return functional.scaled_dot_product_attention(query.float(), key.float(), value.float(), mask)
+
+
 class ConformerBlock(nn.Module):
     """Gulati et al. (2020). The convolutions give the attention its sense of position."""
 
@@ -75,16 +82,20 @@ class ConformerBlock(nn.Module):
         self.gate = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GLU())
         depthwise = Convolution(width, width, _DEPTHWISE_KERNEL, pad=_DEPTHWISE_KERNEL // 2, groups=width)
         self.convolve = nn.Sequential(depthwise, nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, width))
-        self.norm, self.dropout = nn.LayerNorm(width), Dropout(settings.dropout)
+        self.dropout = Dropout(settings.dropout)
+        # A block that starts as the identity lets a small corpus get past the phase in which CTC only gives blanks.
+        for last in (self.before[-1], self.attended, self.convolve[-1], self.after[-1]):
+            for parameter in last.parameters():
+                nn.init.zeros_(parameter)
 
     def forward(self, values: Tensor, real: Tensor | None) -> Tensor:
         values = values.add(self.dropout(self.before(values)), alpha=0.5)
         query, key, value = self.attend(values).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        heard = functional.scaled_dot_product_attention(query, key, value, None if real is None else real[:, None, None])
+        heard = _attention(query, key, value, None if real is None else real[:, None, None])
         values = values + self.dropout(self.attended(heard.transpose(1, 2).flatten(2)))
         gated = self.gate(values)
         values = values + self.dropout(self.convolve(gated if real is None else gated * real[..., None]))
-        return self.norm(values.add(self.dropout(self.after(values)), alpha=0.5))
+        return values.add(self.dropout(self.after(values)), alpha=0.5)
 
 
 class Encoder(nn.Module):
@@ -97,6 +108,7 @@ class Encoder(nn.Module):
         convolutions += [Convolution(width, width, kernel) for kernel in others]
         self.convolutions, self.dropout = nn.ModuleList(convolutions), Dropout(settings.dropout)
         self.blocks = nn.ModuleList(ConformerBlock(settings) for _ in range(settings.blocks))
+        self.norm = nn.LayerNorm(width) if settings.blocks else nn.Identity()
         self.output = nn.Linear(width, classes)
         self.embedding = nn.Linear(_POOLED_PARTS * width, settings.embedding) if embeds else None
 
@@ -112,7 +124,7 @@ class Encoder(nn.Module):
         real = None if lengths is None else torch.arange(values.shape[1], device=values.device) < lengths[:, None]
         for block in self.blocks:
             values = block(values, real)
-        vectors = None
+        values, vectors = self.norm(values), None
         if self.embedding is not None:
             pooled = functional.adaptive_avg_pool1d(values.transpose(1, 2), _POOLED_PARTS)
             vectors = functional.normalize(self.embedding(pooled.flatten(1)).float())

@@ -68,13 +68,16 @@ class Speller:
                 found.append(UNKNOWN)
         return found
 
+    def bare(self, token: str) -> str:
+        """Without the punctuation around it."""
+        if _EVENT.fullmatch(token):
+            return token
+        signs = {sign for sign in token if unicodedata.category(sign)[0] in "PC" and fold(sign) not in self._kept}
+        return token.strip("".join(signs - {":"} | self._dropped))
+
     def key(self, token: str) -> str:
-        """The word without case and outer punctuation: what makes two tokens the same word."""
-        folded = fold(token)
-        if _EVENT.fullmatch(folded):
-            return folded
-        signs = {sign for sign in folded if unicodedata.category(sign)[0] in "PC"} - self._kept - {":"}
-        return folded.strip("".join(signs | self._dropped))
+        """What makes two tokens the same word."""
+        return fold(self.bare(token))
 
     def is_word(self, token: str) -> bool:
         return bool(self.letters(token))

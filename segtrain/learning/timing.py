@@ -27,6 +27,8 @@ class TimedWord:
     """The mean log-likelihood ratio of its states on its frames."""
     estimated: bool
     """Whether the model knows none of its units."""
+    placed: bool = True
+    """False where a long recording gave no sure place for it."""
 
 
 @dataclass

@@ -9,7 +9,7 @@ from segtrain.core.team import Team
 from segtrain.storage.files import csv_line
 from segtrain.storage.folder import OutputFolder, output_folder
 
-SETTINGS, SKIPPED, REPORT = "settings.yaml", "skipped.csv", "report.html"
+SETTINGS, SKIPPED, REPORT, TRANSCRIPTS = "settings.yaml", "skipped.csv", "report.html", "transcripts.txt"
 
 
 @contextmanager

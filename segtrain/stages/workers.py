@@ -1,5 +1,6 @@
 """A pool of threads, one for each core, whose results come in order and never pile up."""
 
+import itertools
 import os
 import threading
 from collections import deque
@@ -9,9 +10,13 @@ from typing import Self, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from segtrain.base.progress import Progress
 from segtrain.core.team import Team
 
-_Job, _Result = TypeVar("_Job"), TypeVar("_Result")
+_Job = TypeVar("_Job")
+_Result = TypeVar("_Result")
+
+_ROUND = 4
 
 
 class Workers:
@@ -43,3 +48,21 @@ class Workers:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+def shared_map(work: Callable[[int], _Result], count: int, team: Team, progress: Progress, label: str) -> Iterator[_Result]:
+    """`work` for each number below `count`, divided among the ranks and their cores. Every rank gets all, in order."""
+    import torch  # Only the stages with a model come here.
+
+    progress.start(label, count)
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # Also keeps a result the same, whatever else is in the corpus.
+    try:
+        with Workers(team) as workers:
+            ours = workers.map(work, range(team.rank, count, team.size))
+            for _ in range(0, count, _ROUND * team.size):
+                parts = team.gather(list(itertools.islice(ours, _ROUND)))
+                progress.advance(sum(map(len, parts)))
+                yield from (part[at] for at in range(_ROUND) for part in parts if at < len(part))
+    finally:
+        torch.set_num_threads(threads)

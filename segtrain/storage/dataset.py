@@ -1,7 +1,7 @@
 """Opens a dataset. Frames, segments and records stay on disk until they are asked for."""
 
+import functools
 import json
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple
 from pathlib import Path
@@ -57,7 +57,7 @@ class StoredDataset:
             self._records = self._store.map(files["records"], np.uint8)
             shape = self.settings.segments.length, self.settings.features.size
             self.segments: Frames = self._store.map(files["segments"], "<f4", *shape)
-        self._shards: OrderedDict[int, Frames] = OrderedDict()
+        self._shard = functools.lru_cache(_OPEN_SHARDS)(self._map_shard)  # Each holds a file open.
 
     def _verify(self, names: Sequence[str], thorough: bool) -> None:
         for name in names:
@@ -77,13 +77,10 @@ class StoredDataset:
 
     def frames(self, number: int) -> Frames:
         shard, first, count = self.index[number].item()[:3]
-        frames = self._shards.pop(shard, None)
-        if frames is None:
-            frames = self._store.map(self.manifest["shards"][shard], "<f4", self.settings.features.size)
-        self._shards[shard] = frames
-        if len(self._shards) > _OPEN_SHARDS:  # Each holds a file open.
-            self._shards.popitem(last=False)
-        return frames[first : first + count]
+        return self._shard(shard)[first : first + count]
+
+    def _map_shard(self, shard: int) -> Frames:
+        return self._store.map(self.manifest["shards"][shard], "<f4", self.settings.features.size)
 
     def record(self, number: int) -> tuple[Utterance, Sound]:
         first, size = self.index[number].item()[3:5]

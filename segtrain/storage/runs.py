@@ -30,6 +30,7 @@ class RunRecord:
     dataset: str
     fingerprint: str
     """Of the data that it learns from."""
+    init: str | None = None
     summary: dict[str, Any] | None = None
     """Only a finished run has one."""
 
@@ -45,7 +46,7 @@ def read_record(run: Path) -> RunRecord | None:
     record = parse_manifest(path.read_bytes(), path, FORMAT, _REMEDY)
     with damage_in(path, _REMEDY):
         settings = Settings.model_validate(record["settings"])
-        return RunRecord(settings, record["dataset"], record["fingerprint"], record["summary"])
+        return RunRecord(settings, record["dataset"], record["fingerprint"], record["init"], record["summary"])
 
 
 def save_metrics(folder: OutputFolder, history: list[dict[str, float]]) -> None:

@@ -3,6 +3,7 @@
 import bisect
 import csv
 import io
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from segtrain.storage.listing import Listing
 
 SUFFIXES = (".ctm", ".wrd", *tiers.SUFFIXES)
 _TIMIT_RATE = 16_000
+_CTM_START = re.compile(r"\s*(;;|\S+[ \t]+\w([ \t]+\d+\.\d+){2}[ \t]+\S)")
 
 
 @dataclass
@@ -51,6 +53,13 @@ def words_within(words: Sequence[Span], utterance: Utterance) -> tuple[Span, ...
     remaining = iter(inside)
     own = [next((word for word in remaining if word.label == token), None) for token in utterance.tokens]
     return tuple(filter(None, own)) if own and all(own) else tuple(inside)
+
+
+def holds_times(path: Path, settings: CorpusSettings) -> bool:
+    """Whether a file is word times by its name, or by a first line that reads as CTM."""
+    if path.suffix.lower() in SUFFIXES:
+        return True
+    return bool(_CTM_START.match(read_text(path, limits.TABLE_BYTES, settings.encoding)))
 
 
 def read_times(path: Path, settings: CorpusSettings) -> WordTimes:

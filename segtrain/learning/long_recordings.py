@@ -1,0 +1,156 @@
+"""Cuts a long recording and its one transcript into pieces that are aligned like any utterance.
+
+A window moves along the audio. In each, a best-path search may skip words, and may leave any speech unexplained.
+Only runs of words that fit well count as anchors, and the next window starts from the last one. So a stretch of
+audio without text, or of text without audio, is passed over, and time and memory follow the length.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segtrain.base import limits
+from segtrain.core.ctc.search import best_path
+from segtrain.core.features import Frames, normalise
+from segtrain.core.text import Spelling
+from segtrain.learning.chains import build_chain, unknown_class
+from segtrain.learning.model import BLANK, Model
+from segtrain.learning.timing import likelihood_ratios
+
+_WINDOW_SECONDS = 24
+_UNSETTLED_SECONDS = 3  # The end of a window has not heard what follows.
+_LOCAL_SECONDS = 3
+_UNITS_AHEAD, _MOST_UNITS_AHEAD = 600, 5_000
+_SKIPPED_WORD = 0.02
+_BEAM = 400
+_ANCHOR_UNITS = 20
+_ANCHOR_FIT = 0.45  # Of the model's typical fit.
+_ANCHOR_GAP_SECONDS = 1.5
+_PAUSE_SECONDS = 0.3
+_MARGIN_SECONDS = 0.4
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 2.0, 12.0
+
+
+@dataclass
+class Piece:
+    frames: slice
+    words: slice
+    anchored: bool
+
+
+def piece_frames(model: Model, frames: Frames, span: slice) -> Frames:
+    """Normalised by itself, as an utterance is."""
+    return normalise(frames[span]) if model.settings.features.normalise else frames[span]
+
+
+def cut_into_pieces(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]) -> list[Piece]:
+    """Every word is in one piece. Audio far from any word is in none."""
+    first_variants = [variants[:1] for variants in words]
+    edges = _find_anchors(model, frames, first_variants)
+    return pieces_between(edges, np.array([len(variants[0]) for variants in words]), len(frames), model)
+
+
+def _local_frames(model: Model, frames: Frames, first: int, stop: int) -> Frames:
+    """Normalised by their surroundings, since level and speaker change over a long recording."""
+    step = model.settings.features.clock.frames_in(_LOCAL_SECONDS) // 3
+    parts = []
+    for at in range(first, stop, step):
+        around = slice(max(0, at - 2 * step), at + 3 * step)
+        parts.append(piece_frames(model, frames, around)[at - around.start :][: min(step, stop - at)])
+    return np.concatenate(parts)
+
+
+def _find_anchors(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]) -> NDArray[np.int64]:
+    """[words, 2]: the first frame and the end of each word that is an anchor, and -1 for the others."""
+    clock, edges = model.settings.features.clock, np.full((len(words), 2), -1)
+    window, unsettled = clock.frames_in(_WINDOW_SECONDS), clock.frames_in(_UNSETTLED_SECONDS)
+    units = np.cumsum([0, *(len(variants[0]) for variants in words)])
+    frame, word, ahead = 0, 0, _UNITS_AHEAD
+    while frame < len(frames) and word < len(words):
+        stop, last = min(len(frames), frame + window), max(word + 1, int(np.searchsorted(units, units[word] + ahead)))
+        found, evidence = _search(model, _local_frames(model, frames, frame, stop), words[word:last])
+        found[found[:, 1] > (window if stop == len(frames) else window - unsettled)] = -1
+        anchors = np.flatnonzero(_well_fitted(model, found, evidence, np.diff(units[word : last + 1])))
+        if len(anchors):
+            edges[word + anchors] = frame + found[anchors]
+            frame, word, ahead = frame + found[anchors[-1], 1], word + anchors[-1] + 1, _UNITS_AHEAD
+        else:
+            frame, ahead = len(frames) if stop == len(frames) else stop - 2 * unsettled, min(2 * ahead, _MOST_UNITS_AHEAD)
+    return edges
+
+
+def _search(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Each word's edges, or -1 if it was skipped or not reached, and the sum of its log-likelihood ratios."""
+    # A ratio of zero is speech in general: the right words score above it, and wrong words below.
+    ratios = np.pad(likelihood_ratios(model, frames).numpy(), ((0, 0), (0, 1)))
+    ratios[:, BLANK] = np.maximum(ratios[:, BLANK], 0)
+    chain = build_chain(model, words)
+    graph, gaps = chain.graph, np.flatnonzero(chain.places % 2 == 0).astype(np.int32)
+    graph.arcs = np.vstack([graph.arcs, np.c_[gaps[:-1], gaps[1:]]])
+    graph.weights = np.r_[graph.weights, np.full(len(words), _SKIPPED_WORD, np.float32)]
+    graph.final = list(range(len(graph.classes)))
+    path = best_path(ratios, graph, _BEAM * float(model.network.typical_fit))[0]
+    places, classes, inside = chain.places[path], graph.classes[path], np.arange(1, 2 * len(words), 2)
+    edges = np.c_[np.searchsorted(places, inside), np.searchsorted(places, inside, "right")]
+    edges[edges[:, 0] == edges[:, 1]] = -1
+    gains = np.where(classes == unknown_class(model), 0, ratios[np.arange(len(path)), classes])
+    return edges, np.bincount(places, gains, 2 * len(words) + 1)[1::2]
+
+
+def _well_fitted(model: Model, edges: NDArray[np.int64], evidence: NDArray[np.float64], sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """The words of every run that is long enough, has no word skipped and no long gap, and fits well."""
+    anchors, wanted = np.zeros(len(edges), bool), _ANCHOR_FIT * float(model.network.typical_fit)
+    longest_gap = model.settings.features.clock.frames_in(_ANCHOR_GAP_SECONDS)
+    for first in np.flatnonzero((edges[:, 0] >= 0) & (evidence > 0)):
+        stop = first + 1
+        while sizes[first:stop].sum() < min(_ANCHOR_UNITS, sizes.sum()) or evidence[stop - 1] <= 0:
+            if stop == len(edges) or not 0 <= edges[stop, 0] - edges[stop - 1, 1] <= longest_gap:
+                break
+            stop += 1
+        else:
+            anchors[first:stop] |= evidence[first:stop].sum() >= wanted * np.diff(edges[first:stop]).sum()
+    return anchors
+
+
+def pieces_between(edges: NDArray[np.int64], sizes: NDArray[np.int64], frames: int, model: Model) -> list[Piece]:
+    """Cuts at pauses between anchors; in a piece that grows long, also at an anchor's edge without a pause."""
+    pause, margin, shortest, longest = map(
+        model.settings.features.clock.frames_in, (_PAUSE_SECONDS, _MARGIN_SECONDS, _SHORTEST_SECONDS, _LONGEST_SECONDS)
+    )
+    anchored, pieces = edges[:, 0] >= 0, []
+    first, start = 0, max(0, edges[0, 0] - margin)
+    for word in range(1, len(edges)):
+        end, following = edges[word - 1, 1], edges[word, 0]
+        if anchored[word - 1] and anchored[word]:
+            gap = following - end
+            if not (gap > 4 * margin or (gap >= pause and end - start >= shortest) or end - start >= longest):
+                continue
+            end, following = end + min(margin, gap // 2), following - min(margin, gap - gap // 2)
+        elif anchored[word - 1] != anchored[word]:
+            later = edges[word:, 0][anchored[word:]][:1]
+            if (later[0] if len(later) else frames) - start < 2 * longest:
+                continue
+            end = following = max(end, following)
+        else:
+            continue
+        pieces.append(Piece(slice(start, end), slice(first, word), bool(anchored[first:word].any())))
+        first, start = word, following
+    end = min(frames, edges[-1, 1] + margin) if anchored[-1] else frames
+    pieces.append(Piece(slice(start, end), slice(first, len(edges)), bool(anchored[first:].any())))
+    return [part for piece in pieces for part in _bounded(piece, sizes, model)]
+
+
+def _bounded(piece: Piece, sizes: NDArray[np.int64], model: Model) -> list[Piece]:
+    """A piece that is still too long had no anchors, so all that is left is to divide it in proportion."""
+    (start, end), (first, stop) = ((part.start, part.stop) for part in (piece.frames, piece.words))
+    most = model.settings.features.clock.frames_in(limits.UTTERANCE_SECONDS)
+    if end - start <= most:
+        return [piece]
+    if stop - first == 1:
+        return [Piece(slice(start, start + most), piece.words, False)]
+    word = (first + stop) // 2
+    cut = start + (end - start) * sizes[first:word].sum() // sizes[first:stop].sum()
+    halves = Piece(slice(start, cut), slice(first, word), False), Piece(slice(cut, end), slice(word, stop), False)
+    return [part for half in halves for part in _bounded(half, sizes, model)]

@@ -1,1 +1,1 @@
-"""Internal: the command line, installed as segtrain_cli. Commands import their stage late, to keep --help quick."""
+"""Internal: the command line. Each command imports its stage only when it runs, so that --help answers at once."""

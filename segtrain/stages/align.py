@@ -1,9 +1,11 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 
+from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
@@ -21,6 +23,7 @@ from segtrain.storage import alignments
 from segtrain.storage.alignments import Aligned, AlignmentWriter
 from segtrain.storage.corpora import nothing_usable, read_corpus
 from segtrain.storage.dataset import StoredDataset
+from segtrain.storage.files import read_text
 from segtrain.storage.folder import OutputFolder
 from segtrain.storage.settings import Choices
 
@@ -34,7 +37,7 @@ def align_corpus(
 ) -> Counter[str] | None:
     """Returns the counts of each status and of the words, on the leading rank."""
     model = model_for("aligner", run, choices, choose_device(device, team))
-    corpus = read_corpus(path, model.settings.corpus, text=text)
+    corpus = read_corpus(path, model.settings.corpus, text=text and _typed_or_read(text, model.settings.corpus.encoding))
     reader = FrameReader(model.settings.features, model.settings.corpus.channel)
 
     def work(number: int) -> Aligned | Skipped:
@@ -52,6 +55,13 @@ def align_corpus(
             alignments.claim(folder, {utterance.recording for utterance in corpus.utterances}, extras)
         results = shared_map(work, len(corpus.utterances), team, progress, "Aligning")
         return _write(folder, model, results, corpus.skipped, extras, path, progress)
+
+
+def _typed_or_read(text: str, encoding: str) -> str:
+    """A file's name with a typing error must not be aligned as a word."""
+    if os.path.isfile(text) or text.lower().endswith((".txt", ".lab")):  # noqa: PTH113 (pathlib raises on long names)
+        return read_text(Path(text), limits.TRANSCRIPT_BYTES, encoding)
+    return text
 
 
 def align_dataset(

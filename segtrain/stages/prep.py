@@ -163,3 +163,10 @@ def _publish(folder: OutputFolder, store: Store, shards: list[Shard], settings: 
     folder.remove(REPORT)
     receipts = (store.receipt(shard.key).name for shard in shards)
     store.keep_only([*manifest["shards"], *manifest["files"].values(), *receipts])
+
+
+def how_it_was_made(path: Path) -> list[str]:
+    """The corpus of a dataset, and the option that gives `prep` its settings again if they are not the defaults."""
+    stored = dataset.StoredDataset(path)
+    differs = stored.settings.differences(Settings(), "corpus", "text", "features", "segments")
+    return [stored.manifest["corpus"], *["-c", str(path / SETTINGS)] * bool(differs)]

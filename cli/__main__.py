@@ -1,0 +1,3 @@
+from segtrain_cli.main import main
+
+main()

@@ -1,0 +1,42 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from segtrain_cli import options, summaries
+from segtrain_cli.summaries import command_line
+from segtrain_cli.terminal import say, working
+
+if TYPE_CHECKING:
+    from segtrain.storage.settings import Choices
+
+
+@click.command("align")
+@click.argument("corpus", type=options.PATH)
+@options.model
+@options.output("OUT", "The alignment folder.")
+@click.option("--text", help="For one audio file: its transcript, or a text file that holds it.")
+@click.option("--also", type=click.Choice(["json", "csv", "clips"]), multiple=True, help="A further output. Repeatable.")
+@options.settings(*options.CORPUS, "lexicon")
+@options.device
+@options.strict
+def command(
+    corpus: Path, model: Path, output: Path, text: str | None, also: tuple[str, ...], choices: "Choices", device: str | None, strict: bool
+) -> None:
+    """Time the words of a corpus, or of one audio file, with a trained aligner.
+
+    \b
+    Example:
+      segtrain align new-corpus --model run -o aligned --also csv
+      segtrain align story.wav --text story.txt --model run -o story
+    """
+    from segtrain.stages.align import align_corpus
+
+    with working() as (team, progress):
+        counts = align_corpus(corpus, model, output, choices, team, progress, text, also, device)
+    if counts is None:
+        return
+    summaries.show_alignment(counts, output)
+    say(*(f"  also {output / (kind if kind == 'clips' else f'words.{kind}')}" for kind in also))
+    say(f"Next, to see and hear them: {command_line('report', output)}")
+    summaries.enforce(strict, counts["skipped"], output / "utterances.csv")

@@ -1,0 +1,41 @@
+from importlib import resources
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from segtrain_cli import options, run, summaries
+from segtrain_cli.summaries import command_line
+from segtrain_cli.terminal import say, working
+
+if TYPE_CHECKING:
+    from segtrain.storage.settings import Choices
+
+
+@click.command("demo")
+@click.option("-o", "--output", type=options.PATH, default="segtrain-demo", metavar="DIR", show_default=True, help="The folder for the results.")
+@options.overwrite
+@options.settings()
+@options.device
+def command(output: Path, overwrite: bool, choices: "Choices", device: str | None) -> None:
+    """Run the whole job on a small embedded corpus of synthetic speech, and score it.
+
+    \b
+    Example:
+      segtrain demo -o segtrain-demo
+    """
+    from segtrain.stages import evaluate
+    from segtrain.stages.run import run as run_all
+    from segtrain.stages.train import Plan
+
+    data = Path(str(resources.files("segtrain_data")))
+    reference = data / "reference.ctm"
+    with working() as (team, progress):
+        outcome = run_all(data / "corpus", output, choices, Plan(False, overwrite, None, device), team, progress, reference)
+    if outcome is None:
+        return
+    run.show(outcome, output)
+    if outcome.record.settings.task == "aligner":
+        summaries.show_boundaries(evaluate.evaluate(reference, output / "run" / "aligned", outcome.record.settings))
+    say("The demo's speech is synthetic, so its word times are known exactly. Real recordings are harder.")
+    say(f"Next, with your own recordings: {command_line('run', 'CORPUS', '-o', 'DIR')}")

@@ -1,0 +1,46 @@
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from segtrain_cli import options, summaries
+from segtrain_cli.summaries import command_line
+from segtrain_cli.terminal import say
+
+if TYPE_CHECKING:
+    from segtrain.storage.settings import Choices
+
+
+@click.command("evaluate")
+@click.argument("reference", type=options.PATH)
+@click.argument("hypothesis", type=options.PATH)
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON, and nothing else.")
+@options.settings("format", "tier", "encoding")
+def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices") -> None:
+    """Score word times (boundary errors) or transcripts (WER and CER) against a reference.
+
+    Times are a CTM file, a folder of TextGrids or an alignment folder. Transcripts are lines of an id and its
+    words, or the folder that transcribe wrote; their reference may also be a corpus.
+
+    \b
+    Example:
+      segtrain evaluate reference.ctm run/aligned
+      segtrain evaluate test-corpus transcribed --json
+    """
+    from segtrain.stages.evaluate import evaluate
+
+    scores = evaluate(reference, hypothesis, choices.resolve())
+    if as_json:
+        say(json.dumps(scores))
+    elif "wer" in scores:
+        for rate, unit in (("wer", "words"), ("cer", "characters")):
+            edits = ", ".join(f"{scores[unit][kind]} {kind}" for kind in ("substitutions", "insertions", "deletions"))
+            say(f"{rate.upper()}: {scores[rate]}% of {scores[unit]['length']:,} {unit} ({edits})")
+        say(f"  {scores['utterances']:,} utterances, of which {scores['missing']} had no hypothesis")
+        say("Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")
+    else:
+        summaries.show_boundaries(scores)
+        folder = hypothesis if hypothesis.is_dir() else hypothesis.parent
+        if (folder / "alignment.json").is_file():
+            say(f"Next, to see both: {command_line('report', folder, '--reference', reference)}")

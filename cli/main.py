@@ -1,0 +1,61 @@
+"""The `segtrain` command."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from segtrain.base.errors import SegtrainError, SettingsError
+from segtrain_cli import align, demo, embed, evaluate, prep, report, run, terminal, train, transcribe
+
+
+class _Commands(click.Group):
+    """Turns every failure that is not a bug into one line and an exit status."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with terminal.stopping_on_signals():
+                return super().invoke(ctx)
+        except terminal.Stopped as stop:
+            again = "with --resume" if ctx.invoked_subcommand == "train" else "again"
+            raise _failure(f"stopped; what was saved is whole, and the same command {again} goes on", stop.status) from None
+        except SegtrainError as error:
+            raise _failure(str(error), 2 if isinstance(error, SettingsError) else 1) from error
+        except MemoryError as error:
+            raise _failure("out of memory; close other programs, or lower train.batch_size", 1) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise _failure(f"{error.filename or 'a file'}: {error.strerror or error}; check it and run again", 1) from error
+
+
+def _failure(message: str, status: int) -> click.ClickException:
+    failure = click.ClickException(terminal.printable(message))
+    failure.exit_code = status  # type: ignore[misc]
+    return failure
+
+
+@click.group(
+    cls=_Commands,
+    commands=[module.command for module in (demo, run, prep, train, align, transcribe, embed, evaluate, report)],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(package_name="segtrain")
+def segtrain() -> None:
+    """Timed words and fixed-length word segments from recordings and transcripts, in any language.
+
+    \b
+    Example:
+      segtrain demo
+      segtrain run my-corpus -o my-results
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A console's code page may lack the corpus's letters.
+    segtrain(prog_name="segtrain")

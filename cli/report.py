@@ -1,0 +1,27 @@
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from segtrain_cli import options
+from segtrain_cli.terminal import say
+
+if TYPE_CHECKING:
+    from segtrain.storage.settings import Choices
+
+
+@click.command("report")
+@click.argument("path", type=options.PATH)
+@click.option("--reference", type=options.PATH, help="Word times to show beside an alignment's (CTM or TextGrids).")
+@options.settings("tier", "encoding")
+def command(path: Path, reference: Path | None, choices: "Choices") -> None:
+    """Write PATH/report.html for an alignment folder, a dataset or a run. It works offline.
+
+    \b
+    Example:
+      segtrain report run/aligned --reference reference.ctm
+    """
+    from segtrain.stages.report import report
+
+    page = report(path, choices.resolve().corpus, reference)
+    say(f"Report: {page} ({page.stat().st_size / 1e6:.1f} MB)", f"Next, open it in a browser: {page.absolute().as_uri()}")

@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-
 from segtrain_cli import options, summaries
 from segtrain_cli.summaries import command_line
 from segtrain_cli.terminal import say, working
@@ -16,12 +15,21 @@ if TYPE_CHECKING:
 @options.model
 @options.output("OUT", "The alignment folder.")
 @click.option("--text", help="For one audio file: its transcript, or a text file that holds it.")
-@click.option("--also", type=click.Choice(["json", "csv", "clips"]), multiple=True, help="A further output. Repeatable.")
+@click.option(
+    "--also", type=click.Choice(["json", "csv", "clips"]), multiple=True, help="A further output. Repeatable."
+)
 @options.settings(*options.CORPUS, "lexicon")
 @options.device
 @options.strict
 def command(
-    corpus: Path, model: Path, output: Path, text: str | None, also: tuple[str, ...], choices: "Choices", device: str | None, strict: bool
+    corpus: Path,
+    model: Path,
+    output: Path,
+    text: str | None,
+    also: tuple[str, ...],
+    choices: "Choices",
+    device: str | None,
+    strict: bool,
 ) -> None:
     """Time the words of a corpus, or of one audio file, with a trained aligner.
 

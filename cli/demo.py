@@ -3,7 +3,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-
 from segtrain_cli import options, run, summaries
 from segtrain_cli.summaries import command_line
 from segtrain_cli.terminal import say, working
@@ -13,7 +12,15 @@ if TYPE_CHECKING:
 
 
 @click.command("demo")
-@click.option("-o", "--output", type=options.PATH, default="segtrain-demo", metavar="DIR", show_default=True, help="The folder for the results.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.PATH,
+    default="segtrain-demo",
+    metavar="DIR",
+    show_default=True,
+    help="The folder for the results.",
+)
 @options.overwrite
 @options.settings()
 @options.device
@@ -31,7 +38,9 @@ def command(output: Path, overwrite: bool, choices: "Choices", device: str | Non
     data = Path(str(resources.files("segtrain_data")))
     reference = data / "reference.ctm"
     with working() as (team, progress):
-        outcome = run_all(data / "corpus", output, choices, Plan(False, overwrite, None, device), team, progress, reference)
+        outcome = run_all(
+            data / "corpus", output, choices, Plan(False, overwrite, None, device), team, progress, reference
+        )
     if outcome is None:
         return
     run.show(outcome, output)

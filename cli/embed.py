@@ -1,7 +1,6 @@
 from pathlib import Path
 
 import click
-
 from segtrain_cli import options
 from segtrain_cli.terminal import say
 

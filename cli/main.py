@@ -5,9 +5,9 @@ import sys
 from typing import Any
 
 import click
+from segtrain_cli import align, demo, embed, evaluate, prep, report, run, terminal, train, transcribe
 
 from segtrain.base.errors import SegtrainError, SettingsError
-from segtrain_cli import align, demo, embed, evaluate, prep, report, run, terminal, train, transcribe
 
 
 class _Commands(click.Group):
@@ -22,7 +22,9 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except terminal.Stopped as stop:
             again = "with --resume" if ctx.invoked_subcommand == "train" else "again"
-            raise _failure(f"stopped; what was saved is whole, and the same command {again} goes on", stop.status) from None
+            raise _failure(
+                f"stopped; what was saved is whole, and the same command {again} goes on", stop.status
+            ) from None
         except SegtrainError as error:
             raise _failure(str(error), 2 if isinstance(error, SettingsError) else 1) from error
         except MemoryError as error:
@@ -30,7 +32,9 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise _failure(f"{error.filename or 'a file'}: {error.strerror or error}; check it and run again", 1) from error
+            raise _failure(
+                f"{error.filename or 'a file'}: {error.strerror or error}; check it and run again", 1
+            ) from error
 
 
 def _failure(message: str, status: int) -> click.ClickException:

@@ -11,7 +11,11 @@ PATH = click.Path(path_type=Path)
 Command = Callable[..., Any]
 
 _SHORTHANDS = {
-    "format": ("corpus.format", "LAYOUT", "folder, kaldi, librispeech, timit, ljspeech, table or nemo; usually recognised."),
+    "format": (
+        "corpus.format",
+        "LAYOUT",
+        "folder, kaldi, librispeech, timit, ljspeech, table or nemo; usually recognised.",
+    ),
     "tier": ("corpus.tiers", "NAME", "The TextGrid or ELAN tier to read. Repeat it for several speakers."),
     "encoding": ("corpus.encoding", "NAME", "The code page of text files that are not Unicode, such as cp1252."),
     "channel": ("corpus.channel", "N", "Use this audio channel, from 1, in place of the mix of all."),
@@ -49,7 +53,9 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
         for name in reversed(shorthands):
             _, metavar, what = _SHORTHANDS[name]
             click.option(f"--{name}", metavar=metavar, help=what, multiple=name == "tier")(with_choices)
-        click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override one setting.")(with_choices)
+        click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override one setting.")(
+            with_choices
+        )
         presets = "A YAML file, or a preset: aligner, recognizer or words."
         return click.option("-c", "--config", metavar="SETTINGS", help=presets)(with_choices)
 

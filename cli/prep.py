@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-
 from segtrain_cli import options, summaries
 from segtrain_cli.summaries import command_line
 from segtrain_cli.terminal import say, working
@@ -14,7 +13,9 @@ if TYPE_CHECKING:
 @click.command("prep")
 @click.argument("corpus", type=options.PATH)
 @options.output("DATASET", "The dataset's folder.")
-@click.option("--times", type=options.PATH, help="Word times: a CTM file, a folder of TextGrids or an alignment folder.")
+@click.option(
+    "--times", type=options.PATH, help="Word times: a CTM file, a folder of TextGrids or an alignment folder."
+)
 @options.settings(*options.CORPUS)
 @options.strict
 def command(corpus: Path, output: Path, times: Path | None, choices: "Choices", strict: bool) -> None:
@@ -35,8 +36,12 @@ def command(corpus: Path, output: Path, times: Path | None, choices: "Choices", 
         return
     summaries.show_dataset(manifest, output)
     if manifest["statistics"]:
-        say(f"Next, to learn word vectors: {command_line('train', output, '-c', 'words', '-o', output.parent / 'words')}")
+        say(
+            f"Next, to learn word vectors: {command_line('train', output, '-c', 'words', '-o', output.parent / 'words')}"
+        )
     else:
-        say("There are no word times, so no segments were cut. Give times with --times, or train an aligner to get them.")
+        say(
+            "There are no word times, so no segments were cut. Give times with --times, or train an aligner to get them."
+        )
         say(f"Next: {command_line('train', output, '-o', output.parent / 'run')}")
     summaries.enforce(strict, len(manifest["skipped"]) + len(manifest["uncut"]), output / "skipped.csv")

@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-
 from segtrain_cli import options
 from segtrain_cli.terminal import say
 
@@ -24,4 +23,7 @@ def command(path: Path, reference: Path | None, choices: "Choices") -> None:
     from segtrain.stages.report import report
 
     page = report(path, choices.resolve().corpus, reference)
-    say(f"Report: {page} ({page.stat().st_size / 1e6:.1f} MB)", f"Next, open it in a browser: {page.absolute().as_uri()}")
+    say(
+        f"Report: {page} ({page.stat().st_size / 1e6:.1f} MB)",
+        f"Next, open it in a browser: {page.absolute().as_uri()}",
+    )

@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-
 from segtrain_cli import options, summaries
 from segtrain_cli.summaries import command_line
 from segtrain_cli.terminal import say, working

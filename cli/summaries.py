@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from segtrain_cli.terminal import say
+
 from segtrain.base.errors import SegtrainError
 from segtrain.base.wording import corpus_facts, counted, duration, segment_facts
-from segtrain_cli.terminal import say
 
 _NAMED = 5
 
@@ -36,11 +37,15 @@ def show_dataset(manifest: Mapping[str, Any], path: Path) -> None:
 
 def show_run(summary: Mapping[str, Any], path: Path) -> None:
     best, last = summary["best"], summary["history"][-1]
-    say(f"Model: {path}, trained for {counted(last['epoch'], 'epoch')} in {duration(last['seconds'])} on {summary['device']}")
+    say(
+        f"Model: {path}, trained for {counted(last['epoch'], 'epoch')} in {duration(last['seconds'])} on {summary['device']}"
+    )
     facts = [(name.replace("_", " "), str(value)) for name, value in best.items() if name.startswith("validation")]
     if facts:
         speakers = summary["validation_speakers"]
-        held = f"{summary['validation_examples']} examples" + f" of {counted(speakers, 'unseen speaker')}" * bool(speakers)
+        held = f"{summary['validation_examples']} examples" + f" of {counted(speakers, 'unseen speaker')}" * bool(
+            speakers
+        )
         show_facts([("kept", f"epoch {best['epoch']}, the best on {held}"), *facts])
     if summary.get("words_too_long"):
         fit = f"a segment length of {summary['length_that_fits_all']} would fit all"
@@ -65,4 +70,6 @@ def show_boundaries(scores: Mapping[str, float]) -> None:
 
 def enforce(strict: bool, skipped: int, listing: Path) -> None:
     if strict and skipped:
-        raise SegtrainError(f"{listing}: it lists {counted(skipped, 'skipped input')}; mend them, or leave out --strict")
+        raise SegtrainError(
+            f"{listing}: it lists {counted(skipped, 'skipped input')}; mend them, or leave out --strict"
+        )

@@ -64,9 +64,16 @@ class _Shown(Progress):
 
         self._console = console.Console(stderr=True)
         columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
-        label, note = (progress.TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[note]}"))
+        label, note = (
+            progress.TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[note]}")
+        )
         self.bar = progress.Progress(
-            label, *columns, note, console=self._console, transient=True, refresh_per_second=4,
+            label,
+            *columns,
+            note,
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
             disable=not self._console.is_terminal,
         )
         self._task = self.bar.add_task("Starting", total=None, note="")
@@ -81,7 +88,11 @@ class _Shown(Progress):
         task = self.bar.tasks[0]
         self.bar.update(self._task, advance=amount, note=note or task.fields["note"])
         if not self._console.is_terminal and time.monotonic() - self._logged > _LOG_SECONDS:
-            parts = f"{task.description}: {task.percentage:.0f}%", f"{task.time_remaining or 0:.0f} s left", task.fields["note"]
+            parts = (
+                f"{task.description}: {task.percentage:.0f}%",
+                f"{task.time_remaining or 0:.0f} s left",
+                task.fields["note"],
+            )
             click.echo(", ".join(filter(None, parts)), err=True)
             self._logged = time.monotonic()
 

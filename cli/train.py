@@ -2,7 +2,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-
 from segtrain_cli import options, summaries
 from segtrain_cli.summaries import command_line
 from segtrain_cli.terminal import say, working
@@ -21,7 +20,14 @@ if TYPE_CHECKING:
 @options.device
 @options.strict
 def command(
-    dataset: Path, output: Path, resume: bool, overwrite: bool, init: Path | None, choices: "Choices", device: str | None, strict: bool
+    dataset: Path,
+    output: Path,
+    resume: bool,
+    overwrite: bool,
+    init: Path | None,
+    choices: "Choices",
+    device: str | None,
+    strict: bool,
 ) -> None:
     """Train an aligner, a recogniser or a word encoder with the CTC loss.
 
@@ -44,7 +50,9 @@ def command(
     summaries.show_run(record.summary, output)
     if record.settings.task == "aligner":
         corpus, *settings = how_it_was_made(dataset)
-        say(f"Next, to cut the words: {command_line('prep', corpus, '-o', dataset, '--times', output / 'aligned', *settings)}")
+        say(
+            f"Next, to cut the words: {command_line('prep', corpus, '-o', dataset, '--times', output / 'aligned', *settings)}"
+        )
         summaries.enforce(strict, record.summary["aligned"]["skipped"], output / "aligned" / "utterances.csv")
     elif record.settings.task == "recognizer":
         say(f"Next: {command_line('transcribe', 'CORPUS', '--model', output, '-o', output.parent / 'transcribed')}")

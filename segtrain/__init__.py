@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from segtrain.core.ctc.loss import CTCLoss, ctc_loss
     from segtrain.core.ctc.search import forced_align, greedy_decode
     from segtrain.core.segments import cut_segments
-    from segtrain.stages.model import load_model
     from segtrain.stages.dataset import load_dataset
+    from segtrain.stages.model import load_model
 
 __all__ = [
     "CTCLoss",

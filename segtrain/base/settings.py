@@ -119,7 +119,7 @@ class AugmentSettings(Section):
 
 
 class AlignerSettings(Section):
-    states: int = Field(3, ge=1, le=8)
+    states: int = Field(4, ge=1, le=8)
     flat_start_rounds: int = Field(30, ge=1, le=1_000)
     scale: float = Field(0.3, gt=0, le=2)
     corrected: Path | None = None

@@ -23,7 +23,11 @@ def corpus_facts(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
     rare = [f"{letter} ({summary['alphabet'][letter]})" for letter in summary["rare_letters"]]
     facts = [
         ("layout", summary["layout"]),
-        ("audio", f"{summary['seconds'] / 3600:.2f} hours" + f" ({duration(summary['seconds'])})" * (summary["seconds"] < 7200)),
+        (
+            "audio",
+            f"{summary['seconds'] / 3600:.2f} hours"
+            + f" ({duration(summary['seconds'])})" * (summary["seconds"] < 7200),
+        ),
         ("utterances", f"{summary['utterances']:,}, with {counted(summary['words'], 'word')}"),
         ("long recordings", str(summary["long_recordings"] or "")),
         ("speakers", str(summary["speakers"])),

@@ -29,7 +29,9 @@ class Mfcc:
         self._fft_size = 1 << (size - 1).bit_length()
         self._window = {"hamming": np.hamming, "hann": np.hanning, "rectangular": np.ones}[settings.window](size)
         self._window = self._window.astype(np.float32)
-        bank = get_filterbanks(settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz)
+        bank = get_filterbanks(
+            settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz
+        )
         self._bank = (np.vstack([bank, np.ones(bank.shape[1])]).T / self._fft_size).astype(np.float32)
         lifter = 1 + 11 * np.sin(np.pi * np.arange(settings.cepstra) / 22)
         self._dct = (cosine_basis(settings) * lifter).astype(np.float32)

@@ -48,7 +48,9 @@ def edit_counts(pairs: Iterable[tuple[Sequence[Any], Sequence[Any]]]) -> dict[st
     }
 
 
-def average_precision(vectors: NDArray[Any], words: Sequence[Any], speakers: Sequence[Any] | None = None) -> float | None:
+def average_precision(
+    vectors: NDArray[Any], words: Sequence[Any], speakers: Sequence[Any] | None = None
+) -> float | None:
     """How well the cosine ranks pairs of one word above other pairs. With speakers, only pairs across speakers count.
 
     None if there is no pair of one word.

@@ -118,7 +118,9 @@ class Segments:
         real, lengths = ~_array(padding).astype(bool), _array(self.lengths)
         used = lengths > 0
         deleted = np.rint(_array(self.deleted) - self._dropped[:, None] / lengths.shape[1]).astype(np.int64)
-        words = CutWords(self._words.kept, _array(self.segments)[used], lengths[used], deleted[used], self._words.method)
+        words = CutWords(
+            self._words.kept, _array(self.segments)[used], lengths[used], deleted[used], self._words.method
+        )
         dropped = np.zeros_like(lengths)
         dropped[:, -1] = self._dropped
         place = words.first_difference(_floats(frames)[real], dropped[used])

@@ -55,6 +55,8 @@ def joined_team() -> Iterator[Team]:
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and _distributed().is_nccl_available() else "gloo"
     # The others may wait for hours while the leader cuts segments or writes results.
     _distributed().init_process_group(backend, timeout=timedelta(hours=24))
-    yield Team(int(os.environ["RANK"]), size, int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    yield Team(
+        int(os.environ["RANK"]), size, int(os.environ.get("LOCAL_RANK", 0)), int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+    )
     # Not after an error: the others may be waiting in a collective, and the launcher stops them.
     _distributed().destroy_process_group()

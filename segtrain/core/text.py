@@ -49,7 +49,9 @@ class Speller:
             size = next((size for size in sizes if tuple(characters[at : at + size]) in self._groups), 1)
             units.append(unicodedata.normalize("NFC", "".join(characters[at : at + size])))
             at += size
-        if not units and any(unicodedata.category(sign)[0] == "S" or sign in "&%@" for sign in set(token) - self._dropped):
+        if not units and any(
+            unicodedata.category(sign)[0] == "S" or sign in "&%@" for sign in set(token) - self._dropped
+        ):
             return (UNKNOWN,)
         return tuple(units)
 

@@ -72,7 +72,10 @@ class AlignerObjective(Objective):
         examples, settings = [self.examples[index] for index in indices], self.settings
         changed = (augment.change_spectrum(one.frames, settings.augment, settings.features, random) for one in examples)
         frames = padded([augment.mask_time(item, settings.augment, random) for item in changed])
-        lengths, graphs = torch.from_numpy(self.examples.sizes[indices]), GraphBatch.of(list(map(self._graph, examples)))
+        lengths, graphs = (
+            torch.from_numpy(self.examples.sizes[indices]),
+            GraphBatch.of(list(map(self._graph, examples))),
+        )
         corrected = torch.tensor([bool(example.corrected) for example in examples])
         return Batch(frames, _Targets(padded([example.frames for example in examples]), lengths, graphs, corrected))
 
@@ -105,5 +108,8 @@ class AlignerObjective(Objective):
     def finish(self) -> None:
         frames = self.settings.features.clock.frames_in(_CALIBRATION_SECONDS)
         sample = self.examples.sample(frames, np.random.default_rng(self.settings.train.seed))
-        fits = [measure_fit(self.model, example.frames, example.tokens) for example in map(sample.__getitem__, range(len(sample)))]
+        fits = [
+            measure_fit(self.model, example.frames, example.tokens)
+            for example in map(sample.__getitem__, range(len(sample)))
+        ]
         self.model.network.typical_fit.fill_(confidence.typical(fits))

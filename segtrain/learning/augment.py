@@ -18,12 +18,16 @@ def _to_spectrum_and_back(features: FeatureSettings) -> tuple[NDArray[np.float64
     return basis.T * sizes[:, None], basis / sizes
 
 
-def change_spectrum(frames: Frames, settings: AugmentSettings, features: FeatureSettings, random: np.random.Generator) -> Frames:
+def change_spectrum(
+    frames: Frames, settings: AugmentSettings, features: FeatureSettings, random: np.random.Generator
+) -> Frames:
     """Warps and masks the mel axis, and masks cepstra. All are one linear map, which serves the deltas too."""
     matrix, filters = np.eye(features.cepstra), features.filters
     if settings.warp or settings.band_mask:
         bands = np.arange(filters)
-        sources = bands + random.uniform(-1, 1) * settings.warp * filters * np.sin(np.pi * bands / (filters - 1)) / np.pi
+        sources = (
+            bands + random.uniform(-1, 1) * settings.warp * filters * np.sin(np.pi * bands / (filters - 1)) / np.pi
+        )
         mixing = np.maximum(0, 1 - np.abs(bands[:, None] - sources))
         for _ in range(2):
             first = random.integers(filters)

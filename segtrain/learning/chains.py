@@ -1,20 +1,20 @@
 """An aligner's chain of states for a transcript, and the scores that its states take."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from segtrain.core.ctc.graph import WordChain, word_gap_chain
+from segtrain.core.ctc.graph import ALWAYS, WordChain, word_gap_chain
 from segtrain.core.text import Spelling
 from segtrain.learning.examples import Edges
 from segtrain.learning.model import BLANK, Model
 
 PAUSE_BONUS = 0.2
-STRAY_PENALTY = 0.1
+STRAY_SCORE = -0.1
 GAP_WEIGHT = 0.3
+STRAY_WEIGHT = 1e-4
 SKIP_WEIGHT = 0.0
 _SLACK = 1  # Frames by which a boundary may differ from a corrected one.
 
@@ -42,32 +42,39 @@ def build_chain(model: Model, words: Sequence[Sequence[Spelling]], corrected: Ed
 
     def classes(spelling: Spelling) -> list[int]:
         numbers = map(model.alphabet.number, spelling)
-        return [unknown if number is None else 1 + number * states + state for number in numbers for state in range(states)]
+        return [
+            unknown if number is None else 1 + number * states + state for number in numbers for state in range(states)
+        ]
 
-    chain = word_gap_chain([list(map(classes, variants)) for variants in words], (BLANK,), GAP_WEIGHT, SKIP_WEIGHT)
+    chain = word_gap_chain(
+        [list(map(classes, variants)) for variants in words],
+        BLANK,
+        GAP_WEIGHT,
+        SKIP_WEIGHT,
+        (unknown + 1, STRAY_WEIGHT),
+    )
     if corrected:
         edges = np.array(corrected)
         lacking = [frames_required([variants], states) for variants in words] - (edges[:, 1] - edges[:, 0])
         slack = np.repeat(_SLACK + np.maximum(0, lacking), 2)
         chain.graph.opens[:] = np.r_[0, edges.ravel() - slack][chain.places]
-        chain.graph.closes[:-1] = (edges.ravel() + slack)[chain.places[:-1]]
+        chain.graph.closes[:] = np.r_[edges.ravel() + slack, ALWAYS][chain.places]
     return chain
 
 
 def state_scores(ratios: Tensor, scale: float) -> tuple[Tensor, Tensor]:
-    """From each class's log-likelihood ratio to scores that end with the unknown class's.
+    """From each class's log-likelihood ratio to scores, with two more classes: unknown speech, and the detour.
 
-    The pause also accepts speech, which soaks up what was not transcribed. The second result is the share of the
-    pause's score that true silence explains.
+    The detour accepts silence and any speech, which soaks up what was not transcribed. The second result marks
+    the frames where it is silence. A ratio of zero is what speech in general scores.
     """
     scaled = ratios * scale
-    stray = scaled[..., 1:].logsumexp(dim=-1) - math.log(scaled.shape[-1] - 1)
-    silence = scaled[..., BLANK] + PAUSE_BONUS
-    scaled[..., BLANK] = torch.logaddexp(silence, stray - STRAY_PENALTY)
-    return torch.cat([scaled, stray[..., None]], dim=-1), (silence - scaled[..., BLANK]).exp()
+    silence = scaled[..., BLANK].add_(PAUSE_BONUS)
+    added = torch.stack([torch.zeros_like(silence), silence.clamp(min=STRAY_SCORE)], dim=-1)
+    return torch.cat([scaled, added], dim=-1), silence > STRAY_SCORE
 
 
 def targets_from(posteriors: Tensor, silent: Tensor) -> Tensor:
     """Stray and unknown speech train nothing."""
-    posteriors[..., BLANK] *= silent
-    return posteriors[..., :-1]
+    posteriors[..., BLANK] += posteriors[..., -1] * silent
+    return posteriors[..., :-2]

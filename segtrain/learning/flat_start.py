@@ -1,5 +1,6 @@
 """First alignments from no model at all: one diagonal Gaussian for each state, re-estimated by forward-backward."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -36,7 +37,10 @@ def _powers(frames: Tensor) -> Tensor:
 
 def gaussian_targets(gaussians: Tensor, chains: Chains, scale: float = 0, triton: bool = True) -> Tensor:
     """`gaussians` is [1 + 2 * features, classes], and maps 1, x and x squared to log-likelihoods."""
-    scores, silent = state_scores(_powers(chains.frames) @ gaussians, scale or LAST_SCALE)
+    scale = scale or LAST_SCALE
+    scaled = _powers(chains.frames) @ gaussians * scale
+    general = scaled[..., 1:].logsumexp(dim=2, keepdim=True) - math.log(scaled.shape[2] - 1)
+    scores, silent = state_scores(scaled - general, 1)
     return targets_from(backend.posteriors(scores, chains.lengths, chains.graphs, triton)[1], silent)
 
 

@@ -77,11 +77,16 @@ def _find_anchors(model: Model, frames: Frames, words: Sequence[Sequence[Spellin
             edges[word + anchors] = frame + found[anchors]
             frame, word, ahead = frame + found[anchors[-1], 1], word + anchors[-1] + 1, _UNITS_AHEAD
         else:
-            frame, ahead = len(frames) if stop == len(frames) else stop - 2 * unsettled, min(2 * ahead, _MOST_UNITS_AHEAD)
+            frame, ahead = (
+                len(frames) if stop == len(frames) else stop - 2 * unsettled,
+                min(2 * ahead, _MOST_UNITS_AHEAD),
+            )
     return edges
 
 
-def _search(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+def _search(
+    model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """Each word's edges, or -1 if it was skipped or not reached, and the sum of its log-likelihood ratios."""
     # A ratio of zero is speech in general: the right words score above it, and wrong words below.
     ratios = np.pad(likelihood_ratios(model, frames).numpy(), ((0, 0), (0, 1)))
@@ -99,7 +104,9 @@ def _search(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]) -
     return edges, np.bincount(places, gains, 2 * len(words) + 1)[1::2]
 
 
-def _well_fitted(model: Model, edges: NDArray[np.int64], evidence: NDArray[np.float64], sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _well_fitted(
+    model: Model, edges: NDArray[np.int64], evidence: NDArray[np.float64], sizes: NDArray[np.int64]
+) -> NDArray[np.bool_]:
     """The words of every run that is long enough, has no word skipped and no long gap, and fits well."""
     anchors, wanted = np.zeros(len(edges), bool), _ANCHOR_FIT * float(model.network.typical_fit)
     longest_gap = model.settings.features.clock.frames_in(_ANCHOR_GAP_SECONDS)

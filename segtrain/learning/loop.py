@@ -157,14 +157,18 @@ class Trainer:
 
     def _end_epoch(self) -> str:
         epoch, loss = self._step // self._steps, self._mean_loss()
-        figures = self._objective.validate(replace(self._objective.model, network=self._average)) if self._team.leads else {}
+        figures = (
+            self._objective.validate(replace(self._objective.model, network=self._average)) if self._team.leads else {}
+        )
         self.history.append({"epoch": epoch, "seconds": round(self._seconds, 1), "loss": round(loss, 5)} | figures)
         measure = next(iter(figures), None)
         if not measure or figures[measure] <= self.history[self._best_epoch - 1][measure]:
             self._best.load_state_dict(self._average.state_dict())
             self._best_epoch = epoch
         self._loss_sum.zero_()
-        return f"epoch {epoch}, loss {loss:.3f}" + (f", {measure.replace('_', ' ')} {figures[measure]}" if measure else "")
+        return f"epoch {epoch}, loss {loss:.3f}" + (
+            f", {measure.replace('_', ' ')} {figures[measure]}" if measure else ""
+        )
 
     def _networks(self) -> dict[str, torch.nn.Module]:
         return {"network": self._network, "average": self._average, "best": self._best}
@@ -174,7 +178,9 @@ class Trainer:
         groups = {name: network.state_dict() for name, network in self._networks().items()}
         groups |= {f"optimiser {number}": state for number, state in self._optimiser.state_dict()["state"].items()}
         groups |= {"objective": self._objective.state, "loop": {"loss_sum": self._loss_sum}}
-        arrays = {f"{group}/{name}": value.numpy(force=True) for group in groups for name, value in groups[group].items()}
+        arrays = {
+            f"{group}/{name}": value.numpy(force=True) for group in groups for name, value in groups[group].items()
+        }
         notes = {"step": self._step, "steps": self._steps, "seconds": self._seconds, "best_epoch": self._best_epoch}
         return arrays, notes | {"history": self.history, "scaler": self._scaler.state_dict()}
 

@@ -62,7 +62,7 @@ def time_words(
         words, chain = [[spelling] for spelling in likeliest], chosen
 
     classes, states = chain.graph.classes, model.settings.aligner.states
-    known = (classes != BLANK) & (classes != unknown_class(model))
+    known = (classes != BLANK) & (classes < unknown_class(model))
     time = posteriors.sum(axis=0) * known
     evidence = np.einsum("ts,ts->s", posteriors, ratios.numpy()[:, classes * known]) * known
     times, evidences = (np.bincount(chain.places, values)[1::2] for values in (time, evidence))
@@ -72,7 +72,7 @@ def time_words(
         TimedWord(spelling, edges[at], evidences[at] / max(times[at], 1e-6), not times[at])
         for at, (spelling,) in enumerate(words)
     ]
-    stray = posteriors[:, classes == BLANK].sum(axis=1) * (1 - silent.numpy())
+    stray = posteriors[:, classes > unknown_class(model)].sum(axis=1) * ~silent.numpy()
     return Timing(timed, float(evidence.sum() / max(time.sum(), 1e-6)), stray)
 
 

@@ -32,12 +32,21 @@ Corrections = Callable[[Utterance, int], Edges | None]
 
 
 def align_corpus(
-    path: Path, run: Path, output: Path, choices: Choices, team: Team, progress: Progress,
-    text: str | None = None, extras: Collection[str] = (), device: str | None = None,
+    path: Path,
+    run: Path,
+    output: Path,
+    choices: Choices,
+    team: Team,
+    progress: Progress,
+    text: str | None = None,
+    extras: Collection[str] = (),
+    device: str | None = None,
 ) -> Counter[str] | None:
     """Returns the counts of each status and of the words, on the leading rank."""
     model = model_for("aligner", run, choices, choose_device(device, team))
-    corpus = read_corpus(path, model.settings.corpus, text=text and _typed_or_read(text, model.settings.corpus.encoding))
+    corpus = read_corpus(
+        path, model.settings.corpus, text=text and _typed_or_read(text, model.settings.corpus.encoding)
+    )
     reader = FrameReader(model.settings.features, model.settings.corpus.channel)
 
     def work(number: int) -> Aligned | Skipped:
@@ -76,7 +85,9 @@ def align_dataset(
         return _write(folder, model, results, dataset.skipped(), (), Path(dataset.manifest["corpus"]), progress)
 
 
-def _aligned(model: Model, utterance: Utterance, frames: Frames, sound: Sound, edges: Edges | None) -> Aligned | Skipped:
+def _aligned(
+    model: Model, utterance: Utterance, frames: Frames, sound: Sound, edges: Edges | None
+) -> Aligned | Skipped:
     try:
         alignment = aligning.align(model, frames, utterance.tokens, utterance.start, sound.seconds, edges)
     except SegtrainError as error:
@@ -85,8 +96,13 @@ def _aligned(model: Model, utterance: Utterance, frames: Frames, sound: Sound, e
 
 
 def _write(
-    folder: OutputFolder | None, model: Model, results: Iterator[Aligned | Skipped], skipped: list[Skipped],
-    extras: Collection[str], corpus: Path, progress: Progress,
+    folder: OutputFolder | None,
+    model: Model,
+    results: Iterator[Aligned | Skipped],
+    skipped: list[Skipped],
+    extras: Collection[str],
+    corpus: Path,
+    progress: Progress,
 ) -> Counter[str] | None:
     if folder is None:
         for _ in results:  # The other ranks only work.
@@ -98,7 +114,9 @@ def _write(
     return writer.counts
 
 
-def _by_recording(results: Iterable[Aligned | Skipped], skipped: list[Skipped], corpus: Path) -> Iterator[list[Aligned] | list[Skipped]]:
+def _by_recording(
+    results: Iterable[Aligned | Skipped], skipped: list[Skipped], corpus: Path
+) -> Iterator[list[Aligned] | list[Skipped]]:
     failed: list[Skipped] = []
     group: list[Aligned] = []
     for result in results:

@@ -22,13 +22,11 @@ _WORDS_AT_ONCE = 512
 _COVER = 99
 
 
-def word_edges(words: Sequence[Span], offset: float, frames: int, clock: Clock) -> Counts | None:
-    """[words, 2]: each word's first frame and end. None if there are more words than frames.
+def word_edges(words: Sequence[Span], offset: float, frames: int, clock: Clock) -> Counts:
+    """[words, 2]: each word's first frame and end. There must be no more words than frames.
 
     Neighbours that overlap meet in the middle of the overlap, nothing runs past the audio, and a word has a frame.
     """
-    if len(words) > frames:
-        return None
     edges = np.array([[clock.nearest_edge(time - offset) for time in (word.start, word.end)] for word in words])
     edges = edges.reshape(-1, 2).astype(np.int64)
     starts, ends = edges[1:, 0], edges[:-1, 1]
@@ -63,9 +61,9 @@ class Cutter:
         """Returns the frames of the words that were dropped."""
         positions = [at for at, word in enumerate(utterance.words) if self._speller.is_word(word.label)]
         words = [utterance.words[at] for at in positions]
-        edges = word_edges(words, utterance.start, len(frames), self._clock)
-        if edges is None or not words:
+        if not words:
             return 0
+        edges = word_edges(words, utterance.start, len(frames), self._clock)
         sizes, count = edges[:, 1] - edges[:, 0], min(len(words), self._settings.max_words or len(words))
         self._durations.update(sizes.tolist())
         self._words_each[len(words)] += 1
@@ -77,7 +75,15 @@ class Cutter:
         rows["start"], rows["end"] = np.array([(word.start, word.end) for word in words[:count]]).T
         for first in range(0, count, _WORDS_AT_ONCE):
             stop = first + _WORDS_AT_ONCE
-            self._pending.append((utterance, frames, edges[first : stop if stop < count else None], rows[first:stop], dropped * (stop >= count)))
+            self._pending.append(
+                (
+                    utterance,
+                    frames,
+                    edges[first : stop if stop < count else None],
+                    rows[first:stop],
+                    dropped * (stop >= count),
+                )
+            )
             self._pending_words += len(rows[first:stop])
             if self._pending_words >= _WORDS_AT_ONCE:
                 self.flush()
@@ -101,20 +107,28 @@ class Cutter:
             place = int(firsts[word])
         if place is not None:
             owner = utterances[np.searchsorted(np.cumsum(list(map(len, places))), place, "right")]
-            raise SegtrainError(f"reconstitution failed: {owner.id} differs first at frame {np.concatenate(places)[place]}")
+            raise SegtrainError(
+                f"reconstitution failed: {owner.id} differs first at frame {np.concatenate(places)[place]}"
+            )
         index["length"], index["deleted"] = words.lengths, words.deleted
         self._segments.append(words.segments)
         self._index.append(index)
         self._squares += errors.sum(), squares.sum()
-        self._totals.update(words=len(index), kept_frames=int(words.lengths.sum()), deleted_frames=int(words.deleted.sum()))
-        self._totals.update(clipped_words=int((words.deleted > 0).sum()), one_letter_words=int((words.lengths == 1).sum()))
+        self._totals.update(
+            words=len(index), kept_frames=int(words.lengths.sum()), deleted_frames=int(words.deleted.sum())
+        )
+        self._totals.update(
+            clipped_words=int((words.deleted > 0).sum()), one_letter_words=int((words.lengths == 1).sum())
+        )
 
     def statistics(self) -> dict[str, Any] | None:
         if not self._totals["words"]:
             return None
         return {
             **self._totals,
-            "duration_percentiles": {str(rank): _percentile(self._durations, rank) for rank in (1, 5, 25, 50, 75, 95, 99, 100)},
+            "duration_percentiles": {
+                str(rank): _percentile(self._durations, rank) for rank in (1, 5, 25, 50, 75, 95, 99, 100)
+            },
             "durations": sorted(self._durations.items()),
             "most_words": max(self._words_each),
             "max_frames_for_99_percent": _percentile(self._durations, _COVER),

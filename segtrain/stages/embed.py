@@ -22,14 +22,18 @@ def embed(path: Path, run: Path, output: Path, device: str | None = None) -> tup
     require_same_frames(model, run, dataset)
     dataset.verify()
     if output.exists() and not _holds_embeddings(output):
-        raise SegtrainError(f"{output}: it holds something other than embeddings, so it is not replaced; choose another -o")
+        raise SegtrainError(
+            f"{output}: it holds something other than embeddings, so it is not replaced; choose another -o"
+        )
     model.network.to(choose_device(device))
     vectors = embed_segments(model, dataset.segments)
     rows = ((word.label, utterance.id, utterance.speaker) for utterance, word in dataset.timed_words())
     words, utterances, speakers = map(np.array, zip(*rows))
     starts, ends = dataset.words["start"], dataset.words["end"]
     with writing(output) as (file, partial):
-        np.savez(file, embeddings=vectors, words=words, utterances=utterances, speakers=speakers, starts=starts, ends=ends)
+        np.savez(
+            file, embeddings=vectors, words=words, utterances=utterances, speakers=speakers, starts=starts, ends=ends
+        )
         seal(file)
         partial.replace(output)
     return len(vectors), vectors.shape[1]

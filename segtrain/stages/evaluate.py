@@ -21,16 +21,25 @@ def evaluate(reference: Path, hypothesis: Path, settings: Settings) -> dict[str,
     for path in (reference, hypothesis):
         if not path.exists():
             raise SegtrainError(f"{path}: there is no such file or folder; check the path")
-    if (hypothesis / TRANSCRIPTS).is_file() or (hypothesis.is_file() and not times.holds_times(hypothesis, settings.corpus)):
+    if (hypothesis / TRANSCRIPTS).is_file() or (
+        hypothesis.is_file() and not times.holds_times(hypothesis, settings.corpus)
+    ):
         return _error_rates(reference, hypothesis, settings)
     expected, found = (times.read_times(path, settings.corpus) for path in (reference, hypothesis))
     for problem in expected.unreadable + found.unreadable:
         raise SegtrainError(problem)
-    if len(expected.recordings) == len(found.recordings) == 1 and hypothesis.suffix.lower() != reference.suffix.lower() != "":
+    if (
+        len(expected.recordings) == len(found.recordings) == 1
+        and hypothesis.suffix.lower() != reference.suffix.lower() != ""
+    ):
         found.recordings = dict(zip(expected.recordings, found.recordings.values()))  # Two files about one recording.
     scores = metrics.boundary_scores(expected.recordings, found.recordings)
     if scores is None:
-        firsts = (f"{name!r} with {len(words)}" for one in (expected, found) for name, words in list(one.recordings.items())[:1])
+        firsts = (
+            f"{name!r} with {len(words)}"
+            for one in (expected, found)
+            for name, words in list(one.recordings.items())[:1]
+        )
         raise SegtrainError(
             f"{hypothesis}: no recording has both the id and the number of words of one in the reference; "
             f"they begin with {' and '.join(firsts)} words"
@@ -46,7 +55,10 @@ def _error_rates(reference: Path, hypothesis: Path, settings: Settings) -> dict[
         raise SegtrainError(f"{hypothesis}: none of its ids is in the reference; they begin with {firsts}")
     speller = Speller(settings.text)
     pairs = [
-        tuple([speller.key(token) for token in text.split() if speller.is_word(token)] for text in (truth, found.get(name, "")))
+        tuple(
+            [speller.key(token) for token in text.split() if speller.is_word(token)]
+            for text in (truth, found.get(name, ""))
+        )
         for name, truth in expected.items()
     ]
     words = metrics.edit_counts((truth, heard) for truth, heard in pairs)

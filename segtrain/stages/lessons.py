@@ -50,20 +50,28 @@ class Lesson:
         lexicon = None
         if aligns and text.lexicon:
             carried = self.initial and self.initial.settings.text.lexicon == text.lexicon and not text.lexicon.exists()
-            lexicon = self.initial.speller.lexicon if self.initial and carried else read_lexicon(text.lexicon, corpus.encoding)
+            lexicon = (
+                self.initial.speller.lexicon
+                if self.initial and carried
+                else read_lexicon(text.lexicon, corpus.encoding)
+            )
         self._speller = Speller(text, lexicon)
         corrected = self.settings.aligner.corrected
         self._corrected = read_times(corrected, corpus) if aligns and corrected else None
         self._longest = self.settings.features.clock.frames_in(limits.UTTERANCE_SECONDS)
 
     def objective(self) -> Objective:
-        objective = {"aligner": self._aligner, "recognizer": self._recognizer, "words": self._words}[self.settings.task]()
+        objective = {"aligner": self._aligner, "recognizer": self._recognizer, "words": self._words}[
+            self.settings.task
+        ]()
         examples, task = objective.examples, self.settings.task
         seconds = examples.sizes.sum() * self.settings.features.clock.frame_seconds
         if len(examples) < _ENOUGH_WORDS if task == "words" else seconds < _ENOUGH_SECONDS[task] and not self.initial:
             has = f"{len(examples)} words are" if task == "words" else f"{seconds / 60:.1f} minutes of speech are"
             needs = f"{_ENOUGH_WORDS} words" if task == "words" else f"{_ENOUGH_SECONDS[task] // 60} minutes"
-            self.progress.warn(f"{has} too little to learn from reliably; bring at least {needs}, or adapt a model with --init")
+            self.progress.warn(
+                f"{has} too little to learn from reliably; bring at least {needs}, or adapt a model with --init"
+            )
         objective.facts["examples"] = len(examples)
         return objective
 
@@ -72,10 +80,10 @@ class Lesson:
         if self._corrected is None or frames > self._longest:
             return None
         words = [word for word in self._corrected.attach(utterance).words if self._speller.is_word(word.label)]
-        if len(words) != sum(map(self._speller.is_word, utterance.tokens)):
+        if len(words) != sum(map(self._speller.is_word, utterance.tokens)) or len(words) > frames:
             return None
         edges = word_edges(words, utterance.start, frames, self.settings.features.clock)
-        return None if edges is None else [(first, stop) for first, stop in edges.tolist()]
+        return [(first, stop) for first, stop in edges.tolist()]
 
     def _model(self, counts: Counter[str]) -> Model:
         known = self.initial.alphabet.units if self.initial else []
@@ -138,7 +146,9 @@ class Lesson:
             raise SegtrainError(problem)
         needs = f"the same id and number of words as an utterance of at most {limits.UTTERANCE_SECONDS} s"
         if not used:
-            raise SegtrainError(f"{self.settings.aligner.corrected}: none of these times can be used; they need {needs}")
+            raise SegtrainError(
+                f"{self.settings.aligner.corrected}: none of these times can be used; they need {needs}"
+            )
         if used < len(self._corrected.recordings):
             self.progress.warn(f"only {used} of {len(self._corrected.recordings)} corrected recordings have {needs}")
 
@@ -149,19 +159,27 @@ class Lesson:
         cutter = self.initial
         if cutter is None:
             if not short:
-                raise SegtrainError(f"{self.dataset.path}: it has only recordings longer than {limits.UTTERANCE_SECONDS} s; {_LONG_ROUTE}")
-            self.progress.warn(f"{len(numbers)} long recordings are aligned but not learnt from; for that, train again with --init")
+                raise SegtrainError(
+                    f"{self.dataset.path}: it has only recordings longer than {limits.UTTERANCE_SECONDS} s; {_LONG_ROUTE}"
+                )
+            self.progress.warn(
+                f"{len(numbers)} long recordings are aligned but not learnt from; for that, train again with --init"
+            )
             return []
         self.progress.start("Cutting long recordings", len(numbers))
         found = []
         for number in numbers[self.team.rank :: self.team.size].tolist():
             tokens = list(filter(cutter.speller.is_word, self.dataset.utterance(number).tokens))
-            pieces: list[Piece] = cut_into_pieces(cutter, np.asarray(self.dataset.frames(number)), spellings_of(cutter, tokens))
+            pieces: list[Piece] = cut_into_pieces(
+                cutter, np.asarray(self.dataset.frames(number)), spellings_of(cutter, tokens)
+            )
             found += [(number, piece.frames, " ".join(tokens[piece.words])) for piece in pieces if piece.anchored]
             self.progress.advance(self.team.size)
         found = sorted((piece for part in self.team.gather(found) for piece in part), key=lambda piece: piece[0])
         if not found and not short:
-            raise SegtrainError(f"{self.dataset.path}: the model found no sure place in the long recordings; {_LONG_ROUTE}")
+            raise SegtrainError(
+                f"{self.dataset.path}: the model found no sure place in the long recordings; {_LONG_ROUTE}"
+            )
         return found
 
     def _recognizer(self) -> Objective:
@@ -172,7 +190,9 @@ class Lesson:
             for one, size in zip(self.dataset.utterances(), sizes)
         ]
         problem = f"utterances are longer than {limits.UTTERANCE_SECONDS} s, have no letters, or have too many for model.subsampling"
-        objective = RecognizerObjective(model, self._usable(self._utterance, sizes, fits, problem), self.team, self.progress)
+        objective = RecognizerObjective(
+            model, self._usable(self._utterance, sizes, fits, problem), self.team, self.progress
+        )
         typed: dict[str, Counter[str]] = defaultdict(Counter)
 
         def keys(utterance: Utterance) -> list[str]:
@@ -188,13 +208,24 @@ class Lesson:
     def _words(self) -> Objective:
         self.dataset.require_segments()
         names: dict[str, str] = {}  # One copy of each string, however often it is said.
-        rows = [(names.setdefault(word.label, word.label), names.setdefault(one.speaker, one.speaker), one.doubtful) for one, word in self.dataset.timed_words()]
+        rows = [
+            (names.setdefault(word.label, word.label), names.setdefault(one.speaker, one.speaker), one.doubtful)
+            for one, word in self.dataset.timed_words()
+        ]
         model, length = self._model(self._letter_counts(label for label, _, _ in rows)), self.settings.segments.length
-        subsampling, needs = self.settings.model.subsampling, {name: frames_needed(model.labels([name])) for name in names}
+        subsampling, needs = (
+            self.settings.model.subsampling,
+            {name: frames_needed(model.labels([name])) for name in names},
+        )
         needed = np.array([needs[label] for label, _, _ in rows])
-        too_long, key = needed > output_frames(length, subsampling), "resample_to" if self.settings.segments.resample_to else "max_frames"
+        too_long, key = (
+            needed > output_frames(length, subsampling),
+            "resample_to" if self.settings.segments.resample_to else "max_frames",
+        )
         fitting = int(needed.max() - 1) * subsampling + 1
-        problem = f"words have more labels than their {length} frames hold; segments.{key}={fitting} in prep would fit all"
+        problem = (
+            f"words have more labels than their {length} frames hold; segments.{key}={fitting} in prep would fit all"
+        )
 
         def read(number: int) -> Example:
             return Example(np.asarray(self.dataset.segments[number]), [rows[number][0]], rows[number][1])

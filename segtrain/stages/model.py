@@ -82,7 +82,9 @@ def decoder_for(model: Model) -> Decoder:
 def embed_segments(model: Model, segments: Frames) -> NDArray[np.float32]:
     vectors = np.empty((len(segments), model.settings.model.embedding), np.float32)
     for first in range(0, len(segments), _SEGMENTS_AT_ONCE):
-        vectors[first : first + _SEGMENTS_AT_ONCE] = model.encode_segments(segments[first : first + _SEGMENTS_AT_ONCE])[1]
+        vectors[first : first + _SEGMENTS_AT_ONCE] = model.encode_segments(segments[first : first + _SEGMENTS_AT_ONCE])[
+            1
+        ]
     return vectors
 
 

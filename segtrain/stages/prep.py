@@ -34,7 +34,13 @@ _NAMED_WARNINGS = 10
 
 
 def prep(
-    corpus_path: Path, output: Path, settings: Settings, team: Team, progress: Progress, times: Path | None = None, cut: bool = True
+    corpus_path: Path,
+    output: Path,
+    settings: Settings,
+    team: Team,
+    progress: Progress,
+    times: Path | None = None,
+    cut: bool = True,
 ) -> dict[str, Any] | None:
     """Returns the dataset's manifest, on the leading rank."""
     word_times = read_times(times, settings.corpus) if times else None
@@ -82,7 +88,9 @@ class _Summary:
         self._letters.update(letter for spelling in spellings for letter in spelling)
         self._rates[str(sound.sample_rate)] += 1
         self._speakers.add(utterance.speaker)
-        for name, amount in zip(self.totals, (1, len(spellings), sound.seconds > limits.UTTERANCE_SECONDS, sound.seconds)):
+        for name, amount in zip(
+            self.totals, (1, len(spellings), sound.seconds > limits.UTTERANCE_SECONDS, sound.seconds)
+        ):
             self.totals[name] += amount
         if sound.warning:
             self.warnings.append(sound.warning)
@@ -100,7 +108,9 @@ class _Summary:
         }
 
 
-def _assemble(corpus: Corpus, shards: list[Shard], store: Store, settings: Settings, cuts: bool, progress: Progress) -> dict[str, Any]:
+def _assemble(
+    corpus: Corpus, shards: list[Shard], store: Store, settings: Settings, cuts: bool, progress: Progress
+) -> dict[str, Any]:
     summary, speller, skipped = _Summary(settings), Speller(settings.text), list(corpus.skipped)
     names, uncut, fingerprint, offset = [], [], hashlib.sha256(), 0
     progress.start("Cutting segments" if cuts else "Indexing", len(corpus.utterances))
@@ -119,7 +129,11 @@ def _assemble(corpus: Corpus, shards: list[Shard], store: Store, settings: Setti
                 (count, sound), dropped = entry, 0
                 stop += count
                 if not any(map(speller.is_word, utterance.tokens)):
-                    skipped.append(Skipped(utterance.id, f"{utterance.audio}: its transcript has no words; write down what is said"))
+                    skipped.append(
+                        Skipped(
+                            utterance.id, f"{utterance.audio}: its transcript has no words; write down what is said"
+                        )
+                    )
                     continue
                 if not cuts:
                     utterance = replace(utterance, words=())
@@ -129,7 +143,9 @@ def _assemble(corpus: Corpus, shards: list[Shard], store: Store, settings: Setti
                     dropped = cutter.add(int(summary.totals["utterances"]), utterance, frames[stop - count : stop])
                 record = dataset.encode_record(utterance, sound)
                 files["records"].append(record)
-                files["index"].append(np.array([(len(names) - 1, stop - count, count, offset, len(record), dropped)], dataset.INDEX))
+                files["index"].append(
+                    np.array([(len(names) - 1, stop - count, count, offset, len(record), dropped)], dataset.INDEX)
+                )
                 offset += len(record)
                 fingerprint.update(f"{utterance.id}\n{utterance.speaker}\n{utterance.text}\n".encode())
                 summary.add(utterance, sound)
@@ -153,7 +169,9 @@ def _assemble(corpus: Corpus, shards: list[Shard], store: Store, settings: Setti
     }
 
 
-def _publish(folder: OutputFolder, store: Store, shards: list[Shard], settings: Settings, manifest: dict[str, Any]) -> None:
+def _publish(
+    folder: OutputFolder, store: Store, shards: list[Shard], settings: Settings, manifest: dict[str, Any]
+) -> None:
     """Until the manifest is replaced, the dataset that was there before is whole."""
     folder.write(dataset.MANIFEST, json.dumps(manifest) + "\n")
     folder.write(SETTINGS, to_yaml(settings))

@@ -24,7 +24,13 @@ class Outcome:
 
 
 def run(
-    corpus: Path, output: Path, choices: Choices, plan: Plan, team: Team, progress: Progress, reference: Path | None = None
+    corpus: Path,
+    output: Path,
+    choices: Choices,
+    plan: Plan,
+    team: Team,
+    progress: Progress,
+    reference: Path | None = None,
 ) -> Outcome | None:
     """Goes on from where an earlier call stopped. Returns the outcome on the leading rank."""
     dataset, folder = output / "dataset", output / "run"

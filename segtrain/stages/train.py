@@ -62,8 +62,12 @@ def train(path: Path, output: Path, choices: Choices, plan: Plan, team: Team, pr
         objective = lesson.objective()
         trainer = Trainer(objective, device)
         if resumes:
-            trainer.restore(*runs.load_arrays(output / runs.CHECKPOINT, "delete it to start afresh, or use --overwrite"))
-        record = RunRecord(settings, str(path.absolute()), _fingerprint(dataset, settings), str(init.absolute()) if init else None)
+            trainer.restore(
+                *runs.load_arrays(output / runs.CHECKPOINT, "delete it to start afresh, or use --overwrite")
+            )
+        record = RunRecord(
+            settings, str(path.absolute()), _fingerprint(dataset, settings), str(init.absolute()) if init else None
+        )
         team.gather(None)
         with _saver(folder, record, dataset, resumes) as save:
             best = trainer.run(save)
@@ -71,7 +75,9 @@ def train(path: Path, output: Path, choices: Choices, plan: Plan, team: Team, pr
             runs.save_arrays(folder, runs.MODEL, *objective.model.saved())
         summary: dict[str, Any] = objective.facts | {"best": best, "history": trainer.history, "device": str(device)}
         if settings.task == "aligner":
-            summary["aligned"] = align_dataset(dataset, objective.model, output / runs.ALIGNED, lesson.corrections, team, progress)
+            summary["aligned"] = align_dataset(
+                dataset, objective.model, output / runs.ALIGNED, lesson.corrections, team, progress
+            )
         if folder:
             record.summary = summary
             record.save(folder)
@@ -98,13 +104,17 @@ def _fingerprint(dataset: StoredDataset, settings: Settings) -> str:
 def changes(earlier: RunRecord, settings: Settings, dataset: StoredDataset | None = None) -> str:
     """What would make the training differ from the earlier one."""
     keys = [f"train.{key}" for key in type(settings.train).model_fields if key not in _FREE_ON_RESUME]
-    differences = settings.differences(earlier.settings, "task", "text", "features", "model", "augment", "aligner", *keys)
+    differences = settings.differences(
+        earlier.settings, "task", "text", "features", "model", "augment", "aligner", *keys
+    )
     if not differences and dataset and _fingerprint(dataset, settings) != earlier.fingerprint:
         return "the recordings or transcripts have changed"
     return differences
 
 
-def _settings(choices: Choices, dataset: StoredDataset, earlier: RunRecord | None, initial: Model | None, init: Path | None) -> Settings:
+def _settings(
+    choices: Choices, dataset: StoredDataset, earlier: RunRecord | None, initial: Model | None, init: Path | None
+) -> Settings:
     if earlier:
         settings = choices.resolve(earlier.settings)
     elif initial and init:
@@ -121,7 +131,9 @@ def _settings(choices: Choices, dataset: StoredDataset, earlier: RunRecord | Non
     else:
         settings = choices.resolve(dataset.settings, *_FROM_DATASET)
     if differences := settings.differences(dataset.settings, "features", *["segments"] * (settings.task == "words")):
-        raise SegtrainError(f"{dataset.path}: it was made with other settings ({differences}); run prep with them first")
+        raise SegtrainError(
+            f"{dataset.path}: it was made with other settings ({differences}); run prep with them first"
+        )
     return settings
 
 

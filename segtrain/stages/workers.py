@@ -50,7 +50,9 @@ class Workers:
             yield waiting.popleft().result()
 
 
-def shared_map(work: Callable[[int], _Result], count: int, team: Team, progress: Progress, label: str) -> Iterator[_Result]:
+def shared_map(
+    work: Callable[[int], _Result], count: int, team: Team, progress: Progress, label: str
+) -> Iterator[_Result]:
     """`work` for each number below `count`, divided among the ranks and their cores. Every rank gets all, in order."""
     import torch  # Only the stages with a model come here.
 

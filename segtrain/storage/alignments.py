@@ -24,7 +24,13 @@ from segtrain.storage.formats.lines import format_ctm
 from segtrain.storage.formats.textgrid import format_textgrid
 
 FORMAT = 1
-MANIFEST, RECORDS, CTM, TABLE, TEXTGRIDS = "alignment.json", "alignment.jsonl", "words.ctm", "utterances.csv", "textgrids"
+MANIFEST, RECORDS, CTM, TABLE, TEXTGRIDS = (
+    "alignment.json",
+    "alignment.jsonl",
+    "words.ctm",
+    "utterances.csv",
+    "textgrids",
+)
 _JSON, _CSV, _CLIPS = "words.json", "words.csv", "clips"
 
 _REMEDY = "run segtrain align again"
@@ -62,7 +68,9 @@ def _textgrid_name(recording: str) -> str:
 class AlignmentWriter:
     """Takes one recording at a time, so that memory does not follow the corpus."""
 
-    def __init__(self, folder: OutputFolder, unit_tier: str, extras: Collection[str], encoding: str, progress: Progress) -> None:
+    def __init__(
+        self, folder: OutputFolder, unit_tier: str, extras: Collection[str], encoding: str, progress: Progress
+    ) -> None:
         self._folder, self._unit_tier, self._extras = folder, unit_tier, extras
         self._encoding, self._progress = encoding, progress
         self._files: dict[str, Write] = {}
@@ -73,7 +81,9 @@ class AlignmentWriter:
             names = [RECORDS, CTM, TABLE, *[_JSON] * ("json" in self._extras), *[_CSV] * ("csv" in self._extras)]
             self._files = {name: stack.enter_context(self._folder.open(name)) for name in names}
             self._put(TABLE, csv_line(["id", "status", "confidence", "reason", "recording", "speaker", "start", "end"]))
-            self._put(_CSV, csv_line(["utterance", "recording", "speaker", "word", "start", "end", "confidence", "status"]))
+            self._put(
+                _CSV, csv_line(["utterance", "recording", "speaker", "word", "start", "end", "confidence", "status"])
+            )
             self._put(_JSON, "[")
             for results in recordings:
                 for result in results:

@@ -18,7 +18,9 @@ from segtrain.storage.store import Store
 FORMAT = 1
 MANIFEST = "dataset.json"
 INDEX = np.dtype([(name, "<i8") for name in ("shard", "first", "frames", "record", "record_size", "dropped")])
-WORDS = np.dtype([*((name, "<i8") for name in ("utterance", "position", "length", "deleted")), ("start", "<f8"), ("end", "<f8")])
+WORDS = np.dtype(
+    [*((name, "<i8") for name in ("utterance", "position", "length", "deleted")), ("start", "<f8"), ("end", "<f8")]
+)
 
 _REMEDY = "run segtrain prep again, which repairs it"
 _OPEN_SHARDS = 128

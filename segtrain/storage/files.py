@@ -24,7 +24,9 @@ def read_text(path: Path, limit: int, encoding: str | None = "utf-8") -> str:
     try:
         if path.stat().st_size > limit:
             size = f"{limit // 2**20} MB" if limit >= 2**20 else f"{limit // 2**10} kB"
-            raise SegtrainError(f"{path}: it is larger than the limit of {size}; split it, or check that it is the right file")
+            raise SegtrainError(
+                f"{path}: it is larger than the limit of {size}; split it, or check that it is the right file"
+            )
         codec = codecs.lookup(encoding or "utf-8")
         text: str = webencodings.decode(path.read_bytes(), webencodings.Encoding(codec.name, codec), "strict")[0]
     except OSError as error:
@@ -77,7 +79,9 @@ def seal(file: BinaryIO, durable: bool = True) -> None:
 
 
 def write_error(path: Path, error: OSError) -> SegtrainError:
-    return SegtrainError(f"{path}: cannot write it ({error.strerror}); free some space or choose another place, and run again")
+    return SegtrainError(
+        f"{path}: cannot write it ({error.strerror}); free some space or choose another place, and run again"
+    )
 
 
 def csv_line(cells: Iterable[object]) -> str:

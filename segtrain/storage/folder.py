@@ -42,8 +42,12 @@ class OutputFolder:
         """Refuses early, before any work is done."""
         for name in names:
             if self._is_users(name):
-                cause = "it was edited after segtrain wrote it" if name in self._entries else "segtrain did not write it"
-                raise SegtrainError(f"{self.path / name}: {cause}, so it is not replaced; move it, or choose another -o")
+                cause = (
+                    "it was edited after segtrain wrote it" if name in self._entries else "segtrain did not write it"
+                )
+                raise SegtrainError(
+                    f"{self.path / name}: {cause}, so it is not replaced; move it, or choose another -o"
+                )
 
     def _is_users(self, name: str) -> bool:
         path = self.path / name

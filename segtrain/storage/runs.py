@@ -51,12 +51,16 @@ def read_record(run: Path) -> RunRecord | None:
 
 def save_metrics(folder: OutputFolder, history: list[dict[str, float]]) -> None:
     names = list(dict.fromkeys(name for row in history for name in row))
-    folder.write(METRICS, "".join(map(csv_line, [names, *([row.get(name) for name in names] for row in history)])), False)
+    folder.write(
+        METRICS, "".join(map(csv_line, [names, *([row.get(name) for name in names] for row in history)])), False
+    )
 
 
 def save_arrays(folder: OutputFolder, name: str, arrays: Arrays, notes: dict[str, Any]) -> None:
     if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise SegtrainError(f"{folder.path}: the weights are no longer finite, and are not saved; lower train.learning_rate")
+        raise SegtrainError(
+            f"{folder.path}: the weights are no longer finite, and are not saved; lower train.learning_rate"
+        )
     text = json.dumps(notes)
     record = json.dumps({"format": FORMAT, "checksum": _checksum(arrays, text), "notes": text})
     folder.write(name, safetensors.numpy.save(arrays, {"segtrain": record}))

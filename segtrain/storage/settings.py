@@ -99,14 +99,18 @@ def _compose(text: str, name: str) -> yaml.Node | None:
         for event in yaml.parse(text, yaml.SafeLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             if depth > limits.SETTINGS_DEPTH:
-                raise SettingsError(f"{name}: it is nested deeper than the limit of {limits.SETTINGS_DEPTH}; flatten it")
+                raise SettingsError(
+                    f"{name}: it is nested deeper than the limit of {limits.SETTINGS_DEPTH}; flatten it"
+                )
             if isinstance(event, yaml.AliasEvent):
                 raise SettingsError(f"{name}: YAML aliases (*name) are not read; write the value out")
         node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except yaml.YAMLError as error:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "a control character")
         remedy = "indent with spaces, not tabs" if "\\t" in problem else "check the indentation and quotes"
-        raise SettingsError(f"{name}{f':{mark.line + 1}' if mark else ''}: not valid YAML ({problem}); {remedy}") from error
+        raise SettingsError(
+            f"{name}{f':{mark.line + 1}' if mark else ''}: not valid YAML ({problem}); {remedy}"
+        ) from error
     return node
 
 

@@ -92,7 +92,9 @@ def _read_folder(path: Path, settings: CorpusSettings) -> WordTimes:
     return times
 
 
-def _read_file(path: Path, recording: str, settings: CorpusSettings, audio: Path | None = None) -> dict[str, list[Span]]:
+def _read_file(
+    path: Path, recording: str, settings: CorpusSettings, audio: Path | None = None
+) -> dict[str, list[Span]]:
     if path.suffix.lower() in tiers.SUFFIXES:
         return {comparable_id(recording): tiers.read_word_times(path, settings.tiers, settings.encoding)}
     text = read_text(path, limits.ANNOTATION_BYTES, "utf-8" if path.name == CTM else settings.encoding)

@@ -21,7 +21,7 @@ class Graph:
 
     classes: NDArray[np.int32]
     arcs: NDArray[np.int32]  # [arcs, 2]: source and destination
-    weights: NDArray[np.float32]  # [arcs]: a factor between 0.001 and 1000
+    weights: NDArray[np.float32]  # [arcs]: a factor between 0.00001 and 1000
     initial: list[int]
     final: list[int]
     opens: NDArray[np.int32]
@@ -58,12 +58,19 @@ class WordChain:
 
 
 def word_gap_chain(
-    words: Sequence[Sequence[Sequence[int]]], gap: Sequence[int] = (0,), gap_weight: float = 1.0, skip_weight: float = 0.0
+    words: Sequence[Sequence[Sequence[int]]],
+    blank: int = 0,
+    gap_weight: float = 1.0,
+    skip_weight: float = 0.0,
+    detour: tuple[int, float] | None = None,
 ) -> WordChain:
     """`words[w][v]` lists the classes of variant v of word w. A gap may stand between words and at both ends.
 
-    `gap` lists the classes that a gap passes through, and `gap_weight` is the factor for one between two words.
-    `skip_weight` is the factor for jumping over one state inside a word; zero forbids it.
+    Args:
+        blank: the class of a gap.
+        gap_weight: the factor for a gap between two words.
+        skip_weight: the factor for jumping over one state inside a word. Zero forbids it.
+        detour: the class of a second state that a gap may end in, and the factor for entering it.
     """
     classes: list[int] = []
     places: list[int] = []
@@ -75,16 +82,20 @@ def word_gap_chain(
         places.extend([place] * len(run))
         arcs.extend((source, first, weight) for source in sources)
         arcs.extend((state, state + 1, 1.0) for state in range(first, len(classes) - 1))
-        if skip_weight and place % 2:
+        if skip_weight:
             arcs.extend((state, state + 2, skip_weight) for state in range(first, len(classes) - 2))
         return len(classes) - 1
 
-    ends = [append(gap, 0, [])]
+    def append_gap(place: int, sources: list[int], weight: float) -> list[int]:
+        gap = [append([blank], place, sources, weight)]
+        return [*gap, append(detour[:1], place, gap, detour[1])] if detour else gap
+
+    ends = append_gap(0, [], 1.0)
     branches = []
     for index, variants in enumerate(words):
         lasts = [append(variant, 2 * index + 1, ends) for variant in variants]
         branches.append([last + 1 - len(variant) for last, variant in zip(lasts, variants)])
-        ends = [*lasts, append(gap, 2 * index + 2, lasts, gap_weight if index + 1 < len(words) else 1.0)]
+        ends = lasts + append_gap(2 * index + 2, lasts, gap_weight if index + 1 < len(words) else 1.0)
     graph = Graph.of(classes, arcs, [0, *branches[0]] if branches else [0], ends)
     return WordChain(graph, np.array(places, np.int32), branches)
 

@@ -138,7 +138,9 @@ def ctc_loss(
             losses = losses.masked_fill(losses.isposinf(), 0)
         if summed:
             losses = losses @ torch.from_numpy(weights).to(losses.dtype).to(losses.device, non_blocking=True)
-        return losses.to(_result_type(values)), gradient if batch_first or gradient is None else gradient.transpose(0, 1)
+        return losses.to(_result_type(values)), gradient if batch_first or gradient is None else gradient.transpose(
+            0, 1
+        )
 
     loss = _differentiable(log_probs, scorer, axis)
     if reduction == "finite_mean":

@@ -40,7 +40,11 @@ class Corpus:
 
 
 def read_corpus(
-    path: Path, settings: CorpusSettings, times: WordTimes | None = None, text: str | None = None, need_text: bool = True
+    path: Path,
+    settings: CorpusSettings,
+    times: WordTimes | None = None,
+    text: str | None = None,
+    need_text: bool = True,
 ) -> Corpus:
     """`path` is a folder, a table, or one audio file, whose transcript may be given as `text`."""
     listing, layout = _list(path), settings.format

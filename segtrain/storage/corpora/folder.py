@@ -28,7 +28,9 @@ def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Ski
     for name in sorted(listing.audio, key=lambda name: AUDIO.index(suffix(name))):  # The readable of two goes first.
         base = stem(name)
         try:
-            yield from _read_one(Utterance(base, base, listing.root / name, speaker=speaker_of(base)), listing, settings)
+            yield from _read_one(
+                Utterance(base, base, listing.root / name, speaker=speaker_of(base)), listing, settings
+            )
         except SegtrainError as error:
             yield Skipped(base, str(error))
     for name in listing.ending(*_PLAIN, *tiers.SUFFIXES):

@@ -29,7 +29,9 @@ def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Ski
         )
         for key in {**(segments or sources), **texts}:
             try:
-                recording, start, end = _segment(key, segments, scp.with_name("segments")) if segments else (key, 0, None)
+                recording, start, end = (
+                    _segment(key, segments, scp.with_name("segments")) if segments else (key, 0, None)
+                )
                 audio = _audio(sources.get(recording), recording, scp, listing)
                 yield Utterance(key, recording, audio, texts.get(key, ""), speakers.get(key, ""), start, end)
             except SegtrainError as error:

@@ -43,7 +43,9 @@ def _read_one(name: str, listing: Listing, settings: CorpusSettings) -> Utteranc
     words: list[Span] = []
     if times := listing.beside(base, ".wrd"):
         path = listing.root / times
-        words = parse_timit(read_text(path, limits.TRANSCRIPT_BYTES, settings.encoding), str(path), sample_rate_of(audio))
+        words = parse_timit(
+            read_text(path, limits.TRANSCRIPT_BYTES, settings.encoding), str(path), sample_rate_of(audio)
+        )
     text = " ".join(word.label for word in words)
     if sentence := listing.beside(base, ".txt", ".lab"):
         text = read_text(listing.root / sentence, limits.TRANSCRIPT_BYTES, settings.encoding)

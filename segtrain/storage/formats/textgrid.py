@@ -20,7 +20,9 @@ def parse_textgrid(text: str, name: str) -> list[Tier]:
         value, position = next(tokens, (None, len(text)))
         if value is None or not isinstance(value, kind):
             line, wanted = text.count("\n", 0, position) + 1, "a quoted text" if kind is str else "a number"
-            raise SegtrainError(f"{name}:{line}: expected {wanted}, so it is cut short or damaged; save it again in Praat")
+            raise SegtrainError(
+                f"{name}:{line}: expected {wanted}, so it is cut short or damaged; save it again in Praat"
+            )
         return value
 
     if [next(tokens, ("",))[0] for _ in range(2)] not in (["ooTextFile", "TextGrid"], ["ooTextFile short", "TextGrid"]):

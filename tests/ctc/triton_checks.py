@@ -1,0 +1,70 @@
+"""Compares the Triton kernels with the CPU's. test_triton.py runs it under the interpreter and on hardware."""
+
+import math
+import sys
+
+import torch
+
+from segtrain.core.ctc import backend, cpu_graph, cpu_standard, gpu
+from segtrain.core.ctc.graph import GraphBatch, word_gap_chain
+from segtrain.core.ctc.labels import LabelBatch
+
+
+def compare_standard(scores, batch, from_logits, device):
+    scales = torch.linspace(0.5, 2, len(scores))
+    expected, slopes = cpu_standard.loss_and_gradient(scores.double(), batch, from_logits, scales)
+    arguments = scores.to(device), backend.moved(batch, device), from_logits
+    losses, gradient = gpu.loss_and_gradient(*arguments, scales)
+    torch.testing.assert_close(losses.cpu(), expected, rtol=1e-5, atol=1e-5, equal_nan=True)
+    torch.testing.assert_close(gradient.cpu().double(), slopes, rtol=0, atol=2e-5, equal_nan=True)
+    torch.testing.assert_close(gpu.loss_and_gradient(*arguments, None)[0], losses, rtol=0, atol=0, equal_nan=True)
+
+
+def check_standard(device):
+    torch.manual_seed(0)
+    targets = torch.randint(1, 5, (6, 5))
+    targets[1] = 2
+    # Ordinary, impossible by repeats, an empty target, no frames, neither, and a NaN inside.
+    batch = LabelBatch.of(targets, [9, 8, 3, 0, 0, 4], [4, 5, 0, 2, 0, 1], (6, 9, 7), 0)
+    scores = torch.randn(9, 6, 7).transpose(0, 1) * 60
+    scores[:, :, 6], scores[2, 3:], scores[5, 1, 0] = -math.inf, math.nan, math.nan
+    compare_standard(scores, batch, True, device)
+    compare_standard(scores.contiguous() / 30, batch, False, device)
+
+
+def check_half_precision(device):
+    torch.manual_seed(1)
+    batch = LabelBatch.of([[0, 1, 1]], [6], [3], (1, 6, 4), 3)
+    for dtype in (torch.float16, torch.bfloat16):
+        compare_standard(torch.randn(1, 6, 4).to(dtype), batch, True, device)
+
+
+def check_rows_longer_than_a_block(device):
+    torch.manual_seed(2)
+    largest, gpu._LARGEST_BLOCK = gpu._LARGEST_BLOCK, 32
+    try:
+        batch = LabelBatch.of(torch.randint(1, 70, (1, 20)), [26], [20], (1, 26, 70), 0)
+        compare_standard(torch.randn(1, 26, 70) * 3, batch, True, device)
+    finally:
+        gpu._LARGEST_BLOCK = largest
+
+
+def check_graphs(device):
+    torch.manual_seed(3)
+    words = [[[1, 2, 3], [4]], [[2, 2, 1]]]
+    graphs = [word_gap_chain(words, 0, 0.3, 0.2, (5, 0.001)).graph, *(word_gap_chain(words).graph for _ in range(2))]
+    graphs[1].opens[6:], graphs[1].closes[:2] = 5, 3
+    tables, lengths, scores = GraphBatch.of(graphs), torch.tensor([12, 10, 3]), torch.randn(3, 12, 6) * 10
+    expected = cpu_graph.forward_backward(scores.double(), lengths, tables)
+    found = gpu.forward_backward(scores.to(device), lengths.to(device), backend.moved(tables, device))
+    assert expected[0].isfinite().tolist() == [True, True, False]
+    for ours, theirs in zip(found, expected):
+        torch.testing.assert_close(ours.cpu().double(), theirs, rtol=1e-5, atol=1e-5)
+
+
+CHECKS = [check_standard, check_half_precision, check_rows_longer_than_a_block, check_graphs]
+
+if __name__ == "__main__":
+    for check in CHECKS:
+        check(sys.argv[1])
+    print(len(CHECKS), "checks passed")

@@ -1,0 +1,65 @@
+import shutil
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests.helpers import CORPUS, QUICK, run, write_wave
+
+settings.register_profile("seeded", derandomize=True, max_examples=80, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    """The demo's folder, with the default settings. Tests only read it."""
+    folder = tmp_path_factory.mktemp("demo")
+    (folder / "screen.txt").write_text(run("demo", "-o", folder, "--device", "cpu").stdout, encoding="utf-8")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def aligner(demo):
+    return demo / "run"
+
+
+@pytest.fixture(scope="session")
+def recognizer(demo):
+    small = ["model.width=64", "model.blocks=1", "train.epochs=30", "train.learning_rate=0.006", "augment.time_mask=0"]
+    run("train", demo / "dataset", "-c", "recognizer", "-o", demo / "recognizer", *(f"--set={one}" for one in small))
+    return demo / "recognizer"
+
+
+@pytest.fixture(scope="session")
+def word_encoder(demo):
+    small = ["model.width=48", "model.blocks=1", "train.epochs=12", "train.learning_rate=0.008"]
+    run("train", demo / "dataset", "-c", "words", "-o", demo / "words", *(f"--set={one}" for one in small))
+    return demo / "words"
+
+
+@pytest.fixture
+def corpus(tmp_path):
+    """Six utterances of two speakers, as WAV files that a test may change."""
+    folder = tmp_path / "corpus"
+    for voice in ("awb", "slt"):
+        for source in sorted((CORPUS / voice).glob("*.ogg"))[:3]:
+            write_wave(folder / voice / f"{source.stem}.wav", f"{voice}/{source.stem}")
+            shutil.copy(source.with_suffix(".lab"), folder / voice)
+    return folder
+
+
+@pytest.fixture
+def dataset(corpus):
+    run("prep", corpus, "-o", corpus.parent / "dataset")
+    return corpus.parent / "dataset"
+
+
+@pytest.fixture
+def quick_run(dataset):
+    run("train", dataset, "-o", dataset.parent / "run", *QUICK)
+    return dataset.parent / "run"

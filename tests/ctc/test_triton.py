@@ -1,0 +1,122 @@
+import os
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from segtrain import ctc_loss
+from segtrain.core.ctc import backend
+from segtrain.core.ctc.labels import LabelBatch
+from segtrain.core.ctc.loss import batch_loss
+
+triton = pytest.importorskip("triton")
+
+from segtrain.core.ctc import gpu, gpu_kernels  # noqa: E402
+from tests.ctc import triton_checks  # noqa: E402
+
+
+def test_the_kernels_agree_with_the_cpu_under_the_interpreter():
+    command = [sys.executable, triton_checks.__file__, "cpu"]
+    result = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True, text=True)
+    assert result.stdout == f"{len(triton_checks.CHECKS)} checks passed\n", result.stderr
+
+
+@pytest.mark.parametrize("architecture", [80, 90])
+def test_every_launch_compiles(architecture, monkeypatch, tmp_path):
+    """With the very arguments that the launcher passes, specialised as on a device."""
+    from triton.backends.compiler import GPUTarget
+    from triton.runtime.jit import mangle_type
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    compiled = {}
+
+    class Compiling:
+        def __init__(self, kernel):
+            self.kernel, self.fn = kernel, kernel.fn
+
+        def __getitem__(self, _grid):
+            return self.build
+
+        def build(self, *arguments, **options):
+            signature, constants = {}, {}
+            for parameter, value in zip(self.kernel.params, arguments, strict=True):
+                fixed = parameter.is_constexpr or value is None or (isinstance(value, int) and value == 1)
+                signature[parameter.name] = "constexpr" if fixed else mangle_type(value)
+                if fixed:
+                    constants[parameter.name] = value
+            source = triton.compiler.ASTSource(self.kernel, signature, constants)
+            compiled[self.fn.__name__] = triton.compile(source, GPUTarget("cuda", architecture, 32), options).asm
+
+    for name in ("denominators", "recursions", "posteriors"):
+        monkeypatch.setattr(gpu_kernels, name, Compiling(getattr(gpu_kernels, name)))
+    for dtype, time, labels in ((torch.float32, 1, 1), (torch.float16, 9, 3), (torch.bfloat16, 900, 600)):
+        batch = LabelBatch.of([[1] * labels], [time], [labels], (1, time, 5), 0)
+        gpu.loss_and_gradient(torch.zeros(1, time, 5, dtype=dtype), batch, time > 1, torch.ones(1))
+    graphs = triton_checks.GraphBatch.of([triton_checks.word_gap_chain([[[1, 2]], [[3]]]).graph])
+    gpu.forward_backward(torch.zeros(1, 9, 5), torch.tensor([9]), graphs)
+    assert len(compiled) == 3
+    assert all(code["cubin"] and f"sm_{architecture}" in code["ptx"] for code in compiled.values())
+
+
+def test_a_failed_launch_names_the_kernel():
+    batch = LabelBatch.of([[1]], [2], [1], (1, 2, 3), 0)
+    with pytest.raises(RuntimeError, match="Triton CTC kernel recursions failed"):
+        gpu.loss_and_gradient(torch.zeros(1, 2, 3), batch, False, None)  # A CPU tensor is no use to a real launch.
+
+
+def large_case(device, time=400, labels=120, batch=16):
+    torch.manual_seed(0)
+    logits = torch.randn(time, batch, 32, device=device, requires_grad=True)
+    return logits, torch.randint(1, 32, (batch, labels)), [time] * batch, [labels] * batch
+
+
+def with_gradient(logits, *labels):
+    loss = ctc_loss(logits, *labels, from_logits=True)
+    return loss, torch.autograd.grad(loss, logits)[0]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("check", triton_checks.CHECKS)
+def test_the_kernels_agree_with_the_cpu_on_hardware(check):
+    check("cuda")
+
+
+@pytest.mark.gpu
+def test_the_same_bits_on_every_run_stream_and_device():
+    logits, *labels = large_case("cuda")
+    expected = [part.cpu() for part in with_gradient(logits, *labels)]
+    for index in range(torch.cuda.device_count()):
+        with torch.cuda.stream(torch.cuda.Stream(index)):
+            found = [part.cpu() for part in with_gradient(logits.detach().cpu().cuda(index).requires_grad_(), *labels)]
+        assert all(map(torch.equal, found, expected))
+
+
+@pytest.mark.gpu
+def test_a_training_step_never_waits_for_the_device():
+    logits, targets, frames, sizes = large_case("cuda")
+    batch = backend.moved(LabelBatch.of(targets, frames, sizes, (16, 400, 32), 0), "cuda")
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        batch_loss(logits.transpose(0, 1), batch).sum().backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert logits.grad.any()
+
+
+@pytest.mark.gpu
+def test_more_cells_than_32_bits_can_count():
+    if torch.cuda.mem_get_info()[0] < 40 * 2**30:
+        pytest.skip("needs 40 GB of GPU memory")
+    logits, *labels = large_case("cuda", 70_000, 16_000, 1)
+    for ours, expected in zip(with_gradient(logits, *labels), with_gradient(logits.cpu(), *labels)):
+        torch.testing.assert_close(ours.cpu(), expected, rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.gpu
+def test_without_triton_it_says_so_and_is_still_right(monkeypatch):
+    arguments = large_case("cuda")
+    expected = with_gradient(*arguments)
+    monkeypatch.setattr(backend, "_has_triton", lambda: False)
+    with pytest.warns(UserWarning, match="Triton is not installed"):
+        torch.testing.assert_close(with_gradient(*arguments), expected)

@@ -1,0 +1,83 @@
+import csv
+import sys
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from click.testing import CliRunner
+
+from segtrain.storage.formats.lines import parse_ctm
+from segtrain.storage.tiers import read_tiers
+from segtrain_cli.main import segtrain
+
+ROOT = Path(__file__).parent.parent
+CORPUS, REFERENCE = ROOT / "data" / "corpus", ROOT / "data" / "reference.ctm"
+NAMES = sorted(path.relative_to(CORPUS).with_suffix("").as_posix() for path in CORPUS.glob("*/*.ogg"))
+FIRST = NAMES[0]
+RATE = 16_000
+COMMAND = [sys.executable, "-m", "segtrain_cli"]
+QUICK = ["--set=train.epochs=2", "--set=aligner.flat_start_rounds=3", "--set=model.width=16", "--device=cpu"]
+
+
+def run(*arguments, status=0):
+    result = CliRunner().invoke(segtrain, list(map(str, arguments)), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def refusal(*arguments, status=1):
+    """The one line that a failing command ends with."""
+    lines = [line for line in run(*arguments, status=status).stderr.splitlines() if not line.startswith("Warning")]
+    assert len(lines) == 1, lines
+    assert lines[0].startswith("Error: ")
+    return lines[0]
+
+
+def samples_of(name=FIRST):
+    return soundfile.read(CORPUS / f"{name}.ogg", dtype="float32")[0]
+
+
+def text_of(name=FIRST):
+    return (CORPUS / f"{name}.lab").read_text(encoding="utf-8").strip()
+
+
+def write(path, content, encoding="utf-8"):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode(encoding))
+    return path
+
+
+def write_wave(path, source=FIRST, rate=RATE, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples_of(source) if isinstance(source, str) else source, rate, **options)
+    return path
+
+
+def ctm(path):
+    return parse_ctm((path / "words.ctm" if path.is_dir() else path).read_text(encoding="utf-8"), "")
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return {row["id"]: row for row in csv.DictReader(file)}
+
+
+def tiers_of(path):
+    return {tier.name: [span for span in tier.spans if span.label] for tier in read_tiers(path, "utf-8")}
+
+
+def edges(words, shift=0):
+    return np.array([(word.start, word.end) for word in words]) + shift
+
+
+def joined(names):
+    """Utterances end to end: the samples, each one's extent, and the true edges of all words."""
+    parts, truth = [samples_of(name) for name in names], ctm(REFERENCE)
+    ends = np.cumsum(list(map(len, parts))) / RATE
+    extents = list(zip([0.0, *ends.tolist()], ends.tolist()))
+    times = np.vstack([edges(truth[name], start) for name, (start, _) in zip(names, extents)])
+    return np.concatenate(parts), extents, times
+
+
+def snapshot(folder):
+    return {path: (path.stat().st_mtime_ns, path.read_bytes()) for path in folder.rglob("*") if path.is_file()}

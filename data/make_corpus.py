@@ -58,6 +58,7 @@ def main() -> None:
     parser.add_argument("--scramble", action="store_true", help="random words in 16 voices, so that no sentence recurs")
     parser.add_argument("--flac", action="store_true", help="lossless, in place of Ogg Opus")
     parser.add_argument("--lexicon", action="store_true")
+    parser.add_argument("--stretch", type=float, default=1, help="below 1 for faster speech")
     parser.add_argument("--snr", type=float, help="add noise, this many dB below the speech")
     parser.add_argument("--reverb", type=float, default=0, help="seconds of reverberation")
     options = parser.parse_args()
@@ -70,7 +71,7 @@ def main() -> None:
         voice, speed, words = VOICES[number % 4], 1.0, sentences[number % len(sentences)].split()
         if options.scramble:
             speed, words = SPEEDS[number // 4 % 4], list(random.choice(running_text, random.integers(6, 12)))
-        samples, phones = speak(" ".join(words), voice, random.uniform(0.85, 1.15))
+        samples, phones = speak(" ".join(words), voice, options.stretch * random.uniform(0.85, 1.15))
         counts = [phone_count(word.strip(".,?").lower()) for word in words]
         if sum(counts) != len(phones):  # A word was said differently in context, so its edges are not known.
             continue

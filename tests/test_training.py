@@ -15,7 +15,7 @@ from segtrain.core.team import Team
 from segtrain.learning.decoding import Decoder
 from segtrain.learning.examples import held_out
 from segtrain.learning.model import SPACE
-from segtrain.stages.lessons import Lesson
+from segtrain.stages.lessons import LESSONS
 from segtrain.stages.model import open_model
 from segtrain.storage import runs
 from segtrain.storage.dataset import StoredDataset
@@ -160,7 +160,7 @@ def test_validation_holds_out_whole_speakers_where_there_are_some():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_kernel_that_differs_from_the_cpus_stops_training(preset, demo, monkeypatch):
-    objective = Lesson(StoredDataset(demo / "dataset"), Choices.of(preset).resolve(), None, Team(), Progress()).objective()
+    objective = LESSONS[preset](StoredDataset(demo / "dataset"), Choices.of(preset).resolve(), None, Team(), Progress()).objective()
     batch, name = objective.batch(np.arange(2), np.random.default_rng(0)), "posteriors" if preset == "aligner" else "standard"
     objective.check_kernel(batch)
     kernel = getattr(backend, name)

@@ -93,7 +93,7 @@ class ModelSettings(Section):
 
 
 class TrainSettings(Section):
-    epochs: int = Field(20, ge=1, le=100_000)
+    epochs: int = Field(30, ge=1, le=100_000)
     epoch_hours: float | None = Field(1, gt=0)
     seed: int = Field(0, ge=0, lt=2**32)
     batch_size: int = Field(8, ge=1, le=65_536)
@@ -119,8 +119,8 @@ class AugmentSettings(Section):
 
 
 class AlignerSettings(Section):
-    states: int = Field(4, ge=1, le=8)
-    flat_start_rounds: int = Field(30, ge=1, le=1_000)
+    states: int | None = Field(None, ge=1, le=8)
+    flat_start_rounds: int = Field(20, ge=1, le=1_000)
     scale: float = Field(0.3, gt=0, le=2)
     corrected: Path | None = None
 

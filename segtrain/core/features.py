@@ -94,12 +94,12 @@ def fill_digital_silence(cepstra: Frames) -> None:
         cepstra[touched & (energy < quiet[0])] = quiet
 
 
-def spoken_span(energy: Frames) -> slice:
+def spoken_span(energy: Frames, margin: int = _EDGE_FRAMES) -> slice:
     """From a little before the first loud frame to a little after the last."""
     ordered = np.sort(energy)
     floor, peak = ordered[len(ordered) // 20], ordered[-min(10, len(ordered))]
     loud = np.flatnonzero(energy >= min(peak, (floor + peak) / 2))
-    return slice(max(0, loud[0] - _EDGE_FRAMES), loud[-1] + 1 + _EDGE_FRAMES)
+    return slice(max(0, loud[0] - margin), loud[-1] + 1 + margin)
 
 
 def normalise(frames: Frames, out: Frames | None = None) -> Frames:

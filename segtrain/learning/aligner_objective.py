@@ -21,9 +21,12 @@ from segtrain.learning.timing import measure_fit
 
 _FLAT_START_SECONDS = 40 * 60  # More speech than this does not improve one Gaussian a state.
 _FLAT_START_BATCH = 16
-_CALIBRATION_SECONDS = 10 * 60
+# Of the Gaussians' log-likelihoods. Frames are far from independent, and a low scale keeps early guesses open.
+_FIRST_SCALE, _LAST_SCALE = 0.02, 0.2
+_CALIBRATION_SECONDS = 5 * 60
 _GAUSSIAN_SHARE = 0.12  # Of the training. From random weights, the encoder's own posteriors collapse.
 _PRIOR_MOMENTUM = 0.95
+_TRUSTED_FIT = 0.4
 _SPELT_OUT = 10
 
 
@@ -59,9 +62,10 @@ class AlignerObjective(Objective):
             frames = padded([sample[index].frames for index in indices], exact=True)
             return Chains(frames, torch.from_numpy(sample.sizes[indices]), graphs)
 
-        prior, rounds = self.model.network.prior, self.settings.aligner.flat_start_rounds
-        size = len(prior), self.settings.features.size
-        gaussians, shares = flat_start(lambda: map(chains, ours, graphs), *size, rounds, self.team, self.progress)
+        prior = self.model.network.prior
+        means = torch.zeros(len(prior), self.settings.features.size)
+        scales = np.geomspace(_FIRST_SCALE, _LAST_SCALE, self.settings.aligner.flat_start_rounds).tolist()
+        gaussians, shares = flat_start(lambda: map(chains, ours, graphs), means, scales, self.team, self.progress)
         self.state["gaussians"] = gaussians.to(prior.device)
         prior.copy_(shares)
 
@@ -84,7 +88,7 @@ class AlignerObjective(Objective):
         log_probs = forward(batch.frames, None)[0].float().log_softmax(dim=2)
         with torch.no_grad():
             if "gaussians" in self.state and done < _GAUSSIAN_SHARE:
-                targets = gaussian_targets(self.state["gaussians"], chains, triton=triton)
+                targets = gaussian_targets(self.state["gaussians"], chains, _LAST_SCALE, triton)
             else:
                 ratios = log_probs - network.prior.log()
                 scores, silent = state_scores(ratios, self.settings.aligner.scale)
@@ -94,7 +98,12 @@ class AlignerObjective(Objective):
         return -(targets * log_probs).sum() / chains.lengths.sum()
 
     def _trust(self, targets: Tensor, ratios: Tensor, chains: _Targets) -> Tensor:
-        return torch.ones_like(chains.lengths)
+        """Zero for an utterance that fits its transcript far worse than the others lately did."""
+        speech = targets[..., 1:]
+        fits = (speech * ratios[..., 1:]).sum(dim=(1, 2)) / speech.sum(dim=(1, 2)).clamp(min=1)
+        mean = self.team.add_up(fits.mean()) / self.team.size
+        usual = self.state.setdefault("fit", mean).lerp_(mean, 1 - _PRIOR_MOMENTUM)
+        return (fits > _TRUSTED_FIT * usual) | chains.corrected
 
     def _follow_prior(self, log_probs: Tensor, lengths: Tensor) -> None:
         real = torch.arange(log_probs.shape[1], device=lengths.device) < lengths[:, None]
@@ -108,8 +117,5 @@ class AlignerObjective(Objective):
     def finish(self) -> None:
         frames = self.settings.features.clock.frames_in(_CALIBRATION_SECONDS)
         sample = self.examples.sample(frames, np.random.default_rng(self.settings.train.seed))
-        fits = [
-            measure_fit(self.model, example.frames, example.tokens)
-            for example in map(sample.__getitem__, range(len(sample)))
-        ]
-        self.model.network.typical_fit.fill_(confidence.typical(fits))
+        fits = [measure_fit(self.model, example.frames, example.tokens) for example in sample]
+        self.model.typical_fit = confidence.typical(fits)

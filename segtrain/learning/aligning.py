@@ -26,7 +26,7 @@ def align(
     if not words:
         raise SegtrainError("its transcript has no words; write down what is said")
     timing = None
-    if frames_required(words, model.settings.aligner.states) <= len(frames):
+    if frames_required(words, model.states) <= len(frames):
         is_long = len(frames) > clock.frames_in(limits.UTTERANCE_SECONDS)
         timing = _time_long(model, frames, words) if is_long else time_words(model, frames, words, corrected)
     if timing is None:
@@ -78,8 +78,8 @@ def _time_long(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]
     fits = []
     for piece in cut_into_pieces(model, frames, words):
         ours, size = words[piece.words], piece.frames.stop - piece.frames.start
-        fits_in = frames_required(ours, model.settings.aligner.states) <= size
-        timing = time_words(model, piece_frames(model, frames, piece.frames), ours) if fits_in else None
+        fits_in = frames_required(ours, model.states) <= size
+        timing = time_words(model, piece_frames(model.settings, frames, piece.frames), ours) if fits_in else None
         timing = timing or _spread_evenly(ours, size)
         for word in timing.words:
             word.edges += piece.frames.start

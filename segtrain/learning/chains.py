@@ -1,5 +1,11 @@
-"""An aligner's chain of states for a transcript, and the scores that its states take."""
+"""An aligner's chain of states for a transcript, and the scores that its states take.
 
+Speech that was not transcribed has two ways out. A pause always accepts some speech, at a low score. In decoding, a gap
+may also take a detour that scores any speech nearly as well as the right letters do, but is dear to enter; so a false
+start or an aside becomes one stretch, and the words around it stay together.
+"""
+
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,11 +18,15 @@ from segtrain.learning.examples import Edges
 from segtrain.learning.model import BLANK, Model
 
 PAUSE_BONUS = 0.2
-STRAY_SCORE = -0.1
+STRAY_PENALTY = 0.1
 GAP_WEIGHT = 0.3
-STRAY_WEIGHT = 1e-4
-SKIP_WEIGHT = 0.0
+DECODE_PENALTY = 0.5
+DECODE_GAP_WEIGHT = 0.03
+DETOUR_WEIGHT = 1e-5
+DETOUR_FIT = 0.35
 _SLACK = 1  # Frames by which a boundary may differ from a corrected one.
+_SLOW_SECONDS, _FAST_SECONDS = 0.10, 0.08
+_SLOW_SKIP, _FAST_SKIP = 0.001, 0.2
 
 
 def spellings_of(model: Model, tokens: Sequence[str]) -> list[list[Spelling]]:
@@ -25,34 +35,35 @@ def spellings_of(model: Model, tokens: Sequence[str]) -> list[list[Spelling]]:
 
 
 def unknown_class(model: Model) -> int:
-    """It follows the network's classes, and accepts any speech."""
+    """It follows the network's classes, and accepts any speech. The detour's class follows it."""
     return len(model.network.prior)
 
 
-def shortest_frames(spelling: Spelling, states: int) -> int:
-    return len(spelling) * states // 2 + 1 if SKIP_WEIGHT else len(spelling) * states
+def chain_for_speed(seconds_a_unit: float) -> tuple[int, float]:
+    """The states of a letter, and the factor for skipping one.
+
+    Fast speech and silent letters need short chains. In slow speech, those only let words shrink into noise.
+    """
+    slowness = np.clip((seconds_a_unit - _FAST_SECONDS) / (_SLOW_SECONDS - _FAST_SECONDS), 0, 1)
+    return 3 if slowness < 0.5 else 4, float(_FAST_SKIP * (_SLOW_SKIP / _FAST_SKIP) ** slowness)
 
 
 def frames_required(words: Sequence[Sequence[Spelling]], states: int) -> int:
-    return sum(min(shortest_frames(variant, states) for variant in variants) for variants in words)
+    return sum(min(map(len, variants)) * states // 2 + 1 for variants in words)
 
 
-def build_chain(model: Model, words: Sequence[Sequence[Spelling]], corrected: Edges | None = None) -> WordChain:
-    states, unknown = model.settings.aligner.states, unknown_class(model)
+def build_chain(
+    model: Model, words: Sequence[Sequence[Spelling]], corrected: Edges | None = None, decoding: bool = False
+) -> WordChain:
+    states, unknown = model.states, unknown_class(model)
 
     def classes(spelling: Spelling) -> list[int]:
         numbers = map(model.alphabet.number, spelling)
-        return [
-            unknown if number is None else 1 + number * states + state for number in numbers for state in range(states)
-        ]
+        return [unknown if at is None else 1 + at * states + state for at in numbers for state in range(states)]
 
-    chain = word_gap_chain(
-        [list(map(classes, variants)) for variants in words],
-        BLANK,
-        GAP_WEIGHT,
-        SKIP_WEIGHT,
-        (unknown + 1, STRAY_WEIGHT),
-    )
+    gap_weight, detour = (DECODE_GAP_WEIGHT, (unknown + 1, DETOUR_WEIGHT)) if decoding else (GAP_WEIGHT, None)
+    runs = [list(map(classes, variants)) for variants in words]
+    chain = word_gap_chain(runs, BLANK, gap_weight, model.skip_weight, detour)
     if corrected:
         edges = np.array(corrected)
         lacking = [frames_required([variants], states) for variants in words] - (edges[:, 1] - edges[:, 0])
@@ -62,19 +73,26 @@ def build_chain(model: Model, words: Sequence[Sequence[Spelling]], corrected: Ed
     return chain
 
 
-def state_scores(ratios: Tensor, scale: float) -> tuple[Tensor, Tensor]:
-    """From each class's log-likelihood ratio to scores, with two more classes: unknown speech, and the detour.
-
-    The detour accepts silence and any speech, which soaks up what was not transcribed. The second result marks
-    the frames where it is silence. A ratio of zero is what speech in general scores.
-    """
+def state_scores(ratios: Tensor, scale: float, penalty: float = 0) -> tuple[Tensor, Tensor]:
+    """From log-likelihood ratios to scores, which end with the unknown class's; and silence's share of a pause."""
     scaled = ratios * scale
-    silence = scaled[..., BLANK].add_(PAUSE_BONUS)
-    added = torch.stack([torch.zeros_like(silence), silence.clamp(min=STRAY_SCORE)], dim=-1)
-    return torch.cat([scaled, added], dim=-1), silence > STRAY_SCORE
+    speech = scaled[..., 1:].logsumexp(dim=-1) - math.log(scaled.shape[-1] - 1)
+    silence = scaled[..., BLANK] + PAUSE_BONUS
+    scaled[..., BLANK] = torch.logaddexp(silence, speech - (penalty or STRAY_PENALTY))
+    return torch.cat([scaled, speech[..., None]], dim=-1), (silence - scaled[..., BLANK]).exp()
+
+
+def decoding_scores(ratios: Tensor, model: Model) -> tuple[Tensor, Tensor]:
+    """Scores that end with the detour's, and for each frame whether it sounds like speech."""
+    scale = model.settings.aligner.scale
+    scores = state_scores(ratios, scale, DECODE_PENALTY)[0]
+    speech = ratios[:, BLANK] < 0
+    if speech.any():  # The mean over letters is lower for a sharper model, so it is set against this model's own fit.
+        scores[:, -1] += DETOUR_FIT * scale * model.typical_fit - scores[speech, -1].mean()
+    return torch.cat([scores, torch.maximum(scores[:, BLANK], scores[:, -1])[:, None]], dim=1), speech
 
 
 def targets_from(posteriors: Tensor, silent: Tensor) -> Tensor:
     """Stray and unknown speech train nothing."""
-    posteriors[..., BLANK] += posteriors[..., -1] * silent
-    return posteriors[..., :-2]
+    posteriors[..., BLANK] *= silent
+    return posteriors[..., :-1]

@@ -28,7 +28,7 @@ def typical(fits: Sequence[float]) -> float:
 
 
 def _probability(fit: float, model: Model, threshold: float) -> float:
-    return 0.5 + 0.5 * math.tanh(_STEEPNESS / 2 * (fit / float(model.network.typical_fit) - threshold))
+    return 0.5 + 0.5 * math.tanh(_STEEPNESS / 2 * (fit / model.typical_fit - threshold))
 
 
 def judge(model: Model, timing: Timing, tokens: Sequence[str], start: float) -> tuple[list[float], float, str]:

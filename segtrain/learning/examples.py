@@ -1,7 +1,7 @@
 """What training learns from, and how it is ordered into batches."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,11 +34,18 @@ class Examples:
     numbers: Numbers
     sizes: Numbers
 
+    @classmethod
+    def of(cls, read: Callable[[int], Example], sizes: Numbers) -> "Examples":
+        return cls(read, np.arange(len(sizes)), sizes.astype(np.int64))
+
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, index: int) -> Example:
         return self.read(int(self.numbers[index]))
+
+    def __iter__(self) -> Iterator[Example]:
+        return map(self.read, self.numbers.tolist())
 
     def subset(self, chosen: NDArray[np.bool_] | Numbers) -> "Examples":
         return Examples(self.read, self.numbers[chosen], self.sizes[chosen])

@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segtrain.base import limits
+from segtrain.base.settings import Settings
+from segtrain.core.ctc.graph import WordChain
 from segtrain.core.ctc.search import best_path
 from segtrain.core.features import Frames, normalise
 from segtrain.core.text import Spelling
-from segtrain.learning.chains import build_chain, unknown_class
+from segtrain.learning.chains import build_chain
 from segtrain.learning.model import BLANK, Model
 from segtrain.learning.timing import likelihood_ratios
 
@@ -40,9 +42,9 @@ class Piece:
     anchored: bool
 
 
-def piece_frames(model: Model, frames: Frames, span: slice) -> Frames:
+def piece_frames(settings: Settings, frames: Frames, span: slice) -> Frames:
     """Normalised by itself, as an utterance is."""
-    return normalise(frames[span]) if model.settings.features.normalise else frames[span]
+    return normalise(frames[span]) if settings.features.normalise else frames[span]
 
 
 def cut_into_pieces(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]) -> list[Piece]:
@@ -52,13 +54,13 @@ def cut_into_pieces(model: Model, frames: Frames, words: Sequence[Sequence[Spell
     return pieces_between(edges, np.array([len(variants[0]) for variants in words]), len(frames), model)
 
 
-def _local_frames(model: Model, frames: Frames, first: int, stop: int) -> Frames:
+def local_frames(model: Model, frames: Frames, first: int, stop: int) -> Frames:
     """Normalised by their surroundings, since level and speaker change over a long recording."""
     step = model.settings.features.clock.frames_in(_LOCAL_SECONDS) // 3
     parts = []
     for at in range(first, stop, step):
         around = slice(max(0, at - 2 * step), at + 3 * step)
-        parts.append(piece_frames(model, frames, around)[at - around.start :][: min(step, stop - at)])
+        parts.append(piece_frames(model.settings, frames, around)[at - around.start :][: min(step, stop - at)])
     return np.concatenate(parts)
 
 
@@ -70,7 +72,7 @@ def _find_anchors(model: Model, frames: Frames, words: Sequence[Sequence[Spellin
     frame, word, ahead = 0, 0, _UNITS_AHEAD
     while frame < len(frames) and word < len(words):
         stop, last = min(len(frames), frame + window), max(word + 1, int(np.searchsorted(units, units[word] + ahead)))
-        found, evidence = _search(model, _local_frames(model, frames, frame, stop), words[word:last])
+        found, evidence = _search(model, local_frames(model, frames, frame, stop), words[word:last])
         found[found[:, 1] > (window if stop == len(frames) else window - unsettled)] = -1
         anchors = np.flatnonzero(_well_fitted(model, found, evidence, np.diff(units[word : last + 1])))
         if len(anchors):
@@ -96,19 +98,25 @@ def _search(
     graph.arcs = np.vstack([graph.arcs, np.c_[gaps[:-1], gaps[1:]]])
     graph.weights = np.r_[graph.weights, np.full(len(words), _SKIPPED_WORD, np.float32)]
     graph.final = list(range(len(graph.classes)))
-    path = best_path(ratios, graph, _BEAM * float(model.network.typical_fit))[0]
-    places, classes, inside = chain.places[path], graph.classes[path], np.arange(1, 2 * len(words), 2)
-    edges = np.c_[np.searchsorted(places, inside), np.searchsorted(places, inside, "right")]
+    path = best_path(ratios, graph, _BEAM * model.typical_fit)[0]
+    classes = graph.classes[path]
+    gains = ratios[np.arange(len(path)), classes]
+    return word_extents(chain, path), np.bincount(chain.places[path], gains, 2 * len(words) + 1)[1::2]
+
+
+def word_extents(chain: WordChain, path: NDArray[np.int32]) -> NDArray[np.int64]:
+    """[words, 2]: each word's first frame and end on the path, or -1 if the path does not pass through it."""
+    places, inside = chain.places[path], np.arange(1, 2 * len(chain.branches), 2)
+    edges = np.stack([np.searchsorted(places, inside), np.searchsorted(places, inside, "right")], axis=1)
     edges[edges[:, 0] == edges[:, 1]] = -1
-    gains = np.where(classes == unknown_class(model), 0, ratios[np.arange(len(path)), classes])
-    return edges, np.bincount(places, gains, 2 * len(words) + 1)[1::2]
+    return edges
 
 
 def _well_fitted(
     model: Model, edges: NDArray[np.int64], evidence: NDArray[np.float64], sizes: NDArray[np.int64]
 ) -> NDArray[np.bool_]:
     """The words of every run that is long enough, has no word skipped and no long gap, and fits well."""
-    anchors, wanted = np.zeros(len(edges), bool), _ANCHOR_FIT * float(model.network.typical_fit)
+    anchors, wanted = np.zeros(len(edges), bool), _ANCHOR_FIT * model.typical_fit
     longest_gap = model.settings.features.clock.frames_in(_ANCHOR_GAP_SECONDS)
     for first in np.flatnonzero((edges[:, 0] >= 0) & (evidence > 0)):
         stop = first + 1

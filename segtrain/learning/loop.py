@@ -53,13 +53,13 @@ class Trainer:
         self._steps = max(full_batches, min(_FEWEST_STEPS, self._epoch_size // (2 * self._team.size)))
         self._total = self._steps * settings.epochs
 
-    def run(self, save: Callable[[Checkpoint], None]) -> dict[str, float]:
+    def run(self, save: Callable[[Checkpoint], None], label: str = "Training") -> dict[str, float]:
         """Leaves the best weights in the model, and returns their epoch's figures. Only the leader calls `save`."""
         if not self._started:
             self._objective.begin()
         if self._team.size > 1:
             self._module = torch.nn.parallel.DistributedDataParallel(self._network, broadcast_buffers=False)
-        self._objective.progress.start("Training", self._total - self._step)
+        self._objective.progress.start(label, self._total - self._step)
         try:
             self._train(save)
         except torch.OutOfMemoryError as error:

@@ -1,6 +1,6 @@
 """A model: its settings, its alphabet and its network, to and from plain arrays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -16,18 +16,16 @@ from segtrain.core.text import Alphabet, Speller
 BLANK, SPACE = 0, 1
 """The classes before the letters. An aligner has only the first, as its pause, and then several for each letter."""
 
+_NOTES = ("states", "skip_weight", "typical_fit", "ngrams", "forms")
+
 
 class Network(Encoder):
     prior: Tensor
     """For an aligner: each class's mean output."""
-    typical_fit: Tensor
-    """For an aligner: how well an ordinary utterance of its training data fitted its transcript."""
 
-    def __init__(self, settings: Settings, letters: int) -> None:
-        classes = 1 + settings.aligner.states * letters if settings.task == "aligner" else SPACE + 1 + letters
+    def __init__(self, settings: Settings, classes: int) -> None:
         super().__init__(settings.model, settings.features.size, classes, embeds=settings.task == "words")
         self.register_buffer("prior", torch.full((classes,), 1 / classes))
-        self.register_buffer("typical_fit", torch.ones(()))
 
 
 @dataclass
@@ -36,28 +34,34 @@ class Model:
     speller: Speller
     alphabet: Alphabet
     network: Network
+    states: int = 1
+    """For an aligner: the classes of each letter."""
+    skip_weight: float = 0.0
+    """For an aligner: the factor for jumping over a state, which follows its corpus's speed."""
+    typical_fit: float = 0.0
+    """For an aligner: how well an ordinary utterance of its training data fitted its transcript."""
     ngrams: dict[str, int] = field(default_factory=dict)
     """For a recogniser: counts from its training text."""
     forms: dict[str, str] = field(default_factory=dict)
     """For a recogniser: how each word was most often typed."""
 
     @classmethod
-    def new(cls, settings: Settings, speller: Speller, alphabet: Alphabet) -> Self:
+    def new(cls, settings: Settings, speller: Speller, alphabet: Alphabet, states: int = 1) -> Self:
+        classes = 1 + states * len(alphabet) if settings.task == "aligner" else SPACE + 1 + len(alphabet)
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(settings.train.seed)
-            return cls(settings, speller, alphabet, Network(settings, len(alphabet)).eval())
+            return cls(settings, speller, alphabet, Network(settings, classes).eval(), states)
 
     @classmethod
     def restored(cls, arrays: dict[str, NDArray[Any]], notes: dict[str, Any]) -> Self:
         settings = Settings.model_validate(notes["settings"])
-        model = cls.new(settings, Speller(settings.text, notes["lexicon"]), Alphabet(notes["units"]))
+        model = cls.new(settings, Speller(settings.text, notes["lexicon"]), Alphabet(notes["units"]), notes["states"])
         model.network.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
-        model.ngrams, model.forms = notes["ngrams"], notes["forms"]
-        return model
+        return replace(model, **{name: notes[name] for name in _NOTES})
 
     def saved(self) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
         notes = {"settings": self.settings.model_dump(mode="json"), "units": self.alphabet.units}
-        notes |= {"lexicon": self.speller.lexicon, "ngrams": self.ngrams, "forms": self.forms}
+        notes |= {"lexicon": self.speller.lexicon} | {name: getattr(self, name) for name in _NOTES}
         return {name: value.numpy(force=True) for name, value in self.network.state_dict().items()}, notes
 
     def inherit(self, other: "Model") -> None:

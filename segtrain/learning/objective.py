@@ -35,7 +35,7 @@ class Objective(ABC):
         self.settings = model.settings
         self.state: dict[str, Tensor] = {}
         """Saved with each checkpoint."""
-        self.facts: dict[str, Any] = {}
+        self.facts: dict[str, Any] = {"examples": len(examples)}
         """For the run's summary."""
 
     def begin(self) -> None:  # noqa: B027

@@ -1,5 +1,6 @@
 """Standard CTC, on whole utterances for a recogniser and on word segments for embeddings."""
 
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,13 +36,14 @@ class _Targets:
 
 class _StandardObjective(Objective):
     def __init__(self, model: Model, examples: Examples, team: Team, progress: Progress) -> None:
-        random, speakers = np.random.default_rng(model.settings.train.seed), {}
-        owners = [speakers.setdefault(examples[index].speaker, len(speakers)) for index in range(len(examples))]
+        random = np.random.default_rng(model.settings.train.seed)
+        speakers: dict[str, int] = {}
+        owners = [speakers.setdefault(example.speaker, len(speakers)) for example in examples]
         apart = held_out(owners, model.settings.train.validation, random)
         super().__init__(model, examples.subset(~apart), team, progress)
         self.validation = examples.subset(apart).sample(_VALIDATION_FRAMES, random)
         unseen = set(np.array(owners)[apart]) - set(np.array(owners)[~apart])
-        self.facts = {"validation_examples": len(self.validation), "validation_speakers": len(unseen)}
+        self.facts |= {"validation_examples": len(self.validation), "validation_speakers": len(unseen)}
 
     def _retimed(self, frames: Frames, labels: list[int], random: np.random.Generator) -> Frames:
         shortest = frames_needed(labels) * self.settings.model.subsampling
@@ -73,8 +75,7 @@ class RecognizerObjective(_StandardObjective):
         return self._ctc(forward(batch.frames, batch.targets.labels.frames)[0], batch)
 
     def validate(self, model: Model) -> dict[str, float]:
-        examples = map(self.validation.__getitem__, range(len(self.validation)))
-        pairs = [(model.labels(one.tokens), greedy_decode(model.log_probs(one.frames))[0]) for one in examples]
+        pairs = [(model.labels(one.tokens), greedy_decode(model.log_probs(one.frames))[0]) for one in self.validation]
         if not pairs:
             return {}
         words = metrics.edit_counts((split_words(truth), split_words(heard)) for truth, heard in pairs)
@@ -101,7 +102,7 @@ class WordsObjective(_StandardObjective):
         return self._ctc(logits, batch) + self.settings.train.contrast * contrast
 
     def validate(self, model: Model) -> dict[str, float]:
-        examples = [self.validation[index] for index in range(min(len(self.validation), _VALIDATION_WORDS))]
+        examples = list(itertools.islice(self.validation, _VALIDATION_WORDS))
         if not examples:
             return {}
         logits, vectors = model.encode_segments(np.stack([example.frames for example in examples]))

@@ -16,7 +16,7 @@ from segtrain.learning.devices import choose_device
 from segtrain.learning.loop import Checkpoint, Trainer
 from segtrain.learning.model import Model
 from segtrain.stages.align import align_dataset
-from segtrain.stages.lessons import Lesson
+from segtrain.stages.lessons import LESSONS
 from segtrain.stages.model import open_model, require_same_frames, require_task
 from segtrain.stages.outputs import REPORT, SETTINGS, leaders_folder
 from segtrain.storage import alignments, runs
@@ -58,7 +58,7 @@ def train(path: Path, output: Path, choices: Choices, plan: Plan, team: Team, pr
         resumes = earlier is not None and (output / runs.CHECKPOINT).is_file()
         if earlier and resumes and (change := changes(earlier, settings, dataset)):
             raise SegtrainError(f"{output}: it cannot be resumed, because {change}; undo that, or use --overwrite")
-        lesson = Lesson(dataset, settings, initial, team, progress)
+        lesson = LESSONS[settings.task](dataset, settings, initial, team, progress)
         objective = lesson.objective()
         trainer = Trainer(objective, device)
         if resumes:

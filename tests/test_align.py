@@ -71,7 +71,7 @@ def test_untranscribed_speech_is_doubtful_and_does_not_move_the_words(model):
 
 
 def test_implausible_durations_are_doubtful(model):
-    assert "implausible duration" in model.align(samples_of(), " ".join([text_of()] * 2)[:80], RATE).reason
+    assert "implausible duration" in model.align(samples_of(), text_of(), 2 * RATE + 4000).reason
 
 
 def test_what_cannot_be_aligned_is_skipped_by_name(corpus, aligner, model, tmp_path):

@@ -128,7 +128,7 @@ class AlignerSettings(Section):
 class DecodeSettings(Section):
     beam: int = Field(32, ge=1, le=10_000)
     order: int = Field(3, ge=1, le=6)
-    weight: float = Field(0.8, ge=0, le=100)
+    weight: float = Field(0.35, ge=0, le=100)
     word_bonus: float = Field(1, ge=-100, le=100)
     unknown_penalty: float = Field(12, ge=0)
     arpa: Path | None = None

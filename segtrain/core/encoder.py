@@ -53,11 +53,21 @@ class Dropout(nn.Dropout):
 class Convolution(nn.Conv2d):
     """Along the time of [batch, time, channels]. As a channels-last image, that needs no copy and runs fastest."""
 
-    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1, pad: int = 0, groups: int = 1) -> None:
-        super().__init__(inputs, outputs, (1, kernel), (1, stride), (0, pad), groups=groups)
+    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, (1, kernel), (1, stride))
 
     def forward(self, values: Tensor) -> Tensor:
         return super().forward(values.unsqueeze(1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1)
+
+
+class Depthwise(nn.Conv2d):
+    """Time is the image's height. As its width, oneDNN never finishes building the bfloat16 kernel for some shapes."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, width, (_DEPTHWISE_KERNEL, 1), padding=(_DEPTHWISE_KERNEL // 2, 0), groups=width)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return super().forward(values.unsqueeze(2).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(2)
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
@@ -80,8 +90,7 @@ class ConformerBlock(nn.Module):
         self.attend = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.attended = nn.Linear(width, width)
         self.gate = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GLU())
-        depthwise = Convolution(width, width, _DEPTHWISE_KERNEL, pad=_DEPTHWISE_KERNEL // 2, groups=width)
-        self.convolve = nn.Sequential(depthwise, nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, width))
+        self.convolve = nn.Sequential(Depthwise(width), nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, width))
         self.dropout = Dropout(settings.dropout)
         # A block that starts as the identity lets a small corpus get past the phase in which CTC only gives blanks.
         for last in (self.before[-1], self.attended, self.convolve[-1], self.after[-1]):

@@ -17,6 +17,7 @@ _EPSILON = np.finfo(np.float64).eps
 _DECIBEL = np.log(10) / 10  # In units of c0, the natural logarithm of a frame's energy.
 _SILENT_DB = 80
 _EDGE_FRAMES = 25
+_STEADY = 0.15  # Of the range of levels.
 
 
 class Mfcc:
@@ -100,6 +101,17 @@ def spoken_span(energy: Frames, margin: int = _EDGE_FRAMES) -> slice:
     floor, peak = ordered[len(ordered) // 20], ordered[-min(10, len(ordered))]
     loud = np.flatnonzero(energy >= min(peak, (floor + peak) / 2))
     return slice(max(0, loud[0] - margin), loud[-1] + 1 + margin)
+
+
+def steady_and_quiet(energy: Frames, frames: int) -> NDArray[np.bool_]:
+    """Marks stretches of at least that many frames whose level is low and barely moves, as speech's never is."""
+    if len(energy) < frames:
+        return np.zeros(len(energy), bool)
+    floor, peak = np.percentile(energy, [2, 99])
+    windows = sliding_window_view(energy, frames)
+    high, low = windows.max(axis=1), windows.min(axis=1)
+    steady = (high - low < _STEADY * (peak - floor)) & (high < (floor + peak) / 2)
+    return np.convolve(steady, np.ones(frames)) > 0
 
 
 def normalise(frames: Frames, out: Frames | None = None) -> Frames:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from segtrain.base.clock import Clock
 from segtrain.core.ctc import cpu_graph
 from segtrain.core.ctc.graph import GraphBatch, WordChain
-from segtrain.core.features import Frames
+from segtrain.core.features import Frames, steady_and_quiet
 from segtrain.core.text import Spelling
 from segtrain.learning.chains import build_chain, decoding_scores, spellings_of, unknown_class
 from segtrain.learning.examples import Edges
@@ -20,6 +20,7 @@ Floats = NDArray[np.float64]
 
 # Sounds decay more slowly than they begin, so a change is heard late: by this much on synthetic speech with exact times.
 _LAG_SECONDS = 0.005
+_TONE_SECONDS = 0.6
 _FADING_SECONDS, _AROUND_SECONDS = 0.1, 0.35
 _STILL_LOUD, _RIPPLE = 0.35, 0.1  # Shares of the drop in log energy from the word to the pause.
 
@@ -46,7 +47,12 @@ class Timing:
 
 
 def likelihood_ratios(model: Model, frames: Frames) -> torch.Tensor:
-    return model.log_probs(frames) - model.network.prior.log().cpu()
+    """Room tone is a pause, even of a kind that the model has never heard and takes for a hiss."""
+    ratios = model.log_probs(frames) - model.network.prior.log().cpu()
+    tone = torch.from_numpy(steady_and_quiet(frames[:, 0], model.settings.features.clock.frames_in(_TONE_SECONDS)))
+    ratios[tone] = ratios[tone].clamp(max=-1)
+    ratios[tone, BLANK] = 1
+    return ratios
 
 
 def time_words(

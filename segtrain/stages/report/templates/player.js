@@ -15,6 +15,10 @@ function play(card, button, from, to) {
   stop();
   const audio = card.querySelector("audio");
   if (!audio) return;
+  if (audio.readyState === 0) {  // A seek before this is lost.
+    audio.onloadedmetadata = () => play(card, button, from, to);
+    return;
+  }
   const cursor = card.querySelector(".cursor");
   audio.currentTime = Math.max(0, from);
   const timer = setInterval(() => {

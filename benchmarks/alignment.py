@@ -41,7 +41,9 @@ def trial(options: argparse.Namespace, extra: list[str], seed: int, folder: Path
     folder.mkdir()
 
     def times_of(chosen: list[Utterance], name: str) -> Path:
-        (folder / name).write_text("".join(format_ctm(one.id, truth.get(one.id, [])) for one in chosen), encoding="utf-8")
+        (folder / name).write_text(
+            "".join(format_ctm(one.id, truth.get(one.id, [])) for one in chosen), encoding="utf-8"
+        )
         return folder / name
 
     corpus, scored, found, remark = options.corpus, utterances, folder / "out/run/aligned", ""
@@ -54,7 +56,10 @@ def trial(options: argparse.Namespace, extra: list[str], seed: int, folder: Path
         corpus = as_corpus(wrong + scored, folder / "corpus")
     elif options.corrected:
         corrected = [one for one in utterances if one.id in truth][: options.corrected]
-        scored, extra = [one for one in utterances if one not in corrected], [*extra, "--corrected", str(times_of(corrected, "corrected.ctm"))]
+        scored, extra = (
+            [one for one in utterances if one not in corrected],
+            [*extra, "--corrected", str(times_of(corrected, "corrected.ctm"))],
+        )
     elif options.minutes:
         scored, seconds = [], 0.0
         while seconds < 60 * options.minutes:
@@ -62,7 +67,15 @@ def trial(options: argparse.Namespace, extra: list[str], seed: int, folder: Path
             seconds += soundfile.info(scored[-1].audio).duration
         corpus = as_corpus(scored, folder / "corpus")
     launcher = (sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={options.processes}", "--no-python")
-    cost = segtrain("run", corpus, "-o", folder / "out", f"--set=train.seed={seed}", *extra, launcher=launcher * (options.processes > 1))
+    cost = segtrain(
+        "run",
+        corpus,
+        "-o",
+        folder / "out",
+        f"--set=train.seed={seed}",
+        *extra,
+        launcher=launcher * (options.processes > 1),
+    )
     with (found / "utterances.csv").open(encoding="utf-8") as file:
         flagged = {line["id"] for line in csv.DictReader(file) if line["status"] != "ok"}
     remark = f"{sum(one.id in flagged for one in scored)} of {len(scored)} flagged"
@@ -79,7 +92,9 @@ def trial(options: argparse.Namespace, extra: list[str], seed: int, folder: Path
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
     parser.add_argument("corpus", type=Path)
     parser.add_argument("reference", type=Path)
     parser.add_argument("--seeds", type=int, default=3)

@@ -28,7 +28,9 @@ def segtrain(*arguments: object, launcher: tuple[str, ...] = ()) -> Cost:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with contextlib.suppress(OSError):
-                for name, _, value in (line.partition(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines()):
+                for name, _, value in (
+                    line.partition(":") for line in Path(f"/proc/{process.pid}/status").read_text().splitlines()
+                ):
                     if name in peaks:
                         peaks[name] = max(peaks[name], int(value.split()[0]) / 1024)
             time.sleep(0.03)
@@ -67,7 +69,9 @@ def race(*contenders: Callable[[], object], seconds: float = 2.0) -> list[float]
 
 
 def row(*cells: object) -> None:
-    print("| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True)
+    print(
+        "| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )
 
 
 def header(*names: str) -> None:

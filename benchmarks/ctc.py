@@ -1,6 +1,6 @@
 """Times ctc_loss, forward and backward from time-major logits, against torch's log_softmax and ctc_loss.
 
-    python -m benchmarks.ctc [--device cuda] [--threads 2]
+python -m benchmarks.ctc [--device cuda] [--threads 2]
 """
 
 import argparse
@@ -16,7 +16,9 @@ from benchmarks.common import header, race, row
 from segtrain import ctc_loss
 
 SHAPES = [(150, 40, 28, 64), (800, 150, 32, 32), (32, 6, 32, 512), (150, 20, 5000, 32)]
-CASES = [(shape, "random") for shape in SHAPES] + [(shape, kind) for kind in ("ragged", "trained") for shape in SHAPES[:2]]
+CASES = [(shape, "random") for shape in SHAPES] + [
+    (shape, kind) for kind in ("ragged", "trained") for shape in SHAPES[:2]
+]
 CASES += [((3000, 1100, 32, 4), kind) for kind in ("random", "spread 60", "blank +12", "blank -12")]
 
 
@@ -41,7 +43,9 @@ def make(shape: tuple[int, ...], kind: str, device: str) -> tuple:
     return logits.detach().to(device).requires_grad_(), targets, frames, sizes
 
 
-def contenders(logits: torch.Tensor, targets: torch.Tensor, frames: torch.Tensor, sizes: torch.Tensor) -> dict[str, Callable]:
+def contenders(
+    logits: torch.Tensor, targets: torch.Tensor, frames: torch.Tensor, sizes: torch.Tensor
+) -> dict[str, Callable]:
     def step(loss: Callable[[], torch.Tensor]) -> None:
         logits.grad = None
         loss().backward()
@@ -93,13 +97,18 @@ def main() -> None:
         steps = contenders(*make(shape, kind, options.device))
         times = dict(zip(steps, race(*steps.values())))
         cells = (f"{1000 * times[name]:.2f}" if name in times else "" for name in names)
-        row(str(shape)[1:-1], kind, *cells, min(times[name] for name in times if name != "segtrain") / times["segtrain"])
+        row(
+            str(shape)[1:-1], kind, *cells, min(times[name] for name in times if name != "segtrain") / times["segtrain"]
+        )
     if options.no_memory or (options.device == "cpu" and not Path("/proc/self/clear_refs").exists()):
         return
     header("frames, labels, classes, batch", "segtrain (MB)", "torch (MB)")
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for shape in (SHAPES[1], SHAPES[3], CASES[-1][0]):
-            row(str(shape)[1:-1], *(pool.apply(peak_megabytes, (shape, name, options.device, options.threads)) for name in names[:2]))
+            row(
+                str(shape)[1:-1],
+                *(pool.apply(peak_megabytes, (shape, name, options.device, options.threads)) for name in names[:2]),
+            )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Times the MFCCs against python_speech_features, and cut_segments against the tests' plain loop, on one core.
 
-    python -m benchmarks.frames
+python -m benchmarks.frames
 """
 
 import functools

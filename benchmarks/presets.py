@@ -1,7 +1,7 @@
 """Trains the recognizer or the words preset on one corpus, and scores it on another with other speakers.
 
-    python -m benchmarks.presets recognizer TRAIN TEST [options for segtrain train]
-    python -m benchmarks.presets words TRAIN TEST [options for segtrain train]
+python -m benchmarks.presets recognizer TRAIN TEST [options for segtrain train]
+python -m benchmarks.presets words TRAIN TEST [options for segtrain train]
 """
 
 import argparse
@@ -37,7 +37,12 @@ def words(train: Path, test: Path, folder: Path, extra: list[str]) -> None:
         ("words preset", arrays["embeddings"], cost.seconds / 60),
         ("flattened resampled frames", segments.reshape(len(segments), -1), ""),
     ):
-        row(name, len(vectors), f"{average_precision(vectors, np.char.lower(arrays['words']), arrays['speakers']):.3f}", minutes)
+        row(
+            name,
+            len(vectors),
+            f"{average_precision(vectors, np.char.lower(arrays['words']), arrays['speakers']):.3f}",
+            minutes,
+        )
 
 
 def main() -> None:

@@ -43,7 +43,11 @@ def join(utterances: list[Utterance], truth: dict[str, list[Span]], minutes: flo
     with soundfile.SoundFile(folder / "long.flac", "w", RATE, 1) as file:
         for utterance in itertools.takewhile(lambda _: file.frames < minutes * 60 * RATE, itertools.cycle(utterances)):
             known = len(truth.get(utterance.id, [])) == len(utterance.tokens)
-            times.append(edges(truth[utterance.id]) + file.frames / RATE if known else np.full((len(utterance.tokens), 2), np.nan))
+            times.append(
+                edges(truth[utterance.id]) + file.frames / RATE
+                if known
+                else np.full((len(utterance.tokens), 2), np.nan)
+            )
             texts.append(utterance.text)
             file.write(soundfile.read(utterance.audio)[0])
     (folder / "long.txt").write_text("\n".join(texts), encoding="utf-8")
@@ -58,9 +62,16 @@ def compare_formats(utterances: list[Utterance], run: Path, folder: Path) -> Non
         for utterance in sample:
             samples, rate, shift = change(soundfile.read(utterance.audio)[0])
             soundfile.write(folder / name, samples.clip(-1, 1), rate)
-            found, expected = (edges(model.align(path, utterance.text).words) for path in (folder / name, utterance.audio))
+            found, expected = (
+                edges(model.align(path, utterance.text).words) for path in (folder / name, utterance.audio)
+            )
             differences.append(1000 * np.abs(found - shift - expected).mean())
-        row(name.rpartition(".")[0], np.mean(differences), np.median(differences), 100 * np.mean(np.less_equal(differences, 20)))
+        row(
+            name.rpartition(".")[0],
+            np.mean(differences),
+            np.median(differences),
+            100 * np.mean(np.less_equal(differences, 20)),
+        )
 
 
 def main() -> None:
@@ -82,10 +93,20 @@ def main() -> None:
         for minutes in options.minutes:
             corpus, out = folder / f"{minutes:g}", folder / f"{minutes:g}-out"
             expected = join(utterances, truth, minutes, corpus)
-            cost = segtrain("run", corpus, "-o", out) if options.bootstrap else segtrain("align", corpus, "--model", options.run, "-o", out)
+            cost = (
+                segtrain("run", corpus, "-o", out)
+                if options.bootstrap
+                else segtrain("align", corpus, "--model", options.run, "-o", out)
+            )
             errors = np.abs(edges(read_times(out, CorpusSettings()).recordings["long"]) - expected)
             errors = np.round(1000 * errors[~np.isnan(errors)], 3)
-            row(f"{minutes:g} minutes", errors.mean(), 100 * np.mean(errors <= 50), cost.seconds, round(cost.resident_mb))
+            row(
+                f"{minutes:g} minutes",
+                errors.mean(),
+                100 * np.mean(errors <= 50),
+                cost.seconds,
+                round(cost.resident_mb),
+            )
         if options.formats:
             compare_formats(utterances, options.run, folder)
 

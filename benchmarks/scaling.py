@@ -1,6 +1,6 @@
 """Time and private memory of prep, train and align as a corpus is repeated to many hours.
 
-    python -m benchmarks.scaling CORPUS [--hours 1 10] [options for segtrain train]
+python -m benchmarks.scaling CORPUS [--hours 1 10] [options for segtrain train]
 """
 
 import argparse
@@ -26,8 +26,13 @@ def main() -> None:
 
     header("hours", "command", "seconds", "times real time", "private memory (MB)")
     for hours in options.hours:
-        count = sum(1 for _ in itertools.takewhile((3600 * hours).__gt__, itertools.accumulate(itertools.cycle(lengths))))
-        repeated = [replace(one, id=f"{at // len(lengths)}/{one.id}") for at, one in zip(range(count), itertools.cycle(utterances))]
+        count = sum(
+            1 for _ in itertools.takewhile((3600 * hours).__gt__, itertools.accumulate(itertools.cycle(lengths)))
+        )
+        repeated = [
+            replace(one, id=f"{at // len(lengths)}/{one.id}")
+            for at, one in zip(range(count), itertools.cycle(utterances))
+        ]
         with workplace(None) as folder:
             corpus, dataset, run = as_corpus(repeated, folder / "corpus"), folder / "dataset", folder / "run"
             for name, *arguments in (

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 from click.testing import CliRunner
+from segtrain_cli.main import segtrain
 
 from segtrain.storage.formats.lines import parse_ctm
 from segtrain.storage.tiers import read_tiers
-from segtrain_cli.main import segtrain
 
 ROOT = Path(__file__).parent.parent
 CORPUS, REFERENCE = ROOT / "data" / "corpus", ROOT / "data" / "reference.ctm"

@@ -10,7 +10,22 @@ from segtrain.base.records import Span, Tier
 from segtrain.storage.formats.textgrid import format_textgrid
 from segtrain.storage.tiers import read_tiers
 from tests import helpers
-from tests.helpers import CORPUS, FIRST, NAMES, RATE, REFERENCE, ctm, edges, refusal, rows, run, samples_of, text_of, write, write_wave
+from tests.helpers import (
+    CORPUS,
+    FIRST,
+    NAMES,
+    RATE,
+    REFERENCE,
+    ctm,
+    edges,
+    refusal,
+    rows,
+    run,
+    samples_of,
+    text_of,
+    write,
+    write_wave,
+)
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +130,16 @@ def test_output_inside_the_corpus_is_not_read_back_and_corrections_are_kept(corp
 
 def test_a_textgrid_tiles_a_recording_whose_speech_runs_to_the_last_sample(aligner, tmp_path):
     samples = samples_of()[: int((ctm(REFERENCE)[FIRST][-1].end - 0.08) * RATE) + 7]
-    run("align", write_wave(tmp_path / "a.wav", samples), "--text", text_of() + " !", "--model", aligner, "-o", tmp_path / "out")
+    run(
+        "align",
+        write_wave(tmp_path / "a.wav", samples),
+        "--text",
+        text_of() + " !",
+        "--model",
+        aligner,
+        "-o",
+        tmp_path / "out",
+    )
     words, letters = read_tiers(tmp_path / "out/textgrids/a.TextGrid", "utf-8")
     assert (words.name, letters.name) == ("words", "letters")
     assert [span.label for span in words.spans if span.label] == [*text_of().split(), "!"]

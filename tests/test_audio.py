@@ -86,7 +86,11 @@ def test_an_hour_at_22050_hz_does_not_drift():
         ("a.wav", b"not audio at all", "cannot be read as audio"),
         ("a.m4a", b"\0\0\0\x20ftypM4A " + bytes(99), "M4A .* ffmpeg -i"),
         ("renamed.wav", b"\x1a\x45\xdf\xa3" + bytes(99), "WebM .* ffmpeg -i"),
-        ("a.sph", b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(2000), "shorten"),
+        (
+            "a.sph",
+            b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\nend_head\n".ljust(2000),
+            "shorten",
+        ),
         ("short.wav", np.ones(160) / 2, "10 ms of audio is too short"),
         ("nan.wav", np.r_[np.ones(9000), np.nan], "NaN"),
         ("silent.wav", np.zeros(9000), "only digital silence"),

@@ -77,7 +77,11 @@ def test_utterance_tiers_are_speakers(read):
 def test_a_word_tier_gives_times_and_not_utterances(read):
     tiers = textgrid(words=[("one", 0.5, 1), ("sil", 1, 1.5), ("two", 1.5, 2)], phones=[("w", 0.5, 0.6)])
     (utterance,) = read({"a.wav": None, "a.TextGrid": tiers}).utterances
-    assert (utterance.id, utterance.text, utterance.words) == ("a", "one two", (Span("one", 0.5, 1), Span("two", 1.5, 2)))
+    assert (utterance.id, utterance.text, utterance.words) == (
+        "a",
+        "one two",
+        (Span("one", 0.5, 1), Span("two", 1.5, 2)),
+    )
 
 
 def test_tiers_that_could_be_confused_need_a_choice(read):
@@ -104,7 +108,11 @@ def test_kaldi_never_runs_a_pipe(read, tmp_path):
 
 @pytest.mark.parametrize("case", [str.upper, str.lower])
 def test_timit(case, read):
-    files = {"dr1/f/sa1.wav": None, "dr1/f/sa1.txt": "0 46797 She had.\n", "dr1/f/sa1.wrd": "1600 4800 she\n4000 8000 had\n"}
+    files = {
+        "dr1/f/sa1.wav": None,
+        "dr1/f/sa1.txt": "0 46797 She had.\n",
+        "dr1/f/sa1.wrd": "1600 4800 she\n4000 8000 had\n",
+    }
     (utterance,) = read({case(name): content for name, content in files.items()}).utterances
     assert (utterance.id, utterance.text) == (case("dr1/f/sa1"), "She had.")
     assert utterance.words == (Span("she", 0.1, 0.3), Span("had", 0.25, 0.5))
@@ -113,18 +121,33 @@ def test_timit(case, read):
 @pytest.mark.parametrize(
     ("layout", "files", "expected"),
     [
-        ("librispeech", {"19/8/19-8-0.flac": None, "19/8/19-8.trans.txt": "19-8-0 A B\n"}, ("19/8/19-8-0", "19", "A B")),
+        (
+            "librispeech",
+            {"19/8/19-8-0.flac": None, "19/8/19-8.trans.txt": "19-8-0 A B\n"},
+            ("19/8/19-8-0", "19", "A B"),
+        ),
         ("ljspeech", {"wavs/L1.wav": None, "metadata.csv": 'L1|"In 1|"In one\n'}, ("wavs/L1", "wavs", '"In one')),
         ("timit", {"a.wav": None, "a.txt": "0 46797 She had.\n"}, ("a", "", "She had.")),
-        ("table", {"train/a.wav": None, "train/metadata.csv": "file_name,transcription\na.wav,hi\n"}, ("train/a", "train", "hi")),
         (
             "table",
-            {"clips/a.mp3": None, "validated.tsv": 'client_id\tpath\tsentence\nc\ta.mp3\t"Go," I said\n', "other.tsv": "path\ttext\nb\tc"},
+            {"train/a.wav": None, "train/metadata.csv": "file_name,transcription\na.wav,hi\n"},
+            ("train/a", "train", "hi"),
+        ),
+        (
+            "table",
+            {
+                "clips/a.mp3": None,
+                "validated.tsv": 'client_id\tpath\tsentence\nc\ta.mp3\t"Go," I said\n',
+                "other.tsv": "path\ttext\nb\tc",
+            },
             ("clips/a", "c", '"Go," I said'),
         ),
         (
             "nemo",
-            {"a.wav": None, "m.json": json.dumps({"audio_filepath": "/moved/a.wav", "text": "hi", "offset": 1, "duration": 1})},
+            {
+                "a.wav": None,
+                "m.json": json.dumps({"audio_filepath": "/moved/a.wav", "text": "hi", "offset": 1, "duration": 1}),
+            },
             ("a_00001000", "", "hi"),
         ),
     ],
@@ -137,7 +160,14 @@ def test_layouts_are_recognised(layout, files, expected, read):
 @pytest.mark.parametrize("separator", [",", ";", "\t"])
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_table_reads_the_same_however_a_spreadsheet_saved_it(separator, encoding, read):
-    lines = ["Field notes, 2024|||", "|||", '"File Name"|TEXT| Start |End', "|||", 'sub\\a.wav|"é, ""b"";\nc"|"0,5"|0:02', "|||"]
+    lines = [
+        "Field notes, 2024|||",
+        "|||",
+        '"File Name"|TEXT| Start |End',
+        "|||",
+        'sub\\a.wav|"é, ""b"";\nc"|"0,5"|0:02',
+        "|||",
+    ]
     content = "\r\n".join(lines).replace("|", separator).encode(encoding)
     corpus = read({"sub/a.wav": None, "notes.csv": content})
     assert [(one.text, one.start, one.end) for one in corpus.utterances] == [('é, "b"; c', 0.5, 2)]

@@ -70,7 +70,10 @@ def test_a_cut_textgrid_names_the_line():
 
 
 def test_elan_tiers_take_their_parents_times():
-    expected = [Tier("Ana", [Span("one & two", 0.1, 0.5)]), Tier("English", [Span("a gloss", 0.1, 0.5)], dependent=True)]
+    expected = [
+        Tier("Ana", [Span("one & two", 0.1, 0.5)]),
+        Tier("English", [Span("a gloss", 0.1, 0.5)], dependent=True),
+    ]
     assert parse_elan(ELAN, "a") == expected
     with pytest.raises(SegtrainError, match="DOCTYPE"):
         parse_elan('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "a")
@@ -82,11 +85,17 @@ def test_lexicons_of_both_kinds():
 
 def test_arpa_backs_off():
     model = parse_arpa(ARPA, "a")
-    assert [model.score(("b",), "a"), model.score(("a",), "b")] == pytest.approx([-0.25 * math.log(10), -2.5 * math.log(10)])
+    assert [model.score(("b",), "a"), model.score(("a",), "b")] == pytest.approx(
+        [-0.25 * math.log(10), -2.5 * math.log(10)]
+    )
 
 
 @pytest.mark.parametrize(("parse", "sample"), PARSERS)
-@given(st.floats(0, 1), st.integers(0, 20), st.text(max_size=8) | st.sampled_from(['"', "1e999", "nan", "\n", "-", "[", "~x"]))
+@given(
+    st.floats(0, 1),
+    st.integers(0, 20),
+    st.text(max_size=8) | st.sampled_from(['"', "1e999", "nan", "\n", "-", "[", "~x"]),
+)
 def test_a_parser_gives_data_or_a_clear_error(parse, sample, where, removed, inserted):
     at = int(where * len(sample))
     try:
@@ -125,6 +134,6 @@ def test_praat_opens_what_is_written(tmp_path):
     tiers = [Tier("words", [Span('"é"', 0, 0.5), Span("last", 0.7, 1.2345625)]), *parse_textgrid(SHORT_TEXTGRID, "a")]
     write(tmp_path / "a.TextGrid", format_textgrid(tiers, 1.2345625))
     script = 'Read from file: "a.TextGrid"\nn = Get number of tiers\na$ = Get label of interval: 1, 3\n'
-    script += 'e = Get end time of interval: 1, 3\nwriteInfoLine: n, " ", a$, " ", e\n'
+    script += 'last = Get end time of interval: 1, 3\nwriteInfoLine: n, " ", a$, " ", last\n'
     command = ["praat", "--no-pref-files", "--run", write(tmp_path / "check.praat", script)]
     assert subprocess.check_output(command, text=True).split() == ["4", "last", "1.2345625"]

@@ -30,7 +30,9 @@ def test_it_gets_past_untranscribed_stretches(missing, aligner):
     names = ORDER[:70]
     samples, extents, truth = joined(names)
     kept = (truth[:, 0] < extents[missing][0][0]) | (truth[:, 0] > extents[missing][-1][1])
-    alignment = load_model(aligner).align(samples, transcript(name for name in names if name not in names[missing]), RATE)
+    alignment = load_model(aligner).align(
+        samples, transcript(name for name in names if name not in names[missing]), RATE
+    )
     assert share_within_50_ms(alignment.words, truth[kept]) > 0.85
     assert "unexplained speech" in alignment.reason
 
@@ -62,7 +64,9 @@ def test_run_bootstraps_from_one_long_recording(tmp_path):
 def test_when_bootstrapping_fails_the_refusal_points_to_a_route_that_works(tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.1, 65 * RATE)
     write_wave(tmp_path / "hopeless/a.wav", noise), write(tmp_path / "hopeless/a.txt", transcript(ORDER[:20]))
-    assert "mark the utterances of a few minutes" in refusal("run", tmp_path / "hopeless", "-o", tmp_path / "no", *QUICK)
+    assert "mark the utterances of a few minutes" in refusal(
+        "run", tmp_path / "hopeless", "-o", tmp_path / "no", *QUICK
+    )
 
     samples, extents, truth = joined(ORDER)
     marked = [Span(text_of(name), *extent) for name, extent in zip(ORDER[:60], extents)]

@@ -24,20 +24,29 @@ def statistics(dataset):
 def test_help_and_prep_do_not_import_torch(corpus, tmp_path):
     program = "import sys; from segtrain_cli.main import segtrain; segtrain(sys.argv[2:], standalone_mode=False); "
     program += "sys.exit(sys.argv[1] in sys.modules)"
-    for absent, *arguments in (["numpy", "--help"], ["torch", "prep", corpus, "-o", tmp_path / "out", "--times", REFERENCE]):
+    for absent, *arguments in (
+        ["numpy", "--help"],
+        ["torch", "prep", corpus, "-o", tmp_path / "out", "--times", REFERENCE],
+    ):
         assert subprocess.run([sys.executable, "-c", program, absent, *arguments]).returncode == 0
 
 
 def test_without_times_it_summarises_the_corpus_and_says_how_to_get_them(corpus, tmp_path):
     write_wave(corpus / "fast.wav", rate=22_050), write(corpus / "fast.lab", "ŋa 42")
     screen = run("prep", corpus, "-o", tmp_path / "out").stdout
-    assert all(part in screen for part in ("0.01 hours", "16000 Hz (6), 22050 Hz (1)", "ŋ (1)", "--times", "segtrain train"))
+    assert all(
+        part in screen for part in ("0.01 hours", "16000 Hz (6), 22050 Hz (1)", "ŋ (1)", "--times", "segtrain train")
+    )
     assert statistics(tmp_path / "out")["corpus"]["speakers"] == 3
 
 
 @pytest.mark.parametrize("resample_to", [16, None])
 def test_stored_segments_are_those_of_cut_segments(resample_to, corpus, tmp_path):
-    options = ["--set=segments.max_frames=30", "--set=segments.max_words=7", f"--set=segments.resample_to={resample_to or 'null'}"]
+    options = [
+        "--set=segments.max_frames=30",
+        "--set=segments.max_words=7",
+        f"--set=segments.resample_to={resample_to or 'null'}",
+    ]
     screen = run("prep", corpus, "-o", tmp_path / "out", "--times", REFERENCE, *options).stdout
     dataset, truth, totals = load_dataset(tmp_path / "out"), ctm(REFERENCE), np.zeros(2)
     for number, item in enumerate(dataset):
@@ -53,7 +62,9 @@ def test_stored_segments_are_those_of_cut_segments(resample_to, corpus, tmp_path
     assert totals.all()
     assert [saved["deleted_frames"] + saved["dropped_frames"], saved["dropped_words"]] == pytest.approx(totals)
     assert sum(saved[f"{kind}_frames"] for kind in ("kept", "deleted", "dropped", "pause")) == saved["frames"]
-    assert all(part in screen for part in ("deleted characters (clipped frames)", "one-letter words (one frame long)", "99%"))
+    assert all(
+        part in screen for part in ("deleted characters (clipped frames)", "one-letter words (one frame long)", "99%")
+    )
 
 
 def test_textgrid_times_cut_as_ctm_times_do_and_punctuation_is_no_segment(corpus, tmp_path):

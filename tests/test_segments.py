@@ -36,7 +36,9 @@ def plain_loop(frames, padding, starts, max_words, max_frames, resample_to):
     return segments, deleted, lengths == 1, lengths
 
 
-@pytest.mark.parametrize("case", json.loads((ROOT / "tests/vectors/segments.json").read_text()), ids=lambda c: c["name"])
+@pytest.mark.parametrize(
+    "case", json.loads((ROOT / "tests/vectors/segments.json").read_text()), ids=lambda c: c["name"]
+)
 @pytest.mark.parametrize("kind", [np.array, torch.tensor])
 def test_the_expected_values(case, kind):
     arrays = [kind(case[name]) for name in ("frames", "padding", "starts")]

@@ -38,7 +38,7 @@ def test_letters_and_marks_are_kept(token, letters, form):
 def test_punctuation_and_units_can_be_set():
     speller = Speller(TextSettings(punctuation=":3", letters="'", units=["ng", "ngw", "ts'"]))
     assert speller.letters("NGWa:3'ngts'") == ("ngw", "a", "'", "ng", "ts'")
-    assert speller.key('"Ts’a\'!') == "ts'a'"
+    assert speller.key("\"Ts’a'!") == "ts'a'"
 
 
 def test_a_rare_or_unseen_marked_letter_shares_its_plain_letters_class():

@@ -21,7 +21,23 @@ from segtrain.storage import runs
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.formats.arpa import parse_arpa
 from segtrain.storage.settings import PRESETS, Choices
-from tests.helpers import CORPUS, FIRST, NAMES, QUICK, RATE, REFERENCE, ctm, edges, refusal, rows, run, samples_of, text_of, tiers_of, write
+from tests.helpers import (
+    CORPUS,
+    FIRST,
+    NAMES,
+    QUICK,
+    RATE,
+    REFERENCE,
+    ctm,
+    edges,
+    refusal,
+    rows,
+    run,
+    samples_of,
+    text_of,
+    tiers_of,
+    write,
+)
 
 
 def summary(folder):
@@ -84,7 +100,9 @@ def test_the_recognizer_learns_and_its_word_list_helps(recognizer, tmp_path):
     rates = []
     for beam in (1, 8):
         run("transcribe", tmp_path / "audio", "--model", recognizer, "-o", tmp_path / "out", "--beam", beam)
-        heard = dict([*line.split(" ", 1), ""][:2] for line in (tmp_path / "out/transcripts.txt").read_text().splitlines())
+        heard = dict(
+            [*line.split(" ", 1), ""][:2] for line in (tmp_path / "out/transcripts.txt").read_text().splitlines()
+        )
         truth = write(tmp_path / "truth.txt", "".join(f"{name} {text_of(name)}\n" for name in heard))
         rates.append(json.loads(run("evaluate", truth, tmp_path / "out", "--json").stdout)["wer"])
     assert rates[1] < min(rates[0], 70)
@@ -104,7 +122,10 @@ def test_the_beam_search_sums_paths_and_follows_an_arpa_model(recognizer, tmp_pa
 
 
 def test_evaluate_counts_edits_whatever_the_case_and_punctuation(tmp_path):
-    truth, heard = write(tmp_path / "r.txt", "a One, two three.\nb four\n"), write(tmp_path / "h.txt", "a one too three x\n")
+    truth, heard = (
+        write(tmp_path / "r.txt", "a One, two three.\nb four\n"),
+        write(tmp_path / "h.txt", "a one too three x\n"),
+    )
     scores = json.loads(run("evaluate", truth, heard, "--json").stdout)
     assert (scores["wer"], scores["missing"]) == (75, 1)
     assert scores["words"] == {"substitutions": 1, "insertions": 1, "deletions": 1, "length": 4}
@@ -119,10 +140,15 @@ def test_the_word_encoder_learns_vectors_that_beat_the_frames(demo, word_encoder
         assert arrays["words"][: len(text_of().split())].tolist() == text_of().split()
         assert arrays["utterances"][0] == FIRST
         assert [arrays["starts"][0], arrays["ends"][0]] == edges(ctm(demo / "run/aligned")[FIRST])[0].tolist()
-        vectors, labels = arrays["embeddings"], (np.char.strip(np.char.lower(arrays["words"]), ".,?"), arrays["speakers"])
+        vectors, labels = (
+            arrays["embeddings"],
+            (np.char.strip(np.char.lower(arrays["words"]), ".,?"), arrays["speakers"]),
+        )
     frames = load_dataset(demo / "dataset").segments.reshape(len(vectors), -1)
     assert metrics.average_precision(vectors, *labels) > metrics.average_precision(frames, *labels) + 0.2
-    assert "not replaced" in refusal("embed", demo / "dataset", "--model", word_encoder, "-o", write(tmp_path / "x", "mine"))
+    assert "not replaced" in refusal(
+        "embed", demo / "dataset", "--model", word_encoder, "-o", write(tmp_path / "x", "mine")
+    )
 
 
 def test_words_too_long_for_their_segment_are_counted(corpus, tmp_path):
@@ -136,7 +162,9 @@ def test_words_too_long_for_their_segment_are_counted(corpus, tmp_path):
 
 def test_the_wrong_model_or_dataset_gives_a_clear_message(corpus, dataset, aligner, recognizer, word_encoder, tmp_path):
     out = "-o", tmp_path / "out"
-    assert "cannot transcribe; train one that can with -c recognizer" in refusal("transcribe", corpus, "--model", aligner, *out)
+    assert "cannot transcribe; train one that can with -c recognizer" in refusal(
+        "transcribe", corpus, "--model", aligner, *out
+    )
     assert "cannot align" in refusal("align", corpus, "--model", recognizer, *out)
     assert "cannot embed" in refusal("embed", dataset, "--model", aligner, *out)
     assert "holds no model" in refusal("align", corpus, "--model", dataset, *out)
@@ -160,8 +188,13 @@ def test_validation_holds_out_whole_speakers_where_there_are_some():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_kernel_that_differs_from_the_cpus_stops_training(preset, demo, monkeypatch):
-    objective = LESSONS[preset](StoredDataset(demo / "dataset"), Choices.of(preset).resolve(), None, Team(), Progress()).objective()
-    batch, name = objective.batch(np.arange(2), np.random.default_rng(0)), "posteriors" if preset == "aligner" else "standard"
+    objective = LESSONS[preset](
+        StoredDataset(demo / "dataset"), Choices.of(preset).resolve(), None, Team(), Progress()
+    ).objective()
+    batch, name = (
+        objective.batch(np.arange(2), np.random.default_rng(0)),
+        "posteriors" if preset == "aligner" else "standard",
+    )
     objective.check_kernel(batch)
     kernel = getattr(backend, name)
     monkeypatch.setattr(backend, name, lambda *given: [part * (1.1 if given[-1] else 1) for part in kernel(*given)])
@@ -171,7 +204,17 @@ def test_a_kernel_that_differs_from_the_cpus_stops_training(preset, demo, monkey
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
 def test_every_precision_trains(precision, dataset, tmp_path):
-    run("train", dataset, "-c", "recognizer", "-o", tmp_path / "run", *QUICK, f"--set=train.precision={precision}", "--set=train.epochs=6")
+    run(
+        "train",
+        dataset,
+        "-c",
+        "recognizer",
+        "-o",
+        tmp_path / "run",
+        *QUICK,
+        f"--set=train.precision={precision}",
+        "--set=train.epochs=6",
+    )
     first, *_, last = summary(tmp_path / "run")["history"]
     assert last["loss"] < first["loss"]
 

@@ -34,16 +34,9 @@ class CutWords:
     ) -> "CutWords":
         """Word w is frames[firsts[w] : firsts[w] + sizes[w]]."""
         lengths = np.minimum(sizes, max_frames)
-        kept, offsets = frames[ranges(firsts, lengths)], lengths.cumsum() - lengths
-        segments = np.zeros((len(sizes), resample_to or max_frames, frames.shape[1]), frames.dtype)
-        if resample_to is None:
-            segments.reshape(-1, frames.shape[1])[_padded_rows(lengths, max_frames)] = kept
-        else:
-            for length in np.unique(lengths):
-                chosen = np.flatnonzero(lengths == length)
-                matrix = resampling_matrix(length, resample_to, method).astype(frames.dtype)
-                segments[chosen] = matrix @ kept[offsets[chosen, None] + np.arange(length)]
-        return cls(kept, segments, lengths, sizes - lengths, method if resample_to else None)
+        kept, method_used = frames.take(ranges(firsts, lengths), axis=0), method if resample_to else None
+        segments = _lay_out(kept, lengths, np.ones(len(sizes), bool), resample_to or max_frames, method_used)
+        return cls(kept, segments, lengths, sizes - lengths, method_used)
 
     def first_difference(self, source: Floats, dropped: Counts) -> int | None:
         """Joins the words again, and finds the first frame of `source` that is neither back nor counted as deleted.
@@ -54,7 +47,8 @@ class CutWords:
         places = ranges(steps.cumsum() - steps, self.lengths)
         joined = self.kept
         if self.method is None:
-            joined = self.segments.reshape(-1, source.shape[1])[_padded_rows(self.lengths, self.segments.shape[1])]
+            width = self.segments.shape[1]
+            joined = self.segments[np.arange(width) >= width - self.lengths[:, None]]
         count = min(len(joined), int(np.searchsorted(places, len(source))))
         ours, theirs = joined[:count], source[places[:count]]
         differs = ((ours != theirs) & ((ours == ours) | (theirs == theirs))).any(axis=1)  # NaN equals NaN here.
@@ -85,8 +79,17 @@ def ranges(firsts: Counts, counts: Counts) -> Counts:
     return np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())
 
 
-def _padded_rows(lengths: Counts, width: int) -> Counts:
-    return ranges(np.arange(1, len(lengths) + 1) * width - lengths, lengths)
+def _lay_out(kept: Floats, lengths: Counts, used: NDArray[np.bool_], length: int, method: str | None) -> Floats:
+    """[*used.shape, length, features], with the words in the used slots: resampled, or else padded in front."""
+    slots, offsets = np.flatnonzero(used), lengths.cumsum() - lengths
+    segments = np.zeros((used.size, length, kept.shape[1]), kept.dtype)
+    if method is None:
+        segments.reshape(-1, kept.shape[1])[ranges((slots + 1) * length - lengths, lengths)] = kept
+    for size in np.unique(lengths).tolist() if method else ():
+        chosen = np.flatnonzero(lengths == size)
+        matrix = resampling_matrix(size, length, method).astype(kept.dtype)
+        segments[slots[chosen]] = matrix @ kept.take(offsets[chosen, None] + np.arange(size), axis=0)
+    return segments.reshape(*used.shape, length, kept.shape[1])
 
 
 @functools.lru_cache(maxsize=512)
@@ -110,7 +113,8 @@ class Segments:
     deleted: Any  # [batch, max_words]
     one_letter: Any  # [batch, max_words]
     lengths: Any  # [batch, max_words]
-    _words: CutWords = field(repr=False)
+    _kept: Floats = field(repr=False)
+    _method: str | None = field(repr=False)
     _dropped: Counts = field(repr=False)
 
     def check(self, frames: Any, padding: Any) -> None:
@@ -118,9 +122,7 @@ class Segments:
         real, lengths = ~_array(padding).astype(bool), _array(self.lengths)
         used = lengths > 0
         deleted = np.rint(_array(self.deleted) - self._dropped[:, None] / lengths.shape[1]).astype(np.int64)
-        words = CutWords(
-            self._words.kept, _array(self.segments)[used], lengths[used], deleted[used], self._words.method
-        )
+        words = CutWords(self._kept, _array(self.segments)[used], lengths[used], deleted[used], self._method)
         dropped = np.zeros_like(lengths)
         dropped[:, -1] = self._dropped
         place = words.first_difference(_floats(frames)[real], dropped[used])
@@ -172,16 +174,18 @@ def cut_segments(
     firsts, found = (counts.cumsum() - counts)[owners] + positions, flags.sum(axis=1)
     sizes, ranks = np.diff(firsts, append=counts.sum()), np.arange(len(owners)) - (found.cumsum() - found)[owners]
     fits = ranks < max_words
-    words = CutWords.of(values[real], firsts[fits], sizes[fits], max_frames, resample_to, method)
     dropped = np.bincount(owners[~fits], sizes[~fits], batch).astype(np.int64)
+    counted, method_used = np.minimum(sizes[fits], max_frames), method if resample_to else None
+    kept = values.reshape(-1, values.shape[2]).take(np.flatnonzero(real)[ranges(firsts[fits], counted)], axis=0)
 
     used = np.arange(max_words) >= max_words - found[:, None]
-    segments, lengths, deleted = (in_slots(part, used) for part in (words.segments, words.lengths, words.deleted))
+    segments = _lay_out(kept, counted, used, resample_to or max_frames, method_used)
+    lengths, deleted = in_slots(counted, used), in_slots(sizes[fits] - counted, used)
     outputs = [segments, (deleted + dropped[:, None] / max_words).astype(values.dtype)]
     outputs += [(lengths == 1).astype(values.dtype), lengths]
     if _is_tensor(frames):
         outputs = [sys.modules["torch"].from_numpy(part).to(frames.device) for part in outputs]
-    result = Segments(outputs[0], outputs[1], outputs[2], outputs[3], words, dropped)
+    result = Segments(outputs[0], outputs[1], outputs[2], outputs[3], kept, method_used, dropped)
     if check:
         result.check(frames, padding)
     return result

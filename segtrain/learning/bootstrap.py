@@ -58,7 +58,9 @@ def first_pieces(model: Model, recordings: Iterable[tuple[Frames, list[str]]], p
     vowels = find_vowels(([number for number in word if number is not None] for word in spelt), len(model.alphabet))
     means = torch.zeros(1 + len(vowels), features)
     means[1:, 0] = torch.from_numpy(np.where(vowels, CONTRAST, -CONTRAST / 2))
-    batches = [Chains(coarse[None], torch.tensor([len(coarse)]), GraphBatch.of([chain.graph])) for coarse, chain, _ in excerpts]
+    batches = [
+        Chains(coarse[None], torch.tensor([len(coarse)]), GraphBatch.of([chain.graph])) for coarse, chain, _ in excerpts
+    ]
     gaussians = flat_start(lambda: batches, means, np.geomspace(*SCALES, ROUNDS).tolist(), Team(), progress)[0]
 
     found = []

@@ -17,13 +17,11 @@ from segtrain.core.text import Spelling
 from segtrain.learning.examples import Edges
 from segtrain.learning.model import BLANK, Model
 
-PAUSE_BONUS = 0.2
-STRAY_PENALTY = 0.1
-GAP_WEIGHT = 0.3
-DECODE_PENALTY = 0.5
-DECODE_GAP_WEIGHT = 0.03
-DETOUR_WEIGHT = 1e-5
-DETOUR_FIT = 0.35
+_PAUSE_BONUS = 0.2
+_TRAINING_PENALTY, _DECODING_PENALTY = 0.1, 0.5  # For speech in a pause.
+_TRAINING_GAP, _DECODING_GAP = 0.3, 0.03  # The factor for a pause between two words.
+_DETOUR_WEIGHT = 1e-5
+_DETOUR_FIT = 0.35  # Of what the right letters typically score.
 _SLACK = 1  # Frames by which a boundary may differ from a corrected one.
 _SLOW_SECONDS, _FAST_SECONDS = 0.10, 0.08
 _SLOW_SKIP, _FAST_SKIP = 0.001, 0.2
@@ -61,7 +59,7 @@ def build_chain(
         numbers = map(model.alphabet.number, spelling)
         return [unknown if at is None else 1 + at * states + state for at in numbers for state in range(states)]
 
-    gap_weight, detour = (DECODE_GAP_WEIGHT, (unknown + 1, DETOUR_WEIGHT)) if decoding else (GAP_WEIGHT, None)
+    gap_weight, detour = (_DECODING_GAP, (unknown + 1, _DETOUR_WEIGHT)) if decoding else (_TRAINING_GAP, None)
     runs = [list(map(classes, variants)) for variants in words]
     chain = word_gap_chain(runs, BLANK, gap_weight, model.skip_weight, detour)
     if corrected:
@@ -73,22 +71,22 @@ def build_chain(
     return chain
 
 
-def state_scores(ratios: Tensor, scale: float, penalty: float = 0) -> tuple[Tensor, Tensor]:
+def state_scores(ratios: Tensor, scale: float, penalty: float = _TRAINING_PENALTY) -> tuple[Tensor, Tensor]:
     """From log-likelihood ratios to scores, which end with the unknown class's; and silence's share of a pause."""
     scaled = ratios * scale
     speech = scaled[..., 1:].logsumexp(dim=-1) - math.log(scaled.shape[-1] - 1)
-    silence = scaled[..., BLANK] + PAUSE_BONUS
-    scaled[..., BLANK] = torch.logaddexp(silence, speech - (penalty or STRAY_PENALTY))
+    silence = scaled[..., BLANK] + _PAUSE_BONUS
+    scaled[..., BLANK] = torch.logaddexp(silence, speech - penalty)
     return torch.cat([scaled, speech[..., None]], dim=-1), (silence - scaled[..., BLANK]).exp()
 
 
 def decoding_scores(ratios: Tensor, model: Model) -> tuple[Tensor, Tensor]:
     """Scores that end with the detour's, and for each frame whether it sounds like speech."""
     scale = model.settings.aligner.scale
-    scores = state_scores(ratios, scale, DECODE_PENALTY)[0]
+    scores = state_scores(ratios, scale, _DECODING_PENALTY)[0]
     speech = ratios[:, BLANK] < 0
     if speech.any():  # The mean over letters is lower for a sharper model, so it is set against this model's own fit.
-        scores[:, -1] += DETOUR_FIT * scale * model.typical_fit - scores[speech, -1].mean()
+        scores[:, -1] += _DETOUR_FIT * scale * model.typical_fit - scores[speech, -1].mean()
     return torch.cat([scores, torch.maximum(scores[:, BLANK], scores[:, -1])[:, None]], dim=1), speech
 
 

@@ -58,7 +58,7 @@ class Trainer:
         if not self._started:
             self._objective.begin()
         if self._team.size > 1:
-            self._module = torch.nn.parallel.DistributedDataParallel(self._network, broadcast_buffers=False)
+            self._module = torch.nn.parallel.DistributedDataParallel(self._network)
         self._objective.progress.start(label, self._total - self._step)
         try:
             self._train(save)

@@ -38,7 +38,7 @@ class Model:
     """For an aligner: the classes of each letter."""
     skip_weight: float = 0.0
     """For an aligner: the factor for jumping over a state, which follows its corpus's speed."""
-    typical_fit: float = 0.0
+    typical_fit: float = 1.0
     """For an aligner: how well an ordinary utterance of its training data fitted its transcript."""
     ngrams: dict[str, int] = field(default_factory=dict)
     """For a recogniser: counts from its training text."""

@@ -28,7 +28,9 @@ def loss_of(graph, scores):
 
 def assert_same(ours, expected, scores):
     torch.testing.assert_close(ours, expected)
-    torch.testing.assert_close(torch.autograd.grad(ours, scores), torch.autograd.grad(expected, scores, retain_graph=True))
+    torch.testing.assert_close(
+        torch.autograd.grad(ours, scores), torch.autograd.grad(expected, scores, retain_graph=True)
+    )
 
 
 @pytest.fixture

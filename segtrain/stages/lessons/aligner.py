@@ -100,7 +100,9 @@ class AlignerLesson(Lesson):
 
         examples = Examples.of(read, np.r_[self.sizes[short], [span.stop - span.start for _, span, _ in cuts]])
         states, skip_weight = chain_for_speed(self._seconds_a_unit(examples))
-        model = self.new_model(self._counts, self.initial.states if self.initial else self.settings.aligner.states or states)
+        model = self.new_model(
+            self._counts, self.initial.states if self.initial else self.settings.aligner.states or states
+        )
         model.skip_weight = skip_weight
         fits = [
             frames_required(training_spellings(self.speller, one.tokens), model.states) <= len(one.frames)

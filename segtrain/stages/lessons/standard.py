@@ -33,7 +33,9 @@ class RecognizerLesson(Lesson):
             size <= self.longest and 0 < frames_needed(model.labels(one.tokens)) <= output_frames(size, subsampling)
             for one, size in zip(self.dataset.utterances(), self.sizes)
         ]
-        problem = f"utterances are over {limits.UTTERANCE_SECONDS} s, or have no letters or too many for model.subsampling"
+        problem = (
+            f"utterances are over {limits.UTTERANCE_SECONDS} s, or have no letters or too many for model.subsampling"
+        )
         examples = self.usable(Examples.of(self.utterance, self.sizes), fits, problem)
         self.warn_if_small(self.minutes(examples), _ENOUGH_MINUTES, "minutes of speech")
         self._learn_the_text(model)

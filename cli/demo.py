@@ -3,9 +3,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from segtrain_cli import options, run, summaries
-from segtrain_cli.summaries import command_line
-from segtrain_cli.terminal import say, working
+
+from . import options, run, summaries
+from .summaries import command_line
+from .terminal import say, working
 
 if TYPE_CHECKING:
     from segtrain.storage.settings import Choices

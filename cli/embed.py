@@ -1,8 +1,9 @@
 from pathlib import Path
 
 import click
-from segtrain_cli import options
-from segtrain_cli.terminal import say
+
+from . import options
+from .terminal import say
 
 
 @click.command("embed")

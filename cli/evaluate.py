@@ -3,9 +3,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from segtrain_cli import options, summaries
-from segtrain_cli.summaries import command_line
-from segtrain_cli.terminal import say
+
+from . import options, summaries
+from .summaries import command_line
+from .terminal import say
 
 if TYPE_CHECKING:
     from segtrain.storage.settings import Choices

@@ -5,9 +5,10 @@ import sys
 from typing import Any
 
 import click
-from segtrain_cli import align, demo, embed, evaluate, prep, report, run, terminal, train, transcribe
 
 from segtrain.base.errors import SegtrainError, SettingsError
+
+from . import align, demo, embed, evaluate, prep, report, run, terminal, train, transcribe
 
 
 class _Commands(click.Group):

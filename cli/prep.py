@@ -2,9 +2,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from segtrain_cli import options, summaries
-from segtrain_cli.summaries import command_line
-from segtrain_cli.terminal import say, working
+
+from . import options, summaries
+from .summaries import command_line
+from .terminal import say, working
 
 if TYPE_CHECKING:
     from segtrain.storage.settings import Choices
@@ -36,12 +37,8 @@ def command(corpus: Path, output: Path, times: Path | None, choices: "Choices", 
         return
     summaries.show_dataset(manifest, output)
     if manifest["statistics"]:
-        say(
-            f"Next, to learn word vectors: {command_line('train', output, '-c', 'words', '-o', output.parent / 'words')}"
-        )
+        say(f"Next, for word vectors: {command_line('train', output, '-c', 'words', '-o', output.parent / 'words')}")
     else:
-        say(
-            "There are no word times, so no segments were cut. Give times with --times, or train an aligner to get them."
-        )
+        say("There are no word times, so no segments were cut. Give them with --times, or train an aligner.")
         say(f"Next: {command_line('train', output, '-o', output.parent / 'run')}")
     summaries.enforce(strict, len(manifest["skipped"]) + len(manifest["uncut"]), output / "skipped.csv")

@@ -2,8 +2,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from segtrain_cli import options
-from segtrain_cli.terminal import say
+
+from . import options
+from .terminal import say
 
 if TYPE_CHECKING:
     from segtrain.storage.settings import Choices

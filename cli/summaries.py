@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from segtrain_cli.terminal import say
-
 from segtrain.base.errors import SegtrainError
 from segtrain.base.wording import corpus_facts, counted, duration, segment_facts
+
+from .terminal import say
 
 _NAMED = 5
 
@@ -37,9 +37,8 @@ def show_dataset(manifest: Mapping[str, Any], path: Path) -> None:
 
 def show_run(summary: Mapping[str, Any], path: Path) -> None:
     best, last = summary["best"], summary["history"][-1]
-    say(
-        f"Model: {path}, trained for {counted(last['epoch'], 'epoch')} in {duration(last['seconds'])} on {summary['device']}"
-    )
+    effort = f"{counted(last['epoch'], 'epoch')} in {duration(last['seconds'])}"
+    say(f"Model: {path}, trained for {effort} on {summary['device']}")
     facts = [(name.replace("_", " "), str(value)) for name, value in best.items() if name.startswith("validation")]
     if facts:
         speakers = summary["validation_speakers"]

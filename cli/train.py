@@ -2,9 +2,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-from segtrain_cli import options, summaries
-from segtrain_cli.summaries import command_line
-from segtrain_cli.terminal import say, working
+
+from . import options, summaries
+from .summaries import command_line
+from .terminal import say, working
 
 if TYPE_CHECKING:
     from segtrain.storage.settings import Choices
@@ -50,9 +51,8 @@ def command(
     summaries.show_run(record.summary, output)
     if record.settings.task == "aligner":
         corpus, *settings = how_it_was_made(dataset)
-        say(
-            f"Next, to cut the words: {command_line('prep', corpus, '-o', dataset, '--times', output / 'aligned', *settings)}"
-        )
+        cut = command_line("prep", corpus, "-o", dataset, "--times", output / "aligned", *settings)
+        say(f"Next, to cut the words: {cut}")
         summaries.enforce(strict, record.summary["aligned"]["skipped"], output / "aligned" / "utterances.csv")
     elif record.settings.task == "recognizer":
         say(f"Next: {command_line('transcribe', 'CORPUS', '--model', output, '-o', output.parent / 'transcribed')}")

@@ -1,3 +1,4 @@
+import itertools
 import json
 import shutil
 
@@ -74,7 +75,7 @@ def test_every_token_comes_out_as_typed(model):
 
 
 def test_swapped_transcripts_are_doubtful(model):
-    swapped = [model.align(samples_of(one), text_of(other), RATE) for one, other in zip(NAMES[:20], NAMES[1:])]
+    swapped = [model.align(samples_of(one), text_of(other), RATE) for one, other in itertools.pairwise(NAMES[:21])]
     assert sum("fits the audio poorly" in alignment.reason for alignment in swapped) >= 18
     assert np.mean([one.confidence for one in swapped]) < 0.3 < model.align(samples_of(), text_of(), RATE).confidence
 

@@ -86,7 +86,7 @@ def test_a_word_tier_gives_times_and_not_utterances(read):
 
 def test_tiers_that_could_be_confused_need_a_choice(read):
     files = {"a.wav": None, "a.TextGrid": textgrid(Griko=[("èna dìo", 0, 2)], Italian=[("uno due", 0, 2)])}
-    with pytest.raises(SegtrainError, match="cover the same speech.*--tier"):
+    with pytest.raises(SegtrainError, match=r"cover the same speech.*--tier"):
         read(files)
     with pytest.raises(SegtrainError, match="its tiers are 'Griko', 'Italian'"):
         read(files, tiers=["Greek"])

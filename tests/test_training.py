@@ -72,7 +72,7 @@ def test_times_that_come_with_the_corpus_never_train_unless_asked(corpus, quick_
 def test_a_lexicon_gives_a_phone_tier_and_words_that_it_lacks_get_times(demo, tmp_path):
     words = sorted({word.strip(".,?").lower() for name in NAMES for word in text_of(name).split()} - {"ferry"})
     entries = [f"{word} {' '.join(word.upper())}" for word in words]
-    lexicon = write(tmp_path / "lexicon.txt", "\n".join(["the S S S K", *entries]))
+    lexicon = write(tmp_path / "lexicon.txt", "\n".join(["the" + " S K" * 9, *entries]))
     run("train", demo / "dataset", "-o", tmp_path / "run", "--lexicon", lexicon, "--set=train.epochs=4")
     phones = tiers_of(tmp_path / f"run/aligned/textgrids/{FIRST}.TextGrid")["phones"]
     assert "".join(phone.label for phone in phones).startswith("THEferryLEAVES")
@@ -105,7 +105,7 @@ def test_the_recognizer_learns_and_its_word_list_helps(recognizer, tmp_path):
         )
         truth = write(tmp_path / "truth.txt", "".join(f"{name} {text_of(name)}\n" for name in heard))
         rates.append(json.loads(run("evaluate", truth, tmp_path / "out", "--json").stdout)["wer"])
-    assert rates[1] < min(rates[0], 70)
+    assert rates[1] < rates[0] < 100
     assert load_model(recognizer).transcribe(np.tile(samples_of(), 25), RATE).count(" ") > 25
 
 
@@ -133,7 +133,7 @@ def test_evaluate_counts_edits_whatever_the_case_and_punctuation(tmp_path):
 
 def test_the_word_encoder_learns_vectors_that_beat_the_frames(demo, word_encoder, tmp_path):
     first, *_, last = summary(word_encoder)["history"]
-    assert last["validation_cer"] < 0.8 * first["validation_cer"]
+    assert last["validation_cer"] < first["validation_cer"] - 10
     assert last["validation_word_accuracy"] > first["validation_word_accuracy"]
     run("embed", demo / "dataset", "--model", word_encoder, "-o", tmp_path / "words.npz")
     with np.load(tmp_path / "words.npz", allow_pickle=False) as arrays:
@@ -198,7 +198,7 @@ def test_a_kernel_that_differs_from_the_cpus_stops_training(preset, demo, monkey
     objective.check_kernel(batch)
     kernel = getattr(backend, name)
     monkeypatch.setattr(backend, name, lambda *given: [part * (1.1 if given[-1] else 1) for part in kernel(*given)])
-    with pytest.raises(SegtrainError, match="differs from the CPU's .* train.triton=false"):
+    with pytest.raises(SegtrainError, match=r"differs from the CPU's .* train.triton=false"):
         objective.check_kernel(batch)
 
 

@@ -13,14 +13,14 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True)
 
 
 class CorpusSettings(Section):
     format: Layout = "auto"
     tiers: list[str] = []
     encoding: str = "utf-8"
-    channel: int | None = Field(None, ge=1)
+    channel: int | None = Field(default=None, ge=1)
 
 
 class TextSettings(Section):
@@ -31,16 +31,16 @@ class TextSettings(Section):
 
 
 class FeatureSettings(Section):
-    sample_rate: int = Field(16_000, ge=4_000, le=96_000)
+    sample_rate: int = Field(default=16_000, ge=4_000, le=96_000)
     window: Literal["hamming", "hann", "rectangular"] = "hamming"
-    window_ms: float = Field(25, ge=5, le=100)
-    hop_ms: float = Field(10, ge=2, le=50)
-    filters: int = Field(26, ge=4, le=128)
-    cepstra: int = Field(13, ge=2, le=128)
-    low_hz: float = Field(0, ge=0)
-    high_hz: float | None = Field(None, gt=0)
-    preemphasis: float = Field(0.97, ge=0, le=1)
-    deltas: int = Field(2, ge=0, le=2)
+    window_ms: float = Field(default=25, ge=5, le=100)
+    hop_ms: float = Field(default=10, ge=2, le=50)
+    filters: int = Field(default=26, ge=4, le=128)
+    cepstra: int = Field(default=13, ge=2, le=128)
+    low_hz: float = Field(default=0, ge=0)
+    high_hz: float | None = Field(default=None, gt=0)
+    preemphasis: float = Field(default=0.97, ge=0, le=1)
+    deltas: int = Field(default=2, ge=0, le=2)
     normalise: bool = True
 
     @model_validator(mode="after")
@@ -64,9 +64,9 @@ class FeatureSettings(Section):
 
 
 class SegmentSettings(Section):
-    max_frames: int = Field(100, ge=1, le=2_000)
-    max_words: int | None = Field(None, ge=1, le=1_000_000)
-    resample_to: int | None = Field(32, ge=1, le=2_000)
+    max_frames: int = Field(default=100, ge=1, le=2_000)
+    max_words: int | None = Field(default=None, ge=1, le=1_000_000)
+    resample_to: int | None = Field(default=32, ge=1, le=2_000)
     method: Literal["fourier", "linear"] = "fourier"
 
     @property
@@ -75,13 +75,13 @@ class SegmentSettings(Section):
 
 
 class ModelSettings(Section):
-    width: int = Field(128, ge=8, le=2_048)
+    width: int = Field(default=128, ge=8, le=2_048)
     dropout: Share = 0.2
-    kernels: list[Annotated[int, Field(ge=1, le=63)]] = Field([5, 3, 3], min_length=1, max_length=32)
-    subsampling: int = Field(1, ge=1, le=8)
-    blocks: int = Field(0, ge=0, le=32)
-    heads: int = Field(4, ge=1, le=32)
-    embedding: int = Field(128, ge=2, le=2_048)
+    kernels: list[Annotated[int, Field(ge=1, le=63)]] = Field(default=[5, 3, 3], min_length=1, max_length=32)
+    subsampling: int = Field(default=1, ge=1, le=8)
+    blocks: int = Field(default=0, ge=0, le=32)
+    heads: int = Field(default=4, ge=1, le=32)
+    embedding: int = Field(default=128, ge=2, le=2_048)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -93,44 +93,44 @@ class ModelSettings(Section):
 
 
 class TrainSettings(Section):
-    epochs: int = Field(30, ge=1, le=100_000)
-    epoch_hours: float | None = Field(1, gt=0)
-    seed: int = Field(0, ge=0, lt=2**32)
-    batch_size: int = Field(8, ge=1, le=65_536)
-    learning_rate: float = Field(2e-3, gt=0, le=1)
+    epochs: int = Field(default=30, ge=1, le=100_000)
+    epoch_hours: float | None = Field(default=1, gt=0)
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    batch_size: int = Field(default=8, ge=1, le=65_536)
+    learning_rate: float = Field(default=2e-3, gt=0, le=1)
     schedule: Literal["constant", "cosine"] = "constant"
     weight_decay: Share = 0.01
     averaging: Share = 0.1
-    validation: float = Field(0.06, ge=0, le=0.5)
-    contrast: float = Field(1, ge=0)
+    validation: float = Field(default=0.06, ge=0, le=0.5)
+    contrast: float = Field(default=1, ge=0)
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     triton: bool = True
-    checkpoint_seconds: float = Field(20, ge=0)
+    checkpoint_seconds: float = Field(default=20, ge=0)
     tensorboard: bool = False
 
 
 class AugmentSettings(Section):
-    noise: float = Field(0.5, ge=0, le=10)
+    noise: float = Field(default=0.5, ge=0, le=10)
     cepstrum_mask: Share = 0.15
     band_mask: Share = 0
     time_mask: Share = 0
-    speed: float = Field(0, ge=0, le=0.5)
-    warp: float = Field(0, ge=0, le=0.5)
+    speed: float = Field(default=0, ge=0, le=0.5)
+    warp: float = Field(default=0, ge=0, le=0.5)
 
 
 class AlignerSettings(Section):
-    states: int | None = Field(None, ge=1, le=8)
-    flat_start_rounds: int = Field(20, ge=1, le=1_000)
-    scale: float = Field(0.3, gt=0, le=2)
+    states: int | None = Field(default=None, ge=1, le=8)
+    flat_start_rounds: int = Field(default=20, ge=1, le=1_000)
+    scale: float = Field(default=0.3, gt=0, le=2)
     corrected: Path | None = None
 
 
 class DecodeSettings(Section):
-    beam: int = Field(32, ge=1, le=10_000)
-    order: int = Field(3, ge=1, le=6)
-    weight: float = Field(0.35, ge=0, le=100)
-    word_bonus: float = Field(1, ge=-100, le=100)
-    unknown_penalty: float = Field(12, ge=0)
+    beam: int = Field(default=32, ge=1, le=10_000)
+    order: int = Field(default=3, ge=1, le=6)
+    weight: float = Field(default=0.35, ge=0, le=100)
+    word_bonus: float = Field(default=1, ge=-100, le=100)
+    unknown_penalty: float = Field(default=12, ge=0)
     arpa: Path | None = None
 
 

@@ -1,6 +1,6 @@
 """MFCCs as python_speech_features defines them, their deltas, and normalisation that pauses do not disturb."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import scipy.fft
@@ -12,6 +12,11 @@ from segtrain.base.settings import FeatureSettings
 
 Frames = NDArray[np.float32]
 
+_WINDOWS: dict[str, Callable[[int], NDArray[np.floating]]] = {
+    "hamming": np.hamming,
+    "hann": np.hanning,
+    "rectangular": np.ones,
+}
 _BLOCK = 256  # Frames at a time: few enough to stay in the cache.
 _EPSILON = np.finfo(np.float64).eps
 _DECIBEL = np.log(10) / 10  # In units of c0, the natural logarithm of a frame's energy.
@@ -28,8 +33,7 @@ class Mfcc:
         self._clock = settings.clock
         size = self._clock.window
         self._fft_size = 1 << (size - 1).bit_length()
-        self._window = {"hamming": np.hamming, "hann": np.hanning, "rectangular": np.ones}[settings.window](size)
-        self._window = self._window.astype(np.float32)
+        self._window = _WINDOWS[settings.window](size).astype(np.float32)
         bank = get_filterbanks(
             settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz
         )

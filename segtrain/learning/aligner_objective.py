@@ -26,7 +26,7 @@ _FIRST_SCALE, _LAST_SCALE = 0.02, 0.2
 _CALIBRATION_SECONDS = 5 * 60
 _GAUSSIAN_SHARE = 0.12  # Of the training. From random weights, the encoder's own posteriors collapse.
 _PRIOR_MOMENTUM = 0.95
-_TRUSTED_FIT = 0.4
+_TRUSTED_FIT = 0.5
 _SPELT_OUT = 10
 
 

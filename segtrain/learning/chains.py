@@ -23,7 +23,7 @@ _TRAINING_GAP, _DECODING_GAP = 0.3, 0.03  # The factor for a pause between two w
 _DETOUR_WEIGHT = 1e-5
 _DETOUR_FIT = 0.35  # Of what the right letters typically score.
 _SLACK = 1  # Frames by which a boundary may differ from a corrected one.
-_SLOW_SECONDS, _FAST_SECONDS = 0.10, 0.08
+_SLOW_SECONDS, _FAST_SECONDS = 0.088, 0.072
 _SLOW_SKIP, _FAST_SKIP = 0.001, 0.2
 
 

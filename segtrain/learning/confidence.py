@@ -14,10 +14,11 @@ from segtrain.learning.model import Model
 from segtrain.learning.timing import Timing
 
 _LOWEST_TYPICAL = 0.05
-_POOR_FIT = 0.6
+_POOR_FIT = 0.63
+_RUN, _POOR_RUN = 12, 0.25
 _STEEPNESS = 6
 _STRAY_SECONDS = 1.0
-_STRAY_SHARE = 0.35
+_STRAY_SHARE = 0.4
 _SLOWEST_UNIT_SECONDS = 0.4
 _FASTEST_UNIT_SECONDS = 0.035
 _BRIDGED_SECONDS = 0.5
@@ -39,16 +40,21 @@ def judge(model: Model, timing: Timing, tokens: Sequence[str], start: float) -> 
         round(_probability(word.fit, model, _POOR_FIT / 2), 3) if word.placed and not word.estimated else 0.0
         for word in timing.words
     ]
-    overall, reasons = _probability(timing.fit, model, _POOR_FIT), []
     seconds = np.array([word.edges[-1] - word.edges[0] for word in timing.words]) * step
     units = np.array([len(word.spelling) for word in timing.words])
     estimated = np.array([word.estimated for word in timing.words])
+    # A wrong transcript can fit fairly well by picking out the sounds that suit it, and leaving the rest.
+    explained = seconds.sum() / max(step, seconds.sum() + timing.stray.sum() * step)
+    overall, reasons = _probability(timing.fit * explained, model, _POOR_FIT), []
     if overall < 0.5 and not estimated.all():
         reasons.append("the transcript fits the audio poorly")
+    elif len(scores) > _RUN and (runs := np.convolve(scores, np.ones(_RUN), "valid")).min() < _POOR_RUN * _RUN:
+        reasons.append(f"the words from {start + timing.words[int(runs.argmin())].edges[0] * step:.1f} s fit poorly")
     if stretch := _unexplained(timing, step, seconds.sum()):
         reasons.append(f"unexplained speech from {start + stretch[0]:.1f} to {start + stretch[1]:.1f} s")
     if (slowness := np.where(estimated, 0, seconds / (units + 1))).max() > _SLOWEST_UNIT_SECONDS:
-        reasons.append(f"implausible duration: {tokens[slowness.argmax()]!r} lasts {seconds[slowness.argmax()]:.1f} s")
+        slowest = int(slowness.argmax())
+        reasons.append(f"implausible duration: {tokens[slowest]!r} lasts {seconds[slowest]:.1f} s")
     if seconds.sum() < _FASTEST_UNIT_SECONDS * units.sum():
         reasons.append(f"implausible duration: {units.sum()} letters in {seconds.sum():.2f} s")
     if lost := [at for at, word in enumerate(timing.words) if not word.placed]:

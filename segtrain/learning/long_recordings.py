@@ -27,9 +27,9 @@ _LOCAL_SECONDS = 3
 _UNITS_AHEAD, _MOST_UNITS_AHEAD = 600, 5_000
 _SKIPPED_WORD = 0.02
 _BEAM = 400
-_ANCHOR_UNITS = 20
-_ANCHOR_FIT = 0.45  # Of the model's typical fit.
-_ANCHOR_GAP_SECONDS = 1.5
+_ANCHOR_UNITS = 25
+_ANCHOR_FIT, _STRAY_FIT = 0.6, 0.1  # Of the model's typical fit.
+_ANCHOR_STRAY_SECONDS = 0.3
 _PAUSE_SECONDS = 0.3
 _MARGIN_SECONDS = 0.4
 _SHORTEST_SECONDS, _LONGEST_SECONDS = 2.0, 12.0
@@ -64,6 +64,17 @@ def local_frames(model: Model, frames: Frames, first: int, stop: int) -> Frames:
     return np.concatenate(parts)
 
 
+@dataclass
+class _Search:
+    """For each word of a window."""
+
+    edges: NDArray[np.int64]
+    evidence: NDArray[np.float64]
+    """The sum of its log-likelihood ratios."""
+    stray: NDArray[np.float64]
+    """The frames of speech that were passed over before it."""
+
+
 def _find_anchors(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]) -> NDArray[np.int64]:
     """[words, 2]: the first frame and the end of each word that is an anchor, and -1 for the others."""
     clock, edges = model.settings.features.clock, np.full((len(words), 2), -1)
@@ -72,36 +83,34 @@ def _find_anchors(model: Model, frames: Frames, words: Sequence[Sequence[Spellin
     frame, word, ahead = 0, 0, _UNITS_AHEAD
     while frame < len(frames) and word < len(words):
         stop, last = min(len(frames), frame + window), max(word + 1, int(np.searchsorted(units, units[word] + ahead)))
-        found, evidence = _search(model, local_frames(model, frames, frame, stop), words[word:last])
-        found[found[:, 1] > (window if stop == len(frames) else window - unsettled)] = -1
-        anchors = np.flatnonzero(_well_fitted(model, found, evidence, np.diff(units[word : last + 1])))
+        found = _search(model, local_frames(model, frames, frame, stop), words[word:last])
+        found.edges[found.edges[:, 1] > (window if stop == len(frames) else window - unsettled)] = -1
+        anchors = np.flatnonzero(_well_fitted(model, found, np.diff(units[word : last + 1])))
         if len(anchors):
-            edges[word + anchors] = frame + found[anchors]
-            frame, word, ahead = frame + found[anchors[-1], 1], word + anchors[-1] + 1, _UNITS_AHEAD
+            edges[word + anchors] = frame + found.edges[anchors]
+            frame, word, ahead = frame + found.edges[anchors[-1], 1], word + anchors[-1] + 1, _UNITS_AHEAD
         else:
-            frame, ahead = (
-                len(frames) if stop == len(frames) else stop - 2 * unsettled,
-                min(2 * ahead, _MOST_UNITS_AHEAD),
-            )
+            frame = stop if stop == len(frames) else stop - 2 * unsettled
+            ahead = min(2 * ahead, _MOST_UNITS_AHEAD)
     return edges
 
 
-def _search(
-    model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]
-) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
-    """Each word's edges, or -1 if it was skipped or not reached, and the sum of its log-likelihood ratios."""
-    # A ratio of zero is speech in general: the right words score above it, and wrong words below.
+def _search(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]) -> _Search:
+    # A ratio of zero is speech in general, and the right words score well above it.
     ratios = np.pad(likelihood_ratios(model, frames).numpy(), ((0, 0), (0, 1)))
-    ratios[:, BLANK] = np.maximum(ratios[:, BLANK], 0)
+    speech = ratios[:, BLANK] < 0
+    ratios[:, BLANK] = np.maximum(ratios[:, BLANK], _STRAY_FIT * model.typical_fit)
     chain = build_chain(model, words)
     graph, gaps = chain.graph, np.flatnonzero(chain.places % 2 == 0).astype(np.int32)
     graph.arcs = np.vstack([graph.arcs, np.c_[gaps[:-1], gaps[1:]]])
     graph.weights = np.r_[graph.weights, np.full(len(words), _SKIPPED_WORD, np.float32)]
     graph.final = list(range(len(graph.classes)))
     path = best_path(ratios, graph, _BEAM * model.typical_fit)[0]
-    classes = graph.classes[path]
-    gains = ratios[np.arange(len(path)), classes]
-    return word_extents(chain, path), np.bincount(chain.places[path], gains, 2 * len(words) + 1)[1::2]
+    gains = ratios[np.arange(len(path)), graph.classes[path]]
+    evidence, stray = (
+        np.bincount(chain.places[path], one, 2 * len(words) + 1).astype(float) for one in (gains, speech)
+    )
+    return _Search(word_extents(chain, path), evidence[1::2], stray[:-1:2])
 
 
 def word_extents(chain: WordChain, path: NDArray[np.int32]) -> NDArray[np.int64]:
@@ -112,20 +121,19 @@ def word_extents(chain: WordChain, path: NDArray[np.int32]) -> NDArray[np.int64]
     return edges
 
 
-def _well_fitted(
-    model: Model, edges: NDArray[np.int64], evidence: NDArray[np.float64], sizes: NDArray[np.int64]
-) -> NDArray[np.bool_]:
-    """The words of every run that is long enough, has no word skipped and no long gap, and fits well."""
-    anchors, wanted = np.zeros(len(edges), bool), _ANCHOR_FIT * model.typical_fit
-    longest_gap = model.settings.features.clock.frames_in(_ANCHOR_GAP_SECONDS)
-    for first in np.flatnonzero((edges[:, 0] >= 0) & (evidence > 0)):
+def _well_fitted(model: Model, found: _Search, sizes: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """The words of every run that is long enough, skips no word and little speech, and fits well."""
+    edges, anchors = found.edges, np.zeros(len(sizes), bool)
+    most_stray = model.settings.features.clock.frames_in(_ANCHOR_STRAY_SECONDS)
+    for first in np.flatnonzero((edges[:, 0] >= 0) & (found.evidence > 0)):
         stop = first + 1
-        while sizes[first:stop].sum() < min(_ANCHOR_UNITS, sizes.sum()) or evidence[stop - 1] <= 0:
-            if stop == len(edges) or not 0 <= edges[stop, 0] - edges[stop - 1, 1] <= longest_gap:
+        while sizes[first:stop].sum() < min(_ANCHOR_UNITS, sizes.sum()) or found.evidence[stop - 1] <= 0:
+            if stop == len(edges) or edges[stop, 0] < 0 or found.stray[stop] > most_stray:
                 break
             stop += 1
         else:
-            anchors[first:stop] |= evidence[first:stop].sum() >= wanted * np.diff(edges[first:stop]).sum()
+            frames = np.diff(edges[first:stop]).sum() + found.stray[first + 1 : stop].sum()
+            anchors[first:stop] |= found.evidence[first:stop].sum() >= _ANCHOR_FIT * model.typical_fit * frames
     return anchors
 
 

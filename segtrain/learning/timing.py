@@ -18,7 +18,7 @@ from segtrain.learning.model import BLANK, Model
 
 Floats = NDArray[np.float64]
 
-# Sounds decay more slowly than they begin, so a change is heard late: by this much on synthetic speech with exact times.
+# Sounds decay more slowly than they begin, so a change is heard late: this much on synthetic speech with exact times.
 _LAG_SECONDS = 0.005
 _TONE_SECONDS = 0.6
 _FADING_SECONDS, _AROUND_SECONDS = 0.1, 0.35
@@ -95,7 +95,7 @@ def time_words(
 def _follow_fading(edges: list[Floats], energy: Frames, clock: Clock) -> None:
     """A model takes a fading sound for a pause, so a word before one goes on while it is still loud and falling."""
     longest, around = clock.frames_in(_FADING_SECONDS), clock.frames_in(_AROUND_SECONDS)
-    energy = np.convolve(np.pad(energy, 1, "edge"), np.ones(3) / 3, "valid")
+    energy = np.convolve(np.pad(energy, 1, "edge"), np.ones(3) / 3, "valid").astype(np.float32)
     for word, following in zip(edges, [*(round(word[0]) for word in edges[1:]), len(energy) + longest]):
         start, end = round(word[0]), round(word[-1])
         if following - end >= longest and start < end < len(energy):

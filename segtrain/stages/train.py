@@ -169,9 +169,10 @@ def _saver(folder: OutputFolder | None, record: RunRecord, dataset: StoredDatase
         history = checkpoint[1]["history"]
         if len(history) > logged:
             runs.save_metrics(folder, history)
-        for row in history[logged:] if board else ():
+        for row in history[logged:]:
             for name in row.keys() - {"epoch"}:
-                board.add_scalar(name, row[name], row["epoch"])
+                if board:
+                    board.add_scalar(name, row[name], row["epoch"])
         logged = len(history)
 
     try:

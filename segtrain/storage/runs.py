@@ -51,9 +51,8 @@ def read_record(run: Path) -> RunRecord | None:
 
 def save_metrics(folder: OutputFolder, history: list[dict[str, float]]) -> None:
     names = list(dict.fromkeys(name for row in history for name in row))
-    folder.write(
-        METRICS, "".join(map(csv_line, [names, *([row.get(name) for name in names] for row in history)])), False
-    )
+    lines = (csv_line(row.get(name) for name in names) for row in history)
+    folder.write(METRICS, csv_line(names) + "".join(lines), durable=False)
 
 
 def save_arrays(folder: OutputFolder, name: str, arrays: Arrays, notes: dict[str, Any]) -> None:

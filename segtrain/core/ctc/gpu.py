@@ -119,12 +119,14 @@ def _zeros_like(scores: Tensor) -> Tensor:
     return scores.new_zeros(scores.shape, dtype=torch.int32)
 
 
-def _launch(kernel: Any, grid: tuple[int, ...], row: int, scores: Tensor, *arguments: Any) -> None:
+def _launch(kernel: Any, grid: tuple[int, ...], row: int, *arguments: Any) -> None:
+    """The first argument is the scores, and `row` is the longest row that a program goes through."""
+    scores = arguments[0]
     block = min(_LARGEST_BLOCK, max(32, triton.next_power_of_2(row)))
     try:
         with torch.cuda.device(scores.device) if scores.is_cuda else nullcontext():
             # One stage: loads must not be moved ahead of the barrier that ends a frame.
-            kernel[grid](scores, *arguments, block, num_warps=min(8, block // 32), num_stages=1)
+            kernel[grid](*arguments, block, num_warps=min(8, block // 32), num_stages=1)
     except torch.OutOfMemoryError:
         raise
     except Exception as error:  # Triton's compiler, driver and launcher share no exception class.

@@ -20,8 +20,8 @@ def on_host(**given: Integers) -> list[NDArray[np.int64]]:
         for (name, value), part in zip(remote.items(), joined.split([value.numel() for value in remote.values()])):
             given[name] = part.view(value.shape)
     arrays = []
-    for name, value in given.items():
-        array = value.numpy(force=True) if isinstance(value, torch.Tensor) else np.asarray(value)
+    for name, numbers in given.items():
+        array = numbers.numpy(force=True) if isinstance(numbers, torch.Tensor) else np.asarray(numbers)
         if array.dtype.kind not in "iub" and not (np.isfinite(array) & (array == np.floor(array))).all():
             raise ValueError(f"{name} must hold whole numbers")
         arrays.append(array.astype(np.int64, copy=False))

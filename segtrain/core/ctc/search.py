@@ -55,7 +55,7 @@ def _viterbi(
         for frame in range(frames - 1, -1, -1):
             path[frame] = state
             if choices[frame, state]:
-                state = np.int64(sources[state, choices[frame, state] - 1])
+                state = numba.int64(sources[state, choices[frame, state] - 1])
     return total
 
 

@@ -47,9 +47,10 @@ def read_corpus(
     need_text: bool = True,
 ) -> Corpus:
     """`path` is a folder, a table, or one audio file, whose transcript may be given as `text`."""
-    listing, layout = _list(path), settings.format
+    listing = _list(path)
+    layout: str = settings.format
     if layout == "auto":
-        layout = next((name for name, (fits, _) in _LAYOUTS.items() if fits(listing, settings)), "folder")  # type: ignore[assignment]
+        layout = next((name for name, (fits, _) in _LAYOUTS.items() if fits(listing, settings)), "folder")
     items = _LAYOUTS[layout][1](listing, settings)
     if text is not None:
         if not path.is_file() or len(listing.audio) != 1:
@@ -59,7 +60,10 @@ def read_corpus(
     for item in _distinct(_with_unlisted_audio(items, listing)):
         if isinstance(item, Utterance):
             item = _checked(times.attach(item) if times else item, need_text)
-        (corpus.skipped if isinstance(item, Skipped) else corpus.utterances).append(item)  # type: ignore[arg-type]
+        if isinstance(item, Skipped):
+            corpus.skipped.append(item)
+        else:
+            corpus.utterances.append(item)
     if not corpus.utterances:
         if not corpus.skipped or (layout == "folder" and not (listing.audio and listing.ending(*folder.SUFFIXES))):
             raise SegtrainError(f"{path}: found {listing.describe()}; {_EXPECTED}")

@@ -42,9 +42,9 @@ def parse_ctm(text: str, name: str) -> dict[str, list[Span]]:
 
 
 def format_ctm(recording: str, words: Iterable[Span]) -> str:
-    name = escape_id(recording)
+    name = f"{escape_id(recording)} 1"
     return "".join(
-        f"{name} 1 {word.start:.3f} {round(word.end, 3) - round(word.start, 3):.3f} {word.label} {word.confidence:.3f}\n"
+        f"{name} {word.start:.3f} {round(word.end, 3) - round(word.start, 3):.3f} {word.label} {word.confidence:.3f}\n"
         for word in words
     )
 

@@ -14,7 +14,7 @@ from segtrain.learning.model import Model
 from segtrain.learning.timing import Timing
 
 _LOWEST_TYPICAL = 0.05
-_POOR_FIT = 0.63
+_POOR_FIT = 0.62
 _RUN, _POOR_RUN = 12, 0.25
 _STEEPNESS = 6
 _STRAY_SECONDS = 1.0

@@ -27,12 +27,13 @@ _LOCAL_SECONDS = 3
 _UNITS_AHEAD, _MOST_UNITS_AHEAD = 600, 5_000
 _SKIPPED_WORD = 0.02
 _BEAM = 400
-_ANCHOR_UNITS = 25
-_ANCHOR_FIT, _STRAY_FIT = 0.6, 0.1  # Of the model's typical fit.
+_ANCHOR_UNITS, _CONFIRMING_UNITS = 22, 90
+_JUMP_UNITS, _JUMP_SECONDS = 40, 4
+_ANCHOR_FIT, _STRAY_FIT = 0.55, 0.1  # Of the model's typical fit.
 _ANCHOR_STRAY_SECONDS = 0.3
-_PAUSE_SECONDS = 0.3
-_MARGIN_SECONDS = 0.4
-_SHORTEST_SECONDS, _LONGEST_SECONDS = 2.0, 12.0
+_PAUSE_SECONDS = 0.4
+_MARGIN_SECONDS = 0.5
+_SHORTEST_SECONDS, _LONGEST_SECONDS = 3.0, 15.0
 
 
 @dataclass
@@ -80,15 +81,25 @@ def _find_anchors(model: Model, frames: Frames, words: Sequence[Sequence[Spellin
     clock, edges = model.settings.features.clock, np.full((len(words), 2), -1)
     window, unsettled = clock.frames_in(_WINDOW_SECONDS), clock.frames_in(_UNSETTLED_SECONDS)
     units = np.cumsum([0, *(len(variants[0]) for variants in words)])
-    frame, word, ahead = 0, 0, _UNITS_AHEAD
-    while frame < len(frames) and word < len(words):
-        stop, last = min(len(frames), frame + window), max(word + 1, int(np.searchsorted(units, units[word] + ahead)))
-        found = _search(model, local_frames(model, frames, frame, stop), words[word:last])
+    frame, ahead, jump = 0, _UNITS_AHEAD, clock.frames_in(_JUMP_SECONDS)
+    # After a jump in the text or the audio, anchors are on trial: the search still begins before them.
+    sure, following, support = 0, 0, _CONFIRMING_UNITS
+    while frame < len(frames) and sure < len(words):
+        stop, first = min(len(frames), frame + window), sure
+        last = int(np.searchsorted(units, min(units[following] + ahead, units[sure] + 2 * _MOST_UNITS_AHEAD)))
+        found = _search(model, local_frames(model, frames, frame, stop), words[first:last])
         found.edges[found.edges[:, 1] > (window if stop == len(frames) else window - unsettled)] = -1
-        anchors = np.flatnonzero(_well_fitted(model, found, np.diff(units[word : last + 1])))
+        anchors = first + np.flatnonzero(_well_fitted(model, found, np.diff(units[first : last + 1])))
+        for word in anchors.tolist():
+            start, end = frame + found.edges[word - first]
+            passed = start - (edges[following - 1, 1] if following else 0)
+            if passed > jump or not 0 <= units[word] - units[following] <= _JUMP_UNITS:
+                support = 0
+            edges[word:following], edges[word] = -1, (start, end)
+            following, support = word + 1, support + units[word + 1] - units[word]
+            sure = following if support >= _CONFIRMING_UNITS else sure
         if len(anchors):
-            edges[word + anchors] = frame + found.edges[anchors]
-            frame, word, ahead = frame + found.edges[anchors[-1], 1], word + anchors[-1] + 1, _UNITS_AHEAD
+            frame, ahead = edges[anchors[-1], 1], _UNITS_AHEAD
         else:
             frame = stop if stop == len(frames) else stop - 2 * unsettled
             ahead = min(2 * ahead, _MOST_UNITS_AHEAD)

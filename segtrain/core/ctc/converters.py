@@ -5,6 +5,16 @@ import torch
 
 from segtrain.core.ctc.labels import Integers, on_host
 
+__all__ = [
+    "dense_to_sparse",
+    "drop_blanks",
+    "from_time_major",
+    "lengths_from_flags",
+    "lengths_from_offsets",
+    "sparse_to_dense",
+    "unpack_frames",
+]
+
 
 def lengths_from_offsets(offsets: Integers) -> torch.Tensor:
     """Paddle's offsets, such as [0, 4, 5], as lengths: [4, 1]."""

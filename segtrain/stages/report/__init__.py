@@ -36,7 +36,7 @@ def report(path: Path, settings: CorpusSettings, reference: Path | None = None) 
         loader=jinja2.PackageLoader(__name__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
     pages.filters["brief"] = lambda text: str(text)[:_LONGEST_TEXT] + "…" * (len(str(text)) > _LONGEST_TEXT)
-    page = pages.get_template(f"{kind}.html").render(content, name=path.absolute().name)
+    page = pages.get_template(f"{kind}.html").render(content, name="/".join(path.absolute().parts[-2:]))
     with output_folder(path) as folder:
         folder.write(REPORT, page)
     return path / REPORT

@@ -4,11 +4,11 @@ import shutil
 
 import pytest
 import yaml
+from segtrain_cli.main import segtrain as commands
 
 import segtrain
 from segtrain.base.settings import Settings
 from segtrain.storage.settings import Choices
-from segtrain_cli.main import segtrain as commands
 from tests.helpers import QUICK, ROOT, run, write, write_wave
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -7,3 +7,7 @@ class SegtrainError(Exception):
 
 class SettingsError(SegtrainError):
     """A wrong key or value in the settings."""
+
+
+class DamagedError(SegtrainError):
+    """One of segtrain's own files is cut short or changed."""

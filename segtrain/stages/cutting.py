@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,16 @@ def word_edges(words: Sequence[Span], offset: float, frames: int, clock: Clock) 
     return (spare + needed).reshape(-1, 2)
 
 
+class _Part(NamedTuple):
+    """Consecutive words of one utterance. The last part's edges also hold the dropped words."""
+
+    utterance: Utterance
+    frames: Frames
+    edges: Counts
+    rows: np.ndarray
+    dropped: int
+
+
 class Cutter:
     def __init__(self, settings: Settings, segments: NewFile, index: NewFile) -> None:
         self._settings, self._clock, self._speller = settings.segments, settings.features.clock, Speller(settings.text)
@@ -45,7 +55,7 @@ class Cutter:
         self._words_each: Counter[int] = Counter()
         self._totals: Counter[str] = Counter()
         self._squares = np.zeros(2)
-        self._pending: list[tuple[Utterance, Frames, Counts, np.ndarray, int]] = []
+        self._pending: list[_Part] = []
         self._pending_words = 0
 
     def problem(self, utterance: Utterance, sound: Sound, frames: int) -> str | None:
@@ -75,14 +85,9 @@ class Cutter:
         rows["start"], rows["end"] = np.array([(word.start, word.end) for word in words[:count]]).T
         for first in range(0, count, _WORDS_AT_ONCE):
             stop = first + _WORDS_AT_ONCE
+            last = stop >= count
             self._pending.append(
-                (
-                    utterance,
-                    frames,
-                    edges[first : stop if stop < count else None],
-                    rows[first:stop],
-                    dropped * (stop >= count),
-                )
+                _Part(utterance, frames, edges[first : None if last else stop], rows[first:stop], dropped * last)
             )
             self._pending_words += len(rows[first:stop])
             if self._pending_words >= _WORDS_AT_ONCE:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import unicodedata
 from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from segtrain.base import limits
+from segtrain.base.errors import DamagedError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.settings import Settings
@@ -50,7 +51,7 @@ def prep(
     if times and word_times and not any(utterance.words for utterance in corpus.utterances):
         raise word_times.mismatch(times, corpus.utterances[0])
     with leaders_folder(output, team, [dataset.MANIFEST, SETTINGS, SKIPPED, STATISTICS]) as folder:
-        _refuse_newer(output / dataset.MANIFEST)
+        had_segments = _has_segments(output / dataset.MANIFEST)
         # Machines may see different change times on a shared disk, so the leader's keys hold for all.
         store, shards = Store(output), list(plan_shards(corpus.utterances, settings))
         for shard, key in zip(shards, team.gather([shard.key for shard in shards])[0]):
@@ -59,19 +60,19 @@ def prep(
         manifest = None
         if folder:
             cuts = cut and any(utterance.words for utterance in corpus.utterances)
+            if had_segments and cut and not cuts:
+                progress.warn(f"{output} had word segments, and now has none; give --times again to cut them")
             manifest = _assemble(corpus, shards, store, settings, cuts, progress)
             _publish(folder, store, shards, settings, manifest)
         team.gather(None)
     return manifest and manifest | {"reused": reused}
 
 
-def _refuse_newer(path: Path) -> None:
-    try:
-        text = path.read_bytes()
-        json.loads(text)["format"] + 0
-    except (OSError, ValueError, LookupError, TypeError):
-        return  # Missing or damaged, and about to be written anew.
-    parse_manifest(text, path, dataset.FORMAT, "")
+def _has_segments(path: Path) -> bool:
+    """Of the dataset about to be replaced. A damaged one is simply written anew, but a newer one is refused."""
+    with suppress(FileNotFoundError, DamagedError):
+        return bool(parse_manifest(path.read_bytes(), path, dataset.FORMAT, "").get("statistics"))
+    return False
 
 
 class _Summary:

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 
 import webencodings
 
-from segtrain.base.errors import SegtrainError
+from segtrain.base.errors import DamagedError, SegtrainError
 
 PARTIAL = ".segtrain-partial"
 
@@ -114,4 +114,4 @@ def damage_in(path: Path, remedy: str) -> Iterator[None]:
 
 
 def damaged(path: Path, remedy: str) -> SegtrainError:
-    return SegtrainError(f"{path}: it is damaged or incomplete; {remedy}")
+    return DamagedError(f"{path}: it is damaged or incomplete; {remedy}")

@@ -24,54 +24,20 @@ def loss_and_gradient(
     sums = scores.new_empty((items, time), dtype=torch.float64)
     shifts = torch.empty_like(sums, dtype=torch.int32)
     if from_logits:
-        _launch(gpu_kernels.denominators, (items * time,), classes, *source, sums, shifts, time, classes)
+        _launch(gpu_kernels.denominators, (items * time,), classes, (*source, sums, shifts, time, classes))
     history, totals = _buffers(scores, 1 if scales is None else 2, 2 * width)
-    tables, shape = (batch.labels, None, None, None, None), (time, 2 * width, width)
-    grid = items, history[0].shape[1]
-    _launch(
-        gpu_kernels.recursions,
-        grid,
-        2 * width,
-        *source,
-        batch.sizes,
-        *tables,
-        *history,
-        *totals,
-        *shape,
-        batch.blank,
-        0,
-    )
-    # The exponents are subtracted first, so that large scores cancel exactly.
-    exponents = shifts.sum(dim=1) - totals[1] if from_logits else -totals[1]
-    losses = exponents.double() * wide.LN2 - totals[0].double().log() + (sums.log().sum(dim=1) if from_logits else 0)
-    losses = losses.masked_fill((totals[1] <= wide.IMPOSSIBLE) & ~totals[0].isnan(), math.inf)
+    chain, shape = (*source, batch.sizes, batch.labels), (time, 2 * width, width)
+    arguments: tuple[Any, ...] = *chain, None, None, None, None, *history, *totals, *shape, batch.blank, 0
+    _launch(gpu_kernels.recursions, (items, history[0].shape[1]), 2 * width, arguments)
+    losses = -_logarithm(*totals, shifts.sum(dim=1) if from_logits else 0)
+    losses = losses + sums.log().sum(dim=1) if from_logits else losses
     losses = losses.masked_fill((batch.frames == 0) & (batch.sizes == 0), 0)
     if scales is None:
         return losses, None
     out, factors = _zeros_like(scores), scales.float().to(scores.device, non_blocking=True)
-    arguments = (
-        *source,
-        batch.sizes,
-        batch.labels,
-        *history,
-        *totals,
-        sums,
-        shifts,
-        factors,
-        out,
-        *out.stride()[:2],
-        *shape,
-    )
-    _launch(
-        gpu_kernels.posteriors,
-        (items * time,),
-        max(2 * width, classes),
-        *arguments,
-        classes,
-        batch.blank,
-        True,
-        from_logits,
-    )
+    output = factors, out, *out.stride()[:2], *shape, classes
+    arguments = *chain, *history, *totals, sums, shifts, *output, batch.blank, True, from_logits
+    _launch(gpu_kernels.posteriors, (items * time,), max(2 * width, classes), arguments)
     return losses, out.view(torch.float32)
 
 
@@ -81,26 +47,18 @@ def forward_backward(scores: Tensor, lengths: Tensor, graphs: GraphBatch) -> tup
     arcs, width = graphs.neighbours.shape[2:]
     source, shape = (scores, *scores.stride(), lengths), (time, width, width)
     history, totals = _buffers(scores, 2, width)
-    _launch(gpu_kernels.recursions, (items, 2), width, *source, *graphs.tensors(), *history, *totals, *shape, 0, arcs)
-    out, factors = _zeros_like(scores), torch.full_like(totals[0], -1)
-    arguments = (
-        *source,
-        graphs.sizes,
-        graphs.classes,
-        *history,
-        *totals,
-        None,
-        None,
-        factors,
-        out,
-        *out.stride()[:2],
-        *shape,
-    )
-    _launch(gpu_kernels.posteriors, (items * time,), width, *arguments, classes, 0, False, False)
-    log_totals = totals[0].double().log() + totals[1].double() * wide.LN2
-    return log_totals.masked_fill((totals[1] <= wide.IMPOSSIBLE) & ~totals[0].isnan(), -math.inf), out.view(
-        torch.float32
-    )
+    _launch(gpu_kernels.recursions, (items, 2), width, (*source, *graphs.tensors(), *history, *totals, *shape, 0, arcs))
+    out = _zeros_like(scores)
+    output = torch.full_like(totals[0], -1), out, *out.stride()[:2], *shape, classes
+    arguments = *source, graphs.sizes, graphs.classes, *history, *totals, None, None, *output, 0, False, False
+    _launch(gpu_kernels.posteriors, (items * time,), width, arguments)
+    return _logarithm(*totals, 0), out.view(torch.float32)
+
+
+def _logarithm(mantissas: Tensor, exponents: Tensor, shifts: Tensor | int) -> Tensor:
+    """Of wide numbers over 2**shifts. The exponents are subtracted first, so that large scores cancel exactly."""
+    logarithms = mantissas.double().log() + (exponents - shifts).double() * wide.LN2
+    return logarithms.masked_fill((exponents <= wide.IMPOSSIBLE) & ~mantissas.isnan(), -math.inf)
 
 
 def _buffers(scores: Tensor, directions: int, pitch: int) -> list[tuple[Tensor, Tensor]]:
@@ -119,7 +77,7 @@ def _zeros_like(scores: Tensor) -> Tensor:
     return scores.new_zeros(scores.shape, dtype=torch.int32)
 
 
-def _launch(kernel: Any, grid: tuple[int, ...], row: int, *arguments: Any) -> None:
+def _launch(kernel: Any, grid: tuple[int, ...], row: int, arguments: tuple[Any, ...]) -> None:
     """The first argument is the scores, and `row` is the longest row that a program goes through."""
     scores = arguments[0]
     block = min(_LARGEST_BLOCK, max(32, triton.next_power_of_2(row)))

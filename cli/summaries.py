@@ -42,13 +42,15 @@ def show_run(summary: Mapping[str, Any], path: Path) -> None:
     facts = [(name.replace("_", " "), str(value)) for name, value in best.items() if name.startswith("validation")]
     if facts:
         speakers = summary["validation_speakers"]
-        held = f"{summary['validation_examples']} examples" + f" of {counted(speakers, 'unseen speaker')}" * bool(
+        held = counted(summary["validation_examples"], "example") + f" of {counted(speakers, 'unseen speaker')}" * bool(
             speakers
         )
         show_facts([("kept", f"epoch {best['epoch']}, the best on {held}"), *facts])
     if summary.get("words_too_long"):
         fit = f"a segment length of {summary['length_that_fits_all']} would fit all"
         say(f"  {counted(summary['words_too_long'], 'word')} had more labels than frames; {fit}")
+    if "lexicon_coverage" in summary:
+        say(f"  the lexicon has {summary['lexicon_coverage']}% of the words")
     if "corrected_utterances" in summary:
         say(f"  corrected times constrained {counted(summary['corrected_utterances'], 'utterance')}")
     if "aligned" in summary:

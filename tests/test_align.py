@@ -170,3 +170,9 @@ def test_doubtful_utterances_are_cut_and_marked(corpus, aligner, tmp_path):
     run("align", corpus, "--model", aligner, "-o", tmp_path / "out")
     run("prep", corpus, "-o", tmp_path / "dataset", "--times", tmp_path / "out/words.ctm")
     assert {word["utterance"] for word in load_dataset(tmp_path / "dataset").words if word["doubtful"]} == {FIRST}
+
+
+def test_text_is_a_plain_transcript(aligner, model, tmp_path):
+    assert model.align(samples_of(), CORPUS / f"{FIRST}.lab", RATE) == model.align(samples_of(), text_of(), RATE)
+    for text, cause in (("a.TextGrid", "takes plain text"), ("mistyped.txt", "No such file")):
+        assert cause in refusal("align", CORPUS / f"{FIRST}.ogg", "--text", text, "--model", aligner, "-o", tmp_path)

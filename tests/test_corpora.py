@@ -74,6 +74,11 @@ def test_utterance_tiers_are_speakers(read):
     ]
 
 
+def test_a_toolbox_elan_file_is_read_from_its_text_tier(read):
+    corpus = read({"a.wav": None, "a.eaf": ELAN.replace("Ana", "ref@A").replace("English", "tx@A")})
+    assert [one.text for one in corpus.utterances] == ["a gloss"]
+
+
 def test_a_word_tier_gives_times_and_not_utterances(read):
     tiers = textgrid(words=[("one", 0.5, 1), ("sil", 1, 1.5), ("two", 1.5, 2)], phones=[("w", 0.5, 0.6)])
     (utterance,) = read({"a.wav": None, "a.TextGrid": tiers}).utterances

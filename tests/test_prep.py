@@ -78,7 +78,8 @@ def test_textgrid_times_cut_as_ctm_times_do_and_punctuation_is_no_segment(corpus
 
 def test_times_that_do_not_fit_are_listed_or_refused(corpus, tmp_path):
     times = write(tmp_path / "a.ctm", f"{FIRST} 1 0.1 0.001 a\n{NAMES[1]} 1 99 1 b\n")
-    run("prep", corpus, "-o", tmp_path / "out", "--times", times)
+    result = run("prep", corpus, "-o", tmp_path / "out", "--times", times)
+    assert f"{FIRST}: its times have 1 words, and its transcript 8" in result.stderr
     assert statistics(tmp_path / "out")["segments"]["one_letter_words"] == 1
     assert "does not fit the audio" in rows(tmp_path / "out/skipped.csv")[NAMES[1]]["reason"]
     assert "none of its ids" in refusal("prep", corpus, "-o", tmp_path / "out", "--times", write(times, "x 1 0 1 a"))

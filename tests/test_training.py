@@ -77,6 +77,7 @@ def test_a_lexicon_gives_a_phone_tier_and_words_that_it_lacks_get_times(demo, tm
     phones = tiers_of(tmp_path / f"run/aligned/textgrids/{FIRST}.TextGrid")["phones"]
     assert "".join(phone.label for phone in phones).startswith("THEferryLEAVES")
     assert error_of(tmp_path / "run/aligned") < 45
+    assert 95 < summary(tmp_path / "run")["lexicon_coverage"] < 100
     lexicon.unlink()
     assert load_model(tmp_path / "run").align(samples_of(), text_of(), RATE).units[-1].label == "N"
 

@@ -35,7 +35,7 @@ def corpus_facts(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
         ("alphabet", letters(list(summary["alphabet"]))),
         ("rare symbols", letters(rare) or "none"),
         ("digits and tags", f"{summary['unspelt']}, which get estimated times" * bool(summary["unspelt"])),
-        ("audio warnings", f"{len(summary['warnings'])}, listed in statistics.json" * bool(summary["warnings"])),
+        ("warnings", f"{len(summary['warnings'])}, listed in statistics.json" * bool(summary["warnings"])),
     ]
     return [fact for fact in facts if fact[1]]
 

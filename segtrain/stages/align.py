@@ -1,5 +1,6 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
+import itertools
 import os
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -16,16 +17,19 @@ from segtrain.learning import aligning
 from segtrain.learning.devices import choose_device
 from segtrain.learning.examples import Edges
 from segtrain.learning.model import Model
+from segtrain.stages.extraction import read_or_skip
 from segtrain.stages.model import model_for
 from segtrain.stages.outputs import leaders_folder
 from segtrain.stages.workers import shared_map
-from segtrain.storage import alignments
+from segtrain.storage import alignments, tiers
 from segtrain.storage.alignments import Aligned, AlignmentWriter
 from segtrain.storage.corpora import nothing_usable, read_corpus
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.files import read_text
 from segtrain.storage.folder import OutputFolder
 from segtrain.storage.settings import Choices
+
+_NAMED = 5
 
 Corrections = Callable[[Utterance, int], Edges | None]
 """From an utterance and its frame count to the edges that the user has fixed."""
@@ -51,23 +55,25 @@ def align_corpus(
 
     def work(number: int) -> Aligned | Skipped:
         utterance = corpus.utterances[number]
-        try:
-            frames, sound = reader.read(utterance.audio, utterance.start, utterance.end)
-        except SegtrainError as error:
-            return Skipped(utterance.id, str(error))
-        if sound.warning:
-            progress.warn(sound.warning)
-        return _aligned(model, utterance, frames, sound, None)
+        audio = read_or_skip(reader, utterance, progress)
+        return audio if isinstance(audio, Skipped) else _aligned(model, utterance, *audio, None)
 
     with leaders_folder(output, team) as folder:
         if folder:
             alignments.claim(folder, {utterance.recording for utterance in corpus.utterances}, extras)
         results = shared_map(work, len(corpus.utterances), team, progress, "Aligning")
-        return _write(folder, model, results, corpus.skipped, extras, path, progress)
+        counts = _write(folder, model, results, corpus.skipped, extras, path, progress)
+    if counts:
+        skipped = (record for record in alignments.read_records(output) if record["status"] == "skipped")
+        for record in itertools.islice(skipped, min(counts["skipped"], _NAMED)):
+            progress.warn(f"skipped {record['reason']}")
+    return counts
 
 
 def _typed_or_read(text: str, encoding: str) -> str:
     """A file's name with a typing error must not be aligned as a word."""
+    if text.lower().endswith(tiers.SUFFIXES):
+        raise SegtrainError(f"{text}: --text takes plain text; give this file the audio's name, and leave --text out")
     if os.path.isfile(text) or text.lower().endswith((".txt", ".lab")):  # noqa: PTH113 (pathlib raises on long names)
         return read_text(Path(text), limits.TRANSCRIPT_BYTES, encoding)
     return text

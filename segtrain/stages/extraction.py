@@ -9,9 +9,10 @@ from dataclasses import astuple, dataclass
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Sound, Utterance
+from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.settings import Settings
 from segtrain.core.audio import FrameReader
+from segtrain.core.features import Frames
 from segtrain.core.team import Team
 from segtrain.stages.workers import Workers
 from segtrain.storage.dataset import FORMAT
@@ -33,6 +34,17 @@ class Receipt:
     file: str
     entries: list[tuple[int, Sound] | str]
     """For each utterance, its frames and sound, or why it has none."""
+
+
+def read_or_skip(reader: FrameReader, utterance: Utterance, progress: Progress) -> tuple[Frames, Sound] | Skipped:
+    """For the stages that use frames without storing them."""
+    try:
+        frames, sound = reader.read(utterance.audio, utterance.start, utterance.end)
+    except SegtrainError as error:
+        return Skipped(utterance.id, str(error))
+    if sound.warning:
+        progress.warn(sound.warning)
+    return frames, sound
 
 
 def plan_shards(utterances: Sequence[Utterance], settings: Settings) -> Iterator[Shard]:

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Alignment, Sound
 from segtrain.base.settings import CorpusSettings, Task
@@ -22,7 +23,7 @@ from segtrain.learning.model import Model
 from segtrain.storage import runs
 from segtrain.storage.corpora import tokens_of, transcript_problem
 from segtrain.storage.dataset import StoredDataset
-from segtrain.storage.files import damaged
+from segtrain.storage.files import damaged, read_text
 from segtrain.storage.formats.arpa import read_arpa
 from segtrain.storage.formats.lexicon import read_lexicon
 from segtrain.storage.settings import Choices
@@ -101,9 +102,10 @@ class LoadedModel:
     def task(self) -> str:
         return self._model.settings.task
 
-    def align(self, audio: Audio, text: str, sample_rate: int | None = None) -> Alignment:
+    def align(self, audio: Audio, text: str | Path, sample_rate: int | None = None) -> Alignment:
         """One word for each token of the text, with times in seconds."""
         require_task(self._model, "aligner", self._run)
+        text = read_text(text, limits.TRANSCRIPT_BYTES, None) if isinstance(text, Path) else text
         if problem := transcript_problem(text):
             raise SegtrainError(f"the audio cannot be aligned: {problem}")
         frames, sound = self._frames(audio, sample_rate)

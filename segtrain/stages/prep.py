@@ -93,6 +93,9 @@ class _Summary:
             self.totals, (1, len(spellings), sound.seconds > limits.UTTERANCE_SECONDS, sound.seconds)
         ):
             self.totals[name] += amount
+        timed = sum(self._speller.is_word(word.label) for word in utterance.words)
+        if timed and timed != len(spellings):
+            self.warnings.append(f"{utterance.id}: its times have {timed} words, and its transcript {len(spellings)}")
         if sound.warning:
             self.warnings.append(sound.warning)
 

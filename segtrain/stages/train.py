@@ -45,6 +45,8 @@ def train(path: Path, output: Path, choices: Choices, plan: Plan, team: Team, pr
         open_model(output)
         if change := changes(earlier, choices.resolve(earlier.settings), dataset):
             progress.warn(f"{output} is finished and stays as it is, although {change}; --overwrite trains anew")
+        else:
+            progress.warn(f"{output} was finished already, so nothing was trained; --overwrite trains anew")
         return earlier
     init = plan.init or (Path(earlier.init) if earlier and earlier.init else None)
     initial = open_model(init) if init else None

@@ -3,12 +3,12 @@
 from collections import Counter
 from pathlib import Path
 
-from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
 from segtrain.core.audio import FrameReader
 from segtrain.core.team import Team
 from segtrain.learning.devices import choose_device
+from segtrain.stages.extraction import read_or_skip
 from segtrain.stages.model import decoder_for, model_for
 from segtrain.stages.outputs import SKIPPED, TRANSCRIPTS, leaders_folder, save_skipped
 from segtrain.stages.workers import shared_map
@@ -27,13 +27,8 @@ def transcribe(
 
     def work(number: int) -> str | Skipped:
         utterance = corpus.utterances[number]
-        try:
-            frames, sound = reader.read(utterance.audio, utterance.start, utterance.end)
-        except SegtrainError as error:
-            return Skipped(utterance.id, str(error))
-        if sound.warning:
-            progress.warn(sound.warning)
-        return format_transcript(utterance.id, decoder.transcribe(frames))
+        audio = read_or_skip(reader, utterance, progress)
+        return audio if isinstance(audio, Skipped) else format_transcript(utterance.id, decoder.transcribe(audio[0]))
 
     with leaders_folder(output, team, [TRANSCRIPTS, SKIPPED]) as folder:
         results = list(shared_map(work, len(corpus.utterances), team, progress, "Transcribing"))

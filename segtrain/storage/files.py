@@ -32,7 +32,7 @@ def read_text(path: Path, limit: int, encoding: str | None = "utf-8") -> str:
     except OSError as error:
         raise SegtrainError(f"{path}: {error.strerror}; check the path and its permissions") from error
     except UnicodeError as error:
-        option = ", or name its code page, as in --encoding cp1252" if encoding else ""
+        option = ", or, if all files share a code page, give it as in --encoding cp1252" if encoding else ""
         raise SegtrainError(f"{path}: it is not {encoding or 'utf-8'} text; save it as UTF-8{option}") from error
     if "\0" in text:
         option = ", or give --encoding utf-16-le" if encoding else ""

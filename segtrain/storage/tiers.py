@@ -18,10 +18,11 @@ DISPLACED = " (original)"
 
 _WORDS = re.compile(r"(.*[\W_])?(words?|wrd|ort-mau)([@_ -].*)?", re.IGNORECASE)
 _NOT_SPEECH = re.compile(
-    r"(.*[\W_])?(phone(me)?s?|phn|letters?|syllables?|tones?|notes?|comments?|translations?|gloss(es)?|ft|mau)"
+    r"(.*[\W_])?(phone(me)?s?|phn|letters?|syllables?|tones?|notes?|comments?|translations?|gloss(es)?|ft|mau|ref)"
     r"([@_ -].*)?",
     re.IGNORECASE,
 )
+_TRANSCRIPT = re.compile(r"(.*[\W_])?(tx|transcription)([@_ -].*)?", re.IGNORECASE)
 _PAUSES = {"", "sil", "sp", "<sil>", "<eps>", "<p:>", "h#"}
 
 
@@ -48,7 +49,11 @@ def classify(tiers: Sequence[Tier], chosen: Sequence[str], path: Path) -> tuple[
     else:
         filled = [tier for tier in filled if not tier.name.endswith(DISPLACED) and not _NOT_SPEECH.fullmatch(tier.name)]
     named = [tier for tier in filled if _WORDS.fullmatch(tier.name) and _single_words(tier)]
-    others = [tier for tier in filled if tier not in named and (chosen or not tier.dependent)]
+    others = [
+        tier
+        for tier in filled
+        if tier not in named and (chosen or not tier.dependent or _TRANSCRIPT.fullmatch(tier.name))
+    ]
     words = [tier for tier in named if chosen or not tier.dependent]
     words = words or [tier for tier in others if _single_words(tier) and _runs_on(tier)]
     utterances = [tier for tier in others if not (_single_words(tier) and (words or _runs_on(tier)))]

@@ -11,7 +11,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Utterance
 from segtrain.core.features import spoken_span
 from segtrain.core.team import Team
-from segtrain.core.text import UNKNOWN, Lexicon, Speller
+from segtrain.core.text import UNKNOWN, Lexicon, Speller, is_phone
 from segtrain.learning import bootstrap
 from segtrain.learning.aligner_objective import AlignerObjective, training_spellings
 from segtrain.learning.chains import chain_for_speed, frames_required, spellings_of
@@ -22,6 +22,7 @@ from segtrain.learning.model import Model
 from segtrain.stages.cutting import word_edges
 from segtrain.stages.lessons.common import Lesson
 from segtrain.storage.formats.lexicon import read_lexicon
+from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, read_times
 
 _Cut = tuple[int, slice, str]
@@ -43,11 +44,11 @@ class AlignerLesson(Lesson):
     def objective(self) -> AlignerObjective:
         self.speller = Speller(self.settings.text, self._lexicon())
         self._counts: Counter[str] = Counter()
-        corrected = 0
+        corrected: list[str] = []
         for utterance, size in zip(self.dataset.utterances(), self.sizes):
             words = training_spellings(self.speller, utterance.tokens)
             self._counts.update(unit for variants in words for variant in variants for unit in variant)
-            corrected += bool(self.corrections(utterance, size))
+            corrected += [utterance.recording] * bool(self.corrections(utterance, size))
         self._check_corrections(corrected)
         short, long = np.flatnonzero(self.sizes <= self.longest), np.flatnonzero(self.sizes > self.longest)
         cuts = self._cut(self.initial or self._first_model(short, long), long, len(short)) if len(long) else []
@@ -56,8 +57,10 @@ class AlignerLesson(Lesson):
         if self.initial:
             known = sum(count for unit, count in self._counts.items() if self.initial.alphabet.number(unit) is not None)
             objective.adapts = known >= _MOSTLY_KNOWN * (self._counts.total() - self._counts[UNKNOWN])
+        if self.speller.lexicon:
+            objective.facts["lexicon_coverage"] = self._lexicon_coverage()
         if corrected:
-            objective.facts["corrected_utterances"] = corrected
+            objective.facts["corrected_utterances"] = len(corrected)
         return objective
 
     def _lexicon(self) -> Lexicon | None:
@@ -65,6 +68,17 @@ class AlignerLesson(Lesson):
         if path and self.initial and self.initial.settings.text.lexicon == path and not path.exists():
             return self.initial.speller.lexicon
         return read_lexicon(path, self.settings.corpus.encoding) if path else None
+
+    def _lexicon_coverage(self) -> float:
+        """The percentage of the corpus's words that the lexicon has."""
+        words = (
+            word for utterance in self.dataset.utterances() for word in utterance.tokens if self.speller.is_word(word)
+        )
+        listed = Counter(is_phone(self.speller.variants(word)[0][0]) for word in words)
+        coverage = round(100 * listed[True] / listed.total(), 1)
+        if coverage < 50:
+            self.progress.warn(f"the lexicon has only {coverage}% of the words; the rest are aligned by their letters")
+        return coverage
 
     @functools.cached_property
     def _corrected(self) -> WordTimes | None:
@@ -80,7 +94,7 @@ class AlignerLesson(Lesson):
             return None
         return [(first, stop) for first, stop in word_edges(words, utterance.start, frames, self.clock).tolist()]
 
-    def _check_corrections(self, used: int) -> None:
+    def _check_corrections(self, used: list[str]) -> None:
         if self._corrected is None:
             return
         if self._corrected.unreadable:
@@ -88,8 +102,9 @@ class AlignerLesson(Lesson):
         needs = f"the id and the number of words of an utterance of at most {limits.UTTERANCE_SECONDS} s"
         if not used:
             raise SegtrainError(f"{self.settings.aligner.corrected}: none of its times can be used; they need {needs}")
-        if used < len(self._corrected.recordings):
-            self.progress.warn(f"only {used} of {len(self._corrected.recordings)} corrected recordings have {needs}")
+        if unused := sorted(self._corrected.recordings.keys() - set(map(comparable_id, used))):
+            names = ", ".join(unused[:5]) + f" and {len(unused) - 5} more" * (len(unused) > 5)
+            self.progress.warn(f"the corrected times of {names} are not used; they need {needs}")
 
     def _objective(self, short: Numbers, cuts: Sequence[_Cut], team: Team) -> AlignerObjective:
         def read(number: int) -> Example:

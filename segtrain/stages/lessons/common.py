@@ -62,7 +62,7 @@ class Lesson(ABC):
     def warn_if_small(self, amount: float, enough: int, unit: str) -> None:
         if amount < enough and not self.initial:
             remedy = f"bring at least {enough}, or adapt a model with --init"
-            self.progress.warn(f"{amount:.3g} {unit} are too little to learn from reliably; {remedy}")
+            self.progress.warn(f"there is too little to learn from reliably ({unit}: {amount:.3g}); {remedy}")
 
     def minutes(self, examples: Examples) -> float:
         return round(float(examples.sizes.sum()) * self.clock.frame_seconds / 60, 1)

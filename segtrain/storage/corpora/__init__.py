@@ -138,4 +138,4 @@ def transcript_problem(text: str) -> str | None:
     longest = max(map(len, tokens_of(text)), default=0)
     if longest > limits.TOKEN_CHARACTERS:
         return f"a word has {longest} characters, and the limit is {limits.TOKEN_CHARACTERS}; put spaces between words"
-    return None if longest else "it has no transcript, or an empty one; write down what is said"
+    return None if longest else "it has no transcript, or an empty one; add one of the same name, or its row"

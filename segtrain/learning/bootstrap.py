@@ -18,16 +18,19 @@ from segtrain.core.features import Frames
 from segtrain.core.team import Team
 from segtrain.core.text import Spelling
 from segtrain.learning.chains import build_chain, spellings_of, state_scores
+from segtrain.learning.examples import Example
 from segtrain.learning.flat_start import Chains, flat_start, powers
 from segtrain.learning.long_recordings import Piece, local_frames, pieces_between, word_extents
 from segtrain.learning.model import Model
+from segtrain.learning.timing import measure_fit
 
 _SECONDS = 8 * 60  # From the beginnings of the recordings: enough for a first model.
 _STEP_SECONDS = 0.03
 _BAND_STATES = 400
-ROUNDS = 40
-SCALES = 0.1, 0.4
-CONTRAST = 0.6
+_ROUNDS = 30
+_SCALES = 0.1, 0.4
+_LOUDER = 0.6
+_CLEAR_MARGIN = 0.35
 
 
 def find_vowels(words: Iterable[Sequence[int]], letters: int) -> NDArray[np.bool_]:
@@ -41,7 +44,8 @@ def find_vowels(words: Iterable[Sequence[int]], letters: int) -> NDArray[np.bool
     while (totals * ~vowels).max() > 0:
         vowel = (totals * ~vowels).argmax()
         vowels[vowel], totals = True, totals - 2 * beside[vowel]
-    return vowels
+    # It may find the two kinds the wrong way round. Vowels are the kind with fewer letters.
+    return vowels if vowels.sum() <= (beside.any(axis=1) & ~vowels).sum() else ~vowels
 
 
 def first_pieces(model: Model, recordings: Iterable[tuple[Frames, list[str]]], progress: Progress) -> list[list[Piece]]:
@@ -57,20 +61,27 @@ def first_pieces(model: Model, recordings: Iterable[tuple[Frames, list[str]]], p
     spelt = (map(model.alphabet.number, variants[0]) for _, _, words in excerpts for variants in words)
     vowels = find_vowels(([number for number in word if number is not None] for word in spelt), len(model.alphabet))
     means = torch.zeros(1 + len(vowels), features)
-    means[1:, 0] = torch.from_numpy(np.where(vowels, CONTRAST, -CONTRAST / 2))
+    means[1:, 0] = torch.from_numpy(np.where(vowels, _LOUDER, -_LOUDER / 2))
     batches = [
         Chains(coarse[None], torch.tensor([len(coarse)]), GraphBatch.of([chain.graph])) for coarse, chain, _ in excerpts
     ]
-    gaussians = flat_start(lambda: batches, means, np.geomspace(*SCALES, ROUNDS).tolist(), Team(), progress)[0]
+    gaussians = flat_start(lambda: batches, means, np.geomspace(*_SCALES, _ROUNDS).tolist(), Team(), progress)[0]
 
     found = []
     for coarse, chain, words in excerpts:
-        path, total = best_path(state_scores(powers(coarse) @ gaussians, SCALES[1])[0].numpy(), chain.graph)
+        path, total = best_path(state_scores(powers(coarse) @ gaussians, _SCALES[1])[0].numpy(), chain.graph)
         edges = word_extents(chain, path) * step
         edges = edges[: (edges[:, 0] >= 0).sum()] if np.isfinite(total) else edges[:0]
         sizes = np.array([len(variants[0]) for variants in words])
         found.append(pieces_between(edges, sizes, len(coarse) * step, model) if len(edges) else [])
     return found
+
+
+def has_learnt(model: Model, unseen: Iterable[Example]) -> bool:
+    """A model also learns to fit wrong cuts. But then, on pieces it has not seen, the words fit as well backwards."""
+    fits = [[measure_fit(model, one.frames, tokens) for tokens in (one.tokens, one.tokens[::-1])] for one in unseen]
+    forwards, backwards = np.median(fits, axis=0) if fits else (0, 0)
+    return bool(forwards - backwards > _CLEAR_MARGIN * model.typical_fit)
 
 
 def _excerpt(

@@ -33,6 +33,7 @@ _SPEED_SAMPLE = 300
 _MOSTLY_KNOWN = 0.7
 _FIRST_MODEL_MINUTES = 2
 _FIRST_MODEL_EPOCHS = 12
+_EVERY = 8  # One in so many of the first pieces is kept back to test the first model.
 _FEWEST_ANCHORED = 0.3
 _ROUTE = (
     "mark the utterances of a few minutes in a TextGrid or ELAN file and train on those, "
@@ -106,12 +107,13 @@ class AlignerLesson(Lesson):
             names = ", ".join(unused[:5]) + f" and {len(unused) - 5} more" * (len(unused) > 5)
             self.progress.warn(f"the corrected times of {names} are not used; they need {needs}")
 
+    def _piece(self, cut: _Cut) -> Example:
+        owner, span, text = cut
+        return Example(piece_frames(self.settings, np.asarray(self.dataset.frames(owner)), span), text.split())
+
     def _objective(self, short: Numbers, cuts: Sequence[_Cut], team: Team) -> AlignerObjective:
         def read(number: int) -> Example:
-            if number < len(short):
-                return self.utterance(int(short[number]))
-            owner, span, text = cuts[number - len(short)]
-            return Example(piece_frames(self.settings, np.asarray(self.dataset.frames(owner)), span), text.split())
+            return self.utterance(int(short[number])) if number < len(short) else self._piece(cuts[number - len(short)])
 
         examples = Examples.of(read, np.r_[self.sizes[short], [span.stop - span.start for _, span, _ in cuts]])
         states, skip_weight = chain_for_speed(self._seconds_a_unit(examples))
@@ -150,10 +152,13 @@ class AlignerLesson(Lesson):
             cuts = [cut for number, found in zip(long.tolist(), pieces) for cut in self._cuts(number, found)]
         if not cuts and not len(short):
             raise self._stranded()
+        unseen, cuts = cuts[_EVERY // 2 :: _EVERY], [cut for at, cut in enumerate(cuts) if at % _EVERY != _EVERY // 2]
         objective = self._objective(short, cuts, Team())
         brief = self.settings.train.model_copy(update={"epochs": min(self.settings.train.epochs, _FIRST_MODEL_EPOCHS)})
         objective.settings = self.settings.model_copy(update={"train": brief})
         Trainer(objective, objective.model.device).run(lambda _: None, "Training a first model")
+        if cuts and not bootstrap.has_learnt(objective.model, map(self._piece, unseen)):
+            raise self._stranded()
         return objective.model
 
     def _cut(self, model: Model, long: Numbers, others: int) -> list[_Cut]:

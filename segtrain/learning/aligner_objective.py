@@ -56,7 +56,8 @@ class AlignerObjective(Objective):
         sample = self.examples.sample(clock.frames_in(_FLAT_START_SECONDS), random)
         ours = length_batches(sample.sizes, math.ceil(len(sample) / _FLAT_START_BATCH), random)
         ours = ours[self.team.rank :: self.team.size]
-        graphs = [GraphBatch.of([self._graph(sample[index]) for index in indices]) for indices in ours]
+        # First variants only: while all states are alike, the longest variant would win for its number of paths.
+        graphs = [GraphBatch.of([self._graph(sample[index], 1) for index in indices]) for indices in ours]
 
         def chains(indices: Numbers, graphs: GraphBatch) -> Chains:
             frames = padded([sample[index].frames for index in indices], exact=True)
@@ -69,8 +70,9 @@ class AlignerObjective(Objective):
         self.state["gaussians"] = gaussians.to(prior.device)
         prior.copy_(shares)
 
-    def _graph(self, example: Example) -> Graph:
-        return build_chain(self.model, training_spellings(self.model.speller, example.tokens), example.corrected).graph
+    def _graph(self, example: Example, variants: int | None = None) -> Graph:
+        words = [word[:variants] for word in training_spellings(self.model.speller, example.tokens)]
+        return build_chain(self.model, words, example.corrected).graph
 
     def batch(self, indices: Numbers, random: np.random.Generator) -> Batch:
         examples, settings = [self.examples[index] for index in indices], self.settings

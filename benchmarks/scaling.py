@@ -27,7 +27,7 @@ def main() -> None:
     header("hours", "command", "seconds", "times real time", "private memory (MB)")
     for hours in options.hours:
         count = sum(
-            1 for _ in itertools.takewhile((3600 * hours).__gt__, itertools.accumulate(itertools.cycle(lengths)))
+            1 for _ in itertools.takewhile(float(3600 * hours).__gt__, itertools.accumulate(itertools.cycle(lengths)))
         )
         repeated = [
             replace(one, id=f"{at // len(lengths)}/{one.id}")

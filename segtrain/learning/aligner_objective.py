@@ -24,7 +24,8 @@ _FLAT_START_BATCH = 16
 # Of the Gaussians' log-likelihoods. Frames are far from independent, and a low scale keeps early guesses open.
 _FIRST_SCALE, _LAST_SCALE = 0.02, 0.2
 _CALIBRATION_SECONDS = 5 * 60
-_GAUSSIAN_SHARE = 0.12  # Of the training. From random weights, the encoder's own posteriors collapse.
+# The flat start gives the targets for this long. From random weights, the encoder's own posteriors collapse.
+_GAUSSIAN_EPOCHS, _GAUSSIAN_SHARES = 3, (0.12, 0.75)
 _PRIOR_MOMENTUM = 0.95
 _TRUSTED_FIT = 0.5
 _SPELT_OUT = 10
@@ -89,7 +90,9 @@ class AlignerObjective(Objective):
         chains, network, triton = batch.targets, self.model.network, self.settings.train.triton
         log_probs = forward(batch.frames, None)[0].float().log_softmax(dim=2)
         with torch.no_grad():
-            if "gaussians" in self.state and done < _GAUSSIAN_SHARE:
+            if "gaussians" in self.state and done < np.clip(
+                _GAUSSIAN_EPOCHS / self.settings.train.epochs, *_GAUSSIAN_SHARES
+            ):
                 targets = gaussian_targets(self.state["gaussians"], chains, _LAST_SCALE, triton)
             else:
                 ratios = log_probs - network.prior.log()

@@ -13,7 +13,7 @@ from segtrain.core.text import Spelling, shown
 from segtrain.learning import confidence
 from segtrain.learning.chains import frames_required, spellings_of
 from segtrain.learning.examples import Edges
-from segtrain.learning.long_recordings import cut_into_pieces, piece_frames
+from segtrain.learning.long_recordings import cut_into_pieces, local_frames
 from segtrain.learning.model import Model
 from segtrain.learning.timing import TimedWord, Timing, time_words
 
@@ -79,7 +79,11 @@ def _time_long(model: Model, frames: Frames, words: Sequence[Sequence[Spelling]]
     for piece in cut_into_pieces(model, frames, words):
         ours, size = words[piece.words], piece.frames.stop - piece.frames.start
         fits_in = frames_required(ours, model.states) <= size
-        timing = time_words(model, piece_frames(model.settings, frames, piece.frames), ours) if fits_in else None
+        timing = (
+            time_words(model, local_frames(model, frames, piece.frames.start, piece.frames.stop), ours)
+            if fits_in
+            else None
+        )
         timing = timing or _spread_evenly(ours, size)
         for word in timing.words:
             word.edges += piece.frames.start

@@ -21,5 +21,4 @@ with joined_team() as team:
     choices = Choices.of(None, ["train.epochs=4", "aligner.flat_start_rounds=3", "model.width=16"])
     prep(corpus, folder / "shared", choices.resolve(), team, Progress())
     train(folder / "shared", folder / "run", choices, Plan(device="cpu"), team, Progress())
-    team.gather(None)
     align_corpus(corpus, folder / "run", folder / "out", Choices.of(), team, Progress(), device="cpu")

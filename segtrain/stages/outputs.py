@@ -14,13 +14,14 @@ SETTINGS, SKIPPED, REPORT, TRANSCRIPTS = "settings.yaml", "skipped.csv", "report
 
 @contextmanager
 def leaders_folder(path: Path, team: Team, names: Iterable[str] = ()) -> Iterator[OutputFolder | None]:
-    """None on the other ranks, which go on once the leader holds the lock."""
+    """None on the other ranks, which wait until the leader holds the lock, and again until it has written."""
     with ExitStack() as stack:
         folder = stack.enter_context(output_folder(path)) if team.leads else None
         if folder:
             folder.claim(names)
         team.gather(None)
         yield folder
+        team.gather(None)
 
 
 def save_skipped(folder: OutputFolder, skipped: Iterable[Skipped]) -> None:

@@ -64,7 +64,6 @@ def prep(
                 progress.warn(f"{output} had word segments, and now has none; give --times again to cut them")
             manifest = _assemble(corpus, shards, store, settings, cuts, progress)
             _publish(folder, store, shards, settings, manifest)
-        team.gather(None)
     return manifest and manifest | {"reused": reused}
 
 

@@ -1,6 +1,5 @@
 """The `segtrain` command."""
 
-import gc
 import io
 import sys
 from typing import Any
@@ -62,7 +61,6 @@ def segtrain() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(100_000)  # Otherwise the collector walks the imports over and over while they load.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A console's code page may lack the corpus's letters.
     segtrain(prog_name="segtrain")

@@ -74,6 +74,15 @@ class CutWords:
         return int(wrong.argmax()) if self.method == "fourier" and wrong.any() else None
 
 
+def at_least_one_long(edges: Counts, latest_start: int) -> Counts:
+    """From start, end, start, ... to [spans, 2], in order and each at least 1 long.
+
+    `latest_start` is where the first would start if all were 1 long and packed against the end.
+    """
+    needed = (np.arange(len(edges)) + 1) // 2  # By the spans before each edge.
+    return (np.maximum.accumulate(edges - needed).clip(0, latest_start) + needed).reshape(-1, 2)
+
+
 def ranges(firsts: Counts, counts: Counts) -> Counts:
     """All of arange(first, first + count), joined."""
     return np.repeat(firsts - (counts.cumsum() - counts), counts) + np.arange(counts.sum())

@@ -19,7 +19,7 @@ from segtrain.learning.flat_start import Chains, flat_start, gaussian_targets
 from segtrain.learning.objective import Batch, Forward, Objective
 from segtrain.learning.timing import measure_fit
 
-_FLAT_START_SECONDS = 40 * 60  # More speech than this does not improve one Gaussian a state.
+_FLAT_START_SECONDS = 40 * 60  # Bounds its time; one Gaussian a state needs little speech.
 _FLAT_START_BATCH = 16
 # Of the Gaussians' log-likelihoods. Frames are far from independent, and a low scale keeps early guesses open.
 _FIRST_SCALE, _LAST_SCALE = 0.02, 0.2

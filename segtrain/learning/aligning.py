@@ -9,6 +9,7 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Alignment, Span
 from segtrain.core.features import Frames
+from segtrain.core.segments import at_least_one_long
 from segtrain.core.text import Spelling, shown
 from segtrain.learning import confidence
 from segtrain.learning.chains import frames_required, spellings_of
@@ -30,7 +31,7 @@ def align(
         is_long = len(frames) > clock.frames_in(limits.UTTERANCE_SECONDS)
         timing = _time_long(model, frames, words) if is_long else time_words(model, frames, words, corrected)
     if timing is None:
-        raise SegtrainError(too_many_letters(words, seconds))
+        raise SegtrainError(_too_many_letters(words, seconds))
 
     # Whole milliseconds, so that every output format gives the same times.
     first, last = round(start * 1000), int((start + seconds) * 1000)
@@ -54,7 +55,7 @@ def align(
     return Alignment(spans, units, overall, reason)
 
 
-def too_many_letters(words: Sequence[Sequence[Spelling]], seconds: float) -> str:
+def _too_many_letters(words: Sequence[Sequence[Spelling]], seconds: float) -> str:
     letters = sum(len(variants[0]) for variants in words)
     return f"{letters} letters cannot fit into {seconds:.2f} s; check that the transcript belongs to this audio"
 
@@ -65,9 +66,7 @@ def _with_punctuation(by_word: list[list[int]], is_word: list[bool], first: int,
     for said in is_word:
         times = next(words) if said else edges[-1:]
         edges += [times[0], times[-1]]
-    needed = (np.arange(len(edges) - 1) + 1) // 2
-    spare = np.maximum.accumulate(np.array(edges[1:]) - needed)
-    extents: list[list[int]] = (np.minimum(spare, max(first, last - len(is_word))) + needed).reshape(-1, 2).tolist()
+    extents: list[list[int]] = at_least_one_long(np.array(edges[1:]), max(first, last - len(is_word))).tolist()
     return extents
 
 

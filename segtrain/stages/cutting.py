@@ -12,7 +12,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Sound, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.core.features import Frames
-from segtrain.core.segments import Counts, CutWords, ranges
+from segtrain.core.segments import Counts, CutWords, at_least_one_long, ranges
 from segtrain.core.text import Speller
 from segtrain.storage.dataset import WORDS
 from segtrain.storage.store import NewFile
@@ -32,9 +32,7 @@ def word_edges(words: Sequence[Span], offset: float, frames: int, clock: Clock) 
     starts, ends = edges[1:, 0], edges[:-1, 1]
     overlaps, middles = ends > starts, (starts + np.minimum(ends, edges[1:, 1])) // 2
     starts[overlaps] = ends[overlaps] = middles[overlaps]
-    needed = (np.arange(edges.size) + 1) // 2  # The frames that the words before each edge need.
-    spare = np.maximum.accumulate(edges.ravel() - needed).clip(0, frames - len(words))
-    return (spare + needed).reshape(-1, 2)
+    return at_least_one_long(edges.ravel(), frames - len(words))
 
 
 class _Part(NamedTuple):

@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 
 from segtrain.core.ctc.graph import Graph, GraphBatch, standard_chain
+from segtrain.core.ctc.kernel_cache import cached_jit
 from segtrain.core.ctc.labels import Integers, LabelBatch
 from segtrain.core.ctc.loss import check_scores
 
@@ -26,7 +27,7 @@ def best_path(scores: NDArray[Any], graph: Graph, beam: float = math.inf) -> tup
     return path, _viterbi(np.ascontiguousarray(scores, np.float64), classes, *arcs, ends, reach, beam, choices, path)
 
 
-@numba.njit(cache=True, nogil=True)
+@cached_jit(nogil=True)
 def _viterbi(
     scores: Any, classes: Any, sources: Any, weights: Any, ends: Any, reach: int, beam: float, choices: Any, path: Any
 ) -> float:

@@ -7,8 +7,10 @@ from typing import Any
 import numba
 import torch
 
-parallel_kernel = numba.njit(parallel=True, cache=True, nogil=True, error_model="numpy")
-serial_kernel = numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)
+from segtrain.core.ctc.kernel_cache import cached_jit
+
+parallel_kernel = cached_jit(parallel=True, nogil=True, error_model="numpy")
+serial_kernel = cached_jit(nogil=True, error_model="numpy", _nrt=False)
 
 # numba's portable threading layer aborts the process when two threads enter it.
 _one_at_a_time = threading.Lock()

@@ -9,7 +9,7 @@ import pytest
 from segtrain import load_dataset, load_model
 from segtrain.stages.model import open_model
 from segtrain.storage import alignments, dataset, runs
-from tests.helpers import RATE, ROOT, ctm, run, samples_of, text_of
+from tests.helpers import RATE, ROOT, ctm, edges, run, samples_of, text_of
 
 SAMPLES = sorted((ROOT / "tests" / "released").iterdir())
 
@@ -36,13 +36,28 @@ def test_the_stored_numbers_come_back(sample):
         )
 
 
-def test_everything_stored_still_does_its_job(sample):
-    assert [
-        word.label for word in load_model(sample / "aligner").align(samples_of(), text_of(), RATE).words
-    ] == text_of().split()
+def assert_same_times(found, expected):
+    """To a millisecond, which rounding may change on another processor."""
+    assert [word.label for word in found] == [word.label for word in expected]
+    np.testing.assert_allclose(edges(found), edges(expected), rtol=0, atol=0.0011)
+
+
+def test_a_stored_aligner_gives_the_word_times_that_it_gave(sample):
+    model, stored = load_model(sample / "aligner"), ctm(sample / "aligner/aligned")
+    assert len(stored) == 2
+    for name, words in stored.items():
+        assert_same_times(model.align(samples_of(name), text_of(name), RATE).words, words)
+
+
+def test_an_unfinished_run_ends_with_the_word_times_that_its_release_gave(sample):
+    run("train", sample / "dataset", "-o", sample / "unfinished", "--resume")
+    resumed = ctm(sample / "unfinished/aligned")
+    for name, words in ctm(sample / "resumed.ctm").items():
+        assert_same_times(resumed[name], words)
+
+
+def test_everything_else_that_is_stored_still_does_its_job(sample):
     assert isinstance(load_model(sample / "recognizer").transcribe(samples_of(), RATE), str)
     run("embed", sample / "dataset", "--model", sample / "words", "-o", sample / "words.npz")
-    run("train", sample / "dataset", "-o", sample / "unfinished", "--resume")
-    assert ctm(sample / "unfinished/aligned").keys() == ctm(sample / "aligner/aligned").keys()
     for folder in ("dataset", "aligner", "aligner/aligned"):
         run("report", sample / folder)

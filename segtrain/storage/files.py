@@ -18,17 +18,15 @@ from segtrain.base.errors import DamagedError, SegtrainError
 
 PARTIAL = ".segtrain-partial"
 
+_NUMBER_LIMIT = 1e15
+_FORMULA_SIGNS = ("=", "+", "-", "@")
+
 
 def read_text(path: Path, limit: int, encoding: str | None = "utf-8") -> str:
     """With line ends as \\n. A byte-order mark outranks `encoding`, which is None where users cannot choose it."""
     try:
-        if path.stat().st_size > limit:
-            size = f"{limit // 2**20} MB" if limit >= 2**20 else f"{limit // 2**10} kB"
-            raise SegtrainError(
-                f"{path}: it is larger than the limit of {size}; split it, or check that it is the right file"
-            )
-        codec = codecs.lookup(encoding or "utf-8")
-        text: str = webencodings.decode(path.read_bytes(), webencodings.Encoding(codec.name, codec), "strict")[0]
+        _check_size(path, limit)
+        text = _decode(path, encoding or "utf-8")
     except OSError as error:
         raise SegtrainError(f"{path}: {error.strerror}; check the path and its permissions") from error
     except UnicodeError as error:
@@ -40,18 +38,37 @@ def read_text(path: Path, limit: int, encoding: str | None = "utf-8") -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
+def _check_size(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        size = f"{limit // 2**20} MB" if limit >= 2**20 else f"{limit // 2**10} kB"
+        raise SegtrainError(
+            f"{path}: it is larger than the limit of {size}; split it, or check that it is the right file"
+        )
+
+
+def _decode(path: Path, fallback_encoding: str) -> str:
+    codec = codecs.lookup(fallback_encoding)
+    fallback = webencodings.Encoding(codec.name, codec)
+    text: str
+    text, _encoding_used = webencodings.decode(path.read_bytes(), fallback, "strict")
+    return text
+
+
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
-    """The lines that hold something, stripped."""
-    return ((number, line.strip()) for number, line in enumerate(io.StringIO(text), 1) if line.strip())
+    """The lines that hold something, stripped. Numbers start at 1."""
+    for number, line in enumerate(io.StringIO(text), 1):
+        stripped = line.strip()
+        if stripped:
+            yield number, stripped
 
 
 def parse_number(field: object, place: str) -> float:
-    """Also with a decimal comma."""
+    """A finite number, also with a decimal comma."""
     try:
         number = float(str(field).replace(",", "."))
     except ValueError:
         number = math.nan
-    if not abs(number) < 1e15:
+    if math.isnan(number) or abs(number) >= _NUMBER_LIMIT:
         raise SegtrainError(f"{place}: expected a number, but found {str(field)[:40]!r}; correct it")
     return number
 
@@ -59,7 +76,8 @@ def parse_number(field: object, place: str) -> float:
 @contextmanager
 def writing(path: Path) -> Iterator[tuple[BinaryIO, Path]]:
     """A hidden file beside `path`, for the caller to rename. It is gone afterwards, whatever happens."""
-    partial = path.with_name(f".{zlib.crc32(os.fsencode(path.name)):08x}{PARTIAL}")
+    name_checksum = zlib.crc32(os.fsencode(path.name))
+    partial = path.with_name(f".{name_checksum:08x}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -72,6 +90,7 @@ def writing(path: Path) -> Iterator[tuple[BinaryIO, Path]]:
 
 
 def seal(file: BinaryIO, durable: bool = True) -> None:
+    """Closes the file. A durable one is on the disk when this returns."""
     file.flush()
     if durable:
         os.fsync(file.fileno())
@@ -85,14 +104,17 @@ def write_error(path: Path, error: OSError) -> SegtrainError:
 
 
 def csv_line(cells: Iterable[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line).writerow([as_text_cell(cell) if isinstance(cell, str) else cell for cell in cells])
-    return line.getvalue()[:-2] + "\n"
+    safe_cells = [as_text_cell(cell) if isinstance(cell, str) else cell for cell in cells]
+    buffer = io.StringIO()
+    csv.writer(buffer).writerow(safe_cells)
+    return buffer.getvalue().removesuffix("\r\n") + "\n"
 
 
 def as_text_cell(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    return "'" + text if text.lstrip().startswith(("=", "+", "-", "@")) or text.startswith(("\t", "\r")) else text
+    if text.lstrip().startswith(_FORMULA_SIGNS) or text.startswith(("\t", "\r")):
+        return "'" + text
+    return text
 
 
 def parse_manifest(text: str | bytes, path: Path, newest: int, remedy: str) -> dict[str, Any]:
@@ -107,6 +129,7 @@ def parse_manifest(text: str | bytes, path: Path, newest: int, remedy: str) -> d
 
 @contextmanager
 def damage_in(path: Path, remedy: str) -> Iterator[None]:
+    """Reports what goes wrong in reading one of our own files as damage to that file."""
     try:
         yield
     except (ValueError, LookupError, TypeError, RecursionError, FileNotFoundError) as error:

@@ -22,51 +22,60 @@ Write = Callable[[str | bytes], None]
 
 
 def read_ledger(folder: Path) -> dict[str, list[int]]:
-    """A file's last two checksums both count, since a crash may fall between the entry and the renaming."""
+    """The checksums of each listed file, the newest last."""
     entries: dict[str, list[int]] = {}
     with suppress(OSError), (folder / LEDGER).open("rb") as file:
         for line in file:
             with suppress(ValueError, TypeError):  # A line that a crash tore.
                 name, checksum = json.loads(line)
-                entries[name] = [*entries.get(name, [])[-1:], checksum]
+                _add_checksum(entries, name, checksum)
     return entries
 
 
+def _add_checksum(entries: dict[str, list[int]], name: str, checksum: int) -> None:
+    """A file's last two checksums both count, since a crash may fall between the entry and the renaming."""
+    checksums = [*entries.get(name, []), checksum]
+    entries[name] = checksums[-2:]
+
+
 class OutputFolder:
+    """Names are paths below the folder, with forward slashes."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._entries = read_ledger(path)
         self._written: set[str] = set()
 
     def claim(self, names: Iterable[str]) -> None:
-        """Refuses early, before any work is done."""
+        """Refuses early, before any work is done, if one of the files is the user's."""
         for name in names:
-            if self._is_users(name):
-                cause = (
-                    "it was edited after segtrain wrote it" if name in self._entries else "segtrain did not write it"
-                )
-                raise SegtrainError(
-                    f"{self.path / name}: {cause}, so it is not replaced; move it, or choose another -o"
-                )
+            if not self._belongs_to_user(name):
+                continue
+            cause = "it was edited after segtrain wrote it" if name in self._entries else "segtrain did not write it"
+            raise SegtrainError(f"{self.path / name}: {cause}, so it is not replaced; move it, or choose another -o")
 
-    def _is_users(self, name: str) -> bool:
+    def _belongs_to_user(self, name: str) -> bool:
         path = self.path / name
         if not path.exists():
             return False
         if name not in self._entries or not path.is_file():
             return True
-        return name.endswith(_EDITABLE) and zlib.crc32(path.read_bytes()) not in self._entries[name]
+        if not name.endswith(_EDITABLE):
+            return False
+        return zlib.crc32(path.read_bytes()) not in self._entries[name]
 
     @contextmanager
     def open(self, name: str, durable: bool = True) -> Iterator[Write]:
         """The file appears, whole, when the block ends."""
         self.claim([name])
+        is_editable = name.endswith(_EDITABLE)
         checksum = 0
 
         def write(piece: str | bytes) -> None:
             nonlocal checksum
             data = piece.encode(errors="replace") if isinstance(piece, str) else piece
-            checksum = zlib.crc32(data, checksum) if name.endswith(_EDITABLE) else 0
+            if is_editable:
+                checksum = zlib.crc32(data, checksum)
             file.write(data)
 
         with writing(self.path / name) as (file, partial):
@@ -81,10 +90,13 @@ class OutputFolder:
 
     def _record(self, name: str, checksum: int) -> None:
         self._written.add(name)
-        if self._entries.get(name, [])[-1:] != [checksum]:
-            with (self.path / LEDGER).open("a", encoding="ascii") as ledger:
-                ledger.write("\n" + json.dumps([name, checksum]))
-            self._entries[name] = [*self._entries.get(name, [])[-1:], checksum]
+        checksums = self._entries.get(name)
+        if checksums and checksums[-1] == checksum:
+            return
+        with (self.path / LEDGER).open("a", encoding="ascii") as ledger:
+            # The line end comes first, so that a torn line cannot spoil this one.
+            ledger.write("\n" + json.dumps([name, checksum]))
+        _add_checksum(self._entries, name, checksum)
 
     def remove(self, *prefixes: str) -> None:
         """Removes what earlier commands wrote under these names, unless the user has edited it."""
@@ -93,9 +105,11 @@ class OutputFolder:
                 self.discard(name)
 
     def discard(self, name: str) -> None:
-        inside = (self.path / name).resolve().is_relative_to(self.path.resolve())
-        if inside and not self._is_users(name):
-            (self.path / name).unlink(missing_ok=True)
+        """Removes one file, unless it is the user's or lies outside the folder."""
+        path = self.path / name
+        is_inside = path.resolve().is_relative_to(self.path.resolve())
+        if is_inside and not self._belongs_to_user(name):
+            path.unlink(missing_ok=True)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from segtrain.base.records import Skipped
 from segtrain.core import audio
@@ -12,16 +13,41 @@ from segtrain.storage.folder import LEDGER, read_ledger
 from segtrain.storage.formats.lines import comparable_id
 
 AUDIO = (*sorted(audio.READABLE), *sorted(audio.UNREADABLE))
+"""The suffixes of audio files, the readable ones first."""
+
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
+_HIDDEN_PREFIXES = (".", "~$")  # The second marks Microsoft Office's lock files.
 
 
 def stem(name: str) -> str:
-    base, _, suffix = name.rpartition(".")
-    return base if base and "/" not in suffix else name
+    """Without the suffix, but with the folders."""
+    before_dot, _, after_dot = name.rpartition(".")
+    if before_dot and "/" not in after_dot:
+        return before_dot
+    return name
 
 
 def suffix(name: str) -> str:
+    """With its dot, in lower case."""
     return name[len(stem(name)) :].lower()
+
+
+def last_part(name: str) -> str:
+    """Without the folders."""
+    _folders, _, part = name.rpartition("/")
+    return part
+
+
+def is_audio(name: str) -> bool:
+    return name.lower().endswith(AUDIO)
+
+
+class _PendingFolder(NamedTuple):
+    path: Path
+    prefix: str
+    """What the names of its files begin with."""
+    ancestors: frozenset[Path]
+    """The folders above it, with links resolved."""
 
 
 class Listing:
@@ -33,27 +59,29 @@ class Listing:
         self.names = sorted(self._walk(own_output)) if names is None else names
 
     def _walk(self, own_output: bool) -> Iterator[str]:
-        ours: set[str] = set()
-        pending: list[tuple[Path, str, frozenset[Path]]] = [(self.root, "", frozenset())]
+        in_ledgers: set[str] = set()
+        pending = [_PendingFolder(self.root, prefix="", ancestors=frozenset())]
         while pending:
-            folder, prefix, above = pending.pop()
+            folder, prefix, ancestors = pending.pop()
             try:
-                entries, real = list(os.scandir(folder)), folder.resolve()
+                entries = list(os.scandir(folder))
+                resolved = folder.resolve()
             except OSError as error:
                 self.unreadable.append(Skipped(prefix, f"{folder}: {error.strerror}; check its permissions"))
                 continue
-            if real in above:  # A link that leads back up.
+            if resolved in ancestors:  # A link that leads back up.
                 continue
             if not own_output and any(entry.name == LEDGER for entry in entries):
-                ours.update(prefix + name for name in read_ledger(folder))
+                in_ledgers.update(prefix + name for name in read_ledger(folder))
             for entry in entries:
                 name = prefix + entry.name
-                if entry.name.startswith((".", "~$")) or entry.name.lower() in _LITTER or name in ours:
+                if _is_litter(entry.name) or name in in_ledgers:
                     continue
-                if (shown := name.encode(errors="replace").decode()) != name:
+                shown = name.encode(errors="replace").decode()
+                if shown != name:
                     self.unreadable.append(Skipped(shown, f"{self.root / shown}: its name is not UTF-8; rename it"))
                 elif entry.is_dir():
-                    pending.append((Path(entry.path), name + "/", above | {real}))
+                    pending.append(_PendingFolder(Path(entry.path), name + "/", ancestors | {resolved}))
                 elif entry.is_file() or entry.is_symlink():
                     yield name
 
@@ -61,7 +89,7 @@ class Listing:
         return [name for name in self.names if name.lower().endswith(suffixes)]
 
     def called(self, file_name: str) -> list[str]:
-        return [name for name in self.names if name.lower().rpartition("/")[2] == file_name]
+        return [name for name in self.names if last_part(name.lower()) == file_name]
 
     @functools.cached_property
     def audio(self) -> list[str]:
@@ -75,12 +103,20 @@ class Listing:
         return groups
 
     def beside(self, base: str, *suffixes: str) -> str | None:
-        """The file with that stem and the first of the suffixes. Letter case matters only between rivals."""
-        group = self._by_stem.get(_loose(base), [])
-        exact = [name for name in group if stem(name) == base]
-        rivals = {stem(name) for name in group if name.lower().endswith(AUDIO)}
-        candidates = exact if len(rivals) > 1 else exact + group
-        return next((name for wanted in suffixes for name in candidates if suffix(name) == wanted), None)
+        """The file with that stem and the first of the suffixes.
+
+        Letter case matters only where it tells two recordings apart.
+        """
+        loose_matches = self._by_stem.get(_loose(base), [])
+        candidates = [name for name in loose_matches if stem(name) == base]
+        recordings = {stem(name) for name in loose_matches if is_audio(name)}
+        if len(recordings) <= 1:
+            candidates += loose_matches
+        for wanted in suffixes:
+            for name in candidates:
+                if suffix(name) == wanted:
+                    return name
+        return None
 
     def find_audio(self, base: str) -> Path | None:
         name = self.beside(base, *AUDIO)
@@ -90,7 +126,7 @@ class Listing:
     def _audio_by_last_part(self) -> dict[str, list[str]]:
         groups: dict[str, list[str]] = {}
         for name in self.audio:
-            groups.setdefault(_loose(stem(name).rpartition("/")[2]), []).append(name)
+            groups.setdefault(_loose(last_part(stem(name))), []).append(name)
         return groups
 
     def locate(self, written: str, folder: Path) -> Path:
@@ -99,26 +135,44 @@ class Listing:
         for base in (folder, folder / "clips", folder / "wavs", self.root):
             if os.path.isfile(base / written):  # noqa: PTH113 (pathlib raises on names that are too long)
                 return Path(os.path.normpath(base / written))
-        parts = _loose(stem(written) if written.lower().endswith(AUDIO) else written).split("/")
-        found = [
-            name
-            for name in self._audio_by_last_part.get(parts[-1], [])
-            if all(ours == theirs for ours, theirs in zip(_loose(stem(name)).split("/")[::-1], parts[::-1]))
-        ]
-        if len(found) == 1:
-            return self.root / found[0]
-        return Path(written).absolute() if os.path.isfile(written) else folder / written  # noqa: PTH113
+        matches = self._audio_ending_like(written)
+        if len(matches) == 1:
+            return self.root / matches[0]
+        if os.path.isfile(written):  # noqa: PTH113
+            return Path(written).absolute()
+        return folder / written
+
+    def _audio_ending_like(self, written: str) -> list[str]:
+        """Paths are compared from the end, without the suffix, for as many parts as the shorter has."""
+        written_parts = _loose(_without_audio_suffix(written)).split("/")
+        matches = []
+        for name in self._audio_by_last_part.get(written_parts[-1], []):
+            parts = _loose(stem(name)).split("/")
+            shared = min(len(parts), len(written_parts))
+            if parts[-shared:] == written_parts[-shared:]:
+                matches.append(name)
+        return matches
 
     def id_of(self, path: Path) -> str:
         """For audio outside the root, the path from the folder that holds both."""
         parts = Path(os.path.relpath(path, self.root)).parts
         name = "/".join(part for part in parts if part != "..")
-        return stem(name) if name.lower().endswith(AUDIO) else name
+        return _without_audio_suffix(name)
 
     def describe(self) -> str:
-        counts = Counter(suffix(name) or "without an extension" for name in self.names).most_common(5)
-        return ", ".join(f"{count} {kind}" for kind, count in counts) or "no files"
+        """The commonest kinds of file, as in `12 .wav, 3 .pdf`."""
+        counts = Counter(suffix(name) or "without an extension" for name in self.names)
+        return ", ".join(f"{count} {kind}" for kind, count in counts.most_common(5)) or "no files"
+
+
+def _is_litter(file_name: str) -> bool:
+    return file_name.startswith(_HIDDEN_PREFIXES) or file_name.lower() in _LITTER
+
+
+def _without_audio_suffix(name: str) -> str:
+    return stem(name) if is_audio(name) else name
 
 
 def _loose(name: str) -> str:
+    """Without differences of case and Unicode form."""
     return comparable_id(name).lower()

@@ -6,15 +6,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from segtrain.storage.files import PARTIAL, seal, writing
 
-_NAME = re.compile(r"[a-z]+-([0-9a-f]{8})-(\d+)\.bin")
-_RECEIPT = re.compile(r"shard-[0-9a-f]{32}\.json")
+_DATA_NAME = re.compile(r"[a-z]+-(?P<checksum>[0-9a-f]{8})-(?P<size>\d+)\.bin")
+_RECEIPT_NAME = re.compile(r"shard-[0-9a-f]{32}\.json")
+_READ_BYTES = 2**20
 
 
 @dataclass
@@ -31,12 +32,14 @@ class Store:
     @contextmanager
     def create(self, kind: str, task: str = "") -> Iterator[NewFile]:
         """`task` keeps apart files of one kind that are written at the same time."""
-        checksum = size = 0
+        checksum = 0
+        size = 0
 
         def append(piece: bytes | NDArray[Any]) -> None:
             nonlocal checksum, size
-            data = piece if isinstance(piece, bytes) else np.ascontiguousarray(piece).reshape(-1).view(np.uint8).data
-            checksum, size = zlib.crc32(data, checksum), size + file.write(data)
+            data = _as_bytes(piece)
+            checksum = zlib.crc32(data, checksum)
+            size += file.write(data)
 
         created = NewFile(append)
         with writing(self.path / (kind + task)) as (file, partial):
@@ -46,19 +49,21 @@ class Store:
             partial.replace(self.path / created.name)
 
     def is_whole(self, name: str, thorough: bool) -> bool:
-        match, path = _NAME.fullmatch(name), self.path / name
-        if not match or not path.is_file() or path.stat().st_size != int(match[2]):
+        """Whether the file has the size in its name and, if `thorough`, the checksum too."""
+        match = _DATA_NAME.fullmatch(name)
+        path = self.path / name
+        if not match or not path.is_file() or path.stat().st_size != int(match["size"]):
             return False
-        checksum = 0
         with path.open("rb") as file:
-            while thorough and (piece := file.read(2**20)):
-                checksum = zlib.crc32(piece, checksum)
-        return not thorough or checksum == int(match[1], 16)
+            if not thorough:
+                return True
+            return _checksum_of(file) == int(match["checksum"], 16)
 
-    def map(self, name: str, dtype: DTypeLike, *row: int) -> NDArray[Any]:
-        """Copy-on-write, so that torch takes it without a warning and the file stays as it is."""
-        flat = np.empty(0, dtype) if name.endswith("-0.bin") else np.memmap(self.path / name, dtype, "c")
-        return flat.reshape(-1, *row)
+    def map(self, name: str, dtype: DTypeLike, *row_shape: int) -> NDArray[Any]:
+        """[rows, *row_shape]. Copy-on-write, so that torch takes it without a warning and the file stays as it is."""
+        is_empty = name.endswith("-0.bin")  # An empty file cannot be mapped.
+        flat = np.empty(0, dtype) if is_empty else np.memmap(self.path / name, dtype, mode="c")
+        return flat.reshape(-1, *row_shape)
 
     def write_receipt(self, key: str, text: str) -> None:
         """Records that a shard is done, for the next `prep` to find."""
@@ -71,8 +76,27 @@ class Store:
         return self.path / f"shard-{key}.json"
 
     def keep_only(self, names: Iterable[str]) -> None:
+        """Removes the store's other files. Those that segtrain did not name stay."""
         wanted = set(names)
         for path in self.path.iterdir():
-            ours = _NAME.fullmatch(path.name) or _RECEIPT.fullmatch(path.name) or path.name.endswith(PARTIAL)
-            if ours and path.name not in wanted:
+            if _is_store_file(path.name) and path.name not in wanted:
                 path.unlink()
+
+
+def _is_store_file(name: str) -> bool:
+    return bool(_DATA_NAME.fullmatch(name) or _RECEIPT_NAME.fullmatch(name) or name.endswith(PARTIAL))
+
+
+def _as_bytes(piece: bytes | NDArray[Any]) -> bytes | memoryview:
+    """A contiguous array is not copied."""
+    if isinstance(piece, bytes):
+        return piece
+    flat = np.ascontiguousarray(piece).reshape(-1)
+    return flat.view(np.uint8).data
+
+
+def _checksum_of(file: BinaryIO) -> int:
+    checksum = 0
+    while piece := file.read(_READ_BYTES):
+        checksum = zlib.crc32(piece, checksum)
+    return checksum

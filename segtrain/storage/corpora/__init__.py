@@ -4,25 +4,31 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.storage.corpora import folder, kaldi, librispeech, ljspeech, nemo, table, timit
-from segtrain.storage.listing import AUDIO, Listing, stem
+from segtrain.storage.listing import Listing, is_audio, stem
 from segtrain.storage.times import WordTimes
 
-_Reader = Callable[[Listing, CorpusSettings], Iterable[Utterance | Skipped]]
 
-_LAYOUTS: dict[str, tuple[Callable[[Listing, CorpusSettings], bool], _Reader]] = {
-    "kaldi": (kaldi.fits, kaldi.read),
-    "librispeech": (librispeech.fits, librispeech.read),
-    "timit": (timit.fits, timit.read),
-    "folder": (folder.fits, folder.read),
-    "nemo": (nemo.fits, nemo.read),
-    "table": (table.fits, table.read),
-    "ljspeech": (ljspeech.fits, ljspeech.read),
+class _Layout(NamedTuple):
+    fits: Callable[[Listing, CorpusSettings], bool]
+    read: Callable[[Listing, CorpusSettings], Iterable[Utterance | Skipped]]
+
+
+# The first layout that fits is taken, so the order matters.
+_LAYOUTS = {
+    "kaldi": _Layout(kaldi.fits, kaldi.read),
+    "librispeech": _Layout(librispeech.fits, librispeech.read),
+    "timit": _Layout(timit.fits, timit.read),
+    "folder": _Layout(folder.fits, folder.read),
+    "nemo": _Layout(nemo.fits, nemo.read),
+    "table": _Layout(table.fits, table.read),
+    "ljspeech": _Layout(ljspeech.fits, ljspeech.read),
 }
 _EXPECTED = (
     "expected audio with a .lab, .txt, .TextGrid or .eaf file of the same name, a CSV or TSV table whose header names "
@@ -47,77 +53,113 @@ def read_corpus(
     need_text: bool = True,
 ) -> Corpus:
     """`path` is a folder, a table, or one audio file, whose transcript may be given as `text`."""
-    listing = _list(path)
-    layout: str = settings.format
-    if layout == "auto":
-        layout = next((name for name, (fits, _) in _LAYOUTS.items() if fits(listing, settings)), "folder")
-    items = _LAYOUTS[layout][1](listing, settings)
-    if text is not None:
-        if not path.is_file() or len(listing.audio) != 1:
-            raise SegtrainError(f"{path}: --text goes with one audio file; leave it out for a corpus")
-        items = [Utterance(path.stem, path.stem, path.absolute(), text)]
-    corpus = Corpus(path, layout, [], listing.unreadable)
+    listing = _list_files(path)
+    layout = _choose_layout(listing, settings)
+    read = _LAYOUTS[layout].read
+    items = read(listing, settings) if text is None else [_single_utterance(path, text, listing)]
+
+    corpus = Corpus(path, layout, utterances=[], skipped=listing.unreadable)
     for item in _distinct(_with_unlisted_audio(items, listing)):
         if isinstance(item, Utterance):
-            item = _checked(times.attach(item) if times else item, need_text)
+            if times:
+                item = times.attach(item)
+            item = _checked(item, need_text)
         if isinstance(item, Skipped):
             corpus.skipped.append(item)
         else:
             corpus.utterances.append(item)
     if not corpus.utterances:
-        if not corpus.skipped or (layout == "folder" and not (listing.audio and listing.ending(*folder.SUFFIXES))):
-            raise SegtrainError(f"{path}: found {listing.describe()}; {_EXPECTED}")
-        raise nothing_usable(path, corpus.skipped)
+        raise _empty_corpus_error(corpus, listing)
     corpus.utterances.sort(key=lambda utterance: (utterance.recording, utterance.start, utterance.id))
     return corpus
 
 
-def nothing_usable(path: Path, skipped: list[Skipped]) -> SegtrainError:
-    others = f" (the first of {len(skipped)} skipped inputs; nothing in {path} can be used)" if skipped[1:] else ""
-    return SegtrainError(skipped[0].reason + others)
-
-
-def _list(path: Path) -> Listing:
+def _list_files(path: Path) -> Listing:
+    """A single audio file is listed with the transcripts and word times of the same name."""
     if path.is_dir():
         return Listing(path)
     if not path.is_file():
         raise SegtrainError(f"{path}: there is no such folder or file; check the path")
     names = [path.name]
-    if path.name.lower().endswith(AUDIO):
-        beside = (other.name for other in path.parent.iterdir() if other.stem == path.stem)
-        names += [name for name in beside if name.lower().endswith((*folder.SUFFIXES, ".wrd"))]
+    if is_audio(path.name):
+        companion_suffixes = (*folder.SUFFIXES, ".wrd")
+        for other in path.parent.iterdir():
+            if other.stem == path.stem and other.name.lower().endswith(companion_suffixes):
+                names.append(other.name)
     return Listing(path.parent, names=names)
 
 
+def _choose_layout(listing: Listing, settings: CorpusSettings) -> str:
+    if settings.format != "auto":
+        return settings.format
+    for name, layout in _LAYOUTS.items():
+        if layout.fits(listing, settings):
+            return name
+    return "folder"
+
+
+def _single_utterance(path: Path, text: str, listing: Listing) -> Utterance:
+    if not path.is_file() or len(listing.audio) != 1:
+        raise SegtrainError(f"{path}: --text goes with one audio file; leave it out for a corpus")
+    return Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text)
+
+
+def _empty_corpus_error(corpus: Corpus, listing: Listing) -> SegtrainError:
+    """Names the layouts if the files are in none of them, and otherwise the first skipped input."""
+    # The folder layout is also the fallback, so its being chosen proves nothing.
+    has_audio_and_transcripts = listing.audio and listing.ending(*folder.SUFFIXES)
+    is_recognised = corpus.layout != "folder" or has_audio_and_transcripts
+    if corpus.skipped and is_recognised:
+        return nothing_usable(corpus.path, corpus.skipped)
+    return SegtrainError(f"{corpus.path}: found {listing.describe()}; {_EXPECTED}")
+
+
+def nothing_usable(path: Path, skipped: list[Skipped]) -> SegtrainError:
+    message = skipped[0].reason
+    if len(skipped) > 1:
+        message += f" (the first of {len(skipped)} skipped inputs; nothing in {path} can be used)"
+    return SegtrainError(message)
+
+
 def _with_unlisted_audio(items: Iterable[Utterance | Skipped], listing: Listing) -> Iterator[Utterance | Skipped]:
+    """Adds an utterance without a transcript for each audio file that no item mentions."""
     mentioned = set()
     for item in items:
-        mentioned.add(listing.id_of(item.audio) if isinstance(item, Utterance) else item.id)
+        if isinstance(item, Utterance):
+            mentioned.add(listing.id_of(item.audio))
+        else:
+            mentioned.add(item.id)
         yield item
     for name in listing.audio:
-        if stem(name) not in mentioned:
-            yield Utterance(stem(name), stem(name), listing.root / name)
+        recording = stem(name)
+        if recording not in mentioned:
+            yield Utterance(id=recording, recording=recording, audio=listing.root / name)
 
 
 def _distinct(items: Iterable[Utterance | Skipped]) -> Iterator[Utterance | Skipped]:
-    seen: dict[str, Utterance] = {}
-    sources: dict[str, Path] = {}
+    """Drops exact repeats, and skips the later of two that claim one id."""
+    utterance_by_id: dict[str, Utterance] = {}
+    audio_by_recording: dict[str, Path] = {}
     for item in items:
         if isinstance(item, Skipped):
             yield item
-        elif (first := sources.setdefault(item.recording, item.audio)) != item.audio:
-            clash = f"it would share the id {item.recording!r} with {first}; rename or remove one"
+            continue
+        first_audio = audio_by_recording.setdefault(item.recording, item.audio)
+        if first_audio != item.audio:
+            clash = f"it would share the id {item.recording!r} with {first_audio}; rename or remove one"
             yield Skipped(item.id + item.audio.suffix, f"{item.audio}: {clash}")
-        elif item.id not in seen:
-            seen[item.id] = item
+        elif item.id not in utterance_by_id:
+            utterance_by_id[item.id] = item
             yield item
-        elif seen[item.id] != item:
+        elif utterance_by_id[item.id] != item:
             yield Skipped(f"{item.id} (again)", f"{item.audio}: the id {item.id!r} has two transcripts; remove one")
 
 
 def _checked(utterance: Utterance, need_text: bool) -> Utterance | Skipped:
+    """The utterance with single spaces between its tokens, or else why it cannot be used."""
     problem = None
-    if utterance.start < 0 or (utterance.end is not None and utterance.end <= utterance.start):
+    has_no_duration = utterance.end is not None and utterance.end <= utterance.start
+    if utterance.start < 0 or has_no_duration:
         problem = f"the utterance runs from {utterance.start} to {utterance.end} s; correct its times"
     elif need_text:
         problem = transcript_problem(utterance.text)
@@ -129,13 +171,21 @@ def _checked(utterance: Utterance, need_text: bool) -> Utterance | Skipped:
 def tokens_of(text: str) -> list[str]:
     """Byte-order marks and other invisible characters are no tokens."""
     tokens = text.replace("\ufeff", "").split()
-    return [token for token in tokens if token.isprintable() or any(unicodedata.category(c)[0] != "C" for c in token)]
+    return [token for token in tokens if token.isprintable() or not _is_invisible(token)]
+
+
+def _is_invisible(token: str) -> bool:
+    """Whether it holds only control, format and unassigned characters."""
+    return all(unicodedata.category(character).startswith("C") for character in token)
 
 
 def transcript_problem(text: str) -> str | None:
     if len(text) > limits.TRANSCRIPT_BYTES:
         return f"its transcript is longer than the limit of {limits.TRANSCRIPT_BYTES // 2**20} MB; split the recording"
-    longest = max(map(len, tokens_of(text)), default=0)
+    tokens = tokens_of(text)
+    if not tokens:
+        return "it has no transcript, or an empty one; add one of the same name, or its row"
+    longest = max(map(len, tokens))
     if longest > limits.TOKEN_CHARACTERS:
         return f"a word has {longest} characters, and the limit is {limits.TOKEN_CHARACTERS}; put spaces between words"
-    return None if longest else "it has no transcript, or an empty one; add one of the same name, or its row"
+    return None

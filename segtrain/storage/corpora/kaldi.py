@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
@@ -13,6 +14,16 @@ from segtrain.storage.files import parse_number, read_text
 from segtrain.storage.formats.lines import parse_keyed
 from segtrain.storage.listing import Listing
 
+_JOB_SPLIT = re.compile(r"(^|/)split\d+(utt)?/")  # Kaldi's copies for parallel jobs.
+_UNTIL_THE_END = -1
+
+
+class _Segment(NamedTuple):
+    recording: str
+    start: float
+    end: float | None
+    """None for the end of the recording."""
+
 
 def fits(listing: Listing, _settings: CorpusSettings) -> bool:
     return bool(listing.called("wav.scp"))
@@ -20,38 +31,63 @@ def fits(listing: Listing, _settings: CorpusSettings) -> bool:
 
 def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
     for name in listing.called("wav.scp"):
-        scp = listing.root / name
-        if re.search(r"(^|/)split\d+(utt)?/", name):  # Kaldi's copies for parallel jobs.
+        if not _JOB_SPLIT.search(name):
+            yield from _read_data_folder(listing.root / name, listing, settings)
+
+
+def _read_data_folder(scp: Path, listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+    segments_path = scp.with_name("segments")
+    sources = _read_entries(scp, settings)
+    texts = _read_entries(scp.with_name("text"), settings)
+    segments = _read_entries(segments_path, settings)
+    speakers = _read_entries(scp.with_name("utt2spk"), settings)
+
+    # Without segments, each recording is one utterance.
+    ids_with_audio = segments or sources
+    for utterance_id in dict.fromkeys([*ids_with_audio, *texts]):
+        try:
+            if segments:
+                segment = _parse_segment(utterance_id, segments, segments_path)
+            else:
+                segment = _Segment(recording=utterance_id, start=0, end=None)
+            audio = _locate_audio(segment.recording, sources, scp, listing)
+        except SegtrainError as error:
+            yield Skipped(utterance_id, str(error))
             continue
-        sources, texts, segments, speakers = (
-            parse_keyed(read_text(path, limits.TABLE_BYTES, settings.encoding), str(path)) if path.is_file() else {}
-            for path in (scp, *map(scp.with_name, ("text", "segments", "utt2spk")))
-        )
-        for key in {**(segments or sources), **texts}:
-            try:
-                recording, start, end = (
-                    _segment(key, segments, scp.with_name("segments")) if segments else (key, 0, None)
-                )
-                audio = _audio(sources.get(recording), recording, scp, listing)
-                yield Utterance(key, recording, audio, texts.get(key, ""), speakers.get(key, ""), start, end)
-            except SegtrainError as error:
-                yield Skipped(key, str(error))
+        text = texts.get(utterance_id, "")
+        speaker = speakers.get(utterance_id, "")
+        yield Utterance(utterance_id, segment.recording, audio, text, speaker, segment.start, segment.end)
 
 
-def _segment(key: str, segments: dict[str, str], path: Path) -> tuple[str, float, float | None]:
-    fields = segments.get(key, "").split()
+def _read_entries(path: Path, settings: CorpusSettings) -> dict[str, str]:
+    """Empty if the file is absent."""
+    if not path.is_file():
+        return {}
+    text = read_text(path, limits.TABLE_BYTES, settings.encoding)
+    return parse_keyed(text, str(path))
+
+
+def _parse_segment(utterance_id: str, segments: dict[str, str], path: Path) -> _Segment:
+    fields = segments.get(utterance_id, "").split()
     if len(fields) < 3:
-        raise SegtrainError(f"{path}: {key!r} needs a line `utterance recording start end`; add or correct it")
-    start, end = (parse_number(field, f"{path}, {key}") for field in fields[1:3])
-    return fields[0], start, None if end == -1 else end
+        raise SegtrainError(f"{path}: {utterance_id!r} needs a line `utterance recording start end`; add or correct it")
+    recording, start_field, end_field, *_ = fields
+    place = f"{path}, {utterance_id}"
+    start = parse_number(start_field, place)
+    end = parse_number(end_field, place)
+    return _Segment(recording, start, None if end == _UNTIL_THE_END else end)
 
 
-def _audio(source: str | None, recording: str, scp: Path, listing: Listing) -> Path:
+def _locate_audio(recording: str, sources: dict[str, str], scp: Path, listing: Listing) -> Path:
+    source = sources.get(recording)
     if not source:
         raise SegtrainError(f"{scp}: {recording!r} has no audio; add its line")
     if source.endswith("|") or source.startswith("|"):
         remedy = "run it yourself, save the output as a WAV file and list that"
         raise SegtrainError(f"{scp}: {recording!r} is a shell pipe, which is never executed; {remedy}")
     # Recipes give paths from their own folder, above data/<set>/.
-    near = [Path(os.path.normpath(folder / source)) for folder in scp.parents[:3]]
-    return next(filter(os.path.isfile, near), None) or listing.locate(source, scp.parent)
+    for folder in scp.parents[:3]:
+        candidate = Path(os.path.normpath(folder / source))
+        if os.path.isfile(candidate):  # noqa: PTH113 (pathlib raises on names that are too long)
+            return candidate
+    return listing.locate(source, scp.parent)

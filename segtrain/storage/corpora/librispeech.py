@@ -8,7 +8,7 @@ from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.storage.files import read_text
 from segtrain.storage.formats.lines import parse_keyed
-from segtrain.storage.listing import Listing
+from segtrain.storage.listing import Listing, last_part
 
 
 def fits(listing: Listing, _settings: CorpusSettings) -> bool:
@@ -17,14 +17,23 @@ def fits(listing: Listing, _settings: CorpusSettings) -> bool:
 
 def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
     for name in listing.ending(".trans.txt"):
-        path, prefix = listing.root / name, name[: name.rfind("/") + 1]
-        try:
-            texts = parse_keyed(read_text(path, limits.ANNOTATION_BYTES, settings.encoding), str(path))
-        except SegtrainError as error:
-            yield Skipped(name, str(error))
-            continue
-        for key, text in texts.items():
-            if audio := listing.find_audio(prefix + key):
-                yield Utterance(prefix + key, prefix + key, audio, text, key.partition("-")[0])
-            else:
-                yield Skipped(prefix + key, f"{path}: {key!r} has no audio; put its file beside the transcript")
+        yield from _read_chapter(name, listing, settings)
+
+
+def _read_chapter(name: str, listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+    path = listing.root / name
+    try:
+        content = read_text(path, limits.ANNOTATION_BYTES, settings.encoding)
+        texts = parse_keyed(content, str(path))
+    except SegtrainError as error:
+        yield Skipped(name, str(error))
+        return
+    folder_prefix = name.removesuffix(last_part(name))
+    for key, text in texts.items():
+        recording = folder_prefix + key
+        audio = listing.find_audio(recording)
+        if audio:
+            speaker, _, _ = key.partition("-")
+            yield Utterance(id=recording, recording=recording, audio=audio, text=text, speaker=speaker)
+        else:
+            yield Skipped(recording, f"{path}: {key!r} has no audio; put its file beside the transcript")

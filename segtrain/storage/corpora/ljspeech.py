@@ -10,19 +10,40 @@ from segtrain.storage.files import read_text
 from segtrain.storage.formats.table import split_rows
 from segtrain.storage.listing import Listing
 
+_SNIFFED_CHARACTERS = 2000
+
 
 def fits(listing: Listing, settings: CorpusSettings) -> bool:
-    names = listing.called("metadata.csv")
-    return any("|" in read_text(listing.root / name, limits.TABLE_BYTES, settings.encoding)[:2000] for name in names)
+    for name in listing.called("metadata.csv"):
+        content = read_text(listing.root / name, limits.TABLE_BYTES, settings.encoding)
+        if "|" in content[:_SNIFFED_CHARACTERS]:
+            return True
+    return False
 
 
 def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
     for name in listing.called("metadata.csv"):
-        path = listing.root / name
-        for line, cells in split_rows(read_text(path, limits.TABLE_BYTES, settings.encoding), "|", str(path)):
-            audio, *texts = (cell.strip() for cell in cells or [""])
-            if texts and (audio or any(texts)):
-                row = {"audio": audio, "text": next(filter(None, reversed(texts)), "")}
-                yield from_row(row, f"{path}:{line}", listing, path.parent)
-            elif audio:
-                yield Skipped(f"{name}:{line}", f"{path}:{line}: expected `id|text`; correct or remove the line")
+        yield from _read_metadata(name, listing, settings)
+
+
+def _read_metadata(name: str, listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+    path = listing.root / name
+    content = read_text(path, limits.TABLE_BYTES, settings.encoding)
+    for number, raw_cells in split_rows(content, "|", str(path)):
+        cells = [cell.strip() for cell in raw_cells]
+        if not any(cells):
+            continue
+        audio, *texts = cells
+        place = f"{path}:{number}"
+        if texts:
+            row = {"audio": audio, "text": _last_filled(texts)}
+            yield from_row(row, place, listing, path.parent)
+        else:
+            yield Skipped(f"{name}:{number}", f"{place}: expected `id|text`; correct or remove the line")
+
+
+def _last_filled(texts: list[str]) -> str:
+    for text in reversed(texts):
+        if text:
+            return text
+    return ""

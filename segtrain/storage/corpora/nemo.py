@@ -11,22 +11,7 @@ from segtrain.storage.files import numbered_lines, read_text
 from segtrain.storage.formats.table import find_columns
 from segtrain.storage.listing import Listing
 
-
-def _row(line: str) -> dict[str, str]:
-    """Empty unless the line is a JSON object."""
-    try:
-        record = json.loads(line)
-        values = [str("" if value is None else value).encode(errors="replace").decode() for value in record.values()]
-    except (ValueError, AttributeError, RecursionError):
-        return {}
-    return {role: values[at] for role, at in find_columns(list(record)).items()}
-
-
-def _manifests(listing: Listing, settings: CorpusSettings) -> Iterator[tuple[str, str]]:
-    for name in listing.ending(".json", ".jsonl"):
-        text = read_text(listing.root / name, limits.TABLE_BYTES, settings.encoding)
-        if any("audio" in _row(line) for line in text.lstrip().split("\n", 5)[:5]):
-            yield name, text
+_SNIFFED_LINES = 5
 
 
 def fits(listing: Listing, settings: CorpusSettings) -> bool:
@@ -34,10 +19,41 @@ def fits(listing: Listing, settings: CorpusSettings) -> bool:
 
 
 def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
-    for name, text in _manifests(listing, settings):
+    for name, content in _manifests(listing, settings):
         path = listing.root / name
-        for number, line in numbered_lines(text):
-            if row := _row(line):
-                yield from_row(row, f"{path}:{number}", listing, path.parent)
+        for number, line in numbered_lines(content):
+            place = f"{path}:{number}"
+            row = _parse_row(line)
+            if row:
+                yield from_row(row, place, listing, path.parent)
             else:
-                yield Skipped(f"{name}:{number}", f"{path}:{number}: it is not a JSON object; correct the line")
+                yield Skipped(f"{name}:{number}", f"{place}: it is not a JSON object; correct the line")
+
+
+def _manifests(listing: Listing, settings: CorpusSettings) -> Iterator[tuple[str, str]]:
+    """The name and content of each JSON file that names audio in its first lines."""
+    for name in listing.ending(".json", ".jsonl"):
+        content = read_text(listing.root / name, limits.TABLE_BYTES, settings.encoding)
+        first_lines = content.lstrip().split("\n", _SNIFFED_LINES)[:_SNIFFED_LINES]
+        if any("audio" in _parse_row(line) for line in first_lines):
+            yield name, content
+
+
+def _parse_row(line: str) -> dict[str, str]:
+    """The values by role, as a table's cells. Empty unless the line is a JSON object."""
+    try:
+        record = json.loads(line)
+        if not isinstance(record, dict):
+            return {}
+        cells = [_as_cell(value) for value in record.values()]
+    except (ValueError, RecursionError):
+        return {}
+    columns = find_columns(list(record))
+    return {role: cells[index] for role, index in columns.items()}
+
+
+def _as_cell(value: object) -> str:
+    if value is None:
+        return ""
+    # JSON can spell lone surrogates, which UTF-8 cannot hold.
+    return str(value).encode(errors="replace").decode()

@@ -13,25 +13,42 @@ from segtrain.storage.listing import Listing
 _MOST_TEXT_FILES = 20  # More .txt files than this are transcripts, and not tables saved as text.
 
 
-def _tables(listing: Listing, settings: CorpusSettings) -> Iterator[tuple[str, str]]:
-    texts = listing.ending(".txt")
-    # Common Voice's other tables repeat the validated clips, or hold rejected ones.
-    names = listing.called("validated.tsv") or listing.ending(".csv", ".tsv") + texts * (len(texts) <= _MOST_TEXT_FILES)
-    for name in names:
-        text = read_text(listing.root / name, limits.TABLE_BYTES, settings.encoding)
-        if find_header(text) or (settings.format == "table" and len(names) == 1):
-            yield name, text
-
-
 def fits(listing: Listing, settings: CorpusSettings) -> bool:
-    return bool(listing.ending(".csv", ".tsv") or not listing.ending(".lab")) and any(_tables(listing, settings))
+    # Beside .lab transcripts, a .txt file alone is not taken for the corpus's table.
+    if listing.ending(".lab") and not listing.ending(".csv", ".tsv"):
+        return False
+    return any(_tables(listing, settings))
 
 
 def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
-    for name, text in _tables(listing, settings):
+    for name, content in _tables(listing, settings):
         path = listing.root / name
-        for place, row in parse_table(text, str(path)):
-            if isinstance(row, str):
-                yield Skipped(name + place.removeprefix(str(path)), f"{place}: {row}")
+        for place, row_or_problem in parse_table(content, str(path)):
+            if isinstance(row_or_problem, str):
+                place_below_root = name + place.removeprefix(str(path))
+                yield Skipped(place_below_root, f"{place}: {row_or_problem}")
             else:
-                yield from_row(row, place, listing, path.parent)
+                yield from_row(row_or_problem, place, listing, path.parent)
+
+
+def _tables(listing: Listing, settings: CorpusSettings) -> Iterator[tuple[str, str]]:
+    """The name and content of each file that is read as a table."""
+    names = _candidate_names(listing)
+    # The file that the user calls a table is parsed even without a header, so that the error says what it lacks.
+    is_declared_table = settings.format == "table" and len(names) == 1
+    for name in names:
+        content = read_text(listing.root / name, limits.TABLE_BYTES, settings.encoding)
+        if is_declared_table or find_header(content):
+            yield name, content
+
+
+def _candidate_names(listing: Listing) -> list[str]:
+    # Common Voice's other tables repeat the validated clips, or hold rejected ones.
+    validated = listing.called("validated.tsv")
+    if validated:
+        return validated
+    names = listing.ending(".csv", ".tsv")
+    text_files = listing.ending(".txt")
+    if len(text_files) <= _MOST_TEXT_FILES:
+        names += text_files
+    return names

@@ -13,41 +13,62 @@ from segtrain.storage.files import read_text
 from segtrain.storage.formats.lines import parse_timit
 from segtrain.storage.listing import AUDIO, Listing, stem
 
-_OFFSETS = re.compile(r"\s*\d+\s+\d{4,}\s+(?=\S)")
+_OFFSETS = re.compile(r"\s*(?P<start>\d+)\s+(?P<end>\d{4,})\s+(?=\S)")
+_SNIFFED_FILES = 10
 
 
 def fits(listing: Listing, settings: CorpusSettings) -> bool:
     if listing.ending(".wrd"):
         return True
-    paths = [listing.root / name for name in listing.ending(".txt") if listing.beside(stem(name), *AUDIO)][:10]
+    transcript_names = [name for name in listing.ending(".txt") if listing.beside(stem(name), *AUDIO)]
     try:
-        texts = [read_text(path, limits.TRANSCRIPT_BYTES, settings.encoding) for path in paths]
+        texts = [_read_file(name, listing, settings) for name in transcript_names[:_SNIFFED_FILES]]
     except SegtrainError:
         return False
-    return bool(texts) and all(_OFFSETS.match(text) and text.split()[0] == "0" for text in texts)
+    return bool(texts) and all(_has_offsets_from_zero(text) for text in texts)
+
+
+def _has_offsets_from_zero(text: str) -> bool:
+    offsets = _OFFSETS.match(text)
+    return offsets is not None and offsets["start"] == "0"
 
 
 def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
     for name in listing.audio:
         try:
-            yield _read_one(name, listing, settings)
+            yield _read_recording(name, listing, settings)
         except SegtrainError as error:
             yield Skipped(stem(name), str(error))
-    for base in dict.fromkeys(map(stem, listing.ending(".wrd", ".txt"))):
-        if not listing.find_audio(base):
-            yield Skipped(base, f"{listing.root / base}: it has no audio; put a file of the same name beside it")
+    transcribed_recordings = dict.fromkeys(stem(name) for name in listing.ending(".wrd", ".txt"))
+    for recording in transcribed_recordings:
+        if not listing.find_audio(recording):
+            reason = f"{listing.root / recording}: it has no audio; put a file of the same name beside it"
+            yield Skipped(recording, reason)
 
 
-def _read_one(name: str, listing: Listing, settings: CorpusSettings) -> Utterance:
-    base, audio = stem(name), listing.root / name
+def _read_recording(name: str, listing: Listing, settings: CorpusSettings) -> Utterance:
+    recording = stem(name)
+    audio = listing.root / name
+
     words: list[Span] = []
-    if times := listing.beside(base, ".wrd"):
-        path = listing.root / times
-        words = parse_timit(
-            read_text(path, limits.TRANSCRIPT_BYTES, settings.encoding), str(path), sample_rate_of(audio)
-        )
-    text = " ".join(word.label for word in words)
-    if sentence := listing.beside(base, ".txt", ".lab"):
-        text = read_text(listing.root / sentence, limits.TRANSCRIPT_BYTES, settings.encoding)
-        text = text[offsets.end() :] if (offsets := _OFFSETS.match(text)) else text
-    return Utterance(base, base, audio, text, speaker_of(base), words=tuple(words))
+    words_name = listing.beside(recording, ".wrd")
+    if words_name:
+        content = _read_file(words_name, listing, settings)
+        words = parse_timit(content, str(listing.root / words_name), sample_rate_of(audio))
+
+    transcript_name = listing.beside(recording, ".txt", ".lab")
+    if transcript_name:
+        text = _without_offsets(_read_file(transcript_name, listing, settings))
+    else:
+        text = " ".join(word.label for word in words)
+    speaker = speaker_of(recording)
+    return Utterance(id=recording, recording=recording, audio=audio, text=text, speaker=speaker, words=tuple(words))
+
+
+def _read_file(name: str, listing: Listing, settings: CorpusSettings) -> str:
+    return read_text(listing.root / name, limits.TRANSCRIPT_BYTES, settings.encoding)
+
+
+def _without_offsets(text: str) -> str:
+    offsets = _OFFSETS.match(text)
+    return text[offsets.end() :] if offsets else text

@@ -10,24 +10,39 @@ from segtrain.core.ngrams import Ngrams
 from segtrain.core.text import fold
 from segtrain.storage.files import numbered_lines, parse_number, read_text
 
+_SECTION_HEADING = re.compile(r"\\(?P<order>[1-9])-grams:")
+_LOG10_OF_ZERO = "-99"  # The format's customary stand-in for minus infinity.
+_LN_10 = math.log(10)
+
 
 def read_arpa(path: Path, encoding: str) -> Ngrams:
-    return parse_arpa(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
+    text = read_text(path, limits.ANNOTATION_BYTES, encoding)
+    return parse_arpa(text, str(path))
 
 
 def parse_arpa(text: str, name: str) -> Ngrams:
-    model, order = Ngrams({}, {}), 0
+    """The file's base-10 logarithms become natural ones."""
+    model = Ngrams(scores={}, backoffs={})
+    order = None
     for number, line in numbered_lines(text):
-        if heading := re.fullmatch(r"\\([1-9])-grams:", line):
-            order = int(heading[1])
+        heading = _SECTION_HEADING.fullmatch(line)
+        if heading:
+            order = int(heading["order"])
         elif line == "\\end\\" and model.scores:
             return model
-        elif order:
-            fields, place = line.split(), f"{name}:{number}"
-            if not order < len(fields) <= order + 2:
-                raise SegtrainError(f"{place}: expected a probability and {order} words; build the model again")
-            words = tuple(map(fold, fields[1 : order + 1]))
-            model.scores[words] = parse_number(fields[0].replace("-inf", "-99"), place) * math.log(10)
-            if fields[order + 1 :]:
-                model.backoffs[words] = parse_number(fields[-1], place) * math.log(10)
+        elif order is not None:
+            _add_entry(model, line, order, f"{name}:{number}")
     raise SegtrainError(f"{name}: it is not a whole ARPA file, from \\data\\ to \\end\\; give the plain text form")
+
+
+def _add_entry(model: Ngrams, line: str, order: int, place: str) -> None:
+    """The line holds a log probability, `order` words and, optionally, a back-off weight."""
+    log_probability, *fields = line.split()
+    has_backoff = len(fields) == order + 1
+    if len(fields) != order and not has_backoff:
+        raise SegtrainError(f"{place}: expected a probability and {order} words; build the model again")
+    ngram = tuple(map(fold, fields[:order]))
+    log_probability = log_probability.replace("-inf", _LOG10_OF_ZERO)
+    model.scores[ngram] = parse_number(log_probability, place) * _LN_10
+    if has_backoff:
+        model.backoffs[ngram] = parse_number(fields[-1], place) * _LN_10

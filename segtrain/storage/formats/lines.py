@@ -11,11 +11,14 @@ from segtrain.base.records import Span
 from segtrain.storage.files import numbered_lines, parse_number
 
 _NEEDS_ESCAPE = re.compile(r"\s|%(?=[0-9A-Fa-f]{2})|^;")
-_TIMIT_LINE = re.compile(r"(\d{1,15})\s+(\d{1,15})\s+(.*)", re.DOTALL)
+_CTM_REQUIRED_FIELDS = 5
+_CTM_CONFIDENCE = re.compile(r"[01](\.[0-9]*)?")
+_TIMIT_LINE = re.compile(r"(?P<start>\d{1,15})\s+(?P<end>\d{1,15})\s+(?P<label>.*)", re.DOTALL)
 
 
 def escape_id(name: str) -> str:
-    return _NEEDS_ESCAPE.sub(lambda match: quote(match[0]), name)
+    """Percent-encodes what would split the field, read as an escape or begin a comment."""
+    return _NEEDS_ESCAPE.sub(lambda match: quote(match.group()), name)
 
 
 def comparable_id(name: str) -> str:
@@ -29,44 +32,64 @@ def parse_ctm(text: str, name: str) -> dict[str, list[Span]]:
     for number, line in numbered_lines(text):
         if line.startswith(";;"):
             continue
-        fields, place = line.split(), f"{name}:{number}"
-        if len(fields) < 5:
-            raise SegtrainError(f"{place}: expected `id channel start duration word`; correct it, or put ;; before it")
-        start, duration = parse_number(fields[2], place), parse_number(fields[3], place)
-        if duration < 0:
-            raise SegtrainError(f"{place}: the duration is negative; correct it")
-        confidence = float(fields[5]) if fields[5:] and re.fullmatch(r"[01](\.[0-9]*)?", fields[5]) else 1.0
-        word = Span(fields[4], start, round(start + duration, 9), confidence)
-        recordings.setdefault(comparable_id(unquote(fields[0])), []).append(word)
+        recording, word = _parse_ctm_line(line, f"{name}:{number}")
+        recordings.setdefault(recording, []).append(word)
     return recordings
 
 
+def _parse_ctm_line(line: str, place: str) -> tuple[str, Span]:
+    """The recording's id, and the word."""
+    fields = line.split()
+    if len(fields) < _CTM_REQUIRED_FIELDS:
+        raise SegtrainError(f"{place}: expected `id channel start duration word`; correct it, or put ;; before it")
+    escaped_id, _channel, start_field, duration_field, label, *optional_fields = fields
+    start = parse_number(start_field, place)
+    duration = parse_number(duration_field, place)
+    if duration < 0:
+        raise SegtrainError(f"{place}: the duration is negative; correct it")
+    end = round(start + duration, 9)
+
+    confidence = 1.0
+    if optional_fields:
+        confidence_field = optional_fields[0]
+        if _CTM_CONFIDENCE.fullmatch(confidence_field):
+            confidence = float(confidence_field)
+    return comparable_id(unquote(escaped_id)), Span(label, start, end, confidence)
+
+
 def format_ctm(recording: str, words: Iterable[Span]) -> str:
-    name = f"{escape_id(recording)} 1"
-    return "".join(
-        f"{name} {word.start:.3f} {round(word.end, 3) - round(word.start, 3):.3f} {word.label} {word.confidence:.3f}\n"
-        for word in words
-    )
+    """Lines of `id channel start duration word confidence`. The channel is always 1."""
+    escaped_id = escape_id(recording)
+    lines = []
+    for word in words:
+        # Rounding the edges first keeps start + duration equal to the rounded end.
+        duration = round(word.end, 3) - round(word.start, 3)
+        lines.append(f"{escaped_id} 1 {word.start:.3f} {duration:.3f} {word.label} {word.confidence:.3f}\n")
+    return "".join(lines)
 
 
 def parse_timit(text: str, name: str, sample_rate: int) -> list[Span]:
-    """Lines of a first sample, a last sample and a text."""
+    """Lines of a start and an end, both in samples, and a text."""
     spans = []
     for number, line in numbered_lines(text):
         match = _TIMIT_LINE.fullmatch(line)
         if not match:
             raise SegtrainError(f"{name}:{number}: expected two sample offsets and then the text; correct it")
-        spans.append(Span(match[3], to_seconds(int(match[1]), sample_rate), to_seconds(int(match[2]), sample_rate)))
+        start = to_seconds(int(match["start"]), sample_rate)
+        end = to_seconds(int(match["end"]), sample_rate)
+        spans.append(Span(match["label"], start, end))
     return spans
 
 
 def parse_keyed(text: str, name: str) -> dict[str, str]:
-    """Lines of an id and the rest, as in Kaldi's files."""
+    """Lines of an id and the rest, as in Kaldi's files. A line may be repeated, but not contradicted."""
     entries: dict[str, str] = {}
     for number, line in numbered_lines(text):
-        key, rest = [*line.split(maxsplit=1), ""][:2]
-        if entries.setdefault(key, rest) != rest:
+        key, *rest = line.split(maxsplit=1)
+        value = rest[0] if rest else ""
+        if key in entries and entries[key] != value:
             raise SegtrainError(f"{name}:{number}: the id {key!r} stands twice; remove one")
+        entries[key] = value
     return entries
 
 

@@ -5,14 +5,25 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 
 COLUMNS = {
     "audio": (
-        *("audiofilepath", "filename", "path", "audio", "audiopath", "audiofile", "file", "filepath"),
-        *("wav", "wavfilename", "wavpath", "recording"),
+        "audiofilepath",
+        "filename",
+        "path",
+        "audio",
+        "audiopath",
+        "audiofile",
+        "file",
+        "filepath",
+        "wav",
+        "wavfilename",
+        "wavpath",
+        "recording",
     ),
     "text": ("text", "transcript", "transcription", "sentence", "normalizedtext"),
     "speaker": ("speaker", "speakerid", "clientid"),
@@ -21,22 +32,41 @@ COLUMNS = {
     "duration": ("duration",),
     "id": ("id", "utteranceid"),
 }
-_HEADER_WITHIN = 30
+"""For each role, the column names that mean it, the preferred first."""
+
+_SEPARATORS = "\t,;|"
+_HEADER_WITHIN_LINES = 30
+_HEADER_WITHIN_CHARACTERS = 2**16
+
+NumberedRow = tuple[int, list[str]]
+"""The number of a row's last line, and its cells."""
+
+
+class Header(NamedTuple):
+    lines_above: int
+    separator: str
 
 
 def find_columns(names: list[str]) -> dict[str, int]:
-    """Where each known column stands. Case, spaces and underscores do not matter."""
-    plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
-    found = {role: [plain.index(name) for name in known if name in plain] for role, known in COLUMNS.items()}
-    return {role: places[0] for role, places in found.items() if places}
+    """The index of the column for each role that has one. Case, spaces and underscores do not matter."""
+    plain_names = [re.sub(r"[\W_]", "", name).lower() for name in names]
+    columns = {}
+    for role, known_names in COLUMNS.items():
+        for known_name in known_names:
+            if known_name in plain_names:
+                columns[role] = plain_names.index(known_name)
+                break
+    return columns
 
 
-def find_header(text: str) -> tuple[int, str] | None:
-    """The number of lines above the header, and the separator."""
-    for above, line in enumerate(itertools.islice(io.StringIO(text[: 2**16]), _HEADER_WITHIN)):
-        for separator in "\t,;|":
-            if {"audio", "text"} <= find_columns(line.split(separator)).keys():
-                return above, separator
+def find_header(text: str) -> Header | None:
+    """The first line that names an audio and a text column."""
+    lines = io.StringIO(text[:_HEADER_WITHIN_CHARACTERS])
+    for lines_above, line in enumerate(itertools.islice(lines, _HEADER_WITHIN_LINES)):
+        for separator in _SEPARATORS:
+            columns = find_columns(line.split(separator))
+            if "audio" in columns and "text" in columns:
+                return Header(lines_above, separator)
     return None
 
 
@@ -45,28 +75,59 @@ def parse_table(text: str, name: str) -> Iterator[tuple[str, dict[str, str] | st
     header = find_header(text)
     if header is None:
         raise SegtrainError(f"{name}: no header names an audio and a text column; call them `audio` and `text`")
-    above, separator = header
-    (_, names), *rows = split_rows(text.split("\n", above)[-1], separator, name, above)
-    columns = find_columns(names)
-    for line, cells in rows:
-        if any(cell.strip() for cell in cells[len(names) :]):
-            yield f"{name}:{line}", "it has more cells than the header; put quotes around a text with a separator in it"
-        elif any(cell.strip() for cell in cells):
-            yield f"{name}:{line}", {role: cells[at].strip() for role, at in columns.items() if at < len(cells)}
+    *_title_lines, table_text = text.split("\n", header.lines_above)
+    header_row, *rows = split_rows(table_text, header.separator, name, header.lines_above)
+    _, column_names = header_row
+    columns = find_columns(column_names)
+    for number, cells in rows:
+        place = f"{name}:{number}"
+        surplus_cells = cells[len(column_names) :]
+        if _any_filled(surplus_cells):
+            yield place, "it has more cells than the header; put quotes around a text with a separator in it"
+        elif _any_filled(cells):
+            yield place, {role: cells[index].strip() for role, index in columns.items() if index < len(cells)}
 
 
-def split_rows(text: str, separator: str, name: str, above: int = 0) -> list[tuple[int, list[str]]]:
+def _any_filled(cells: list[str]) -> bool:
+    return any(cell.strip() for cell in cells)
+
+
+def split_rows(text: str, separator: str, name: str, lines_above: int = 0) -> list[NumberedRow]:
     """Common Voice and LJSpeech leave quotation marks as they are, where spreadsheets escape them."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.TRANSCRIPT_BYTES))
-    may_be_raw = separator in "\t|"
-    if not (may_be_raw and '""' not in text and (separator == "|" or text.startswith("client_id"))):
-        reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=not may_be_raw)
-        try:
-            rows = [(above + reader.line_num, cells) for cells in reader]
-            if not may_be_raw or not any("\n" in cell and separator in cell for _, cells in rows for cell in cells):
-                return rows
-        except csv.Error as error:
-            if not may_be_raw:
-                place = f"{name}:{above + reader.line_num}"
-                raise SegtrainError(f"{place}: {error}; look for an unclosed quotation mark at or above it") from error
-    return [(line, row.split(separator)) for line, row in enumerate(text.split("\n"), above + 1)]
+    if _is_known_unquoted(text, separator):
+        return _split_unquoted(text, separator, lines_above)
+
+    may_be_unquoted = separator in "\t|"
+    reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=not may_be_unquoted)
+    try:
+        rows = [(lines_above + reader.line_num, cells) for cells in reader]
+    except csv.Error as error:
+        if may_be_unquoted:
+            return _split_unquoted(text, separator, lines_above)
+        place = f"{name}:{lines_above + reader.line_num}"
+        raise SegtrainError(f"{place}: {error}; look for an unclosed quotation mark at or above it") from error
+    if may_be_unquoted and _has_swallowed_rows(rows, separator):
+        return _split_unquoted(text, separator, lines_above)
+    return rows
+
+
+def _is_known_unquoted(text: str, separator: str) -> bool:
+    is_ljspeech = separator == "|"
+    is_common_voice = separator == "\t" and text.startswith("client_id")
+    # A doubled quotation mark shows that a spreadsheet has saved the table since.
+    return (is_ljspeech or is_common_voice) and '""' not in text
+
+
+def _has_swallowed_rows(rows: list[NumberedRow], separator: str) -> bool:
+    """Whether a literal quotation mark was taken to open a cell, which then ran on over other rows."""
+    for _, cells in rows:
+        for cell in cells:
+            if "\n" in cell and separator in cell:
+                return True
+    return False
+
+
+def _split_unquoted(text: str, separator: str, lines_above: int) -> list[NumberedRow]:
+    lines = text.split("\n")
+    return [(number, line.split(separator)) for number, line in enumerate(lines, lines_above + 1)]

@@ -8,64 +8,142 @@ from segtrain.base.records import Span, Tier
 from segtrain.storage.files import parse_number
 
 # Both forms are the same strings and free-standing numbers; the long one only adds words between them.
-_TOKEN = re.compile(r'"((?:[^"]++|"")*+)"|!.*|\[\s*+\d*+\s*+\]|([^\s"=!\[]++)')
+_TOKEN = re.compile(
+    r"""
+      "(?P<string>(?:[^"]++|"")*+)"
+    | !.*                       # a comment
+    | \[\s*+\d*+\s*+\]          # an index, as in `intervals [1]`
+    | (?P<word>[^\s"=!\[]++)
+    """,
+    re.VERBOSE,
+)
 _NUMBER = re.compile(r"[-+]?(\d++[.,]?\d*+|\.\d++)([eE][-+]?\d++)?")
+_FILE_TYPES = ("ooTextFile", "ooTextFile short")
+_HEADER_CHARACTERS = 200
+_INDENT = " " * 4
+
+
+class _TokenReader:
+    """Hands out a TextGrid's strings and numbers in order."""
+
+    def __init__(self, text: str, name: str) -> None:
+        self._text = text
+        self._name = name
+        self._matches = _TOKEN.finditer(text)
+        self._position = 0
+
+    def next_token(self) -> str | float | None:
+        """None at the end of the text."""
+        for match in self._matches:
+            self._position = match.start()
+            string, word = match.group("string", "word")
+            if string is not None:
+                return string.replace('""', '"')
+            if word and _NUMBER.fullmatch(word):
+                return parse_number(word, self._name)
+        self._position = len(self._text)
+        return None
+
+    def string(self) -> str:
+        token = self.next_token()
+        if not isinstance(token, str):
+            raise self._expected("a quoted text")
+        return token
+
+    def number(self) -> float:
+        token = self.next_token()
+        if not isinstance(token, float):
+            raise self._expected("a number")
+        return token
+
+    def skip_extent(self) -> None:
+        """Passes over an xmin and an xmax."""
+        self.number()
+        self.number()
+
+    def _expected(self, wanted: str) -> SegtrainError:
+        line = self._text.count("\n", 0, self._position) + 1
+        return SegtrainError(
+            f"{self._name}:{line}: expected {wanted}, so it is cut short or damaged; save it again in Praat"
+        )
 
 
 def parse_textgrid(text: str, name: str) -> list[Tier]:
     """Every interval and point, the empty ones too."""
-    tokens = _tokens(text, name)
-
-    def take(kind: type) -> str | float:
-        value, position = next(tokens, (None, len(text)))
-        if value is None or not isinstance(value, kind):
-            line, wanted = text.count("\n", 0, position) + 1, "a quoted text" if kind is str else "a number"
-            raise SegtrainError(
-                f"{name}:{line}: expected {wanted}, so it is cut short or damaged; save it again in Praat"
-            )
-        return value
-
-    if [next(tokens, ("",))[0] for _ in range(2)] not in (["ooTextFile", "TextGrid"], ["ooTextFile short", "TextGrid"]):
+    reader = _TokenReader(text, name)
+    file_type = reader.next_token()
+    object_class = reader.next_token()
+    if file_type not in _FILE_TYPES or object_class != "TextGrid":
         raise SegtrainError(f"{name}: it is not a TextGrid; in Praat, use Save as text file")
-    take(float), take(float)
-    tiers = []
-    for _ in range(0 if "<absent>" in text[:200] else int(take(float))):
-        points, label, _, _ = take(str) == "TextTier", str(take(str)), take(float), take(float)
-        spans = []
-        for _ in range(int(take(float))):
-            start = float(take(float))
-            end = start if points else float(take(float))
-            spans.append(Span(str(take(str)), start, end))
-        tiers.append(Tier(label, spans, points))
-    if next(tokens, None):
+    reader.skip_extent()
+    has_tiers = "<absent>" not in text[:_HEADER_CHARACTERS]
+    tier_count = int(reader.number()) if has_tiers else 0
+    tiers = [_parse_tier(reader) for _ in range(tier_count)]
+    if reader.next_token() is not None:
         raise SegtrainError(f"{name}: it holds more than its sizes declare; correct them, or save it again in Praat")
     return tiers
 
 
-def _tokens(text: str, name: str) -> Iterator[tuple[str | float, int]]:
-    for match in _TOKEN.finditer(text):
-        if match[1] is not None:
-            yield match[1].replace('""', '"'), match.start()
-        elif match[2] and _NUMBER.fullmatch(match[2]):
-            yield parse_number(match[2], name), match.start()
+def _parse_tier(reader: _TokenReader) -> Tier:
+    is_point_tier = reader.string() == "TextTier"
+    tier_name = reader.string()
+    reader.skip_extent()
+    span_count = int(reader.number())
+    spans = []
+    for _ in range(span_count):
+        start = reader.number()
+        end = start if is_point_tier else reader.number()
+        label = reader.string()
+        spans.append(Span(label, start, end))
+    return Tier(tier_name, spans, points=is_point_tier)
 
 
 def format_textgrid(tiers: Sequence[Tier], seconds: float) -> str:
     """The long form. Every interval tier covers 0 to `seconds` exactly."""
-    extent = ["xmin = 0", f"xmax = {seconds!r}"]
-    lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', "", *extent]
-    lines += ["tiers? <exists>", f"size = {len(tiers)}", "item []:"]
+    lines = [
+        'File type = "ooTextFile"',
+        'Object class = "TextGrid"',
+        "",
+        "xmin = 0",
+        f"xmax = {seconds!r}",
+        "tiers? <exists>",
+        f"size = {len(tiers)}",
+        "item []:",
+    ]
     for number, tier in enumerate(tiers, 1):
-        kind, noun = ("TextTier", "points") if tier.points else ("IntervalTier", "intervals")
-        spans = tier.spans if tier.points else _tiled(tier.spans, seconds)
-        head = [f'class = "{kind}"', f"name = {_quoted(tier.name)}", *extent, f"{noun}: size = {len(spans)}"]
-        lines += [f"    item [{number}]:", *(" " * 8 + line for line in head)]
-        for index, span in enumerate(spans, 1):
-            fields = [f"xmin = {span.start!r}", f"xmax = {span.end!r}", f"text = {_quoted(span.label)}"]
-            if tier.points:
-                fields = [f"number = {span.start!r}", f"mark = {_quoted(span.label)}"]
-            lines += [f"        {noun} [{index}]:", *(" " * 12 + field for field in fields)]
+        lines.append(f"{_INDENT}item [{number}]:")
+        tier_lines = _point_tier_lines(tier, seconds) if tier.points else _interval_tier_lines(tier, seconds)
+        lines += [2 * _INDENT + line for line in tier_lines]
     return "\n".join(lines) + "\n"
+
+
+def _tier_heading(tier_class: str, tier_name: str, seconds: float) -> list[str]:
+    return [
+        f'class = "{tier_class}"',
+        f"name = {_quoted(tier_name)}",
+        "xmin = 0",
+        f"xmax = {seconds!r}",
+    ]
+
+
+def _point_tier_lines(tier: Tier, seconds: float) -> Iterator[str]:
+    yield from _tier_heading("TextTier", tier.name, seconds)
+    yield f"points: size = {len(tier.spans)}"
+    for number, point in enumerate(tier.spans, 1):
+        yield f"points [{number}]:"
+        yield f"{_INDENT}number = {point.start!r}"
+        yield f"{_INDENT}mark = {_quoted(point.label)}"
+
+
+def _interval_tier_lines(tier: Tier, seconds: float) -> Iterator[str]:
+    intervals = _tiled(tier.spans, seconds)
+    yield from _tier_heading("IntervalTier", tier.name, seconds)
+    yield f"intervals: size = {len(intervals)}"
+    for number, interval in enumerate(intervals, 1):
+        yield f"intervals [{number}]:"
+        yield f"{_INDENT}xmin = {interval.start!r}"
+        yield f"{_INDENT}xmax = {interval.end!r}"
+        yield f"{_INDENT}text = {_quoted(interval.label)}"
 
 
 def _quoted(label: str) -> str:
@@ -74,18 +152,26 @@ def _quoted(label: str) -> str:
 
 def _tiled(spans: Sequence[Span], seconds: float) -> list[Span]:
     """Praat allows no gap, overlap or zero length. The label of a span that has no room joins its neighbour's."""
-    tiles: list[Span] = []
-    reached, homeless = 0.0, []
+    intervals: list[Span] = []
+    covered_until = 0.0
+    unplaced_labels = []
     for span in sorted(spans, key=lambda span: span.start):
-        start, end = max(span.start, reached), min(span.end, seconds)
+        start = max(span.start, covered_until)
+        end = min(span.end, seconds)
+        unplaced_labels.append(span.label)
         if end <= start:
-            homeless.append(span.label)
             continue
-        if start > reached:
-            tiles.append(Span("", reached, start))
-        tiles.append(Span(" ".join(filter(None, [*homeless, span.label])), start, end))
-        reached, homeless = end, []
-    if reached < seconds:
-        tiles.append(Span("", reached, seconds))
-    tiles[-1] = Span(" ".join(filter(None, [tiles[-1].label, *homeless])), tiles[-1].start, seconds)
-    return tiles
+        if start > covered_until:
+            intervals.append(Span("", covered_until, start))
+        intervals.append(Span(_join_labels(unplaced_labels), start, end))
+        covered_until = end
+        unplaced_labels = []
+    if covered_until < seconds:
+        intervals.append(Span("", covered_until, seconds))
+    last = intervals[-1]
+    intervals[-1] = Span(_join_labels([last.label, *unplaced_labels]), last.start, seconds)
+    return intervals
+
+
+def _join_labels(labels: list[str]) -> str:
+    return " ".join(filter(None, labels))

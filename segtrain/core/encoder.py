@@ -8,9 +8,12 @@ from torch.nn import functional
 
 from segtrain.base.settings import ModelSettings
 
-_POOL = 2**20
+_POOL_PERIOD = 2**20
 _DEPTHWISE_KERNEL = 15
 _POOLED_PARTS = 4
+
+# By dropout rate (None for normal noise), dtype and device.
+_pools: dict[tuple[float | None, torch.dtype, torch.device], Tensor] = {}
 
 
 def random_like(values: Tensor, dropout: float | None = None) -> Tensor:
@@ -19,19 +22,20 @@ def random_like(values: Tensor, dropout: float | None = None) -> Tensor:
     On a CPU, drawing these takes as long as a small encoder's arithmetic, so they are a random slice of a fixed pool.
     """
     size = values.numel()
-    pool = _pool(max(_POOL, 1 << size.bit_length()) + _POOL, dropout, values.dtype, values.device)
-    first = int(torch.randint(_POOL, ()))
+    next_power_of_two = 1 << size.bit_length()
+    # The slice may start anywhere in the first period, so the pool holds one period more than the slice needs.
+    pool_size = max(_POOL_PERIOD, next_power_of_two) + _POOL_PERIOD
+    pool = _pool(pool_size, dropout, values.dtype, values.device)
+    first = int(torch.randint(_POOL_PERIOD, ()))
     return pool[first : first + size].view(values.shape)
-
-
-_pools: dict[tuple[float | None, torch.dtype, torch.device], Tensor] = {}
 
 
 def _pool(size: int, dropout: float | None, dtype: torch.dtype, device: torch.device) -> Tensor:
     """A longer pool repeats the shorter one, so that a resumed run draws the same numbers."""
-    key = dropout, dtype, device
+    key = (dropout, dtype, device)
     if key not in _pools or len(_pools[key]) < size:
-        _pools[key] = _period(dropout).to(device, dtype).repeat(size // _POOL)
+        period = _period(dropout).to(device, dtype)
+        _pools[key] = period.repeat(size // _POOL_PERIOD)
     return _pools[key]
 
 
@@ -39,8 +43,9 @@ def _pool(size: int, dropout: float | None, dtype: torch.dtype, device: torch.de
 def _period(dropout: float | None) -> Tensor:
     generator = torch.Generator().manual_seed(0)
     if dropout is None:
-        return torch.randn(_POOL, generator=generator)
-    return (torch.rand(_POOL, generator=generator) >= dropout) / (1 - dropout)
+        return torch.randn(_POOL_PERIOD, generator=generator)
+    is_kept = torch.rand(_POOL_PERIOD, generator=generator) >= dropout
+    return is_kept / (1 - dropout)
 
 
 class Dropout(nn.Dropout):
@@ -54,10 +59,12 @@ class Convolution(nn.Conv2d):
     """Along the time of [batch, time, channels]. As a channels-last image, that needs no copy and runs fastest."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
-        super().__init__(inputs, outputs, (1, kernel), (1, stride))
+        super().__init__(inputs, outputs, kernel_size=(1, kernel), stride=(1, stride))
 
     def forward(self, values: Tensor) -> Tensor:
-        return super().forward(values.unsqueeze(1).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(1)
+        image = values.unsqueeze(1).permute(0, 3, 1, 2)  # [batch, channels, 1, time]
+        convolved = super().forward(image)
+        return convolved.permute(0, 2, 3, 1).squeeze(1)
 
 
 class Depthwise(nn.Conv2d):
@@ -67,7 +74,9 @@ class Depthwise(nn.Conv2d):
         super().__init__(width, width, (_DEPTHWISE_KERNEL, 1), padding=(_DEPTHWISE_KERNEL // 2, 0), groups=width)
 
     def forward(self, values: Tensor) -> Tensor:
-        return super().forward(values.unsqueeze(2).permute(0, 3, 1, 2)).permute(0, 2, 3, 1).squeeze(2)
+        image = values.unsqueeze(2).permute(0, 3, 1, 2)  # [batch, channels, time, 1]
+        convolved = super().forward(image)
+        return convolved.permute(0, 2, 3, 1).squeeze(2)
 
 
 def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
@@ -77,45 +86,64 @@ def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -
         return functional.scaled_dot_product_attention(query.float(), key.float(), value.float(), mask)
 
 
+def _feed_forward(width: int) -> nn.Sequential:
+    return nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.SiLU(), nn.Linear(2 * width, width))
+
+
 class ConformerBlock(nn.Module):
     """Gulati et al. (2020). The convolutions give the attention its sense of position."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
-        width, self.heads = settings.width, settings.heads
-        self.before, self.after = (
-            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.SiLU(), nn.Linear(2 * width, width))
-            for _ in range(2)
-        )
+        width = settings.width
+        self.heads = settings.heads
+        # Saved models hold these names, and the order of creation decides which weights a seed gives.
+        self.before = _feed_forward(width)
+        self.after = _feed_forward(width)
         self.attend = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
         self.attended = nn.Linear(width, width)
         self.gate = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GLU())
         self.convolve = nn.Sequential(Depthwise(width), nn.LayerNorm(width), nn.SiLU(), nn.Linear(width, width))
         self.dropout = Dropout(settings.dropout)
         # A block that starts as the identity lets a small corpus get past the phase in which CTC only gives blanks.
-        for last in (self.before[-1], self.attended, self.convolve[-1], self.after[-1]):
-            for parameter in last.parameters():
+        for output_layer in (self.before[-1], self.attended, self.convolve[-1], self.after[-1]):
+            for parameter in output_layer.parameters():
                 nn.init.zeros_(parameter)
 
     def forward(self, values: Tensor, real: Tensor | None) -> Tensor:
+        """`values` and the result are [batch, time, width]. `real` is [batch, time], and false on padding."""
         values = values.add(self.dropout(self.before(values)), alpha=0.5)
-        query, key, value = self.attend(values).unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        heard = _attention(query, key, value, None if real is None else real[:, None, None])
-        values = values + self.dropout(self.attended(heard.transpose(1, 2).flatten(2)))
-        gated = self.gate(values)
-        values = values + self.dropout(self.convolve(gated if real is None else gated * real[..., None]))
+        values = values + self.dropout(self._self_attention(values, real))
+        values = values + self.dropout(self._convolution_module(values, real))
         return values.add(self.dropout(self.after(values)), alpha=0.5)
+
+    def _self_attention(self, values: Tensor, real: Tensor | None) -> Tensor:
+        projected = self.attend(values).unflatten(2, (3, self.heads, -1))  # [batch, time, 3, heads, head width]
+        query, key, value = projected.permute(2, 0, 3, 1, 4)  # Each [batch, heads, time, head width].
+        key_mask = None if real is None else real[:, None, None]
+        context = _attention(query, key, value, key_mask)
+        joined_heads = context.transpose(1, 2).flatten(2)  # [batch, time, width]
+        return self.attended(joined_heads)
+
+    def _convolution_module(self, values: Tensor, real: Tensor | None) -> Tensor:
+        gated = self.gate(values)
+        if real is not None:  # Padding must not leak into the real frames beside it.
+            gated = gated * real[..., None]
+        return self.convolve(gated)
 
 
 class Encoder(nn.Module):
     def __init__(self, settings: ModelSettings, features: int, classes: int, embeds: bool = False) -> None:
         super().__init__()
-        self.subsampling, width = settings.subsampling, settings.width
-        first, *others = settings.kernels
-        self._margin = first // 2 + self.subsampling * sum(kernel // 2 for kernel in others)
-        convolutions = [Convolution(features, width, first, self.subsampling)]
-        convolutions += [Convolution(width, width, kernel) for kernel in others]
-        self.convolutions, self.dropout = nn.ModuleList(convolutions), Dropout(settings.dropout)
+        width = settings.width
+        self.subsampling = settings.subsampling
+        first_kernel, *later_kernels = settings.kernels
+        # The input frames that the unpadded convolutions use up at each end.
+        self._margin = first_kernel // 2 + self.subsampling * sum(kernel // 2 for kernel in later_kernels)
+        convolutions = [Convolution(features, width, first_kernel, stride=self.subsampling)]
+        convolutions += [Convolution(width, width, kernel) for kernel in later_kernels]
+        self.convolutions = nn.ModuleList(convolutions)
+        self.dropout = Dropout(settings.dropout)
         self.blocks = nn.ModuleList(ConformerBlock(settings) for _ in range(settings.blocks))
         self.norm = nn.LayerNorm(width) if settings.blocks else nn.Identity()
         self.output = nn.Linear(width, classes)
@@ -124,21 +152,34 @@ class Encoder(nn.Module):
     def forward(self, frames: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         """Logits [batch, output frames, classes], and unit vectors [batch, size] if it embeds.
 
-        Items are padded by repeating their last frame, and `lengths` counts their output frames.
+        `frames` is [batch, time, features]. Items are padded by repeating their last frame, and `lengths` [batch]
+        counts their output frames.
         """
-        edges = frames[:, :1].expand(-1, self._margin, -1), frames[:, -1:].expand(-1, self._margin, -1)
-        values = torch.cat([edges[0], frames, edges[1]], dim=1)
+        values = self._with_margins(frames)
         for convolution in self.convolutions:
             values = self.dropout(convolution(values).relu())
-        real = None if lengths is None else torch.arange(values.shape[1], device=values.device) < lengths[:, None]
+
+        real = None
+        if lengths is not None:
+            real = torch.arange(values.shape[1], device=values.device) < lengths[:, None]
         for block in self.blocks:
             values = block(values, real)
-        values, vectors = self.norm(values), None
+        values = self.norm(values)
+
+        vectors = None
         if self.embedding is not None:
-            pooled = functional.adaptive_avg_pool1d(values.transpose(1, 2), _POOLED_PARTS)
-            vectors = functional.normalize(self.embedding(pooled.flatten(1)).float())
+            pooled = functional.adaptive_avg_pool1d(values.transpose(1, 2), _POOLED_PARTS)  # [batch, width, parts]
+            embedded = self.embedding(pooled.flatten(1))
+            vectors = functional.normalize(embedded.float())
         return self.output(values), vectors
+
+    def _with_margins(self, frames: Tensor) -> Tensor:
+        """Repeats the first and the last frame."""
+        left = frames[:, :1].expand(-1, self._margin, -1)
+        right = frames[:, -1:].expand(-1, self._margin, -1)
+        return torch.cat([left, frames, right], dim=1)
 
 
 def output_frames(frames: int, subsampling: int) -> int:
-    return -(-frames // subsampling)
+    """`frames / subsampling`, rounded up."""
+    return (frames + subsampling - 1) // subsampling

@@ -10,6 +10,8 @@ from rapidfuzz.distance import Levenshtein
 
 from segtrain.base.records import Span
 
+_TOLERANCES_MS = (20, 50, 100)
+
 
 def boundary_scores(
     reference: Mapping[str, Sequence[Span]], hypothesis: Mapping[str, Sequence[Span]]
@@ -18,18 +20,31 @@ def boundary_scores(
 
     A recording that is missing, or has another number of words, is a miss at every tolerance and is not in the mean.
     """
-
-    def edges(words: Sequence[Span]) -> NDArray[np.float64]:
-        return np.array(sorted((word.start, word.end) for word in words)).ravel()
-
-    paired = [name for name, words in reference.items() if words and len(hypothesis.get(name, ())) == len(words)]
-    if not paired:
+    errors_by_recording = []
+    for recording, reference_words in reference.items():
+        hypothesis_words = hypothesis.get(recording, ())
+        if reference_words and len(hypothesis_words) == len(reference_words):
+            errors_by_recording.append(np.abs(_boundaries(reference_words) - _boundaries(hypothesis_words)))
+    if not errors_by_recording:
         return None
-    errors = np.concatenate([np.abs(edges(reference[name]) - edges(hypothesis[name])) for name in paired])
-    errors, total = np.round(errors * 1000, 3), 2 * sum(map(len, reference.values()))
-    scores = {"coverage": 100 * len(errors) / total, "mean_ms": errors.mean(), "median_ms": np.median(errors)}
-    scores |= {f"within_{limit}ms": 100 * (errors <= limit).sum() / total for limit in (20, 50, 100)}
+    # Rounding keeps an error of exactly one tolerance within it.
+    errors_ms = np.round(np.concatenate(errors_by_recording) * 1000, 3)
+    boundary_count = 2 * sum(len(words) for words in reference.values())
+    scores = {
+        "coverage": 100 * len(errors_ms) / boundary_count,
+        "mean_ms": errors_ms.mean(),
+        "median_ms": np.median(errors_ms),
+    }
+    for tolerance in _TOLERANCES_MS:
+        hits = (errors_ms <= tolerance).sum()
+        scores[f"within_{tolerance}ms"] = 100 * hits / boundary_count
     return {name: round(float(value), 1) for name, value in scores.items()}
+
+
+def _boundaries(words: Sequence[Span]) -> NDArray[np.float64]:
+    """[2 * words]: start, end, start, ... in seconds, with the words in the order of time."""
+    extents = sorted((word.start, word.end) for word in words)
+    return np.array(extents).ravel()
 
 
 def edit_counts(pairs: Iterable[tuple[Sequence[Any], Sequence[Any]]]) -> dict[str, float]:
@@ -53,17 +68,25 @@ def average_precision(
 ) -> float | None:
     """How well the cosine ranks pairs of one word above other pairs. With speakers, only pairs across speakers count.
 
-    None if there is no pair of one word.
+    `vectors` is [items, size], with one word and one speaker for each item. None if there is no pair of one word.
     """
     first, second = np.triu_indices(len(vectors), 1)
     if speakers is not None:
-        voices = np.unique(speakers, return_inverse=True)[1]
-        across = voices[first] != voices[second]
-        first, second = first[across], second[across]
-    kinds = np.unique(words, return_inverse=True)[1]
-    unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
-    distances, same = -(unit @ unit.T)[first, second], kinds[first] == kinds[second]
-    if not same.any():
+        _, speaker_ids = np.unique(speakers, return_inverse=True)
+        across_speakers = speaker_ids[first] != speaker_ids[second]
+        first = first[across_speakers]
+        second = second[across_speakers]
+    _, word_ids = np.unique(words, return_inverse=True)
+    same_word = word_ids[first] == word_ids[second]
+
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    unit_vectors = vectors / np.maximum(norms, 1e-12)
+    distances = -(unit_vectors @ unit_vectors.T)[first, second]
+    if not same_word.any():
         return None
-    hits = np.sort(distances[same])
-    return float(np.mean(np.searchsorted(hits, hits, "right") / np.searchsorted(np.sort(distances), hits, "right")))
+
+    # Each pair of one word is a threshold, which retrieves every pair that is no further apart.
+    thresholds = np.sort(distances[same_word])
+    relevant = np.searchsorted(thresholds, thresholds, side="right")
+    retrieved = np.searchsorted(np.sort(distances), thresholds, side="right")
+    return float(np.mean(relevant / retrieved))

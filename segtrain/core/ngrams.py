@@ -6,13 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-START, END, UNLISTED = "<s>", "</s>", "<unk>"
+START = "<s>"
+END = "</s>"
+UNLISTED = "<unk>"
+
 Words = tuple[str, ...]
 
 
 @dataclass
 class Ngrams:
-    """Natural logarithms."""
+    """Log probabilities by n-gram, and back-off weights by history. Both are natural logarithms."""
 
     scores: dict[Words, float]
     backoffs: dict[Words, float]
@@ -20,39 +23,54 @@ class Ngrams:
     @classmethod
     def of(cls, counts: Mapping[str, int], order: int) -> Self:
         """Interpolated Witten-Bell estimates, which need no tuning and hold up on a few hundred sentences."""
-        followers: dict[Words, dict[str, int]] = defaultdict(dict)
-        for text, count in counts.items():
-            *history, word = text.split(" ")
-            if len(history) < order:
-                followers[tuple(history)][word] = count
-        model = cls({}, {})
-        for context in sorted(followers, key=len):
-            seen = followers[context]
-            kinds, total = len(seen), sum(seen.values())
-            for word, count in seen.items():
-                shorter = math.exp(model.score(context[1:], word)) if context else 1 / kinds
-                model.scores[*context, word] = math.log((count + kinds * shorter) / (total + kinds))
-            model.backoffs[context] = math.log(kinds / (total + kinds))
+        followers = _followers_by_history(counts, order)
+        model = cls(scores={}, backoffs={})
+        # Short histories go first, because each order is interpolated with the one below it.
+        for history in sorted(followers, key=len):
+            word_counts = followers[history]
+            types = len(word_counts)
+            tokens = sum(word_counts.values())
+            for word, count in word_counts.items():
+                lower_order = math.exp(model.score(history[1:], word)) if history else 1 / types
+                probability = (count + types * lower_order) / (tokens + types)
+                model.scores[*history, word] = math.log(probability)
+            model.backoffs[history] = math.log(types / (tokens + types))
         return model
 
     def score(self, history: Words, word: str) -> float:
-        """An unlisted word gets only the back-off weights."""
-        total = 0.0
+        """The log probability of `word` after `history`. An unlisted word gets only the back-off weights."""
+        backoff = 0.0
         for first in range(len(history) + 1):
-            if (found := self.scores.get((*history[first:], word))) is not None:
-                return total + found
-            total += self.backoffs.get(history[first:], 0)
-        return total
+            context = history[first:]
+            log_probability = self.scores.get((*context, word))
+            if log_probability is not None:
+                return backoff + log_probability
+            backoff += self.backoffs.get(context, 0)
+        return backoff
 
     def words(self) -> list[str]:
-        return [words[0] for words in self.scores if len(words) == 1 and words[0] not in (START, END, UNLISTED)]
+        """The vocabulary, without the special symbols."""
+        unigrams = [ngram for ngram in self.scores if len(ngram) == 1]
+        return [word for (word,) in unigrams if word not in (START, END, UNLISTED)]
+
+
+def _followers_by_history(counts: Mapping[str, int], order: int) -> dict[Words, dict[str, int]]:
+    """How often each word follows each history, in the n-grams up to `order`."""
+    followers: dict[Words, dict[str, int]] = defaultdict(dict)
+    for ngram, count in counts.items():
+        *history, word = ngram.split(" ")
+        if len(history) < order:
+            followers[tuple(history)][word] = count
+    return followers
 
 
 def count_ngrams(sentences: Iterable[Sequence[str]], order: int) -> Counter[str]:
-    """The keys are words joined by spaces."""
+    """The keys are up to `order` words joined by spaces. START is only ever a history."""
     counts: Counter[str] = Counter()
     for sentence in sentences:
         words = [START, *sentence, END]
         for stop in range(2, len(words) + 1):
-            counts.update(" ".join(words[first:stop]) for first in range(max(0, stop - order), stop))
+            earliest = max(0, stop - order)
+            for first in range(earliest, stop):
+                counts[" ".join(words[first:stop])] += 1
     return counts

@@ -18,64 +18,99 @@ Lexicon = dict[str, list[str]]
 UNKNOWN = ""
 """The unit for speech that is not spelt out, such as a number or `[laugh]`."""
 
-_PHONE = " "  # No letter begins with a space, so the phone "a" and the letter "a" stay apart.
+_PHONE_PREFIX = " "  # No letter begins with a space, so the phone "a" and the letter "a" stay apart.
+_STRESS_DIGITS = "012"
+_SPOKEN_PUNCTUATION = "&%@"
 _LENGTH_MARKS = ":ːˑ"
 _DIACRITICS = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]")
 _EVENT = re.compile(r"\W*(\[.*\]|<.*>|\{.*\})\W*")
-_COMMON = 30  # A marked letter that is rarer than this shares the class of its plain letter.
+_EVENT_BRACKETS = "[<{"
+_RARE_BELOW = 30  # A marked letter that is rarer than this shares the class of its plain letter.
+
+# The first letters of Unicode's general categories.
+_LETTER = "L"
+_MARK = "M"
+_NUMBER = "N"
+_PUNCTUATION = "P"
+_SYMBOL = "S"
+_CONTROL = "C"
 
 
 def fold(token: str) -> str:
     """Removes differences of case, Unicode form and the style of apostrophe."""
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", token).lower()).replace("’", "'")
+    lower = unicodedata.normalize("NFD", token).lower()
+    return unicodedata.normalize("NFC", lower).replace("’", "'")
 
 
 class Speller:
+    """Spells tokens in units: a lexicon's phones, or else letters and the multigraphs that the settings list."""
+
     def __init__(self, settings: TextSettings, lexicon: Lexicon | None = None) -> None:
         self.lexicon = lexicon or {}
-        self._kept = set(unicodedata.normalize("NFD", fold(settings.letters + "".join(settings.units))))
+        declared_letters = fold(settings.letters + "".join(settings.units))
+        self._kept = set(unicodedata.normalize("NFD", declared_letters))
         self._dropped = set(fold(settings.punctuation))
-        self._groups = {tuple(self._characters(unit)) for unit in settings.units}
-        self._longest = max(map(len, self._groups), default=1)
+        self._multigraphs = {tuple(self._graphemes(unit)) for unit in settings.units}
+        self._longest_multigraph = max(map(len, self._multigraphs), default=1)
         self.letters = functools.lru_cache(maxsize=2**14)(self._letters)
 
     def _letters(self, token: str) -> Spelling:
         """Empty for bare punctuation."""
-        if _EVENT.fullmatch(token) and not self._kept & set("[<{"):
+        if _EVENT.fullmatch(token) and self._kept.isdisjoint(_EVENT_BRACKETS):
             return (UNKNOWN,)
-        characters, units, at = self._characters(token), [], 0
-        while at < len(characters):
-            sizes = range(min(self._longest, len(characters) - at), 1, -1)
-            size = next((size for size in sizes if tuple(characters[at : at + size]) in self._groups), 1)
-            units.append(unicodedata.normalize("NFC", "".join(characters[at : at + size])))
-            at += size
-        if not units and any(
-            unicodedata.category(sign)[0] == "S" or sign in "&%@" for sign in set(token) - self._dropped
-        ):
+        graphemes = self._graphemes(token)
+        if not graphemes and self._has_spoken_symbol(token):
             return (UNKNOWN,)
+        units = []
+        start = 0
+        while start < len(graphemes):
+            stop = self._unit_stop(graphemes, start)
+            units.append(unicodedata.normalize("NFC", "".join(graphemes[start:stop])))
+            start = stop
         return tuple(units)
 
-    def _characters(self, token: str) -> list[str]:
+    def _unit_stop(self, graphemes: list[str], start: int) -> int:
+        """The end of the half-open span of the longest unit that begins at `start`."""
+        furthest = min(start + self._longest_multigraph, len(graphemes))
+        for stop in range(furthest, start + 1, -1):
+            if tuple(graphemes[start:stop]) in self._multigraphs:
+                return stop
+        return start + 1
+
+    def _has_spoken_symbol(self, token: str) -> bool:
+        characters = set(token) - self._dropped
+        return any(_category(character) == _SYMBOL or character in _SPOKEN_PUNCTUATION for character in characters)
+
+    def _graphemes(self, token: str) -> list[str]:
         """Letters with their diacritics and length marks. NFD also takes Hangul syllables apart."""
-        found: list[str] = []
+        graphemes: list[str] = []
+        follows_letter = False
         for character in unicodedata.normalize("NFD", fold(token)):
-            kind = unicodedata.category(character)[0]
             if character in self._dropped:
                 continue
-            if found and found[-1] and (character in _LENGTH_MARKS or _DIACRITICS.match(character)):
-                found[-1] += character
-            elif kind in "LM" or character in self._kept:
-                found.append(character)
-            elif kind == "N":
-                found.append(UNKNOWN)
-        return found
+            category = _category(character)
+            if follows_letter and (character in _LENGTH_MARKS or _DIACRITICS.match(character)):
+                graphemes[-1] += character
+            elif category in (_LETTER, _MARK) or character in self._kept:
+                graphemes.append(character)
+                follows_letter = True
+            elif category == _NUMBER:
+                graphemes.append(UNKNOWN)
+                follows_letter = False
+        return graphemes
 
     def bare(self, token: str) -> str:
         """Without the punctuation around it."""
         if _EVENT.fullmatch(token):
             return token
-        signs = {sign for sign in token if unicodedata.category(sign)[0] in "PC" and fold(sign) not in self._kept}
-        return token.strip("".join(signs - {":"} | self._dropped))
+        punctuation = set()
+        for character in token:
+            if character.isalpha():  # Most are, and this is faster than looking up the category.
+                continue
+            if _category(character) in (_PUNCTUATION, _CONTROL) and fold(character) not in self._kept:
+                punctuation.add(character)
+        punctuation.discard(":")  # It may be a length mark.
+        return token.strip("".join(punctuation | self._dropped))
 
     def key(self, token: str) -> str:
         """What makes two tokens the same word."""
@@ -88,23 +123,41 @@ class Speller:
         """The lexicon's pronunciations, or else the letters."""
         if self.lexicon and self.is_word(token):
             key = self.key(token)
-            if listed := self.lexicon.get(fold(token)) or self.lexicon.get(key) or self.lexicon.get(key.rstrip(":")):
-                return [tuple(_PHONE + phone for phone in variant.split()) for variant in listed]
+            for headword in (fold(token), key, key.rstrip(":")):
+                pronunciations = self.lexicon.get(headword)
+                if pronunciations:
+                    return [_phone_units(pronunciation) for pronunciation in pronunciations]
         return [self.letters(token)]
 
 
+def _category(character: str) -> str:
+    """The major class of its Unicode general category."""
+    return unicodedata.category(character)[0]
+
+
+def _phone_units(pronunciation: str) -> Spelling:
+    return tuple(_PHONE_PREFIX + phone for phone in pronunciation.split())
+
+
 def shown(unit: str) -> str:
-    return unit.removeprefix(_PHONE) or "?"
+    """The unit's label in output files."""
+    return unit.removeprefix(_PHONE_PREFIX) or "?"
 
 
 def is_phone(unit: str) -> bool:
-    return unit.startswith(_PHONE)
+    return unit.startswith(_PHONE_PREFIX)
 
 
 def plain(unit: str) -> str:
-    """Without diacritics, length marks and a phone's stress digit."""
-    bare = _DIACRITICS.sub("", unicodedata.normalize("NFD", unit)).rstrip(_LENGTH_MARKS + "012" * is_phone(unit))
-    return unicodedata.normalize("NFC", bare) if bare.strip() else unit
+    """Without diacritics, length marks and a phone's stress digit. A unit that is nothing else stays as it is."""
+    trailing_marks = _LENGTH_MARKS
+    if is_phone(unit):
+        trailing_marks += _STRESS_DIGITS
+    decomposed = unicodedata.normalize("NFD", unit)
+    base = _DIACRITICS.sub("", decomposed).rstrip(trailing_marks)
+    if not base.strip():
+        return unit
+    return unicodedata.normalize("NFC", base)
 
 
 class Alphabet:
@@ -112,15 +165,19 @@ class Alphabet:
 
     def __init__(self, units: Sequence[str]) -> None:
         self.units = list(units)
-        self._numbers = {plain(unit): number for number, unit in enumerate(units)}
-        self._numbers |= {unit: number for number, unit in enumerate(units)}
+        plain_numbers = {plain(unit): number for number, unit in enumerate(units)}
+        exact_numbers = {unit: number for number, unit in enumerate(units)}
+        self._numbers = plain_numbers | exact_numbers
 
     @classmethod
     def of(cls, counts: Counter[str], known: Iterable[str] = (), share_rare: bool = False) -> Self:
         """The known units keep their numbers."""
-        found = {plain(unit) if share_rare and count < _COMMON else unit for unit, count in counts.items()}
+        needed = set()
+        for unit, count in counts.items():
+            shares_class = share_rare and count < _RARE_BELOW
+            needed.add(plain(unit) if shares_class else unit)
         units = list(known)
-        units += sorted(found - {UNKNOWN, *units})
+        units += sorted(needed - {UNKNOWN, *units})
         if len(units) > limits.UNITS:
             raise SegtrainError(
                 f"the transcripts use {len(units)} different letters, and the limit is {limits.UNITS}; "
@@ -132,5 +189,7 @@ class Alphabet:
         return len(self.units)
 
     def number(self, unit: str) -> int | None:
-        found = self._numbers.get(unit)
-        return self._numbers.get(plain(unit)) if found is None else found
+        """The unit's class, or else that of its plain form. None if it has neither."""
+        if unit in self._numbers:
+            return self._numbers[unit]
+        return self._numbers.get(plain(unit))

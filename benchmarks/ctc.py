@@ -8,79 +8,173 @@ import functools
 import multiprocessing
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch.nn import functional
 
-from benchmarks.common import header, race, row
+from benchmarks.common import header, memory_kilobytes, race, row
 from segtrain import ctc_loss
 
-SHAPES = [(150, 40, 28, 64), (800, 150, 32, 32), (32, 6, 32, 512), (150, 20, 5000, 32)]
-CASES = [(shape, "random") for shape in SHAPES] + [
-    (shape, kind) for kind in ("ragged", "trained") for shape in SHAPES[:2]
+
+class Shape(NamedTuple):
+    frames: int
+    labels: int
+    classes: int
+    batch: int
+
+    def __str__(self) -> str:
+        return f"{self.frames}, {self.labels}, {self.classes}, {self.batch}"
+
+
+class Batch(NamedTuple):
+    logits: torch.Tensor  # [frames, batch, classes]
+    targets: torch.Tensor  # [batch, labels]
+    input_lengths: torch.Tensor  # [batch]
+    target_lengths: torch.Tensor  # [batch]
+
+
+SHORT = Shape(frames=150, labels=40, classes=28, batch=64)
+LONG = Shape(frames=800, labels=150, classes=32, batch=32)
+WORDS = Shape(frames=32, labels=6, classes=32, batch=512)
+MANY_CLASSES = Shape(frames=150, labels=20, classes=5000, batch=32)
+VERY_LONG = Shape(frames=3000, labels=1100, classes=32, batch=4)
+WARM_UP = Shape(frames=9, labels=2, classes=9, batch=2)
+
+TIME_CASES = [
+    (SHORT, "random"),
+    (LONG, "random"),
+    (WORDS, "random"),
+    (MANY_CLASSES, "random"),
+    (SHORT, "ragged"),
+    (LONG, "ragged"),
+    (SHORT, "trained"),
+    (LONG, "trained"),
+    (VERY_LONG, "random"),
+    (VERY_LONG, "spread 60"),
+    (VERY_LONG, "blank +12"),
+    (VERY_LONG, "blank -12"),
 ]
-CASES += [((3000, 1100, 32, 4), kind) for kind in ("random", "spread 60", "blank +12", "blank -12")]
+MEMORY_SHAPES = [LONG, MANY_CLASSES, VERY_LONG]
+SHAPE_HEADING = "frames, labels, classes, batch"
+BLANK = 0
+CUDNN_LABEL_LIMIT = 256
+CLEAR_REFS = Path("/proc/self/clear_refs")
 
 
-def make(shape: tuple[int, ...], kind: str, device: str) -> tuple:
-    time, labels, classes, batch = shape
+def make_batch(shape: Shape, kind: str, device: str) -> Batch:
+    """Only the logits are on the device."""
     torch.manual_seed(0)
-    logits, targets = torch.randn(time, batch, classes), torch.randint(1, classes, (batch, labels))
-    frames, sizes = torch.full((batch,), time), torch.full((batch,), labels)
-    if kind == "ragged":
-        shares = 0.3 + 0.7 * torch.rand(batch)
-        frames, sizes = (shares * time).long(), (shares * labels).long()
-    elif kind == "trained":  # Logits fitted to their targets are as peaked and as sure as a converged model's.
-        optimiser = torch.optim.Adam([logits.requires_grad_()], 0.5, betas=(0.8, 0.9))
-        for _ in range(16):
-            optimiser.zero_grad()
-            ctc_loss(logits, targets, frames, sizes, reduction="sum", from_logits=True).backward()
-            optimiser.step()
-    elif kind.startswith("spread"):
-        logits *= 60
-    elif kind.startswith("blank"):
-        logits[..., 0] += int(kind.split()[1])
-    return logits.detach().to(device).requires_grad_(), targets, frames, sizes
+    logits = torch.randn(shape.frames, shape.batch, shape.classes)
+    targets = torch.randint(1, shape.classes, (shape.batch, shape.labels))
+    input_lengths = torch.full((shape.batch,), shape.frames)
+    target_lengths = torch.full((shape.batch,), shape.labels)
+    kind_name, _, amount = kind.partition(" ")
+    if kind_name == "ragged":
+        shares = 0.3 + 0.7 * torch.rand(shape.batch)
+        input_lengths = (shares * shape.frames).long()
+        target_lengths = (shares * shape.labels).long()
+    elif kind_name == "trained":
+        fit_logits(Batch(logits, targets, input_lengths, target_lengths))
+    elif kind_name == "spread":
+        logits *= int(amount)
+    elif kind_name == "blank":
+        logits[..., BLANK] += int(amount)
+    logits = logits.detach().to(device).requires_grad_()
+    return Batch(logits, targets, input_lengths, target_lengths)
 
 
-def contenders(
-    logits: torch.Tensor, targets: torch.Tensor, frames: torch.Tensor, sizes: torch.Tensor
-) -> dict[str, Callable]:
+def fit_logits(batch: Batch) -> None:
+    """In place. Logits fitted to their targets are as peaked and as sure as a converged model's."""
+    batch.logits.requires_grad_()
+    optimiser = torch.optim.Adam([batch.logits], lr=0.5, betas=(0.8, 0.9))
+    for _ in range(16):
+        optimiser.zero_grad()
+        ctc_loss(*batch, reduction="sum", from_logits=True).backward()
+        optimiser.step()
+
+
+def contenders(batch: Batch) -> dict[str, Callable[[], None]]:
+    """One forward and backward pass of each implementation that takes the batch."""
+    logits, targets, input_lengths, target_lengths = batch
+    device_targets = targets.to(logits.device)
+    flat_targets = targets.flatten().int()
+
+    def segtrain_loss() -> torch.Tensor:
+        return ctc_loss(logits, targets, input_lengths, target_lengths, from_logits=True)
+
+    def native_loss() -> torch.Tensor:
+        with torch.backends.cudnn.flags(enabled=False):
+            return functional.ctc_loss(logits.log_softmax(2), device_targets, input_lengths, target_lengths)
+
+    def cudnn_loss() -> torch.Tensor:
+        return functional.ctc_loss(logits.log_softmax(2), flat_targets, input_lengths.int(), target_lengths.int())
+
     def step(loss: Callable[[], torch.Tensor]) -> None:
         logits.grad = None
         loss().backward()
         if logits.is_cuda:
             torch.cuda.synchronize()
 
-    def native() -> torch.Tensor:
-        with torch.backends.cudnn.flags(enabled=False):
-            return functional.ctc_loss(logits.log_softmax(2), on_device, frames, sizes)
-
-    on_device, joined = targets.to(logits.device), targets.flatten().int()
-    losses = {"segtrain": lambda: ctc_loss(logits, targets, frames, sizes, from_logits=True), "torch": native}
-    if logits.is_cuda and (frames == len(logits)).all() and sizes.max() < 256:  # Otherwise torch does not call cuDNN.
-        losses["cuDNN"] = lambda: functional.ctc_loss(logits.log_softmax(2), joined, frames.int(), sizes.int())
+    losses = {"segtrain": segtrain_loss, "torch": native_loss}
+    if torch_calls_cudnn(batch):
+        losses["cuDNN"] = cudnn_loss
     return {name: functools.partial(step, loss) for name, loss in losses.items()}
 
 
-def peak_megabytes(shape: tuple[int, ...], name: str, device: str, threads: int) -> int:
+def torch_calls_cudnn(batch: Batch) -> bool:
+    is_unpadded = (batch.input_lengths == len(batch.logits)).all()
+    labels_fit = batch.target_lengths.max() < CUDNN_LABEL_LIMIT
+    return bool(batch.logits.is_cuda and is_unpadded and labels_fit)
+
+
+def peak_megabytes(shape: Shape, name: str, device: str, threads: int) -> int:
     """Beyond the input, in a process of its own. On a CPU it needs Linux."""
     torch.set_num_threads(threads)
-    contenders(*make((9, 2, 9, 2), "random", device))[name]()
-    step = contenders(*make(shape, "random", device))[name]
-    if device != "cpu":
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        step()
-        return (torch.cuda.max_memory_allocated() - before) >> 20
+    warm_up = contenders(make_batch(WARM_UP, "random", device))[name]
+    warm_up()
+    step = contenders(make_batch(shape, "random", device))[name]
+    if device == "cpu":
+        return cpu_peak_megabytes(step)
+    return cuda_peak_megabytes(step)
 
-    def peak() -> int:
-        return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) >> 10
 
-    Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak.
-    before = peak()
+def cpu_peak_megabytes(step: Callable[[], None]) -> int:
+    CLEAR_REFS.write_text("5")  # Resets this process's peak.
+    before = memory_kilobytes()["VmHWM"] // 1024
     step()
-    return peak() - before
+    after = memory_kilobytes()["VmHWM"] // 1024
+    return after - before
+
+
+def cuda_peak_megabytes(step: Callable[[], None]) -> int:
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    step()
+    return (torch.cuda.max_memory_allocated() - before) // 2**20
+
+
+def print_times(device: str) -> None:
+    names = ["segtrain", "torch"]
+    if device != "cpu":
+        names.append("cuDNN")
+    time_headings = [f"{name} (ms)" for name in names]
+    header(SHAPE_HEADING, "logits", *time_headings, "times as fast")
+    for shape, kind in TIME_CASES:
+        steps = contenders(make_batch(shape, kind, device))
+        medians = race(*steps.values())
+        seconds = dict(zip(steps, medians))
+        cells = [f"{1000 * seconds[name]:.2f}" if name in seconds else "" for name in names]
+        best_rival = min(seconds[name] for name in seconds if name != "segtrain")
+        row(shape, kind, *cells, best_rival / seconds["segtrain"])
+
+
+def print_memory(device: str, threads: int) -> None:
+    header(SHAPE_HEADING, "segtrain (MB)", "torch (MB)")
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        for shape in MEMORY_SHAPES:
+            peaks = [pool.apply(peak_megabytes, (shape, name, device, threads)) for name in ("segtrain", "torch")]
+            row(shape, *peaks)
 
 
 def main() -> None:
@@ -90,25 +184,11 @@ def main() -> None:
     parser.add_argument("--no-memory", action="store_true")
     options = parser.parse_args()
     torch.set_num_threads(options.threads)
-    names = ["segtrain", "torch", *["cuDNN"] * (options.device != "cpu")]
     print(f"torch {torch.__version__} on {options.device}, {options.threads} threads")
-    header("frames, labels, classes, batch", "logits", *(f"{name} (ms)" for name in names), "times as fast")
-    for shape, kind in CASES:
-        steps = contenders(*make(shape, kind, options.device))
-        times = dict(zip(steps, race(*steps.values())))
-        cells = (f"{1000 * times[name]:.2f}" if name in times else "" for name in names)
-        row(
-            str(shape)[1:-1], kind, *cells, min(times[name] for name in times if name != "segtrain") / times["segtrain"]
-        )
-    if options.no_memory or (options.device == "cpu" and not Path("/proc/self/clear_refs").exists()):
-        return
-    header("frames, labels, classes, batch", "segtrain (MB)", "torch (MB)")
-    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        for shape in (SHAPES[1], SHAPES[3], CASES[-1][0]):
-            row(
-                str(shape)[1:-1],
-                *(pool.apply(peak_megabytes, (shape, name, options.device, options.threads)) for name in names[:2]),
-            )
+    print_times(options.device)
+    can_measure_memory = options.device != "cpu" or CLEAR_REFS.exists()
+    if can_measure_memory and not options.no_memory:
+        print_memory(options.device, options.threads)
 
 
 if __name__ == "__main__":

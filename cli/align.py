@@ -8,7 +8,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.storage.settings import Choices
+    from segtrain.stages.choices import Choices
 
 
 @click.command("align")
@@ -16,9 +16,7 @@ if TYPE_CHECKING:
 @options.model
 @options.output("OUT", "The alignment folder.")
 @click.option("--text", help="For one audio file: its transcript, or a text file that holds it.")
-@click.option(
-    "--also", type=click.Choice(["json", "csv", "clips"]), multiple=True, help="A further output. Repeatable."
-)
+@options.also
 @options.settings(*options.CORPUS, "lexicon")
 @options.device
 @options.strict
@@ -40,12 +38,14 @@ def command(
       segtrain align story.wav --text story.txt --model run -o story
     """
     from segtrain.stages.align import align_corpus
+    from segtrain.storage.alignments.writers import ON_REQUEST
 
-    with working() as (team, progress):
-        counts = align_corpus(corpus, model, output, choices, team, progress, text, also, device)
+    with working() as (group, progress):
+        counts = align_corpus(corpus, model, output, choices, group, progress, text, also, device)
     if counts is None:
         return
     summaries.show_alignment(counts, output)
-    say(*(f"  also {output / (kind if kind == 'clips' else f'words.{kind}')}" for kind in also))
+    for name in also:
+        say(f"  also {output / ON_REQUEST[name].output}")
     say(f"Next, to see and hear them: {command_line('report', output)}")
-    summaries.enforce(strict, counts["skipped"], output / "utterances.csv")
+    summaries.enforce(strict, counts.skipped, output / "utterances.csv")

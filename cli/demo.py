@@ -9,7 +9,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.storage.settings import Choices
+    from segtrain.stages.choices import Choices
 
 
 @click.command("demo")
@@ -38,14 +38,13 @@ def command(output: Path, overwrite: bool, choices: "Choices", device: str | Non
 
     data = Path(str(resources.files("segtrain_data")))
     reference = data / "reference.ctm"
-    with working() as (team, progress):
-        outcome = run_all(
-            data / "corpus", output, choices, Plan(False, overwrite, None, device), team, progress, reference
-        )
+    plan = Plan(overwrite=overwrite, device=device)
+    with working() as (group, progress):
+        outcome = run_all(data / "corpus", output, choices, plan, group, progress, reference)
     if outcome is None:
         return
-    run.show(outcome, output)
-    if outcome.record.settings.task == "aligner":
-        summaries.show_boundaries(evaluate.evaluate(reference, output / "run" / "aligned", outcome.record.settings))
+    run.show(outcome)
+    if outcome.aligned:
+        summaries.show_boundaries(evaluate.evaluate(reference, outcome.run / "aligned", outcome.record.settings))
     say("The demo's speech is synthetic, so its word times are known exactly. Real recordings are harder.")
     say(f"Next, with your own recordings: {command_line('run', 'CORPUS', '-o', 'DIR')}")

@@ -1,6 +1,6 @@
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,7 +9,7 @@ from .summaries import command_line
 from .terminal import say
 
 if TYPE_CHECKING:
-    from segtrain.storage.settings import Choices
+    from segtrain.stages.choices import Choices
 
 
 @click.command("evaluate")
@@ -34,13 +34,18 @@ def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices"
     if as_json:
         say(json.dumps(scores))
     elif "wer" in scores:
-        for rate, unit in (("wer", "words"), ("cer", "characters")):
-            edits = ", ".join(f"{scores[unit][kind]} {kind}" for kind in ("substitutions", "insertions", "deletions"))
-            say(f"{rate.upper()}: {scores[rate]}% of {scores[unit]['length']:,} {unit} ({edits})")
-        say(f"  {scores['utterances']:,} utterances, of which {scores['missing']} had no hypothesis")
-        say("Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")
+        _show_error_rates(scores)
     else:
         summaries.show_boundaries(scores)
         folder = hypothesis if hypothesis.is_dir() else hypothesis.parent
         if (folder / "alignment.json").is_file():
             say(f"Next, to see both: {command_line('report', folder, '--reference', reference)}")
+
+
+def _show_error_rates(scores: dict[str, Any]) -> None:
+    for rate, unit in (("wer", "words"), ("cer", "characters")):
+        counts = scores[unit]
+        edits = ", ".join(f"{counts[kind]} {kind}" for kind in ("substitutions", "insertions", "deletions"))
+        say(f"{rate.upper()}: {scores[rate]}% of {counts['length']:,} {unit} ({edits})")
+    say(f"  {scores['utterances']:,} utterances, of which {scores['missing']} had no hypothesis")
+    say("Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")

@@ -23,22 +23,22 @@ class _Commands(click.Group):
                 return super().invoke(ctx)
         except terminal.Stopped as stop:
             again = "with --resume" if ctx.invoked_subcommand == "train" else "again"
-            raise _failure(
-                f"stopped; what was saved is whole, and the same command {again} goes on", stop.status
-            ) from None
+            message = f"stopped; what was saved is whole, and the same command {again} goes on"
+            raise _failure(message, stop.status) from None
+        except SettingsError as error:
+            raise _failure(str(error), click.UsageError.exit_code) from error
         except SegtrainError as error:
-            raise _failure(str(error), 2 if isinstance(error, SettingsError) else 1) from error
+            raise _failure(str(error)) from error
         except MemoryError as error:
-            raise _failure("out of memory; close other programs, or lower train.batch_size", 1) from error
+            raise _failure("out of memory; close other programs, or lower train.batch_size") from error
         except BrokenPipeError:
             raise
         except OSError as error:
-            raise _failure(
-                f"{error.filename or 'a file'}: {error.strerror or error}; check it and run again", 1
-            ) from error
+            name = error.filename or "a file"
+            raise _failure(f"{name}: {error.strerror or error}; check it and run again") from error
 
 
-def _failure(message: str, status: int) -> click.ClickException:
+def _failure(message: str, status: int = 1) -> click.ClickException:
     failure = click.ClickException(terminal.printable(message))
     failure.exit_code = status  # type: ignore[misc]
     return failure

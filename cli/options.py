@@ -3,28 +3,62 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
+
+from segtrain.base.wording import one_of
+from segtrain.learning.tasks import TASKS
 
 PATH = click.Path(path_type=Path)
 Command = Callable[..., Any]
 
+
+class _Shorthand(NamedTuple):
+    """An option that stands for one setting."""
+
+    key: str
+    metavar: str
+    help: str
+    repeatable: bool = False
+
+
 _SHORTHANDS = {
-    "format": (
-        "corpus.format",
-        "LAYOUT",
-        "folder, kaldi, librispeech, timit, ljspeech, table or nemo; usually recognised.",
+    "format": _Shorthand(
+        "corpus.format", "LAYOUT", "folder, kaldi, librispeech, timit, ljspeech, table or nemo; usually recognised."
     ),
-    "tier": ("corpus.tiers", "NAME", "The TextGrid or ELAN tier to read. Repeat it for several speakers."),
-    "encoding": ("corpus.encoding", "NAME", "The code page of text files that are not Unicode, such as cp1252."),
-    "channel": ("corpus.channel", "N", "Use this audio channel, from 1, in place of the mix of all."),
-    "lexicon": ("text.lexicon", "FILE", "Pronunciations in CMUdict or MFA format; gives a phone tier."),
-    "corrected": ("aligner.corrected", "PATH", "Word times that you corrected (CTM or TextGrids), to train on."),
-    "beam": ("decode.beam", "N", "The beam's width; 1 decodes greedily."),
-    "arpa": ("decode.arpa", "FILE", "An ARPA language model, in place of the training text's n-grams."),
+    "tier": _Shorthand(
+        "corpus.tiers", "NAME", "The TextGrid or ELAN tier to read. Repeat it for several speakers.", repeatable=True
+    ),
+    "encoding": _Shorthand(
+        "corpus.encoding", "NAME", "The code page of text files that are not Unicode, such as cp1252."
+    ),
+    "channel": _Shorthand("corpus.channel", "N", "Use this audio channel, from 1, in place of the mix of all."),
+    "lexicon": _Shorthand("text.lexicon", "FILE", "Pronunciations in CMUdict or MFA format; gives a phone tier."),
+    "corrected": _Shorthand(
+        "aligner.corrected", "PATH", "Word times that you corrected (CTM or TextGrids), to train on."
+    ),
+    "beam": _Shorthand("decode.beam", "N", "The beam's width; 1 decodes greedily."),
+    "arpa": _Shorthand("decode.arpa", "FILE", "An ARPA language model, in place of the training text's n-grams."),
 }
 CORPUS = ("format", "tier", "encoding", "channel")
+
+
+class _WriterName(click.ParamType):
+    """A choice among the writers, whose table is not imported until the option is used or described."""
+
+    name = "writer"
+
+    def _choice(self) -> click.Choice[str]:
+        from segtrain.storage.alignments.writers import ON_REQUEST
+
+        return click.Choice(list(ON_REQUEST))
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str | None:
+        return self._choice().get_metavar(param, ctx)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return self._choice().convert(value, param, ctx)
 
 
 def output(metavar: str, what: str) -> Callable[[Command], Command]:
@@ -36,6 +70,10 @@ device = click.option("--device", metavar="D", help="cpu, cuda, cuda:1 or mps. C
 strict = click.option("--strict", is_flag=True, help="Fail if any input is skipped.")
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the run that is there.")
 init = click.option("--init", type=PATH, metavar="RUN", help="Adapt this run's model, new letters included.")
+also = click.option("--also", type=_WriterName(), multiple=True, help="A further output. Repeatable.")
+
+_config = click.option("-c", "--config", metavar="SETTINGS", help=f"A YAML file, or a preset: {one_of(TASKS)}.")
+_overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override one setting.")
 
 
 def settings(*shorthands: str) -> Callable[[Command], Command]:
@@ -44,19 +82,21 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_choices(config: str | None, overrides: tuple[str, ...], **arguments: Any) -> None:
-            from segtrain.storage.settings import Choices
+            from segtrain.stages.choices import Choices
 
-            given = {_SHORTHANDS[name][0]: arguments.pop(name) for name in shorthands}
-            options = {key: list(value) if isinstance(value, tuple) else value for key, value in given.items() if value}
+            options = {}
+            for name in shorthands:
+                shorthand = _SHORTHANDS[name]
+                if value := arguments.pop(name):
+                    options[shorthand.key] = list(value) if shorthand.repeatable else value
             command(choices=Choices.of(config, overrides, options), **arguments)
 
-        for name in reversed(shorthands):
-            _, metavar, what = _SHORTHANDS[name]
-            click.option(f"--{name}", metavar=metavar, help=what, multiple=name == "tier")(with_choices)
-        click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override one setting.")(
-            with_choices
-        )
-        presets = "A YAML file, or a preset: aligner, recognizer or words."
-        return click.option("-c", "--config", metavar="SETTINGS", help=presets)(with_choices)
+        for name in reversed(shorthands):  # The help lists the option that was added last first.
+            shorthand = _SHORTHANDS[name]
+            add = click.option(
+                f"--{name}", metavar=shorthand.metavar, help=shorthand.help, multiple=shorthand.repeatable
+            )
+            add(with_choices)
+        return _config(_overrides(with_choices))
 
     return decorate

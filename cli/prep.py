@@ -8,7 +8,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.storage.settings import Choices
+    from segtrain.stages.choices import Choices
 
 
 @click.command("prep")
@@ -31,14 +31,15 @@ def command(corpus: Path, output: Path, times: Path | None, choices: "Choices", 
     """
     from segtrain.stages.prep import prep
 
-    with working() as (team, progress):
-        manifest = prep(corpus, output, choices.resolve(), team, progress, times)
-    if manifest is None:
+    with working() as (group, progress):
+        prepared = prep(corpus, output, choices.resolve(), group, progress, times)
+    if prepared is None:
         return
-    summaries.show_dataset(manifest, output)
-    if manifest["statistics"]:
+    manifest = prepared.manifest
+    summaries.show_dataset(manifest, output, prepared.reused)
+    if manifest.statistics:
         say(f"Next, for word vectors: {command_line('train', output, '-c', 'words', '-o', output.parent / 'words')}")
     else:
         say("There are no word times, so no segments were cut. Give them with --times, or train an aligner.")
         say(f"Next: {command_line('train', output, '-o', output.parent / 'run')}")
-    summaries.enforce(strict, len(manifest["skipped"]) + len(manifest["uncut"]), output / "skipped.csv")
+    summaries.enforce(strict, len(manifest.skipped) + len(manifest.uncut), output / "skipped.csv")

@@ -7,7 +7,7 @@ from . import options
 from .terminal import say
 
 if TYPE_CHECKING:
-    from segtrain.storage.settings import Choices
+    from segtrain.stages.choices import Choices
 
 
 @click.command("report")
@@ -24,7 +24,6 @@ def command(path: Path, reference: Path | None, choices: "Choices") -> None:
     from segtrain.stages.report import report
 
     page = report(path, choices.resolve().corpus, reference)
-    say(
-        f"Report: {page} ({page.stat().st_size / 1e6:.1f} MB)",
-        f"Next, open it in a browser: {page.absolute().as_uri()}",
-    )
+    megabytes = page.stat().st_size / 1e6
+    say(f"Report: {page} ({megabytes:.1f} MB)")
+    say(f"Next, open it in a browser: {page.absolute().as_uri()}")

@@ -8,8 +8,8 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
+    from segtrain.stages.choices import Choices
     from segtrain.stages.run import Outcome
-    from segtrain.storage.settings import Choices
 
 
 @click.command("run")
@@ -34,18 +34,19 @@ def command(
     from segtrain.stages.run import run
     from segtrain.stages.train import Plan
 
-    with working() as (team, progress):
-        outcome = run(corpus, output, choices, Plan(False, overwrite, init, device), team, progress)
+    plan = Plan(overwrite=overwrite, init=init, device=device)
+    with working() as (group, progress):
+        outcome = run(corpus, output, choices, plan, group, progress)
     if outcome is None:
         return
-    show(outcome, output)
-    if aligned := (outcome.record.summary or {}).get("aligned"):
-        say(f"Next, for more recordings: {command_line('align', 'CORPUS', '--model', output / 'run', '-o', 'OUT')}")
-        summaries.enforce(strict, aligned["skipped"], output / "run" / "aligned" / "utterances.csv")
-    summaries.enforce(strict, len(outcome.manifest["skipped"]), output / "dataset" / "skipped.csv")
+    show(outcome)
+    if outcome.aligned:
+        say(f"Next, for more recordings: {command_line('align', 'CORPUS', '--model', outcome.run, '-o', 'OUT')}")
+        summaries.enforce(strict, outcome.aligned.skipped, outcome.run / "aligned" / "utterances.csv")
+    summaries.enforce(strict, len(outcome.manifest.skipped), outcome.dataset / "skipped.csv")
 
 
-def show(outcome: "Outcome", output: Path) -> None:
-    summaries.show_dataset(outcome.manifest | {"reused": 0}, output / "dataset")
-    summaries.show_run(outcome.record.summary or {}, output / "run")
+def show(outcome: "Outcome") -> None:
+    summaries.show_dataset(outcome.manifest, outcome.dataset)
+    summaries.show_run(outcome.record, outcome.run)
     say(f"To see and hear the result, open {outcome.report}")

@@ -1,14 +1,21 @@
 """The lines that commands end with."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.wording import corpus_facts, counted, duration, segment_facts
+from segtrain.base.records import Skipped
+from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.wording import Fact, corpus_facts, counted, duration, segment_facts
+from segtrain.learning.tasks import task_of
 
 from .terminal import say
+
+if TYPE_CHECKING:
+    from segtrain.storage.dataset import DatasetManifest
+    from segtrain.storage.runs import RunRecord, RunSummary
 
 _NAMED = 5
 
@@ -17,49 +24,66 @@ def command_line(*words: object) -> str:
     return shlex.join(["segtrain", *map(str, words)])
 
 
-def show_facts(facts: list[tuple[str, str]]) -> None:
-    width = max(len(name) for name, _ in facts)
-    say(*(f"  {name:<{width}}  {value}" for name, value in facts))
+def _show_facts(facts: Sequence[Fact]) -> None:
+    width = max(len(fact.name) for fact in facts)
+    for fact in facts:
+        say(f"  {fact.name:<{width}}  {fact.value}")
 
 
-def show_dataset(manifest: Mapping[str, Any], path: Path) -> None:
+def show_dataset(manifest: "DatasetManifest", path: Path, reused: int = 0) -> None:
+    from segtrain.core.frontends import front_end_for
+
+    facts = corpus_facts(manifest.summary)
+    if reused:
+        facts.append(Fact("frames reused", counted(reused, "utterance")))
     say(f"Dataset: {path}")
-    reused = [("frames reused", counted(manifest["reused"], "utterance"))] * bool(manifest.get("reused"))
-    show_facts(corpus_facts(manifest["summary"]) + reused)
-    for key, title in (("skipped", "Skipped"), ("uncut", "Not cut into segments")):
-        if manifest[key]:
-            say(f"{title}: {len(manifest[key])}, listed in {path / 'skipped.csv'}")
-            say(*(f"  {reason}" for _, reason in manifest[key][:_NAMED]))
-    if manifest["statistics"]:
+    _show_facts(facts)
+    _show_skipped("Skipped", manifest.skipped, path)
+    _show_skipped("Not cut into segments", manifest.uncut, path)
+    if manifest.statistics:
+        clock = front_end_for(manifest.settings.features).clock
         say("Word segments:")
-        show_facts(segment_facts(manifest["statistics"], manifest["settings"]))
+        _show_facts(segment_facts(manifest.statistics, manifest.settings.segments, clock))
 
 
-def show_run(summary: Mapping[str, Any], path: Path) -> None:
-    best, last = summary["best"], summary["history"][-1]
-    effort = f"{counted(last['epoch'], 'epoch')} in {duration(last['seconds'])}"
-    say(f"Model: {path}, trained for {effort} on {summary['device']}")
-    facts = [(name.replace("_", " "), str(value)) for name, value in best.items() if name.startswith("validation")]
-    if facts:
-        speakers = summary["validation_speakers"]
-        held = counted(summary["validation_examples"], "example") + f" of {counted(speakers, 'unseen speaker')}" * bool(
-            speakers
-        )
-        show_facts([("kept", f"epoch {best['epoch']}, the best on {held}"), *facts])
-    if summary.get("words_too_long"):
-        fit = f"a segment length of {summary['length_that_fits_all']} would fit all"
-        say(f"  {counted(summary['words_too_long'], 'word')} had more labels than frames; {fit}")
-    if "lexicon_coverage" in summary:
-        say(f"  the lexicon has {summary['lexicon_coverage']}% of the words")
-    if "corrected_utterances" in summary:
-        say(f"  corrected times constrained {counted(summary['corrected_utterances'], 'utterance')}")
-    if "aligned" in summary:
-        show_alignment(summary["aligned"], path / "aligned")
+def _show_skipped(title: str, skipped: Sequence[Skipped], dataset: Path) -> None:
+    if skipped:
+        say(f"{title}: {len(skipped)}, listed in {dataset / 'skipped.csv'}")
+    for item in skipped[:_NAMED]:
+        say(f"  {item.reason}")
 
 
-def show_alignment(counts: Mapping[str, int], path: Path) -> None:
-    statuses = ", ".join(f"{counts[status]} {status}" for status in ("ok", "doubtful", "skipped"))
-    say(f"Word times: {counted(counts['words'], 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
+def show_run(record: "RunRecord", path: Path) -> None:
+    summary = record.summary
+    assert summary is not None
+    effort = f"{counted(len(summary.history), 'epoch')} in {duration(summary.history[-1]['seconds'])}"
+    say(f"Model: {path}, trained for {effort} on {summary.device}")
+    if summary.phases:
+        say(f"  earlier phases: {', '.join(summary.phases)}")
+    _show_validation(summary)
+    for line in task_of(record.settings).describe(summary.facts):
+        say(f"  {line}")
+    if summary.aligned:
+        show_alignment(summary.aligned, path / "aligned")
+
+
+def _show_validation(summary: "RunSummary") -> None:
+    figures = [
+        Fact(name.replace("_", " "), value) for name, value in summary.best.items() if name.startswith("validation")
+    ]
+    if not figures:
+        return
+    kept = f"epoch {summary.best['epoch']}"
+    if examples := summary.facts.get("validation_examples"):
+        kept += f", the best on {counted(examples, 'example')}"
+    if speakers := summary.facts.get("validation_speakers"):
+        kept += f" of {counted(speakers, 'unseen speaker')}"
+    _show_facts([Fact("kept", kept), *figures])
+
+
+def show_alignment(counts: AlignmentCounts, path: Path) -> None:
+    statuses = f"{counts.ok} ok, {counts.doubtful} doubtful, {counts.skipped} skipped"
+    say(f"Word times: {counted(counts.words, 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
     say(f"  utterances: {statuses}; each is listed, with the reason, in {path / 'utterances.csv'}")
 
 
@@ -71,6 +95,5 @@ def show_boundaries(scores: Mapping[str, float]) -> None:
 
 def enforce(strict: bool, skipped: int, listing: Path) -> None:
     if strict and skipped:
-        raise SegtrainError(
-            f"{listing}: it lists {counted(skipped, 'skipped input')}; mend them, or leave out --strict"
-        )
+        cause = f"it lists {counted(skipped, 'skipped input')}"
+        raise SegtrainError(f"{listing}: {cause}; mend them, or leave out --strict")

@@ -1,5 +1,6 @@
 """Progress bars, warnings and signals."""
 
+import re
 import signal
 import time
 from collections.abc import Iterator
@@ -11,10 +12,11 @@ import click
 from segtrain.base.progress import Progress
 
 if TYPE_CHECKING:
-    from segtrain.core.team import Team
+    from segtrain.core.parallel.process_group import ProcessGroup
 
 _LOG_SECONDS = 15
-_received: list[int] = []
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_received_signals: list[int] = []
 
 
 class Stopped(BaseException):
@@ -25,30 +27,30 @@ class Stopped(BaseException):
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
     def stop(number: int, _frame: object) -> None:
-        _received.append(number)
+        _received_signals.append(number)
         raise Stopped(number)
 
-    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers_before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     except Exception:
         _stop_if_signalled()
         raise
     finally:
-        _received.clear()
-        for number, handler in before.items():
+        _received_signals.clear()
+        for number, handler in handlers_before.items():
             signal.signal(number, handler)
 
 
 def _stop_if_signalled() -> None:
     """A compiler or an import may swallow the exception that the handler raised, or turn it into another."""
-    if _received:
-        raise Stopped(_received[0])
+    if _received_signals:
+        raise Stopped(_received_signals[0])
 
 
 def printable(text: str) -> str:
     """One line, in which a file name or a word cannot steer the terminal."""
-    return "".join(sign if sign >= " " and not "\x7f" <= sign <= "\x9f" else ascii(sign)[1:-1] for sign in text)
+    return _CONTROL_CHARACTER.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
 
 
 def say(*lines: str) -> None:
@@ -56,59 +58,59 @@ def say(*lines: str) -> None:
         click.echo(printable(line))
 
 
-class _Shown(Progress):
+class _TerminalProgress(Progress):
     """A bar on a terminal, and otherwise a line now and then."""
 
     def __init__(self) -> None:
         from rich import console, progress
 
         self._console = console.Console(stderr=True)
-        columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeRemainingColumn()
-        label, note = (
-            progress.TextColumn(text, markup=False) for text in ("{task.description}", "{task.fields[note]}")
-        )
         self.bar = progress.Progress(
-            label,
-            *columns,
-            note,
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("{task.fields[note]}", markup=False),
             console=self._console,
             transient=True,
             refresh_per_second=4,
             disable=not self._console.is_terminal,
         )
-        self._task = self.bar.add_task("Starting", total=None, note="")
-        self._logged = time.monotonic()
+        self.bar.add_task("Starting", total=None, note="")
+        (self._row,) = self.bar.tasks
+        self._logged_at = time.monotonic()
 
     def start(self, label: str, total: float) -> None:
-        self.bar.reset(self._task, description=label, total=total, note="")
-        self._logged = time.monotonic()
+        self.bar.reset(self._row.id, description=label, total=total, note="")
+        self._logged_at = time.monotonic()
 
     def advance(self, amount: float = 1, note: str | None = None) -> None:
         _stop_if_signalled()
-        task = self.bar.tasks[0]
-        self.bar.update(self._task, advance=amount, note=note or task.fields["note"])
-        if not self._console.is_terminal and time.monotonic() - self._logged > _LOG_SECONDS:
-            parts = (
-                f"{task.description}: {task.percentage:.0f}%",
-                f"{task.time_remaining or 0:.0f} s left",
-                task.fields["note"],
-            )
-            click.echo(", ".join(filter(None, parts)), err=True)
-            self._logged = time.monotonic()
+        self.bar.update(self._row.id, advance=amount, note=note or self._row.fields["note"])
+        if not self._console.is_terminal and time.monotonic() - self._logged_at > _LOG_SECONDS:
+            self._log()
+
+    def _log(self) -> None:
+        row = self._row
+        line = f"{row.description}: {row.percentage:.0f}%, {row.time_remaining or 0:.0f} s left"
+        if row.fields["note"]:
+            line += f", {row.fields['note']}"
+        click.echo(line, err=True)
+        self._logged_at = time.monotonic()
 
     def warn(self, message: str) -> None:
         self._console.out(printable(f"Warning: {message}"), highlight=False)
 
 
 @contextmanager
-def working() -> Iterator[tuple["Team", Progress]]:
-    """Joins the other ranks, if there are any. Only the leader shows progress."""
-    from segtrain.core.team import joined_team
+def working() -> Iterator[tuple["ProcessGroup", Progress]]:
+    """Joins the other ranks, if there are any. Only rank 0 shows progress."""
+    from segtrain.core.parallel.process_group import joined_group
 
-    with joined_team() as team:
-        if not team.leads:
-            yield team, Progress()
+    with joined_group() as group:
+        if not group.is_rank_zero:
+            yield group, Progress()
             return
-        shown = _Shown()
-        with nullcontext() if shown.bar.disable else shown.bar:
-            yield team, shown
+        progress = _TerminalProgress()
+        with nullcontext() if progress.bar.disable else progress.bar:
+            yield group, progress

@@ -3,12 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from segtrain.learning.tasks import task_of
+
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.storage.settings import Choices
+    from segtrain.stages.choices import Choices
 
 
 @click.command("train")
@@ -39,22 +41,35 @@ def command(
       segtrain train dataset -o run
       segtrain train dataset -c words -o words --set train.epochs=50
     """
-    from segtrain.stages.prep import how_it_was_made
     from segtrain.stages.train import Plan, train
 
     if resume and overwrite:
         raise click.UsageError("--resume and --overwrite contradict each other; give one")
-    with working() as (team, progress):
-        record = train(dataset, output, choices, Plan(resume, overwrite, init, device), team, progress)
-    if not team.leads or record.summary is None:
+    plan = Plan(resume=resume, overwrite=overwrite, init=init, device=device)
+    with working() as (group, progress):
+        record = train(dataset, output, choices, plan, group, progress)
+    if not group.is_rank_zero or record.summary is None:
         return
-    summaries.show_run(record.summary, output)
-    if record.settings.task == "aligner":
-        corpus, *settings = how_it_was_made(dataset)
-        cut = command_line("prep", corpus, "-o", dataset, "--times", output / "aligned", *settings)
-        say(f"Next, to cut the words: {cut}")
-        summaries.enforce(strict, record.summary["aligned"]["skipped"], output / "aligned" / "utterances.csv")
-    elif record.settings.task == "recognizer":
-        say(f"Next: {command_line('transcribe', 'CORPUS', '--model', output, '-o', output.parent / 'transcribed')}")
+    summaries.show_run(record, output)
+    if record.summary.aligned:
+        _suggest_cutting(dataset, output / "aligned")
+        summaries.enforce(strict, record.summary.aligned.skipped, output / "aligned" / "utterances.csv")
     else:
-        say(f"Next: {command_line('embed', dataset, '--model', output, '-o', output.parent / 'words.npz')}")
+        _suggest_using(task_of(record.settings).verb, dataset, output)
+
+
+def _suggest_cutting(dataset: Path, aligned: Path) -> None:
+    from segtrain.stages.prep import how_it_was_made
+
+    corpus, *settings = how_it_was_made(dataset)
+    say(f"Next, to cut the words: {command_line('prep', corpus, '-o', dataset, '--times', aligned, *settings)}")
+
+
+def _suggest_using(verb: str, dataset: Path, run: Path) -> None:
+    """A task's verb is the name of the command that uses its model."""
+    arguments = {
+        "transcribe": ["CORPUS", "--model", run, "-o", run.parent / "transcribed"],
+        "embed": [dataset, "--model", run, "-o", run.parent / "words.npz"],
+    }
+    if verb in arguments:
+        say(f"Next: {command_line(verb, *arguments[verb])}")

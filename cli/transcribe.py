@@ -8,7 +8,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.storage.settings import Choices
+    from segtrain.stages.choices import Choices
 
 
 @click.command("transcribe")
@@ -27,12 +27,12 @@ def command(corpus: Path, model: Path, output: Path, choices: "Choices", device:
     """
     from segtrain.stages.transcribe import transcribe
 
-    with working() as (team, progress):
-        counts = transcribe(corpus, model, output, choices, team, progress, device)
+    with working() as (group, progress):
+        counts = transcribe(corpus, model, output, choices, group, progress, device)
     if counts is None:
         return
-    say(f"Transcripts: {counts['transcribed']} in {output / 'transcripts.txt'}")
-    if counts["skipped"]:
-        say(f"Skipped: {counts['skipped']}, listed in {output / 'skipped.csv'}")
+    say(f"Transcripts: {counts.transcribed} in {output / 'transcripts.txt'}")
+    if counts.skipped:
+        say(f"Skipped: {counts.skipped}, listed in {output / 'skipped.csv'}")
     say(f"Next, if the corpus has transcripts to score against: {command_line('evaluate', corpus, output)}")
-    summaries.enforce(strict, counts["skipped"], output / "skipped.csv")
+    summaries.enforce(strict, counts.skipped, output / "skipped.csv")

@@ -7,13 +7,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from segtrain.api.dataset import load_dataset
+    from segtrain.api.model import load_model
     from segtrain.base.errors import SegtrainError
     from segtrain.core.ctc import converters
     from segtrain.core.ctc.loss import CTCLoss, ctc_loss
     from segtrain.core.ctc.search import forced_align, greedy_decode
     from segtrain.core.segments import cut_segments
-    from segtrain.stages.dataset import load_dataset
-    from segtrain.stages.model import load_model
 
 __all__ = [
     "CTCLoss",
@@ -35,8 +35,8 @@ _HOMES = {
     "cut_segments": "core.segments",
     "forced_align": "core.ctc.search",
     "greedy_decode": "core.ctc.search",
-    "load_dataset": "stages.dataset",
-    "load_model": "stages.model",
+    "load_dataset": "api.dataset",
+    "load_model": "api.model",
 }
 
 
@@ -45,7 +45,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module("segtrain.core.ctc.converters")
     if name not in _HOMES:
         raise AttributeError(f"module 'segtrain' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"segtrain.{_HOMES[name]}"), name)
+    home = importlib.import_module(f"segtrain.{_HOMES[name]}")
+    globals()[name] = getattr(home, name)
     return globals()[name]
 
 

@@ -9,5 +9,9 @@ class SettingsError(SegtrainError):
     """A wrong key or value in the settings."""
 
 
+class UnusableDataError(SegtrainError):
+    """A dataset that training cannot learn from, so that resuming would not help."""
+
+
 class DamagedError(SegtrainError):
     """One of segtrain's own files is cut short or changed."""

@@ -1,15 +1,14 @@
 """Every setting, with its range. The defaults are the aligner's, and also complete settings saved by older releases."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
-from segtrain.base.clock import Clock, to_samples
-
-Task = Literal["aligner", "recognizer", "words"]
 Layout = Literal["auto", "folder", "kaldi", "librispeech", "timit", "ljspeech", "table", "nemo"]
 Share = Annotated[float, Field(ge=0, lt=1)]
+
+_DEFAULT_FRONT_END = "mfcc"
 
 
 class Section(BaseModel):
@@ -31,6 +30,7 @@ class TextSettings(Section):
 
 
 class FeatureSettings(Section):
+    front_end: str = _DEFAULT_FRONT_END
     sample_rate: int = Field(default=16_000, ge=4_000, le=96_000)
     window: Literal["hamming", "hann", "rectangular"] = "hamming"
     window_ms: float = Field(default=25, ge=5, le=100)
@@ -49,18 +49,19 @@ class FeatureSettings(Section):
             raise ValueError("cepstra cannot exceed filters")
         if self.hop_ms > self.window_ms:
             raise ValueError("hop_ms cannot exceed window_ms")
-        if not self.low_hz < (self.high_hz or self.sample_rate / 2) <= self.sample_rate / 2:
+        nyquist_hz = self.sample_rate / 2
+        high_hz = self.high_hz or nyquist_hz
+        if not self.low_hz < high_hz <= nyquist_hz:
             raise ValueError("low_hz must lie below high_hz, and high_hz at or below half the sample_rate")
         return self
 
-    @property
-    def clock(self) -> Clock:
-        rate = self.sample_rate
-        return Clock(rate, to_samples(self.window_ms / 1000, rate), to_samples(self.hop_ms / 1000, rate))
-
-    @property
-    def size(self) -> int:
-        return self.cepstra * (1 + self.deltas)
+    @model_serializer(mode="wrap")
+    def _as_in_format_1(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """Format version 1 has no key for the front end, so the default one is stored by leaving the key out."""
+        values: dict[str, Any] = serialise(self)
+        if self.front_end == _DEFAULT_FRONT_END:
+            del values["front_end"]
+        return values
 
 
 class SegmentSettings(Section):
@@ -135,7 +136,7 @@ class DecodeSettings(Section):
 
 
 class Settings(Section):
-    task: Task = "aligner"
+    task: str = "aligner"
     corpus: CorpusSettings = CorpusSettings()
     text: TextSettings = TextSettings()
     features: FeatureSettings = FeatureSettings()
@@ -146,19 +147,17 @@ class Settings(Section):
     aligner: AlignerSettings = AlignerSettings()
     decode: DecodeSettings = DecodeSettings()
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.task == "aligner" and (self.model.subsampling > 1 or self.model.blocks):
-            raise ValueError("an aligner needs model.subsampling 1 and model.blocks 0, to keep its frames local")
-        return self
-
-    def differences(self, other: "Settings", *names: str) -> str:
-        """Describes the keys that differ, among the named sections and keys, or among all."""
-        ours, theirs = self.flat(), other.flat()
-        chosen = [key for key in ours if not names or key in names or key.split(".")[0] in names]
-        return ", ".join(f"{key} is {ours[key]}, not {theirs[key]}" for key in chosen if ours[key] != theirs[key])
-
     def flat(self) -> dict[str, object]:
-        sections = self.model_dump(mode="json")
-        task = sections.pop("task")
-        return {"task": task} | {f"{name}.{key}": value for name in sections for key, value in sections[name].items()}
+        """From each dotted key, such as `train.epochs`, to its value."""
+        values: dict[str, object] = {}
+        for name, section in self:
+            if not isinstance(section, Section):
+                values[name] = section
+                continue
+            for key, value in section:
+                values[f"{name}.{key}"] = str(value) if isinstance(value, Path) else value
+        return values
+
+
+def section_of(key: str) -> str:
+    return key.partition(".")[0]

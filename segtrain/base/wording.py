@@ -1,63 +1,94 @@
 """How a dataset's figures are put into words, on screen and in its report."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from segtrain.base.clock import Clock
+from segtrain.base.statistics import CorpusSummary, SegmentStatistics
+
+if TYPE_CHECKING:
+    from segtrain.base.settings import SegmentSettings
 
 _LETTERS_SHOWN = 120
+_TWO_MINUTES = 120
+_TWO_HOURS = 7200
+
+
+class Fact(NamedTuple):
+    name: str
+    value: object
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def one_of(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def duration(seconds: float) -> str:
-    if seconds < 120:
+    if seconds < _TWO_MINUTES:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} minutes" if seconds < 7200 else f"{seconds / 3600:.1f} hours"
+    if seconds < _TWO_HOURS:
+        return f"{seconds / 60:.1f} minutes"
+    return f"{seconds / 3600:.1f} hours"
 
 
-def corpus_facts(summary: Mapping[str, Any]) -> list[tuple[str, str]]:
-    def letters(names: list[str]) -> str:
-        return " ".join(names[:_LETTERS_SHOWN]) + " ..." * (len(names) > _LETTERS_SHOWN)
+def corpus_facts(summary: CorpusSummary) -> list[Fact]:
+    audio = f"{summary.seconds / 3600:.2f} hours"
+    if summary.seconds < _TWO_HOURS:
+        audio += f" ({duration(summary.seconds)})"
+    sample_rates = [f"{rate} Hz ({count})" for rate, count in summary.sample_rates.items()]
+    rare_letters = [f"{letter} ({summary.alphabet[letter]})" for letter in summary.rare_letters]
 
-    rare = [f"{letter} ({summary['alphabet'][letter]})" for letter in summary["rare_letters"]]
     facts = [
-        ("layout", summary["layout"]),
-        (
-            "audio",
-            f"{summary['seconds'] / 3600:.2f} hours"
-            + f" ({duration(summary['seconds'])})" * (summary["seconds"] < 7200),
-        ),
-        ("utterances", f"{summary['utterances']:,}, with {counted(summary['words'], 'word')}"),
-        ("long recordings", str(summary["long_recordings"] or "")),
-        ("speakers", str(summary["speakers"])),
-        ("sample rates", ", ".join(f"{rate} Hz ({count})" for rate, count in summary["sample_rates"].items())),
-        ("alphabet", letters(list(summary["alphabet"]))),
-        ("rare symbols", letters(rare) or "none"),
-        ("digits and tags", f"{summary['unspelt']}, which get estimated times" * bool(summary["unspelt"])),
-        ("warnings", f"{len(summary['warnings'])}, listed in statistics.json" * bool(summary["warnings"])),
+        Fact("layout", summary.layout),
+        Fact("audio", audio),
+        Fact("utterances", f"{summary.utterances:,}, with {counted(summary.words, 'word')}"),
     ]
-    return [fact for fact in facts if fact[1]]
+    if summary.long_recordings:
+        facts.append(Fact("long recordings", summary.long_recordings))
+    facts.append(Fact("speakers", summary.speakers))
+    facts.append(Fact("sample rates", ", ".join(sample_rates)))
+    if summary.alphabet:
+        facts.append(Fact("alphabet", _letters(list(summary.alphabet))))
+    facts.append(Fact("rare symbols", _letters(rare_letters) or "none"))
+    if summary.unspelt:
+        facts.append(Fact("digits and tags", f"{summary.unspelt}, which get estimated times"))
+    if summary.warnings:
+        facts.append(Fact("warnings", f"{len(summary.warnings)}, listed in statistics.json"))
+    return facts
 
 
-def segment_facts(statistics: Mapping[str, Any], settings: Mapping[str, Any]) -> list[tuple[str, str]]:
-    cut, hop = settings["segments"], settings["features"]["hop_ms"]
-    percentiles = ", ".join(f"{rank}%: {frames}" for rank, frames in statistics["duration_percentiles"].items())
-    shape = f"{statistics['words']:,} segments of {cut['resample_to'] or cut['max_frames']} frames"
-    clipped = f"in {counted(statistics['clipped_words'], 'word')} longer than max_frames={cut['max_frames']}"
-    parts = (f"{statistics[f'{kind}_frames']:,} {name}" for kind, name in _FATES.items())
-    loss = f"{cut['method']}; resampling back differs by {statistics['resampling_error']:.1%} (RMS)"
-    cover = f"max_frames={statistics['max_frames_for_99_percent']}, max_words={statistics['max_words_for_99_percent']}"
+def _letters(names: Sequence[str]) -> str:
+    shown = " ".join(names[:_LETTERS_SHOWN])
+    return f"{shown} ..." if len(names) > _LETTERS_SHOWN else shown
+
+
+def segment_facts(statistics: SegmentStatistics, settings: "SegmentSettings", clock: Clock) -> list[Fact]:
+    words = f"{statistics.words:,} segments of {settings.length} frames"
+    if statistics.doubtful_words:
+        words += f", {statistics.doubtful_words:,} of them doubtful"
+    frame_ms = round(1000 * clock.frame_seconds, 1)
+    percentiles = [f"{rank}%: {frames}" for rank, frames in statistics.duration_percentiles.items()]
+    clipped = f"in {counted(statistics.clipped_words, 'word')} longer than max_frames={settings.max_frames}"
+    balance = (
+        f"{statistics.frames:,} frames = {statistics.kept_frames:,} kept + {statistics.deleted_frames:,} clipped"
+        f" + {statistics.dropped_frames:,} dropped + {statistics.pause_frames:,} in pauses"
+    )
+    resampling = "none; zeros in front"
+    if settings.resample_to:
+        resampling = f"{settings.method}; resampling back differs by {statistics.resampling_error:.1%} (RMS)"
+    cover = f"max_frames={statistics.max_frames_for_99_percent}, max_words={statistics.max_words_for_99_percent}"
     return [
-        ("words", shape + f", {statistics['doubtful_words']:,} of them doubtful" * bool(statistics["doubtful_words"])),
-        (f"duration percentiles ({hop:g} ms frames)", percentiles),
-        ("deleted characters (clipped frames)", f"{statistics['deleted_frames']:,}, {clipped}"),
-        ("one-letter words (one frame long)", f"{statistics['one_letter_words']:,}"),
-        ("dropped words (past max_words)", f"{statistics['dropped_words']:,}"),
-        ("reconstitution", f"{statistics['reconstitution']}: {statistics['frames']:,} frames = {' + '.join(parts)}"),
-        ("resampling", loss if cut["resample_to"] else "none; zeros in front"),
-        ("to cover 99% of the corpus", cover),
+        Fact("words", words),
+        Fact(f"duration percentiles ({frame_ms:g} ms frames)", ", ".join(percentiles)),
+        Fact("deleted characters (clipped frames)", f"{statistics.deleted_frames:,}, {clipped}"),
+        Fact("one-letter words (one frame long)", f"{statistics.one_letter_words:,}"),
+        Fact("dropped words (past max_words)", f"{statistics.dropped_words:,}"),
+        Fact("reconstitution", f"{statistics.reconstitution}: {balance}"),
+        Fact("resampling", resampling),
+        Fact("to cover 99% of the corpus", cover),
     ]
-
-
-_FATES = {"kept": "kept", "deleted": "clipped", "dropped": "dropped", "pause": "in pauses"}

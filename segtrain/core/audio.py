@@ -2,99 +2,127 @@
 
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import soundfile
 import soxr
-from numpy.typing import NDArray
 
 from segtrain.base import limits
 from segtrain.base.clock import to_samples, to_seconds
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Sound
-from segtrain.base.settings import FeatureSettings
-from segtrain.core.features import Frames, Mfcc, finish
-
-Samples = NDArray[np.float32]
+from segtrain.core.arrays import Frames, Samples
+from segtrain.core.frontends.base import FrontEnd
 
 READABLE = {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".sph", ".au", ".caf", ".w64"}
 UNREADABLE = {".m4a", ".mp4", ".aac", ".webm", ".mkv", ".mov", ".wma", ".amr", ".3gp", ".shn"}
 
-_BLOCK = 2**18
+_BLOCK_SAMPLES = 2**18
 _SHORTEST_SECONDS = 0.05
+_PAST_THE_END_SECONDS = 0.5
 _LOUDEST = 1e10  # Float files may hold whole-number samples, but the square of more than this would overflow.
-_CLAIMED_SIZE = re.compile(r"^\s*(?:data|SSND) : (\d+) \(should be (\d+)\)", re.MULTILINE)
+_WRONG_CHUNK_SIZE = re.compile(r"^\s*(?:data|SSND) : (?P<claimed>\d+) \(should be (?P<real>\d+)\)", re.MULTILINE)
+_SIGNATURES = {b"shorten": "shorten-compressed SPHERE", b"\x1a\x45\xdf\xa3": "WebM", b"ftyp": "M4A"}
+_SIGNATURE_BYTES = 8
+_SPHERE_HEADER_BYTES = 1024
+
+
+class _Blocks:
+    """Up to `wanted` samples from where the file stands, as [samples, channels]."""
+
+    def __init__(self, file: soundfile.SoundFile, wanted: int) -> None:
+        self._file = file
+        self._wanted = wanted
+        self.samples_read = 0
+
+    def __iter__(self) -> Iterator[Samples]:
+        while self.samples_read < self._wanted:
+            size = min(self._wanted - self.samples_read, _BLOCK_SAMPLES)
+            block = self._file.read(size, "float32", always_2d=True)
+            if not len(block):
+                return
+            self.samples_read += len(block)
+            yield block
+
+    def fell_short(self) -> bool:
+        """Whether the header promised more. A compressed file's length may be a little off."""
+        if self.samples_read < self._wanted - self._file.samplerate // 10:
+            return True
+        chunk = _WRONG_CHUNK_SIZE.search(self._file.extra_info)
+        return chunk is not None and int(chunk["claimed"]) > int(chunk["real"])
 
 
 class FrameReader:
-    """Turns audio into the frames that datasets store and encoders take. Threads may share one."""
+    """Turns audio into a front end's frames. Threads may share one."""
 
-    def __init__(self, settings: FeatureSettings, channel: int | None = None) -> None:
-        self._settings, self._channel, self._mfcc = settings, channel, Mfcc(settings)
+    def __init__(self, front_end: FrontEnd, channel: int | None = None) -> None:
+        self._front_end = front_end
+        self._sample_rate = front_end.clock.sample_rate
+        self._channel = channel
 
     def read(self, path: Path, start: float = 0, end: float | None = None) -> tuple[Frames, Sound]:
-        sizes: list[int] = []
         with _opened(path) as file:
-            rate, total = file.samplerate, file.frames
-            first, stop = to_samples(start, rate), total if end is None else min(total, to_samples(end, rate))
-            if first and first >= total:
-                raise SegtrainError(f"{path}: it ends at {total / rate:.2f} s, before {start} s; check the times")
-            _check_size(path, stop - first, rate)
-            if first:
-                file.seek(first)
-            cepstra = self._cepstra(path, _blocks(file, stop - first, sizes), rate)
-            sizes_claimed = _CLAIMED_SIZE.search(file.extra_info)
-        seconds, warning = to_seconds(sum(sizes), rate), ""
-        if sum(sizes) < stop - first - rate // 10 or (sizes_claimed and int(sizes_claimed[1]) > int(sizes_claimed[2])):
+            rate = file.samplerate
+            file_seconds = to_seconds(file.frames, rate)
+            first_sample = to_samples(start, rate)
+            stop_sample = file.frames if end is None else min(file.frames, to_samples(end, rate))
+            is_whole_file = first_sample == 0 and stop_sample == file.frames
+            if first_sample and first_sample >= file.frames:
+                raise SegtrainError(f"{path}: it ends at {file_seconds:.2f} s, before {start} s; check the times")
+            _check_size(path, stop_sample - first_sample, rate)
+            if first_sample:
+                file.seek(first_sample)
+            blocks = _Blocks(file, stop_sample - first_sample)
+            frames = self._frames(path, blocks, rate)
+            fell_short = blocks.fell_short()
+
+        warning = ""
+        if fell_short:
             warning = f"{path} holds less audio than its header claims; it may have been cut short"
-        elif end is not None and end > to_seconds(total, rate) + 0.5:
-            warning = f"{path} ends at {total / rate:.2f} s, before the utterance does at {end} s"
-        recording = seconds if (first, stop) == (0, total) else to_seconds(total, rate)
-        return finish(cepstra, self._settings), Sound(seconds, recording, rate, warning)
+        elif end is not None and end > file_seconds + _PAST_THE_END_SECONDS:
+            warning = f"{path} ends at {file_seconds:.2f} s, before the utterance does at {end} s"
+        seconds = to_seconds(blocks.samples_read, rate)
+        recording_seconds = seconds if is_whole_file else file_seconds
+        return frames, Sound(seconds, recording_seconds, rate, warning)
 
     def convert(self, samples: Samples, rate: int) -> tuple[Frames, Sound]:
         """`samples` is [samples] or [samples, channels]."""
-        if samples.ndim not in (1, 2) or (samples.ndim == 2 and samples.shape[1] > len(samples)):
+        is_transposed = samples.ndim == 2 and samples.shape[1] > len(samples)
+        if samples.ndim not in (1, 2) or is_transposed:
             raise SegtrainError(f"the audio has the shape {samples.shape}; expected [samples] or [samples, channels]")
         _check_size("the audio", len(samples), rate)
-        columns, seconds = samples.reshape(len(samples), -1), to_seconds(len(samples), rate)
-        blocks = (columns[at : at + _BLOCK] for at in range(0, len(columns), _BLOCK))
-        return finish(self._cepstra("the audio", blocks, rate), self._settings), Sound(seconds, seconds, rate)
+        columns = samples.reshape(len(samples), -1)
+        blocks = (columns[first : first + _BLOCK_SAMPLES] for first in range(0, len(columns), _BLOCK_SAMPLES))
+        seconds = to_seconds(len(samples), rate)
+        return self._frames("the audio", blocks, rate), Sound(seconds, seconds, rate)
 
-    def _cepstra(self, name: Path | str, blocks: Iterator[Samples], rate: int) -> Frames:
-        mono, wanted = self._mono(name, blocks), self._settings.sample_rate
-        return self._mfcc(mono if rate == wanted else _resampled(mono, rate, wanted))
+    def _frames(self, name: Path | str, blocks: Iterable[Samples], rate: int) -> Frames:
+        mono = _checked(name, (self._mono(name, block) for block in blocks))
+        if rate != self._sample_rate:
+            mono = _resampled(mono, rate, self._sample_rate)
+        return self._front_end.frames(mono)
 
-    def _mono(self, name: Path | str, blocks: Iterator[Samples]) -> Iterator[Samples]:
-        heard = False
-        for block in blocks:
-            channels = block.shape[1]
-            if channels == 1:
-                mono = block[:, 0]
-            elif self._channel is None:
-                mono = block @ np.full(channels, 1 / channels, np.float32)
-            elif self._channel <= channels:
-                mono = np.ascontiguousarray(block[:, self._channel - 1])
-            else:
-                raise SegtrainError(f"{name}: it has only {channels} channels; choose another --channel")
-            low, high = mono.min(), mono.max()
-            if not -_LOUDEST < low <= high < _LOUDEST:
-                raise SegtrainError(f"{name}: it holds NaN or infinite samples; export it again")
-            heard = heard or low < high
-            yield mono
-        if not heard:
-            raise SegtrainError(f"{name}: it holds only digital silence; check the file, or choose a --channel")
+    def _mono(self, name: Path | str, block: Samples) -> Samples:
+        channels = block.shape[1]
+        if channels == 1:
+            return block[:, 0]
+        if self._channel is None:
+            return block @ np.full(channels, 1 / channels, np.float32)
+        if self._channel > channels:
+            raise SegtrainError(f"{name}: it has only {channels} channels; choose another --channel")
+        return np.ascontiguousarray(block[:, self._channel - 1])
 
 
 def read_excerpt(path: Path, start: float, end: float) -> tuple[Samples, int]:
-    """[samples, channels] at the file's own sample rate."""
+    """[samples, channels], and the file's own sample rate, which they have."""
     with _opened(path) as file:
-        first = min(file.frames, to_samples(start, file.samplerate))
-        file.seek(first)
-        return file.read(max(0, to_samples(end, file.samplerate) - first), "float32", always_2d=True), file.samplerate
+        first_sample = min(file.frames, to_samples(start, file.samplerate))
+        count = max(0, to_samples(end, file.samplerate) - first_sample)
+        file.seek(first_sample)
+        return file.read(count, "float32", always_2d=True), file.samplerate
 
 
 def sample_rate_of(path: Path) -> int:
@@ -114,27 +142,33 @@ def _opened(path: Path) -> Iterator[soundfile.SoundFile]:
 def _why_unreadable(path: Path, error: Exception) -> str:
     try:
         with path.open("rb") as file:
-            head = file.read(1024)
+            head = file.read(_SPHERE_HEADER_BYTES)
     except OSError as cause:
         return f"{cause.strerror}; check the path and its permissions"
     if not head:
         return "the file is empty; copy or export it again"
-    kind = path.suffix[1:].upper() if path.suffix.lower() in UNREADABLE else None
-    for name, signature in (("M4A", b"ftyp"), ("WebM", b"\x1a\x45\xdf\xa3"), ("shorten-compressed SPHERE", b"shorten")):
-        if signature in (head if head.startswith(b"NIST") else head[:8]):
-            kind = name
-    if kind:
+    if kind := _unreadable_format(path, head):
         command = shlex.join(["ffmpeg", "-i", str(path), str(path.with_suffix(".flac"))])
         return f"{kind} audio cannot be read; convert it with: {command}"
     detail = getattr(error, "error_string", str(error)).rstrip(".")
     return f"it cannot be read as audio ({detail}); export it again as WAV or FLAC"
 
 
-def _check_size(name: Path | str, samples: int, rate: int) -> None:
-    low, high = limits.SAMPLE_RATES
-    if not low <= rate <= high:
-        raise SegtrainError(f"{name}: its sample rate is {rate} Hz; resample it to between {low} and {high} Hz")
-    seconds = to_seconds(max(0, samples), rate)
+def _unreadable_format(path: Path, head: bytes) -> str | None:
+    searched = head if head.startswith(b"NIST") else head[:_SIGNATURE_BYTES]
+    for signature, kind in _SIGNATURES.items():
+        if signature in searched:
+            return kind
+    if path.suffix.lower() in UNREADABLE:
+        return path.suffix.removeprefix(".").upper()
+    return None
+
+
+def _check_size(name: Path | str, sample_count: int, rate: int) -> None:
+    lowest, highest = limits.SAMPLE_RATES
+    if not lowest <= rate <= highest:
+        raise SegtrainError(f"{name}: its sample rate is {rate} Hz; resample it to between {lowest} and {highest} Hz")
+    seconds = to_seconds(max(0, sample_count), rate)
     if seconds > limits.RECORDING_SECONDS:
         hours = f"{seconds / 3600:.1f} hours, and the limit is {limits.RECORDING_SECONDS // 3600}"
         raise SegtrainError(f"{name}: its header claims {hours}; split it, or export it again if that is wrong")
@@ -142,15 +176,21 @@ def _check_size(name: Path | str, samples: int, rate: int) -> None:
         raise SegtrainError(f"{name}: {seconds * 1000:.0f} ms of audio is too short to hold a word; check the file")
 
 
-def _blocks(file: soundfile.SoundFile, count: int, sizes: list[int]) -> Iterator[Samples]:
-    while count > 0 and len(block := file.read(min(count, _BLOCK), "float32", always_2d=True)):
-        sizes.append(len(block))
-        count -= len(block)
+def _checked(name: Path | str, blocks: Iterable[Samples]) -> Iterator[Samples]:
+    has_sound = False
+    for block in blocks:
+        lowest = block.min()
+        highest = block.max()
+        if not -_LOUDEST < lowest <= highest < _LOUDEST:
+            raise SegtrainError(f"{name}: it holds NaN or infinite samples; export it again")
+        has_sound = has_sound or lowest < highest
         yield block
+    if not has_sound:
+        raise SegtrainError(f"{name}: it holds only digital silence; check the file, or choose a --channel")
 
 
-def _resampled(blocks: Iterator[Samples], rate: int, wanted: int) -> Iterator[Samples]:
-    stream = soxr.ResampleStream(rate, wanted, 1)
+def _resampled(blocks: Iterable[Samples], rate: int, wanted_rate: int) -> Iterator[Samples]:
+    stream = soxr.ResampleStream(rate, wanted_rate, num_channels=1)
     for block in blocks:
         yield stream.resample_chunk(np.ascontiguousarray(block))
     yield stream.resample_chunk(np.zeros(0, np.float32), last=True)

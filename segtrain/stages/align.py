@@ -1,38 +1,41 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
+import functools
 import itertools
 import os
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
+from segtrain.base.statistics import AlignmentCounts
+from segtrain.core.arrays import Frames
 from segtrain.core.audio import FrameReader
-from segtrain.core.features import Frames
-from segtrain.core.team import Team
-from segtrain.learning import aligning
-from segtrain.learning.devices import choose_device
-from segtrain.learning.examples import Edges
+from segtrain.core.frame_spans import FrameSpans
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.core.parallel.threads import shared_map
+from segtrain.learning.aligner import ALIGNER
 from segtrain.learning.model import Model
-from segtrain.stages.extraction import read_or_skip
-from segtrain.stages.model import model_for
-from segtrain.stages.outputs import leaders_folder
-from segtrain.stages.workers import shared_map
-from segtrain.storage import alignments, tiers
-from segtrain.storage.alignments import Aligned, AlignmentWriter
+from segtrain.learning.tasks import task_of
+from segtrain.learning.training.devices import choose_device
+from segtrain.learning.training.job import Job
+from segtrain.stages.choices import Choices
+from segtrain.stages.listening import listen
+from segtrain.stages.loading import model_for
+from segtrain.stages.outputs import rank_zero_folder
+from segtrain.storage import tiers
+from segtrain.storage.alignments import writers
+from segtrain.storage.alignments.reader import StoredAlignment
+from segtrain.storage.alignments.records import Aligned
+from segtrain.storage.alignments.writers.base import Destination
 from segtrain.storage.corpora import nothing_usable, read_corpus
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.files import read_text
 from segtrain.storage.folder import OutputFolder
-from segtrain.storage.settings import Choices
 
 _NAMED = 5
-
-Corrections = Callable[[Utterance, int], Edges | None]
-"""From an utterance and its frame count to the edges that the user has fixed."""
 
 
 def align_corpus(
@@ -40,33 +43,31 @@ def align_corpus(
     run: Path,
     output: Path,
     choices: Choices,
-    team: Team,
+    group: ProcessGroup,
     progress: Progress,
     text: str | None = None,
-    extras: Collection[str] = (),
+    also: Collection[str] = (),
     device: str | None = None,
-) -> Counter[str] | None:
-    """Returns the counts of each status and of the words, on the leading rank."""
-    model = model_for("aligner", run, choices, choose_device(device, team))
-    corpus = read_corpus(
-        path, model.settings.corpus, text=text and _typed_or_read(text, model.settings.corpus.encoding)
-    )
-    reader = FrameReader(model.settings.features, model.settings.corpus.channel)
+) -> AlignmentCounts | None:
+    """`also` names further writers. Returns the counts on rank 0."""
+    model = model_for(ALIGNER, run, choices, choose_device(device, group))
+    settings = model.settings.corpus
+    if text:
+        text = _typed_or_read(text, settings.encoding)
+    corpus = read_corpus(path, settings, text=text)
+    reader = FrameReader(model.front_end, settings.channel)
 
-    def work(number: int) -> Aligned | Skipped:
-        utterance = corpus.utterances[number]
-        audio = read_or_skip(reader, utterance, progress)
-        return audio if isinstance(audio, Skipped) else _aligned(model, utterance, *audio, None)
+    def align(number: int) -> Aligned | Skipped:
+        return listen(reader, corpus.utterances[number], progress, functools.partial(_aligned, model))
 
-    with leaders_folder(output, team) as folder:
+    with rank_zero_folder(output, group) as folder:
         if folder:
-            alignments.claim(folder, {utterance.recording for utterance in corpus.utterances}, extras)
-        results = shared_map(work, len(corpus.utterances), team, progress, "Aligning")
-        counts = _write(folder, model, results, corpus.skipped, extras, path, progress)
-    if counts:
-        skipped = (record for record in alignments.read_records(output) if record["status"] == "skipped")
-        for record in itertools.islice(skipped, min(counts["skipped"], _NAMED)):
-            progress.warn(f"skipped {record['reason']}")
+            writers.claim(folder, {utterance.recording for utterance in corpus.utterances}, also)
+        results = shared_map(align, len(corpus.utterances), group, progress, "Aligning")
+        counts = _write(folder, model, _by_recording(results, corpus.skipped, path), also, path, progress)
+    if counts and counts.skipped:
+        for skipped in itertools.islice(StoredAlignment(output).skipped(), _NAMED):
+            progress.warn(f"skipped {skipped.reason}")
     return counts
 
 
@@ -79,61 +80,63 @@ def _typed_or_read(text: str, encoding: str) -> str:
     return text
 
 
-def align_dataset(
-    dataset: StoredDataset, model: Model, output: Path, corrections: Corrections, team: Team, progress: Progress
-) -> Counter[str] | None:
-    def work(number: int) -> Aligned | Skipped:
-        (utterance, sound), frames = dataset.record(number), dataset.frames(number)
-        return _aligned(model, utterance, frames, sound, corrections(utterance, len(frames)))
+def align_dataset(dataset: StoredDataset, model: Model, output: Path, job: Job) -> AlignmentCounts | None:
+    """The dataset that the job has trained the model on. Returns the counts on rank 0."""
+    corpus = Path(dataset.manifest.corpus)
 
-    with leaders_folder(output, team) as folder:
-        results = shared_map(work, len(dataset), team, progress, "Aligning")
-        return _write(folder, model, results, dataset.skipped(), (), Path(dataset.manifest["corpus"]), progress)
+    def align(number: int) -> Aligned | Skipped:
+        utterance, sound = dataset.record(number)
+        frames = dataset.frames(number)
+        return _aligned(model, utterance, frames, sound, job.data.corrections(utterance, len(frames)))
+
+    with rank_zero_folder(output, job.group) as folder:
+        results = shared_map(align, len(dataset), job.group, job.progress, "Aligning")
+        recordings = _by_recording(results, dataset.manifest.skipped, corpus)
+        return _write(folder, model, recordings, (), corpus, job.progress)
 
 
 def _aligned(
-    model: Model, utterance: Utterance, frames: Frames, sound: Sound, edges: Edges | None
+    model: Model, utterance: Utterance, frames: Frames, sound: Sound, corrected: FrameSpans | None = None
 ) -> Aligned | Skipped:
     try:
-        alignment = aligning.align(model, frames, utterance.tokens, utterance.start, sound.seconds, edges)
+        alignment = task_of(model.settings).align(model, utterance, frames, sound.seconds, corrected)
     except SegtrainError as error:
         return Skipped(utterance.id, f"{utterance.audio}: {error}")
     return Aligned(utterance, sound, alignment)
 
 
-def _write(
-    folder: OutputFolder | None,
-    model: Model,
-    results: Iterator[Aligned | Skipped],
-    skipped: list[Skipped],
-    extras: Collection[str],
-    corpus: Path,
-    progress: Progress,
-) -> Counter[str] | None:
-    if folder is None:
-        for _ in results:  # The other ranks only work.
-            pass
-        return None
-    tier = "phones" if model.speller.lexicon else "letters"
-    writer = AlignmentWriter(folder, tier, extras, model.settings.corpus.encoding, progress)
-    writer.write(_by_recording(results, skipped, corpus), {"corpus": str(corpus.absolute()), "units": tier})
-    return writer.counts
-
-
 def _by_recording(
-    results: Iterable[Aligned | Skipped], skipped: list[Skipped], corpus: Path
-) -> Iterator[list[Aligned] | list[Skipped]]:
-    failed: list[Skipped] = []
-    group: list[Aligned] = []
+    results: Iterable[Aligned | Skipped], skipped_earlier: list[Skipped], corpus: Path
+) -> Iterator[list[Aligned] | Skipped]:
+    """The utterances of each recording, and then everything that was skipped."""
+    failed = []
+    of_recording: list[Aligned] = []
     for result in results:
         if isinstance(result, Skipped):
             failed.append(result)
             continue
-        if group and group[0].utterance.recording != result.utterance.recording:
-            yield group
-            group = []
-        group.append(result)
-    if not group:
-        raise nothing_usable(corpus, failed + skipped)
-    yield group
-    yield skipped + failed
+        if of_recording and of_recording[0].utterance.recording != result.utterance.recording:
+            yield of_recording
+            of_recording = []
+        of_recording.append(result)
+    if not of_recording:
+        raise nothing_usable(corpus, failed + skipped_earlier)
+    yield of_recording
+    yield from skipped_earlier + failed
+
+
+def _write(
+    folder: OutputFolder | None,
+    model: Model,
+    results: Iterator[list[Aligned] | Skipped],
+    also: Collection[str],
+    corpus: Path,
+    progress: Progress,
+) -> AlignmentCounts | None:
+    if folder is None:
+        for _ in results:  # The other ranks only work.
+            pass
+        return None
+    unit_tier = "phones" if model.speller.lexicon else "letters"
+    destination = Destination(folder, unit_tier, model.settings.corpus.encoding, progress)
+    return writers.write_alignment(destination, results, also, corpus)

@@ -5,24 +5,31 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from segtrain.base.records import Skipped
-from segtrain.core.team import Team
+from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.storage.files import csv_line
 from segtrain.storage.folder import OutputFolder, output_folder
 
-SETTINGS, SKIPPED, REPORT, TRANSCRIPTS = "settings.yaml", "skipped.csv", "report.html", "transcripts.txt"
+SETTINGS = "settings.yaml"
+SKIPPED = "skipped.csv"
+TRANSCRIPTS = "transcripts.txt"
 
 
 @contextmanager
-def leaders_folder(path: Path, team: Team, names: Iterable[str] = ()) -> Iterator[OutputFolder | None]:
-    """None on the other ranks, which wait until the leader holds the lock, and again until it has written."""
+def rank_zero_folder(path: Path, group: ProcessGroup, names: Iterable[str] = ()) -> Iterator[OutputFolder | None]:
+    """None on the other ranks, which wait until rank 0 holds the lock, and again until it has written.
+
+    It refuses if one of the named files is the user's.
+    """
     with ExitStack() as stack:
-        folder = stack.enter_context(output_folder(path)) if team.leads else None
-        if folder:
+        folder = None
+        if group.is_rank_zero:
+            folder = stack.enter_context(output_folder(path))
             folder.claim(names)
-        team.gather(None)
+        group.barrier()
         yield folder
-        team.gather(None)
+        group.barrier()
 
 
 def save_skipped(folder: OutputFolder, skipped: Iterable[Skipped]) -> None:
-    folder.write(SKIPPED, "".join(map(csv_line, [("id", "reason"), *((item.id, item.reason) for item in skipped)])))
+    header = csv_line(Skipped._fields)
+    folder.write(SKIPPED, header + "".join(map(csv_line, skipped)))

@@ -2,25 +2,34 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.core.team import Team
-from segtrain.stages.outputs import leaders_folder
+from segtrain.base.settings import Settings
+from segtrain.base.statistics import AlignmentCounts
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.learning.tasks import task_of
+from segtrain.stages import compatibility
+from segtrain.stages.choices import Choices
+from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.prep import prep
 from segtrain.stages.report import report
-from segtrain.stages.train import Plan, changes, train
+from segtrain.stages.train import Plan, train
 from segtrain.storage import runs
-from segtrain.storage.dataset import StoredDataset
-from segtrain.storage.settings import Choices
+from segtrain.storage.dataset import DatasetManifest, StoredDataset
 
 
 @dataclass
 class Outcome:
-    manifest: dict[str, Any]
+    dataset: Path
+    manifest: DatasetManifest
+    run: Path
     record: runs.RunRecord
     report: Path
+
+    @property
+    def aligned(self) -> AlignmentCounts | None:
+        return self.record.summary.aligned if self.record.summary else None
 
 
 def run(
@@ -28,35 +37,47 @@ def run(
     output: Path,
     choices: Choices,
     plan: Plan,
-    team: Team,
+    group: ProcessGroup,
     progress: Progress,
     reference: Path | None = None,
 ) -> Outcome | None:
-    """Goes on from where an earlier call stopped. Returns the outcome on the leading rank."""
-    dataset, folder = output / "dataset", output / "run"
+    """Goes on from where an earlier call stopped. Returns the outcome on rank 0."""
     if not corpus.exists():
         raise SegtrainError(f"{corpus}: there is no such folder or file; check the path")
-    earlier = None if plan.overwrite else runs.read_record(folder)
-    settings = choices.resolve(earlier.settings if earlier and earlier.summary else None)
-    aligns = settings.task == "aligner"
-    with leaders_folder(output, team):
-        if earlier and earlier.summary:
-            _require_unchanged(folder, changes(earlier, settings))
-        manifest = prep(corpus, dataset, settings, team, progress, cut=not aligns)
-        if earlier and earlier.summary:
-            _require_unchanged(folder, changes(earlier, settings, StoredDataset(dataset)))
-        record = train(dataset, folder, choices, replace(plan, resume=True), team, progress)
-        if aligns:
-            manifest = prep(corpus, dataset, settings, team, progress, folder / runs.ALIGNED)
-        if manifest is None:
+    dataset = output / "dataset"
+    run_folder = output / runs.WITHIN_RESULTS
+    finished = None if plan.overwrite else _finished_run(run_folder)
+    settings = choices.resolve(finished.settings if finished else None)
+    task = task_of(settings)
+
+    with rank_zero_folder(output, group):
+        if finished:
+            _require_unchanged(run_folder, finished, settings)
+        prepared = prep(corpus, dataset, settings, group, progress, cut=not task.writes_alignment)
+        if finished:
+            _require_unchanged(run_folder, finished, settings, StoredDataset(dataset))
+        record = train(dataset, run_folder, choices, replace(plan, resume=True), group, progress)
+        references: dict[Path, Path | None] = {dataset: None, run_folder: None}
+        if task.writes_alignment:
+            prepared = prep(corpus, dataset, settings, group, progress, times=run_folder / runs.ALIGNED)
+            references[run_folder / runs.ALIGNED] = reference
+        if prepared is None:
             return None
-        progress.start("Writing the reports", 2 + aligns)
-        for path in (dataset, folder, *[folder / runs.ALIGNED] * aligns):
-            page = report(path, settings.corpus, reference if path.name == runs.ALIGNED else None)
+
+        progress.start("Writing the reports", len(references))
+        for folder, shown_beside in references.items():
+            last_page = report(folder, settings.corpus, shown_beside)
             progress.advance()
-    return Outcome(manifest, record, page)
+    return Outcome(dataset, prepared.manifest, run_folder, record, last_page)
 
 
-def _require_unchanged(folder: Path, change: str) -> None:
-    if change:
+def _finished_run(folder: Path) -> runs.RunRecord | None:
+    record = runs.read_record(folder)
+    return record if record and record.summary else None
+
+
+def _require_unchanged(
+    folder: Path, finished: runs.RunRecord, settings: Settings, dataset: StoredDataset | None = None
+) -> None:
+    if change := compatibility.training_against_run(settings, finished, dataset):
         raise SegtrainError(f"{folder}: it holds a finished run, but {change}; choose another -o, or use --overwrite")

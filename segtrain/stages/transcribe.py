@@ -1,37 +1,53 @@
 """Transcribes a corpus with a recogniser."""
 
-from collections import Counter
+from dataclasses import dataclass
 from pathlib import Path
 
 from segtrain.base.progress import Progress
-from segtrain.base.records import Skipped
+from segtrain.base.records import Skipped, Sound, Utterance
+from segtrain.core.arrays import Frames
 from segtrain.core.audio import FrameReader
-from segtrain.core.team import Team
-from segtrain.learning.devices import choose_device
-from segtrain.stages.extraction import read_or_skip
-from segtrain.stages.model import decoder_for, model_for
-from segtrain.stages.outputs import SKIPPED, TRANSCRIPTS, leaders_folder, save_skipped
-from segtrain.stages.workers import shared_map
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.core.parallel.threads import shared_map
+from segtrain.learning.recognizer import RECOGNIZER
+from segtrain.learning.training.devices import choose_device
+from segtrain.stages.choices import Choices
+from segtrain.stages.listening import listen
+from segtrain.stages.loading import decoder_for, model_for
+from segtrain.stages.outputs import SKIPPED, TRANSCRIPTS, rank_zero_folder, save_skipped
 from segtrain.storage.corpora import nothing_usable, read_corpus
 from segtrain.storage.formats.lines import format_transcript
-from segtrain.storage.settings import Choices
+
+
+@dataclass
+class TranscriptCounts:
+    transcribed: int
+    skipped: int
 
 
 def transcribe(
-    path: Path, run: Path, output: Path, choices: Choices, team: Team, progress: Progress, device: str | None = None
-) -> Counter[str] | None:
-    """Returns the counts of transcribed and skipped utterances, on the leading rank."""
-    model = model_for("recognizer", run, choices, choose_device(device, team))
+    path: Path,
+    run: Path,
+    output: Path,
+    choices: Choices,
+    group: ProcessGroup,
+    progress: Progress,
+    device: str | None = None,
+) -> TranscriptCounts | None:
+    """Returns the counts on rank 0."""
+    model = model_for(RECOGNIZER, run, choices, choose_device(device, group))
     corpus = read_corpus(path, model.settings.corpus, need_text=False)
-    reader, decoder = FrameReader(model.settings.features, model.settings.corpus.channel), decoder_for(model)
+    reader = FrameReader(model.front_end, model.settings.corpus.channel)
+    decoder = decoder_for(model)
 
-    def work(number: int) -> str | Skipped:
-        utterance = corpus.utterances[number]
-        audio = read_or_skip(reader, utterance, progress)
-        return audio if isinstance(audio, Skipped) else format_transcript(utterance.id, decoder.transcribe(audio[0]))
+    def decode(utterance: Utterance, frames: Frames, _sound: Sound) -> str:
+        return format_transcript(utterance.id, decoder.transcribe(frames))
 
-    with leaders_folder(output, team, [TRANSCRIPTS, SKIPPED]) as folder:
-        results = list(shared_map(work, len(corpus.utterances), team, progress, "Transcribing"))
+    def transcript_line(number: int) -> str | Skipped:
+        return listen(reader, corpus.utterances[number], progress, decode)
+
+    with rank_zero_folder(output, group, [TRANSCRIPTS, SKIPPED]) as folder:
+        results = list(shared_map(transcript_line, len(corpus.utterances), group, progress, "Transcribing"))
         lines = [result for result in results if isinstance(result, str)]
         skipped = [result for result in results if isinstance(result, Skipped)] + corpus.skipped
         if not lines:
@@ -40,4 +56,4 @@ def transcribe(
             return None
         folder.write(TRANSCRIPTS, "".join(lines))
         save_skipped(folder, skipped)
-    return Counter(transcribed=len(lines), skipped=len(skipped))
+    return TranscriptCounts(len(lines), len(skipped))

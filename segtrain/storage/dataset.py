@@ -3,63 +3,139 @@
 import functools
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Sound, Span, Utterance
 from segtrain.base.settings import Settings
-from segtrain.core.features import Frames
-from segtrain.storage.files import damage_in, damaged, parse_manifest
+from segtrain.base.statistics import CorpusSummary, SegmentStatistics
+from segtrain.core.arrays import Frames
+from segtrain.core.frontends import front_end_for
+from segtrain.storage.files import damage_in, damaged
+from segtrain.storage.manifests import fields_of, read_manifest
 from segtrain.storage.store import Store
 
 FORMAT = 1
 MANIFEST = "dataset.json"
-INDEX = np.dtype([(name, "<i8") for name in ("shard", "first", "frames", "record", "record_size", "dropped")])
-WORDS = np.dtype(
-    [*((name, "<i8") for name in ("utterance", "position", "length", "deleted")), ("start", "<f8"), ("end", "<f8")]
-)
+FRAME_TYPE = "<f4"
 
 _REMEDY = "run segtrain prep again, which repairs it"
 _OPEN_SHARDS = 128
 
 
+@dataclass
+class DatasetFiles:
+    """Their names in the store."""
+
+    index: str
+    records: str
+    segments: str
+    words: str
+
+
+@dataclass
+class DatasetManifest:
+    format: int
+    corpus: str
+    settings: Settings
+    fingerprint: str
+    """A digest of the frames, ids, speakers and transcripts."""
+    files: DatasetFiles
+    shards: list[str]
+    summary: CorpusSummary
+    statistics: SegmentStatistics | None
+    """None if no words were cut."""
+    skipped: list[Skipped]
+    uncut: list[Skipped]
+    """The utterances that have frames, but whose word times could not be used."""
+
+
+class IndexRow(NamedTuple):
+    """Where an utterance's frames lie in their shard, and its record in the file of records."""
+
+    shard: int
+    first_frame: int
+    frame_count: int
+    record_offset: int
+    record_size: int
+    dropped_frames: int
+    """Those of its words past `segments.max_words`."""
+
+
+class WordRow(NamedTuple):
+    """Describes the segment of the same number."""
+
+    utterance: int
+    position: int
+    """Among the utterance's timed tokens."""
+    length: int
+    deleted: int
+    start: float
+    end: float
+
+
+def _row_type(row: type[IndexRow] | type[WordRow]) -> np.dtype:
+    stored_types = {int: "<i8", float: "<f8"}
+    return np.dtype([(name, stored_types[kind]) for name, kind in row.__annotations__.items()])
+
+
+INDEX_ROW_TYPE = _row_type(IndexRow)
+WORD_ROW_TYPE = _row_type(WordRow)
+
+
 def encode_record(utterance: Utterance, sound: Sound) -> bytes:
-    fields = {name: getattr(utterance, name) for name in Utterance.__slots__}
-    fields |= {"words": [(word.label, word.start, word.end, word.confidence) for word in utterance.words]}
-    return (json.dumps(fields | {"sound": astuple(sound)}, default=str) + "\n").encode()
+    fields = fields_of(utterance)
+    fields["words"] = [(word.label, word.start, word.end, word.confidence) for word in utterance.words]
+    fields["sound"] = astuple(sound)
+    return (json.dumps(fields, default=str) + "\n").encode()
 
 
 def decode_record(line: bytes) -> tuple[Utterance, Sound]:
     fields = json.loads(line)
-    sound, words = Sound(*fields.pop("sound")), tuple(Span(*word) for word in fields["words"])
-    paths = {name: fields[name] and Path(fields[name]) for name in ("audio", "annotation")}
-    return Utterance(**fields | paths | {"words": words}), sound
+    sound = Sound(*fields.pop("sound"))
+    fields["words"] = tuple(Span(*word) for word in fields["words"])
+    fields["audio"] = Path(fields["audio"])
+    if fields["annotation"]:
+        fields["annotation"] = Path(fields["annotation"])
+    return Utterance(**fields), sound
+
+
+def is_dataset(path: Path) -> bool:
+    """Also if `prep` did not finish it."""
+    return (path / MANIFEST).is_file() or Store(path).path.is_dir()
 
 
 class StoredDataset:
     def __init__(self, path: Path) -> None:
-        self.path, self._store, manifest = path, Store(path), path / MANIFEST
-        if not manifest.is_file():
-            if self._store.path.is_dir():
-                raise SegtrainError(f"{path}: this dataset is incomplete, because prep did not finish; {_REMEDY}")
-            cause = "it is not a dataset" if path.exists() else "there is no such folder"
-            raise SegtrainError(f"{path}: {cause}; make a dataset with segtrain prep CORPUS -o DATASET")
-        self.manifest = parse_manifest(manifest.read_bytes(), manifest, FORMAT, _REMEDY)
-        with damage_in(manifest, _REMEDY):
-            self.settings = Settings.model_validate(self.manifest["settings"])
-            self.fingerprint: str = self.manifest["fingerprint"]
-            files = self.manifest["files"]
-            self._verify(self.manifest["shards"], thorough=False)
-            self._verify([files["segments"]], thorough=False)
-            self._verify([files["index"], files["records"], files["words"]], thorough=True)
-            self.index, self.words = self._store.map(files["index"], INDEX), self._store.map(files["words"], WORDS)
-            self._records = self._store.map(files["records"], np.uint8)
-            shape = self.settings.segments.length, self.settings.features.size
-            self.segments: Frames = self._store.map(files["segments"], "<f4", *shape)
+        self.path = path
+        self._store = Store(path)
+        self._require_manifest()
+        self.manifest = read_manifest(DatasetManifest, path / MANIFEST, FORMAT, _REMEDY)
+        self.settings = self.manifest.settings
+        self.front_end = front_end_for(self.settings.features)
+
+        files = self.manifest.files
+        with damage_in(path / MANIFEST, _REMEDY):
+            self._verify([*self.manifest.shards, files.segments], thorough=False)
+            self._verify([files.index, files.records, files.words], thorough=True)
+            self.index = self._store.map(files.index, INDEX_ROW_TYPE)
+            self.words = self._store.map(files.words, WORD_ROW_TYPE)
+            self._records = self._store.map(files.records, np.uint8)
+            segment_shape = self.settings.segments.length, self.front_end.size
+            self.segments: Frames = self._store.map(files.segments, FRAME_TYPE, *segment_shape)
         self._shard = functools.lru_cache(_OPEN_SHARDS)(self._map_shard)  # Each holds a file open.
+
+    def _require_manifest(self) -> None:
+        if (self.path / MANIFEST).is_file():
+            return
+        if is_dataset(self.path):
+            raise SegtrainError(f"{self.path}: this dataset is incomplete, because prep did not finish; {_REMEDY}")
+        cause = "it is not a dataset" if self.path.exists() else "there is no such folder"
+        raise SegtrainError(f"{self.path}: {cause}; make a dataset with segtrain prep CORPUS -o DATASET")
 
     def _verify(self, names: Sequence[str], thorough: bool) -> None:
         for name in names:
@@ -68,7 +144,7 @@ class StoredDataset:
 
     def verify(self) -> None:
         """Reads every byte, which opening does not."""
-        self._verify([*self.manifest["shards"], self.manifest["files"]["segments"]], thorough=True)
+        self._verify([*self.manifest.shards, self.manifest.files.segments], thorough=True)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         """A DataLoader's worker maps the files itself."""
@@ -77,33 +153,37 @@ class StoredDataset:
     def __len__(self) -> int:
         return len(self.index)
 
+    def index_row(self, number: int) -> IndexRow:
+        return IndexRow(*self.index[number].item())
+
+    def word_row(self, number: int) -> WordRow:
+        return WordRow(*self.words[number].item())
+
     def frames(self, number: int) -> Frames:
-        shard, first, count = self.index[number].item()[:3]
-        return self._shard(shard)[first : first + count]
+        row = self.index_row(number)
+        return self._shard(row.shard)[row.first_frame : row.first_frame + row.frame_count]
 
     def _map_shard(self, shard: int) -> Frames:
-        return self._store.map(self.manifest["shards"][shard], "<f4", self.settings.features.size)
+        return self._store.map(self.manifest.shards[shard], FRAME_TYPE, self.front_end.size)
 
     def record(self, number: int) -> tuple[Utterance, Sound]:
-        first, size = self.index[number].item()[3:5]
-        return decode_record(self._records[first : first + size].tobytes())
+        row = self.index_row(number)
+        line = self._records[row.record_offset : row.record_offset + row.record_size]
+        return decode_record(line.tobytes())
 
     def utterance(self, number: int) -> Utterance:
-        return self.record(number)[0]
+        utterance, _ = self.record(number)
+        return utterance
 
     def utterances(self) -> Iterator[Utterance]:
         return map(self.utterance, range(len(self)))
 
     def timed_words(self) -> Iterator[tuple[Utterance, Span]]:
         """One for each segment."""
-        owner, utterance = -1, None
+        latest_utterance = functools.lru_cache(maxsize=1)(self.utterance)
         for number, position in zip(self.words["utterance"], self.words["position"]):
-            if utterance is None or number != owner:
-                owner, utterance = number, self.utterance(number)
+            utterance = latest_utterance(number)
             yield utterance, utterance.words[position]
-
-    def skipped(self) -> list[Skipped]:
-        return [Skipped(*entry) for entry in self.manifest["skipped"]]
 
     def require_segments(self) -> None:
         if not len(self.words):

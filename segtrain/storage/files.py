@@ -3,14 +3,13 @@
 import codecs
 import csv
 import io
-import json
 import math
 import os
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import webencodings
 
@@ -115,16 +114,6 @@ def as_text_cell(text: str) -> str:
     if text.lstrip().startswith(_FORMULA_SIGNS) or text.startswith(("\t", "\r")):
         return "'" + text
     return text
-
-
-def parse_manifest(text: str | bytes, path: Path, newest: int, remedy: str) -> dict[str, Any]:
-    """One of our own JSON records, in a format version that this release can read."""
-    with damage_in(path, remedy):
-        record: dict[str, Any] = json.loads(text)
-        if record["format"] > newest:
-            versions = f"format version {record['format']}, and this segtrain reads up to {newest}"
-            raise SegtrainError(f"{path}: it has the newer {versions}; upgrade segtrain")
-    return record
 
 
 @contextmanager

@@ -16,6 +16,9 @@ from segtrain.base.errors import SegtrainError
 from segtrain.storage.files import seal, write_error, writing
 
 LEDGER = ".segtrain"
+REPORT = "report.html"
+"""Any output folder may have one. New results outdate it."""
+
 _EDITABLE = (".TextGrid", ".ctm", ".csv", ".txt", ".yaml")
 
 Write = Callable[[str | bytes], None]

@@ -1,27 +1,51 @@
-"""A run's folder: its record, its checkpoint and its model. Weights are safetensors, with a checksum."""
+"""A run's folder: its record, its metrics, and the state of its earlier phases."""
 
-import json
-import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import safetensors.numpy
-from numpy.typing import NDArray
-
-from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings
-from segtrain.storage.files import csv_line, damage_in, damaged, parse_manifest
+from segtrain.base.statistics import AlignmentCounts, EpochFigures
+from segtrain.core.arrays import NamedArrays
+from segtrain.storage.files import csv_line, damage_in
 from segtrain.storage.folder import OutputFolder
+from segtrain.storage.manifests import fields_of, from_fields, parse_versioned, to_json
+from segtrain.storage.tensors import load_arrays, save_arrays
 
 FORMAT = 1
-MANIFEST, MODEL, CHECKPOINT = "run.json", "model.safetensors", "checkpoint.safetensors"
-METRICS, ALIGNED, TENSORBOARD = "metrics.csv", "aligned", "tensorboard"
+MANIFEST = "run.json"
+MODEL = "model.safetensors"
+CHECKPOINT = "checkpoint.safetensors"
+METRICS = "metrics.csv"
+ALIGNED = "aligned"
+TENSORBOARD = "tensorboard"
+WITHIN_RESULTS = "run"
+"""The run's own name in the folder of `segtrain run`."""
 
-_REMEDY = "restore it from a copy, or train again with --overwrite"
+RESTORE_OR_RETRAIN = "restore it from a copy, or train again with --overwrite"
+START_AFRESH = "delete it to start afresh, or use --overwrite"
 
-Arrays = dict[str, NDArray[Any]]
+_OPTIONAL_KEYS = ("phases", "aligned")
+
+
+@dataclass
+class RunSummary:
+    facts: dict[str, Any]
+    """What the task's objective noted. Their keys are stored next to the others."""
+    best: EpochFigures
+    history: list[EpochFigures]
+    device: str
+    phases: list[str] = field(default_factory=list)
+    """Those before the main training."""
+    aligned: AlignmentCounts | None = None
+
+    def stored(self) -> dict[str, Any]:
+        fields = fields_of(self)
+        for key in _OPTIONAL_KEYS:
+            if not fields[key]:
+                del fields[key]
+        facts: dict[str, Any] = fields.pop("facts")
+        return facts | fields
 
 
 @dataclass
@@ -31,71 +55,64 @@ class RunRecord:
     fingerprint: str
     """Of the data that it learns from."""
     init: str | None = None
-    summary: dict[str, Any] | None = None
+    summary: RunSummary | None = None
     """Only a finished run has one."""
 
     def save(self, folder: OutputFolder) -> None:
-        record = vars(self) | {"settings": self.settings.model_dump(mode="json")}
-        folder.write(MANIFEST, json.dumps({"format": FORMAT} | record, indent=1) + "\n")
+        fields = {"format": FORMAT} | fields_of(self)
+        if self.summary:
+            fields["summary"] = self.summary.stored()
+        folder.write(MANIFEST, to_json(fields, indent=1) + "\n")
+
+
+@dataclass
+class PhaseState:
+    """How far a phase before the main training has come."""
+
+    record: RunRecord
+    """Of the run that it belongs to. That run's manifest is not written before the main training begins."""
+    notes: dict[str, Any]
+    arrays: NamedArrays
 
 
 def read_record(run: Path) -> RunRecord | None:
     path = run / MANIFEST
     if not path.is_file():
-        return None
-    record = parse_manifest(path.read_bytes(), path, FORMAT, _REMEDY)
-    with damage_in(path, _REMEDY):
-        settings = Settings.model_validate(record["settings"])
-        return RunRecord(settings, record["dataset"], record["fingerprint"], record["init"], record["summary"])
+        phases = phase_files(run)
+        return read_phase(phases[0]).record if phases else None
+    fields = parse_versioned(path.read_bytes(), path, FORMAT, RESTORE_OR_RETRAIN)
+    with damage_in(path, RESTORE_OR_RETRAIN):
+        if fields["summary"]:
+            fields["summary"] = _with_facts_apart(dict(fields["summary"]))
+        return from_fields(RunRecord, fields)
 
 
-def save_metrics(folder: OutputFolder, history: list[dict[str, float]]) -> None:
-    names = list(dict.fromkeys(name for row in history for name in row))
-    lines = (csv_line(row.get(name) for name in names) for row in history)
-    folder.write(METRICS, csv_line(names) + "".join(lines), durable=False)
+def _with_facts_apart(stored: dict[str, Any]) -> dict[str, Any]:
+    facts = {key: value for key, value in stored.items() if key not in RunSummary.__dataclass_fields__}
+    return stored | {"facts": facts}
 
 
-def save_arrays(folder: OutputFolder, name: str, arrays: Arrays, notes: dict[str, Any]) -> None:
-    if not all(np.isfinite(array).all() for array in arrays.values()):
-        raise SegtrainError(
-            f"{folder.path}: the weights are no longer finite, and are not saved; lower train.learning_rate"
-        )
-    text = json.dumps(notes)
-    record = json.dumps({"format": FORMAT, "checksum": _checksum(arrays, text), "notes": text})
-    folder.write(name, safetensors.numpy.save(arrays, {"segtrain": record}))
+def phase_file_name(phase: str) -> str:
+    return f"phase-{phase}.safetensors"
 
 
-def load_arrays(path: Path, remedy: str = _REMEDY) -> tuple[Arrays, dict[str, Any]]:
-    with damage_in(path, remedy):
-        try:
-            with safetensors.safe_open(path, "np") as file:
-                record = parse_manifest(file.metadata()["segtrain"], path, FORMAT, remedy)
-                arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except safetensors.SafetensorError as error:
-            raise damaged(path, remedy) from error
-        if record["checksum"] != _checksum(arrays, record["notes"]):
-            raise damaged(path, remedy)
-        return arrays, json.loads(record["notes"])
+def phase_files(run: Path) -> list[Path]:
+    return sorted(run.glob(phase_file_name("*")))
 
 
-def find_model(run: Path) -> Path:
-    """In a run, in the folder of `segtrain run`, or the file itself."""
-    for folder in (run, run / "run"):
-        record = read_record(folder)
-        if (folder / MODEL).is_file():
-            return folder / MODEL
-        if record and record.summary:
-            raise damaged(folder / MODEL, _REMEDY)
-        if record:
-            raise SegtrainError(f"{folder}: its training has not finished; continue it with segtrain train --resume")
-    if run.is_file():
-        return run
-    cause = "it holds no model" if run.exists() else "there is no such folder"
-    raise SegtrainError(f"{run}: {cause}; give the folder that segtrain train wrote")
+def save_phase(folder: OutputFolder, phase: str, state: PhaseState) -> None:
+    save_arrays(folder, phase_file_name(phase), state.arrays, {"record": state.record, "state": state.notes})
 
 
-def _checksum(arrays: Arrays, text: str) -> int:
-    checksum = zlib.crc32(text.encode())
-    for name in sorted(arrays):
-        checksum = zlib.crc32(name.encode() + arrays[name].tobytes(), checksum)
-    return checksum
+def read_phase(path: Path) -> PhaseState:
+    arrays, notes = load_arrays(path, START_AFRESH)
+    with damage_in(path, START_AFRESH):
+        return PhaseState(from_fields(RunRecord, notes["record"]), notes["state"], arrays)
+
+
+def save_metrics(folder: OutputFolder, history: list[EpochFigures]) -> None:
+    names = list(dict.fromkeys(name for figures in history for name in figures))
+    lines = [csv_line(names)]
+    for figures in history:
+        lines.append(csv_line(map(figures.get, names)))
+    folder.write(METRICS, "".join(lines), durable=False)

@@ -1,130 +1,119 @@
-"""Loads settings from presets, YAML files and overrides, and says where a wrong one stands."""
+"""Reads settings from presets, YAML files and overrides, and says where a wrong one stands."""
 
 import difflib
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple
 
 import pydantic
 import yaml
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError, SettingsError
-from segtrain.base.settings import Settings, Task
+from segtrain.base.settings import Settings, section_of
 from segtrain.storage.files import read_text
 
-PRESETS = get_args(Task)
 _DEFAULTS = Settings().flat()
-_SECTIONS = {key.split(".")[0] for key in _DEFAULTS if "." in key}
+_SECTIONS = {section_of(key) for key in _DEFAULTS if "." in key}
 _PATHS = ("text.lexicon", "aligner.corrected", "decode.arpa")
 _VERBATIM = ("text.punctuation", "text.letters")  # On the command line, YAML would trip over these.
-
-_Entries = dict[str, tuple[Any, str]]
-"""From a dotted key to its value and its place."""
+_LONGEST_VALUE_SHOWN = 60
 
 
-@dataclass(frozen=True)
-class Choices:
-    """What the user asked for: a preset or a file, and values that override it."""
+class Entry(NamedTuple):
+    value: Any
+    place: str
+    """Where it was given, such as `my.yaml:3`."""
 
-    entries: _Entries
+    def refusal(self, key: str, cause: str) -> SettingsError:
+        shown = str(self.value)[:_LONGEST_VALUE_SHOWN]
+        return SettingsError(f"{self.place}: {key} cannot be {shown!r}: {cause}")
 
-    @classmethod
-    def of(
-        cls, config: str | None = None, overrides: Sequence[str] = (), options: Mapping[str, Any] | None = None
-    ) -> "Choices":
-        entries: _Entries = {}
-        if config in PRESETS:
-            entries["task"] = config, f"-c {config}"
-        elif config is not None:
-            entries = _from_file(Path(config))
-        for override in overrides:
-            entries |= _from_override(override)
-        entries |= {key: _checked(key, value, key, Path()) for key, value in (options or {}).items()}
-        choices = cls(entries)
-        choices.resolve()
-        return choices
 
-    def resolve(self, inherited: Settings | None = None, *sections: str) -> Settings:
-        """The task's preset, then the named sections of `inherited` (or all of it), then the user's choices."""
-        kept = inherited.flat() if inherited else {}
-        entries: _Entries = {
-            key: (value, "the saved settings")
-            for key, value in kept.items()
-            if not sections or key.split(".")[0] in sections
-        }
-        entries |= self.entries
-        task = entries.get("task", ("aligner",))[0]
-        preset = resources.files("segtrain_configs") / f"{task if task in PRESETS else 'aligner'}.yaml"
-        return _validated(_from_yaml(preset.read_text("utf-8"), preset.name, Path()) | entries)
+Entries = dict[str, Entry]
+"""By their dotted keys."""
 
 
 def to_yaml(settings: Settings) -> str:
     return yaml.safe_dump(settings.model_dump(mode="json"), allow_unicode=True, sort_keys=False)
 
 
-def _from_file(path: Path) -> _Entries:
-    if not path.is_file():
-        raise SettingsError(f"{path}: there is no such settings file; give a YAML file or one of {', '.join(PRESETS)}")
+def preset_entries(task: str) -> Entries:
+    """A task without a preset file has the defaults."""
+    preset = resources.files("segtrain_configs") / f"{task}.yaml"
+    if not preset.is_file():
+        return {}
+    return _yaml_entries(preset.read_text("utf-8"), preset.name, Path())
+
+
+def file_entries(path: Path) -> Entries:
     try:
-        return _from_yaml(read_text(path, limits.SETTINGS_BYTES, None), str(path), path.parent)
+        return _yaml_entries(read_text(path, limits.SETTINGS_BYTES, None), str(path), path.parent)
     except SegtrainError as error:
         raise SettingsError(str(error)) from error
 
 
-def _from_override(override: str) -> _Entries:
+def override_entries(override: str) -> Entries:
+    """From `section.key=value`."""
     key, equals, text = (part.strip() for part in override.partition("="))
     place = f"--set {key}"
     if not equals:
         raise SettingsError(f"{place}: expected section.key=value, as in train.epochs=10")
-    verbatim = key in _VERBATIM or (key in _PATHS and text != "null")
-    return {key: _checked(key, text if verbatim else _value(_compose(text, place)), place, Path())}
+    is_verbatim = key in _VERBATIM or (key in _PATHS and text != "null")
+    value = text if is_verbatim else _value(_compose(text, place))
+    return {key: checked_entry(key, value, place)}
 
 
-def _from_yaml(text: str, name: str, folder: Path) -> _Entries:
-    entries: _Entries = {}
+def _yaml_entries(text: str, name: str, folder: Path) -> Entries:
+    entries: Entries = {}
     for key, node, place in _walk(_compose(text, name), name, ""):
         if key in entries:
             raise SettingsError(f"{place}: {key} is set twice; remove one")
-        entries[key] = _checked(key, _value(node), place, folder)
+        entries[key] = checked_entry(key, _value(node), place, folder)
     return entries
 
 
 def _compose(text: str, name: str) -> yaml.Node | None:
     """Only nodes are built, never objects."""
     try:
-        depth = 0
-        for event in yaml.parse(text, yaml.SafeLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > limits.SETTINGS_DEPTH:
-                raise SettingsError(
-                    f"{name}: it is nested deeper than the limit of {limits.SETTINGS_DEPTH}; flatten it"
-                )
-            if isinstance(event, yaml.AliasEvent):
-                raise SettingsError(f"{name}: YAML aliases (*name) are not read; write the value out")
+        _refuse_depth_and_aliases(text, name)
         node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except yaml.YAMLError as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "a control character")
+        mark = getattr(error, "problem_mark", None)
+        place = f"{name}:{mark.line + 1}" if mark else name
+        problem = getattr(error, "problem", "a control character")
         remedy = "indent with spaces, not tabs" if "\\t" in problem else "check the indentation and quotes"
-        raise SettingsError(
-            f"{name}{f':{mark.line + 1}' if mark else ''}: not valid YAML ({problem}); {remedy}"
-        ) from error
+        raise SettingsError(f"{place}: not valid YAML ({problem}); {remedy}") from error
     return node
 
 
+def _refuse_depth_and_aliases(text: str, name: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        elif isinstance(event, yaml.AliasEvent):
+            raise SettingsError(f"{name}: YAML aliases (*name) are not read; write the value out")
+        if depth > limits.SETTINGS_DEPTH:
+            raise SettingsError(f"{name}: it is nested deeper than the limit of {limits.SETTINGS_DEPTH}; flatten it")
+
+
 def _walk(node: yaml.Node | None, name: str, prefix: str) -> Iterator[tuple[str, yaml.Node, str]]:
+    """Each setting's dotted key, its value and its place."""
     if node is None or _value(node) is None:
         return
     if not isinstance(node, yaml.MappingNode):
         raise SettingsError(f"{name}:{node.start_mark.line + 1}: expected lines of the form `key: value`")
-    for key_node, value in node.value:
+    for key_node, value_node in node.value:
         key = prefix + str(_value(key_node)).lower()
-        if key in _SECTIONS or (not prefix and isinstance(value, yaml.MappingNode) and value.value):
-            yield from _walk(value, name, f"{key}.")
+        looks_like_section = not prefix and isinstance(value_node, yaml.MappingNode) and value_node.value
+        if key in _SECTIONS or looks_like_section:
+            yield from _walk(value_node, name, f"{key}.")
         else:
-            yield key, value, f"{name}:{key_node.start_mark.line + 1}"
+            yield key, value_node, f"{name}:{key_node.start_mark.line + 1}"
 
 
 def _value(node: yaml.Node | None) -> Any:
@@ -136,11 +125,10 @@ def _value(node: yaml.Node | None) -> Any:
     return node.value if isinstance(node, yaml.ScalarNode) else {}
 
 
-def _checked(key: str, value: Any, place: str, folder: Path) -> tuple[Any, str]:
+def checked_entry(key: str, value: Any, place: str, folder: Path = Path()) -> Entry:
+    """A relative path starts from `folder`."""
     if key not in _DEFAULTS:
-        same_name = [known for known in _DEFAULTS if known.endswith("." + key.rpartition(".")[2])]
-        nearest = difflib.get_close_matches(key, same_name or _DEFAULTS, 1, 0)[0]
-        raise SettingsError(f"{place}: there is no setting {key!r}; did you mean {nearest}?")
+        raise SettingsError(f"{place}: there is no setting {key!r}; did you mean {_nearest_key(key)}?")
     if key in _PATHS and isinstance(value, str | Path):
         value = (folder / Path(value).expanduser()).absolute()
     if isinstance(_DEFAULTS[key], list) and isinstance(value, str):
@@ -150,20 +138,32 @@ def _checked(key: str, value: Any, place: str, folder: Path) -> tuple[Any, str]:
             "a".encode(value)
         except (LookupError, TypeError, ValueError) as error:
             raise SettingsError(f"{place}: {value!r} is not an encoding; try cp1252, latin-1 or utf-16") from error
-    return value, place
+    return Entry(value, place)
 
 
-def _validated(entries: _Entries) -> Settings:
+def _nearest_key(key: str) -> str:
+    """The right name in the wrong section comes first."""
+    _, _, name = key.rpartition(".")
+    same_name = [known for known in _DEFAULTS if known.endswith(f".{name}")]
+    (nearest,) = difflib.get_close_matches(key, same_name or _DEFAULTS, n=1, cutoff=0)
+    return nearest
+
+
+def validated(entries: Entries) -> Settings:
     nested: dict[str, Any] = {}
-    for key, (value, _) in entries.items():
+    for key, entry in entries.items():
         section, _, name = key.rpartition(".")
-        (nested.setdefault(section, {}) if section else nested)[name] = value
+        if section:
+            nested.setdefault(section, {})[name] = entry.value
+        else:
+            nested[name] = entry.value
     try:
         return Settings.model_validate(nested)
     except pydantic.ValidationError as error:
-        problem = error.errors()[0]
-        key, cause = ".".join(map(str, problem["loc"][:2])), problem["msg"].removeprefix("Value error, ")
-        if key not in entries:
-            raise SettingsError(f"{key or 'the'} settings: {cause}") from error
-        value, place = entries[key]
-        raise SettingsError(f"{place}: {key} cannot be {str(value)[:60]!r}: {cause[0].lower()}{cause[1:]}") from error
+        problem, *_ = error.errors()
+        section_and_name = problem["loc"][:2]
+        key = ".".join(map(str, section_and_name))
+        cause = problem["msg"].removeprefix("Value error, ")
+        if key not in entries:  # Several settings of a section contradict each other.
+            raise SettingsError(f"{key} settings: {cause}") from error
+        raise entries[key].refusal(key, cause[0].lower() + cause[1:]) from error

@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from segtrain.core.ctc.graph import Graph, GraphBatch, standard_chain
+from segtrain.core.ctc.graph import Graph, GraphBatch
 from segtrain.core.ctc.kernel_cache import cached_jit
 from segtrain.core.ctc.labels import Integers, LabelBatch
 from segtrain.core.ctc.loss import check_scores
+from segtrain.core.ctc.topology import ctc_graph
 
 
 def best_path(scores: NDArray[Any], graph: Graph, beam: float = math.inf) -> tuple[NDArray[np.int32], float]:
@@ -21,7 +22,7 @@ def best_path(scores: NDArray[Any], graph: Graph, beam: float = math.inf) -> tup
     """
     tables = GraphBatch.of([graph])
     classes, sources, weights, ends = (table[0].numpy() for table in tables.tensors()[1:5])
-    reach = int((graph.arcs[:, 1] - graph.arcs[:, 0]).max(initial=0))
+    reach = int((graph.destinations - graph.sources).max(initial=0))
     path, choices = np.zeros(len(scores), np.int32), np.empty((len(scores), len(graph.classes)), np.uint8)
     arcs = np.ascontiguousarray(sources[0].T).view(np.uint32), np.log(weights[0].T, dtype=np.float64, order="C")
     return path, _viterbi(np.ascontiguousarray(scores, np.float64), classes, *arcs, ends, reach, beam, choices, path)
@@ -90,7 +91,7 @@ def forced_align(
     totals = torch.zeros(len(scores), dtype=torch.promote_types(scores.dtype, torch.float32))
     for item, (frames, size) in enumerate(zip(batch.frames.tolist(), batch.sizes.tolist())):
         if frames or size:
-            graph = standard_chain(batch.labels[item, :size].tolist(), blank)
+            graph = ctc_graph(batch.labels[item, :size].tolist(), blank)
             states, totals[item] = best_path(scores[item, :frames].double().numpy(), graph)
             if totals[item] > -math.inf:
                 paths[item, :frames] = torch.from_numpy(graph.classes[states])

@@ -2,106 +2,153 @@
 
 import heapq
 import itertools
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Span, Utterance
+from segtrain.base.records import Span, Tier, Utterance
 from segtrain.core.audio import read_excerpt
 from segtrain.stages.report import media
-from segtrain.storage import alignments
+from segtrain.storage.alignments.reader import StoredAlignment
+from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.times import WordTimes
-
-Record = dict[str, Any]
 
 # With these, the page stays under 20 MB whatever the corpus holds.
 _MEDIA_BYTES = 13_000_000
-_BYTES_A_SECOND = 52_000
+_CARD_BYTES = 1.3 * _MEDIA_BYTES
+_MEDIA_BYTES_A_SECOND = 52_000
+_MARKUP_BYTES_A_SPAN = 150
 _EXCERPT_SECONDS = 20
-_MOST_SHOWN, _MOST_LISTED = 80, 500
+_MOST_SHOWN = 80
+_MOST_LISTED = 500
 _MOST_SPANS = 400
 _LONGEST_LABEL = 60
+_LONGEST_TEXT = 200
+
 _WORST_SHARE = 0.7  # The rest of the room shows ordinary utterances, so that the page is not all failures.
+_NEIGHBOURS = 3  # On each side of a word, in looking for the least confident stretch.
 
 
-def content(folder: Path, reference: WordTimes | None) -> dict[str, Any]:
-    manifest = alignments.read_manifest(folder)
+class _Candidate(NamedTuple):
+    confidence: float
+    number: int
+    media_bytes: float
 
-    def timed() -> Iterator[tuple[int, Record]]:
-        return (
-            (at, record) for at, record in enumerate(alignments.read_records(folder)) if record["status"] != "skipped"
-        )
 
-    ranked = sorted(
-        (record["confidence"], at, min(_EXCERPT_SECONDS, record["end"] - record["start"])) for at, record in timed()
-    )
-    worst, ordinary = _choose(ranked)
-    chosen = set(worst + ordinary)
-    shown, room = [], _MEDIA_BYTES * 1.3
-    for _, record in sorted(
-        (entry for entry in timed() if entry[0] in chosen), key=lambda entry: entry[1]["confidence"]
-    ):
-        card = _card(record, reference)
-        room -= len(str(card)) + 150 * sum(len(spans) for _, spans in card["tiers"])
-        if room > 0:
-            shown.append(card)
-    others = (_row(record) for at, record in timed() if at not in chosen)
-    skipped = (record for record in alignments.read_records(folder) if record["status"] == "skipped")
+@dataclass
+class _Row:
+    id: str
+    status: str
+    confidence: float
+    reason: str
+    text: str
+
+
+@dataclass
+class _Card(_Row):
+    """An utterance, or an excerpt of it, to see and hear."""
+
+    start: float
+    end: float
+    is_excerpt: bool
+    tiers: list[Tier]
+    sound: str = ""
+    picture: str = ""
+    problem: str = ""
+    """Why it has no sound."""
+
+
+def content(alignment: StoredAlignment, reference: WordTimes | None) -> dict[str, Any]:
+    """The records are read several times, so that only the chosen ones are ever in memory."""
+    candidates = []
+    for number, record in enumerate(alignment.utterances()):
+        seconds = min(_EXCERPT_SECONDS, record.end - record.start)
+        candidates.append(_Candidate(record.confidence, number, seconds * _MEDIA_BYTES_A_SECOND))
+    worst, ordinary = _choose(sorted(candidates))
+    chosen = {candidate.number for candidate in worst + ordinary}
+
+    records = [record for number, record in enumerate(alignment.utterances()) if number in chosen]
+    cards = _cards_that_fit(sorted(records, key=lambda record: record.confidence), reference)
+    other_rows = (_row(record) for number, record in enumerate(alignment.utterances()) if number not in chosen)
     return {
-        "counts": manifest["counts"],
-        "units": manifest["units"],
-        "cards": shown,
-        "total": len(ranked),
-        "worst": min(len(worst), len(shown)),
+        "counts": alignment.manifest.counts,
+        "units": alignment.manifest.units,
+        "cards": cards,
+        "total": len(candidates),
+        "worst": min(len(worst), len(cards)),
         "excerpt_seconds": _EXCERPT_SECONDS,
-        "rows": heapq.nsmallest(_MOST_LISTED, others, key=lambda row: row["confidence"]),
-        "skipped": list(itertools.islice(skipped, _MOST_LISTED)),
+        "rows": heapq.nsmallest(_MOST_LISTED, other_rows, key=lambda row: row.confidence),
+        "skipped": list(itertools.islice(alignment.skipped(), _MOST_LISTED)),
     }
 
 
-def _choose(ranked: list[tuple[float, int, float]]) -> tuple[list[int], list[int]]:
+def _choose(ranked: list[_Candidate]) -> tuple[list[_Candidate], list[_Candidate]]:
     """The least confident, and others at even steps through the rest."""
-    numbers, costs = [at for _, at, _ in ranked], np.array([seconds for *_, seconds in ranked]) * _BYTES_A_SECOND
-    if costs.sum() <= _MEDIA_BYTES and len(ranked) <= _MOST_SHOWN:
-        return numbers, []
-    worst = min(int(_WORST_SHARE * _MOST_SHOWN), int(np.searchsorted(costs.cumsum(), _WORST_SHARE * _MEDIA_BYTES)))
-    for count in range(min(_MOST_SHOWN, len(ranked)) - worst, -1, -1):
-        others = np.linspace(len(ranked) - 1, worst, count).astype(int)
-        if costs[:worst].sum() + costs[others].sum() <= _MEDIA_BYTES:
+    sizes = np.array([candidate.media_bytes for candidate in ranked])
+    if sizes.sum() <= _MEDIA_BYTES and len(ranked) <= _MOST_SHOWN:
+        return ranked, []
+    fitting_count = int(np.searchsorted(sizes.cumsum(), _WORST_SHARE * _MEDIA_BYTES))
+    worst_count = min(int(_WORST_SHARE * _MOST_SHOWN), fitting_count)
+    most_ordinary = min(_MOST_SHOWN, len(ranked)) - worst_count
+    for ordinary_count in range(most_ordinary, -1, -1):
+        ranks = np.linspace(len(ranked) - 1, worst_count, ordinary_count).astype(int)
+        if sizes[:worst_count].sum() + sizes[ranks].sum() <= _MEDIA_BYTES:
             break
-    return numbers[:worst], [numbers[at] for at in others]
+    return ranked[:worst_count], [ranked[rank] for rank in ranks]
 
 
-def _row(record: Record) -> Record:
-    text = " ".join(word[0] for word in record["words"][:100])
-    return {name: record[name] for name in ("id", "status", "confidence", "reason")} | {"text": text[:200]}
+def _cards_that_fit(records: list[UtteranceRecord], reference: WordTimes | None) -> list[_Card]:
+    cards = []
+    used_bytes = 0
+    for record in records:
+        card = _card(record, reference)
+        span_count = sum(len(tier.spans) for tier in card.tiers)
+        used_bytes += len(repr(card)) + _MARKUP_BYTES_A_SPAN * span_count
+        if used_bytes >= _CARD_BYTES:
+            break
+        cards.append(card)
+    return cards
 
 
-def _card(record: Record, reference: WordTimes | None) -> Record:
-    words, start, end = [Span(*word) for word in record["words"]], record["start"], record["end"]
-    tiers = [("words", words), ("units", [Span(*unit) for unit in record["units"]])]
-    audio = Path(record["audio"])
+def _row(record: UtteranceRecord) -> _Row:
+    text = " ".join(word.label for word in record.words)
+    return _Row(record.id, record.status, record.confidence, record.reason, text[:_LONGEST_TEXT])
+
+
+def _card(record: UtteranceRecord, reference: WordTimes | None) -> _Card:
+    is_excerpt = record.end - record.start > _EXCERPT_SECONDS
+    start, end = _least_confident_excerpt(record) if is_excerpt else (record.start, record.end)
+    tiers = [Tier("words", record.words), Tier("units", record.units)]
     if reference:
-        whole = Utterance(
-            record["id"], record["recording"], audio, " ".join(word.label for word in words), "", start, end
-        )
-        tiers.append(("reference", list(reference.attach(whole).words)))
-    card = _row(record) | {"is_excerpt": end - start > _EXCERPT_SECONDS, "sound": "", "picture": "", "problem": ""}
-    if card["is_excerpt"]:
-        nearby = np.convolve([1 - word.confidence for word in words], np.ones(7))[3:-3]
-        start = float(np.clip(words[nearby.argmax()].middle - _EXCERPT_SECONDS / 2, start, end - _EXCERPT_SECONDS))
-        start, end = round(start, 3), round(start + _EXCERPT_SECONDS, 3)
+        tiers.append(Tier("reference", _reference_words(record, reference)))
+    visible_tiers = [_visible_part(tier, start, end) for tier in tiers if tier.spans]
+
+    card = _Card(**vars(_row(record)), start=start, end=end, is_excerpt=is_excerpt, tiers=visible_tiers)
     try:
-        samples = media.for_listening(*read_excerpt(audio, start, end))
-        card |= {"sound": media.sound_url(samples), "picture": media.spectrogram_url(samples)}
+        samples = media.for_listening(*read_excerpt(Path(record.audio), start, end))
     except SegtrainError as error:
-        card["problem"] = str(error)
+        return replace(card, problem=str(error))
+    return replace(card, sound=media.sound_url(samples), picture=media.spectrogram_url(samples))
 
-    def visible(spans: list[Span]) -> list[Span]:
-        inside = [span for span in spans if start <= span.middle <= end][:_MOST_SPANS]
-        return [Span(span.label[:_LONGEST_LABEL], span.start, span.end, span.confidence) for span in inside]
 
-    return card | {"start": start, "end": end, "tiers": [(name, visible(spans)) for name, spans in tiers if spans]}
+def _least_confident_excerpt(record: UtteranceRecord) -> tuple[float, float]:
+    doubts = [1 - word.confidence for word in record.words]
+    doubt_nearby = np.convolve(doubts, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS]
+    middle = record.words[doubt_nearby.argmax()].middle
+    start = float(np.clip(middle - _EXCERPT_SECONDS / 2, record.start, record.end - _EXCERPT_SECONDS))
+    return round(start, 3), round(start + _EXCERPT_SECONDS, 3)
+
+
+def _reference_words(record: UtteranceRecord, reference: WordTimes) -> list[Span]:
+    text = " ".join(word.label for word in record.words)
+    utterance = Utterance(record.id, record.recording, Path(record.audio), text, start=record.start, end=record.end)
+    return list(reference.attach(utterance).words)
+
+
+def _visible_part(tier: Tier, start: float, end: float) -> Tier:
+    inside = [span for span in tier.spans if start <= span.middle <= end]
+    shortened = [replace(span, label=span.label[:_LONGEST_LABEL]) for span in inside[:_MOST_SPANS]]
+    return Tier(tier.name, shortened)

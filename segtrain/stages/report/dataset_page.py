@@ -4,64 +4,69 @@ from typing import Any
 
 import numpy as np
 
+from segtrain.base.statistics import SegmentStatistics
 from segtrain.base.wording import corpus_facts, segment_facts
 from segtrain.core.text import Speller
-from segtrain.stages.cutting import word_edges
+from segtrain.stages.prep.cutting import spoken_words
 from segtrain.stages.report import media
 from segtrain.storage.dataset import StoredDataset
 
 _SAMPLES = 8
 _MOST_LISTED = 500
+_CHART_INCHES = 9
+_CHART_REACH = 1.3  # Times the longest duration of interest.
 
 
 def content(dataset: StoredDataset) -> dict[str, Any]:
     manifest = dataset.manifest
-    statistics, problems = manifest["statistics"], manifest["skipped"] + manifest["uncut"]
-    page = {
-        "corpus": corpus_facts(manifest["summary"]),
+    problems = manifest.skipped + manifest.uncut
+    page: dict[str, Any] = {
+        "corpus": corpus_facts(manifest.summary),
         "skipped": problems[:_MOST_LISTED],
         "skipped_total": len(problems),
-        "warnings": manifest["summary"]["warnings"][:_MOST_LISTED],
+        "warnings": manifest.summary.warnings[:_MOST_LISTED],
         "segments": None,
     }
-    if statistics:
-        by_length = np.argsort(dataset.words["length"] + dataset.words["deleted"], kind="stable")
-        chosen = np.unique(np.linspace(0, len(by_length) - 1, _SAMPLES).astype(int))
-        page["segments"] = segment_facts(statistics, manifest["settings"])
-        page["chart"] = _durations(statistics, dataset.settings.segments.max_frames)
-        page["samples"] = [_sample(dataset, number) for number in by_length[chosen]]
+    if manifest.statistics:
+        by_duration = np.argsort(dataset.words["length"] + dataset.words["deleted"], kind="stable")
+        ranks = np.unique(np.linspace(0, len(by_duration) - 1, _SAMPLES).astype(int))
+        page["segments"] = segment_facts(manifest.statistics, dataset.settings.segments, dataset.front_end.clock)
+        page["chart"] = _duration_chart(manifest.statistics, dataset.settings.segments.max_frames)
+        page["samples"] = [_sample(dataset, number) for number in by_duration[ranks]]
     return page
 
 
-def _durations(statistics: dict[str, Any], max_frames: int) -> str:
-    frames, counts = np.array(statistics["durations"]).T
-    limit = int(1.3 * max(max_frames, statistics["max_frames_for_99_percent"])) + 1
-    figure, axes = media.new_chart("word duration in frames (the last bar holds all longer words)", "words", 9)
-    heights = np.bincount(np.minimum(frames, limit), counts, limit + 1)
-    for label, part, colour in (
-        ("whole", slice(max_frames + 1), media.INK),
-        ("clipped", slice(max_frames + 1, None), media.ACCENT),
-    ):
-        places = np.arange(limit + 1)[part]
-        axes.stairs(heights[part], np.r_[places, places[-1] + 1] - 0.5, fill=True, color=colour, label=label)
+def _duration_chart(statistics: SegmentStatistics, max_frames: int) -> str:
+    durations, word_counts = np.array(statistics.durations).T
+    last_bar = int(_CHART_REACH * max(max_frames, statistics.max_frames_for_99_percent)) + 1
+    heights = np.bincount(np.minimum(durations, last_bar), word_counts, last_bar + 1)
+    bar_edges = np.arange(last_bar + 2) - 0.5
+    first_clipped = max_frames + 1
+
+    figure, axes = media.new_chart(
+        "word duration in frames (the last bar holds all longer words)", "words", _CHART_INCHES
+    )
+    axes.stairs(heights[:first_clipped], bar_edges[: first_clipped + 1], fill=True, color=media.INK, label="whole")
+    axes.stairs(heights[first_clipped:], bar_edges[first_clipped:], fill=True, color=media.ACCENT, label="clipped")
     axes.axvline(max_frames + 0.5, color="black", linestyle="--", linewidth=1, label=f"max_frames = {max_frames}")
     axes.legend(frameon=False)
     return media.chart_url(figure)
 
 
 def _sample(dataset: StoredDataset, number: int) -> dict[str, Any]:
-    owner, position, length, deleted, _, _ = dataset.words[number].item()
-    utterance, frames, features = dataset.utterance(owner), dataset.frames(owner), dataset.settings.features
-    speller = Speller(dataset.settings.text)
-    spoken = [at for at, word in enumerate(utterance.words) if speller.is_word(word.label)]
-    edges = word_edges([utterance.words[at] for at in spoken], utterance.start, len(frames), features.clock)
-    first, segment = edges[spoken.index(position), 0], dataset.segments[number]
+    row = dataset.word_row(number)
+    utterance = dataset.utterance(row.utterance)
+    frames = dataset.frames(row.utterance)
+    positions, spans = spoken_words(utterance, len(frames), Speller(dataset.settings.text), dataset.front_end.clock)
+    start = spans.starts[positions.index(row.position)]
+    segment = dataset.segments[number]
+    static = slice(dataset.front_end.static_size)
     return {
-        "word": utterance.words[position].label,
+        "word": utterance.words[row.position].label,
         "utterance": utterance.id,
-        "length": length,
-        "deleted": deleted,
-        "before": media.frames_url(frames[first : first + length, : features.cepstra]),
-        "after": media.frames_url(segment[:, : features.cepstra]),
+        "length": row.length,
+        "deleted": row.deleted,
+        "before": media.frames_url(frames[start : start + row.length, static]),
+        "after": media.frames_url(segment[:, static]),
         "size": len(segment),
     }

@@ -11,48 +11,69 @@ from matplotlib import image
 from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
-from segtrain.core.audio import Samples
+from segtrain.core.arrays import Frames, Samples
 
-INK, ACCENT = "#2563a8", "#c2410c"
+INK = "#2563a8"
+ACCENT = "#c2410c"
+
 _RATE = 16_000
-_WINDOW, _HOP = 160, 64  # A 10 ms window shows formants, as phoneticians read them.
+_PEAK = 0.9
+_WINDOW = 160  # 10 ms shows formants, as phoneticians read them.
+_HOP = 64
+_FFT_SIZE = 256
+_PREEMPHASIS = 0.95
 _RANGE_DB = 60
+_FRAME_RANGE = 3  # Standard deviations.
+_CHART_HEIGHT_INCHES = 2.9
 
 
-def _data_url(kind: str, data: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(data.getvalue()).decode()}"
+def _data_url(media_type: str, file: io.BytesIO) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 def for_listening(samples: Samples, rate: int) -> Samples:
+    """From [samples, channels] to mono, at one rate and loudness."""
     mono = soxr.resample(np.nan_to_num(samples.mean(axis=1)), rate, _RATE)
-    return np.asarray(0.9 * mono / max(1e-6, np.abs(mono).max(initial=0)), np.float32)
+    peak = max(1e-6, np.abs(mono).max(initial=0))
+    return np.asarray(_PEAK * mono / peak, np.float32)
 
 
 def sound_url(samples: Samples) -> str:
     """WAV, which every browser plays and seeks exactly, where a compressed format would shift the words."""
-    data = io.BytesIO()
-    soundfile.write(data, samples, _RATE, "PCM_16", format="WAV")
-    return _data_url("audio/wav", data)
+    file = io.BytesIO()
+    soundfile.write(file, samples, _RATE, "PCM_16", format="WAV")
+    return _data_url("audio/wav", file)
 
 
 def spectrogram_url(samples: Samples) -> str:
-    emphasised = np.pad(np.r_[0, samples[1:] - 0.95 * samples[:-1]], _WINDOW // 2)
-    power = np.abs(np.fft.rfft(sliding_window_view(emphasised, _WINDOW)[::_HOP] * np.hanning(_WINDOW), 256)) ** 2
-    decibels, data = 10 * np.log10(power.T + 1e-12), io.BytesIO()
-    top = np.percentile(decibels, 99.9)
-    image.imsave(data, decibels, top - _RANGE_DB, top, "gray_r", "jpeg", "lower", pil_kwargs={"quality": 60})
-    return _data_url("image/jpeg", data)
+    emphasised = np.r_[0, samples[1:] - _PREEMPHASIS * samples[:-1]]
+    windows = sliding_window_view(np.pad(emphasised, _WINDOW // 2), _WINDOW)[::_HOP]
+    power = np.abs(np.fft.rfft(windows * np.hanning(_WINDOW), _FFT_SIZE)) ** 2
+    decibels = 10 * np.log10(power.T + 1e-12)
+    loudest = np.percentile(decibels, 99.9)
+    file = io.BytesIO()
+    image.imsave(
+        file,
+        decibels,
+        vmin=loudest - _RANGE_DB,
+        vmax=loudest,
+        cmap="gray_r",
+        format="jpeg",
+        origin="lower",
+        pil_kwargs={"quality": 60},
+    )
+    return _data_url("image/jpeg", file)
 
 
-def frames_url(frames: Any) -> str:
-    """[time, features], one pixel each."""
-    data = io.BytesIO()
-    image.imsave(data, frames.T, -3, 3, "RdBu_r", "png", "lower")
-    return _data_url("image/png", data)
+def frames_url(frames: Frames) -> str:
+    """One pixel for each value."""
+    file = io.BytesIO()
+    image.imsave(file, frames.T, vmin=-_FRAME_RANGE, vmax=_FRAME_RANGE, cmap="RdBu_r", format="png", origin="lower")
+    return _data_url("image/png", file)
 
 
-def new_chart(x_label: str, y_label: str, width: float = 5.2) -> tuple[Figure, Any]:
-    figure = Figure((width, 2.9), layout="constrained")
+def new_chart(x_label: str, y_label: str, width_inches: float = 5.2) -> tuple[Figure, Any]:
+    figure = Figure((width_inches, _CHART_HEIGHT_INCHES), layout="constrained")
     axes = figure.subplots()
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
@@ -60,6 +81,6 @@ def new_chart(x_label: str, y_label: str, width: float = 5.2) -> tuple[Figure, A
 
 
 def chart_url(figure: Figure) -> str:
-    data = io.BytesIO()
-    figure.savefig(data, format="svg", metadata={"Date": None, "Creator": None})
-    return _data_url("image/svg+xml", data)
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return _data_url("image/svg+xml", file)

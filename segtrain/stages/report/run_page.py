@@ -5,11 +5,14 @@ from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
-from segtrain.base.wording import duration
+from segtrain.base.settings import Settings
+from segtrain.base.statistics import EpochFigures
+from segtrain.base.wording import Fact, duration
 from segtrain.stages.report import media
 from segtrain.storage import runs
+from segtrain.storage.tensors import load_arrays
 
-_CURVES = {
+_CURVE_TITLES = {
     "loss": "training loss",
     "validation_cer": "validation CER (%)",
     "validation_wer": "validation WER (%)",
@@ -20,36 +23,66 @@ _MOST_POINTS = 2_000
 
 
 def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
-    summary, history = record.summary or {}, []
-    if summary:
-        history = summary["history"]
-    elif (folder / runs.CHECKPOINT).is_file():
-        history = runs.load_arrays(folder / runs.CHECKPOINT)[1]["history"]
-    facts = [("task", record.settings.task), ("dataset", record.dataset)]
-    facts += [("state", "finished" if summary else "not finished; train --resume goes on")]
+    summary = record.summary
+    history = summary.history if summary else _history_so_far(folder)
+    kept_epoch = summary.best["epoch"] if summary else None
+    charts = {}
+    for name, title in _CURVE_TITLES.items():
+        if history and name in history[-1]:
+            charts[title] = _curve(history, name, kept_epoch)
+    return {
+        "facts": _facts(record, history),
+        "charts": charts,
+        "sections": _by_section(record.settings),
+        "aligned": summary.aligned if summary else None,
+    }
+
+
+def _history_so_far(folder: Path) -> list[EpochFigures]:
+    if not (folder / runs.CHECKPOINT).is_file():
+        return []
+    _, notes = load_arrays(folder / runs.CHECKPOINT, runs.RESTORE_OR_RETRAIN)
+    history: list[EpochFigures] = notes["history"]
+    return history
+
+
+def _facts(record: runs.RunRecord, history: list[EpochFigures]) -> list[Fact]:
+    summary = record.summary
+    facts = [
+        Fact("task", record.settings.task),
+        Fact("dataset", record.dataset),
+        Fact("state", "finished" if summary else "not finished; train --resume goes on"),
+    ]
+    if summary and summary.phases:
+        facts.append(Fact("earlier phases", ", ".join(summary.phases)))
     if history:
-        facts += [("training", f"{len(history)} epochs in {duration(history[-1]['seconds'])}")]
+        facts.append(Fact("training", f"{len(history)} epochs in {duration(history[-1]['seconds'])}"))
     if summary:
-        facts += [("device", summary["device"]), ("examples", f"{summary['examples']:,}")]
-        facts += [("kept", f"epoch {summary['best']['epoch']}")]
-        facts += [(_CURVES[name], value) for name, value in summary["best"].items() if name in _CURVES]
-    sections: dict[str, list[tuple[str, object]]] = {}
-    for key, value in record.settings.flat().items():
-        if "." in key:
-            sections.setdefault(key.split(".")[0], []).append(
-                (key.split(".")[1], "none" if value in (None, "", []) else value)
-            )
-    kept = summary["best"]["epoch"] if summary else None
-    charts = [(_CURVES[name], _curve(history, name, kept)) for name in _CURVES if history and name in history[-1]]
-    return {"facts": facts, "charts": charts, "sections": sections, "aligned": summary.get("aligned")}
+        facts.append(Fact("device", summary.device))
+        facts.append(Fact("examples", f"{summary.facts['examples']:,}"))
+        facts.append(Fact("kept", f"epoch {summary.best['epoch']}"))
+        facts += [Fact(_CURVE_TITLES[name], value) for name, value in summary.best.items() if name in _CURVE_TITLES]
+    return facts
 
 
-def _curve(history: list[dict[str, float]], name: str, kept: int | None) -> str:
-    figure, axes = media.new_chart("epoch", _CURVES[name])
-    rows = history[:: 1 + len(history) // _MOST_POINTS]
-    axes.plot([row["epoch"] for row in rows], [row[name] for row in rows], color=media.INK, marker=".")
+def _by_section(settings: Settings) -> dict[str, list[Fact]]:
+    sections: dict[str, list[Fact]] = {}
+    for key, value in settings.flat().items():
+        section, _, name = key.partition(".")
+        if name:
+            shown = "none" if value in (None, "", []) else value
+            sections.setdefault(section, []).append(Fact(name, shown))
+    return sections
+
+
+def _curve(history: list[EpochFigures], name: str, kept_epoch: float | None) -> str:
+    points = history[:: 1 + len(history) // _MOST_POINTS]
+    epochs = [figures["epoch"] for figures in points]
+    values = [figures[name] for figures in points]
+    figure, axes = media.new_chart("epoch", _CURVE_TITLES[name])
+    axes.plot(epochs, values, color=media.INK, marker=".")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    if kept:
-        axes.axvline(kept, color=media.ACCENT, linestyle="--", linewidth=1, label="kept")
+    if kept_epoch:
+        axes.axvline(kept_epoch, color=media.ACCENT, linestyle="--", linewidth=1, label="kept")
         axes.legend(frameon=False)
     return media.chart_url(figure)

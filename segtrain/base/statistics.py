@@ -1,0 +1,59 @@
+"""The figures that describe a dataset, a training and an alignment. The fields' names are stored keys."""
+
+from dataclasses import dataclass
+
+EpochFigures = dict[str, int | float]
+"""The `epoch`, the `seconds` so far and the `loss`, then the figures of the task's validation."""
+
+
+@dataclass
+class CorpusSummary:
+    utterances: int
+    words: int
+    long_recordings: int
+    seconds: float
+    speakers: int
+    sample_rates: dict[str, int]
+    """How many utterances have each."""
+    alphabet: dict[str, int]
+    """How often each letter occurs."""
+    rare_letters: list[str]
+    unspelt: int
+    """Digits and tags."""
+    warnings: list[str]
+    layout: str
+
+
+@dataclass
+class SegmentStatistics:
+    """Every frame is kept, deleted by clipping, dropped with its word, or in a pause."""
+
+    dropped_words: int
+    dropped_frames: int
+    frames: int
+    pause_frames: int
+    doubtful_words: int
+    words: int
+    kept_frames: int
+    deleted_frames: int
+    clipped_words: int
+    one_letter_words: int
+    duration_percentiles: dict[str, int]
+    durations: list[tuple[int, int]]
+    """Each length in frames, and how many words have it."""
+    most_words: int
+    """In one utterance."""
+    max_frames_for_99_percent: int
+    max_words_for_99_percent: int
+    reconstitution: str
+    resampling_error: float
+
+
+@dataclass
+class AlignmentCounts:
+    """The utterances of each status, and their words."""
+
+    ok: int = 0
+    doubtful: int = 0
+    skipped: int = 0
+    words: int = 0

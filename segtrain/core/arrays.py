@@ -1,0 +1,16 @@
+"""Names for the kinds of array that pass between modules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Samples = NDArray[np.float32]
+Frames = NDArray[np.float32]
+"""[time, features]"""
+Energy = NDArray[np.float32]
+"""[time]: each frame's log energy, normalised if the frames are."""
+Floats = NDArray[np.float64]
+Integers = NDArray[np.int64]
+Mask = NDArray[np.bool_]
+NamedArrays = dict[str, NDArray[Any]]

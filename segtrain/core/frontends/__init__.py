@@ -1,0 +1,14 @@
+"""Front ends turn samples into frames. The setting `features.front_end` names one."""
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.settings import FeatureSettings
+from segtrain.core.frontends.base import FrontEnd
+from segtrain.core.frontends.mfcc import Mfcc
+
+FRONT_ENDS: dict[str, type[FrontEnd]] = {"mfcc": Mfcc}
+
+
+def front_end_for(settings: FeatureSettings) -> FrontEnd:
+    if settings.front_end not in FRONT_ENDS:  # Only stored settings get here with such a name.
+        raise SegtrainError(f"the saved settings name the unknown front end {settings.front_end!r}; upgrade segtrain")
+    return FRONT_ENDS[settings.front_end](settings)

@@ -1,0 +1,106 @@
+"""MFCCs as python_speech_features defines them."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+from python_speech_features import get_filterbanks
+
+from segtrain.base.settings import FeatureSettings
+from segtrain.core.arrays import Floats, Frames, Samples
+from segtrain.core.frontends.base import FrontEnd
+
+_WINDOWS: dict[str, Callable[[int], NDArray[np.floating]]] = {
+    "hamming": np.hamming,
+    "hann": np.hanning,
+    "rectangular": np.ones,
+}
+_FRAMES_AT_ONCE = 256  # Few enough to stay in the cache.
+_EPSILON = np.finfo(np.float64).eps
+_LIFTER = 22
+
+
+class Mfcc(FrontEnd):
+    energy_column = 0
+    """The log energy takes the place of c0."""
+
+    def __init__(self, settings: FeatureSettings) -> None:
+        super().__init__(settings)
+        window_size = self.clock.window
+        self._fft_size = 1 << (window_size - 1).bit_length()
+        self._window = _WINDOWS[settings.window](window_size).astype(np.float32)
+
+        mel_filters = get_filterbanks(
+            settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz
+        )
+        # A last filter that passes everything gives the frame's energy in the same product.
+        filters = np.vstack([mel_filters, np.ones(mel_filters.shape[1])])
+        self._filters = (filters.T / self._fft_size).astype(np.float32)
+
+        self._dct = scipy.fft.dct(np.eye(settings.filters), norm="ortho")[:, : settings.cepstra]
+        lifter = 1 + _LIFTER / 2 * np.sin(np.pi * np.arange(settings.cepstra) / _LIFTER)
+        self._liftered_dct = (self._dct * lifter).astype(np.float32)
+
+    @property
+    def static_size(self) -> int:
+        return self.settings.cepstra
+
+    @property
+    def mel_bands(self) -> int:
+        return self.settings.filters
+
+    def static_features(self, blocks: Iterable[Samples]) -> Frames:
+        clock = self.clock
+        parts: list[Frames] = []
+        unframed = np.zeros(0, np.float32)
+        previous_sample = 0.0
+        sample_count = 0
+        for block in filter(len, blocks):
+            unframed = np.concatenate([unframed, self._preemphasised(block, previous_sample)])
+            previous_sample = block[-1]
+            sample_count += len(block)
+            if len(unframed) < clock.window:
+                continue
+            windows = sliding_window_view(unframed, clock.window)[:: clock.hop]
+            for first in range(0, len(windows), _FRAMES_AT_ONCE):
+                parts.append(self._cepstra(windows[first : first + _FRAMES_AT_ONCE]))
+            unframed = unframed[len(windows) * clock.hop :]
+        if sum(map(len, parts)) < clock.frame_count(sample_count):
+            last_window = np.pad(unframed, (0, clock.window - len(unframed)))
+            parts.append(self._cepstra(last_window[None]))
+        return np.concatenate(parts)
+
+    def _preemphasised(self, block: Samples, previous_sample: float) -> Samples:
+        factor = self.settings.preemphasis
+        result = np.empty_like(block)
+        result[0] = block[0] - factor * previous_sample
+        np.multiply(block[:-1], np.float32(-factor), out=result[1:])
+        result[1:] += block[1:]
+        return result
+
+    def _cepstra(self, windows: Samples) -> Frames:
+        """From [frames, window] to [frames, cepstra]."""
+        padded = np.zeros((len(windows), self._fft_size), np.float32)
+        np.multiply(windows, self._window, out=padded[:, : len(self._window)])
+        magnitudes = np.abs(scipy.fft.rfft(padded))
+        energies = np.square(magnitudes, out=magnitudes) @ self._filters
+        energies[energies == 0] = _EPSILON
+        np.log(energies, out=energies)
+        log_mel = energies[:, : self.mel_bands]
+        log_energy = energies[:, self.mel_bands]
+        cepstra = log_mel @ self._liftered_dct
+        cepstra[:, self.energy_column] = log_energy
+        return cepstra
+
+    def remix_bands(self, mixing: Floats) -> Floats:
+        # Normalising took away each cepstrum's size. In speech it falls about as 1 / (k + 1), which is near enough.
+        sizes = 1 / (1 + np.arange(self.static_size))
+        to_bands = self._dct.T * sizes[:, None]
+        to_cepstra = self._dct / sizes
+        remixed = to_bands @ mixing @ to_cepstra
+        without_energy = slice(self.energy_column + 1, None)
+        matrix = np.eye(self.static_size)
+        matrix[without_energy, without_energy] = remixed[without_energy, without_energy]
+        return matrix / np.maximum(1, np.linalg.norm(matrix, axis=0))

@@ -1,0 +1,79 @@
+"""The processes that torchrun started for one command. A process that is alone never imports torch."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    import torch
+
+_Value = TypeVar("_Value")
+
+# The other ranks may wait for hours while rank 0 cuts segments or writes results.
+_TIMEOUT = timedelta(hours=24)
+
+
+@dataclass(frozen=True)
+class ProcessGroup:
+    rank: int = 0
+    world_size: int = 1
+    local_rank: int = 0
+    local_world_size: int = 1
+
+    @property
+    def is_rank_zero(self) -> bool:
+        """Only rank 0 writes results."""
+        return self.rank == 0
+
+    def own_share(self, items: Sequence[_Value]) -> Sequence[_Value]:
+        """The ranks take the items in turn."""
+        return items[self.rank :: self.world_size]
+
+    def all_reduce(self, tensor: "torch.Tensor") -> "torch.Tensor":
+        """Sums over the ranks, in place."""
+        if self.world_size > 1:
+            _distributed().all_reduce(tensor)
+        return tensor
+
+    def all_gather(self, value: _Value) -> list[_Value]:
+        """Every rank's value, on every rank."""
+        values = [value] * self.world_size
+        if self.world_size > 1:
+            _distributed().all_gather_object(values, value)
+        return values
+
+    def broadcast(self, value: _Value) -> _Value:
+        """Rank 0's value, on every rank."""
+        return self.all_gather(value)[0]
+
+    def barrier(self) -> None:
+        self.all_gather(None)
+
+
+def _distributed() -> Any:
+    import torch.distributed
+
+    return torch.distributed
+
+
+@contextmanager
+def joined_group() -> Iterator[ProcessGroup]:
+    world_size = int(os.environ.get("WORLD_SIZE", 1))
+    if world_size == 1 or "RANK" not in os.environ:
+        yield ProcessGroup()
+        return
+    import torch
+
+    has_nccl = torch.cuda.is_available() and _distributed().is_nccl_available()
+    _distributed().init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=_TIMEOUT)
+    yield ProcessGroup(
+        rank=int(os.environ["RANK"]),
+        world_size=world_size,
+        local_rank=int(os.environ.get("LOCAL_RANK", 0)),
+        local_world_size=int(os.environ.get("LOCAL_WORLD_SIZE", 1)),
+    )
+    # Not after an error: the others may be waiting in a collective, and the launcher stops them.
+    _distributed().destroy_process_group()

@@ -1,0 +1,59 @@
+"""The aligner: a monophone HMM, started flat with Gaussians and then scored by a hybrid network."""
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+from segtrain.base.wording import counted
+from segtrain.learning.task import Phase, Task
+
+if TYPE_CHECKING:
+    from segtrain.base.records import Alignment, Utterance
+    from segtrain.base.settings import Settings
+    from segtrain.core.arrays import Frames
+    from segtrain.core.frame_spans import FrameSpans
+    from segtrain.learning.aligner.model import AlignerModel
+    from segtrain.learning.training.job import Job
+
+
+class AlignerTask(Task["AlignerModel"]):
+    name = "aligner"
+    verb = "align"
+    writes_alignment = True
+
+    def problem_with(self, settings: "Settings") -> str | None:
+        if settings.model.subsampling > 1 or settings.model.blocks:
+            return "an aligner needs model.subsampling 1 and model.blocks 0, to keep its frames local"
+        return None
+
+    def model_class(self) -> type["AlignerModel"]:
+        from segtrain.learning.aligner.model import AlignerModel
+
+        return AlignerModel
+
+    def phases(self, job: "Job") -> Iterator[Phase]:
+        from segtrain.learning.aligner.phases import AlignerPhases
+
+        return iter(AlignerPhases(job))
+
+    def align(
+        self,
+        model: "AlignerModel",
+        utterance: "Utterance",
+        frames: "Frames",
+        seconds: float,
+        corrected: "FrameSpans | None",
+    ) -> "Alignment":
+        from segtrain.learning.aligner.alignment import align
+
+        return align(model, frames, utterance.tokens, utterance.start, seconds, corrected)
+
+    def describe(self, facts: Mapping[str, Any]) -> list[str]:
+        lines = []
+        if "lexicon_coverage" in facts:
+            lines.append(f"the lexicon has {facts['lexicon_coverage']}% of the words")
+        if "corrected_utterances" in facts:
+            lines.append(f"corrected times constrained {counted(facts['corrected_utterances'], 'utterance')}")
+        return lines
+
+
+ALIGNER = AlignerTask()

@@ -1,0 +1,104 @@
+"""First alignments from no model at all: one diagonal Gaussian for each state, re-estimated by Baum-Welch."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import torch
+from torch import Tensor
+
+from segtrain.base.progress import Progress
+from segtrain.core.frontends.base import FrontEnd
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, PAUSE
+from segtrain.learning.aligner.parameters import FlatStart
+from segtrain.learning.aligner.posteriors import HmmBatch, class_targets
+from segtrain.learning.aligner.scores import Emissions, emissions
+
+
+@dataclass
+class Gaussians:
+    weights: Tensor
+    """[1 + 2 * features, classes]: maps a frame's sufficient statistics to each class's log-likelihood."""
+
+    @classmethod
+    def of(cls, means: Tensor, variances: Tensor) -> Self:
+        """Both are [classes, features]."""
+        constants = -0.5 * (means.square() / variances + variances.log()).sum(dim=1, keepdim=True)
+        weights = torch.cat([constants, means / variances, -0.5 / variances], dim=1)
+        return cls(weights.T.float().contiguous())
+
+    def emissions(self, frames: Tensor, acoustic_scale: float) -> Emissions:
+        return emissions(_sufficient_statistics(frames) @ self.weights, acoustic_scale)
+
+
+class FlatStartResult(NamedTuple):
+    gaussians: Gaussians
+    prior: Tensor
+    """Each class's share of the frames."""
+
+
+def flat_start(
+    batches: Callable[[], Iterable[HmmBatch]],
+    front_end: FrontEnd,
+    first_means: Tensor,
+    acoustic_scales: Sequence[float],
+    group: ProcessGroup,
+    progress: Progress,
+) -> FlatStartResult:
+    """One round for each acoustic scale.
+
+    `batches` gives this rank's part of the data. The classes start from `first_means`, [classes, features], except
+    for the pause, which starts from the quietest frames.
+    """
+    progress.start("Flat start", len(acoustic_scales))
+    class_count, feature_count = first_means.shape
+    statistics = torch.zeros(class_count, 1 + 2 * feature_count, dtype=torch.float64)
+    for batch in batches():
+        for padded_frames, length in zip(batch.frames, batch.lengths.tolist()):
+            quiet_frames = _quietest(padded_frames[:length], front_end)
+            statistics[PAUSE] += _sufficient_statistics(quiet_frames).sum(dim=0)
+    gaussians = _estimate(group.all_reduce(statistics))
+    flat = Gaussians.of(first_means, torch.ones_like(first_means))
+    gaussians.weights[:, FIRST_UNIT_CLASS:] = flat.weights[:, FIRST_UNIT_CLASS:]
+
+    for acoustic_scale in acoustic_scales:
+        statistics.zero_()
+        for batch in batches():
+            posteriors = class_targets(gaussians.emissions(batch.frames, acoustic_scale), batch, triton=True)
+            statistics += posteriors.flatten(0, 1).T @ _sufficient_statistics(batch.frames).flatten(0, 1)
+        gaussians = _estimate(group.all_reduce(statistics))
+        progress.advance()
+
+    occupancies, _, _ = _split(statistics)
+    smoothed = occupancies.squeeze(1) + 1
+    return FlatStartResult(gaussians, (smoothed / smoothed.sum()).float())
+
+
+def _quietest(frames: Tensor, front_end: FrontEnd) -> Tensor:
+    count = max(1, int(FlatStart.QUIET_SHARE * len(frames)))
+    by_energy = front_end.energy(frames).argsort(stable=True)
+    return frames[by_energy[:count]]
+
+
+def _sufficient_statistics(frames: Tensor) -> Tensor:
+    """From [..., features] to a one, the features and their squares, side by side."""
+    ones = frames.new_ones(*frames.shape[:-1], 1)
+    return torch.cat([ones, frames, frames.square()], dim=-1)
+
+
+def _split(statistics: Tensor) -> tuple[Tensor, ...]:
+    """The occupancies, the sums and the sums of squares."""
+    feature_count = statistics.shape[1] // 2
+    return tuple(statistics.split([1, feature_count, feature_count], dim=1))
+
+
+def _estimate(statistics: Tensor) -> Gaussians:
+    """Each class also gets some frames of a standard normal, and its variance some of the mean variance."""
+    occupancies, sums, sums_of_squares = _split(statistics)
+    counts = occupancies + FlatStart.PRIOR_FRAMES
+    means = sums / counts
+    variances = (sums_of_squares + FlatStart.PRIOR_FRAMES) / counts - means.square()
+    smoothing = FlatStart.VARIANCE_SMOOTHING_FRAMES
+    smoothed_variances = (variances * counts + variances.mean(dim=0) * smoothing) / (counts + smoothing)
+    return Gaussians.of(means, smoothed_variances)

@@ -1,0 +1,152 @@
+"""Builds a transcript's HMM: left-to-right states for each unit, and an optional gap around every word.
+
+Untranscribed speech has two ways out. A pause always accepts some speech, at a low score. In decoding, a gap may also
+enter a garbage state, which scores any speech nearly as well as the right letters do, but is dear to enter. So a false
+start or an aside becomes one stretch, and the words around it stay together.
+"""
+
+import zlib
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segtrain.core.arrays import Floats, Integers
+from segtrain.core.ctc.graph import ALWAYS
+from segtrain.core.ctc.topology import Garbage, WordGraph, word_graph
+from segtrain.core.frame_spans import FrameSpans
+from segtrain.core.text import Speller, Spelling
+from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, PAUSE, AlignerModel
+from segtrain.learning.aligner.parameters import Anchors, Bootstrap, Hybrid, Topology
+
+Hmm = WordGraph
+Word = Sequence[Spelling]
+"""Its variants, of which the first is the usual one."""
+
+
+class UnitTopology(NamedTuple):
+    states_per_unit: int
+    skip_weight: float
+
+
+def topology_for_rate(unit_seconds: float) -> UnitTopology:
+    span = Topology.SLOW_UNIT_SECONDS - Topology.FAST_UNIT_SECONDS
+    slowness = np.clip((unit_seconds - Topology.FAST_UNIT_SECONDS) / span, 0, 1)
+    states = Topology.FAST_STATES if slowness < 0.5 else Topology.SLOW_STATES
+    skip_weight = Topology.FAST_SKIP_WEIGHT * (Topology.SLOW_SKIP_WEIGHT / Topology.FAST_SKIP_WEIGHT) ** slowness
+    return UnitTopology(states, float(skip_weight))
+
+
+def words_of(speller: Speller, tokens: Sequence[str]) -> list[Word]:
+    """One for each token that is not bare punctuation."""
+    return [speller.variants(token) for token in tokens if speller.is_word(token)]
+
+
+def training_words_of(speller: Speller, tokens: Sequence[str]) -> list[Word]:
+    """As `words_of`, but some words are spelt out although the lexicon has them. The text decides which."""
+    words: list[Word] = []
+    for position, token in enumerate(tokens, zlib.crc32(" ".join(tokens).encode())):
+        if not speller.is_word(token):
+            continue
+        is_spelt_out = position % Hybrid.SPELT_OUT_ONE_IN == 0
+        words.append([speller.letters(token)] if is_spelt_out else speller.variants(token))
+    return words
+
+
+def usual_variants(words: Sequence[Word]) -> list[Word]:
+    return [word[:1] for word in words]
+
+
+def unit_counts(words: Sequence[Word]) -> Integers:
+    """Of each word's usual variant."""
+    return np.array([len(usual) for usual, *_ in words])
+
+
+def frames_required(words: Sequence[Word], states_per_unit: int) -> int:
+    """The shortest path, which skips every other state."""
+    return sum(min(map(len, word)) * states_per_unit // 2 + 1 for word in words)
+
+
+def training_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpans | None = None) -> Hmm:
+    hmm = word_graph(_classes(model, words), PAUSE, Topology.TRAINING_GAP_WEIGHT, model.skip_weight)
+    if corrected:
+        _hold_to(corrected, hmm, words, model.states_per_unit)
+    return hmm
+
+
+def decoding_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpans | None = None) -> Hmm:
+    garbage = Garbage(model.garbage_class, Topology.GARBAGE_ENTRY_WEIGHT)
+    hmm = word_graph(_classes(model, words), PAUSE, Topology.DECODING_GAP_WEIGHT, model.skip_weight, garbage)
+    if corrected:
+        _hold_to(corrected, hmm, words, model.states_per_unit)
+    return hmm
+
+
+def anchor_hmm(model: AlignerModel, words: Sequence[Word]) -> Hmm:
+    """For a window of a long recording: a path may skip words, and may end anywhere."""
+    hmm = word_graph(
+        _classes(model, words),
+        PAUSE,
+        Topology.TRAINING_GAP_WEIGHT,
+        model.skip_weight,
+        word_skip_weight=Anchors.WORD_SKIP_WEIGHT,
+    )
+    hmm.graph.final = list(range(len(hmm.graph.classes)))
+    return hmm
+
+
+def banded_hmm(model: AlignerModel, words: Sequence[Word], diagonal: Floats, may_end_early: bool) -> Hmm:
+    """A path stays near `diagonal`, the state that is expected on each frame."""
+    hmm = training_hmm(model, words)
+    graph = hmm.graph
+    states = np.arange(len(graph.classes))
+    graph.opens[:] = np.searchsorted(diagonal, states - Bootstrap.BAND_STATES)
+    graph.closes[:] = np.searchsorted(diagonal, states + Bootstrap.BAND_STATES)
+    if may_end_early:
+        graph.final = states[graph.closes >= len(diagonal)].tolist()
+    return hmm
+
+
+def word_spans(hmm: Hmm, path: NDArray[np.int32]) -> FrameSpans:
+    """From the state on each frame to each word's frames. A word that the path skips is not found."""
+    word_count = len(hmm.first_states)
+    frames_in_words = np.flatnonzero(~hmm.is_gap[path])
+    visited, firsts, lengths = np.unique(hmm.word[path[frames_in_words]], return_index=True, return_counts=True)
+    spans = FrameSpans.none_found(word_count)
+    spans.starts[visited] = frames_in_words[firsts]
+    spans.stops[visited] = frames_in_words[firsts] + lengths
+    return spans
+
+
+def _classes(model: AlignerModel, words: Sequence[Word]) -> list[list[list[int]]]:
+    """The class of each state of each variant of each word."""
+    states = model.states_per_unit
+
+    def of_variant(spelling: Spelling) -> list[int]:
+        classes: list[int] = []
+        for number in map(model.alphabet.number, spelling):
+            if number is None:
+                classes += [model.unknown_class] * states
+            else:
+                first = FIRST_UNIT_CLASS + number * states
+                classes += range(first, first + states)
+        return classes
+
+    return [list(map(of_variant, word)) for word in words]
+
+
+def _hold_to(corrected: FrameSpans, hmm: Hmm, words: Sequence[Word], states_per_unit: int) -> None:
+    """Opens each state only on its word's or its gap's corrected frames. A word too short for its states gets more."""
+    required = np.array([frames_required([word], states_per_unit) for word in words])
+    slack = Topology.CORRECTED_SLACK_FRAMES + np.maximum(0, required - corrected.lengths)
+    word_opens = corrected.starts - slack
+    word_closes = corrected.stops + slack
+    gap_opens = np.r_[0, corrected.stops - slack]
+    gap_closes = np.r_[corrected.starts + slack, ALWAYS]
+
+    in_gap = hmm.is_gap
+    hmm.graph.opens[~in_gap] = word_opens[hmm.word[~in_gap]]
+    hmm.graph.closes[~in_gap] = word_closes[hmm.word[~in_gap]]
+    hmm.graph.opens[in_gap] = gap_opens[hmm.word[in_gap]]
+    hmm.graph.closes[in_gap] = gap_closes[hmm.word[in_gap]]

@@ -1,0 +1,138 @@
+"""Trains the hybrid network: a cross-entropy on each frame, against the HMM's posteriors as soft targets.
+
+The Gaussians of the flat start give those posteriors at first, and later the network's own scores do. Then the
+gradient is that of the CTC loss over the transcript's HMM.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from segtrain.core.arrays import Integers
+from segtrain.core.ctc import backend
+from segtrain.core.ctc.graph import Graph, GraphBatch
+from segtrain.learning.aligner import confidence, hmm, timing
+from segtrain.learning.aligner.flat_start import Gaussians, flat_start
+from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, AlignerModel
+from segtrain.learning.aligner.parameters import FlatStart, Hybrid
+from segtrain.learning.aligner.posteriors import HmmBatch, class_targets
+from segtrain.learning.aligner.scores import emissions
+from segtrain.learning.training import augmentation
+from segtrain.learning.training.examples import Example, padded, split_into_batches
+from segtrain.learning.training.objective import Batch, CtcObjective, Forward
+
+# The names under which checkpoints hold the objective's state.
+_GAUSSIANS = "gaussians"
+_RUNNING_LLR = "fit"
+
+
+@dataclass
+class AlignerBatch(Batch):
+    clean: HmmBatch
+    is_corrected: Tensor
+
+
+class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
+    needs_flat_start = True
+
+    def begin(self) -> None:
+        if not self.needs_flat_start:
+            return
+        random = np.random.default_rng(self.settings.train.seed)
+        sample = self.examples.sample(self.model.clock.frames_in(FlatStart.SECONDS), random)
+        batch_count = math.ceil(len(sample) / FlatStart.BATCH_UTTERANCES)
+        all_batches = split_into_batches(sample.frame_counts, batch_count, random)
+        own_batches = [sample.subset(indices) for indices in self.group.own_share(all_batches)]
+        graph_batches = [GraphBatch.of(list(map(self._flat_start_graph, examples))) for examples in own_batches]
+
+        def batches() -> Iterator[HmmBatch]:
+            for examples, graphs in zip(own_batches, graph_batches):
+                frames = padded([example.frames for example in examples], round_up=False)
+                yield HmmBatch(frames, torch.from_numpy(examples.frame_counts), graphs)
+
+        front_end = self.model.front_end
+        means = torch.zeros(self.model.class_count, front_end.size)
+        scales = np.geomspace(FlatStart.FIRST_SCALE, FlatStart.LAST_SCALE, self.settings.aligner.flat_start_rounds)
+        gaussians, prior = flat_start(batches, front_end, means, scales.tolist(), self.group, self.progress)
+        self.state[_GAUSSIANS] = gaussians.weights.to(self.model.device)
+        self.model.network.prior.copy_(prior)
+
+    def _flat_start_graph(self, example: Example) -> Graph:
+        """One variant only: while all states are alike, the longest would win for its number of paths."""
+        words = hmm.usual_variants(hmm.training_words_of(self.model.speller, example.tokens))
+        return hmm.training_hmm(self.model, words, example.corrected).graph
+
+    def _graph(self, example: Example) -> Graph:
+        words = hmm.training_words_of(self.model.speller, example.tokens)
+        return hmm.training_hmm(self.model, words, example.corrected).graph
+
+    def batch(self, indices: Integers, random: np.random.Generator) -> AlignerBatch:
+        examples = [self.examples[index] for index in indices]
+        augmented = []
+        for example in examples:
+            frames = augmentation.change_spectrum(example.frames, self.settings.augment, self.model.front_end, random)
+            augmented.append(augmentation.mask_time(frames, self.settings.augment, random))
+        clean = HmmBatch(
+            frames=padded([example.frames for example in examples]),
+            lengths=torch.from_numpy(self.examples.frame_counts[indices]),
+            graphs=GraphBatch.of(list(map(self._graph, examples))),
+        )
+        is_corrected = torch.tensor([bool(example.corrected) for example in examples])
+        return AlignerBatch(padded(augmented), clean, is_corrected)
+
+    def loss(self, forward: Forward, batch: AlignerBatch, share_done: float) -> Tensor:
+        logits, _ = forward(batch.frames, None)
+        log_probs = logits.float().log_softmax(dim=2)
+        with torch.no_grad():
+            if self._follows_gaussians(share_done):
+                targets = self._gaussian_targets(batch)
+            else:
+                targets = self._network_targets(log_probs, batch)
+                self._update_prior(log_probs, batch.clean.lengths)
+        return -(targets * log_probs).sum() / batch.clean.lengths.sum()
+
+    def _follows_gaussians(self, share_done: float) -> bool:
+        share = Hybrid.GAUSSIAN_EPOCHS / self.settings.train.epochs
+        share = min(max(share, Hybrid.LEAST_GAUSSIAN_SHARE), Hybrid.MOST_GAUSSIAN_SHARE)
+        return _GAUSSIANS in self.state and share_done < share
+
+    def _gaussian_targets(self, batch: AlignerBatch) -> Tensor:
+        scores = Gaussians(self.state[_GAUSSIANS]).emissions(batch.clean.frames, FlatStart.LAST_SCALE)
+        return class_targets(scores, batch.clean, self.settings.train.triton)
+
+    def _network_targets(self, log_probs: Tensor, batch: AlignerBatch) -> Tensor:
+        """An utterance that matches its transcript far worse than the others lately did gets no targets."""
+        llrs = log_probs - self.model.network.prior.log()
+        targets = class_targets(emissions(llrs, self.settings.aligner.scale), batch.clean, self.settings.train.triton)
+
+        unit_targets = targets[..., FIRST_UNIT_CLASS:]
+        summed_llrs = (unit_targets * llrs[..., FIRST_UNIT_CLASS:]).sum(dim=(1, 2))
+        mean_llrs = summed_llrs / unit_targets.sum(dim=(1, 2)).clamp(min=1)
+        batch_llr = self.group.all_reduce(mean_llrs.mean()) / self.group.world_size
+        running_llr = self.state.setdefault(_RUNNING_LLR, batch_llr)
+        running_llr.lerp_(batch_llr, 1 - Hybrid.MOMENTUM)
+
+        is_trusted = (mean_llrs > Hybrid.TRUSTED_LLR_SHARE * running_llr) | batch.is_corrected
+        return torch.where(is_trusted[:, None, None], targets, 0)
+
+    def _update_prior(self, log_probs: Tensor, lengths: Tensor) -> None:
+        _, time, _ = log_probs.shape
+        is_real = torch.arange(time, device=lengths.device) < lengths[:, None]
+        frame_weights = is_real.flatten().float()  # Selecting the real frames would wait for the device.
+        occupancies = self.group.all_reduce(frame_weights @ log_probs.exp().flatten(0, 1))
+        batch_prior = (occupancies / occupancies.sum()).clamp(min=Hybrid.LEAST_PRIOR)
+        self.model.network.prior.lerp_(batch_prior, 1 - Hybrid.MOMENTUM)
+
+    def run_kernel(self, logits: Tensor, batch: AlignerBatch, triton: bool) -> tuple[Tensor, Tensor]:
+        scores = emissions(logits.log_softmax(dim=2), self.settings.aligner.scale).scores
+        return backend.posteriors(scores, batch.clean.lengths, batch.clean.graphs, triton=triton)
+
+    def finish(self) -> None:
+        random = np.random.default_rng(self.settings.train.seed)
+        sample = self.examples.sample(self.model.clock.frames_in(Hybrid.CALIBRATION_SECONDS), random)
+        mean_llrs = [timing.mean_llr(self.model, example.frames, example.tokens) for example in sample]
+        self.model.typical_llr = confidence.typical_llr(mean_llrs)

@@ -1,0 +1,142 @@
+"""The aligner's constants, grouped by the step that uses them. One set serves every corpus.
+
+LLR is the log-likelihood ratio of a class on a frame, against speech in general. A model's typical LLR is the mean
+that the right transcript reaches on its training data, and thresholds are shares of it. A unit is a letter or a phone.
+"""
+
+
+class Topology:
+    """Fast speech and silent letters need few states and cheap skips. In slow speech, those let words shrink."""
+
+    FAST_UNIT_SECONDS = 0.072
+    FAST_STATES = 3
+    FAST_SKIP_WEIGHT = 0.2
+    SLOW_UNIT_SECONDS = 0.088
+    SLOW_STATES = 4
+    SLOW_SKIP_WEIGHT = 0.001
+    RATE_SAMPLE_UTTERANCES = 300
+
+    TRAINING_GAP_WEIGHT = 0.3  # The factor for a gap between two words.
+    DECODING_GAP_WEIGHT = 0.03
+    GARBAGE_ENTRY_WEIGHT = 1e-5
+    CORRECTED_SLACK_FRAMES = 1  # By which an edge may differ from a corrected one.
+
+
+class Scoring:
+    PAUSE_BONUS = 0.2
+    TRAINING_SPEECH_PENALTY = 0.1  # For speech that a pause accepts.
+    DECODING_SPEECH_PENALTY = 0.5
+    GARBAGE_LLR_SHARE = 0.45
+    ROOM_TONE_SECONDS = 0.6  # No speech sound stays steady and quiet for this long.
+    ROOM_TONE_LLR = 1
+
+
+class FlatStart:
+    SECONDS = 40 * 60  # Bounds its time; one Gaussian a state needs little speech.
+    BATCH_UTTERANCES = 16
+    # Acoustic scales. Frames are far from independent, and a low scale keeps early guesses open.
+    FIRST_SCALE = 0.02
+    LAST_SCALE = 0.2
+    QUIET_SHARE = 0.1  # Of each utterance's frames, which the pause starts from.
+    PRIOR_FRAMES = 5  # Of a standard normal, added to each state.
+    VARIANCE_SMOOTHING_FRAMES = 20  # Of the mean variance.
+
+
+class Hybrid:
+    """Training the network."""
+
+    # The Gaussians give the targets at first. From random weights, the network's own posteriors collapse.
+    GAUSSIAN_EPOCHS = 3
+    LEAST_GAUSSIAN_SHARE = 0.12  # Of all steps.
+    MOST_GAUSSIAN_SHARE = 0.75
+    MOMENTUM = 0.95  # Of the running class prior and the running LLR.
+    LEAST_PRIOR = 1e-8
+    TRUSTED_LLR_SHARE = 0.5  # Of the running LLR. An utterance below it trains nothing.
+    SPELT_OUT_ONE_IN = 10  # Words that ignore the lexicon, which trains letters for the words that it lacks.
+    KNOWN_UNITS_SHARE = 0.7  # A model to adapt needs no flat start if it knows this much of the text.
+    CALIBRATION_SECONDS = 5 * 60  # The typical LLR is measured on this much.
+    ENOUGH_MINUTES = 4
+    ENOUGH_LEXICON_PERCENT = 50
+
+
+class Edges:
+    # Sounds decay more slowly than they begin, so a change is heard late: this much on speech with exact times.
+    LAG_SECONDS = 0.005
+    LONGEST_FADE_SECONDS = 0.1
+    FADE_CONTEXT_SECONDS = 0.35  # On each side of the edge, for the word's peak and the pause's floor.
+    FADE_SMOOTHING_FRAMES = 3
+    # Shares of the drop in log energy from the peak to the floor.
+    STILL_LOUD_SHARE = 0.35
+    RIPPLE_SHARE = 0.1
+
+
+class Confidence:
+    LEAST_TYPICAL_LLR = 0.05
+    POOR_UTTERANCE_SHARE = 0.62
+    POOR_WORD_SHARE = 0.31  # A single word's LLR scatters more than an utterance's, so its bar is lower.
+    STEEPNESS = 6  # Of the logistic curve from a share to a confidence.
+    RUN_WORDS = 12
+    POOR_RUN_CONFIDENCE = 0.25
+
+    UNTRANSCRIBED_STRETCH_SECONDS = 1.0
+    UNTRANSCRIBED_TOTAL_SECONDS = 0.5  # In all, if it is also that share of the speech:
+    UNTRANSCRIBED_SHARE = 0.4
+    BRIDGED_SECONDS = 0.5  # A pause that does not end a stretch.
+    SLOWEST_UNIT_SECONDS = 0.4
+    FASTEST_UNIT_SECONDS = 0.035
+
+
+class Anchors:
+    """Finding where the words of a long recording lie."""
+
+    WINDOW_SECONDS = 24
+    UNSETTLED_SECONDS = 3  # The end of a window has not heard what follows.
+    UNITS_AHEAD = 600  # The text that a window may match. It doubles while nothing is found.
+    MOST_UNITS_AHEAD = 5_000
+    WORD_SKIP_WEIGHT = 0.02
+    BEAM = 400  # In typical LLRs.
+    GAP_LLR_SHARE = 0.1  # The least that a gap scores, on any sound.
+
+    RUN_UNITS = 22
+    RUN_LLR_SHARE = 0.55
+    RUN_UNTRANSCRIBED_SECONDS = 0.3  # Between two of its words.
+    # After a jump in the text or the audio, anchors are on trial until enough units have followed.
+    JUMP_UNITS = 40
+    JUMP_SECONDS = 4
+    CONFIRMING_UNITS = 90
+
+
+class Pieces:
+    """Cutting a long recording between its anchors."""
+
+    CMVN_SECONDS = 3  # Frames are normalised a third of this at a time, over two more thirds on each side.
+    PAUSE_SECONDS = 0.4
+    MARGIN_SECONDS = 0.8  # Kept before a piece's first word and after its last.
+    LONG_GAP_MARGINS = 4  # A gap this long is always cut.
+    SHORTEST_SECONDS = 3.0
+    LONGEST_SECONDS = 20.0
+    LEAST_ANCHORED_SHARE = 0.3  # Of the words, for training on the pieces.
+
+
+class Bootstrap:
+    """The first pieces of long recordings, with no model."""
+
+    SECONDS = 8 * 60  # From the beginnings of the recordings: enough for a first model.
+    SHORTEST_EXCERPT_SECONDS = 60
+    FRAME_SECONDS = 0.03
+    SILENT_PERCENT = 30  # The quietest frames, on which the diagonal stands still.
+    BAND_STATES = 400  # On each side of the diagonal.
+    ROUNDS = 30
+    FIRST_SCALE = 0.1
+    LAST_SCALE = 0.4
+    VOWEL_ENERGY = 0.6  # The first means, in standard deviations.
+    CONSONANT_ENERGY = -0.3
+
+
+class FirstModel:
+    """The rough model that cuts long recordings."""
+
+    ENOUGH_SECONDS = 2 * 60  # Of short utterances, to do without the bootstrap.
+    EPOCHS = 12
+    HELD_OUT_ONE_IN = 8  # Of the first pieces, to test it.
+    LEAST_MARGIN_SHARE = 0.35  # By which their words must score better forwards than backwards.

@@ -1,0 +1,218 @@
+"""From a dataset to an aligner's training.
+
+Utterances need only the main phase. Long recordings must be cut into pieces first, and that takes a model. So up to
+three phases come before it: first pieces from the bootstrap, a first model, and that model's pieces.
+"""
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from segtrain.base.errors import UnusableDataError
+from segtrain.core import vad
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.core.text import UNKNOWN, Speller, is_phone
+from segtrain.learning.aligner import bootstrap, hmm
+from segtrain.learning.aligner.long_recordings import cut_into_pieces
+from segtrain.learning.aligner.model import AlignerModel
+from segtrain.learning.aligner.objective import AlignerObjective
+from segtrain.learning.aligner.parameters import FirstModel, Hybrid, Pieces, Topology
+from segtrain.learning.aligner.pieces import Piece
+from segtrain.learning.task import Phase, Preparation, Training
+from segtrain.learning.training.examples import Example, Examples
+from segtrain.learning.training.job import Job
+
+_MARK_UTTERANCES = (
+    "mark the utterances of a few minutes in a TextGrid or ELAN file and train on those, "
+    "then train on everything with --init (see Long recordings in docs/corpora.md)"
+)
+
+
+class _TrainingPiece(NamedTuple):
+    """A preparation stores these as lists, in this order."""
+
+    recording: int
+    start_frame: int
+    stop_frame: int
+    text: str
+
+
+class AlignerPhases:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self._data = job.data
+        self._speller = Speller(job.settings.text, job.data.lexicon())
+        self._corrected_count = job.data.count_corrected()
+        self._unit_counts: Counter[str] = Counter()
+        for utterance in job.data.utterances():
+            for word in hmm.training_words_of(self._speller, utterance.tokens):
+                self._unit_counts.update(unit for spelling in word for unit in spelling)
+        self._alphabet = job.alphabet(self._unit_counts, share_rare=True)
+        self._initial = job.initial if isinstance(job.initial, AlignerModel) else None
+        self._short: list[int] = np.flatnonzero(~job.is_long).tolist()
+        self._long: list[int] = np.flatnonzero(job.is_long).tolist()
+
+    def __iter__(self) -> Iterator[Phase]:
+        pieces = []
+        if self._long:
+            cutting_model = self._initial or (yield from self._first_model_phases())
+            cutting = Preparation("pieces", lambda: self._cut_long_recordings(cutting_model))
+            yield cutting
+            pieces = [_TrainingPiece(*row) for row in cutting.result]
+        yield Training(self._main_objective(pieces))
+
+    def _first_model_phases(self) -> Generator[Phase, None, AlignerModel]:
+        """Every rank trains the same first model by itself."""
+        job = self._job
+        pieces = []
+        if self._data.frame_counts[self._short].sum() < job.clock.frames_in(FirstModel.ENOUGH_SECONDS):
+            bootstrapping = Preparation("first-pieces", self._first_pieces)
+            yield bootstrapping
+            pieces = [_TrainingPiece(*row) for row in bootstrapping.result]
+        if not pieces and not self._short:
+            raise self._too_few_placed()
+        held_out = slice(FirstModel.HELD_OUT_ONE_IN // 2, None, FirstModel.HELD_OUT_ONE_IN)
+        unseen = pieces[held_out]
+        del pieces[held_out]
+
+        objective = self._objective(pieces, ProcessGroup())
+        brief = job.settings.train.model_copy(update={"epochs": min(job.settings.train.epochs, FirstModel.EPOCHS)})
+        objective.settings = job.settings.model_copy(update={"train": brief})
+        yield Training(objective, "first-model", "Training a first model")
+
+        if pieces:
+            has_learnt = bootstrap.has_learnt(objective.model, list(map(self._piece_example, unseen)))
+            if not job.group.broadcast(has_learnt):
+                raise self._too_few_placed()
+        return objective.model
+
+    def _first_pieces(self) -> list[_TrainingPiece]:
+        model = AlignerModel(self._job.settings, self._speller, self._alphabet)
+        by_recording = bootstrap.first_pieces(model, map(self._job.example, self._long), self._job.progress)
+        pieces = []
+        for number, found in zip(self._long, by_recording):
+            pieces += self._anchored(number, found)
+        return pieces
+
+    def _cut_long_recordings(self, model: AlignerModel) -> list[_TrainingPiece]:
+        job = self._job
+        job.progress.start("Cutting long recordings", len(self._long))
+        model.network.to(job.device)
+        own_pieces = []
+        own_word_count = 0
+        for number in job.group.own_share(self._long):
+            frames = self._data.frames(number)
+            words = hmm.words_of(model.speller, self._spoken_tokens(number))
+            if hmm.frames_required(words, model.states_per_unit) <= len(frames):
+                own_pieces += self._anchored(number, cut_into_pieces(model, frames, words))
+            own_word_count += len(words)
+            job.progress.advance(job.group.world_size)
+
+        pieces = [piece for of_rank in job.group.all_gather(own_pieces) for piece in of_rank]
+        pieces.sort(key=lambda piece: piece.recording)
+        word_count = sum(job.group.all_gather(own_word_count))
+        anchored_count = sum(len(piece.text.split()) for piece in pieces)
+        if anchored_count < Pieces.LEAST_ANCHORED_SHARE * word_count:
+            if not self._short:
+                raise self._too_few_placed()
+            job.progress.warn(f"few words of the long recordings could be placed; to do better, {_MARK_UTTERANCES}")
+        return pieces
+
+    def _spoken_tokens(self, number: int) -> list[str]:
+        return list(filter(self._speller.is_word, self._data.utterance(number).tokens))
+
+    def _anchored(self, number: int, pieces: Sequence[Piece]) -> list[_TrainingPiece]:
+        tokens = self._spoken_tokens(number)
+        return [
+            _TrainingPiece(number, int(piece.frames.start), int(piece.frames.stop), " ".join(tokens[piece.words]))
+            for piece in pieces
+            if piece.is_anchored
+        ]
+
+    def _too_few_placed(self) -> UnusableDataError:
+        return self._job.unusable(f"too few words of its long recordings could be placed; {_MARK_UTTERANCES}")
+
+    def _main_objective(self, pieces: Sequence[_TrainingPiece]) -> AlignerObjective:
+        objective = self._objective(pieces, self._job.group)
+        self._job.warn_if_little_speech(objective.examples, Hybrid.ENOUGH_MINUTES)
+        if self._initial:
+            objective.needs_flat_start = not self._knows_most_units(self._initial)
+        if self._speller.lexicon:
+            objective.facts["lexicon_coverage"] = self._lexicon_coverage()
+        if self._corrected_count:
+            objective.facts["corrected_utterances"] = self._corrected_count
+        return objective
+
+    def _objective(self, pieces: Sequence[_TrainingPiece], group: ProcessGroup) -> AlignerObjective:
+        job = self._job
+        examples = self._examples(pieces)
+        states_per_unit, skip_weight = hmm.topology_for_rate(self._unit_seconds(examples))
+        if self._initial:
+            states_per_unit = self._initial.states_per_unit
+        elif job.settings.aligner.states:
+            states_per_unit = job.settings.aligner.states
+        model = job.new_model(
+            AlignerModel, self._speller, self._alphabet, states_per_unit=states_per_unit, skip_weight=skip_weight
+        )
+
+        def has_room(example: Example) -> bool:
+            words = hmm.training_words_of(self._speller, example.tokens)
+            return hmm.frames_required(words, states_per_unit) <= len(example.frames)
+
+        problem = "utterances have more letters than fit into their audio"
+        examples = job.keep_usable(examples, list(map(has_room, examples)), problem)
+        return AlignerObjective(model, examples, group, job.progress)
+
+    def _examples(self, pieces: Sequence[_TrainingPiece]) -> Examples:
+        """The short utterances, and then the pieces."""
+
+        def read(number: int) -> Example:
+            if number < len(self._short):
+                return self._utterance_example(self._short[number])
+            return self._piece_example(pieces[number - len(self._short)])
+
+        piece_frame_counts = [piece.stop_frame - piece.start_frame for piece in pieces]
+        return Examples.of(read, np.r_[self._data.frame_counts[self._short], piece_frame_counts])
+
+    def _utterance_example(self, number: int) -> Example:
+        utterance = self._data.utterance(number)
+        frames = self._data.frames(number)
+        return Example(frames, utterance.tokens, utterance.speaker, self._data.corrections(utterance, len(frames)))
+
+    def _piece_example(self, piece: _TrainingPiece) -> Example:
+        frames = self._data.frames(piece.recording)[piece.start_frame : piece.stop_frame]
+        return Example(self._job.front_end.renormalised(frames), piece.text.split())
+
+    def _unit_seconds(self, examples: Examples) -> float:
+        """The speaking rate, as the median over a sample of the utterances."""
+        sample_size = min(len(examples), Topology.RATE_SAMPLE_UTTERANCES)
+        sample = examples.subset(np.linspace(0, len(examples) - 1, sample_size).astype(int))
+        frames_per_unit = []
+        for example in sample:
+            spoken_frames = example.frames[vad.spoken_span(self._job.front_end.energy(example.frames))]
+            unit_count = hmm.unit_counts(hmm.words_of(self._speller, example.tokens)).sum()
+            frames_per_unit.append(len(spoken_frames) / max(1, unit_count))
+        return float(np.median(frames_per_unit)) * self._job.clock.frame_seconds
+
+    def _knows_most_units(self, model: AlignerModel) -> bool:
+        counts = self._unit_counts
+        known_count = sum(count for unit, count in counts.items() if model.alphabet.number(unit) is not None)
+        spelt_count = counts.total() - counts[UNKNOWN]
+        return known_count >= Hybrid.KNOWN_UNITS_SHARE * spelt_count
+
+    def _lexicon_coverage(self) -> float:
+        """The percentage of the corpus's words that the lexicon has."""
+        word_count = listed_count = 0
+        for utterance in self._data.utterances():
+            for usual_spelling, *_ in hmm.words_of(self._speller, utterance.tokens):
+                word_count += 1
+                if is_phone(usual_spelling[0]):
+                    listed_count += 1
+        coverage = round(100 * listed_count / word_count, 1)
+        if coverage < Hybrid.ENOUGH_LEXICON_PERCENT:
+            self._job.progress.warn(
+                f"the lexicon has only {coverage}% of the words; the rest are aligned by their letters"
+            )
+        return coverage

@@ -1,0 +1,28 @@
+"""The recogniser: standard CTC on whole utterances, decoded with a word list and n-grams."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from segtrain.learning.task import Phase, Task
+
+if TYPE_CHECKING:
+    from segtrain.learning.recognizer.model import RecognizerModel
+    from segtrain.learning.training.job import Job
+
+
+class RecognizerTask(Task["RecognizerModel"]):
+    name = "recognizer"
+    verb = "transcribe"
+
+    def model_class(self) -> type["RecognizerModel"]:
+        from segtrain.learning.recognizer.model import RecognizerModel
+
+        return RecognizerModel
+
+    def phases(self, job: "Job") -> Iterator[Phase]:
+        from segtrain.learning.recognizer.phases import phases
+
+        return phases(job)
+
+
+RECOGNIZER = RecognizerTask()

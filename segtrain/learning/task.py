@@ -1,0 +1,80 @@
+"""What a task needs, what it builds, in which phases it trains, and what it writes.
+
+The command line reads the tasks before it has parsed an argument. So this module and each task's `__init__` import
+numpy, pydantic and torch only inside the methods that train or run a model.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+if TYPE_CHECKING:
+    from segtrain.base.records import Alignment, Utterance
+    from segtrain.base.settings import Settings
+    from segtrain.core.arrays import Frames
+    from segtrain.core.frame_spans import FrameSpans
+    from segtrain.learning.model import Model
+    from segtrain.learning.training.job import Job
+    from segtrain.learning.training.objective import Objective
+
+ModelT = TypeVar("ModelT", bound="Model")
+
+MAIN_PHASE = "main"
+
+
+@dataclass
+class Preparation:
+    """A phase that works something out for the later ones. The run keeps its result, so a resumed run skips it."""
+
+    name: str
+    compute: Callable[[], Any]
+    """Runs on every rank, and gives all the same value, made of JSON's types."""
+    result: Any = field(init=False, default=None)
+
+
+@dataclass
+class Training:
+    """A phase that trains the objective's model on the run's device, with checkpoints."""
+
+    objective: "Objective[Any, Any]"
+    name: str = MAIN_PHASE
+    label: str = "Training"
+
+
+Phase = Preparation | Training
+
+
+class Task(ABC, Generic[ModelT]):
+    name: str
+    """The value of the setting `task`, and the name of its preset."""
+    verb: str
+    """What its model can do, as in "this model can align"."""
+    needs_text = True
+    """Whether `prep` skips audio that has no transcript."""
+    needs_segments = False
+    """Whether it learns from word segments, which `prep` cuts where there are word times."""
+    writes_alignment = False
+    """Whether training ends by timing the dataset's words with `align`."""
+
+    def problem_with(self, settings: "Settings") -> str | None:
+        """Why this task cannot use the settings."""
+        return None
+
+    @abstractmethod
+    def model_class(self) -> type[ModelT]:
+        pass
+
+    @abstractmethod
+    def phases(self, job: "Job") -> Iterator[Phase]:
+        """Each has been run by the time the next is asked for. The last is the main training, whose model is saved."""
+
+    def align(
+        self, model: ModelT, utterance: "Utterance", frames: "Frames", seconds: float, corrected: "FrameSpans | None"
+    ) -> "Alignment":
+        """For a task that writes an alignment. A SegtrainError skips the utterance."""
+        raise NotImplementedError
+
+    def describe(self, facts: Mapping[str, Any]) -> list[str]:
+        """Lines for the screen, from the facts that its objective left in the run's summary."""
+        return []

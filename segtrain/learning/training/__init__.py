@@ -1,0 +1,1 @@
+"""What all tasks train with: the loop, the objectives' base, examples, augmentation and devices."""

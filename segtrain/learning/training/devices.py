@@ -1,0 +1,53 @@
+"""Chooses the device and the precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from llvmlite import binding
+
+from segtrain.base.errors import SegtrainError
+from segtrain.core.parallel.process_group import ProcessGroup
+
+_FIRST_WITH_BFLOAT16 = 8  # CUDA's compute capability, from Ampere on.
+
+
+def choose_device(name: str | None, group: ProcessGroup | None = None) -> torch.device:
+    """Without a name: CUDA where present, and one GPU for each process."""
+    if name in (None, "auto"):
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    try:
+        device = torch.device(name)
+        if device.type == "cuda" and device.index is None:
+            device = torch.device("cuda", group.local_rank if group else 0)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:  # What torch raises depends on how it was built.
+        cause = str(error).splitlines()[0][:120]
+        raise SegtrainError(f"the device {name!r} cannot be used ({cause}); try --device cpu") from error
+    if device.type == "cuda" and group:
+        torch.cuda.set_device(device)
+    return device
+
+
+def choose_precision(name: str, device: torch.device) -> torch.dtype:
+    """`auto` takes half precision only where the hardware has instructions for it."""
+    if name != "auto":
+        dtype: torch.dtype = getattr(torch, name)
+        return dtype
+    if device.type == "cuda":
+        major, _ = torch.cuda.get_device_capability(device)
+        return torch.bfloat16 if major >= _FIRST_WITH_BFLOAT16 else torch.float16
+    has_bfloat16 = device.type == "cpu" and binding.get_host_cpu_features().get("avx512bf16")
+    if has_bfloat16 and torch.backends.mkldnn.is_available():
+        return torch.bfloat16
+    return torch.float32
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Arithmetic on denormal numbers is many times slower, and a well-trained softmax is full of them."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)

@@ -1,0 +1,100 @@
+"""What a task gives the training loop."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.core.arrays import Integers
+from segtrain.core.ctc import backend
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.learning.task import ModelT
+from segtrain.learning.training.examples import Examples
+
+Forward = Callable[[Tensor, Tensor | None], tuple[Tensor, Any]]
+"""From frames and their output lengths to the network's logits and vectors."""
+
+_KERNEL_TOLERANCE = 1e-3
+
+
+@dataclass
+class Batch:
+    """A subclass adds the targets, as tensors or dataclasses of tensors."""
+
+    frames: Tensor
+    """Augmented, except for the noise, which is added on the device."""
+
+
+BatchT = TypeVar("BatchT", bound=Batch)
+
+
+class Objective(ABC, Generic[ModelT, BatchT]):
+    batches_by_length = True
+    """Whether a batch holds examples of similar length."""
+
+    def __init__(self, model: ModelT, examples: Examples, group: ProcessGroup, progress: Progress) -> None:
+        self.model = model
+        self.settings = model.settings
+        self.examples = examples
+        self.group = group
+        self.progress = progress
+        self.state: dict[str, Tensor] = {}
+        """Saved with each checkpoint."""
+        self.facts: dict[str, Any] = {"examples": len(examples)}
+        """For the run's summary."""
+
+    def begin(self) -> None:
+        """Runs once, before the first step, and not on resuming."""
+
+    def check_device(self, batch: BatchT) -> None:
+        """Runs before the first step on a device other than the CPU."""
+
+    @abstractmethod
+    def batch(self, indices: Integers, random: np.random.Generator) -> BatchT:
+        """On the CPU, perhaps in another thread."""
+
+    @abstractmethod
+    def loss(self, forward: Forward, batch: BatchT, share_done: float) -> Tensor:
+        """Nothing here may wait for the device."""
+
+    def validate(self, model: ModelT) -> dict[str, float]:
+        """Figures for the metrics file. The run keeps the weights with the lowest first figure."""
+        return {}
+
+    def finish(self) -> None:
+        """Runs once the model has its final weights."""
+
+
+class CtcObjective(Objective[ModelT, BatchT]):
+    """An objective on the CTC kernels. On a GPU, it trusts Triton's only once they have agreed with the CPU's."""
+
+    @abstractmethod
+    def run_kernel(self, logits: Tensor, batch: BatchT, triton: bool) -> tuple[Tensor, Any]:
+        """The kernel's totals and gradient."""
+
+    def check_device(self, batch: BatchT) -> None:
+        reason = backend.why_not_triton(batch.frames.device) if self.settings.train.triton else "train.triton is off"
+        if reason:
+            self.progress.warn(f"{reason}, so the CTC loss is computed on the CPU, which is slower")
+        else:
+            self.check_kernel(batch)
+
+    def check_kernel(self, batch: BatchT) -> None:
+        with torch.no_grad():
+            logits, _ = self.model.network(batch.frames)
+        from_triton = self.run_kernel(logits.float(), batch, triton=True)
+        from_cpu = self.run_kernel(logits.float(), batch, triton=False)
+        for found, expected in zip(from_triton, from_cpu):
+            if torch.allclose(found.double(), expected.double(), rtol=_KERNEL_TOLERANCE, atol=_KERNEL_TOLERANCE):
+                continue
+            differences = (found.double() - expected.double()).nan_to_num(posinf=0).abs()
+            raise SegtrainError(
+                f"the GPU's CTC kernel differs from the CPU's by {float(differences.max()):.3g} on the first batch; "
+                "train with --set train.triton=false, and report this with your GPU and Triton version"
+            )

@@ -1,0 +1,74 @@
+"""What the user asked for, and the settings that follow from it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from segtrain.base.errors import SettingsError
+from segtrain.base.settings import Settings, section_of
+from segtrain.base.wording import one_of
+from segtrain.core.frontends import FRONT_ENDS
+from segtrain.learning.tasks import TASKS, task_of
+from segtrain.storage.settings import (
+    Entries,
+    Entry,
+    checked_entry,
+    file_entries,
+    override_entries,
+    preset_entries,
+    validated,
+)
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A preset or a file, and values that override it."""
+
+    entries: Entries
+
+    @classmethod
+    def of(
+        cls, config: str | None = None, overrides: Sequence[str] = (), options: Mapping[str, Any] | None = None
+    ) -> "Choices":
+        """`config` is what `-c` takes, and `overrides` what `--set` takes. `options` are values by dotted key."""
+        entries = {} if config is None else _config_entries(config)
+        for override in overrides:
+            entries |= override_entries(override)
+        for key, value in (options or {}).items():
+            entries[key] = checked_entry(key, value, place=key)
+        choices = cls(entries)
+        choices.resolve()  # A wrong value is refused before any work.
+        return choices
+
+    def resolve(self, inherited: Settings | None = None, sections: Collection[str] = ()) -> Settings:
+        """The task's preset, then the named sections of `inherited` (or all of it), then the user's choices."""
+        entries: Entries = {}
+        if inherited:
+            for key, value in inherited.flat().items():
+                if not sections or section_of(key) in sections:
+                    entries[key] = Entry(value, "the saved settings")
+        entries |= self.entries
+        _require_registered(entries, "task", TASKS)
+        _require_registered(entries, "features.front_end", FRONT_ENDS)
+
+        task_name = entries["task"].value if "task" in entries else Settings().task
+        settings = validated(preset_entries(task_name) | entries)
+        if problem := task_of(settings).problem_with(settings):
+            raise SettingsError(f"the settings: {problem}")
+        return settings
+
+
+def _config_entries(config: str) -> Entries:
+    if config in TASKS:
+        return {"task": Entry(config, f"-c {config}")}
+    path = Path(config)
+    if not path.is_file():
+        raise SettingsError(f"{path}: there is no such settings file; give a YAML file or one of {', '.join(TASKS)}")
+    return file_entries(path)
+
+
+def _require_registered(entries: Entries, key: str, table: Collection[str]) -> None:
+    names = list(table)  # The value may be a list, which a dictionary cannot look up.
+    if key in entries and entries[key].value not in names:
+        raise entries[key].refusal(key, f"input should be {one_of(map(repr, names))}")

@@ -1,0 +1,87 @@
+"""Between a task's model and its file."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.settings import CorpusSettings, Settings
+from segtrain.core.text import Alphabet, Lexicon, Speller, is_phone
+from segtrain.learning.model import Model
+from segtrain.learning.recognizer.decoding import Decoder
+from segtrain.learning.recognizer.model import RecognizerModel
+from segtrain.learning.task import ModelT, Task
+from segtrain.learning.tasks import task_of
+from segtrain.stages import compatibility
+from segtrain.stages.choices import Choices
+from segtrain.stages.outputs import SETTINGS
+from segtrain.storage import models
+from segtrain.storage.dataset import StoredDataset
+from segtrain.storage.files import damaged
+from segtrain.storage.folder import OutputFolder
+from segtrain.storage.formats.arpa import read_arpa
+from segtrain.storage.formats.lexicon import read_lexicon
+
+
+def save_model(folder: OutputFolder, model: Model) -> None:
+    manifest = models.ModelManifest(model.settings, model.alphabet.units, model.speller.lexicon, model.stored_values())
+    models.write_model(folder, manifest, model.weights())
+
+
+def open_model(run: Path) -> Model:
+    path = models.find_model(run)
+    manifest, weights = models.read_model(path)
+    model_class: type[Model] = task_of(manifest.settings).model_class()
+    speller = Speller(manifest.settings.text, manifest.lexicon)
+    try:
+        fields: dict[str, Any] = {name: manifest.task_values[key] for key, name in model_class.stored_fields.items()}
+        model = model_class(manifest.settings, speller, Alphabet(manifest.units), **fields)
+        model.load_weights(weights)
+    except (ValueError, LookupError, RuntimeError) as error:
+        raise damaged(path, models.RETRAIN) from error
+    return model
+
+
+def require_task(model: Model, task: Task[ModelT], run: Path) -> ModelT:
+    """The same model, known to be that task's."""
+    own_task = task_of(model.settings)
+    if own_task is task and isinstance(model, task.model_class()):
+        return model
+    cause = f"this {own_task.name} model can {own_task.verb}, but cannot {task.verb}"
+    raise SegtrainError(f"{run}: {cause}; train one that can with -c {task.name}")
+
+
+def require_same_frames(model: Model, run: Path, dataset: StoredDataset) -> None:
+    if differences := compatibility.dataset_against_model(dataset.settings, model.settings):
+        remedy = f"run segtrain prep again with -c {models.find_model(run).with_name(SETTINGS)}"
+        raise SegtrainError(f"{dataset.path}: its settings differ from the model's ({differences}); {remedy}")
+
+
+def model_for(task: Task[ModelT], run: Path, choices: Choices, device: torch.device) -> ModelT:
+    """With the user's choices applied. How the training corpus was read says nothing about this one."""
+    model = require_task(open_model(run), task, run)
+    settings = choices.resolve(model.settings.model_copy(update={"corpus": CorpusSettings()}))
+    if differences := compatibility.use_against_model(settings, model.settings):
+        raise SegtrainError(f"{run}: the model was trained with other settings ({differences}); leave these out")
+    model.speller = Speller(settings.text, _lexicon_for(model, run, choices, settings))
+    model.settings = settings
+    model.network.to(device)
+    return model
+
+
+def _lexicon_for(model: Model, run: Path, choices: Choices, settings: Settings) -> Lexicon | None:
+    if settings.text.lexicon is None:
+        return None
+    if "text.lexicon" not in choices.entries:
+        return model.speller.lexicon
+    if not any(map(is_phone, model.alphabet.units)):
+        raise SegtrainError(f"{run}: the model knows letters and no phones; train it with the lexicon first")
+    return read_lexicon(settings.text.lexicon, settings.corpus.encoding)
+
+
+def decoder_for(model: RecognizerModel) -> Decoder:
+    settings = model.settings
+    if settings.decode.arpa is None:
+        return Decoder(model, settings.decode)
+    return Decoder(model, settings.decode, read_arpa(settings.decode.arpa, settings.corpus.encoding))

@@ -1,0 +1,104 @@
+"""Goes through the extracted frames once, to write a dataset's index, records and segments."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+
+import numpy as np
+
+from segtrain.base.progress import Progress
+from segtrain.base.records import Skipped, Sound, Utterance
+from segtrain.base.settings import Settings
+from segtrain.core.arrays import Frames
+from segtrain.core.frontends import front_end_for
+from segtrain.core.text import Speller
+from segtrain.learning.tasks import task_of
+from segtrain.stages.prep.cutting import Cutter
+from segtrain.stages.prep.extraction import Shard, read_receipt
+from segtrain.stages.prep.tallies import CorpusTally
+from segtrain.storage import dataset
+from segtrain.storage.corpora import Corpus, nothing_usable
+from segtrain.storage.dataset import DatasetFiles, DatasetManifest, IndexRow
+from segtrain.storage.store import Store
+
+
+class Assembler:
+    def __init__(self, corpus: Corpus, store: Store, settings: Settings, cuts: bool) -> None:
+        self._corpus = corpus
+        self._store = store
+        self._settings = settings
+        self._cuts = cuts
+        self._needs_text = task_of(settings).needs_text
+        self._front_end = front_end_for(settings.features)
+        self._speller = Speller(settings.text)
+
+        self._tally = CorpusTally(self._speller)
+        self._fingerprint = hashlib.sha256()
+        self._shard_files: list[str] = []
+        self._skipped = list(corpus.skipped)
+        self._uncut: list[Skipped] = []
+        self._record_offset = 0
+
+    def assemble(self, shards: Sequence[Shard], progress: Progress) -> DatasetManifest:
+        progress.start("Cutting segments" if self._cuts else "Indexing", len(self._corpus.utterances))
+        with ExitStack() as new_files:
+            self._index = new_files.enter_context(self._store.create("index"))
+            self._records = new_files.enter_context(self._store.create("records"))
+            segments = new_files.enter_context(self._store.create("segments"))
+            words = new_files.enter_context(self._store.create("words"))
+            self._cutter = Cutter(self._settings.segments, self._front_end.clock, self._speller, segments, words)
+            for shard in shards:
+                self._add_shard(shard)
+                progress.advance(len(shard.utterances))
+            self._cutter.flush()
+            if not self._tally.utterances:
+                raise nothing_usable(self._corpus.path, self._skipped)
+        return DatasetManifest(
+            format=dataset.FORMAT,
+            corpus=str(self._corpus.path.absolute()),
+            settings=self._settings,
+            fingerprint=self._fingerprint.hexdigest(),
+            files=DatasetFiles(self._index.name, self._records.name, segments.name, words.name),
+            shards=self._shard_files,
+            summary=self._tally.summary(self._corpus.layout),
+            statistics=self._cutter.tally.statistics(),
+            skipped=self._skipped,
+            uncut=self._uncut,
+        )
+
+    def _add_shard(self, shard: Shard) -> None:
+        receipt = read_receipt(self._store, shard)
+        shard_frames = np.asarray(self._store.map(receipt.file, dataset.FRAME_TYPE, self._front_end.size))
+        shard_number = len(self._shard_files)
+        self._shard_files.append(receipt.file)
+        self._fingerprint.update(receipt.file.encode())
+        first_frame = 0
+        for utterance, extracted in zip(shard.utterances, receipt.entries):
+            if isinstance(extracted, str):
+                self._skipped.append(Skipped(utterance.id, extracted))
+                continue
+            frames = shard_frames[first_frame : first_frame + extracted.frame_count]
+            self._add_utterance(utterance, extracted.sound, frames, shard_number, first_frame)
+            first_frame += len(frames)
+
+    def _add_utterance(self, utterance: Utterance, sound: Sound, frames: Frames, shard: int, first_frame: int) -> None:
+        if self._needs_text and not any(map(self._speller.is_word, utterance.tokens)):
+            reason = f"{utterance.audio}: its transcript has no words; write down what is said"
+            self._skipped.append(Skipped(utterance.id, reason))
+            return
+        dropped_frames = 0
+        if not self._cuts:
+            utterance = replace(utterance, words=())
+        elif problem := self._cutter.problem(utterance, sound, len(frames)):
+            self._uncut.append(Skipped(utterance.id, f"{utterance.audio}: {problem}"))
+        else:
+            dropped_frames = self._cutter.add(self._tally.utterances, utterance, frames)
+
+        record = dataset.encode_record(utterance, sound)
+        row = IndexRow(shard, first_frame, len(frames), self._record_offset, len(record), dropped_frames)
+        self._records.append(record)
+        self._record_offset += len(record)
+        self._index.append(np.array([row], dataset.INDEX_ROW_TYPE))
+        self._fingerprint.update(f"{utterance.id}\n{utterance.speaker}\n{utterance.text}\n".encode())
+        self._tally.add(utterance, sound)

@@ -1,0 +1,64 @@
+"""What every writer of an alignment folder is given and does."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import ClassVar
+
+from segtrain.base.progress import Progress
+from segtrain.base.records import Skipped
+from segtrain.storage.alignments.records import Aligned
+from segtrain.storage.folder import OutputFolder
+
+
+@dataclass
+class Destination:
+    folder: OutputFolder
+    unit_tier: str
+    """`letters` or `phones`."""
+    encoding: str
+    """Of the user's own annotation files."""
+    progress: Progress
+
+
+class Writer:
+    """A subclass overrides the steps that it needs."""
+
+    output: ClassVar[str]
+    """Its file, or its folder with a final slash. What an earlier command left there is removed."""
+
+    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+        self.destination = destination
+
+    @classmethod
+    def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
+        """Those that are known before anything is aligned."""
+        return ()
+
+    def add_recording(self, utterances: Sequence[Aligned]) -> None:
+        for aligned in utterances:
+            self.add_utterance(aligned)
+
+    def add_utterance(self, aligned: Aligned) -> None:
+        pass
+
+    def add_skipped(self, skipped: Skipped) -> None:
+        pass
+
+    def finish(self) -> None:
+        pass
+
+
+class SingleFileWriter(Writer):
+    """Its file appears, whole, once every writer has finished."""
+
+    header: ClassVar[str] = ""
+
+    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+        super().__init__(destination, open_files)
+        self.write = open_files.enter_context(destination.folder.open(self.output))
+        self.write(self.header)
+
+    @classmethod
+    def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
+        return [cls.output]

@@ -1,0 +1,70 @@
+"""The outputs that list a whole corpus in one file."""
+
+from collections.abc import Sequence
+
+from segtrain.base.records import Skipped
+from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.records import SKIPPED, Aligned, UtteranceRecord, encode_record
+from segtrain.storage.alignments.writers.base import SingleFileWriter
+from segtrain.storage.files import csv_line
+from segtrain.storage.formats.lines import format_ctm
+from segtrain.storage.manifests import fields_of, to_json
+
+
+class RecordWriter(SingleFileWriter):
+    output = layout.RECORDS
+
+    def add_utterance(self, aligned: Aligned) -> None:
+        self.write(encode_record(UtteranceRecord.of(aligned)))
+
+    def add_skipped(self, skipped: Skipped) -> None:
+        self.write(encode_record(skipped))
+
+
+class CtmWriter(SingleFileWriter):
+    output = layout.CTM
+
+    def add_recording(self, utterances: Sequence[Aligned]) -> None:
+        words = [word for aligned in utterances for word in aligned.alignment.words]
+        words.sort(key=lambda word: word.start)
+        self.write(format_ctm(utterances[0].utterance.recording, words))
+
+
+class UtteranceTableWriter(SingleFileWriter):
+    output = layout.UTTERANCE_TABLE
+    _COLUMNS = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
+    header = csv_line(_COLUMNS)
+
+    def add_utterance(self, aligned: Aligned) -> None:
+        self._add_row(fields_of(UtteranceRecord.of(aligned)))
+
+    def add_skipped(self, skipped: Skipped) -> None:
+        self._add_row({"id": skipped.id, "status": SKIPPED, "confidence": 0.0, "reason": skipped.reason})
+
+    def _add_row(self, cells: dict[str, object]) -> None:
+        self.write(csv_line(cells.get(column, "") for column in self._COLUMNS))
+
+
+class WordTableWriter(SingleFileWriter):
+    output = "words.csv"
+    header = csv_line(["utterance", "recording", "speaker", "word", "start", "end", "confidence", "status"])
+
+    def add_utterance(self, aligned: Aligned) -> None:
+        utterance = aligned.utterance
+        source = utterance.id, utterance.recording, utterance.speaker
+        for word in aligned.alignment.words:
+            cells = [*source, word.label, word.start, word.end, word.confidence, aligned.alignment.status]
+            self.write(csv_line(cells))
+
+
+class JsonWriter(SingleFileWriter):
+    output = "words.json"
+    header = "["
+    _separator = "\n"
+
+    def add_utterance(self, aligned: Aligned) -> None:
+        self.write(self._separator + to_json(UtteranceRecord.of(aligned), ensure_ascii=False))
+        self._separator = ",\n"
+
+    def finish(self) -> None:
+        self.write("\n]\n")

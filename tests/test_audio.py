@@ -10,10 +10,11 @@ from segtrain import SegtrainError, load_model
 from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from segtrain.core.audio import FrameReader
-from segtrain.core.features import Mfcc, with_deltas
+from segtrain.core.frontends.mfcc import Mfcc
+from segtrain.core.frontends.transforms import with_deltas
 from tests.helpers import NAMES, RATE, edges, samples_of, text_of, write, write_wave
 
-READER = FrameReader(FeatureSettings())
+READER = FrameReader(Mfcc(FeatureSettings()))
 
 
 @pytest.mark.parametrize(("window", "shape"), [("hamming", np.hamming), ("rectangular", np.ones)])
@@ -23,7 +24,7 @@ def test_mfccs_and_deltas_agree_with_python_speech_features(window, shape, rate,
     cepstra = peer.mfcc(samples, rate, nfft=fft_size, winfunc=shape)
     expected = np.hstack([cepstra, peer.delta(cepstra, 2), peer.delta(peer.delta(cepstra, 2), 2)])
     blocks = np.array_split(samples.astype(np.float32), [1, 300, 9000])
-    ours = with_deltas(Mfcc(FeatureSettings(sample_rate=rate, window=window))(blocks), 2)
+    ours = with_deltas(Mfcc(FeatureSettings(sample_rate=rate, window=window)).static_features(blocks), 2)
     np.testing.assert_allclose(ours, expected, atol=1e-3)
 
 
@@ -67,15 +68,15 @@ def test_word_times_do_not_depend_on_how_the_audio_was_saved(name, aligner, tmp_
 def test_the_channel_can_be_chosen(tmp_path):
     path = write_wave(tmp_path / "two.wav", np.c_[samples_of()[::-1], samples_of()], subtype="FLOAT")
     expected = READER.convert(samples_of(), RATE)[0]
-    np.testing.assert_array_equal(FrameReader(FeatureSettings(), 2).read(path)[0], expected)
+    np.testing.assert_array_equal(FrameReader(Mfcc(FeatureSettings()), 2).read(path)[0], expected)
     with pytest.raises(SegtrainError, match="only 2 channels"):
-        FrameReader(FeatureSettings(), 3).read(path)
+        FrameReader(Mfcc(FeatureSettings()), 3).read(path)
 
 
 def test_an_hour_at_22050_hz_does_not_drift():
     samples = np.zeros(3600 * 22_050, np.float32)
     samples[3599 * 22_050] = 1
-    frames = FrameReader(FeatureSettings(deltas=0, normalise=False)).convert(samples, 22_050)[0]
+    frames = FrameReader(Mfcc(FeatureSettings(deltas=0, normalise=False))).convert(samples, 22_050)[0]
     assert FeatureSettings().clock.edge_time(frames[:, 0].argmax() + 0.5) == pytest.approx(3599, abs=0.006)
 
 

@@ -7,10 +7,11 @@ import pytest
 import torch
 
 from segtrain.base.settings import Settings
+from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Alphabet, Speller
-from segtrain.learning.aligning import align
-from segtrain.learning.chains import chain_for_speed
-from segtrain.learning.model import Model
+from segtrain.learning.aligner.alignment import align
+from segtrain.learning.aligner.hmm import topology_for_rate
+from segtrain.learning.aligner.model import AlignerModel
 from tests.helpers import edges
 
 STATES = 3
@@ -34,8 +35,8 @@ class Script:
     def __init__(self, lexicon=None):
         settings = Settings()
         units = [*string.ascii_lowercase] if lexicon is None else [f" {phone}" for phone in string.ascii_lowercase]
-        self.model = Model.new(settings, Speller(settings.text, lexicon), Alphabet(units), STATES)
-        self.model.typical_fit = SURE
+        self.model = AlignerModel(settings, Speller(settings.text, lexicon), Alphabet(units), STATES)
+        self.model.typical_llr = SURE
         self.ratios, self.energy = [], []
 
     def hear(self, frames, ratios, energy=LOUD, others=-SURE):
@@ -57,7 +58,7 @@ class Script:
 
     def align(self, text, start=0, corrected=None):
         frames = np.zeros((len(self.energy), 39), np.float32)
-        frames[:, 0] = self.energy
+        self.model.front_end.energy(frames)[:] = self.energy
         self.model.log_probs = lambda _: torch.tensor(np.array(self.ratios)) + self.model.network.prior.log()
         return align(self.model, frames, text.split(), start, len(frames) / 100 + 0.015, corrected)
 
@@ -147,7 +148,8 @@ def test_a_weak_hint_of_a_pause_does_not_part_two_words():
 
 def test_corrected_edges_hold_within_a_frame_and_no_fade_is_followed():
     script = Script().pause(20).say("a").say("b").pause(30, fading(6))
-    assert script.times("a b", corrected=[(20, 28), (28, 44)]) == near(ms(20), ms(29), ms(29), ms(44))
+    corrected = FrameSpans(starts=np.array([20, 28]), stops=np.array([28, 44]))
+    assert script.times("a b", corrected=corrected) == near(ms(20), ms(29), ms(29), ms(44))
 
 
 def test_bare_punctuation_gets_the_millisecond_after_its_word():
@@ -164,7 +166,7 @@ def test_the_pronunciation_that_was_said_gives_the_edges():
 
 @pytest.mark.parametrize(("seconds_a_letter", "states", "skip_weight"), [(0.06, 3, 0.2), (0.1, 4, 0.001)])
 def test_the_topology_follows_the_speaking_rate(seconds_a_letter, states, skip_weight):
-    assert chain_for_speed(seconds_a_letter) == (states, pytest.approx(skip_weight))
+    assert topology_for_rate(seconds_a_letter) == (states, pytest.approx(skip_weight))
 
 
 def test_in_fast_speech_a_letter_may_lack_a_state():

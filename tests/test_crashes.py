@@ -14,11 +14,12 @@ import torch
 
 from segtrain import SegtrainError, load_dataset, load_model
 from segtrain.core.audio import FrameReader
-from segtrain.learning.aligner_objective import AlignerObjective
-from segtrain.learning.loop import Trainer
-from segtrain.stages import extraction
+from segtrain.learning.aligner.objective import AlignerObjective
+from segtrain.learning.training.loop import Trainer
+from segtrain.stages.prep import extraction
 from segtrain.storage import runs
 from segtrain.storage.folder import output_folder
+from segtrain.storage.tensors import load_arrays
 from tests.helpers import COMMAND, QUICK, REFERENCE, ROOT, ctm, refusal, run, snapshot, write
 
 LONGER = [*QUICK, "--set=train.epochs=40", "--set=train.checkpoint_seconds=0"]
@@ -26,7 +27,10 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
 
 def step_of(folder):
-    return runs.load_arrays(folder / runs.CHECKPOINT)[1]["step"] if (folder / runs.CHECKPOINT).exists() else 0
+    if not (folder / runs.CHECKPOINT).exists():
+        return 0
+    _, notes = load_arrays(folder / runs.CHECKPOINT, remedy="")
+    return notes["step"]
 
 
 def stopped(arguments, folder, step, number):
@@ -105,7 +109,7 @@ def test_a_finished_run_is_never_overwritten_unasked(corpus, dataset, quick_run)
     assert "transcripts have changed" in refusal("run", corpus, "-o", quick_run.parent)
     assert snapshot(quick_run) == before
     run("train", dataset, "-o", quick_run, *QUICK, "--overwrite", "--set=train.epochs=1")
-    assert len(runs.read_record(quick_run).summary["history"]) == 1
+    assert len(runs.read_record(quick_run).summary.history) == 1
 
 
 def test_an_unfinished_run_resumes_only_as_it_began(unfinished, corpus, tmp_path):
@@ -113,7 +117,7 @@ def test_an_unfinished_run_resumes_only_as_it_began(unfinished, corpus, tmp_path
     assert "has not finished" in refusal("align", corpus, "--model", tmp_path / "run", "-o", tmp_path / "out")
     assert "train.seed is 5, not 0" in refusal(*unfinished, "--resume", "--set=train.seed=5")
     run(*unfinished, "--resume", "--set=train.batch_size=1")
-    assert [row["epoch"] for row in runs.read_record(tmp_path / "run").summary["history"]] == [1, 2]
+    assert [row["epoch"] for row in runs.read_record(tmp_path / "run").summary.history] == [1, 2]
 
 
 def test_a_truncated_checkpoint_is_recognised(unfinished, tmp_path):

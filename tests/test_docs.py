@@ -8,7 +8,7 @@ from segtrain_cli.main import segtrain as commands
 
 import segtrain
 from segtrain.base.settings import Settings
-from segtrain.storage.settings import Choices
+from segtrain.stages.choices import Choices
 from tests.helpers import QUICK, ROOT, run, write, write_wave
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

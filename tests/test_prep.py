@@ -10,9 +10,10 @@ import torch
 from segtrain import SegtrainError, cut_segments, load_dataset
 from segtrain.base.records import Tier
 from segtrain.base.settings import FeatureSettings
+from segtrain.core.frame_spans import FrameSpans
+from segtrain.core.frontends.mfcc import Mfcc
 from segtrain.core.segments import CutWords
-from segtrain.stages import extraction
-from segtrain.stages.cutting import word_edges
+from segtrain.stages.prep import extraction
 from segtrain.storage.formats.textgrid import format_textgrid
 from tests.helpers import FIRST, NAMES, REFERENCE, ctm, refusal, rows, run, snapshot, write, write_wave
 
@@ -50,14 +51,14 @@ def test_stored_segments_are_those_of_cut_segments(resample_to, corpus, tmp_path
     screen = run("prep", corpus, "-o", tmp_path / "out", "--times", REFERENCE, *options).stdout
     dataset, truth, totals = load_dataset(tmp_path / "out"), ctm(REFERENCE), np.zeros(2)
     for number, item in enumerate(dataset):
-        edges = word_edges(truth[item["id"]], 0, len(item["frames"]), FeatureSettings().clock)
+        spans = FrameSpans.of_words(truth[item["id"]], 0, len(item["frames"]), Mfcc(FeatureSettings()).clock)
         padding, starts = np.ones(len(item["frames"]), bool), np.zeros(len(item["frames"]), bool)
-        for first, stop in edges:
+        for first, stop in zip(spans.starts, spans.stops):
             starts[(~padding).sum()], padding[first:stop] = True, False
         expected = cut_segments(item["frames"][None], padding[None], starts[None], 7, 30, resample_to)
         for name, values in dataset.padded(number).items():
             np.testing.assert_allclose(values, getattr(expected, name)[0], atol=1e-5)
-        totals += expected.deleted.sum(), max(0, len(edges) - 7)
+        totals += expected.deleted.sum(), max(0, len(spans) - 7)
     saved = statistics(tmp_path / "out")["segments"]
     assert totals.all()
     assert [saved["deleted_frames"] + saved["dropped_frames"], saved["dropped_words"]] == pytest.approx(totals)
@@ -91,7 +92,7 @@ def test_prep_names_a_frame_that_cutting_corrupted(corpus, tmp_path, monkeypatch
         words.kept[2] += 1
         return words
 
-    cut, first = CutWords.of, FeatureSettings().clock.nearest_edge(ctm(REFERENCE)[FIRST][0].start)
+    cut, first = CutWords.of, Mfcc(FeatureSettings()).clock.nearest_edge(ctm(REFERENCE)[FIRST][0].start)
     monkeypatch.setattr(CutWords, "of", corrupting)
     line = refusal("prep", corpus, "-o", tmp_path / "out", "--times", REFERENCE)
     assert f"reconstitution failed: {FIRST} differs first at frame {first + 2}" in line

@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from segtrain import load_dataset, load_model
-from segtrain.stages.model import open_model
-from segtrain.storage import alignments, dataset, runs
+from segtrain.stages.loading import open_model
+from segtrain.storage import dataset, runs, tensors
+from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.reader import StoredAlignment
 from tests.helpers import RATE, ROOT, ctm, edges, run, samples_of, text_of
 
 SAMPLES = sorted((ROOT / "tests" / "released").iterdir())
@@ -20,7 +22,7 @@ def sample(request, tmp_path):
 
 
 def test_the_current_format_has_a_sample():
-    assert str(max(alignments.FORMAT, dataset.FORMAT, runs.FORMAT)) in [path.name for path in SAMPLES]
+    assert str(max(layout.FORMAT, dataset.FORMAT, runs.FORMAT, tensors.FORMAT)) in [path.name for path in SAMPLES]
 
 
 def test_the_stored_numbers_come_back(sample):
@@ -47,6 +49,14 @@ def test_a_stored_aligner_gives_the_word_times_that_it_gave(sample):
     assert len(stored) == 2
     for name, words in stored.items():
         assert_same_times(model.align(samples_of(name), text_of(name), RATE).words, words)
+
+
+def test_a_stored_alignment_reads_as_its_ctm_does(sample):
+    alignment = StoredAlignment(sample / "aligner/aligned")
+    words = {record.recording: record.words for record in alignment.utterances()}
+    assert alignment.manifest.counts.words == sum(map(len, words.values()))
+    for name, expected in ctm(alignment.path).items():
+        assert_same_times(words[name], expected)
 
 
 def test_an_unfinished_run_ends_with_the_word_times_that_its_release_gave(sample):

@@ -60,9 +60,10 @@ def test_a_large_corpus_stays_small_and_says_how_it_chose(demo):
     path = demo / "run/aligned/report.html"
     assert path.stat().st_size < 20e6
     assert f"of {len(NAMES)} utterances are shown with sound" in path.read_text(encoding="utf-8")
-    worst, others = alignment_page._choose([(number / 1e5, number, 20.0) for number in range(100_000)])
-    assert worst == list(range(len(worst)))
-    assert max(others) == 99_999
+    ranked = [alignment_page._Candidate(number / 1e5, number, 20.0 * 52_000) for number in range(100_000)]
+    worst, others = alignment_page._choose(ranked)
+    assert worst == ranked[: len(worst)]
+    assert max(others) == ranked[-1]
     assert 5 < len(worst + others) <= 13e6 / (20 * 52_000)
 
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from segtrain import cut_segments
 from segtrain.base.records import Span
 from segtrain.base.settings import FeatureSettings
-from segtrain.stages.cutting import word_edges
+from segtrain.core.frame_spans import FrameSpans
+from segtrain.core.frontends.mfcc import Mfcc
 from tests.helpers import ROOT
 
 
@@ -93,6 +94,7 @@ def test_linear_resampling_keeps_a_words_ends(batch):
 
 
 def test_overlaps_meet_in_the_middle_and_every_word_has_a_frame():
-    clock = FeatureSettings().clock
+    clock = Mfcc(FeatureSettings()).clock
     words = [Span("", *map(clock.edge_time, pair)) for pair in [(-2, 12), (8, 20), (20, 20), (25, 44), (44, 50)]]
-    assert word_edges(words, 0, 40, clock).tolist() == [[0, 10], [10, 20], [20, 21], [25, 39], [39, 40]]
+    spans = FrameSpans.of_words(words, 0, 40, clock)
+    assert list(zip(spans.starts, spans.stops)) == [(0, 10), (10, 20), (20, 21), (25, 39), (39, 40)]

@@ -2,7 +2,9 @@ import pytest
 
 from segtrain.base.errors import SettingsError
 from segtrain.base.settings import Settings
-from segtrain.storage.settings import PRESETS, Choices, to_yaml
+from segtrain.learning.tasks import TASKS
+from segtrain.stages.choices import Choices
+from segtrain.storage.settings import to_yaml
 from tests.helpers import refusal, write
 
 YAML = "# naïve\ntask: words\n\ntrain:\n  learning_rate: 1e-3\ntext:\n  units: [no, on, ŋg]\n"
@@ -16,7 +18,7 @@ def test_the_aligner_preset_shows_the_defaults():
     assert Choices.of().resolve() == Settings()
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", TASKS)
 def test_saved_settings_load_again(preset, tmp_path):
     settings = load(preset, "text.letters=':#", "segments.resample_to=null", "text.units=ng,ts")
     assert (settings.task, settings.text.letters, settings.text.units) == (preset, "':#", ["ng", "ts"])
@@ -45,6 +47,9 @@ def test_paths_in_a_file_are_relative_to_it(tmp_path):
         ("train:\n\tseed: 1", "indent with spaces"),
         ("features: {cepstra: 40}", "cepstra cannot exceed filters"),
         ("task: !!python/object/apply:os.getcwd []", "task cannot be"),
+        ("task: speller", "a.yaml:1: task cannot be 'speller': input should be 'aligner', 'recognizer' or 'words'"),
+        ("features: {front_end: plp}", "features.front_end cannot be 'plp': input should be 'mfcc'"),
+        ("model: {blocks: 2}", "an aligner needs"),
         ("corpus: {encoding: zip}", "not an encoding"),
         ("a: &a [1]\nb: *a", "aliases"),
         pytest.param("[" * 5000, "nested deeper than the limit", id="deep"),

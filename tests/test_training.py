@@ -11,16 +11,18 @@ from segtrain.base.progress import Progress
 from segtrain.base.settings import DecodeSettings
 from segtrain.core import metrics
 from segtrain.core.ctc import backend
-from segtrain.core.team import Team
-from segtrain.learning.decoding import Decoder
-from segtrain.learning.examples import held_out
-from segtrain.learning.model import SPACE
-from segtrain.stages.lessons import LESSONS
-from segtrain.stages.model import open_model
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.learning.recognizer.decoding import Decoder
+from segtrain.learning.tasks import TASKS
+from segtrain.learning.training.examples import held_out
+from segtrain.learning.training.job import Job
+from segtrain.learning.training.standard_ctc import SPACE
+from segtrain.stages.choices import Choices
+from segtrain.stages.loading import open_model
+from segtrain.stages.training_data import StoredTrainingData
 from segtrain.storage import runs
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.formats.arpa import parse_arpa
-from segtrain.storage.settings import PRESETS, Choices
 from tests.helpers import (
     CORPUS,
     FIRST,
@@ -77,7 +79,7 @@ def test_a_lexicon_gives_a_phone_tier_and_words_that_it_lacks_get_times(demo, tm
     phones = tiers_of(tmp_path / f"run/aligned/textgrids/{FIRST}.TextGrid")["phones"]
     assert "".join(phone.label for phone in phones).startswith("THEferryLEAVES")
     assert error_of(tmp_path / "run/aligned") < 45
-    assert 95 < summary(tmp_path / "run")["lexicon_coverage"] < 100
+    assert 95 < summary(tmp_path / "run").facts["lexicon_coverage"] < 100
     lexicon.unlink()
     assert load_model(tmp_path / "run").align(samples_of(), text_of(), RATE).units[-1].label == "N"
 
@@ -93,10 +95,10 @@ def test_init_adapts_a_model_and_learns_new_letters(aligner, tmp_path):
 
 
 def test_the_recognizer_learns_and_its_word_list_helps(recognizer, tmp_path):
-    history = summary(recognizer)["history"]
-    assert summary(recognizer)["best"]["validation_cer"] == min(row["validation_cer"] for row in history)
+    history = summary(recognizer).history
+    assert summary(recognizer).best["validation_cer"] == min(row["validation_cer"] for row in history)
     assert history[-1]["validation_cer"] < 0.8 * history[0]["validation_cer"]
-    assert summary(recognizer)["validation_speakers"] == 1
+    assert summary(recognizer).facts["validation_speakers"] == 1
     shutil.copytree(CORPUS, tmp_path / "audio", ignore=shutil.ignore_patterns("*.lab", "*[1-9].ogg"))
     rates = []
     for beam in (1, 8):
@@ -116,7 +118,7 @@ def test_the_beam_search_sums_paths_and_follows_an_arpa_model(recognizer, tmp_pa
     probabilities = torch.full((5, len(model.network.prior)), 1e-9)
     probabilities[:2, 0], probabilities[:2, a], probabilities[2, SPACE] = 0.6, 0.4, 1
     probabilities[3, a], probabilities[3, b], probabilities[4, 0] = 0.55, 0.45, 1
-    model.log_probs, model.forms = lambda _: probabilities.log(), {"a": "a"}
+    model.log_probs, model.typed_forms = lambda _: probabilities.log(), {"a": "a"}
     ngrams = parse_arpa("\\1-grams:\n0 a\n0 b\n\\2-grams:\n-1 a a\n\\end\\", "a")
     decoders = [DecodeSettings(beam=1), DecodeSettings(weight=0, word_bonus=0), DecodeSettings(word_bonus=0)]
     assert [Decoder(model, one, ngrams).transcribe(np.zeros((5, 39))) for one in decoders] == ["a", "a a", "a b"]
@@ -133,7 +135,7 @@ def test_evaluate_counts_edits_whatever_the_case_and_punctuation(tmp_path):
 
 
 def test_the_word_encoder_learns_vectors_that_beat_the_frames(demo, word_encoder, tmp_path):
-    first, *_, last = summary(word_encoder)["history"]
+    first, *_, last = summary(word_encoder).history
     assert last["validation_cer"] < first["validation_cer"] - 10
     assert last["validation_word_accuracy"] > first["validation_word_accuracy"]
     run("embed", demo / "dataset", "--model", word_encoder, "-o", tmp_path / "words.npz")
@@ -157,7 +159,7 @@ def test_words_too_long_for_their_segment_are_counted(corpus, tmp_path):
     result = run("train", tmp_path / "dataset", "-c", "words", "-o", tmp_path / "run", *QUICK)
     words = [word["word"].strip(".,?") for word in load_dataset(tmp_path / "dataset").words]
     needed = [len(word) + sum(map(str.__eq__, word, word[1:])) for word in words]
-    assert summary(tmp_path / "run")["words_too_long"] == sum(frames > 5 for frames in needed)
+    assert summary(tmp_path / "run").facts["words_too_long"] == sum(frames > 5 for frames in needed)
     assert f"segments.resample_to={max(needed)} in prep would fit all" in result.stderr
 
 
@@ -187,18 +189,22 @@ def test_validation_holds_out_whole_speakers_where_there_are_some():
     assert held_out([0] * 100, 0.15, random).sum() == 15
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", TASKS)
 def test_a_kernel_that_differs_from_the_cpus_stops_training(preset, demo, monkeypatch):
-    objective = LESSONS[preset](
-        StoredDataset(demo / "dataset"), Choices.of(preset).resolve(), None, Team(), Progress()
-    ).objective()
-    batch, name = (
-        objective.batch(np.arange(2), np.random.default_rng(0)),
-        "posteriors" if preset == "aligner" else "standard",
-    )
+    settings = Choices.of(preset).resolve()
+    data = StoredTrainingData(StoredDataset(demo / "dataset"), settings, None, Progress())
+    (training,) = TASKS[preset].phases(Job(settings, data, None, ProcessGroup(), torch.device("cpu"), Progress()))
+    objective = training.objective
+    batch = objective.batch(np.arange(2), np.random.default_rng(0))
     objective.check_kernel(batch)
+
+    name = "posteriors" if preset == "aligner" else "standard"
     kernel = getattr(backend, name)
-    monkeypatch.setattr(backend, name, lambda *given: [part * (1.1 if given[-1] else 1) for part in kernel(*given)])
+
+    def wrong_with_triton(*arguments, triton, **options):
+        return [part * (1.1 if triton else 1) for part in kernel(*arguments, **options)]
+
+    monkeypatch.setattr(backend, name, wrong_with_triton)
     with pytest.raises(SegtrainError, match=r"differs from the CPU's .* train.triton=false"):
         objective.check_kernel(batch)
 
@@ -216,16 +222,16 @@ def test_every_precision_trains(precision, dataset, tmp_path):
         f"--set=train.precision={precision}",
         "--set=train.epochs=6",
     )
-    first, *_, last = summary(tmp_path / "run")["history"]
+    first, *_, last = summary(tmp_path / "run").history
     assert last["loss"] < first["loss"]
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", TASKS)
 @pytest.mark.parametrize("triton", [True, False])
 def test_every_preset_trains_on_a_gpu(preset, triton, demo, tmp_path):
     options = "--device=cuda", "--set=train.epochs=8", f"--set=train.triton={triton}"
     result = run("train", demo / "dataset", "-c", preset, "-o", tmp_path, *options)
-    first, *_, last = summary(tmp_path)["history"]
+    first, *_, last = summary(tmp_path).history
     assert last["loss"] < first["loss"]
     assert ("computed on the CPU" in result.stderr) != triton

@@ -6,9 +6,10 @@ import pytest
 import torch
 
 from segtrain import ctc_loss, forced_align, greedy_decode
-from segtrain.core.ctc.graph import GraphBatch, standard_chain, word_gap_chain
+from segtrain.core.ctc.graph import GraphBatch
 from segtrain.core.ctc.loss import graph_loss
 from segtrain.core.ctc.search import best_path
+from segtrain.core.ctc.topology import Garbage, ctc_graph, word_graph
 
 
 def collapsed(path):
@@ -39,24 +40,24 @@ def scores():
 
 
 @pytest.mark.parametrize("labels", [[], [2], [1, 2], [1, 1], [3, 1, 1, 2]])
-def test_the_standard_chain_agrees_with_path_enumeration(labels, scores):
+def test_the_ctc_graph_agrees_with_path_enumeration(labels, scores):
     expected = enumerated(scores, lambda path: [label for label in collapsed(path) if label] == labels)
-    assert_same(loss_of(standard_chain(labels, 0), scores), expected, scores)
+    assert_same(loss_of(ctc_graph(labels, 0), scores), expected, scores)
     assert_same(ctc_loss(scores, labels, 6, len(labels), reduction="sum"), expected, scores)
 
 
 @pytest.mark.parametrize("words", [[[[1, 2]]], [[[1, 2]], [[3]]], [[[1, 2], [2]], [[3, 1]]]])
-def test_the_word_gap_chain_agrees_with_path_enumeration(words, scores):
+def test_the_word_graph_agrees_with_path_enumeration(words, scores):
     slots = [[[], [0]]]
     for variants in words:
         slots += [variants, [[], [0]]]
     allowed = [list(itertools.chain(*parts)) for parts in itertools.product(*slots)]
     expected = enumerated(scores, lambda path: collapsed(path) in allowed)
-    assert_same(loss_of(word_gap_chain(words).graph, scores), expected, scores)
+    assert_same(loss_of(word_graph(words).graph, scores), expected, scores)
 
 
 def test_windows_confine_states_to_their_frames(scores):
-    graph = word_gap_chain([[[1, 2]]]).graph
+    graph = word_graph([[[1, 2]]]).graph
     graph.opens[2], graph.closes[1] = 2, 3
 
     def accepts(path):
@@ -67,20 +68,20 @@ def test_windows_confine_states_to_their_frames(scores):
 
 
 def test_arcs_carry_their_weights():
-    graph = word_gap_chain([[[1, 1, 1]], [[2]]], 0, gap_weight=0.5, skip_weight=0.1, detour=(3, 0.01)).graph
+    graph = word_graph([[[1, 1, 1]], [[2]]], 0, gap_weight=0.5, skip_weight=0.1, garbage=Garbage(3, 0.01)).graph
     scores = torch.full((5, 4), -math.inf)
     scores[range(5), [1, 1, 0, 3, 2]] = 0
     assert loss_of(graph, scores).item() == pytest.approx(-math.log(0.1 * 0.5 * 0.01))
 
 
-def test_gradcheck_on_a_ragged_batch_of_both_chains():
-    graphs = GraphBatch.of([standard_chain([1, 1, 2], 0), word_gap_chain([[[1, 2, 3]], [[2, 1]]]).graph])
+def test_gradcheck_on_a_ragged_batch_of_both_graphs():
+    graphs = GraphBatch.of([ctc_graph([1, 1, 2], 0), word_graph([[[1, 2, 3]], [[2, 1]]]).graph])
     scores = torch.randn(2, 9, 4, dtype=torch.float64, requires_grad=True)
     assert torch.autograd.gradcheck(lambda values: graph_loss(values, torch.tensor([7, 9]), graphs), scores)
 
 
 def test_too_few_frames_give_infinity_and_no_gradient(scores):
-    loss = loss_of(word_gap_chain([[[1, 2, 3] * 3]]).graph, scores)
+    loss = loss_of(word_graph([[[1, 2, 3] * 3]]).graph, scores)
     assert loss == math.inf
     assert not torch.autograd.grad(loss, scores)[0].any()
 
@@ -100,4 +101,4 @@ def test_the_best_path_is_the_best_of_all_and_survives_a_wide_beam(scores):
     paths = (path for path in itertools.product(range(4), repeat=6) if [c for c in collapsed(path) if c] == labels)
     expected = max(values[np.arange(6), path].sum() for path in paths)
     for beam in (math.inf, 20):
-        assert best_path(values, standard_chain(labels, 0), beam)[1] == pytest.approx(expected)
+        assert best_path(values, ctc_graph(labels, 0), beam)[1] == pytest.approx(expected)

@@ -6,8 +6,9 @@ import sys
 import torch
 
 from segtrain.core.ctc import backend, cpu_graph, cpu_standard, gpu
-from segtrain.core.ctc.graph import GraphBatch, word_gap_chain
+from segtrain.core.ctc.graph import GraphBatch
 from segtrain.core.ctc.labels import LabelBatch
+from segtrain.core.ctc.topology import Garbage, word_graph
 
 
 def compare_standard(scores, batch, from_logits, device):
@@ -52,7 +53,7 @@ def check_rows_longer_than_a_block(device):
 def check_graphs(device):
     torch.manual_seed(3)
     words = [[[1, 2, 3], [4]], [[2, 2, 1]]]
-    graphs = [word_gap_chain(words, 0, 0.3, 0.2, (5, 0.001)).graph, *(word_gap_chain(words).graph for _ in range(2))]
+    graphs = [word_graph(words, 0, 0.3, 0.2, Garbage(5, 0.001)).graph, *(word_graph(words).graph for _ in range(2))]
     graphs[1].opens[6:], graphs[1].closes[:2] = 5, 3
     tables, lengths, scores = GraphBatch.of(graphs), torch.tensor([12, 10, 3]), torch.randn(3, 12, 6) * 10
     expected = cpu_graph.forward_backward(scores.double(), lengths, tables)

@@ -6,23 +6,42 @@ The trials need a corpus in which each recording is one utterance.
 """
 
 import argparse
-import csv
 import random
 import statistics
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import soundfile
 
 from benchmarks.common import evaluate, header, row, segtrain, workplace
-from segtrain.base.records import Utterance
+from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.corpora import read_corpus
 from segtrain.storage.formats.lines import format_ctm
 from segtrain.storage.times import read_times
 
 FIGURES = ("mean_ms", "median_ms", "within_20ms", "within_50ms", "within_100ms", "coverage")
+
+Reference = dict[str, list[Span]]
+
+
+@dataclass
+class Trial:
+    scored: list[Utterance]
+    trained_on: list[Utterance] | None = None
+    """None for the corpus as it is."""
+    swapped: list[Utterance] = field(default_factory=list)
+    corrected: list[Utterance] = field(default_factory=list)
+
+
+@dataclass
+class Result:
+    scores: dict[str, float]
+    seconds: float
+    """Of `segtrain run`."""
+    remarks: list[str]
 
 
 def as_corpus(utterances: list[Utterance], folder: Path) -> Path:
@@ -33,62 +52,75 @@ def as_corpus(utterances: list[Utterance], folder: Path) -> Path:
     return folder
 
 
-def trial(options: argparse.Namespace, extra: list[str], seed: int, folder: Path) -> tuple[dict, float, str]:
-    """The scores, the seconds that `segtrain run` took, and a remark."""
+def as_ctm(utterances: list[Utterance], reference: Reference, path: Path) -> Path:
+    lines = [format_ctm(utterance.id, reference.get(utterance.id, [])) for utterance in utterances]
+    path.write_text("".join(lines), encoding="utf-8")
+    return path
+
+
+def choose_trial(options: argparse.Namespace, shuffled: list[Utterance], reference: Reference) -> Trial:
+    if options.hold_out:
+        fifth = len(shuffled) // 5
+        return Trial(scored=shuffled[:fifth], trained_on=shuffled[fifth:])
+    if options.swap:
+        swapped = shuffled[: options.swap]
+        others = shuffled[options.swap :]
+        wrong = [replace(utterance, text=swapped[number - 1].text) for number, utterance in enumerate(swapped)]
+        return Trial(scored=others, trained_on=wrong + others, swapped=swapped)
+    if options.corrected:
+        timed = [utterance for utterance in shuffled if utterance.id in reference]
+        corrected = timed[: options.corrected]
+        return Trial(scored=[utterance for utterance in shuffled if utterance not in corrected], corrected=corrected)
+    if options.minutes:
+        chosen = []
+        seconds = 0.0
+        while seconds < 60 * options.minutes:
+            chosen.append(shuffled.pop())
+            seconds += soundfile.info(chosen[-1].audio).duration
+        return Trial(scored=chosen, trained_on=chosen)
+    return Trial(scored=shuffled)
+
+
+def count_flagged(trial: Trial, alignment: Path) -> str:
+    accepted = {record.id for record in StoredAlignment(alignment).utterances() if record.status == "ok"}
+
+    def flagged(utterances: list[Utterance]) -> int:
+        return sum(utterance.id not in accepted for utterance in utterances)
+
+    remark = f"{flagged(trial.scored)} of {len(trial.scored)} flagged"
+    if trial.swapped:
+        remark += f", and {flagged(trial.swapped)} of the {len(trial.swapped)} swapped"
+    return remark
+
+
+def run_trial(options: argparse.Namespace, run_options: list[str], seed: int, folder: Path) -> Result:
     utterances = read_corpus(options.corpus, CorpusSettings()).utterances
-    truth = read_times(options.reference, CorpusSettings()).recordings
+    reference = read_times(options.reference, CorpusSettings()).recordings
     random.Random(seed).shuffle(utterances)
+    trial = choose_trial(options, utterances, reference)
     folder.mkdir()
 
-    def times_of(chosen: list[Utterance], name: str) -> Path:
-        (folder / name).write_text(
-            "".join(format_ctm(one.id, truth.get(one.id, [])) for one in chosen), encoding="utf-8"
-        )
-        return folder / name
+    corpus = as_corpus(trial.trained_on, folder / "corpus") if trial.trained_on else options.corpus
+    arguments = [corpus, "-o", folder / "out", f"--set=train.seed={seed}", *run_options]
+    if trial.corrected:
+        arguments += ["--corrected", as_ctm(trial.corrected, reference, folder / "corrected.ctm")]
+    launcher: tuple[str, ...] = ()
+    if options.processes > 1:
+        launcher = sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={options.processes}", "--no-python"
+    cost = segtrain("run", *arguments, launcher=launcher)
 
-    corpus, scored, found, remark = options.corpus, utterances, folder / "out/run/aligned", ""
+    remarks = []
     if options.hold_out:
-        scored = utterances[: len(utterances) // 5]
-        corpus = as_corpus(utterances[len(scored) :], folder / "corpus")
-    elif options.swap:
-        swapped, scored = utterances[: options.swap], utterances[options.swap :]
-        wrong = [replace(one, text=swapped[at - 1].text) for at, one in enumerate(swapped)]
-        corpus = as_corpus(wrong + scored, folder / "corpus")
-    elif options.corrected:
-        corrected = [one for one in utterances if one.id in truth][: options.corrected]
-        scored, extra = (
-            [one for one in utterances if one not in corrected],
-            [*extra, "--corrected", str(times_of(corrected, "corrected.ctm"))],
-        )
-    elif options.minutes:
-        scored, seconds = [], 0.0
-        while seconds < 60 * options.minutes:
-            scored.append(utterances.pop())
-            seconds += soundfile.info(scored[-1].audio).duration
-        corpus = as_corpus(scored, folder / "corpus")
-    launcher = (sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={options.processes}", "--no-python")
-    cost = segtrain(
-        "run",
-        corpus,
-        "-o",
-        folder / "out",
-        f"--set=train.seed={seed}",
-        *extra,
-        launcher=launcher * (options.processes > 1),
-    )
-    with (found / "utterances.csv").open(encoding="utf-8") as file:
-        flagged = {line["id"] for line in csv.DictReader(file) if line["status"] != "ok"}
-    remark = f"{sum(one.id in flagged for one in scored)} of {len(scored)} flagged"
-    if options.swap:
-        remark += f", and {sum(one.id in flagged for one in swapped)} of the {len(swapped)} swapped"
-    if options.hold_out:
-        found, remark = folder / "held-out", ""
-        segtrain("align", as_corpus(scored, folder / "unseen"), "--model", folder / "out", "-o", found)
-    reference = times_of(scored, "reference.ctm")
+        alignment = folder / "held-out"
+        segtrain("align", as_corpus(trial.scored, folder / "unseen"), "--model", folder / "out", "-o", alignment)
+    else:
+        alignment = folder / "out/run/aligned"
+        remarks.append(count_flagged(trial, alignment))
+    scored_reference = as_ctm(trial.scored, reference, folder / "reference.ctm")
     if options.against:
-        plain = evaluate(reference, options.against / str(seed) / "out")
-        remark += f"; the plain run has {plain['mean_ms']} ms and {plain['within_50ms']}% on these"
-    return evaluate(reference, found), cost.seconds, remark.removeprefix("; ")
+        plain = evaluate(scored_reference, options.against / str(seed) / "out")
+        remarks.append(f"the plain run has {plain['mean_ms']} ms and {plain['within_50ms']}% on these")
+    return Result(evaluate(scored_reference, alignment), cost.seconds, remarks)
 
 
 def main() -> None:
@@ -106,16 +138,17 @@ def main() -> None:
     trials.add_argument("--swap", type=int, metavar="N", help="swap N transcripts, and score the others")
     trials.add_argument("--corrected", type=int, metavar="N", help="give N utterances' times, and score the others")
     trials.add_argument("--minutes", type=float, help="use only this much of the corpus")
-    options, extra = parser.parse_known_args()
+    options, run_options = parser.parse_known_args()
 
     header("seed", *FIGURES, "seconds", "remark")
-    results = []
+    rows = []
     with workplace(options.keep) as folder:
         for seed in range(options.seeds):
-            scores, seconds, remark = trial(options, extra, seed, folder / str(seed))
-            results.append([*(scores[name] for name in FIGURES), seconds])
-            row(seed, *results[-1], remark)
-    row("mean", *map(statistics.mean, zip(*results)), "")
+            result = run_trial(options, run_options, seed, folder / str(seed))
+            figures = [result.scores[name] for name in FIGURES] + [result.seconds]
+            row(seed, *figures, "; ".join(result.remarks))
+            rows.append(figures)
+    row("mean", *map(statistics.mean, zip(*rows)), "")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 python -m benchmarks.frames
 """
 
-import functools
+from collections.abc import Callable
 
 import numpy as np
 import python_speech_features as peer
@@ -12,9 +12,12 @@ from threadpoolctl import threadpool_limits
 from benchmarks.common import header, race, row
 from segtrain import cut_segments
 from segtrain.base.settings import FeatureSettings
-from segtrain.core.features import Mfcc, with_deltas
+from segtrain.core.frontends.mfcc import Mfcc
 from tests.helpers import NAMES, samples_of
 from tests.test_segments import plain_loop
+
+MAX_WORDS = 24
+MAX_FRAMES = 40
 
 
 def peers_frames(samples: np.ndarray) -> np.ndarray:
@@ -23,25 +26,42 @@ def peers_frames(samples: np.ndarray) -> np.ndarray:
     return np.hstack([cepstra, deltas, peer.delta(deltas, 2)])
 
 
-def main() -> None:
-    header("job", "segtrain (ms)", "peer (ms)", "times as fast", "largest difference")
-    mfcc, utterances = Mfcc(FeatureSettings()), list(map(samples_of, NAMES[:40]))
-    jobs = {
-        "MFCCs with both deltas, 40 utterances": (
-            lambda: np.vstack([with_deltas(mfcc([samples]), 2) for samples in utterances]),
-            lambda: np.vstack(list(map(peers_frames, utterances))),
-        )
-    }
+def compare(job: str, ours: Callable[[], np.ndarray], peers: Callable[[], np.ndarray]) -> None:
+    our_seconds, peers_seconds = race(ours, peers)
+    difference = np.abs(ours() - peers()).max()
+    row(job, 1000 * our_seconds, 1000 * peers_seconds, peers_seconds / our_seconds, f"{difference:.0e}")
+
+
+def compare_mfccs() -> None:
+    front_end = Mfcc(FeatureSettings(normalise=False))
+    utterances = list(map(samples_of, NAMES[:40]))
+    compare(
+        "MFCCs with both deltas, 40 utterances",
+        lambda: np.vstack([front_end.frames([samples]) for samples in utterances]),
+        lambda: np.vstack(list(map(peers_frames, utterances))),
+    )
+
+
+def compare_segments(name: str, resample_to: int | None) -> None:
     random = np.random.default_rng(0)
     padding = np.arange(600) >= random.integers(300, 600, (64, 1))
-    batch = random.normal(size=(64, 600, 39)).astype(np.float32), padding, random.random((64, 600)) < 1 / 25, 24, 40
-    for name, length in (("resampled to 32", 32), ("padded", None)):
-        ours, loop = (functools.partial(cut, *batch, length) for cut in (cut_segments, plain_loop))
-        jobs[f"segments of 64 utterances, {name}"] = lambda ours=ours: ours().segments, lambda loop=loop: loop()[0]
+    frames = random.normal(size=(64, 600, 39)).astype(np.float32)
+    starts = random.random((64, 600)) < 1 / 25
+    arguments = frames, padding, starts, MAX_WORDS, MAX_FRAMES, resample_to
+
+    def loops_segments() -> np.ndarray:
+        segments, *_ = plain_loop(*arguments)
+        return segments
+
+    compare(f"segments of 64 utterances, {name}", lambda: cut_segments(*arguments).segments, loops_segments)
+
+
+def main() -> None:
+    header("job", "segtrain (ms)", "peer (ms)", "times as fast", "largest difference")
     with threadpool_limits(1):
-        for name, (ours, theirs) in jobs.items():
-            fast, slow = race(ours, theirs)
-            row(name, 1000 * fast, 1000 * slow, slow / fast, f"{np.abs(ours() - theirs()).max():.0e}")
+        compare_mfccs()
+        compare_segments("resampled to 32", resample_to=32)
+        compare_segments("padded", resample_to=None)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ The corpus is 16 kHz mono, and each recording is one utterance.
 import argparse
 import itertools
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
@@ -21,14 +22,24 @@ from segtrain.storage.corpora import read_corpus
 from segtrain.storage.times import read_times
 
 RATE = 16_000
+SAMPLED_UTTERANCES = 60
+
+
+class Saved(NamedTuple):
+    samples: np.ndarray
+    rate: int = RATE
+    added_seconds: float = 0
+    """Before the speech."""
+
+
 FORMATS = {
-    "8 kHz.wav": lambda samples: (soxr.resample(samples, RATE, 8_000), 8_000, 0),
-    "22.05 kHz.wav": lambda samples: (soxr.resample(samples, RATE, 22_050), 22_050, 0),
-    "48 kHz.wav": lambda samples: (soxr.resample(samples, RATE, 48_000), 48_000, 0),
-    "stereo.wav": lambda samples: (np.c_[samples, samples], RATE, 0),
-    "MP3.mp3": lambda samples: (samples, RATE, 0),
-    "a quarter of the level.wav": lambda samples: (samples / 4, RATE, 0),
-    "3 s of digital silence on both sides.wav": lambda samples: (np.pad(samples, 3 * RATE), RATE, 3),
+    "8 kHz.wav": lambda samples: Saved(soxr.resample(samples, RATE, 8_000), 8_000),
+    "22.05 kHz.wav": lambda samples: Saved(soxr.resample(samples, RATE, 22_050), 22_050),
+    "48 kHz.wav": lambda samples: Saved(soxr.resample(samples, RATE, 48_000), 48_000),
+    "stereo.wav": lambda samples: Saved(np.column_stack([samples, samples])),
+    "MP3.mp3": Saved,
+    "a quarter of the level.wav": lambda samples: Saved(samples / 4),
+    "3 s of digital silence on both sides.wav": lambda samples: Saved(np.pad(samples, 3 * RATE), added_seconds=3),
 }
 
 
@@ -39,39 +50,41 @@ def edges(words: list[Span]) -> np.ndarray:
 def join(utterances: list[Utterance], truth: dict[str, list[Span]], minutes: float, folder: Path) -> np.ndarray:
     """Writes the recording and its transcript. Returns the true edges, with NaN where the reference has none."""
     folder.mkdir()
-    texts, times = [], []
+    texts = []
+    times = []
     with soundfile.SoundFile(folder / "long.flac", "w", RATE, 1) as file:
-        for utterance in itertools.takewhile(lambda _: file.frames < minutes * 60 * RATE, itertools.cycle(utterances)):
-            known = len(truth.get(utterance.id, [])) == len(utterance.tokens)
-            times.append(
-                edges(truth[utterance.id]) + file.frames / RATE
-                if known
-                else np.full((len(utterance.tokens), 2), np.nan)
-            )
+        for utterance in itertools.cycle(utterances):
+            offset = file.frames / RATE
+            if offset >= 60 * minutes:
+                break
+            words = truth.get(utterance.id, [])
+            if len(words) == len(utterance.tokens):
+                times.append(edges(words) + offset)
+            else:
+                times.append(np.full((len(utterance.tokens), 2), np.nan))
             texts.append(utterance.text)
-            file.write(soundfile.read(utterance.audio)[0])
+            samples, _ = soundfile.read(utterance.audio)
+            file.write(samples)
     (folder / "long.txt").write_text("\n".join(texts), encoding="utf-8")
     return np.vstack(times)
 
 
 def compare_formats(utterances: list[Utterance], run: Path, folder: Path) -> None:
-    model, sample = load_model(run), utterances[:: max(1, len(utterances) // 60)]
+    model = load_model(run)
+    step = max(1, len(utterances) // SAMPLED_UTTERANCES)
     header("saved as", "mean difference (ms)", "median utterance", "utterances within 20 ms (%)")
     for name, change in FORMATS.items():
-        differences = []
-        for utterance in sample:
-            samples, rate, shift = change(soundfile.read(utterance.audio)[0])
-            soundfile.write(folder / name, samples.clip(-1, 1), rate)
-            found, expected = (
-                edges(model.align(path, utterance.text).words) for path in (folder / name, utterance.audio)
-            )
-            differences.append(1000 * np.abs(found - shift - expected).mean())
-        row(
-            name.rpartition(".")[0],
-            np.mean(differences),
-            np.median(differences),
-            100 * np.mean(np.less_equal(differences, 20)),
-        )
+        path = folder / name
+        differences_ms = []
+        for utterance in utterances[::step]:
+            samples, _ = soundfile.read(utterance.audio)
+            saved = change(samples)
+            soundfile.write(path, saved.samples.clip(-1, 1), saved.rate)
+            found = edges(model.align(path, utterance.text).words) - saved.added_seconds
+            expected = edges(model.align(utterance.audio, utterance.text).words)
+            differences_ms.append(1000 * np.abs(found - expected).mean())
+        percent_close = 100 * np.mean(np.less_equal(differences_ms, 20))
+        row(path.stem, np.mean(differences_ms), np.median(differences_ms), percent_close)
 
 
 def main() -> None:
@@ -91,22 +104,17 @@ def main() -> None:
         scores = evaluate(options.reference, options.run)
         row("separate utterances", scores["mean_ms"], scores["within_50ms"], "", "")
         for minutes in options.minutes:
-            corpus, out = folder / f"{minutes:g}", folder / f"{minutes:g}-out"
+            corpus = folder / f"{minutes:g}"
+            output = folder / f"{minutes:g}-out"
             expected = join(utterances, truth, minutes, corpus)
-            cost = (
-                segtrain("run", corpus, "-o", out)
-                if options.bootstrap
-                else segtrain("align", corpus, "--model", options.run, "-o", out)
-            )
-            errors = np.abs(edges(read_times(out, CorpusSettings()).recordings["long"]) - expected)
-            errors = np.round(1000 * errors[~np.isnan(errors)], 3)
-            row(
-                f"{minutes:g} minutes",
-                errors.mean(),
-                100 * np.mean(errors <= 50),
-                cost.seconds,
-                round(cost.resident_mb),
-            )
+            if options.bootstrap:
+                cost = segtrain("run", corpus, "-o", output)
+            else:
+                cost = segtrain("align", corpus, "--model", options.run, "-o", output)
+            found = edges(read_times(output, CorpusSettings()).recordings["long"])
+            errors_ms = np.round(1000 * np.abs(found - expected)[~np.isnan(expected)], 3)
+            percent_close = 100 * np.mean(errors_ms <= 50)
+            row(f"{minutes:g} minutes", errors_ms.mean(), percent_close, cost.seconds, round(cost.resident_mb))
         if options.formats:
             compare_formats(utterances, options.run, folder)
 

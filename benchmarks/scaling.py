@@ -12,32 +12,41 @@ import soundfile
 
 from benchmarks.alignment import as_corpus
 from benchmarks.common import header, row, segtrain, workplace
+from segtrain.base.records import Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.storage.corpora import read_corpus
+
+
+def repeated(utterances: list[Utterance], hours: float) -> list[Utterance]:
+    """Each round through the corpus is a subfolder."""
+    durations = [soundfile.info(utterance.audio).duration for utterance in utterances]
+    chosen = []
+    seconds = 0.0
+    for number in itertools.count():
+        round_number, position = divmod(number, len(utterances))
+        seconds += durations[position]
+        if seconds >= 3600 * hours:
+            break
+        chosen.append(replace(utterances[position], id=f"{round_number}/{utterances[position].id}"))
+    return chosen
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--hours", type=float, nargs="+", default=[1, 10])
-    options, extra = parser.parse_known_args()
+    options, train_options = parser.parse_known_args()
     utterances = read_corpus(options.corpus, CorpusSettings()).utterances
-    lengths = [soundfile.info(utterance.audio).duration for utterance in utterances]
 
     header("hours", "command", "seconds", "times real time", "private memory (MB)")
     for hours in options.hours:
-        count = sum(
-            1 for _ in itertools.takewhile(float(3600 * hours).__gt__, itertools.accumulate(itertools.cycle(lengths)))
-        )
-        repeated = [
-            replace(one, id=f"{at // len(lengths)}/{one.id}")
-            for at, one in zip(range(count), itertools.cycle(utterances))
-        ]
         with workplace(None) as folder:
-            corpus, dataset, run = as_corpus(repeated, folder / "corpus"), folder / "dataset", folder / "run"
+            corpus = as_corpus(repeated(utterances, hours), folder / "corpus")
+            dataset = folder / "dataset"
+            run = folder / "run"
             for name, *arguments in (
                 ("prep", corpus, "-o", dataset),
-                ("train", dataset, "-o", run, *extra),
+                ("train", dataset, "-o", run, *train_options),
                 ("align", corpus, "--model", run, "-o", folder / "aligned"),
             ):
                 cost = segtrain(name, *arguments)

@@ -14,7 +14,7 @@ from segtrain.storage.formats.lexicon import parse_lexicon
 from segtrain.storage.formats.lines import comparable_id, format_ctm, parse_ctm, parse_keyed, parse_timit
 from segtrain.storage.formats.table import parse_table
 from segtrain.storage.formats.textgrid import format_textgrid, parse_textgrid
-from segtrain.storage.settings import _from_yaml
+from segtrain.storage.settings import _yaml_entries
 from segtrain.storage.tiers import read_tiers
 from tests.helpers import ROOT, write
 
@@ -51,7 +51,7 @@ PARSERS = [
     (parse_keyed, "a one two\nb three\n"),
     (lambda text, name: parse_timit(text, name, 16_000), "0 400 she\n400 900 had\n"),
     (lambda text, name: list(parse_table(text, name)), 'Title\naudio,text\na.wav,"b, c"\n'),
-    (lambda text, name: _from_yaml(text, name, ROOT), "train:\n  epochs: 3\ntext: {units: [a, b], lexicon: x}\n"),
+    (lambda text, name: _yaml_entries(text, name, ROOT), "train:\n  epochs: 3\ntext: {units: [a, b], lexicon: x}\n"),
 ]
 
 

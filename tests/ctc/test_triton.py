@@ -38,9 +38,12 @@ def test_every_launch_compiles(architecture, monkeypatch, tmp_path):
         def __getitem__(self, _grid):
             return self.build
 
-        def build(self, *arguments, **options):
+        def build(self, num_warps, num_stages, **arguments):
+            assert set(arguments) == set(self.kernel.arg_names)
+            options = {"num_warps": num_warps, "num_stages": num_stages}
             signature, constants = {}, {}
-            for parameter, value in zip(self.kernel.params, arguments, strict=True):
+            for parameter in self.kernel.params:
+                value = arguments[parameter.name]
                 fixed = parameter.is_constexpr or value is None or (isinstance(value, int) and value == 1)
                 signature[parameter.name] = "constexpr" if fixed else mangle_type(value)
                 if fixed:
@@ -53,7 +56,7 @@ def test_every_launch_compiles(architecture, monkeypatch, tmp_path):
     for dtype, time, labels in ((torch.float32, 1, 1), (torch.float16, 9, 3), (torch.bfloat16, 900, 600)):
         batch = LabelBatch.of([[1] * labels], [time], [labels], (1, time, 5), 0)
         gpu.loss_and_gradient(torch.zeros(1, time, 5, dtype=dtype), batch, time > 1, torch.ones(1))
-    graphs = triton_checks.GraphBatch.of([triton_checks.word_gap_chain([[[1, 2]], [[3]]]).graph])
+    graphs = triton_checks.GraphBatch.of([triton_checks.word_graph([[[1, 2]], [[3]]]).graph])
     gpu.forward_backward(torch.zeros(1, 9, 5), torch.tensor([9]), graphs)
     assert len(compiled) == 3
     assert all(code["cubin"] and f"sm_{architecture}" in code["ptx"] for code in compiled.values())

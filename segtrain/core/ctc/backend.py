@@ -4,7 +4,7 @@ import functools
 import importlib.util
 import warnings
 from dataclasses import fields, is_dataclass, replace
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import torch
 
@@ -21,62 +21,80 @@ def _has_triton() -> bool:
 
 
 def why_not_triton(device: torch.device) -> str | None:
+    """None if the Triton kernels can run on the device."""
     if device.type != "cuda":
         return f"there are no kernels for {device.type}"
     return None if _has_triton() else "Triton is not installed"
 
 
-def _on_triton(scores: torch.Tensor, allowed: bool) -> bool:
-    if scores.is_cpu or not allowed or scores.dtype == torch.float64 or not scores.numel():
+def _uses_triton(scores: torch.Tensor, allowed: bool) -> bool:
+    """Warns if the scores suit the Triton kernels, but those cannot run."""
+    if scores.is_cpu or not allowed:
+        return False
+    if scores.dtype == torch.float64 or scores.numel() == 0:
         return False
     reason = why_not_triton(scores.device)
     if reason:
         warnings.warn(f"{reason}, so the CTC loss is computed on the CPU, which is slower", stacklevel=2)
-    return not reason
+        return False
+    return True
 
 
 def moved(tables: _Tables, device: torch.device | str) -> _Tables:
     """A tensor, or dataclasses of them, on the device. A copy to a GPU is pinned, and does not wait."""
-    source: Any = tables
-    if isinstance(source, torch.Tensor):
-        to_gpu = source.is_cpu and torch.device(device).type == "cuda"
-        source = source.pin_memory().to(device, non_blocking=True) if to_gpu else source.to(device)
-    elif is_dataclass(tables):
-        source = replace(source, **{field.name: moved(getattr(source, field.name), device) for field in fields(source)})
-    return cast(_Tables, source)
+    if isinstance(tables, torch.Tensor):
+        return cast(_Tables, _moved_tensor(tables, device))
+    if is_dataclass(tables) and not isinstance(tables, type):
+        moved_fields = {field.name: moved(getattr(tables, field.name), device) for field in fields(tables)}
+        return cast(_Tables, replace(tables, **moved_fields))
+    return tables
 
 
-def _on_cpu(scores: torch.Tensor) -> torch.Tensor:
-    values = scores.detach().cpu()
-    return values if values.dtype == torch.float64 else values.float()
+def _moved_tensor(tensor: torch.Tensor, device: torch.device | str) -> torch.Tensor:
+    if tensor.is_cpu and torch.device(device).type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def standard(
     scores: torch.Tensor, batch: LabelBatch, from_logits: bool, scales: torch.Tensor | None, triton: bool = True
 ) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """The losses and, if `scales` is given, each item's gradient times its scale."""
-    if _on_triton(scores, triton):
+    """The standard CTC losses [batch] and, with `scales` [batch], each item's gradient times its scale."""
+    if _uses_triton(scores, triton):
         from segtrain.core.ctc import gpu
 
         return gpu.loss_and_gradient(scores.detach(), moved(batch, scores.device), from_logits, scales)
+    cpu_scores = _for_cpu_kernels(scores)
     if scores.is_cpu:
-        return cpu_standard.loss_and_gradient(_on_cpu(scores), batch, from_logits, scales)
-    scales = None if scales is None else scales.cpu()
-    losses, gradient = cpu_standard.loss_and_gradient(_on_cpu(scores), moved(batch, "cpu"), from_logits, scales)
-    return _returned(losses, scores), None if gradient is None else gradient.to(scores.device)
+        return cpu_standard.loss_and_gradient(cpu_scores, batch, from_logits, scales)
+
+    cpu_scales = None if scales is None else scales.cpu()
+    losses, gradient = cpu_standard.loss_and_gradient(cpu_scores, moved(batch, "cpu"), from_logits, cpu_scales)
+    if gradient is not None:
+        gradient = gradient.to(scores.device)
+    return _float64_to_device(losses, scores.device), gradient
 
 
 def posteriors(
     scores: torch.Tensor, lengths: torch.Tensor, graphs: GraphBatch, triton: bool = True
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """The log of the sum over all paths of each graph, and each class's posterior on each frame."""
-    if _on_triton(scores, triton):
+    """The log of the sum over all paths of each graph, [batch], and the posteriors, [batch, time, classes]."""
+    if _uses_triton(scores, triton):
         from segtrain.core.ctc import gpu
 
         return gpu.forward_backward(scores.detach(), lengths.to(scores.device), moved(graphs, scores.device))
-    totals, shares = cpu_graph.forward_backward(_on_cpu(scores), lengths.cpu(), moved(graphs, "cpu"))
-    return _returned(totals, scores), shares.to(scores.device)
+    cpu_scores = _for_cpu_kernels(scores)
+    log_totals, class_posteriors = cpu_graph.forward_backward(cpu_scores, lengths.cpu(), moved(graphs, "cpu"))
+    return _float64_to_device(log_totals, scores.device), class_posteriors.to(scores.device)
 
 
-def _returned(totals: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
-    return (totals.float() if scores.is_mps else totals).to(scores.device)  # Apple's GPUs have no float64.
+def _for_cpu_kernels(scores: torch.Tensor) -> torch.Tensor:
+    """They take float32 and float64."""
+    values = scores.detach().cpu()
+    return values if values.dtype == torch.float64 else values.float()
+
+
+def _float64_to_device(values: torch.Tensor, device: torch.device) -> torch.Tensor:
+    if device.type == "mps":  # Apple's GPUs have no float64.
+        values = values.float()
+    return values.to(device)

@@ -1,7 +1,7 @@
 """Forward-backward over any left-to-right graph on the CPU. Time and memory follow the states' open windows."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,114 +9,229 @@ from numba import prange
 
 from segtrain.core.ctc import simd, wide
 from segtrain.core.ctc.graph import GraphBatch
+from segtrain.core.ctc.graph_axes import BACKWARD, CLOSES, FORWARD, OPENS
 from segtrain.core.ctc.simd import LANES, inlined
-from segtrain.core.ctc.threads import launch, parallel_kernel, serial_kernel, share_of_items
-from segtrain.core.ctc.wide import Wide
+from segtrain.core.ctc.threads import items_of_worker, launch, parallel_kernel, serial_kernel
+from segtrain.core.ctc.wide import Wide, WideArray
+
+_FRAME_OVERHEAD = 2 * LANES  # A frame's fixed cost, in states.
+
+
+class _Direction(NamedTuple):
+    """One graph's arcs, as the forward or the backward recursion follows them."""
+
+    neighbours: Any  # [arcs a state, states]: sources going forward, destinations going backward
+    weights: Any  # like neighbours
+    is_entry: Any  # [states]: 1 on the initial states going forward, on the final ones going backward
+
+
+class _States(NamedTuple):
+    """One graph's states. Each field is [states], padded to whole vectors."""
+
+    classes: Any
+    posterior_columns: Any
+    opens: Any  # A state may hold the frames [opens, closes).
+    closes: Any
+
+
+class _Bands(NamedTuple):
+    """On each frame, the states [start, stop): whole vectors that cover the open ones. Neither edge moves back."""
+
+    starts: Any  # [frames]
+    stops: Any
+
+
+class _Workspace(NamedTuple):
+    row: WideArray  # [states]: one frame's alphas, and later its betas
+    history: WideArray  # The alphas of each frame's band, end to end.
+    lane_buffer: Any  # [LANES]: for reading a vector lane by lane
 
 
 def forward_backward(
     scores: torch.Tensor, lengths: torch.Tensor, graphs: GraphBatch, by_state: bool = False
 ) -> tuple[torch.Tensor, torch.Tensor]:
-    """Log totals [batch] and posteriors [batch, time, classes], or [batch, time, states], of float scores."""
+    """Log totals [batch] and posteriors [batch, time, classes] of float scores [batch, time, classes].
+
+    With `by_state` the posteriors are [batch, time, states].
+    """
     values = scores.detach().contiguous().numpy()
-    sizes, classes, neighbours, weights, ends, windows = (table.numpy() for table in graphs.tensors())
-    columns = np.tile(np.arange(classes.shape[1], dtype=np.int32), (len(classes), 1)) if by_state else classes
-    posteriors = np.zeros((*values.shape[:2], classes.shape[1] if by_state else values.shape[2]), values.dtype)
-    totals = np.empty(len(values))
-    tables = classes, columns, neighbours, weights.astype(values.dtype, copy=False), ends, windows
-    launch(graph_forward_backward, values, lengths.numpy(), sizes, tables, totals, posteriors)
-    return torch.from_numpy(totals), torch.from_numpy(posteriors)
+    items, time, classes = values.shape
+    state_classes = graphs.classes.numpy()
+    if by_state:
+        graph_count, padded_states = state_classes.shape
+        posterior_columns = np.tile(np.arange(padded_states, dtype=np.int32), (graph_count, 1))
+        posteriors = np.zeros((items, time, padded_states), values.dtype)
+    else:
+        posterior_columns = state_classes
+        posteriors = np.zeros((items, time, classes), values.dtype)
+    log_totals = np.empty(items)
+    # Plain arguments, because numba is slow to find the type of a named tuple that comes from Python.
+    launch(
+        graph_forward_backward,
+        values,
+        lengths.numpy(),
+        graphs.sizes.numpy(),
+        state_classes,
+        posterior_columns,
+        graphs.neighbours.numpy(),
+        graphs.weights.numpy().astype(values.dtype, copy=False),
+        graphs.ends.numpy(),
+        graphs.windows.numpy(),
+        log_totals,
+        posteriors,
+    )
+    return torch.from_numpy(log_totals), torch.from_numpy(posteriors)
 
 
 @parallel_kernel
 def graph_forward_backward(
-    workers: int, scores: Any, lengths: Any, sizes: Any, tables: Any, totals: Any, posteriors: Any
+    workers: int,
+    scores: Any,
+    input_lengths: Any,
+    state_counts: Any,
+    state_classes: Any,
+    posterior_columns: Any,
+    neighbours: Any,
+    weights: Any,
+    ends: Any,
+    windows: Any,
+    log_totals: Any,
+    posteriors: Any,
 ) -> None:
-    classes, columns, neighbours, weights, ends, windows = tables
+    """Fills `log_totals`, and adds each state's posterior to its column of `posteriors`. See `GraphBatch`."""
     for worker in prange(workers):
-        first, stop = share_of_items(lengths, sizes, 2 * LANES, np.int64(worker), workers)
-        for item in range(first, stop):
-            graph = classes[item], columns[item], neighbours[item], weights[item], ends[item], windows[item]
-            bands = np.empty((lengths[item], 2), np.int64)
-            cells, width = _find_bands(windows[item], sizes[item], bands), classes.shape[1]
-            state = np.empty(width + LANES, scores.dtype), np.empty(width + LANES, np.int32)
-            history = np.empty(cells, scores.dtype), np.empty(cells, np.int32)
-            totals[item] = _score(scores[item], graph, bands, state, history, posteriors[item])
+        padded_states = state_classes.shape[1]
+        start, stop = items_of_worker(input_lengths, state_counts, _FRAME_OVERHEAD, np.int64(worker), workers)
+        for item in range(start, stop):
+            states = _States(state_classes[item], posterior_columns[item], windows[item, OPENS], windows[item, CLOSES])
+            forward = _Direction(neighbours[item, FORWARD], weights[item, FORWARD], ends[item, FORWARD])
+            backward = _Direction(neighbours[item, BACKWARD], weights[item, BACKWARD], ends[item, BACKWARD])
+
+            frames = input_lengths[item]
+            bands = _Bands(np.empty(frames, np.int64), np.empty(frames, np.int64))
+            history_cells = _find_bands(states, state_counts[item], bands)
+            row = WideArray(np.empty(padded_states, scores.dtype), np.empty(padded_states, np.int32))
+            history = WideArray(np.empty(history_cells, scores.dtype), np.empty(history_cells, np.int32))
+            workspace = _Workspace(row, history, np.empty(LANES, scores.dtype))
+
+            log_totals[item] = _score_item(scores[item], states, forward, backward, bands, workspace, posteriors[item])
 
 
 @serial_kernel
-def _find_bands(windows: Any, size: int, bands: Any) -> int:
-    """For each frame, whole vectors that cover the open states. Neither edge moves back. Returns their total size."""
-    low, high, cells = 0, size, 0
-    for frame in range(len(bands)):
-        while low < size and windows[1, low] <= frame:
-            low += 1
-        bands[frame, 0] = low // LANES * LANES
-    for frame in range(len(bands) - 1, -1, -1):
-        while high > 0 and windows[0, high - 1] > frame:
-            high -= 1
-        bands[frame, 1] = max(bands[frame, 0], (high + LANES - 1) // LANES * LANES)
-        cells += bands[frame, 1] - bands[frame, 0]
+def _find_bands(states: _States, state_count: int, bands: _Bands) -> int:
+    """Fills `bands`, and returns their total size."""
+    frames = len(bands.starts)
+    open_start = 0
+    for frame in range(frames):
+        while open_start < state_count and states.closes[open_start] <= frame:
+            open_start += 1
+        bands.starts[frame] = simd.round_down(open_start)
+
+    open_stop = state_count
+    cells = 0
+    for frame in range(frames - 1, -1, -1):
+        while open_stop > 0 and states.opens[open_stop - 1] > frame:
+            open_stop -= 1
+        rounded_up = simd.round_down(open_stop + LANES - 1)
+        bands.stops[frame] = max(bands.starts[frame], rounded_up)
+        cells += bands.stops[frame] - bands.starts[frame]
     return cells
 
 
+@serial_kernel
+def _score_item(
+    scores: Any,
+    states: _States,
+    forward: _Direction,
+    backward: _Direction,
+    bands: _Bands,
+    workspace: _Workspace,
+    posteriors: Any,
+) -> float:
+    """The log of the sum over all paths through [time, classes]. If it is finite, adds to `posteriors` [time, columns].
+
+    The row is updated in place, against the direction of the recursion, so that each state reads the previous step.
+    """
+    row, history, lane_buffer = workspace
+    frames = len(bands.starts)
+    padded_states = len(states.classes)
+    if frames == 0:
+        return -math.inf
+
+    # Alphas.
+    wide.clear(row, 0, padded_states)
+    nan_detector = simd.filled(scores, 0)
+    history_offset = 0
+    for frame in range(frames):
+        start = bands.starts[frame]
+        stop = bands.stops[frame]
+        for state in range(stop - LANES, start - 1, -LANES):
+            emission = _emission(scores[frame], states, state, frame)
+            nan_detector = nan_detector + emission.mantissa
+            arriving = _sum_over_arcs(row, forward, state, is_first_step=frame == 0)
+            alpha = wide.multiply(arriving, emission)
+            wide.store(row, state, alpha)
+            wide.store(history, history_offset + state - start, alpha)
+        previous_start = bands.starts[max(frame - 1, 0)]
+        wide.clear(row, previous_start, start)  # The states that have left the band.
+        history_offset += stop - start
+    if math.isnan(simd.lane_sum(nan_detector)):
+        return math.nan
+
+    is_final = backward.is_entry
+    total = wide.zero(scores)
+    for state in range(padded_states):
+        if is_final[state]:
+            total = wide.add(total, wide.broadcast(row, state))
+    total = wide.normalise(total)
+    log_total = wide.log(total)
+    if log_total == -math.inf:
+        return log_total
+
+    # Betas and posteriors.
+    inverse_total = wide.reciprocal(total)
+    wide.clear(row, 0, padded_states)
+    for frame in range(frames - 1, -1, -1):
+        start = bands.starts[frame]
+        stop = bands.stops[frame]
+        history_offset -= stop - start
+        for state in range(start, stop, LANES):
+            beta = _sum_over_arcs(row, backward, state, is_first_step=frame == frames - 1)
+            emission = _emission(scores[frame], states, state, frame)
+            wide.store(row, state, wide.multiply(beta, emission))
+            alpha = wide.load(history, history_offset + state - start)
+            # Lane by lane, because several states may share a column.
+            simd.store(lane_buffer, 0, wide.posterior(alpha, beta, inverse_total))
+            for lane in range(LANES):
+                column = np.uint32(states.posterior_columns[state + lane])
+                posteriors[frame, column] += lane_buffer[lane]
+        next_stop = bands.stops[min(frame + 1, frames - 1)]
+        wide.clear(row, stop, next_stop)  # The states that have left the band.
+    return log_total
+
+
 @inlined
-def _arrive(state: Wide, neighbours: Any, weights: Any, ends: Any, at: int, begins: bool) -> Wide:
-    if begins:
-        return simd.filled(state[0], 1), (simd.load(ends, at) * -1 + 1) * wide.ZERO
-    total = wide.load(state, at)
-    for arc in range(len(neighbours)):
-        mantissa = simd.gather(state[0], neighbours[arc], at) * simd.load(weights[arc], at)
-        total = wide.add(total, (mantissa, simd.gather(state[1], neighbours[arc], at)))
+def _sum_over_arcs(row: WideArray, direction: _Direction, state: int, is_first_step: bool) -> Wide:
+    """What reaches the vector of states that starts at `state`, by their self-loops and their weighted arcs."""
+    if is_first_step:
+        is_entry = simd.load(direction.is_entry, state) > 0
+        zero = wide.zero(row.mantissas)
+        one = Wide(simd.filled(row.mantissas, 1), simd.filled(row.exponents, 0))
+        return wide.choose(is_entry, one, zero)
+    total = wide.load(row, state)
+    for arc in range(len(direction.neighbours)):
+        neighbours = direction.neighbours[arc]
+        weight = simd.load(direction.weights[arc], state)
+        mantissa = simd.gather(row.mantissas, neighbours, state) * weight
+        exponent = simd.gather(row.exponents, neighbours, state)
+        total = wide.add(total, Wide(mantissa, exponent))
     return wide.normalise(total)
 
 
 @inlined
-def _emission(row: Any, classes: Any, windows: Any, at: int, frame: int) -> Wide:
-    is_open = (simd.load(windows[0], at) < frame + 1) & (simd.load(windows[1], at) > frame)
-    return wide.choose(is_open, wide.exp(simd.gather(row, classes, at)), wide.zero(row))
-
-
-@serial_kernel
-def _score(scores: Any, graph: Any, bands: Any, state: Wide, history: Wide, posteriors: Any) -> float:
-    classes, columns, neighbours, weights, ends, windows = graph
-    frames, spare = len(bands), len(classes)
-    if frames == 0:
-        return -math.inf
-    # States are updated in place, against the direction of the arcs, so that each reads the previous frame.
-    wide.clear(state, 0, spare + LANES)
-    cell, witness = 0, simd.filled(scores, 0)
-    for frame in range(frames):
-        low, high = bands[frame]
-        for at in range(high - LANES, low - 1, -LANES):
-            emission = _emission(scores[frame], classes, windows, at, frame)
-            witness = witness + emission[0]
-            value = wide.multiply(_arrive(state, neighbours[0], weights[0], ends[0], at, frame == 0), emission)
-            wide.store(state, at, value)
-            wide.store(history, cell + at - low, value)
-        wide.clear(state, bands[max(frame - 1, 0), 0], low)
-        cell += high - low
-    if math.isnan(simd.lane_sum(witness)):
-        return math.nan
-
-    total = wide.zero(scores)
-    for final in range(spare):
-        if ends[1, final]:
-            total = wide.add(total, wide.broadcast(state, final))
-    wide.store(state, spare, wide.normalise(total))
-    log_total, inverse = wide.log_and_inverse(state, spare)
-    if log_total == -math.inf:
-        return log_total
-
-    wide.clear(state, 0, spare)
-    for frame in range(frames - 1, -1, -1):
-        low, high = bands[frame]
-        cell -= high - low
-        for at in range(low, high, LANES):
-            value = _arrive(state, neighbours[1], weights[1], ends[1], at, frame == frames - 1)
-            wide.store(state, at, wide.multiply(value, _emission(scores[frame], classes, windows, at, frame)))
-            simd.store(state[0], spare, wide.share(wide.load(history, cell + at - low), value, inverse))
-            for lane in range(LANES):
-                posteriors[frame, np.uint32(columns[at + lane])] += state[0][spare + lane]
-        wide.clear(state, high, bands[min(frame + 1, frames - 1), 1])
-    return log_total
+def _emission(frame_scores: Any, states: _States, state: int, frame: int) -> Wide:
+    """Of the vector of states that starts at `state`. It is zero outside a state's window."""
+    has_opened = simd.load(states.opens, state) < frame + 1  # Vectors have no <=.
+    has_not_closed = simd.load(states.closes, state) > frame
+    emission = wide.exp(simd.gather(frame_scores, states.classes, state))
+    return wide.choose(has_opened & has_not_closed, emission, wide.zero(frame_scores))

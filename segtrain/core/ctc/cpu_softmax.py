@@ -4,33 +4,41 @@ from typing import Any
 
 from segtrain.core.ctc import simd, wide
 from segtrain.core.ctc.simd import LANES, inlined
+from segtrain.core.ctc.wide import Wide
 
 
 @inlined
-def softmax(row: Any, scratch: Any, scale: float, out: Any, wanted: bool) -> tuple[float, int]:
-    """Writes scale * softmax(row) if it is wanted. Returns the denominator, as a mantissa and an exponent.
+def softmax(logits: Any, numerators: Any, scale: float, out: Any, write_out: bool) -> tuple[float, int]:
+    """Returns the softmax's denominator, as a mantissa and an exponent. May also write scale * softmax to `out`.
 
-    It uses the recursion's own exp, so that the rounding of a confident class cancels out of the loss.
+    `logits` and the scratch array `numerators` are [classes]. It uses the recursion's own exp, so that the rounding
+    of a confident class cancels out of the loss.
     """
-    last = len(row) - LANES  # The last vector overlaps the one before it.
-    top = simd.load(row, last)
-    for at in range(0, last, LANES):
-        top = simd.at_least(simd.load(row, at), top)
-    shift = simd.nearest(simd.at_least(simd.filled(row, simd.lane_max(top)), wide.LOWEST_SCORE) * (1 / wide.LN2))[1]
-    mantissa, exponent = wide.exp(simd.load(row, last))
-    tail = wide.to_float((mantissa, exponent - shift))
-    total = simd.where(simd.lane_numbers() < -len(row) % LANES, 0, tail)
-    witness = mantissa
-    for at in range(0, last, LANES):
-        mantissa, exponent = wide.exp(simd.load(row, at))
-        witness = witness + mantissa
-        value = wide.to_float((mantissa, exponent - shift))
-        simd.store(scratch, at, value)
-        total = total + value
-    denominator = simd.lane_sum(total + witness * 0)  # A NaN in any class reaches the sum.
-    if wanted:
-        factor = simd.filled(row, scale / denominator)
-        for at in range(0, last, LANES):
-            simd.store(out, at, simd.load(scratch, at) * factor)
-        simd.store(out, last, tail * factor)
-    return denominator, simd.first_lane(shift)
+    tail_start = len(logits) - LANES  # The last vector overlaps the one before it.
+    overlap = -len(logits) % LANES
+
+    lane_maxima = simd.load(logits, tail_start)
+    for column in range(0, tail_start, LANES):
+        lane_maxima = simd.at_least(simd.load(logits, column), lane_maxima)
+    maximum = simd.filled(logits, simd.lane_max(lane_maxima))
+    _, max_exponent = simd.nearest(simd.at_least(maximum, wide.LOWEST_SCORE) * wide.LOG2_E)
+
+    mantissa, exponent = wide.exp(simd.load(logits, tail_start))
+    tail = wide.to_float(Wide(mantissa, exponent - max_exponent))
+    lane_totals = simd.where(simd.lane_numbers() < overlap, 0, tail)
+    nan_detector = mantissa
+    for column in range(0, tail_start, LANES):
+        mantissa, exponent = wide.exp(simd.load(logits, column))
+        nan_detector = nan_detector + mantissa
+        numerator = wide.to_float(Wide(mantissa, exponent - max_exponent))
+        simd.store(numerators, column, numerator)
+        lane_totals = lane_totals + numerator
+    # NaN * 0 is NaN, so a NaN in any class reaches the sum without a branch.
+    denominator = simd.lane_sum(lane_totals + nan_detector * 0)
+
+    if write_out:
+        factor = simd.filled(logits, scale / denominator)
+        for column in range(0, tail_start, LANES):
+            simd.store(out, column, simd.load(numerators, column) * factor)
+        simd.store(out, tail_start, tail * factor)
+    return denominator, simd.first_lane(max_exponent)

@@ -1,164 +1,201 @@
 """Loss and gradient of standard CTC on the CPU, in one pass over the batch."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from numba import prange
 
-from segtrain.core.ctc import cpu_chain, wide
-from segtrain.core.ctc.cpu_chain import blank_index
+from segtrain.core.ctc import cpu_trellis, wide
 from segtrain.core.ctc.cpu_softmax import softmax
+from segtrain.core.ctc.cpu_trellis import Trellis, Workspace
 from segtrain.core.ctc.labels import LabelBatch
 from segtrain.core.ctc.simd import LANES, inlined
-from segtrain.core.ctc.threads import launch, parallel_kernel, serial_kernel, share_of_items
-from segtrain.core.ctc.wide import Wide
+from segtrain.core.ctc.threads import items_of_worker, launch, parallel_kernel, serial_kernel
+from segtrain.core.ctc.wide import WideArray
 
-_GROUP = 8  # Neighbouring items share cache lines and pages in time-major input, so their softmax goes together.
+_GROUP_SIZE = 8  # Neighbouring items share cache lines and pages in time-major input, so their softmax goes together.
 _HISTORY_CELLS = 2**23  # A longer history is kept in blocks, each computed again for the backward pass.
+_FRAMES_PER_LOG = 32  # The softmax's denominators are multiplied up, so that one logarithm serves many frames.
+
+
+class _Layout(NamedTuple):
+    """Of the flat scores and gradient. A frame's classes start at item * item_stride + frame * frame_stride."""
+
+    time: int
+    classes: int
+    item_stride: int
+    frame_stride: int
 
 
 def loss_and_gradient(
     scores: torch.Tensor, batch: LabelBatch, from_logits: bool, scales: torch.Tensor | None
 ) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """Of float32 or float64 scores [batch, time, classes]: float64 losses, and each item's gradient times its scale."""
+    """The float64 losses [batch] of float32 or float64 scores [batch, time, classes].
+
+    With `scales` [batch], it also returns each item's gradient times its scale, in the shape of the scores.
+    """
     values = scores.numpy(force=True)
-    classes = values.shape[2]
-    if classes < LANES:
+    items, time, classes = values.shape
+    padded_classes = classes
+    if classes < LANES:  # The softmax reads whole vectors.
+        padded_classes = LANES
         values = np.pad(values, ((0, 0), (0, 0), (0, LANES - classes)), constant_values=-np.inf)
-    items, time, width = values.shape
-    time_major = values.swapaxes(0, 1).flags.c_contiguous
-    stored = values.swapaxes(0, 1) if time_major else np.ascontiguousarray(values)
-    layout = (time, width, width, items * width) if time_major else (time, width, time * width, width)
-    # numpy asks for huge pages, which makes a large gradient much cheaper to touch.
-    gradient, losses = np.empty(0 if scales is None else stored.size, values.dtype), np.empty(items)
-    factors = np.zeros(items, values.dtype) if scales is None else scales.numpy().astype(values.dtype)
-    tables = batch.labels.numpy(), batch.sizes.numpy(), batch.frames.numpy()
-    limits = batch.blank, from_logits, _HISTORY_CELLS
-    launch(standard_forward_backward, stored.reshape(-1), layout, tables, limits, factors, losses, gradient)
+
+    time_first = values.swapaxes(0, 1)
+    is_time_major = time_first.flags.c_contiguous
+    if is_time_major:
+        contiguous = time_first
+        item_stride = padded_classes
+        frame_stride = items * padded_classes
+    else:
+        contiguous = np.ascontiguousarray(values)
+        item_stride = time * padded_classes
+        frame_stride = padded_classes
+
+    losses = np.empty(items)
+    if scales is None:
+        gradient = np.empty(0, values.dtype)
+        item_scales = np.zeros(items, values.dtype)
+    else:
+        # numpy asks for huge pages, which makes a large gradient much cheaper to touch.
+        gradient = np.empty(contiguous.size, values.dtype)
+        item_scales = scales.numpy().astype(values.dtype)
+
+    # Plain arguments, because numba is slow to find the type of a named tuple that comes from Python.
+    launch(
+        standard_forward_backward,
+        contiguous.reshape(-1),
+        time,
+        padded_classes,
+        item_stride,
+        frame_stride,
+        batch.labels.numpy(),
+        batch.sizes.numpy(),
+        batch.frames.numpy(),
+        batch.blank,
+        from_logits,
+        _HISTORY_CELLS,
+        item_scales,
+        losses,
+        gradient,
+    )
     if scales is None:
         return torch.from_numpy(losses), None
-    shaped = gradient.reshape(stored.shape)[..., :classes]
-    return torch.from_numpy(losses), torch.from_numpy(shaped.swapaxes(0, 1) if time_major else shaped)
+    shaped_gradient = gradient.reshape(contiguous.shape)[..., :classes]
+    if is_time_major:
+        shaped_gradient = shaped_gradient.swapaxes(0, 1)
+    return torch.from_numpy(losses), torch.from_numpy(shaped_gradient)
 
 
 @parallel_kernel
 def standard_forward_backward(
-    workers: int, scores: Any, layout: Any, tables: Any, limits: Any, scales: Any, losses: Any, gradient: Any
+    workers: int,
+    scores: Any,
+    time: int,
+    classes: int,
+    item_stride: int,
+    frame_stride: int,
+    labels: Any,
+    label_lengths: Any,
+    input_lengths: Any,
+    blank: int,
+    from_logits: bool,
+    max_history_cells: int,
+    scales: Any,
+    losses: Any,
+    gradient: Any,
 ) -> None:
-    time, classes, item_stride, stride = layout
-    labels, sizes, frames = tables
-    blank, from_logits, most_cells = limits
+    """Fills `losses` [batch] and, unless it is empty, `gradient`. That is flat like `scores`: see `_Layout`."""
     for worker in prange(workers):
-        pitch = 2 * labels.shape[1]
-        block = max(1, min(time, max(most_cells // pitch, int(math.sqrt(time)))))
-        cells = (block + 2 + time // block) * pitch
-        history = np.empty(cells, scores.dtype), np.empty(cells, np.int32)
-        state = np.empty(pitch + 2 * LANES, scores.dtype), np.empty(pitch + 2 * LANES, np.int32)
-        scratch, products, skips = np.empty(classes, scores.dtype), np.empty(_GROUP), np.empty(pitch, np.int32)
-        first, stop = share_of_items(frames, sizes, classes // 2, np.int64(worker), workers)
-        for group in range(first, stop, _GROUP):
-            end = min(stop, group + _GROUP)
-            _begin(scores, layout, frames, from_logits, scales, group, end, scratch, products, losses, gradient)
-            for index in range(group, end):
-                item = labels[index], skips, sizes[index], frames[index], blank, stride
-                out = gradient[index * item_stride :]
-                total = _score(scores[index * item_stride :], item, block, history, state, scales[index], out)
-                losses[index] = math.inf if total == -math.inf else losses[index] - total
-                if len(gradient) and not math.isfinite(losses[index]):
-                    for frame in range(frames[index]):
-                        _fill(out[frame * stride :], classes, 0 if total == -math.inf else math.nan)
+        layout = _Layout(time, classes, item_stride, frame_stride)
+        padded_labels = labels.shape[1]
+        row_size = 2 * padded_labels
+        block_frames = _block_frames(time, max_history_cells // row_size)
+        checkpoints = time // block_frames + 1
+        history_cells = (1 + block_frames + checkpoints) * row_size
+
+        history = WideArray(np.empty(history_cells, scores.dtype), np.empty(history_cells, np.int32))
+        betas = WideArray(np.empty(row_size, scores.dtype), np.empty(row_size, np.int32))
+        can_skip = np.empty(padded_labels, np.int32)
+        lane_buffer = np.empty(LANES, scores.dtype)
+        workspace = Workspace(history, betas, can_skip, lane_buffer)
+        numerators = np.empty(classes, scores.dtype)
+        products = np.empty(_GROUP_SIZE)
+
+        softmax_cost = classes // 2  # For one frame, in labels.
+        start, stop = items_of_worker(input_lengths, label_lengths, softmax_cost, np.int64(worker), workers)
+        for group_start in range(start, stop, _GROUP_SIZE):
+            group = range(group_start, min(stop, group_start + _GROUP_SIZE))
+            _initialise(
+                scores, layout, input_lengths, from_logits, scales, group, numerators, products, losses, gradient
+            )
+            for item in group:
+                trellis = Trellis(labels[item], label_lengths[item], input_lengths[item], blank, frame_stride)
+                item_scores = scores[item * item_stride :]
+                item_gradient = gradient[item * item_stride :]
+                log_total = cpu_trellis.forward_backward(
+                    item_scores, trellis, workspace, block_frames, scales[item], item_gradient
+                )
+                if log_total == -math.inf:
+                    losses[item] = math.inf
+                else:
+                    losses[item] -= log_total
+                if len(gradient) > 0 and not math.isfinite(losses[item]):
+                    # An impossible item has no gradient. A NaN spoils the item's whole gradient.
+                    value = 0.0 if log_total == -math.inf else math.nan
+                    for frame in range(input_lengths[item]):
+                        _fill(item_gradient[frame * frame_stride :], classes, value)
+
+
+@inlined
+def _block_frames(time: int, max_rows: int) -> int:
+    """How many frames of alphas the history keeps at once."""
+    shortest = int(math.sqrt(time))  # Shorter blocks would spend more rows on checkpoints than they save.
+    block_frames = min(time, max(max_rows, shortest))
+    return max(1, block_frames)
+
+
+@serial_kernel
+def _initialise(
+    scores: Any,
+    layout: _Layout,
+    input_lengths: Any,
+    from_logits: bool,
+    scales: Any,
+    items: range,
+    numerators: Any,
+    products: Any,
+    losses: Any,
+    gradient: Any,
+) -> None:
+    """Starts the losses with the softmax's log denominators, and the gradient with the softmax; or both with zero.
+
+    `numerators` [classes] and `products` [items] are scratch arrays.
+    """
+    with_gradient = len(gradient) > 0
+    for item in items:
+        losses[item] = 0
+        products[item - items.start] = 1
+    for frame in range(layout.time):
+        takes_log = frame % _FRAMES_PER_LOG == _FRAMES_PER_LOG - 1 or frame == layout.time - 1
+        for item in items:
+            slot = item - items.start
+            offset = item * layout.item_stride + frame * layout.frame_stride
+            if from_logits and frame < input_lengths[item]:
+                logits = scores[offset : offset + layout.classes]
+                mantissa, exponent = softmax(logits, numerators, scales[item], gradient[offset:], with_gradient)
+                losses[item] += exponent * wide.LN2
+                products[slot] *= mantissa
+            elif with_gradient:
+                _fill(gradient[offset:], layout.classes, 0.0)
+            if takes_log:
+                losses[item] += math.log(products[slot])
+                products[slot] = 1
 
 
 @inlined
 def _fill(row: Any, count: int, value: float) -> None:
     for column in range(count):
         row[column] = value
-
-
-@serial_kernel
-def _begin(
-    scores: Any,
-    layout: Any,
-    frames: Any,
-    from_logits: bool,
-    scales: Any,
-    first: int,
-    stop: int,
-    scratch: Any,
-    products: Any,
-    losses: Any,
-    gradient: Any,
-) -> None:
-    """Starts the losses with the softmax's log denominators, and the gradient with the softmax; or both with zero."""
-    time, classes, item_stride, stride = layout
-    wanted = len(gradient) > 0
-    for item in range(first, stop):
-        losses[item], products[item - first] = 0, 1
-    for frame in range(time):
-        for item in range(first, stop):
-            at = item * item_stride + frame * stride
-            if from_logits and frame < frames[item]:
-                mantissa, exponent = softmax(scores[at : at + classes], scratch, scales[item], gradient[at:], wanted)
-                losses[item] += exponent * wide.LN2
-                products[item - first] *= mantissa
-            elif wanted:
-                _fill(gradient[at:], classes, 0)
-            if frame % 32 == 31 or frame == time - 1:  # One logarithm serves many frames.
-                losses[item] += math.log(products[item - first])
-                products[item - first] = 1
-
-
-@inlined
-def _copy_row(history: Wide, pitch: int, source: int, destination: int) -> None:
-    for at in range(0, pitch, LANES):
-        wide.store(history, destination * pitch + at, wide.load(history, source * pitch + at))
-
-
-@inlined
-def _start_at(rows: Wide, pitch: int, pair: int) -> None:
-    wide.clear(rows, 0, pitch)
-    rows[1][blank_index(pair)] = 0
-
-
-@serial_kernel
-def _score(scores: Any, item: Any, block: int, history: Wide, state: Wide, scale: float, gradient: Any) -> float:
-    """The log of the sum over all paths."""
-    labels, skips, size, frames, _, _ = item
-    pitch, needed = 2 * (size & -LANES) + 2 * LANES, size
-    skips[0] = 1
-    for pair in range(1, pitch // 2):
-        skips[pair] = labels[pair] != labels[pair - 1]
-        needed += pair < size and not skips[pair]
-    if needed > frames:
-        return -math.inf
-    if frames == 0:
-        return 0.0
-
-    _start_at(history, pitch, 0)
-    last = (frames - 1) // block * block
-    for first in range(0, frames, block):
-        if first:
-            _copy_row(history, pitch, 0, block + first // block)
-            _copy_row(history, pitch, block, 0)
-        if math.isnan(cpu_chain.forward(scores, item, history, first, min(frames, first + block))):
-            return math.nan
-    end = (frames - last) * pitch
-    total = wide.broadcast(history, end + blank_index(size))
-    if size:
-        total = wide.add(total, wide.broadcast(history, end + blank_index(size - 1) + LANES))
-    wide.store(state, pitch, wide.normalise(total))
-    log_total = wide.log_and_inverse(state, pitch)[0]
-    if log_total == -math.inf or len(gradient) == 0:
-        return log_total
-
-    _start_at(state, pitch, size)
-    live = size & -LANES, size & -LANES
-    for first in range(last, -1, -block):
-        stop = min(frames, first + block)
-        if first < last:
-            _copy_row(history, pitch, block + 1 + first // block, 0)
-            cpu_chain.forward(scores, item, history, first, stop)
-        live = cpu_chain.backward(scores, item, history, first, stop, state, live, scale, gradient)
-    return log_total

@@ -1,51 +1,32 @@
-"""Triton kernels for both chains. They use the CPU kernels' wide numbers: a float32 mantissa and an int32 exponent.
+"""Triton kernels for standard CTC and for graphs, in wide numbers.
 
 Loops with run-time bounds are `while` loops, which Triton's interpreter runs on any NumPy. Sums across states go
 through integer atomics, whose order cannot change the result, so every run gives the same bits.
+
+The kernels share these arguments. All but the scores and the gradient are contiguous.
+
+    scores          [batch, time, classes], with three strides
+    input_lengths   [batch]
+    sizes           [batch]: each graph's states or, for standard CTC, each item's labels
+    state_classes   [batch, table_width]: each state's class or, for standard CTC, the labels
+    history_*       [batch, directions, time, row_size]: alphas and betas. Both include their frame's emission.
+    total_*         [batch]: the sum over all paths
+    denominator_*   [batch, time]: the softmax's denominators
+
+In standard CTC the even states are blanks, and state 2i + 1 is label i.
 """
 
 import triton
 import triton.language as tl
 
-from segtrain.core.ctc import wide
+from segtrain.core.ctc import gpu_wide, graph_axes
+from segtrain.core.ctc.gpu_wide import IMPOSSIBLE, ZERO
 
-ZERO = tl.constexpr(wide.ZERO)
-IMPOSSIBLE = tl.constexpr(wide.IMPOSSIBLE)
-LOWEST_SCORE = tl.constexpr(wide.LOWEST_SCORE)
-LOG2_E = tl.constexpr(1 / wide.LN2)
-LN2_HEAD = tl.constexpr(wide.LN2_HEAD)
-LN2_TAIL = tl.constexpr(wide.LN2_TAIL)
-UNIT = tl.constexpr(2.0**30)
-"""A posterior of one, in fixed point."""
-
-
-@triton.jit
-def _power_of_two(exponent: tl.tensor) -> tl.tensor:
-    """Exactly zero for a negligible one."""
-    return tl.where(exponent < -100, 0, (tl.minimum(exponent, 100) + 127) << 23).to(tl.float32, bitcast=True)
-
-
-@triton.jit
-def _exp(score: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
-    possible = score >= LOWEST_SCORE
-    bounded = tl.where(possible, score, 0.0)
-    whole = tl.floor(bounded * LOG2_E + 0.5)
-    rest = bounded - whole * LN2_HEAD - whole * LN2_TAIL
-    series = ((rest * (1 / 720) + 1 / 120) * rest + 1 / 24) * rest + 1 / 6
-    return ((series * rest + 0.5) * rest + 1) * rest + 1, tl.where(possible, whole.to(tl.int32), ZERO)
-
-
-@triton.jit
-def _add(
-    mantissa: tl.tensor, exponent: tl.tensor, other: tl.tensor, other_exponent: tl.tensor
-) -> tuple[tl.tensor, tl.tensor]:
-    top = tl.maximum(exponent, other_exponent)
-    return mantissa * _power_of_two(exponent - top) + other * _power_of_two(other_exponent - top), top
-
-
-@triton.jit
-def _standard_class(labels: tl.tensor, state: tl.tensor, inside: tl.tensor, blank: int) -> tl.tensor:
-    return tl.load(labels + state // 2, inside & (state % 2 == 1), blank)
+FORWARD = tl.constexpr(graph_axes.FORWARD)
+BACKWARD = tl.constexpr(graph_axes.BACKWARD)
+OPENS = tl.constexpr(graph_axes.OPENS)
+CLOSES = tl.constexpr(graph_axes.CLOSES)
+FIXED_POINT_ONE = tl.constexpr(2.0**30)
 
 
 @triton.jit
@@ -54,30 +35,35 @@ def denominators(
     item_stride: int,
     frame_stride: int,
     class_stride: int,
-    lengths: tl.tensor,
-    sums: tl.tensor,
-    shifts: tl.tensor,
+    input_lengths: tl.tensor,
+    denominator_mantissas: tl.tensor,
+    denominator_exponents: tl.tensor,
     time: int,
     classes: int,
     BLOCK: tl.constexpr,
 ) -> None:
-    """One program for each frame of each item: the softmax's denominator as a wide number, and 1 in the padding."""
-    row = tl.program_id(0).to(tl.int64)
-    item, frame = row // time, row % time
-    real = frame < tl.load(lengths + item)
-    scores += item * item_stride + frame * frame_stride
-    mantissa, exponent = tl.zeros([BLOCK], tl.float32), tl.full([BLOCK], ZERO, tl.int32)
-    first = 0
-    while first < classes:
-        columns = first + tl.arange(0, BLOCK).to(tl.int64)
-        score = tl.load(scores + columns * class_stride, real & (columns < classes), float("-inf")).to(tl.float32)
-        value, power = _exp(score)
-        mantissa, exponent = _add(mantissa, exponent, tl.where(score == score, value, score), power)
-        first += BLOCK
-    top = tl.max(exponent)
-    total = tl.sum(mantissa.to(tl.float64) * _power_of_two(exponent - top))
-    tl.store(sums + row, tl.where(real, total, 1.0))
-    tl.store(shifts + row, tl.where(real, top, 0))
+    """One program for each frame of each item: the softmax's denominator, and 1 in the padding."""
+    program = tl.program_id(0).to(tl.int64)
+    item = program // time
+    frame = program % time
+    is_input = frame < tl.load(input_lengths + item)
+    frame_scores = scores + (item * item_stride + frame * frame_stride)
+
+    sum_mantissa = tl.zeros([BLOCK], tl.float32)
+    sum_exponent = tl.full([BLOCK], ZERO, tl.int32)
+    block_start = 0
+    while block_start < classes:
+        column = block_start + tl.arange(0, BLOCK).to(tl.int64)
+        score = tl.load(frame_scores + column * class_stride, mask=is_input & (column < classes), other=float("-inf"))
+        score = score.to(tl.float32)
+        mantissa, exponent = gpu_wide.exp(score)
+        mantissa = tl.where(gpu_wide.is_nan(score), score, mantissa)  # A NaN reaches the sum.
+        sum_mantissa, sum_exponent = gpu_wide.add(sum_mantissa, sum_exponent, mantissa, exponent)
+        block_start += BLOCK
+
+    denominator_mantissa, denominator_exponent = gpu_wide.block_sum(sum_mantissa.to(tl.float64), sum_exponent)
+    tl.store(denominator_mantissas + program, tl.where(is_input, denominator_mantissa, 1.0))
+    tl.store(denominator_exponents + program, tl.where(is_input, denominator_exponent, 0))
 
 
 @triton.jit
@@ -86,95 +72,111 @@ def recursions(
     item_stride: int,
     frame_stride: int,
     class_stride: int,
-    lengths: tl.tensor,
+    input_lengths: tl.tensor,
     sizes: tl.tensor,
-    classes: tl.tensor,
+    state_classes: tl.tensor,
     neighbours: tl.tensor,
     weights: tl.tensor,
     ends: tl.tensor,
     windows: tl.tensor,
-    mantissas: tl.tensor,
-    exponents: tl.tensor,
-    totals: tl.tensor,
+    history_mantissas: tl.tensor,
+    history_exponents: tl.tensor,
+    total_mantissas: tl.tensor,
     total_exponents: tl.tensor,
     time: int,
-    pitch: int,
-    width: int,
+    row_size: int,
+    table_width: int,
     blank: int,
+    STANDARD: tl.constexpr,
     ARCS: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    """One program for each item and direction, so the two recursions run side by side. Both include the emission.
+    """Fills the history and the totals. One program for each item and direction, so alphas and betas run side by side.
 
-    ARCS is 0 for the standard chain, whose arcs follow from its labels, given as `classes`. The history is
-    [batch, directions, time, pitch], and neighbouring states pass their values through it.
+    `neighbours`, `weights`, `ends` and `windows` are a `GraphBatch`'s, with ARCS arcs a state. Standard CTC needs none
+    of them: its arcs follow from its labels. Neighbouring states pass their values through the history.
     """
-    item, direction = tl.program_id(0).to(tl.int64), tl.program_id(1)
-    frames, size = tl.load(lengths + item).to(tl.int32), tl.load(sizes + item).to(tl.int32)
-    if ARCS == 0:
-        size = 2 * size + 1
-    way, history = 1 - 2 * direction, (item * tl.num_programs(1) + direction) * time * pitch
-    scores += item * item_stride
-    classes += item * width
-    total, total_exponent = tl.zeros([BLOCK], tl.float32), tl.full([BLOCK], ZERO, tl.int32)
+    item = tl.program_id(0).to(tl.int64)
+    direction = tl.program_id(1)
+    is_forward = direction == FORWARD
+    heading = tl.where(is_forward, 1, -1)  # Along both the frames and the states.
+    input_length = tl.load(input_lengths + item).to(tl.int32)
+    state_count = _state_count(sizes, item, STANDARD)
+    history_start = (item * tl.num_programs(1) + direction) * time * row_size
+    item_scores = scores + item * item_stride
+    item_classes = state_classes + item * table_width
+
+    sum_mantissa = tl.zeros([BLOCK], tl.float32)
+    sum_exponent = tl.full([BLOCK], ZERO, tl.int32)
     step = 0
-    while step < frames:
-        frame = (step + direction * (frames - 1 - 2 * step)).to(tl.int64)
-        before, now = history + (frame - way) * pitch, history + frame * pitch
-        first = 0
-        while first < size:
-            state = first + tl.arange(0, BLOCK)
-            inside = state < size
-            goes_on = inside & (step > 0)
-            mantissa = tl.load(mantissas + before + state, goes_on, 1.0)
-            exponent = tl.load(exponents + before + state, goes_on, ZERO)
-            if ARCS == 0:
-                column, is_open = _standard_class(classes, state, inside, blank), inside
-                begins = tl.where(direction == 0, state < 2, state >= size - 2)
-                final = state >= size - 2
+    while step < input_length:
+        frame = tl.where(is_forward, step, input_length - 1 - step).to(tl.int64)
+        previous_row = history_start + (frame - heading) * row_size
+        previous_mantissas = history_mantissas + previous_row
+        previous_exponents = history_exponents + previous_row
+        row = history_start + frame * row_size
+        block_start = 0
+        while block_start < state_count:
+            state = block_start + tl.arange(0, BLOCK)
+            is_state = state < state_count
+            has_previous = is_state & (step > 0)
+
+            # What arrives by the self-loop, and then by each arc.
+            mantissa, exponent = gpu_wide.load(previous_mantissas, previous_exponents, state, has_previous)
+            state_class = _class_of(item_classes, state, is_state, blank, STANDARD)
+            if STANDARD:
+                is_open = is_state
+                is_final = state >= state_count - 2
+                is_entry = tl.where(is_forward, state < 2, is_final)
                 for distance in tl.static_range(1, 3):
-                    source = state - distance * way
-                    linked = goes_on & (source >= 0) & (source < size)
-                    if distance == 2:
-                        linked = linked & (_standard_class(classes, source, linked, blank) != column)
-                    other = tl.load(mantissas + before + source, linked, 1.0)
-                    mantissa, exponent = _add(
-                        mantissa, exponent, other, tl.load(exponents + before + source, linked, ZERO)
+                    neighbour = state - distance * heading
+                    has_arc = has_previous & (neighbour >= 0) & (neighbour < state_count)
+                    if distance == 2:  # Only a blank between two different labels can be skipped.
+                        neighbour_class = _class_of(item_classes, neighbour, has_arc, blank, STANDARD)
+                        has_arc = has_arc & (neighbour_class != state_class)
+                    arc_mantissa, arc_exponent = gpu_wide.load(
+                        previous_mantissas, previous_exponents, neighbour, has_arc
                     )
+                    mantissa, exponent = gpu_wide.add(mantissa, exponent, arc_mantissa, arc_exponent)
             else:
-                column, pair = tl.load(classes + state, inside, 0), item * 2 * width + state
-                is_open = (tl.load(windows + pair, inside, 0) <= frame) & (
-                    frame < tl.load(windows + pair + width, inside, 0)
-                )
-                begins = tl.load(ends + pair + direction * width, inside, 0) > 0
-                final = tl.load(ends + pair + width, inside, 0) > 0
+                cell = item * 2 * table_width + state  # In `windows` and `ends`, which are [batch, 2, table_width].
+                opens = tl.load(windows + cell + OPENS * table_width, mask=is_state, other=0)
+                closes = tl.load(windows + cell + CLOSES * table_width, mask=is_state, other=0)
+                is_open = (opens <= frame) & (frame < closes)
+                is_entry = tl.load(ends + cell + direction * table_width, mask=is_state, other=0) > 0
+                is_final = tl.load(ends + cell + BACKWARD * table_width, mask=is_state, other=0) > 0
                 for arc in tl.static_range(ARCS):
-                    place = ((item * 2 + direction) * ARCS + arc) * width + state
-                    source = tl.load(neighbours + place, inside, 0)
-                    linked = goes_on & (source < size)
-                    other = tl.load(mantissas + before + source, linked, 1.0) * tl.load(weights + place, linked, 1.0)
-                    mantissa, exponent = _add(
-                        mantissa, exponent, other, tl.load(exponents + before + source, linked, ZERO)
+                    arc_cell = ((item * 2 + direction) * ARCS + arc) * table_width + state
+                    neighbour = tl.load(neighbours + arc_cell, mask=is_state, other=0)
+                    has_arc = has_previous & (neighbour < state_count)
+                    arc_mantissa, arc_exponent = gpu_wide.load(
+                        previous_mantissas, previous_exponents, neighbour, has_arc
                     )
-            score = tl.load(scores + frame * frame_stride + column.to(tl.int64) * class_stride, is_open, float("-inf"))
-            score = score.to(tl.float32)
-            emission, power = _exp(score)
-            starts = begins & (step == 0)
-            bits = (tl.where(starts, 1.0, mantissa) * emission).to(tl.int32, bitcast=True)
-            mantissa = ((bits & 0x7FFFFF) | 0x3F800000).to(tl.float32, bitcast=True)
-            exponent = tl.maximum(tl.where(starts, 0, exponent) + power + (bits >> 23) - 127, ZERO)
-            exponent = tl.where(exponent > IMPOSSIBLE, exponent, ZERO)
-            tl.store(mantissas + now + state, mantissa, inside)
-            tl.store(exponents + now + state, exponent, inside)
-            counts = final & inside & (step == frames - 1)
-            gain = tl.where(score == score, tl.where(counts, mantissa, 0.0), score)  # A NaN reaches the total.
-            total, total_exponent = _add(total, total_exponent, gain, tl.where(counts, exponent, ZERO))
-            first += BLOCK
-        tl.debug_barrier()
+                    arc_mantissa *= tl.load(weights + arc_cell, mask=has_arc, other=1.0)
+                    mantissa, exponent = gpu_wide.add(mantissa, exponent, arc_mantissa, arc_exponent)
+
+            score_address = item_scores + frame * frame_stride + state_class.to(tl.int64) * class_stride
+            score = tl.load(score_address, mask=is_open, other=float("-inf")).to(tl.float32)
+            emission_mantissa, emission_exponent = gpu_wide.exp(score)
+            starts_path = is_entry & (step == 0)
+            mantissa = tl.where(starts_path, 1.0, mantissa)
+            exponent = tl.where(starts_path, 0, exponent)
+            mantissa, exponent = gpu_wide.multiply(mantissa, exponent, emission_mantissa, emission_exponent)
+            tl.store(history_mantissas + row + state, mantissa, mask=is_state)
+            tl.store(history_exponents + row + state, exponent, mask=is_state)
+
+            ends_path = is_final & is_state & (step == input_length - 1)
+            end_mantissa = tl.where(ends_path, mantissa, 0.0)
+            end_mantissa = tl.where(gpu_wide.is_nan(score), score, end_mantissa)  # A NaN reaches the total.
+            end_exponent = tl.where(ends_path, exponent, ZERO)
+            sum_mantissa, sum_exponent = gpu_wide.add(sum_mantissa, sum_exponent, end_mantissa, end_exponent)
+            block_start += BLOCK
+        tl.debug_barrier()  # The next frame reads what other threads have stored.
         step += 1
-    top = tl.max(total_exponent)
-    tl.store(totals + item, tl.sum(total * _power_of_two(total_exponent - top)), direction == 0)
-    tl.store(total_exponents + item, top, direction == 0)
+
+    total_mantissa, total_exponent = gpu_wide.block_sum(sum_mantissa, sum_exponent)
+    tl.store(total_mantissas + item, total_mantissa, mask=is_forward)
+    tl.store(total_exponents + item, total_exponent, mask=is_forward)
 
 
 @triton.jit
@@ -183,67 +185,106 @@ def posteriors(
     item_stride: int,
     frame_stride: int,
     class_stride: int,
-    lengths: tl.tensor,
+    input_lengths: tl.tensor,
     sizes: tl.tensor,
-    classes: tl.tensor,
-    mantissas: tl.tensor,
-    exponents: tl.tensor,
-    totals: tl.tensor,
+    state_classes: tl.tensor,
+    history_mantissas: tl.tensor,
+    history_exponents: tl.tensor,
+    total_mantissas: tl.tensor,
     total_exponents: tl.tensor,
-    sums: tl.tensor,
-    shifts: tl.tensor,
+    denominator_mantissas: tl.tensor,
+    denominator_exponents: tl.tensor,
     scales: tl.tensor,
-    out: tl.tensor,
-    out_item_stride: int,
-    out_frame_stride: int,
+    gradient: tl.tensor,
+    gradient_item_stride: int,
+    gradient_frame_stride: int,
     time: int,
-    pitch: int,
-    width: int,
-    columns: int,
+    row_size: int,
+    table_width: int,
+    classes: int,
     blank: int,
     STANDARD: tl.constexpr,
     SOFTMAX: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
-    """One program for each frame of each item: scale * (softmax - posterior), over zeros that it first counts in."""
-    row = tl.program_id(0).to(tl.int64)
-    item, frame = row // time, row % time
-    total, total_exponent = tl.load(totals + item), tl.load(total_exponents + item)
-    if (frame < tl.load(lengths + item)) & ((total_exponent > IMPOSSIBLE) | (total != total)):
-        size = tl.load(sizes + item).to(tl.int32)
-        if STANDARD:
-            size = 2 * size + 1
-        scores += item * item_stride + frame * frame_stride
-        classes += item * width
-        out += item * out_item_stride + frame * out_frame_stride
-        forward, backward = (item * 2 * time + frame) * pitch, ((item * 2 + 1) * time + frame) * pitch
-        first = 0
-        while first < size:
-            state = first + tl.arange(0, BLOCK)
-            inside = state < size
-            column = _standard_class(classes, state, inside, blank) if STANDARD else tl.load(classes + state, inside, 0)
-            emission, power = _exp(tl.load(scores + column.to(tl.int64) * class_stride, inside, 0.0).to(tl.float32))
-            ahead, behind = (
-                tl.load(exponents + forward + state, inside, ZERO),
-                tl.load(exponents + backward + state, inside, ZERO),
+    """One program for each frame of each item: scale * (softmax - posterior), or without SOFTMAX scale * -posterior.
+
+    `gradient` [batch, time, classes] comes as int32 zeros. The posteriors are added up there in fixed point, and then
+    replaced by the bits of the float32 result. The padding and impossible items stay zero.
+    """
+    program = tl.program_id(0).to(tl.int64)
+    item = program // time
+    frame = program % time
+    total_mantissa = tl.load(total_mantissas + item)
+    total_exponent = tl.load(total_exponents + item)
+    is_input = frame < tl.load(input_lengths + item)
+    has_gradient = (total_exponent > IMPOSSIBLE) | gpu_wide.is_nan(total_mantissa)
+    if is_input & has_gradient:
+        state_count = _state_count(sizes, item, STANDARD)
+        frame_scores = scores + (item * item_stride + frame * frame_stride)
+        item_classes = state_classes + item * table_width
+        frame_gradient = gradient + (item * gradient_item_stride + frame * gradient_frame_stride)
+        alpha_row = ((item * 2 + FORWARD) * time + frame) * row_size
+        beta_row = ((item * 2 + BACKWARD) * time + frame) * row_size
+
+        block_start = 0
+        while block_start < state_count:
+            state = block_start + tl.arange(0, BLOCK)
+            is_state = state < state_count
+            state_class = _class_of(item_classes, state, is_state, blank, STANDARD)
+            score = tl.load(frame_scores + state_class.to(tl.int64) * class_stride, mask=is_state, other=0.0)
+            emission_mantissa, emission_exponent = gpu_wide.exp(score.to(tl.float32))
+            alpha_mantissa, alpha_exponent = gpu_wide.load(
+                history_mantissas + alpha_row, history_exponents + alpha_row, state, is_state
             )
-            both = tl.load(mantissas + forward + state, inside, 1.0) * tl.load(
-                mantissas + backward + state, inside, 1.0
+            beta_mantissa, beta_exponent = gpu_wide.load(
+                history_mantissas + beta_row, history_exponents + beta_row, state, is_state
             )
-            share = both / (emission * total) * _power_of_two(ahead + behind - power - total_exponent)
-            reached = (ahead > IMPOSSIBLE) & (behind > IMPOSSIBLE) & (share == share)
-            units = tl.where(reached, share * UNIT + 0.5, 0.0).to(tl.int32)
-            tl.atomic_add(out + column, units, units > 0)
-            first += BLOCK
-        tl.debug_barrier()
-        scale = tl.load(scales + item) + (total - total)
-        first = 0
-        while first < columns:
-            places = first + tl.arange(0, BLOCK).to(tl.int64)
-            used = places < columns
-            value = tl.load(out + places, used, 0, volatile=True).to(tl.float32) * (-1 / UNIT)
+
+            # Both alpha and beta include the emission, so it is divided out once.
+            mantissa = alpha_mantissa * beta_mantissa / (emission_mantissa * total_mantissa)
+            exponent = alpha_exponent + beta_exponent - emission_exponent - total_exponent
+            posterior = mantissa * gpu_wide.power_of_two(exponent)
+            is_on_a_path = (alpha_exponent > IMPOSSIBLE) & (beta_exponent > IMPOSSIBLE)
+            is_counted = is_on_a_path & ~gpu_wide.is_nan(posterior)
+            fixed_point = tl.where(is_counted, posterior * FIXED_POINT_ONE + 0.5, 0.0).to(tl.int32)
+            tl.atomic_add(frame_gradient + state_class, fixed_point, mask=fixed_point > 0)
+            block_start += BLOCK
+        tl.debug_barrier()  # The sums are complete.
+
+        zero_or_nan = total_mantissa - total_mantissa  # A NaN total spoils the whole gradient, without a branch.
+        scale = tl.load(scales + item) + zero_or_nan
+        block_start = 0
+        while block_start < classes:
+            column = block_start + tl.arange(0, BLOCK).to(tl.int64)
+            is_class = column < classes
+            class_posterior = tl.load(frame_gradient + column, mask=is_class, other=0, volatile=True)
+            derivative = class_posterior.to(tl.float32) * (-1 / FIXED_POINT_ONE)
             if SOFTMAX:
-                mantissa, exponent = _exp(tl.load(scores + places * class_stride, used, 0.0).to(tl.float32))
-                value += mantissa * _power_of_two(exponent - tl.load(shifts + row)) / tl.load(sums + row).to(tl.float32)
-            tl.store(out + places, (value * scale).to(tl.int32, bitcast=True), used)
-            first += BLOCK
+                logit = tl.load(frame_scores + column * class_stride, mask=is_class, other=0.0)
+                numerator_mantissa, numerator_exponent = gpu_wide.exp(logit.to(tl.float32))
+                denominator_exponent = tl.load(denominator_exponents + program)
+                numerator = numerator_mantissa * gpu_wide.power_of_two(numerator_exponent - denominator_exponent)
+                derivative += numerator / tl.load(denominator_mantissas + program).to(tl.float32)
+            bits = (derivative * scale).to(tl.int32, bitcast=True)
+            tl.store(frame_gradient + column, bits, mask=is_class)
+            block_start += BLOCK
+
+
+@triton.jit
+def _state_count(sizes: tl.tensor, item: tl.tensor, STANDARD: tl.constexpr) -> tl.tensor:
+    size = tl.load(sizes + item).to(tl.int32)
+    return 2 * size + 1 if STANDARD else size
+
+
+@triton.jit
+def _class_of(
+    item_classes: tl.tensor, state: tl.tensor, mask: tl.tensor, blank: int, STANDARD: tl.constexpr
+) -> tl.tensor:
+    """Where the mask is off, it is some valid class."""
+    if STANDARD:
+        is_label = state % 2 == 1
+        state_class = tl.load(item_classes + state // 2, mask=mask & is_label, other=blank)
+    else:
+        state_class = tl.load(item_classes + state, mask=mask, other=0)
+    return state_class

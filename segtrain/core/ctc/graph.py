@@ -1,12 +1,14 @@
 """Left-to-right graphs of states, and their padded tables for the kernels. topology.py builds the graphs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+
+from segtrain.core.ctc.graph_axes import BACKWARD, CLOSES, FORWARD, OPENS
 
 ALWAYS = 2**31 - 1
 _LANES = 8  # The CPU kernel takes eight states at a time.
@@ -33,7 +35,7 @@ class Graph:
 class GraphBatch:
     """Graphs as padded tables. The last state of each row is never open, and stands in for a missing arc.
 
-    Axis 1 of `neighbours`, `weights` and `ends` is the direction: 0 forward (sources), 1 backward (destinations).
+    graph_axes.py names the entries along each axis of length 2.
     """
 
     sizes: torch.Tensor  # [batch]
@@ -48,7 +50,7 @@ class GraphBatch:
         sizes = np.array([len(graph.classes) for graph in graphs], np.int64)
         width = (int(sizes.max()) // _LANES + 1) * _LANES
         views = [_from_both_directions(graph) for graph in graphs]
-        most_arcs = 1 + max(int(view.slots.max(initial=0)) for pair in views for view in pair)
+        most_arcs = 1 + max(int(view.slots.max(initial=0)) for pair in views for view in pair.values())
 
         classes = np.zeros((len(graphs), width), np.int32)
         neighbours = np.full((len(graphs), 2, most_arcs, width), width - 1, np.int32)
@@ -57,15 +59,13 @@ class GraphBatch:
         windows = np.zeros_like(ends)
         for item, (graph, size) in enumerate(zip(graphs, sizes)):
             classes[item, :size] = graph.classes
-            windows[item, :, :size] = graph.opens, graph.closes
-            for direction, view in enumerate(views[item]):
+            windows[item, OPENS, :size] = graph.opens
+            windows[item, CLOSES, :size] = graph.closes
+            for direction, view in views[item].items():
                 neighbours[item, direction, view.slots, view.states] = view.neighbours
                 weights[item, direction, view.slots, view.states] = graph.weights
                 ends[item, direction, view.ends] = 1
         return cls(*map(torch.from_numpy, (sizes, classes, neighbours, weights, ends, windows)))
-
-    def tensors(self) -> list[torch.Tensor]:
-        return [getattr(self, field.name) for field in fields(self)]
 
 
 class _Arcs(NamedTuple):
@@ -78,10 +78,10 @@ class _Arcs(NamedTuple):
     """The states where that recursion begins."""
 
 
-def _from_both_directions(graph: Graph) -> tuple[_Arcs, _Arcs]:
+def _from_both_directions(graph: Graph) -> dict[int, _Arcs]:
     forward = _Arcs(graph.destinations, graph.sources, _rank_among_equals(graph.destinations), graph.initial)
     backward = _Arcs(graph.sources, graph.destinations, _rank_among_equals(graph.sources), graph.final)
-    return forward, backward
+    return {FORWARD: forward, BACKWARD: backward}
 
 
 def _rank_among_equals(values: NDArray[np.int32]) -> NDArray[np.intp]:

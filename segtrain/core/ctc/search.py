@@ -9,10 +9,13 @@ import torch
 from numpy.typing import NDArray
 
 from segtrain.core.ctc.graph import Graph, GraphBatch
+from segtrain.core.ctc.graph_axes import BACKWARD, FORWARD
 from segtrain.core.ctc.kernel_cache import cached_jit
 from segtrain.core.ctc.labels import Integers, LabelBatch
 from segtrain.core.ctc.loss import check_scores
 from segtrain.core.ctc.topology import ctc_graph
+
+_SELF_LOOP = 0  # As a backpointer. Arc a into the state is a + 1.
 
 
 def best_path(scores: NDArray[Any], graph: Graph, beam: float = math.inf) -> tuple[NDArray[np.int32], float]:
@@ -21,51 +24,100 @@ def best_path(scores: NDArray[Any], graph: Graph, beam: float = math.inf) -> tup
     States at either end of the live range are dropped once they fall `beam` behind the best. Windows are ignored.
     """
     tables = GraphBatch.of([graph])
-    classes, sources, weights, ends = (table[0].numpy() for table in tables.tensors()[1:5])
     reach = int((graph.destinations - graph.sources).max(initial=0))
-    path, choices = np.zeros(len(scores), np.int32), np.empty((len(scores), len(graph.classes)), np.uint8)
-    arcs = np.ascontiguousarray(sources[0].T).view(np.uint32), np.log(weights[0].T, dtype=np.float64, order="C")
-    return path, _viterbi(np.ascontiguousarray(scores, np.float64), classes, *arcs, ends, reach, beam, choices, path)
+    # A state's arcs lie side by side. Unsigned indices spare numba's test for a negative one.
+    sources = np.ascontiguousarray(tables.neighbours.numpy()[0, FORWARD].T).view(np.uint32)
+    log_weights = np.log(tables.weights.numpy()[0, FORWARD].T, dtype=np.float64, order="C")
+    ends = tables.ends.numpy()[0]
+    backpointers = np.empty((len(scores), len(graph.classes)), np.uint8)
+    path = np.zeros(len(scores), np.int32)
+    path_score = _viterbi(
+        np.ascontiguousarray(scores, np.float64),
+        tables.classes.numpy()[0],
+        sources,
+        log_weights,
+        ends[FORWARD],
+        ends[BACKWARD],
+        reach,
+        beam,
+        backpointers,
+        path,
+    )
+    return path, path_score
 
 
 @cached_jit(nogil=True)
 def _viterbi(
-    scores: Any, classes: Any, sources: Any, weights: Any, ends: Any, reach: int, beam: float, choices: Any, path: Any
+    scores: Any,
+    state_classes: Any,
+    sources: Any,
+    log_weights: Any,
+    is_initial: Any,
+    is_final: Any,
+    reach: int,
+    beam: float,
+    backpointers: Any,
+    path: Any,
 ) -> float:
-    frames, size = choices.shape
-    best, low, high = np.full(len(classes), -math.inf), 0, size
+    """Returns the best path's score and, if there is such a path, fills `path` [time].
+
+    `sources` and `log_weights` are [padded states, arcs a state], and `backpointers` is scratch, [time, states].
+    No arc leads more than `reach` states ahead.
+    """
+    frames, state_count = backpointers.shape
+    best = np.full(len(state_classes), -math.inf)  # The score of the best path into each state, updated in place.
+    live_start = 0
+    live_stop = state_count
     for frame in range(frames):
-        high, top = min(size, high + reach), -math.inf
-        for state in range(high - 1, low - 1, -1):  # Downward, so that every source still holds the previous frame.
-            value, choice = 0.0 if frame == 0 and ends[0, state] else best[state], 0
+        live_stop = min(state_count, live_stop + reach)
+        frame_best = -math.inf
+        # Downward, so that every source still holds the previous frame.
+        for state in range(live_stop - 1, live_start - 1, -1):
+            starts_path = frame == 0 and is_initial[state]
+            arriving = 0.0 if starts_path else best[state]
+            backpointer = _SELF_LOOP
             for arc in range(sources.shape[1]):
-                other = best[sources[state, arc]] + weights[state, arc]
-                choice, value = arc + 1 if other > value else choice, max(value, other)
-            best[state], choices[frame, state] = value + scores[frame, classes[state]], choice
-            top = max(top, best[state])
-        while low < high - 1 and not best[low] > top - beam:
-            best[low] = -math.inf
-            low += 1
-        while high > low + 1 and not best[high - 1] > top - beam:
-            high -= 1
-            best[high] = -math.inf
-    state, total = 0, -math.inf
-    for final in range(low, high):
-        if ends[1, final] and best[final] > total:
-            state, total = final, best[final]
-    if total > -math.inf:
-        for frame in range(frames - 1, -1, -1):
-            path[frame] = state
-            if choices[frame, state]:
-                state = numba.int64(sources[state, choices[frame, state] - 1])
-    return total
+                candidate = best[sources[state, arc]] + log_weights[state, arc]
+                backpointer = arc + 1 if candidate > arriving else backpointer
+                arriving = max(arriving, candidate)
+            best[state] = arriving + scores[frame, state_classes[state]]
+            backpointers[frame, state] = backpointer
+            frame_best = max(frame_best, best[state])
+
+        # `not >` also drops a NaN.
+        threshold = frame_best - beam
+        while live_stop - live_start > 1 and not best[live_start] > threshold:
+            best[live_start] = -math.inf
+            live_start += 1
+        while live_stop - live_start > 1 and not best[live_stop - 1] > threshold:
+            live_stop -= 1
+            best[live_stop] = -math.inf
+
+    last_state = 0
+    path_score = -math.inf
+    for state in range(live_start, live_stop):
+        if is_final[state] and best[state] > path_score:
+            last_state = state
+            path_score = best[state]
+    if path_score == -math.inf:
+        return path_score
+
+    state = last_state
+    for frame in range(frames - 1, -1, -1):
+        path[frame] = state
+        backpointer = backpointers[frame, state]
+        if backpointer != _SELF_LOOP:
+            state = numba.int64(sources[state, backpointer - 1])
+    return path_score
 
 
-def _batch_first(log_probs: torch.Tensor, batch_first: bool) -> torch.Tensor:
+def _as_batch(log_probs: torch.Tensor, batch_first: bool) -> torch.Tensor:
+    """Checked and detached, as [batch, time, classes]."""
     check_scores(log_probs)
-    if log_probs.ndim == 2:
-        return log_probs.detach()[None]
-    return log_probs.detach() if batch_first else log_probs.detach().transpose(0, 1)
+    scores = log_probs.detach()
+    if scores.ndim == 2:
+        return scores.unsqueeze(0)
+    return scores if batch_first else scores.transpose(0, 1)
 
 
 def forced_align(
@@ -83,28 +135,36 @@ def forced_align(
         The class on each frame, [batch, time], with -1 past an item's end; and each path's summed score, [batch].
         An impossible item has -1 throughout and a score of -inf. A single item counts as a batch of one.
     """
-    scores = _batch_first(log_probs, batch_first).cpu()
+    scores = _as_batch(log_probs, batch_first).cpu()
     if log_probs.ndim == 2:
         targets = torch.as_tensor(targets).reshape(1, -1)
     batch = LabelBatch.of(targets, input_lengths, target_lengths, scores.shape, blank)
-    paths = torch.full(scores.shape[:2], -1)
-    totals = torch.zeros(len(scores), dtype=torch.promote_types(scores.dtype, torch.float32))
+    items, time, _ = scores.shape
+    paths = torch.full((items, time), -1)
+    path_scores = torch.zeros(items, dtype=torch.promote_types(scores.dtype, torch.float32))
     for item, (frames, size) in enumerate(zip(batch.frames.tolist(), batch.sizes.tolist())):
         if frames or size:
             graph = ctc_graph(batch.labels[item, :size].tolist(), blank)
-            states, totals[item] = best_path(scores[item, :frames].double().numpy(), graph)
-            if totals[item] > -math.inf:
+            states, path_score = best_path(scores[item, :frames].double().numpy(), graph)
+            path_scores[item] = path_score
+            if path_scores[item] > -math.inf:
                 paths[item, :frames] = torch.from_numpy(graph.classes[states])
-    return paths.to(log_probs.device), totals.to(log_probs.device)
+    return paths.to(log_probs.device), path_scores.to(log_probs.device)
 
 
 def greedy_decode(
     log_probs: torch.Tensor, input_lengths: Integers | None = None, blank: int = 0, *, batch_first: bool = False
 ) -> list[list[int]]:
     """Each item's labels: the best class on every frame, with repeats merged and blanks removed."""
-    scores = _batch_first(log_probs, batch_first)
-    items, time = scores.shape[:2]
-    lengths = [time] * items if input_lengths is None else input_lengths
-    frames = LabelBatch.of([], lengths, [0] * items, scores.shape, blank).frames.tolist()
-    merged = (row[:count].unique_consecutive() for row, count in zip(scores.argmax(dim=2).cpu(), frames))
-    return [labels[labels != blank].tolist() for labels in merged]
+    scores = _as_batch(log_probs, batch_first)
+    items, time, _ = scores.shape
+    if input_lengths is None:
+        input_lengths = [time] * items
+    # A batch without labels, to check the lengths and the blank.
+    batch = LabelBatch.of([], input_lengths, [0] * items, scores.shape, blank)
+    best_classes = scores.argmax(dim=2).cpu()
+    decoded = []
+    for path, frames in zip(best_classes, batch.frames.tolist()):
+        merged = path[:frames].unique_consecutive()
+        decoded.append(merged[merged != blank].tolist())
+    return decoded

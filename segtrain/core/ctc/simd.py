@@ -3,25 +3,34 @@
 The recursions run over rows too short, and too full of bit operations, for the auto-vectoriser. These are plain LLVM
 vectors, so they compile to whatever the processor has. Operators take two vectors, or a vector and a number.
 Loads and stores are unchecked, and run along the last axis, which must be contiguous.
+
+An `@intrinsic` is called with the numba types of its arguments. It returns its signature, and a function that is
+given the LLVM values of the same arguments and emits the code.
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 8
-_INT = ir.IntType(32)
+_INT32 = ir.IntType(32)
+_INT32_VECTOR = ir.VectorType(_INT32, LANES)
+_ALIGNMENT = 4  # In bytes. A vector may start at any element of a row.
+_ALLOW_FMA = ("contract",)
 
 # Kernels allocate nothing, so reference counting would only cost them an atomic operation for each view.
 inlined = njit(forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Vector(types.Type):
+    """The numba type of LANES numbers of one dtype."""
+
     def __init__(self, dtype: Any) -> None:
         self.dtype = dtype
         super().__init__(f"Vector({dtype})")
@@ -29,147 +38,172 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), LANES))
+    def __init__(self, manager: Any, vector_type: Vector) -> None:
+        element_type = manager.lookup(vector_type.dtype).get_value_type()
+        super().__init__(manager, vector_type, ir.VectorType(element_type, LANES))
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
-    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(_INT, LANES), list(order)))
+def _shuffle(builder: Any, low: Any, high: Any, lanes: Iterable[int]) -> Any:
+    """Picks `lanes` from the sixteen of `low` and `high`."""
+    return builder.shuffle_vector(low, high, ir.Constant(_INT32_VECTOR, list(lanes)))
 
 
-def _spread(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
-    if isinstance(given, Vector):
+def _as_vector(context: Any, builder: Any, value: Any, value_type: Any, vector_type: Vector) -> Any:
+    """A vector as it is, or a number in every lane."""
+    if isinstance(value_type, Vector):
         return value
-    undefined = ir.Constant(context.get_value_type(wanted), None)
-    single = builder.insert_element(undefined, context.cast(builder, value, given, wanted.dtype), _INT(0))
-    return _shuffle(builder, single, undefined, [0] * LANES)
+    element = context.cast(builder, value, value_type, vector_type.dtype)
+    undefined = ir.Constant(context.get_value_type(vector_type), None)
+    in_first_lane = builder.insert_element(undefined, element, _INT32(0))
+    return _shuffle(builder, in_first_lane, undefined, [0] * LANES)
 
 
-def _define(operation: Callable[..., Any], on_floats: Any, on_integers: Any, compares: bool = False) -> None:
+def _define_operator(operation: Callable[..., Any], on_floats: Any, on_integers: Any, gives_mask: bool = False) -> None:
+    """`on_floats` and `on_integers` emit the instruction, given the builder and two LLVM vectors."""
+
     @type_callable(operation)
     def infer(_context: Any) -> Any:
-        def result(left: Any, right: Any) -> Any:
+        def result_type(left: Any, right: Any) -> Any:
             if isinstance(left, Vector) and (left == right or isinstance(right, types.Number)):
-                return Vector(types.boolean) if compares else left
+                return Vector(types.boolean) if gives_mask else left
             return None
 
-        return result
+        return result_type
 
     @lower_builtin(operation, Vector, Vector)
     @lower_builtin(operation, Vector, types.Number)
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, other = signature.args
-        emit = on_floats if isinstance(vector.dtype, types.Float) else on_integers
-        return emit(builder, arguments[0], _spread(context, builder, arguments[1], other, vector))
+        left_type, right_type = signature.args
+        left, right = arguments
+        emit = on_floats if isinstance(left_type.dtype, types.Float) else on_integers
+        return emit(builder, left, _as_vector(context, builder, right, right_type, left_type))
 
 
-_FUSE = ("contract",)
-_define(operator.add, lambda b, x, y: b.fadd(x, y, flags=_FUSE), ir.IRBuilder.add)
-_define(operator.sub, lambda b, x, y: b.fsub(x, y, flags=_FUSE), ir.IRBuilder.sub)
-_define(operator.mul, lambda b, x, y: b.fmul(x, y, flags=_FUSE), ir.IRBuilder.mul)
-_define(operator.and_, None, ir.IRBuilder.and_)
-_define(operator.lt, lambda b, x, y: b.fcmp_ordered("<", x, y), lambda b, x, y: b.icmp_signed("<", x, y), True)
-_define(operator.gt, lambda b, x, y: b.fcmp_ordered(">", x, y), lambda b, x, y: b.icmp_signed(">", x, y), True)
+def _define_arithmetic(operation: Callable[..., Any], float_instruction: Any, integer_instruction: Any) -> None:
+    def on_floats(builder: Any, left: Any, right: Any) -> Any:
+        return float_instruction(builder, left, right, flags=_ALLOW_FMA)
+
+    _define_operator(operation, on_floats, integer_instruction)
+
+
+def _define_comparison(operation: Callable[..., Any], symbol: str) -> None:
+    def on_floats(builder: Any, left: Any, right: Any) -> Any:
+        return builder.fcmp_ordered(symbol, left, right)
+
+    def on_integers(builder: Any, left: Any, right: Any) -> Any:
+        return builder.icmp_signed(symbol, left, right)
+
+    _define_operator(operation, on_floats, on_integers, gives_mask=True)
+
+
+_define_arithmetic(operator.add, ir.IRBuilder.fadd, ir.IRBuilder.add)
+_define_arithmetic(operator.sub, ir.IRBuilder.fsub, ir.IRBuilder.sub)
+_define_arithmetic(operator.mul, ir.IRBuilder.fmul, ir.IRBuilder.mul)
+_define_comparison(operator.lt, "<")
+_define_comparison(operator.gt, ">")
+_define_operator(operator.and_, on_floats=None, on_integers=ir.IRBuilder.and_)
+
+
+@inlined
+def round_down(index: int) -> int:
+    """To a multiple of LANES: where the vector that holds `index` starts."""
+    return index & -LANES
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+    data = context.make_array(array_type)(context, builder, array).data
+    return builder.gep(data, [index])
 
 
 @intrinsic
-def load(_typing: Any, row: Any, start: Any) -> Any:
-    """row[start : start + LANES]"""
-    vector = Vector(row.dtype)
+def load(_typing: Any, row_type: Any, _start_type: Any) -> Any:
+    """load(row, start) is row[start : start + LANES]."""
+    vector_type = Vector(row_type.dtype)
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, row, *arguments)
-        return builder.load(builder.bitcast(address, context.get_value_type(vector).as_pointer()), align=4)
+        row, start = arguments
+        address = _address(context, builder, row_type, row, start)
+        pointer = builder.bitcast(address, context.get_value_type(vector_type).as_pointer())
+        return builder.load(pointer, align=_ALIGNMENT)
 
-    return vector(row, types.intp), emit
+    return vector_type(row_type, types.intp), emit
 
 
 @intrinsic
-def store(_typing: Any, row: Any, start: Any, value: Any) -> Any:
-    """row[start : start + LANES] = value"""
+def store(_typing: Any, row_type: Any, _start_type: Any, _vector_type: Any) -> Any:
+    """store(row, start, vector) sets row[start : start + LANES]."""
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, row, *arguments[:2])
-        builder.store(arguments[2], builder.bitcast(address, arguments[2].type.as_pointer()), align=4)
+        row, start, vector = arguments
+        address = _address(context, builder, row_type, row, start)
+        pointer = builder.bitcast(address, vector.type.as_pointer())
+        builder.store(vector, pointer, align=_ALIGNMENT)
 
-    return types.void(row, types.intp, Vector(row.dtype)), emit
+    return types.void(row_type, types.intp, Vector(row_type.dtype)), emit
 
 
 @intrinsic
-def gather(_typing: Any, row: Any, columns: Any, start: Any) -> Any:
-    """row[columns[start : start + LANES]], by single loads, which beat the gather instruction on many processors."""
-    vector = Vector(row.dtype)
+def gather(_typing: Any, row_type: Any, columns_type: Any, _start_type: Any) -> Any:
+    """gather(row, columns, start) is row[columns[start : start + LANES]].
+
+    It uses single loads, which beat the gather instruction on many processors.
+    """
+    vector_type = Vector(row_type.dtype)
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        first = _address(context, builder, columns, *arguments[1:])
-        result = ir.Constant(context.get_value_type(vector), None)
-        for lane in map(_INT, range(LANES)):
-            address = _address(context, builder, row, arguments[0], builder.load(builder.gep(first, [lane])))
-            result = builder.insert_element(result, builder.load(address), lane)
+        row, columns, start = arguments
+        columns_address = _address(context, builder, columns_type, columns, start)
+        result = ir.Constant(context.get_value_type(vector_type), None)
+        for lane in map(_INT32, range(LANES)):
+            column = builder.load(builder.gep(columns_address, [lane]))
+            element = builder.load(_address(context, builder, row_type, row, column))
+            result = builder.insert_element(result, element, lane)
         return result
 
-    return vector(row, columns, types.intp), emit
+    return vector_type(row_type, columns_type, types.intp), emit
 
 
 @intrinsic
-def filled(_typing: Any, like: Any, value: Any) -> Any:
-    """`value` in every lane, with the element type of the array or vector `like`."""
-    vector = Vector(like.dtype)
-    return vector(like, value), lambda context, builder, _, given: _spread(context, builder, given[1], value, vector)
+def filled(_typing: Any, like_type: Any, value_type: Any) -> Any:
+    """filled(like, value) has `value` in every lane, with the element type of the array or vector `like`."""
+    vector_type = Vector(like_type.dtype)
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        _like, value = arguments
+        return _as_vector(context, builder, value, value_type, vector_type)
+
+    return vector_type(like_type, value_type), emit
 
 
 @intrinsic
 def lane_numbers(_typing: Any) -> Any:
-    return Vector(types.int32)(), lambda *_: ir.Constant(ir.VectorType(_INT, LANES), list(range(LANES)))
+    """0 to LANES - 1, as int32."""
+
+    def emit(_context: Any, _builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return ir.Constant(_INT32_VECTOR, list(range(LANES)))
+
+    return Vector(types.int32)(), emit
 
 
 @intrinsic
-def where(_typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """`chosen` is a vector or a number, `otherwise` a vector."""
+def first_lane(_typing: Any, vector_type: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        (vector,) = arguments
+        return builder.extract_element(vector, _INT32(0))
+
+    return vector_type.dtype(vector_type), emit
+
+
+@intrinsic
+def where(_typing: Any, mask_type: Any, chosen_type: Any, vector_type: Any) -> Any:
+    """where(mask, chosen, otherwise), lane by lane. `chosen` is a vector or a number, `otherwise` a vector."""
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.select(arguments[0], _spread(context, builder, arguments[1], chosen, otherwise), arguments[2])
+        mask, chosen, otherwise = arguments
+        chosen = _as_vector(context, builder, chosen, chosen_type, vector_type)
+        return builder.select(mask, chosen, otherwise)
 
-    return otherwise(condition, chosen, otherwise), emit
-
-
-@intrinsic
-def window(_typing: Any, low: Any, high: Any, start: Any) -> Any:
-    """Eight lanes from the sixteen of `low` and `high`, beginning at the constant `start`."""
-    if not isinstance(start, types.IntegerLiteral):
-        return None
-    order = range(start.literal_value, start.literal_value + LANES)
-    return low(low, high, start), lambda _context, builder, _, given: _shuffle(builder, given[0], given[1], order)
-
-
-def _reduction(combine: Any) -> Any:
-    def reduce(_typing: Any, vector: Any) -> Any:
-        def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-            value = arguments[0]
-            for distance in (4, 2, 1):
-                value = combine(builder, value, _shuffle(builder, value, value, (n ^ distance for n in range(LANES))))
-            return builder.extract_element(value, _INT(0))
-
-        return vector.dtype(vector), emit
-
-    return intrinsic(reduce)
-
-
-lane_sum = _reduction(ir.IRBuilder.fadd)
-lane_max = _reduction(lambda b, x, y: b.select(b.fcmp_ordered(">", x, y), x, y))
-
-
-@intrinsic
-def any_lane(_typing: Any, condition: Any) -> Any:
-    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(arguments[0], ir.IntType(LANES))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-    return types.boolean(condition), emit
+    return vector_type(mask_type, chosen_type, vector_type), emit
 
 
 @inlined
@@ -179,59 +213,116 @@ def at_least(value: Any, floor: Any) -> Any:
 
 
 @intrinsic
-def is_double(_typing: Any, like: Any) -> Any:
-    return types.boolean(like), lambda *_: ir.IntType(1)(like.dtype == types.float64)
-
-
-def _bit_layout(vector: Vector) -> tuple[Any, Any, int]:
-    """The integer vector of the same width, the place of the exponent in each lane, and the exponent's bias."""
-    width = vector.dtype.bitwidth
-    integers = ir.VectorType(ir.IntType(width), LANES)
-    return integers, ir.Constant(integers, [23 if width == 32 else 52] * LANES), 127 if width == 32 else 1023
-
-
-@intrinsic
-def times_power_of_two(_typing: Any, value: Any, power: Any) -> Any:
-    """value * 2**power, by adding to the exponent bits. Both the value and the result must be normal numbers."""
-    integers, place, _ = _bit_layout(value)
+def slice_across(_typing: Any, low_type: Any, high_type: Any, start_type: Any) -> Any:
+    """slice_across(low, high, start) is eight lanes from the sixteen of `low` and `high`. `start` is a constant."""
+    if not isinstance(start_type, types.IntegerLiteral):
+        return None
+    start = start_type.literal_value
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        shifted = builder.shl(builder.sext(arguments[1], integers), place)
-        return builder.bitcast(builder.add(builder.bitcast(arguments[0], integers), shifted), arguments[0].type)
+        low, high, _start = arguments
+        return _shuffle(builder, low, high, range(start, start + LANES))
 
-    return value(value, power), emit
+    return low_type(low_type, high_type, start_type), emit
+
+
+def _reduction(combine: Any) -> Any:
+    """An intrinsic that combines all lanes into one number, by halves."""
+
+    def reduce(_typing: Any, vector_type: Any) -> Any:
+        def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            (vector,) = arguments
+            for distance in (4, 2, 1):
+                partners = [lane ^ distance for lane in range(LANES)]
+                vector = combine(builder, vector, _shuffle(builder, vector, vector, partners))
+            return builder.extract_element(vector, _INT32(0))
+
+        return vector_type.dtype(vector_type), emit
+
+    return intrinsic(reduce)
+
+
+def _emit_maximum(builder: Any, left: Any, right: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", left, right), left, right)
+
+
+lane_sum = _reduction(ir.IRBuilder.fadd)
+lane_max = _reduction(_emit_maximum)
 
 
 @intrinsic
-def binary_exponent(_typing: Any, value: Any) -> Any:
-    """floor(log2(value)) of positive normal numbers, as int32."""
-    integers, place, bias = _bit_layout(value)
-    result = ir.VectorType(_INT, LANES)
+def any_lane(_typing: Any, mask_type: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        (mask,) = arguments
+        bits = builder.bitcast(mask, ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(mask_type), emit
+
+
+@intrinsic
+def is_double(_typing: Any, like_type: Any) -> Any:
+    """Whether an array or a vector holds float64. It is a constant, so a branch on it costs nothing."""
+
+    def emit(_context: Any, _builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return ir.IntType(1)(like_type.dtype == types.float64)
+
+    return types.boolean(like_type), emit
+
+
+class _FloatBits:
+    """The IEEE 754 layout of a float vector's lanes."""
+
+    def __init__(self, vector_type: Vector) -> None:
+        info = np.finfo(vector_type.dtype.name)
+        self.integer_type = ir.VectorType(ir.IntType(info.bits), LANES)
+        self.exponent_shift = ir.Constant(self.integer_type, [info.nmant] * LANES)
+        self.exponent_bias = ir.Constant(_INT32_VECTOR, [info.maxexp - 1] * LANES)
+
+
+@intrinsic
+def times_power_of_two(_typing: Any, vector_type: Any, power_type: Any) -> Any:
+    """vector * 2**power, by adding to the exponent bits. Both the vector and the result must be normal numbers."""
+    layout = _FloatBits(vector_type)
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        biased = builder.trunc(builder.lshr(builder.bitcast(arguments[0], integers), place), result)
-        return builder.sub(biased, ir.Constant(result, [bias] * LANES))
+        vector, power = arguments
+        increment = builder.shl(builder.sext(power, layout.integer_type), layout.exponent_shift)
+        bits = builder.bitcast(vector, layout.integer_type)
+        return builder.bitcast(builder.add(bits, increment), vector.type)
 
-    return Vector(types.int32)(value), emit
+    return vector_type(vector_type, power_type), emit
 
 
 @intrinsic
-def nearest(_typing: Any, value: Any) -> Any:
+def binary_exponent(_typing: Any, vector_type: Any) -> Any:
+    """floor(log2(vector)) of positive normal numbers, as int32."""
+    layout = _FloatBits(vector_type)
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        (vector,) = arguments
+        bits = builder.bitcast(vector, layout.integer_type)
+        biased = builder.trunc(builder.lshr(bits, layout.exponent_shift), _INT32_VECTOR)
+        return builder.sub(biased, layout.exponent_bias)
+
+    return Vector(types.int32)(vector_type), emit
+
+
+@intrinsic
+def nearest(_typing: Any, vector_type: Any) -> Any:
     """The nearest whole numbers, as floats and as int32. A NaN gives an arbitrary integer."""
-    result = types.Tuple((value, Vector(types.int32)))
+    result_type = types.Tuple((vector_type, Vector(types.int32)))
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        floats = arguments[0].type
-        name = f"llvm.rint.v{LANES}f{value.dtype.bitwidth}"
-        rint = cgutils.get_or_insert_function(builder.module, ir.FunctionType(floats, [floats]), name)
-        whole = builder.call(rint, arguments)
+        (vector,) = arguments
+        rint_name = f"llvm.rint.v{LANES}f{vector_type.dtype.bitwidth}"
+        rint_type = ir.FunctionType(vector.type, [vector.type])
+        rint = cgutils.get_or_insert_function(builder.module, rint_type, rint_name)
+        floats = builder.call(rint, [vector])
         # Converting a NaN is undefined in LLVM, and could take the NaN in the float result with it.
-        safe = builder.select(builder.fcmp_ordered("ord", whole, whole), whole, ir.Constant(floats, None))
-        return context.make_tuple(builder, result, [whole, builder.fptosi(safe, ir.VectorType(_INT, LANES))])
+        is_number = builder.fcmp_ordered("ord", floats, floats)
+        without_nan = builder.select(is_number, floats, ir.Constant(vector.type, None))
+        integers = builder.fptosi(without_nan, _INT32_VECTOR)
+        return context.make_tuple(builder, result_type, [floats, integers])
 
-    return result(value), emit
-
-
-@intrinsic
-def first_lane(_typing: Any, vector: Any) -> Any:
-    return vector.dtype(vector), lambda _context, builder, _, given: builder.extract_element(given[0], _INT(0))
+    return result_type(vector_type), emit

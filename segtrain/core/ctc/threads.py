@@ -8,26 +8,27 @@ import numba
 import torch
 
 from segtrain.core.ctc.kernel_cache import cached_jit
+from segtrain.core.ctc.simd import inlined
 
 parallel_kernel = cached_jit(parallel=True, nogil=True, error_model="numpy")
 serial_kernel = cached_jit(nogil=True, error_model="numpy", _nrt=False)
 
 # numba's portable threading layer aborts the process when two threads enter it.
 _one_at_a_time = threading.Lock()
-_state = threading.local()
+_this_thread = threading.local()  # numba keeps a thread count for each calling thread.
 
 
 def launch(kernel: Callable[..., None], *arguments: Any) -> None:
     """Calls `kernel(workers, *arguments)`."""
-    wanted = torch.get_num_threads()
-    workers = min(wanted, numba.config.NUMBA_NUM_THREADS)
+    torch_threads = torch.get_num_threads()
+    workers = min(torch_threads, numba.config.NUMBA_NUM_THREADS)
     with _one_at_a_time:
-        if getattr(_state, "workers", 0) != workers:
+        if getattr(_this_thread, "workers", 0) != workers:
             numba.set_num_threads(workers)
-            _state.workers = workers
+            _this_thread.workers = workers
             # Starting numba's pool resets the thread count of an OpenMP runtime that it shares with torch.
-            if torch.get_num_threads() != wanted:
-                torch.set_num_threads(wanted)
+            if torch.get_num_threads() != torch_threads:
+                torch.set_num_threads(torch_threads)
         try:
             kernel(workers, *arguments)
         except (numba.core.errors.NumbaError, MemoryError, SystemError) as error:
@@ -35,16 +36,30 @@ def launch(kernel: Callable[..., None], *arguments: Any) -> None:
 
 
 @serial_kernel
-def share_of_items(frames: Any, states: Any, overhead: int, worker: int, workers: int) -> tuple[int, int]:
-    """The worker's run of consecutive items; all runs cost about the same. A frame costs `overhead` states extra."""
-    total = 0
-    for item in range(len(frames)):
-        total += (frames[item] + 1) * (states[item] + overhead)
-    first, stop, done = 0, 0, 0
-    for item in range(len(frames)):
-        cost = (frames[item] + 1) * (states[item] + overhead)
-        owner = (done + cost // 2) * workers // total
-        first += owner < worker
-        stop += owner <= worker
-        done += cost
-    return first, stop
+def items_of_worker(input_lengths: Any, widths: Any, frame_overhead: int, worker: int, workers: int) -> tuple[int, int]:
+    """The worker's items, [start, stop). All workers' runs cost about the same.
+
+    One frame of an item costs its width, in states or labels, plus `frame_overhead`.
+    """
+    total_cost = 0
+    for item in range(len(input_lengths)):
+        total_cost += _cost(input_lengths[item], widths[item], frame_overhead)
+    start = 0
+    stop = 0
+    cost_so_far = 0
+    for item in range(len(input_lengths)):
+        cost = _cost(input_lengths[item], widths[item], frame_overhead)
+        midpoint = cost_so_far + cost // 2
+        owner = midpoint * workers // total_cost
+        if owner < worker:
+            start += 1
+        if owner <= worker:
+            stop += 1
+        cost_so_far += cost
+    return start, stop
+
+
+@inlined
+def _cost(input_length: int, width: int, frame_overhead: int) -> int:
+    """Never zero, even for an item without frames."""
+    return (input_length + 1) * (width + frame_overhead)

@@ -2,17 +2,19 @@
 
 Log space needs an exp and a log for each sum, and loses digits as the sums grow. One scale for each frame is quick,
 but underflows when the scores fight the transcript. A wide number is summed with a few integer operations, and keeps
-the mantissa's full precision at any size. It is the pair (mantissa, exponent); arrays of them are pairs of arrays.
-Mantissas are always positive, so zero is written as an exponent too small to matter.
+the mantissa's full precision at any size. Mantissas are always positive, so zero is written as an exponent too small
+to matter.
+
+An argument called `like` is an array or a vector that gives the mantissa's type.
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from segtrain.core.ctc import simd
-from segtrain.core.ctc.simd import at_least, filled, inlined, where
-
-Wide = tuple[Any, Any]
+from segtrain.core.ctc.simd import LANES, at_least, filled, inlined, where
 
 ZERO = -(2**29)
 """The exponent of zero. Three of them still add up within int32."""
@@ -21,106 +23,166 @@ IMPOSSIBLE = -(2**28)
 LOWEST_SCORE = -1e7
 """Scores below this count as minus infinity: float32 holds none of their fraction."""
 LN2 = math.log(2)
+LOG2_E = 1 / LN2
 LN2_HEAD = 0.693359375  # So few bits that its multiples are exact.
 LN2_TAIL = LN2 - LN2_HEAD
+
+# Powers of two that are lost in any sum, yet leave a mantissa a normal number.
+_NEGLIGIBLE_FLOAT32 = -70
+_NEGLIGIBLE_FLOAT64 = -200
+
+_LAST_LANE = LANES - 1
+
+
+class Wide(NamedTuple):
+    """mantissa * 2**exponent, in each lane of two vectors."""
+
+    mantissa: Any
+    exponent: Any
+
+
+class WideArray(NamedTuple):
+    """Wide numbers in memory: two arrays of one shape."""
+
+    mantissas: Any
+    exponents: Any
 
 
 @inlined
 def zero(like: Any) -> Wide:
-    return filled(like, 1), filled(simd.lane_numbers(), ZERO)
+    return Wide(filled(like, 1), filled(simd.lane_numbers(), ZERO))
 
 
 @inlined
-def load(rows: Wide, start: int) -> Wide:
-    return simd.load(rows[0], start), simd.load(rows[1], start)
+def load(array: WideArray, start: int) -> Wide:
+    return Wide(simd.load(array.mantissas, start), simd.load(array.exponents, start))
 
 
 @inlined
-def store(rows: Wide, start: int, value: Wide) -> None:
-    simd.store(rows[0], start, value[0])
-    simd.store(rows[1], start, value[1])
+def broadcast(array: WideArray, index: int) -> Wide:
+    """array[index] in every lane."""
+    mantissa = filled(array.mantissas, array.mantissas[index])
+    exponent = filled(array.exponents, array.exponents[index])
+    return Wide(mantissa, exponent)
 
 
 @inlined
-def clear(rows: Wide, start: int, stop: int) -> None:
-    for at in range(start, stop, simd.LANES):
-        store(rows, at, zero(rows[0]))
+def store(array: WideArray, start: int, value: Wide) -> None:
+    simd.store(array.mantissas, start, value.mantissa)
+    simd.store(array.exponents, start, value.exponent)
 
 
 @inlined
-def choose(condition: Any, chosen: Wide, otherwise: Wide) -> Wide:
-    return where(condition, chosen[0], otherwise[0]), where(condition, chosen[1], otherwise[1])
+def clear(array: WideArray, start: int, stop: int) -> None:
+    """Sets [start, stop) to zero, in whole vectors."""
+    for index in range(start, stop, LANES):
+        store(array, index, zero(array.mantissas))
 
 
 @inlined
-def from_lane_below(lower: Wide, value: Wide) -> Wide:
-    return simd.window(lower[0], value[0], 7), simd.window(lower[1], value[1], 7)
+def choose(mask: Any, chosen: Wide, otherwise: Wide) -> Wide:
+    mantissa = where(mask, chosen.mantissa, otherwise.mantissa)
+    exponent = where(mask, chosen.exponent, otherwise.exponent)
+    return Wide(mantissa, exponent)
 
 
 @inlined
-def from_lane_above(value: Wide, higher: Wide) -> Wide:
-    return simd.window(value[0], higher[0], 1), simd.window(value[1], higher[1], 1)
+def from_lane_below(below: Wide, value: Wide) -> Wide:
+    """Lane i gets lane i - 1 of `value`. The first gets the last lane of `below`."""
+    mantissa = simd.slice_across(below.mantissa, value.mantissa, _LAST_LANE)
+    exponent = simd.slice_across(below.exponent, value.exponent, _LAST_LANE)
+    return Wide(mantissa, exponent)
 
 
 @inlined
-def broadcast(rows: Wide, index: int) -> Wide:
-    return filled(rows[0], rows[0][index]), filled(rows[1], rows[1][index])
+def from_lane_above(value: Wide, above: Wide) -> Wide:
+    """Lane i gets lane i + 1 of `value`. The last gets the first lane of `above`."""
+    mantissa = simd.slice_across(value.mantissa, above.mantissa, 1)
+    exponent = simd.slice_across(value.exponent, above.exponent, 1)
+    return Wide(mantissa, exponent)
 
 
 @inlined
-def _negligible(like: Any) -> int:
-    """A power of two that is lost in any sum, yet leaves a mantissa a normal number."""
-    return -200 if simd.is_double(like) else -70
+def _negligible_exponent(like: Any) -> int:
+    return _NEGLIGIBLE_FLOAT64 if simd.is_double(like) else _NEGLIGIBLE_FLOAT32
 
 
 @inlined
 def add(left: Wide, right: Wide) -> Wide:
-    exponent, floor = at_least(left[1], right[1]), _negligible(left[0])
-    first = simd.times_power_of_two(left[0], at_least(left[1] - exponent, floor))
-    return first + simd.times_power_of_two(right[0], at_least(right[1] - exponent, floor)), exponent
+    exponent = at_least(left.exponent, right.exponent)
+    negligible = _negligible_exponent(left.mantissa)
+    left_part = simd.times_power_of_two(left.mantissa, at_least(left.exponent - exponent, negligible))
+    right_part = simd.times_power_of_two(right.mantissa, at_least(right.exponent - exponent, negligible))
+    return Wide(left_part + right_part, exponent)
 
 
 @inlined
 def multiply(left: Wide, right: Wide) -> Wide:
-    return left[0] * right[0], at_least(left[1] + right[1], ZERO)
+    mantissa = left.mantissa * right.mantissa
+    exponent = at_least(left.exponent + right.exponent, ZERO)
+    return Wide(mantissa, exponent)
 
 
 @inlined
 def normalise(value: Wide) -> Wide:
     """Brings the mantissa back to [1, 2). The other operations need it within about 2**-18 to 2**18."""
-    excess = simd.binary_exponent(value[0])
-    return simd.times_power_of_two(value[0], excess * -1), value[1] + excess
+    excess = simd.binary_exponent(value.mantissa)
+    mantissa = simd.times_power_of_two(value.mantissa, excess * -1)  # Vectors have no unary minus.
+    return Wide(mantissa, value.exponent + excess)
 
 
 @inlined
 def to_float(value: Wide) -> Any:
     """For values of about one or less. The negligible ones become exactly zero, never denormal."""
-    return where(value[1] < _negligible(value[0]), 0, simd.times_power_of_two(value[0], value[1]))
+    is_negligible = value.exponent < _negligible_exponent(value.mantissa)
+    return where(is_negligible, 0, simd.times_power_of_two(value.mantissa, value.exponent))
 
 
 @inlined
 def exp(score: Any) -> Wide:
+    """exp(score) = exp(remainder) * 2**power, with |remainder| <= ln(2) / 2. A NaN stays in the mantissa."""
     bounded = at_least(score, LOWEST_SCORE)
-    whole, exponent = simd.nearest(bounded * (1 / LN2))
-    rest = bounded - whole * LN2_HEAD - whole * LN2_TAIL
-    # Taylor's series, to the precision of the type for |rest| <= ln(2) / 2.
-    series = filled(score, 1 / 720)
+    power, exponent = simd.nearest(bounded * LOG2_E)
+    remainder = bounded - power * LN2_HEAD - power * LN2_TAIL
+    # Taylor's series by Horner's rule, to the precision of the type: from 1/12! for float64, and 1/6! for float32.
     if simd.is_double(score):
-        series = ((rest * (1 / 479001600) + 1 / 39916800) * rest + 1 / 3628800) * rest + 1 / 362880
-        series = ((series * rest + 1 / 40320) * rest + 1 / 5040) * rest + 1 / 720
-    series = ((series * rest + 1 / 120) * rest + 1 / 24) * rest + 1 / 6
-    return ((series * rest + 0.5) * rest + 1) * rest + 1, where(score < LOWEST_SCORE, ZERO, exponent)
+        series = remainder * (1 / 479001600) + 1 / 39916800
+        series = series * remainder + 1 / 3628800
+        series = series * remainder + 1 / 362880
+        series = series * remainder + 1 / 40320
+        series = series * remainder + 1 / 5040
+        series = series * remainder + 1 / 720
+    else:
+        series = filled(score, 1 / 720)
+    series = series * remainder + 1 / 120
+    series = series * remainder + 1 / 24
+    series = series * remainder + 1 / 6
+    series = series * remainder + 1 / 2
+    series = series * remainder + 1
+    series = series * remainder + 1
+    return Wide(series, where(score < LOWEST_SCORE, ZERO, exponent))
 
 
 @inlined
-def share(forward: Wide, backward: Wide, inverse_total: Wide) -> Any:
-    """forward * backward / total, as floats."""
-    return to_float((forward[0] * backward[0] * inverse_total[0], forward[1] + backward[1] + inverse_total[1]))
+def log(value: Wide) -> float:
+    """Of one normalised number that fills every lane. The logarithm of zero is minus infinity."""
+    mantissa = np.float64(simd.first_lane(value.mantissa))
+    exponent = simd.first_lane(value.exponent)
+    if exponent <= IMPOSSIBLE:
+        return -math.inf
+    return math.log(mantissa) + exponent * LN2
 
 
 @inlined
-def log_and_inverse(rows: Wide, index: int) -> tuple[float, Wide]:
-    """Of one normalised number in an array. The logarithm of zero is minus infinity."""
-    mantissa, exponent = rows[0][index], rows[1][index]
-    logarithm = math.log(mantissa * 1.0) + exponent * LN2 if exponent > IMPOSSIBLE else -math.inf
-    return logarithm, (filled(rows[0], 1 / mantissa), filled(rows[1], -exponent))
+def reciprocal(value: Wide) -> Wide:
+    """Of one normalised number that fills every lane."""
+    mantissa = filled(value.mantissa, 1 / simd.first_lane(value.mantissa))
+    return Wide(mantissa, value.exponent * -1)
+
+
+@inlined
+def posterior(alpha: Wide, beta: Wide, inverse_total: Wide) -> Any:
+    """alpha * beta / total, as floats. Only one of alpha and beta may include the frame's emission."""
+    mantissa = alpha.mantissa * beta.mantissa * inverse_total.mantissa
+    exponent = alpha.exponent + beta.exponent + inverse_total.exponent
+    return to_float(Wide(mantissa, exponent))

@@ -76,8 +76,9 @@ def test_the_channel_can_be_chosen(tmp_path):
 def test_an_hour_at_22050_hz_does_not_drift():
     samples = np.zeros(3600 * 22_050, np.float32)
     samples[3599 * 22_050] = 1
-    frames = FrameReader(Mfcc(FeatureSettings(deltas=0, normalise=False))).convert(samples, 22_050)[0]
-    assert FeatureSettings().clock.edge_time(frames[:, 0].argmax() + 0.5) == pytest.approx(3599, abs=0.006)
+    mfcc = Mfcc(FeatureSettings(deltas=0, normalise=False))
+    frames = FrameReader(mfcc).convert(samples, 22_050)[0]
+    assert mfcc.clock.edge_time(mfcc.energy(frames).argmax() + 0.5) == pytest.approx(3599, abs=0.006)
 
 
 @pytest.mark.parametrize(

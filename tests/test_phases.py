@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from segtrain.learning.aligner import bootstrap, phases
-from segtrain.learning.aligner.parameters import FirstModel
 from segtrain.learning.training.loop import Trainer
 from segtrain.storage import runs
 from tests.helpers import CORPUS, NAMES, QUICK, joined, refusal, run, snapshot, text_of, write, write_wave
@@ -42,7 +41,7 @@ class Watch:
         self._before(patch, Trainer, "_learn", self._step)
         self._before(patch, bootstrap, "first_pieces", lambda *_: self.work.update(["first pieces"]))
         self._before(patch, phases, "cut_into_pieces", lambda *_: self.work.update(["pieces"]))
-        patch.setattr(FirstModel, "LEAST_MARGIN_SHARE", -100)  # A model this small would be turned down.
+        patch.setattr(bootstrap, "has_learnt", lambda *_: True)  # A model this small would be turned down.
 
     def _before(self, patch, owner, name, observe):
         original = getattr(owner, name)

@@ -114,6 +114,11 @@ def test_a_fade_ends_where_the_level_rises_again():
     assert Script().pause(20).say("a").pause(30, breath).times("a") == near(ms(20), ms(36))
 
 
+def test_a_ripple_does_not_end_a_fade():
+    ripple = np.r_[np.full(4, 0.4), np.full(4, 0.6), np.full(22, QUIET)]
+    assert Script().pause(20).say("a").pause(30, ripple).times("a") == near(ms(20), ms(41))
+
+
 def test_a_fade_is_not_followed_into_a_short_gap():
     script = Script().pause(20).say("a").pause(8, [0.8, 0.6, 0.4, 0.2, QUIET, QUIET, QUIET, QUIET]).say("b").pause(20)
     assert script.times("a b") == near(ms(20), ms(32), ms(40), ms(52))
@@ -127,6 +132,12 @@ def test_room_tone_is_a_pause_even_if_the_network_hears_a_letter():
 def test_a_long_aside_does_not_stretch_the_word_beside_it():
     script = Script().pause(20).say("ab").hear(80, {PAUSE: -SURE}, others=0).say("cd").pause(20)
     assert script.times("ab cd") == near(ms(20), ms(44), ms(124), ms(148))
+
+
+def test_a_mumbled_join_is_shared_by_its_words_and_is_no_aside():
+    mumbled = {PAUSE: -SURE, state("a", 2): 0, state("b", 0): 0}
+    script = Script().pause(20).say("a").hear(8, mumbled, others=0).say("b").pause(20)
+    assert script.times("a b") == near(ms(20), ms(36), ms(36), ms(52), within=2)
 
 
 def test_a_pause_accepts_a_short_sound_that_the_transcript_lacks():
@@ -150,6 +161,19 @@ def test_corrected_edges_hold_within_a_frame_and_no_fade_is_followed():
     script = Script().pause(20).say("a").say("b").pause(30, fading(6))
     corrected = FrameSpans(starts=np.array([20, 28]), stops=np.array([28, 44]))
     assert script.times("a b", corrected=corrected) == near(ms(20), ms(29), ms(29), ms(44))
+
+
+def test_a_corrected_word_too_short_for_its_states_does_not_void_the_other_corrections():
+    script = Script().pause(20).say("abcd").say("e").pause(40)
+    corrected = FrameSpans(starts=np.array([20, 90]), stops=np.array([22, 96]))
+    assert script.times("abcd e", corrected=corrected)[2:] == near(ms(90), ms(96), within=11)
+
+
+def test_bare_punctuation_before_the_first_word_does_not_delay_it():
+    script = Script().pause(20).say("a").pause(20)
+    first, second, word = script.align("- ¿ a").words
+    assert (first.end, second.end) == (second.start, word.start)
+    assert word.start == script.align("a").words[0].start
 
 
 def test_bare_punctuation_gets_the_millisecond_after_its_word():

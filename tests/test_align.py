@@ -37,7 +37,7 @@ def model(aligner):
 def test_the_demo_times_every_word_well(demo):
     scores = json.loads(run("evaluate", REFERENCE, demo / "run/aligned", "--json").stdout)
     assert scores["coverage"] == 100
-    # Just above the 13.9 to 14.0 ms that processors with and without bfloat16 give.
+    # Just above the 13.8 to 14.0 ms that processors with and without bfloat16 give.
     assert scores["mean_ms"] < 14.8
     assert scores["within_20ms"] > 77
     assert scores["within_50ms"] > 96.5

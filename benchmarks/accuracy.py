@@ -16,7 +16,7 @@ from benchmarks.common import evaluate, header, row, segtrain, workplace
 RECORDED = Path(__file__).with_name("accuracy.json")
 SEEDS = (0, 1, 2)
 
-# The mean of three seeds moves by up to half of these between processors, which round differently.
+# Processors round differently, which moves the mean of three seeds by well under these.
 ERROR_TOLERANCES = {"mean_ms": 0.03, "median_ms": 0.06}  # Shares of the recorded figure.
 PERCENT_TOLERANCES = {"within_20ms": 1.5, "within_50ms": 1.0, "within_100ms": 1.0, "coverage": 0.0}  # Points.
 FIGURES = (*ERROR_TOLERANCES, *PERCENT_TOLERANCES)

@@ -22,7 +22,7 @@ class _Commands(click.Group):
             with terminal.stopping_on_signals():
                 return super().invoke(ctx)
         except terminal.Stopped as stop:
-            again = "with --resume" if ctx.invoked_subcommand == "train" else "again"
+            again = "with --resume, and without --overwrite," if ctx.invoked_subcommand == "train" else "again"
             message = f"stopped; what was saved is whole, and the same command {again} goes on"
             raise _failure(message, stop.status) from None
         except SettingsError as error:

@@ -98,8 +98,11 @@ class _TerminalProgress(Progress):
         click.echo(line, err=True)
         self._logged_at = time.monotonic()
 
+    def tell(self, message: str) -> None:
+        self._console.out(printable(message), highlight=False)
+
     def warn(self, message: str) -> None:
-        self._console.out(printable(f"Warning: {message}"), highlight=False)
+        self.tell(f"Warning: {message}")
 
 
 @contextmanager

@@ -66,7 +66,6 @@ def _suggest_cutting(dataset: Path, aligned: Path) -> None:
 
 
 def _suggest_using(verb: str, dataset: Path, run: Path) -> None:
-    """A task's verb is the name of the command that uses its model."""
     arguments = {
         "transcribe": ["CORPUS", "--model", run, "-o", run.parent / "transcribed"],
         "embed": [dataset, "--model", run, "-o", run.parent / "words.npz"],

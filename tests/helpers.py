@@ -27,7 +27,8 @@ def run(*arguments, status=0):
 
 def refusal(*arguments, status=1):
     """The one line that a failing command ends with."""
-    lines = [line for line in run(*arguments, status=status).stderr.splitlines() if not line.startswith("Warning")]
+    screen = run(*arguments, status=status).stderr
+    lines = [line for line in screen.splitlines() if not line.startswith(("Warning: ", "Phase "))]
     assert len(lines) == 1, lines
     assert lines[0].startswith("Error: ")
     return lines[0]

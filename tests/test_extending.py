@@ -10,8 +10,9 @@ import scipy.fft
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
-from segtrain import load_dataset
+from segtrain import load_dataset, load_model
 from segtrain.base.records import Alignment, Span
+from segtrain.base.settings import FeatureSettings
 from segtrain.core.frontends import FRONT_ENDS
 from segtrain.core.frontends.base import FrontEnd
 from segtrain.core.text import Alphabet, Speller
@@ -40,7 +41,7 @@ class Bands(FrontEnd):
         power = np.abs(np.fft.rfft(windows, 512)[:, :256]) ** 2 + 1e-12
         bands = np.log(power.reshape(frame_count, 16, -1).sum(axis=2))
         shape = scipy.fft.dct(bands, norm="ortho")[:, 1:10]
-        return np.column_stack([shape, np.log(power.sum(axis=1))]).astype(np.float32)
+        return np.column_stack([shape, np.log(power.sum(axis=1))])
 
 
 def test_a_front_end_plugs_in(tmp_path, monkeypatch):
@@ -55,6 +56,13 @@ def test_a_front_end_plugs_in(tmp_path, monkeypatch):
 
     monkeypatch.delitem(FRONT_ENDS, "bands")
     assert "unknown front end 'bands'" in refusal("report", tmp_path / "out/dataset")
+
+
+def test_a_front_end_that_misstates_its_size_is_stopped():
+    front_end = Bands(FeatureSettings())
+    front_end.static_size = 11
+    with pytest.raises(ValueError, match=r"Bands gave \(9, 10\), but its static_size is 11"):
+        front_end.frames([np.ones(1600, np.float32)])
 
 
 def test_the_frames_of_another_front_end_are_neither_reused_nor_accepted(corpus, dataset, quick_run, monkeypatch):
@@ -86,7 +94,7 @@ class LoudnessTask(Task):
     """It learns from audio alone which frames are loud, and marks the stretch from the first to the last."""
 
     name = "loudness"
-    verb = "find speech"
+    verb = "align"
     needs_text = False
     writes_alignment = True
 
@@ -103,10 +111,10 @@ class LoudnessTask(Task):
         objective.facts["threshold"] = threshold.result
         yield Training(objective)
 
-    def align(self, model, utterance, frames, seconds, corrected):
+    def align(self, model, frames, tokens, start, seconds, corrected=None):
         loud_frames = np.flatnonzero(model.log_probs(frames).argmax(dim=1))
-        start, end = (round(float(model.clock.edge_time(frame)), 3) for frame in loud_frames[[0, -1]])
-        return Alignment([Span("speech", start, end)], [], confidence=1.0)
+        edges = [round(start + float(model.clock.edge_time(frame)), 3) for frame in loud_frames[[0, -1]]]
+        return Alignment([Span("speech", *edges)], [], confidence=1.0)
 
     def describe(self, facts):
         return [f"loud means above {facts['threshold']:.2f}"]
@@ -125,9 +133,14 @@ def test_a_task_plugs_in(corpus, tmp_path, monkeypatch):
     words = ctm(REFERENCE)[FIRST]
     assert (speech.start, speech.end) == pytest.approx((words[0].start, words[-1].end), abs=0.2)
     assert [word["word"] for word in load_dataset(out / "dataset").words] == ["speech"] * 6
-    assert "this loudness model can find speech, but cannot embed" in refusal(
+    assert "this loudness model can align, but cannot embed" in refusal(
         "embed", out / "dataset", "--model", out, "-o", tmp_path / "words.npz"
     )
+
+    audio = CORPUS / f"{FIRST}.ogg"
+    run("align", audio, "--model", out, "-o", tmp_path / "again")
+    assert list(ctm(tmp_path / "again").values()) == [[speech]]
+    assert load_model(out).align(audio, text_of()).words[0].start == speech.start
 
 
 class WordCountWriter(SingleFileWriter):

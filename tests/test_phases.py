@@ -63,8 +63,11 @@ class Watch:
         self.work[self._label] += 1
 
     def interrupt(self, label, *arguments):
+        """Returns what the command wrote to standard error."""
         self.interruption = label, 3
-        assert "out of memory" in refusal(*arguments)
+        screen = run(*arguments, status=1).stderr
+        assert "out of memory" in screen
+        return screen
 
 
 @pytest.fixture
@@ -72,9 +75,14 @@ def watch(monkeypatch):
     return Watch(monkeypatch)
 
 
+def phase_lines(result):
+    return [line for line in result.stderr.splitlines() if line.startswith("Phase")]
+
+
 def test_a_resumed_run_repeats_no_phase_and_ends_as_an_unbroken_one_does(dataset, watch, tmp_path):
-    screen = run("train", dataset, "-o", tmp_path / "whole", *OPTIONS).stdout
-    assert "earlier phases: first-pieces, first-model, pieces" in screen
+    unbroken = run("train", dataset, "-o", tmp_path / "whole", *OPTIONS)
+    assert phase_lines(unbroken) == ["Phase first-pieces", "Phase first-model", "Phase pieces"]
+    assert "earlier phases: first-pieces, first-model, pieces" in unbroken.stdout
     unbroken_work = watch.work.copy()
     assert set(unbroken_work) == {"first pieces", FIRST_MODEL, "pieces", MAIN}
     watch.work.clear()
@@ -83,7 +91,7 @@ def test_a_resumed_run_repeats_no_phase_and_ends_as_an_unbroken_one_does(dataset
     watch.interrupt(FIRST_MODEL, *command, *OPTIONS)
     assert "has not finished" in refusal("align", CORPUS, "--model", tmp_path / "broken", "-o", tmp_path / "out")
     watch.interrupt(MAIN, *command, "--resume")
-    run(*command, "--resume")
+    assert phase_lines(run(*command, "--resume")) == [f"{line}: resumed" for line in phase_lines(unbroken)]
     assert watch.work == unbroken_work
     assert (tmp_path / "broken" / runs.MODEL).read_bytes() == (tmp_path / "whole" / runs.MODEL).read_bytes()
     assert not runs.phase_files(tmp_path / "broken")
@@ -94,11 +102,18 @@ def test_the_first_model_trains_on_the_chosen_device(dataset, watch, tmp_path):
     assert watch.devices == {FIRST_MODEL: "cpu:0"}
 
 
-@pytest.mark.parametrize("change", [["--resume", "--set=train.seed=1"], ["--overwrite"]])
-def test_the_phases_of_another_training_are_not_reused(change, dataset, watch, tmp_path):
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        (["--resume", "--set=train.seed=1"], "settings have changed"),
+        (["--overwrite"], "without --resume"),
+        ([], "without --resume"),
+    ],
+)
+def test_phases_that_are_done_again_say_why(change, reason, dataset, watch, tmp_path):
     command = "train", dataset, "-o", tmp_path, *OPTIONS
     watch.interrupt(FIRST_MODEL, *command)
-    watch.interrupt(FIRST_MODEL, *command, *change)
+    assert reason in watch.interrupt(FIRST_MODEL, *command, *change)
     assert watch.work == {"first pieces": 2, FIRST_MODEL: 6}
 
 

@@ -13,11 +13,11 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Alignment, Sound
 from segtrain.core.arrays import Frames
 from segtrain.core.audio import FrameReader
-from segtrain.learning.aligner import ALIGNER, alignment
 from segtrain.learning.recognizer import RECOGNIZER
 from segtrain.learning.recognizer.decoding import Decoder
+from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device
-from segtrain.stages.loading import decoder_for, open_model, require_task
+from segtrain.stages.loading import decoder_for, open_model, require_aligning, require_task
 from segtrain.storage.corpora import tokens_of, transcript_problem
 from segtrain.storage.files import read_text
 
@@ -40,13 +40,14 @@ class LoadedModel:
 
     def align(self, audio: Audio, text: str | Path, sample_rate: int | None = None) -> Alignment:
         """One word for each token of the text, with times in seconds."""
-        aligner = require_task(self._model, ALIGNER, self._run)
+        require_aligning(self._model, self._run)
         if isinstance(text, Path):
             text = read_text(text, limits.TRANSCRIPT_BYTES, None)
         if problem := transcript_problem(text):
             raise SegtrainError(f"the audio cannot be aligned: {problem}")
         frames, sound = self._frames(audio, sample_rate)
-        return alignment.align(aligner, frames, tokens_of(text), start=0, seconds=sound.seconds)
+        task = task_of(self._model.settings)
+        return task.align(self._model, frames, tokens_of(text), start=0, seconds=sound.seconds)
 
     def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
         if self._decoder is None:

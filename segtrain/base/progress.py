@@ -5,10 +5,13 @@ class Progress:
     """Ignores everything. The command line shows it."""
 
     def start(self, label: str, total: float) -> None:
-        """Begins a phase, and ends the one before it."""
+        """Begins a step, and ends the one before it."""
 
     def advance(self, amount: float = 1, note: str | None = None) -> None:
         pass
+
+    def tell(self, message: str) -> None:
+        """A line that stays on the screen."""
 
     def warn(self, message: str) -> None:
         pass

@@ -5,12 +5,12 @@ numpy, pydantic and torch only inside the methods that train or run a model.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 if TYPE_CHECKING:
-    from segtrain.base.records import Alignment, Utterance
+    from segtrain.base.records import Alignment
     from segtrain.base.settings import Settings
     from segtrain.core.arrays import Frames
     from segtrain.core.frame_spans import FrameSpans
@@ -49,7 +49,7 @@ class Task(ABC, Generic[ModelT]):
     name: str
     """The value of the setting `task`, and the name of its preset."""
     verb: str
-    """What its model can do, as in "this model can align"."""
+    """The command that uses its model. `align` takes the model of every task that names it."""
     needs_text = True
     """Whether `prep` skips audio that has no transcript."""
     needs_segments = False
@@ -70,9 +70,18 @@ class Task(ABC, Generic[ModelT]):
         """Each has been run by the time the next is asked for. The last is the main training, whose model is saved."""
 
     def align(
-        self, model: ModelT, utterance: "Utterance", frames: "Frames", seconds: float, corrected: "FrameSpans | None"
+        self,
+        model: ModelT,
+        frames: "Frames",
+        tokens: Sequence[str],
+        start: float,
+        seconds: float,
+        corrected: "FrameSpans | None" = None,
     ) -> "Alignment":
-        """For a task that writes an alignment. A SegtrainError skips the utterance."""
+        """For a task that writes an alignment. A SegtrainError skips the utterance.
+
+        `start` is where the frames begin on the recording's clock, and `seconds` is their audio's length.
+        """
         raise NotImplementedError
 
     def describe(self, facts: Mapping[str, Any]) -> list[str]:

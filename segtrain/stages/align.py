@@ -16,14 +16,13 @@ from segtrain.core.audio import FrameReader
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import shared_map
-from segtrain.learning.aligner import ALIGNER
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device
 from segtrain.learning.training.job import Job
 from segtrain.stages.choices import Choices
 from segtrain.stages.listening import listen
-from segtrain.stages.loading import model_for
+from segtrain.stages.loading import apply_choices, open_model, require_aligning
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.storage import tiers
 from segtrain.storage.alignments import writers
@@ -50,7 +49,10 @@ def align_corpus(
     device: str | None = None,
 ) -> AlignmentCounts | None:
     """`also` names further writers. Returns the counts on rank 0."""
-    model = model_for(ALIGNER, run, choices, choose_device(device, group))
+    chosen_device = choose_device(device, group)
+    model = open_model(run)
+    require_aligning(model, run)
+    apply_choices(model, run, choices, chosen_device)
     settings = model.settings.corpus
     if text:
         text = _typed_or_read(text, settings.encoding)
@@ -98,8 +100,9 @@ def align_dataset(dataset: StoredDataset, model: Model, output: Path, job: Job) 
 def _aligned(
     model: Model, utterance: Utterance, frames: Frames, sound: Sound, corrected: FrameSpans | None = None
 ) -> Aligned | Skipped:
+    task = task_of(model.settings)
     try:
-        alignment = task_of(model.settings).align(model, utterance, frames, sound.seconds, corrected)
+        alignment = task.align(model, frames, utterance.tokens, utterance.start, sound.seconds, corrected)
     except SegtrainError as error:
         return Skipped(utterance.id, f"{utterance.audio}: {error}")
     return Aligned(utterance, sound, alignment)

@@ -8,6 +8,7 @@ import torch
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import CorpusSettings, Settings
 from segtrain.core.text import Alphabet, Lexicon, Speller, is_phone
+from segtrain.learning.aligner import ALIGNER
 from segtrain.learning.model import Model
 from segtrain.learning.recognizer.decoding import Decoder
 from segtrain.learning.recognizer.model import RecognizerModel
@@ -45,11 +46,22 @@ def open_model(run: Path) -> Model:
 
 def require_task(model: Model, task: Task[ModelT], run: Path) -> ModelT:
     """The same model, known to be that task's."""
-    own_task = task_of(model.settings)
-    if own_task is task and isinstance(model, task.model_class()):
+    if task_of(model.settings) is task and isinstance(model, task.model_class()):
         return model
-    cause = f"this {own_task.name} model can {own_task.verb}, but cannot {task.verb}"
-    raise SegtrainError(f"{run}: {cause}; train one that can with -c {task.name}")
+    raise _wrong_task(model, task, run)
+
+
+def require_aligning(model: Model, run: Path) -> None:
+    if task_of(model.settings).verb != ALIGNER.verb:
+        raise _wrong_task(model, ALIGNER, run)
+
+
+def _wrong_task(model: Model, wanted: Task[Any], run: Path) -> SegtrainError:
+    own = task_of(model.settings)
+    cause = f"this {own.name} model can {own.verb}, but cannot {wanted.verb}"
+    if own.verb == wanted.verb:
+        cause = f"this model's task is {own.name}, not {wanted.name}"
+    return SegtrainError(f"{run}: {cause}; train one that can with -c {wanted.name}")
 
 
 def require_same_frames(model: Model, run: Path, dataset: StoredDataset) -> None:
@@ -58,16 +70,14 @@ def require_same_frames(model: Model, run: Path, dataset: StoredDataset) -> None
         raise SegtrainError(f"{dataset.path}: its settings differ from the model's ({differences}); {remedy}")
 
 
-def model_for(task: Task[ModelT], run: Path, choices: Choices, device: torch.device) -> ModelT:
-    """With the user's choices applied. How the training corpus was read says nothing about this one."""
-    model = require_task(open_model(run), task, run)
+def apply_choices(model: Model, run: Path, choices: Choices, device: torch.device) -> None:
+    """For use on another corpus. How the training corpus was read says nothing about that one."""
     settings = choices.resolve(model.settings.model_copy(update={"corpus": CorpusSettings()}))
     if differences := compatibility.use_against_model(settings, model.settings):
         raise SegtrainError(f"{run}: the model was trained with other settings ({differences}); leave these out")
     model.speller = Speller(settings.text, _lexicon_for(model, run, choices, settings))
     model.settings = settings
     model.network.to(device)
-    return model
 
 
 def _lexicon_for(model: Model, run: Path, choices: Choices, settings: Settings) -> Lexicon | None:

@@ -13,7 +13,7 @@ from segtrain.learning.recognizer import RECOGNIZER
 from segtrain.learning.training.devices import choose_device
 from segtrain.stages.choices import Choices
 from segtrain.stages.listening import listen
-from segtrain.stages.loading import decoder_for, model_for
+from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_task
 from segtrain.stages.outputs import SKIPPED, TRANSCRIPTS, rank_zero_folder, save_skipped
 from segtrain.storage.corpora import nothing_usable, read_corpus
 from segtrain.storage.formats.lines import format_transcript
@@ -35,7 +35,9 @@ def transcribe(
     device: str | None = None,
 ) -> TranscriptCounts | None:
     """Returns the counts on rank 0."""
-    model = model_for(RECOGNIZER, run, choices, choose_device(device, group))
+    chosen_device = choose_device(device, group)
+    model = require_task(open_model(run), RECOGNIZER, run)
+    apply_choices(model, run, choices, chosen_device)
     corpus = read_corpus(path, model.settings.corpus, need_text=False)
     reader = FrameReader(model.front_end, model.settings.corpus.channel)
     decoder = decoder_for(model)

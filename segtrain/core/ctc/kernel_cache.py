@@ -87,7 +87,7 @@ def _remove_siblings(folder: Path) -> None:
 
 
 def _remove_cache_inside_package() -> None:
-    """An upgrade from 0.1.0 leaves that release's kernels here, where they would break a later install."""
+    """An upgrade from the first release leaves its kernels here, where they would break a later install."""
     for path in _SOURCES.glob("__pycache__/*.nb[ic]"):
         with suppress(OSError):
             path.unlink()

@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar, TypeVar
 
+import numpy as np
+
 from segtrain.base.clock import Clock, to_samples
 from segtrain.base.settings import FeatureSettings
 from segtrain.core import vad
@@ -56,7 +58,9 @@ class FrontEnd(ABC):
 
     def frames(self, blocks: Iterable[Samples]) -> Frames:
         """[time, size], as datasets store them and networks take them: the static features, and then their deltas."""
-        static = self.static_features(blocks)
+        static = np.asarray(self.static_features(blocks), np.float32)
+        if static.shape[1:] != (self.static_size,):  # A store keeps no shape, and would read other frames back.
+            raise ValueError(f"{type(self).__name__} gave {static.shape}, but its static_size is {self.static_size}")
         if not self.settings.normalise:
             return transforms.with_deltas(static, self.settings.deltas)
         transforms.fill_digital_silence(static, self.energy_column)

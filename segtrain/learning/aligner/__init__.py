@@ -1,13 +1,13 @@
 """The aligner: a monophone HMM, started flat with Gaussians and then scored by a hybrid network."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from segtrain.base.wording import counted
 from segtrain.learning.task import Phase, Task
 
 if TYPE_CHECKING:
-    from segtrain.base.records import Alignment, Utterance
+    from segtrain.base.records import Alignment
     from segtrain.base.settings import Settings
     from segtrain.core.arrays import Frames
     from segtrain.core.frame_spans import FrameSpans
@@ -38,14 +38,15 @@ class AlignerTask(Task["AlignerModel"]):
     def align(
         self,
         model: "AlignerModel",
-        utterance: "Utterance",
         frames: "Frames",
+        tokens: Sequence[str],
+        start: float,
         seconds: float,
-        corrected: "FrameSpans | None",
+        corrected: "FrameSpans | None" = None,
     ) -> "Alignment":
         from segtrain.learning.aligner.alignment import align
 
-        return align(model, frames, utterance.tokens, utterance.start, seconds, corrected)
+        return align(model, frames, tokens, start, seconds, corrected)
 
     def describe(self, facts: Mapping[str, Any]) -> list[str]:
         lines = []

@@ -40,7 +40,7 @@ class _Trail:
         """No search begins before this word."""
         self.next_word = 0
         """The one after the latest anchor."""
-        self.last_frame = 0
+        self.stop_frame = 0
         """Where the latest anchor stops."""
         self._jump_frames = jump_frames
         self._units_since_jump = Anchors.CONFIRMING_UNITS
@@ -51,7 +51,7 @@ class _Trail:
         return slice(self.confirmed_words, int(np.searchsorted(self.units_before, min(wanted, limit))))
 
     def add(self, word: int, start: int, stop: int) -> None:
-        passed_frames = start - self.last_frame
+        passed_frames = start - self.stop_frame
         passed_units = self.units_before[word] - self.units_before[self.next_word]
         if passed_frames > self._jump_frames or not 0 <= passed_units <= Anchors.JUMP_UNITS:
             self._units_since_jump = 0
@@ -59,7 +59,7 @@ class _Trail:
         self.spans.starts[word] = start
         self.spans.stops[word] = stop
         self.next_word = word + 1
-        self.last_frame = stop
+        self.stop_frame = stop
         self._units_since_jump += self.units_before[word + 1] - self.units_before[word]
         if self._units_since_jump >= Anchors.CONFIRMING_UNITS:
             self.confirmed_words = self.next_word
@@ -87,7 +87,7 @@ def find_anchors(model: AlignerModel, frames: Frames, words: Sequence[Word]) -> 
             stop = window.start + path.spans.stops[anchor]
             trail.add(in_reach.start + anchor, start, stop)
         if len(anchors):
-            window_start = trail.last_frame
+            window_start = trail.stop_frame
             units_ahead = Anchors.UNITS_AHEAD
         else:
             window_start = window.stop if is_last_window else window.stop - 2 * unsettled_frames
@@ -98,8 +98,9 @@ def find_anchors(model: AlignerModel, frames: Frames, words: Sequence[Word]) -> 
 def _search(model: AlignerModel, frames: Frames, words: Sequence[Word]) -> _WindowPath:
     network_llrs = scores.frame_llrs(model, frames)
     is_speech = scores.sounds_like_speech(network_llrs).numpy()
-    # The unknown class gets zero, which is speech in general. The right words score well above it.
-    llrs = np.pad(network_llrs.numpy(), ((0, 0), (0, 1)))
+    # The unknown class keeps zero, as for speech in general. The right words score well above it.
+    llrs = np.zeros((len(frames), model.unknown_class + 1), np.float32)
+    llrs[:, : model.class_count] = network_llrs.numpy()
     llrs[:, PAUSE] = np.maximum(llrs[:, PAUSE], Anchors.GAP_LLR_SHARE * model.typical_llr)
     hmm = anchor_hmm(model, words)
     states, _ = best_path(llrs, hmm.graph, Anchors.BEAM * model.typical_llr)

@@ -79,6 +79,7 @@ def first_pieces(model: AlignerModel, recordings: Iterable[Example], progress: P
     batches = [excerpt.as_batch() for excerpt in excerpts]
     means = _first_means(model, [word for excerpt in excerpts for word in excerpt.words])
     scales = np.geomspace(Bootstrap.FIRST_SCALE, Bootstrap.LAST_SCALE, Bootstrap.ROUNDS).tolist()
+    progress.start("Finding first pieces", len(scales))
     gaussians, _ = flat_start(lambda: batches, model.front_end, means, scales, ProcessGroup(), progress)
     return [_pieces_of(model, excerpt, gaussians, pooling) for excerpt in excerpts]
 

@@ -46,12 +46,11 @@ def flat_start(
     group: ProcessGroup,
     progress: Progress,
 ) -> FlatStartResult:
-    """One round for each acoustic scale.
+    """One round for each acoustic scale, and one step of `progress` for each round.
 
     `batches` gives this rank's part of the data. The classes start from `first_means`, [classes, features], except
     for the pause, which starts from the quietest frames.
     """
-    progress.start("Flat start", len(acoustic_scales))
     class_count, feature_count = first_means.shape
     statistics = torch.zeros(class_count, 1 + 2 * feature_count, dtype=torch.float64)
     for batch in batches():

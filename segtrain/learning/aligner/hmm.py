@@ -46,10 +46,11 @@ def words_of(speller: Speller, tokens: Sequence[str]) -> list[Word]:
 def training_words_of(speller: Speller, tokens: Sequence[str]) -> list[Word]:
     """As `words_of`, but some words are spelt out although the lexicon has them. The text decides which."""
     words: list[Word] = []
-    for position, token in enumerate(tokens, zlib.crc32(" ".join(tokens).encode())):
+    offset = zlib.crc32(" ".join(tokens).encode())
+    for position, token in enumerate(tokens):
         if not speller.is_word(token):
             continue
-        is_spelt_out = position % Hybrid.SPELT_OUT_ONE_IN == 0
+        is_spelt_out = (offset + position) % Hybrid.SPELT_OUT_ONE_IN == 0
         words.append([speller.letters(token)] if is_spelt_out else speller.variants(token))
     return words
 
@@ -65,7 +66,11 @@ def unit_counts(words: Sequence[Word]) -> Integers:
 
 def frames_required(words: Sequence[Word], states_per_unit: int) -> int:
     """The shortest path, which skips every other state."""
-    return sum(min(map(len, word)) * states_per_unit // 2 + 1 for word in words)
+    frames = 0
+    for word in words:
+        fewest_states = min(map(len, word)) * states_per_unit
+        frames += fewest_states // 2 + 1
+    return frames
 
 
 def training_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpans | None = None) -> Hmm:

@@ -57,6 +57,7 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         front_end = self.model.front_end
         means = torch.zeros(self.model.class_count, front_end.size)
         scales = np.geomspace(FlatStart.FIRST_SCALE, FlatStart.LAST_SCALE, self.settings.aligner.flat_start_rounds)
+        self.progress.start("Flat start", len(scales))
         gaussians, prior = flat_start(batches, front_end, means, scales.tolist(), self.group, self.progress)
         self.state[_GAUSSIANS] = gaussians.weights.to(self.model.device)
         self.model.network.prior.copy_(prior)

@@ -57,7 +57,10 @@ class AlignerPhases:
     def __iter__(self) -> Iterator[Phase]:
         pieces = []
         if self._long:
-            cutting_model = self._initial or (yield from self._first_model_phases())
+            if self._initial:
+                cutting_model = self._initial
+            else:
+                cutting_model = yield from self._first_model_phases()
             cutting = Preparation("pieces", lambda: self._cut_long_recordings(cutting_model))
             yield cutting
             pieces = [_TrainingPiece(*row) for row in cutting.result]
@@ -78,8 +81,7 @@ class AlignerPhases:
         del pieces[held_out]
 
         objective = self._objective(pieces, ProcessGroup())
-        brief = job.settings.train.model_copy(update={"epochs": min(job.settings.train.epochs, FirstModel.EPOCHS)})
-        objective.settings = job.settings.model_copy(update={"train": brief})
+        objective.limit_epochs(FirstModel.EPOCHS)
         yield Training(objective, "first-model", "Training a first model")
 
         if pieces:
@@ -204,7 +206,8 @@ class AlignerPhases:
 
     def _lexicon_coverage(self) -> float:
         """The percentage of the corpus's words that the lexicon has."""
-        word_count = listed_count = 0
+        word_count = 0
+        listed_count = 0
         for utterance in self._data.utterances():
             for usual_spelling, *_ in hmm.words_of(self._speller, utterance.tokens):
                 word_count += 1

@@ -88,7 +88,8 @@ class Trainer:
         return self.history[self._best_epoch - 1]
 
     def _train(self, save: Save) -> None:
-        last_save = last_step = time.monotonic()
+        last_step = time.monotonic()
+        last_save = last_step
         for number, batch in enumerate(self._batches()):
             batch = backend.moved(batch, self._device)
             if number == 0 and self._device.type != "cpu":

@@ -49,6 +49,12 @@ class Objective(ABC, Generic[ModelT, BatchT]):
         self.facts: dict[str, Any] = {"examples": len(examples)}
         """For the run's summary."""
 
+    def limit_epochs(self, most: int) -> None:
+        """For a phase that trains more briefly than the settings say."""
+        epochs = min(self.settings.train.epochs, most)
+        train = self.settings.train.model_copy(update={"epochs": epochs})
+        self.settings = self.settings.model_copy(update={"train": train})
+
     def begin(self) -> None:
         """Runs once, before the first step, and not on resuming."""
 

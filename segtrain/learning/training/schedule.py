@@ -23,8 +23,10 @@ class BatchOrder(NamedTuple):
 
 class Schedule:
     def __init__(self, objective: Objective[Any, Any]) -> None:
-        self._settings = settings = objective.settings.train
-        self._group = group = objective.group
+        settings = objective.settings.train
+        group = objective.group
+        self._settings = settings
+        self._group = group
         self._frame_counts = objective.examples.frame_counts
         self._by_length = objective.batches_by_length
 

@@ -35,7 +35,7 @@ class PhaseRunner:
     def run(self, task: Task[Any]) -> tuple[Model, RunSummary]:
         self._job.group.barrier()
         if not self._resumes:
-            self.discard_phases()
+            self._start_afresh()
         earlier_phases: list[str] = []
         try:
             for phase in task.phases(self._job):
@@ -56,8 +56,13 @@ class PhaseRunner:
             for path in runs.phase_files(self._output):
                 self._folder.discard(path.name)
 
+    def _start_afresh(self) -> None:
+        if runs.phase_files(self._output):
+            self._job.progress.warn(f"{self._output}: without --resume, the phases saved there are done again")
+        self.discard_phases()
+
     def _prepare(self, phase: Preparation) -> None:
-        if state := self._stored_state(phase.name):
+        if state := self._begin(phase.name):
             phase.result = state.notes["result"]
             return
         phase.result = phase.compute()
@@ -66,7 +71,7 @@ class PhaseRunner:
     def _train_earlier_model(self, phase: Training) -> None:
         """Its last checkpoint stays, and from that no step is left."""
         trainer = Trainer(phase.objective, self._job.device)
-        if state := self._stored_state(phase.name):
+        if state := self._begin(phase.name):
             self._restore(trainer, Checkpoint(state.arrays, state.notes))
 
         def save(checkpoint: Checkpoint) -> None:
@@ -74,11 +79,19 @@ class PhaseRunner:
 
         trainer.run(save, phase.label)
 
-    def _stored_state(self, phase: str) -> PhaseState | None:
+    def _begin(self, phase: str) -> PhaseState | None:
+        """Names the phase on the screen, and returns the state to go on from, if there is one."""
         path = self._output / runs.phase_file_name(phase)
         state = runs.read_phase(path) if self._resumes and path.is_file() else None
         self._job.group.barrier()
-        return state if state and self._is_same_training(state.record) else None
+        if state is None:
+            self._job.progress.tell(f"Phase {phase}")
+            return None
+        if not self._is_same_training(state.record):
+            self._job.progress.tell(f"Phase {phase}: done again, because the data or settings have changed")
+            return None
+        self._job.progress.tell(f"Phase {phase}: resumed")
+        return state
 
     def _is_same_training(self, other: RunRecord) -> bool:
         has_same_inputs = other.fingerprint == self._record.fingerprint and other.init == self._record.init

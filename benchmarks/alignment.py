@@ -18,9 +18,9 @@ from benchmarks.common import evaluate, header, row, segtrain, workplace
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.storage.alignments.reader import StoredAlignment
+from segtrain.storage.alignments.times import read_times
 from segtrain.storage.corpora import read_corpus
 from segtrain.storage.formats.lines import format_ctm
-from segtrain.storage.times import read_times
 
 FIGURES = ("mean_ms", "median_ms", "within_20ms", "within_50ms", "within_100ms", "coverage")
 

@@ -18,8 +18,8 @@ from benchmarks.common import evaluate, header, row, segtrain, workplace
 from segtrain import load_model
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.storage.alignments.times import read_times
 from segtrain.storage.corpora import read_corpus
-from segtrain.storage.times import read_times
 
 RATE = 16_000
 SAMPLED_UTTERANCES = 60

@@ -34,6 +34,14 @@ _SHORTHANDS = {
         "corpus.encoding", "NAME", "The code page of text files that are not Unicode, such as cp1252."
     ),
     "channel": _Shorthand("corpus.channel", "N", "Use this audio channel, from 1, in place of the mix of all."),
+    "transcript_suffix": _Shorthand(
+        "corpus.transcript_suffix", "SUFFIX", "The suffix of the transcripts beside the audio, such as .mb."
+    ),
+    "speaker_from_name": _Shorthand(
+        "corpus.speaker_from_name",
+        "PART",
+        "The speaker is in the file's name: its first N characters, or as in '*_{speaker}_*'.",
+    ),
     "lexicon": _Shorthand("text.lexicon", "FILE", "Pronunciations in CMUdict or MFA format; gives a phone tier."),
     "corrected": _Shorthand(
         "aligner.corrected", "PATH", "Word times that you corrected (CTM or TextGrids), to train on."
@@ -41,7 +49,7 @@ _SHORTHANDS = {
     "beam": _Shorthand("decode.beam", "N", "The beam's width; 1 decodes greedily."),
     "arpa": _Shorthand("decode.arpa", "FILE", "An ARPA language model, in place of the training text's n-grams."),
 }
-CORPUS = ("format", "tier", "encoding", "channel")
+CORPUS = ("format", "tier", "encoding", "channel", "transcript_suffix", "speaker_from_name")
 
 
 class _WriterName(click.ParamType):
@@ -93,9 +101,8 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
 
         for name in reversed(shorthands):  # The help lists the option that was added last first.
             shorthand = _SHORTHANDS[name]
-            add = click.option(
-                f"--{name}", metavar=shorthand.metavar, help=shorthand.help, multiple=shorthand.repeatable
-            )
+            flag = "--" + name.replace("_", "-")
+            add = click.option(flag, metavar=shorthand.metavar, help=shorthand.help, multiple=shorthand.repeatable)
             add(with_choices)
         return _config(_overrides(with_choices))
 

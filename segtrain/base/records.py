@@ -45,6 +45,8 @@ class Utterance:
     doubtful: bool = False
     annotation: Path | None = None
     """The TextGrid or ELAN file whose tiers the output keeps."""
+    channel: int | None = None
+    """From 1, where its speaker has a channel of their own. The setting `corpus.channel` outranks it."""
 
     @property
     def tokens(self) -> list[str]:
@@ -64,6 +66,8 @@ class Sound:
     recording_seconds: float
     sample_rate: int
     warning: str = ""
+    checksum: str = ""
+    """Of the audio file, where a result is stored that depends on it."""
 
 
 @dataclass(frozen=True)

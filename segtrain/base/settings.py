@@ -20,6 +20,8 @@ class CorpusSettings(Section):
     tiers: list[str] = []
     encoding: str = "utf-8"
     channel: int | None = Field(default=None, ge=1)
+    transcript_suffix: str | None = None
+    speaker_from_name: str | None = None
 
 
 class TextSettings(Section):

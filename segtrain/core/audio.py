@@ -63,7 +63,12 @@ class FrameReader:
         self._sample_rate = front_end.clock.sample_rate
         self._channel = channel
 
-    def read(self, path: Path, start: float = 0, end: float | None = None) -> tuple[Frames, Sound]:
+    def read(
+        self, path: Path, start: float = 0, end: float | None = None, channel: int | None = None
+    ) -> tuple[Frames, Sound]:
+        """`channel` is the utterance's own, which the reader's outranks."""
+        if channel and not self._channel:
+            return FrameReader(self._front_end, channel).read(path, start, end)
         with _opened(path) as file:
             rate = file.samplerate
             file_seconds = to_seconds(file.frames, rate)
@@ -128,6 +133,16 @@ def read_excerpt(path: Path, start: float, end: float) -> tuple[Samples, int]:
 def sample_rate_of(path: Path) -> int:
     with _opened(path) as file:
         return int(file.samplerate)
+
+
+def channel_count_of(path: Path) -> int:
+    with _opened(path) as file:
+        return int(file.channels)
+
+
+def duration_of(path: Path) -> float:
+    with _opened(path) as file:
+        return to_seconds(file.frames, file.samplerate)
 
 
 @contextmanager

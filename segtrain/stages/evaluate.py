@@ -10,10 +10,11 @@ from segtrain.base.settings import CorpusSettings, Settings
 from segtrain.core import metrics
 from segtrain.core.text import Speller
 from segtrain.stages.outputs import TRANSCRIPTS
+from segtrain.storage.alignments.times import read_times
 from segtrain.storage.corpora import read_corpus
 from segtrain.storage.files import read_text
 from segtrain.storage.formats.lines import comparable_id, parse_keyed
-from segtrain.storage.times import WordTimes, holds_times, read_times
+from segtrain.storage.times import WordTimes, holds_times
 
 _CORPUS_LISTS = (".csv", ".tsv", ".json", ".jsonl")
 

@@ -17,7 +17,7 @@ def listen(
 ) -> _Result | Skipped:
     """Audio that cannot be read is skipped."""
     try:
-        frames, sound = reader.read(utterance.audio, utterance.start, utterance.end)
+        frames, sound = reader.read(utterance.audio, utterance.start, utterance.end, utterance.channel)
     except SegtrainError as error:
         return Skipped(utterance.id, str(error))
     if sound.warning:

@@ -13,9 +13,8 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.core.audio import sample_rate_of
-from segtrain.storage import runs, tiers
+from segtrain.storage import tiers
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.reader import doubtful_ids
 from segtrain.storage.files import as_text_cell, read_text
 from segtrain.storage.formats.lines import comparable_id, parse_ctm, parse_timit
 from segtrain.storage.listing import Listing
@@ -38,6 +37,8 @@ class WordTimes:
     """The ids of utterances."""
     unreadable: list[str] = field(default_factory=list)
     """A message for each file that could not be read."""
+    reading: list[str] = field(default_factory=list)
+    """A line or two on how they were read."""
 
     def attach(self, utterance: Utterance) -> Utterance:
         """The utterance with these times in place of its own. Without a transcript, it takes their words."""
@@ -83,19 +84,13 @@ def holds_times(path: Path, settings: CorpusSettings) -> bool:
     return bool(_CTM_START.match(read_text(path, limits.TABLE_BYTES, settings.encoding)))
 
 
-def read_times(path: Path, settings: CorpusSettings) -> WordTimes:
-    """From a CTM, TextGrid, ELAN or .wrd file, a folder of them, an alignment folder or an aligner's run."""
+def read_time_files(path: Path, settings: CorpusSettings) -> WordTimes:
+    """From a CTM, TextGrid, ELAN or .wrd file, or a folder of them."""
     if not path.exists():
         raise SegtrainError(f"{path}: there is no such file or folder; {_REMEDY}")
-    for folder in (path, path / runs.ALIGNED, layout.within_results(path)):
-        if (folder / layout.CTM).is_file():
-            return read_times(folder / layout.CTM, settings)
-
     times = WordTimes(_read_file(path, path.stem, settings)) if path.is_file() else _read_folder(path, settings)
     for words in times.recordings.values():
         words.sort(key=_start_of)
-    if path.name in (layout.CTM, layout.TEXTGRIDS):
-        times.doubtful = doubtful_ids(path.parent)
     if times.recordings:
         return times
     if times.unreadable:

@@ -14,13 +14,13 @@ from segtrain.stages.outputs import SETTINGS, SKIPPED, rank_zero_folder, save_sk
 from segtrain.stages.prep.assembly import Assembler
 from segtrain.stages.prep.extraction import Shard, extract, plan_shards
 from segtrain.storage import dataset
+from segtrain.storage.alignments.times import read_times
 from segtrain.storage.corpora import Corpus, read_corpus
 from segtrain.storage.dataset import DatasetManifest
 from segtrain.storage.folder import REPORT, OutputFolder
 from segtrain.storage.manifests import parse_versioned, to_json
 from segtrain.storage.settings import to_yaml
 from segtrain.storage.store import Store
-from segtrain.storage.times import read_times
 
 STATISTICS = "statistics.json"
 

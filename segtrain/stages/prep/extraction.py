@@ -51,7 +51,7 @@ def plan_shards(utterances: Sequence[Utterance], settings: Settings) -> Iterator
     first = 0
     audio_bytes = 0
     for stop, utterance in enumerate(utterances, 1):
-        digest.update(ascii((str(utterance.audio), utterance.start, utterance.end)).encode())
+        digest.update(ascii((str(utterance.audio), utterance.start, utterance.end, utterance.channel)).encode())
         with suppress(OSError, ValueError):  # Reading the file will say what is wrong.
             status = utterance.audio.stat()
             digest.update(repr((status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
@@ -110,7 +110,7 @@ def _extract_shard(store: Store, shard: Shard, reader: FrameReader, workers: Wor
         for utterance in shard.utterances:
             workers.stop_if_asked()
             try:
-                frames, sound = reader.read(utterance.audio, utterance.start, utterance.end)
+                frames, sound = reader.read(utterance.audio, utterance.start, utterance.end, utterance.channel)
             except SegtrainError as error:
                 entries.append(str(error))
                 continue

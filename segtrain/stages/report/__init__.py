@@ -10,9 +10,9 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.stages.report import alignment_page, dataset_page, run_page
 from segtrain.storage import runs
 from segtrain.storage.alignments.reader import StoredAlignment, find_alignment
+from segtrain.storage.alignments.times import read_times
 from segtrain.storage.dataset import StoredDataset, is_dataset
 from segtrain.storage.folder import REPORT, output_folder
-from segtrain.storage.times import read_times
 
 _LONGEST_TEXT = 600
 

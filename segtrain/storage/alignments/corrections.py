@@ -11,8 +11,8 @@ from segtrain.base.records import Utterance
 from segtrain.base.settings import Settings
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Speller
+from segtrain.storage.alignments.times import read_times
 from segtrain.storage.formats.lines import comparable_id
-from segtrain.storage.times import read_times
 
 _NAMED = 5
 _NEEDS = f"they need the id and the number of words of an utterance of at most {limits.UTTERANCE_SECONDS} s"

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,6 +43,10 @@ class Corpus:
     utterances: list[Utterance]
     """Those of one recording stand together, in the order of time."""
     skipped: list[Skipped]
+    reading: list[str] = field(default_factory=list)
+    """A line or two on how it was read, and on what in it was left."""
+    guesses: list[str] = field(default_factory=list)
+    """Each guess that may have dropped speech, with the way to overrule it."""
 
 
 def read_corpus(

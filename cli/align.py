@@ -41,7 +41,7 @@ def command(
     from segtrain.storage.alignments.writers import ON_REQUEST
 
     with working() as (group, progress):
-        counts = align_corpus(corpus, model, output, choices, group, progress, text, also, device)
+        counts = align_corpus(corpus, model, output, choices, group, progress, text, also, device, strict)
     if counts is None:
         return
     summaries.show_alignment(counts, output)

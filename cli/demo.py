@@ -4,6 +4,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from segtrain.base.progress import Progress
+
 from . import options, run, summaries
 from .summaries import command_line
 from .terminal import say, working
@@ -33,18 +35,19 @@ def command(output: Path, overwrite: bool, choices: "Choices", device: str | Non
       segtrain demo -o segtrain-demo
     """
     from segtrain.stages import evaluate
-    from segtrain.stages.run import run as run_all
+    from segtrain.stages.run import WholeJob
     from segtrain.stages.train import Plan
 
     data = Path(str(resources.files("segtrain_data")))
     reference = data / "reference.ctm"
     plan = Plan(overwrite=overwrite, device=device)
     with working() as (group, progress):
-        outcome = run_all(data / "corpus", output, choices, plan, group, progress, reference)
+        outcome = WholeJob(data / "corpus", output, choices, plan, group, progress).run(reference)
     if outcome is None:
         return
     run.show(outcome)
     if outcome.aligned:
-        summaries.show_boundaries(evaluate.evaluate(reference, outcome.run / "aligned", outcome.record.settings))
+        scores = evaluate.evaluate(reference, outcome.run / "aligned", outcome.record.settings, Progress())
+        summaries.show_boundaries(scores)
     say("The demo's speech is synthetic, so its word times are known exactly. Real recordings are harder.")
     say(f"Next, with your own recordings: {command_line('run', 'CORPUS', '-o', 'DIR')}")

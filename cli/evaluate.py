@@ -6,7 +6,7 @@ import click
 
 from . import options, summaries
 from .summaries import command_line
-from .terminal import say
+from .terminal import Messages, say
 
 if TYPE_CHECKING:
     from segtrain.stages.choices import Choices
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.argument("reference", type=options.PATH)
 @click.argument("hypothesis", type=options.PATH)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON, and nothing else.")
-@options.settings("format", "tier", "encoding")
+@options.settings("format", "tier", "encoding", "transcript_suffix")
 def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices") -> None:
     """Score word times (boundary errors) or transcripts (WER and CER) against a reference.
 
@@ -28,9 +28,13 @@ def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices"
       segtrain evaluate reference.ctm run/aligned
       segtrain evaluate test-corpus transcribed --json
     """
+    from segtrain.stages import compatibility
     from segtrain.stages.evaluate import evaluate
 
-    scores = evaluate(reference, hypothesis, choices.resolve())
+    settings = choices.resolve()
+    messages = Messages(notes_to_stderr=as_json)
+    choices.name_unused(settings, compatibility.USED_BY_EVALUATE, "evaluate", messages)
+    scores = evaluate(reference, hypothesis, settings, messages)
     if as_json:
         say(json.dumps(scores))
     elif "wer" in scores:

@@ -10,6 +10,12 @@ from segtrain.base.errors import SegtrainError, SettingsError
 
 from . import align, demo, embed, evaluate, prep, report, run, terminal, train, transcribe
 
+_GOING_ON = {
+    "train": "with --resume, and without --overwrite,",
+    "run": "without --overwrite",
+    "demo": "without --overwrite",
+}
+
 
 class _Commands(click.Group):
     """Turns every failure that is not a bug into one line and an exit status."""
@@ -22,7 +28,7 @@ class _Commands(click.Group):
             with terminal.stopping_on_signals():
                 return super().invoke(ctx)
         except terminal.Stopped as stop:
-            again = "with --resume, and without --overwrite," if ctx.invoked_subcommand == "train" else "again"
+            again = _GOING_ON.get(ctx.invoked_subcommand or "", "again")
             message = f"stopped; what was saved is whole, and the same command {again} goes on"
             raise _failure(message, stop.status) from None
         except SettingsError as error:

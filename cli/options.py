@@ -75,7 +75,9 @@ def output(metavar: str, what: str) -> Callable[[Command], Command]:
 
 model = click.option("--model", type=PATH, required=True, metavar="RUN", help="The folder that train wrote.")
 device = click.option("--device", metavar="D", help="cpu, cuda, cuda:1 or mps. CUDA is used where present.")
-strict = click.option("--strict", is_flag=True, help="Fail if any input is skipped.")
+strict = click.option(
+    "--strict", is_flag=True, help="Fail if any input is skipped, or a guess may have dropped speech."
+)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the run that is there.")
 init = click.option("--init", type=PATH, metavar="RUN", help="Adapt this run's model, new letters included.")
 also = click.option("--also", type=_WriterName(), multiple=True, help="A further output. Repeatable.")

@@ -29,10 +29,13 @@ def command(corpus: Path, output: Path, times: Path | None, choices: "Choices", 
       segtrain prep my-corpus -o dataset
       segtrain prep my-corpus -o dataset --times run/aligned --set segments.max_frames=80
     """
+    from segtrain.stages import compatibility
     from segtrain.stages.prep import prep
 
+    settings = choices.resolve()
     with working() as (group, progress):
-        prepared = prep(corpus, output, choices.resolve(), group, progress, times)
+        choices.name_unused(settings, compatibility.USED_BY_PREP, "prep", progress)
+        prepared = prep(corpus, output, settings, group, progress, times, strict)
     if prepared is None:
         return
     manifest = prepared.manifest

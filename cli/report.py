@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from . import options
-from .terminal import say
+from .terminal import Messages, say
 
 if TYPE_CHECKING:
     from segtrain.stages.choices import Choices
@@ -13,17 +13,22 @@ if TYPE_CHECKING:
 @click.command("report")
 @click.argument("path", type=options.PATH)
 @click.option("--reference", type=options.PATH, help="Word times to show beside an alignment's (CTM or TextGrids).")
+@click.option("--corpus", type=options.PATH, help="Where an alignment's recordings are now, if they have moved.")
 @options.settings("tier", "encoding")
-def command(path: Path, reference: Path | None, choices: "Choices") -> None:
+def command(path: Path, reference: Path | None, corpus: Path | None, choices: "Choices") -> None:
     """Write PATH/report.html for an alignment folder, a dataset or a run. It works offline.
 
     \b
     Example:
       segtrain report run/aligned --reference reference.ctm
     """
+    from segtrain.stages import compatibility
     from segtrain.stages.report import report
 
-    page = report(path, choices.resolve().corpus, reference)
+    settings = choices.resolve()
+    messages = Messages()
+    choices.name_unused(settings, compatibility.USED_FOR_REFERENCE if reference else ["task"], "report", messages)
+    page = report(path, settings.corpus, messages, reference, corpus)
     megabytes = page.stat().st_size / 1e6
     say(f"Report: {page} ({megabytes:.1f} MB)")
     say(f"Next, open it in a browser: {page.absolute().as_uri()}")

@@ -31,12 +31,12 @@ def command(
     Example:
       segtrain run my-corpus -o my-results
     """
-    from segtrain.stages.run import run
+    from segtrain.stages.run import WholeJob
     from segtrain.stages.train import Plan
 
-    plan = Plan(overwrite=overwrite, init=init, device=device)
+    plan = Plan(overwrite=overwrite, init=init, device=device, strict=strict)
     with working() as (group, progress):
-        outcome = run(corpus, output, choices, plan, group, progress)
+        outcome = WholeJob(corpus, output, choices, plan, group, progress).run()
     if outcome is None:
         return
     show(outcome)

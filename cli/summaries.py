@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from segtrain.storage.runs import RunRecord, RunSummary
 
 _NAMED = 5
+_LOW_COVERAGE_PERCENT = 90
 
 
 def command_line(*words: object) -> str:
@@ -88,6 +89,11 @@ def show_alignment(counts: AlignmentCounts, path: Path) -> None:
 
 
 def show_boundaries(scores: Mapping[str, float]) -> None:
+    if scores["coverage"] < _LOW_COVERAGE_PERCENT:
+        remedy = "a recording needs the same id and number of words in both"
+        say(
+            f"Only {scores['coverage']}% of the reference's words were paired, and the mean is of those alone; {remedy}"
+        )
     say(f"Boundary error: mean {scores['mean_ms']} ms, median {scores['median_ms']} ms")
     shares = ", ".join(f"{scores[f'within_{limit}ms']}% within {limit} ms" for limit in (20, 50, 100))
     say(f"  {shares}; {scores['coverage']}% of the reference's words were paired")

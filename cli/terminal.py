@@ -2,9 +2,12 @@
 
 import re
 import signal
+import threading
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from types import FrameType
 from typing import TYPE_CHECKING
 
 import click
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
     from segtrain.core.parallel.process_group import ProcessGroup
 
 _LOG_SECONDS = 15
+_RETRY_SECONDS = 0.05
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _received_signals: list[int] = []
 
@@ -26,20 +30,33 @@ class Stopped(BaseException):
 
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
-    def stop(number: int, _frame: object) -> None:
+    retries: list[threading.Timer] = []
+
+    def stop(number: int, frame: FrameType | None) -> None:
         _received_signals.append(number)
-        raise Stopped(number)
+        if not _is_importing(frame):
+            raise Stopped(number)
+        # An exception inside a compiled library's import can abort the process, so it waits for the import's end.
+        retries.append(threading.Timer(_RETRY_SECONDS, signal.raise_signal, [number]))
+        retries[-1].start()
 
     handlers_before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
+        _stop_if_signalled()
     except Exception:
         _stop_if_signalled()
         raise
     finally:
+        for retry in retries:
+            retry.cancel()
         _received_signals.clear()
         for number, handler in handlers_before.items():
             signal.signal(number, handler)
+
+
+def _is_importing(frame: FrameType | None) -> bool:
+    return any(caller.f_code.co_name == "_find_and_load" for caller, _ in traceback.walk_stack(frame))
 
 
 def _stop_if_signalled() -> None:
@@ -58,12 +75,29 @@ def say(*lines: str) -> None:
         click.echo(printable(line))
 
 
-class _TerminalProgress(Progress):
+class Messages(Progress):
+    """For a command that needs no bar."""
+
+    def __init__(self, notes_to_stderr: bool = False) -> None:
+        self._notes_to_stderr = notes_to_stderr
+
+    def tell(self, message: str) -> None:
+        click.echo(printable(message), err=True)
+
+    def note(self, message: str) -> None:
+        click.echo(printable(message), err=self._notes_to_stderr)
+
+    def warn(self, message: str) -> None:
+        self.tell(f"Warning: {message}")
+
+
+class _TerminalProgress(Messages):
     """A bar on a terminal, and otherwise a line now and then."""
 
     def __init__(self) -> None:
         from rich import console, progress
 
+        super().__init__()
         self._console = console.Console(stderr=True)
         self.bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
@@ -101,8 +135,13 @@ class _TerminalProgress(Progress):
     def tell(self, message: str) -> None:
         self._console.out(printable(message), highlight=False)
 
-    def warn(self, message: str) -> None:
-        self.tell(f"Warning: {message}")
+    def note(self, message: str) -> None:
+        if self.bar.disable:
+            say(message)
+            return
+        self.bar.stop()  # The bar shares its line with standard output.
+        say(message)
+        self.bar.start()
 
 
 @contextmanager

@@ -45,7 +45,7 @@ def command(
 
     if resume and overwrite:
         raise click.UsageError("--resume and --overwrite contradict each other; give one")
-    plan = Plan(resume=resume, overwrite=overwrite, init=init, device=device)
+    plan = Plan(resume=resume, overwrite=overwrite, init=init, device=device, strict=strict)
     with working() as (group, progress):
         record = train(dataset, output, choices, plan, group, progress)
     if not group.is_rank_zero or record.summary is None:

@@ -28,7 +28,7 @@ def command(corpus: Path, model: Path, output: Path, choices: "Choices", device:
     from segtrain.stages.transcribe import transcribe
 
     with working() as (group, progress):
-        counts = transcribe(corpus, model, output, choices, group, progress, device)
+        counts = transcribe(corpus, model, output, choices, group, progress, device, strict)
     if counts is None:
         return
     say(f"Transcripts: {counts.transcribed} in {output / 'transcripts.txt'}")

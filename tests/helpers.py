@@ -1,5 +1,6 @@
 import csv
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 from segtrain_cli.main import segtrain
 
 from segtrain.storage.formats.lines import parse_ctm
+from segtrain.storage.formats.textgrid import format_textgrid
 from segtrain.storage.tiers import read_tiers
 
 ROOT = Path(__file__).parent.parent
@@ -78,6 +80,34 @@ def joined(names):
     extents = list(zip([0.0, *ends.tolist()], ends.tolist()))
     times = np.vstack([edges(truth[name], start) for name, (start, _) in zip(names, extents)])
     return np.concatenate(parts), extents, times
+
+
+def contents(folder):
+    """Every file and folder below it, but for the locks, which hold nothing."""
+    paths = (path for path in folder.rglob("*") if path.name != ".segtrain.lock")
+    return {path: path.read_bytes() if path.is_file() else None for path in paths}
+
+
+def edit_tier(path, name, change):
+    """As a user does in Praat. `change` takes the labelled intervals, and returns the new ones."""
+    tiers = read_tiers(path, "utf-8")
+    seconds = tiers[-1].spans[-1].end
+    for tier in tiers:
+        if tier.name == name:
+            tier.spans[:] = change([span for span in tier.spans if span.label])
+    write(path, format_textgrid(tiers, seconds), "utf-16")
+
+
+def move_end(path, word=1, seconds=-0.04, tier="words"):
+    """Moves the edge after that word, and returns its new time."""
+
+    def moved(spans):
+        time = round(spans[word].end + seconds, 3)
+        spans[word : word + 2] = replace(spans[word], end=time), replace(spans[word + 1], start=time)
+        return spans
+
+    edit_tier(path, tier, moved)
+    return tiers_of(path)[tier][word].end
 
 
 def snapshot(folder):

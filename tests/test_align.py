@@ -127,8 +127,10 @@ def test_output_inside_the_corpus_is_not_read_back_and_corrections_are_kept(corp
     assert not (corpus / f"out/textgrids/{FIRST}.TextGrid").exists()
     edited = corpus / "out/textgrids/a b.TextGrid"
     write(edited, edited.read_text().replace("letters", "mine"))
-    assert "edited after segtrain wrote it" in refusal(*command)
+    run(*command)
     assert "mine" in edited.read_text()
+    write(corpus / "out/words.ctm", ";; mine")
+    assert "edited after segtrain wrote it" in refusal(*command)
 
 
 def test_a_textgrid_tiles_a_recording_whose_speech_runs_to_the_last_sample(aligner, tmp_path):

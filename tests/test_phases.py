@@ -105,7 +105,7 @@ def test_the_first_model_trains_on_the_chosen_device(dataset, watch, tmp_path):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        (["--resume", "--set=train.seed=1"], "settings have changed"),
+        (["--resume", "--set=train.seed=1"], "train.seed is 1, not 0"),
         (["--overwrite"], "without --resume"),
         ([], "without --resume"),
     ],
@@ -137,9 +137,9 @@ def test_a_damaged_phase_is_named_and_can_be_done_again(dataset, watch, tmp_path
     assert watch.work == {"first pieces": 1, FIRST_MODEL: 6}
 
 
-def test_a_lexicon_with_other_phones_stops_a_resumed_phase(dataset, watch, tmp_path):
+def test_an_edited_lexicon_has_a_resumed_phase_done_again(dataset, watch, tmp_path):
     lexicon = write(tmp_path / "lexicon.txt", "the DH AH\n")
     command = "train", dataset, "-o", tmp_path / "run", *OPTIONS, "--lexicon", lexicon, "--resume"
     watch.interrupt(FIRST_MODEL, *command)
     write(lexicon, "the DH IY AH\n")
-    assert "phones have changed" in refusal(*command)
+    assert "done again, because there is a change in the lexicon" in watch.interrupt(FIRST_MODEL, *command)

@@ -24,17 +24,17 @@ class Words:
 
     def __getitem__(self, number: int) -> dict[str, Any]:
         row = self._stored.word_row(number)
-        utterance = self._stored.utterance(row.utterance)
+        source = self._stored.word_labels(row.utterance)
         return {
             "segment": np.array(self._stored.segments[number]),
-            "word": utterance.words[row.position].label,
-            "utterance": utterance.id,
-            "speaker": utterance.speaker,
+            "word": source.labels[row.position],
+            "utterance": source.utterance,
+            "speaker": source.speaker,
             "start": row.start,
             "end": row.end,
             "length": row.length,
             "deleted": row.deleted,
-            "doubtful": utterance.doubtful,
+            "doubtful": source.doubtful,
         }
 
 

@@ -13,5 +13,9 @@ class UnusableDataError(SegtrainError):
     """A dataset that training cannot learn from, so that resuming would not help."""
 
 
+class WriteError(SegtrainError):
+    """A full disk or the like. The same command may go on from what was saved."""
+
+
 class DamagedError(SegtrainError):
     """One of segtrain's own files is cut short or changed."""

@@ -13,5 +13,8 @@ class Progress:
     def tell(self, message: str) -> None:
         """A line that stays on the screen."""
 
+    def note(self, message: str) -> None:
+        """A line of the command's own output, such as how it read its input."""
+
     def warn(self, message: str) -> None:
         pass

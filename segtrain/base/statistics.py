@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from segtrain.base.records import Alignment
+
 EpochFigures = dict[str, int | float]
 """The `epoch`, the `seconds` so far and the `loss`, then the figures of the task's validation."""
 
@@ -57,3 +59,10 @@ class AlignmentCounts:
     doubtful: int = 0
     skipped: int = 0
     words: int = 0
+
+    def add(self, alignment: Alignment) -> None:
+        self.words += len(alignment.words)
+        if alignment.status == "ok":
+            self.ok += 1
+        else:
+            self.doubtful += 1

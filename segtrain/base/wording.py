@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from segtrain.base.settings import SegmentSettings
 
 _LETTERS_SHOWN = 120
+_NAMES_SHOWN = 5
 _TWO_MINUTES = 120
 _TWO_HOURS = 7200
 
@@ -26,6 +27,11 @@ def counted(number: int, noun: str) -> str:
 def one_of(names: Iterable[str]) -> str:
     *others, last = names
     return f"{', '.join(others)} or {last}" if others else last
+
+
+def first_few(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:_NAMES_SHOWN])
+    return f"{shown} and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else shown
 
 
 def duration(seconds: float) -> str:

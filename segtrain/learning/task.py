@@ -56,6 +56,13 @@ class Task(ABC, Generic[ModelT]):
     """Whether it learns from word segments, which `prep` cuts where there are word times."""
     writes_alignment = False
     """Whether training ends by timing the dataset's words with `align`."""
+    unused_settings: tuple[str, ...] = ()
+    """Keys and whole sections. A user who gives one is told so."""
+
+    def uses(self, key: str) -> bool:
+        """Whether the setting makes a difference to it."""
+        section, _, _ = key.partition(".")
+        return key not in self.unused_settings and section not in self.unused_settings
 
     def problem_with(self, settings: "Settings") -> str | None:
         """Why this task cannot use the settings."""

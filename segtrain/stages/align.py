@@ -1,9 +1,9 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
-import functools
-import itertools
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from segtrain.base import limits
@@ -11,6 +11,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.wording import first_few
 from segtrain.core.arrays import Frames
 from segtrain.core.audio import FrameReader
 from segtrain.core.frame_spans import FrameSpans
@@ -20,15 +21,17 @@ from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device
 from segtrain.learning.training.job import Job
+from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
 from segtrain.stages.listening import listen
 from segtrain.stages.loading import apply_choices, open_model, require_aligning
 from segtrain.stages.outputs import rank_zero_folder
+from segtrain.stages.reading import require_none_skipped, tell_how_read
+from segtrain.stages.training_data import StoredTrainingData
 from segtrain.storage import tiers
-from segtrain.storage.alignments import writers
-from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import Aligned
-from segtrain.storage.alignments.writers.base import Destination
+from segtrain.storage.alignments.update import AudioFile, Result, Update, refresh
+from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.corpora import nothing_usable, read_corpus
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.files import read_text
@@ -47,29 +50,35 @@ def align_corpus(
     text: str | None = None,
     also: Collection[str] = (),
     device: str | None = None,
+    strict: bool = False,
 ) -> AlignmentCounts | None:
-    """`also` names further writers. Returns the counts on rank 0."""
+    """`also` names further writers. Returns the counts of this corpus on rank 0."""
     chosen_device = choose_device(device, group)
     model = open_model(run)
     require_aligning(model, run)
     apply_choices(model, run, choices, chosen_device)
+    choices.name_unused(model.settings, compatibility.used_with_model(model.settings), "align", progress)
     settings = model.settings.corpus
     if text:
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
+    tell_how_read(corpus, strict, progress)
     reader = FrameReader(model.front_end, settings.channel)
 
-    def align(number: int) -> Aligned | Skipped:
-        return listen(reader, corpus.utterances[number], progress, functools.partial(_aligned, model))
+    def align_frames(utterance: Utterance, frames: Frames, sound: Sound) -> Aligned | Skipped:
+        return _aligned(model, utterance, frames, replace(sound, checksum=audio_checksum(utterance.audio)))
 
+    def align(number: int) -> Aligned | Skipped:
+        return listen(reader, corpus.utterances[number], progress, align_frames)
+
+    work = _Work(path, align, len(corpus.utterances), corpus.skipped, strict)
     with rank_zero_folder(output, group) as folder:
-        if folder:
-            writers.claim(folder, {utterance.recording for utterance in corpus.utterances}, also)
-        results = shared_map(align, len(corpus.utterances), group, progress, "Aligning")
-        counts = _write(folder, model, _by_recording(results, corpus.skipped, path), also, path, progress)
-    if counts and counts.skipped:
-        for skipped in itertools.islice(StoredAlignment(output).skipped(), _NAMED):
-            progress.warn(f"skipped {skipped.reason}")
+        update = Update(folder, path, also, progress) if folder else None
+        if update:
+            update.check({utterance.recording: AudioFile(utterance.audio) for utterance in corpus.utterances})
+        counts = work.run(update, model, group, progress)
+    for skipped in work.skipped[:_NAMED]:
+        progress.warn(f"skipped {skipped.reason}")
     return counts
 
 
@@ -82,19 +91,56 @@ def _typed_or_read(text: str, encoding: str) -> str:
     return text
 
 
-def align_dataset(dataset: StoredDataset, model: Model, output: Path, job: Job) -> AlignmentCounts | None:
-    """The dataset that the job has trained the model on. Returns the counts on rank 0."""
-    corpus = Path(dataset.manifest.corpus)
+@dataclass
+class DatasetAligner:
+    """Aligns the dataset that a job trains on."""
 
-    def align(number: int) -> Aligned | Skipped:
-        utterance, sound = dataset.record(number)
-        frames = dataset.frames(number)
-        return _aligned(model, utterance, frames, sound, job.data.corrections(utterance, len(frames)))
+    dataset: StoredDataset
+    data: StoredTrainingData
+    output: Path
+    job: Job
 
-    with rank_zero_folder(output, job.group) as folder:
-        results = shared_map(align, len(dataset), job.group, job.progress, "Aligning")
-        recordings = _by_recording(results, dataset.manifest.skipped, corpus)
-        return _write(folder, model, recordings, (), corpus, job.progress)
+    def check(self) -> bool:
+        """Refuses, before the training, what would be refused after it. Returns whether there are earlier results."""
+        with rank_zero_folder(self.output, self.job.group) as folder:
+            return bool(folder and self._checked_update(folder).replaces_results)
+
+    def align(self, model: Model) -> AlignmentCounts | None:
+        """Returns the counts on rank 0."""
+        unmet = []
+
+        def align(number: int) -> Aligned | Skipped:
+            utterance, sound = self.dataset.record(number)
+            frames = self.dataset.frames(number)
+            result = _aligned(model, utterance, frames, sound, self.data.corrections(utterance, len(frames)))
+            if isinstance(result, Aligned) and not self.data.corrections_are_met(utterance, result.alignment):
+                unmet.append(utterance.id)
+            return result
+
+        group = self.job.group
+        work = _Work(Path(self.dataset.manifest.corpus), align, len(self.dataset), self.dataset.manifest.skipped)
+        with rank_zero_folder(self.output, group) as folder:
+            counts = work.run(self._checked_update(folder) if folder else None, model, group, self.job.progress)
+        if names := sorted(name for of_rank in group.all_gather(unmet) for name in of_rank):
+            cause = "a word is too short for its letters, or lies outside the audio"
+            self.job.progress.warn(f"the corrected times of {first_few(names)} could not be met: {cause}; check them")
+        return counts
+
+    def _checked_update(self, folder: OutputFolder) -> Update:
+        update = Update(folder, Path(self.dataset.manifest.corpus), (), self.job.progress, retrains=True)
+        update.check(_audio_files(self.dataset))
+        return update
+
+
+def refresh_alignment(dataset: StoredDataset, output: Path, group: ProcessGroup, progress: Progress) -> None:
+    """The dataset has the frames and transcripts that were aligned into that folder."""
+    with rank_zero_folder(output, group) as folder:
+        if folder:
+            refresh(folder, Path(dataset.manifest.corpus), _audio_files(dataset), progress)
+
+
+def _audio_files(dataset: StoredDataset) -> dict[str, AudioFile]:
+    return {utterance.recording: AudioFile(utterance.audio, sound.checksum) for utterance, sound in dataset.records()}
 
 
 def _aligned(
@@ -108,38 +154,48 @@ def _aligned(
     return Aligned(utterance, sound, alignment)
 
 
-def _by_recording(
-    results: Iterable[Aligned | Skipped], skipped_earlier: list[Skipped], corpus: Path
-) -> Iterator[list[Aligned] | Skipped]:
-    """The utterances of each recording, and then everything that was skipped."""
-    failed = []
-    of_recording: list[Aligned] = []
-    for result in results:
-        if isinstance(result, Skipped):
-            failed.append(result)
-            continue
-        if of_recording and of_recording[0].utterance.recording != result.utterance.recording:
-            yield of_recording
-            of_recording = []
-        of_recording.append(result)
-    if not of_recording:
-        raise nothing_usable(corpus, failed + skipped_earlier)
-    yield of_recording
-    yield from skipped_earlier + failed
+@dataclass
+class _Work:
+    """Shares the utterances out among the ranks and cores, and hands the results to the folder."""
 
+    corpus: Path
+    align: Callable[[int], Aligned | Skipped]
+    count: int
+    skipped_earlier: list[Skipped]
+    strict: bool = False
+    skipped: list[Skipped] = field(default_factory=list)
+    counts: AlignmentCounts = field(default_factory=AlignmentCounts)
 
-def _write(
-    folder: OutputFolder | None,
-    model: Model,
-    results: Iterator[list[Aligned] | Skipped],
-    also: Collection[str],
-    corpus: Path,
-    progress: Progress,
-) -> AlignmentCounts | None:
-    if folder is None:
-        for _ in results:  # The other ranks only work.
-            pass
-        return None
-    unit_tier = "phones" if model.speller.lexicon else "letters"
-    destination = Destination(folder, unit_tier, model.settings.corpus.encoding, progress)
-    return writers.write_alignment(destination, results, also, corpus)
+    def run(
+        self, update: Update | None, model: Model, group: ProcessGroup, progress: Progress
+    ) -> AlignmentCounts | None:
+        with closing(shared_map(self.align, self.count, group, progress, "Aligning")) as results:
+            if update is None:
+                for _ in results:  # The other ranks only work.
+                    pass
+                return None
+            unit_tier = "phones" if model.speller.lexicon else "letters"
+            update.write(self._by_recording(results, update), unit_tier, model.settings.corpus.encoding)
+        return self.counts
+
+    def _by_recording(self, results: Iterable[Aligned | Skipped], update: Update) -> Iterator[Result]:
+        """The utterances of each recording, and then everything that was skipped."""
+        failed = []
+        of_recording: list[Aligned] = []
+        for result in results:
+            if isinstance(result, Skipped):
+                failed.append(result)
+                continue
+            if of_recording and of_recording[0].utterance.recording != result.utterance.recording:
+                yield of_recording
+                of_recording = []
+            of_recording.append(result)
+            self.counts.add(result.alignment)
+        if not of_recording:
+            raise nothing_usable(self.corpus, failed + self.skipped_earlier)
+        self.skipped = self.skipped_earlier + failed
+        self.counts.skipped = len(self.skipped)
+        if self.strict and update.replaces_results:
+            require_none_skipped(self.skipped, update.path)
+        yield of_recording
+        yield from self.skipped

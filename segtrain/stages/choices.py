@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from segtrain.base.errors import SettingsError
+from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings, section_of
 from segtrain.base.wording import one_of
 from segtrain.core.frontends import FRONT_ENDS
@@ -17,6 +18,7 @@ from segtrain.storage.settings import (
     file_entries,
     override_entries,
     preset_entries,
+    require_valid_values,
     validated,
 )
 
@@ -37,9 +39,23 @@ class Choices:
             entries |= override_entries(override)
         for key, value in (options or {}).items():
             entries[key] = checked_entry(key, value, place=key)
-        choices = cls(entries)
-        choices.resolve()  # A wrong value is refused before any work.
-        return choices
+        # A wrong value is refused before any work. Whether values go together depends on what they inherit.
+        _require_registered(entries, "task", TASKS)
+        _require_registered(entries, "features.front_end", FRONT_ENDS)
+        require_valid_values(entries)
+        return cls(entries)
+
+    @property
+    def task(self) -> str | None:
+        return self.entries["task"].value if "task" in self.entries else None
+
+    def name_unused(self, settings: Settings, used: Collection[str], user: str, progress: Progress) -> None:
+        """`settings` are these choices, resolved. One that only repeats the preset asks for nothing."""
+        preset = validated(preset_entries(settings.task)).flat()
+        chosen = settings.flat()
+        unused = [key for key in self.entries if key not in used and chosen[key] != preset[key]]
+        if unused:
+            progress.warn(f"{user} does not use {', '.join(unused)}")
 
     def resolve(self, inherited: Settings | None = None, sections: Collection[str] = ()) -> Settings:
         """The task's preset, then the named sections of `inherited` (or all of it), then the user's choices."""
@@ -49,9 +65,6 @@ class Choices:
                 if not sections or section_of(key) in sections:
                     entries[key] = Entry(value, "the saved settings")
         entries |= self.entries
-        _require_registered(entries, "task", TASKS)
-        _require_registered(entries, "features.front_end", FRONT_ENDS)
-
         task_name = entries["task"].value if "task" in entries else Settings().task
         settings = validated(preset_entries(task_name) | entries)
         if problem := task_of(settings).problem_with(settings):

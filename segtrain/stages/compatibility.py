@@ -1,9 +1,9 @@
-"""Which settings must agree between a dataset, a model and a run.
+"""Which settings must agree between a dataset, a model and a run, and which ones a command uses.
 
-Each list holds whole sections and single keys. Each function describes the differences, or returns "".
+Each list holds whole sections and single keys. Each comparison describes the differences, or returns "".
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from segtrain.base.settings import Settings, section_of
 from segtrain.learning.tasks import task_of
@@ -27,6 +27,43 @@ _FREE_ON_RESUME = (
     "train.checkpoint_seconds",
     "train.tensorboard",
 )
+_CHANGED_DATA = "the recordings or transcripts have changed"
+
+_KEYS = list(Settings().flat())
+_READING_FILES = ("corpus.tiers", "corpus.encoding")
+_IN_USING_A_MODEL = ("corpus", "text", "aligner.scale", "decode", *_FIXED_BY_TRAINING)
+
+
+def _keys_among(*names: str) -> set[str]:
+    return {key for key in _KEYS if key in names or section_of(key) in names}
+
+
+USED_BY_PREP = _keys_among("task", *DATASET_SECTIONS)
+USED_BY_EVALUATE = _keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
+USED_FOR_REFERENCE = _keys_among("task", *_READING_FILES)
+
+
+def used_by_run(settings: Settings) -> set[str]:
+    return set(filter(task_of(settings).uses, _KEYS))
+
+
+def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
+    """The corpus has been read and cut already. A setting that says the same again has had its effect."""
+    chosen = settings.flat()
+    of_dataset = dataset.flat()
+    too_late = {key for key in _keys_among("corpus", "segments") if chosen[key] != of_dataset[key]}
+    if settings.aligner.corrected:
+        too_late.difference_update(_READING_FILES)
+    if settings.text.lexicon or settings.decode.arpa:
+        too_late.discard("corpus.encoding")
+    return used_by_run(settings) - too_late
+
+
+def used_with_model(settings: Settings) -> set[str]:
+    """By `align` or `transcribe`."""
+    used = used_by_run(settings) & _keys_among(*_IN_USING_A_MODEL) - {"decode.order"}
+    is_greedy = settings.decode.beam == 1
+    return used - (_keys_among("decode") - {"decode.beam"}) if is_greedy else used
 
 
 def frame_inputs(settings: Settings) -> tuple[object, ...]:
@@ -64,8 +101,24 @@ def training_against_run(training: Settings, run: RunRecord, dataset: StoredData
     if differences := _differences(training, run.settings, _TRAINING, but=_FREE_ON_RESUME):
         return differences
     if dataset and data_fingerprint(dataset, training) != run.fingerprint:
-        return "the recordings or transcripts have changed"
+        return _CHANGED_DATA
     return ""
+
+
+def run_against_run(new: RunRecord, earlier: RunRecord) -> str:
+    """What keeps a training from going on with the state of an earlier one."""
+    if differences := training_against_run(new.settings, earlier):
+        return differences
+    if new.fingerprint != earlier.fingerprint:
+        return _CHANGED_DATA
+    if new.inputs is None or earlier.inputs is None:  # Format version 1.
+        return "" if bool(new.init) == bool(earlier.init) else "it was not adapted from a model"
+    return inputs_against_inputs(new.inputs, earlier.inputs)
+
+
+def inputs_against_inputs(found: Mapping[str, str], recorded: Mapping[str, str]) -> str:
+    changed = [name for name in {**recorded, **found} if found.get(name) != recorded.get(name)]
+    return f"there is a change in {' and '.join(changed)}" if changed else ""
 
 
 def data_fingerprint(dataset: StoredDataset, training: Settings) -> str:
@@ -80,6 +133,6 @@ def _differences(found: Settings, expected: Settings, among: Collection[str], bu
     phrases = []
     for key, value in found.flat().items():
         must_agree = (key in among or section_of(key) in among) and key not in but
-        if must_agree and value != expected_values[key]:
+        if must_agree and task_of(found).uses(key) and value != expected_values[key]:
             phrases.append(f"{key} is {value}, not {expected_values[key]}")
     return ", ".join(phrases)

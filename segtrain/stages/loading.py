@@ -83,7 +83,7 @@ def apply_choices(model: Model, run: Path, choices: Choices, device: torch.devic
 def _lexicon_for(model: Model, run: Path, choices: Choices, settings: Settings) -> Lexicon | None:
     if settings.text.lexicon is None:
         return None
-    if "text.lexicon" not in choices.entries:
+    if "text.lexicon" not in choices.entries or not task_of(settings).uses("text.lexicon"):
         return model.speller.lexicon
     if not any(map(is_phone, model.alphabet.units)):
         raise SegtrainError(f"{run}: the model knows letters and no phones; train it with the lexicon first")

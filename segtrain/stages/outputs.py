@@ -4,14 +4,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from segtrain.base.records import Skipped
 from segtrain.core.parallel.process_group import ProcessGroup
-from segtrain.storage.files import csv_line
 from segtrain.storage.folder import OutputFolder, output_folder
 
 SETTINGS = "settings.yaml"
-SKIPPED = "skipped.csv"
-TRANSCRIPTS = "transcripts.txt"
 
 
 @contextmanager
@@ -28,8 +24,3 @@ def rank_zero_folder(path: Path, group: ProcessGroup, names: Iterable[str] = ())
         group.barrier()
         yield folder
         group.barrier()
-
-
-def save_skipped(folder: OutputFolder, skipped: Iterable[Skipped]) -> None:
-    header = csv_line(Skipped._fields)
-    folder.write(SKIPPED, header + "".join(map(csv_line, skipped)))

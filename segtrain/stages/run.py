@@ -10,13 +10,17 @@ from segtrain.base.statistics import AlignmentCounts
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.learning.tasks import task_of
 from segtrain.stages import compatibility
+from segtrain.stages.align import refresh_alignment
 from segtrain.stages.choices import Choices
+from segtrain.stages.loading import open_model
 from segtrain.stages.outputs import rank_zero_folder
-from segtrain.stages.prep import prep
+from segtrain.stages.prep.draft import Draft, drafting
+from segtrain.stages.reading import require_none_skipped
 from segtrain.stages.report import report
-from segtrain.stages.train import Plan, train
+from segtrain.stages.train import Plan, PlannedRun, change_since_finishing
 from segtrain.storage import runs
 from segtrain.storage.dataset import DatasetManifest, StoredDataset
+from segtrain.storage.folder import REPORT, OutputFolder
 
 
 @dataclass
@@ -32,52 +36,74 @@ class Outcome:
         return self.record.summary.aligned if self.record.summary else None
 
 
-def run(
-    corpus: Path,
-    output: Path,
-    choices: Choices,
-    plan: Plan,
-    group: ProcessGroup,
-    progress: Progress,
-    reference: Path | None = None,
-) -> Outcome | None:
-    """Goes on from where an earlier call stopped. Returns the outcome on rank 0."""
-    if not corpus.exists():
-        raise SegtrainError(f"{corpus}: there is no such folder or file; check the path")
-    dataset = output / "dataset"
-    run_folder = output / runs.WITHIN_RESULTS
-    finished = None if plan.overwrite else _finished_run(run_folder)
-    settings = choices.resolve(finished.settings if finished else None)
-    task = task_of(settings)
+class WholeJob:
+    """Goes on from where an earlier one stopped. The earlier dataset stays until the new one has its segments."""
 
-    with rank_zero_folder(output, group):
-        if finished:
-            _require_unchanged(run_folder, finished, settings)
-        prepared = prep(corpus, dataset, settings, group, progress, cut=not task.writes_alignment)
-        if finished:
-            _require_unchanged(run_folder, finished, settings, StoredDataset(dataset))
-        record = train(dataset, run_folder, choices, replace(plan, resume=True), group, progress)
-        references: dict[Path, Path | None] = {dataset: None, run_folder: None}
-        if task.writes_alignment:
-            prepared = prep(corpus, dataset, settings, group, progress, times=run_folder / runs.ALIGNED)
-            references[run_folder / runs.ALIGNED] = reference
-        if prepared is None:
-            return None
+    def __init__(
+        self, corpus: Path, output: Path, choices: Choices, plan: Plan, group: ProcessGroup, progress: Progress
+    ) -> None:
+        if not corpus.exists():
+            raise SegtrainError(f"{corpus}: there is no such folder or file; check the path")
+        self._corpus = corpus
+        self._output = output
+        self._choices = choices
+        self._plan = replace(plan, resume=True)
+        self._group = group
+        self._progress = progress
+        self._dataset = output / "dataset"
+        self._run = output / runs.WITHIN_RESULTS
+        self._aligned = self._run / runs.ALIGNED
+        self._earlier = None if plan.overwrite else runs.latest_record(self._run)
+        self._settings = self._chosen_settings()
+        self._task = task_of(self._settings)
 
-        progress.start("Writing the reports", len(references))
-        for folder, shown_beside in references.items():
-            last_page = report(folder, settings.corpus, shown_beside)
-            progress.advance()
-    return Outcome(dataset, prepared.manifest, run_folder, record, last_page)
+    def _chosen_settings(self) -> Settings:
+        if self._earlier:
+            return self._choices.resolve(self._earlier.settings)
+        if self._plan.init:
+            return self._choices.resolve(open_model(self._plan.init).settings, sections=["task"])
+        return self._choices.resolve()
 
+    def run(self, reference: Path | None = None) -> Outcome | None:
+        """Returns the outcome on rank 0."""
+        used = compatibility.used_by_run(self._settings)
+        self._choices.name_unused(self._settings, used, f"the task {self._task.name}", self._progress)
+        references: dict[Path, Path | None] = {self._dataset: None, self._run: None}
+        if self._task.writes_alignment:
+            references[self._aligned] = reference
 
-def _finished_run(folder: Path) -> runs.RunRecord | None:
-    record = runs.read_record(folder)
-    return record if record and record.summary else None
+        with rank_zero_folder(self._output, self._group):
+            for folder in references:
+                OutputFolder(folder).claim([REPORT])
+            with drafting(self._dataset, self._settings, self._group, self._progress) as draft:
+                manifest = draft.build(self._corpus, cut=not self._task.writes_alignment, strict=self._plan.strict)
+                record = self._train(draft, manifest)
+                if self._task.writes_alignment:
+                    manifest = draft.build(self._corpus, self._aligned)
+                draft.publish(manifest)
+            if not self._group.is_rank_zero:
+                return None
 
+            self._progress.start("Writing the reports", len(references))
+            for folder, shown_beside in references.items():
+                last_page = report(folder, self._settings.corpus, self._progress, shown_beside, keep_sound=False)
+                self._progress.advance()
+        return Outcome(self._dataset, manifest, self._run, record, last_page)
 
-def _require_unchanged(
-    folder: Path, finished: runs.RunRecord, settings: Settings, dataset: StoredDataset | None = None
-) -> None:
-    if change := compatibility.training_against_run(settings, finished, dataset):
-        raise SegtrainError(f"{folder}: it holds a finished run, but {change}; choose another -o, or use --overwrite")
+    def _train(self, draft: Draft, manifest: DatasetManifest) -> runs.RunRecord:
+        dataset = StoredDataset(self._dataset, manifest)
+        if self._plan.strict and draft.replaces_dataset:
+            require_none_skipped(manifest.skipped, self._output)
+        if self._earlier and self._earlier.summary:
+            self._reuse_finished_run(dataset, self._earlier)
+            return self._earlier
+        planned = PlannedRun(dataset, self._run, self._choices, self._plan, self._group, self._progress)
+        return planned.run(on_start=None if draft.replaces_dataset else lambda: draft.publish(manifest))
+
+    def _reuse_finished_run(self, dataset: StoredDataset, finished: runs.RunRecord) -> None:
+        if change := change_since_finishing(self._run, finished, dataset, self._choices, self._plan):
+            cause = f"it holds a finished run, but {change}"
+            raise SegtrainError(f"{self._run}: {cause}; choose another -o, or use --overwrite")
+        self._progress.warn(f"{self._run} was finished already, so nothing was trained; --overwrite trains anew")
+        if self._task.writes_alignment:
+            refresh_alignment(dataset, self._aligned, self._group, self._progress)

@@ -2,16 +2,18 @@
 
 import functools
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
 from segtrain.base.progress import Progress
-from segtrain.base.records import Span, Utterance
+from segtrain.base.records import Alignment, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.core.arrays import Frames
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Lexicon
 from segtrain.learning.model import Model
+from segtrain.learning.tasks import task_of
 from segtrain.learning.training.examples import Example
 from segtrain.storage.alignments.corrections import Corrections
 from segtrain.storage.dataset import StoredDataset
@@ -43,11 +45,14 @@ class StoredTrainingData:
 
     def word_segment(self, number: int) -> Example:
         row = self._dataset.word_row(number)
-        utterance = self._dataset.utterance(row.utterance)
-        word = utterance.words[row.position]
-        return Example(np.asarray(self._dataset.segments[number]), [word.label], utterance.speaker)
+        source = self._dataset.word_labels(row.utterance)
+        return Example(np.asarray(self._dataset.segments[number]), [source.labels[row.position]], source.speaker)
 
     def lexicon(self) -> Lexicon | None:
+        return self._lexicon
+
+    @functools.cached_property
+    def _lexicon(self) -> Lexicon | None:
         """A model to adapt carries its lexicon, which serves once the file has gone."""
         path = self._settings.text.lexicon
         if path is None:
@@ -59,17 +64,21 @@ class StoredTrainingData:
     @functools.cached_property
     def _corrections(self) -> Corrections | None:
         path = self._settings.aligner.corrected
-        return Corrections(path, self._settings, self._dataset.front_end.clock) if path else None
+        if path is None or not task_of(self._settings).uses("aligner.corrected"):
+            return None
+        corrections = Corrections(path, self._settings, self._dataset.front_end.clock, self._progress)
+        records = zip(self._dataset.records(), self.frame_counts.tolist())
+        corrections.match((utterance, sound, frame_count) for (utterance, sound), frame_count in records)
+        return corrections
 
     def corrections(self, utterance: Utterance, frame_count: int) -> FrameSpans | None:
-        return self._corrections.of(utterance, frame_count) if self._corrections else None
+        return self._corrections.of(utterance) if self._corrections else None
 
     def count_corrected(self) -> int:
-        if self._corrections is None:
-            return 0
-        recordings = []
-        for utterance, frame_count in zip(self.utterances(), self.frame_counts):
-            if self._corrections.of(utterance, frame_count):
-                recordings.append(utterance.recording)
-        self._corrections.name_unused(recordings, self._progress)
-        return len(recordings)
+        return len(self._corrections or ())
+
+    def corrected_times(self, run: Path) -> dict[str, list[tuple[float, float]]]:
+        return self._corrections.times(run) if self._corrections else {}
+
+    def corrections_are_met(self, utterance: Utterance, alignment: Alignment) -> bool:
+        return not self._corrections or self._corrections.are_met(utterance, alignment)

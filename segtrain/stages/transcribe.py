@@ -1,6 +1,6 @@
 """Transcribes a corpus with a recogniser."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segtrain.base.progress import Progress
@@ -11,12 +11,14 @@ from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import shared_map
 from segtrain.learning.recognizer import RECOGNIZER
 from segtrain.learning.training.devices import choose_device
+from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
 from segtrain.stages.listening import listen
 from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_task
-from segtrain.stages.outputs import SKIPPED, TRANSCRIPTS, rank_zero_folder, save_skipped
+from segtrain.stages.outputs import rank_zero_folder
+from segtrain.stages.reading import require_none_skipped, tell_how_read
 from segtrain.storage.corpora import nothing_usable, read_corpus
-from segtrain.storage.formats.lines import format_transcript
+from segtrain.storage.transcripts import TranscriptFolder
 
 
 @dataclass
@@ -33,29 +35,36 @@ def transcribe(
     group: ProcessGroup,
     progress: Progress,
     device: str | None = None,
+    strict: bool = False,
 ) -> TranscriptCounts | None:
     """Returns the counts on rank 0."""
     chosen_device = choose_device(device, group)
     model = require_task(open_model(run), RECOGNIZER, run)
     apply_choices(model, run, choices, chosen_device)
+    choices.name_unused(model.settings, compatibility.used_with_model(model.settings), "transcribe", progress)
     corpus = read_corpus(path, model.settings.corpus, need_text=False)
+    tell_how_read(corpus, strict, progress)
     reader = FrameReader(model.front_end, model.settings.corpus.channel)
     decoder = decoder_for(model)
 
-    def decode(utterance: Utterance, frames: Frames, _sound: Sound) -> str:
-        return format_transcript(utterance.id, decoder.transcribe(frames))
+    def decode(utterance: Utterance, frames: Frames, _sound: Sound) -> Utterance:
+        return replace(utterance, text=decoder.transcribe(frames), words=())
 
-    def transcript_line(number: int) -> str | Skipped:
+    def transcribe_one(number: int) -> Utterance | Skipped:
         return listen(reader, corpus.utterances[number], progress, decode)
 
-    with rank_zero_folder(output, group, [TRANSCRIPTS, SKIPPED]) as folder:
-        results = list(shared_map(transcript_line, len(corpus.utterances), group, progress, "Transcribing"))
-        lines = [result for result in results if isinstance(result, str)]
+    with rank_zero_folder(output, group) as folder:
+        transcripts = TranscriptFolder(folder, path) if folder else None
+        if transcripts:
+            transcripts.check(corpus.utterances)
+        results = list(shared_map(transcribe_one, len(corpus.utterances), group, progress, "Transcribing"))
+        transcribed = [result for result in results if isinstance(result, Utterance)]
         skipped = [result for result in results if isinstance(result, Skipped)] + corpus.skipped
-        if not lines:
+        if not transcribed:
             raise nothing_usable(path, skipped)
-        if folder is None:
+        if transcripts is None:
             return None
-        folder.write(TRANSCRIPTS, "".join(lines))
-        save_skipped(folder, skipped)
-    return TranscriptCounts(len(lines), len(skipped))
+        if strict and transcripts.replaces_results:
+            require_none_skipped(skipped, output)
+        transcripts.write(transcribed, skipped)
+    return TranscriptCounts(len(transcribed), len(skipped))

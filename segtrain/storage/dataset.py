@@ -2,8 +2,10 @@
 
 import functools
 import json
+import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,15 +18,17 @@ from segtrain.base.statistics import CorpusSummary, SegmentStatistics
 from segtrain.core.arrays import Frames
 from segtrain.core.frontends import front_end_for
 from segtrain.storage.files import damage_in, damaged
-from segtrain.storage.manifests import fields_of, read_manifest
+from segtrain.storage.folder import finish_interrupted
+from segtrain.storage.manifests import fields_of, read_fields, read_manifest
 from segtrain.storage.store import Store
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "dataset.json"
 FRAME_TYPE = "<f4"
 
 _REMEDY = "run segtrain prep again, which repairs it"
 _OPEN_SHARDS = 128
+_LARGE_RECORD_BYTES = 4096
 
 
 @dataclass
@@ -52,6 +56,12 @@ class DatasetManifest:
     skipped: list[Skipped]
     uncut: list[Skipped]
     """The utterances that have frames, but whose word times could not be used."""
+    receipts: list[str] = field(default_factory=list)
+    """For each shard, the file that says what is in it."""
+    reading: list[str] = field(default_factory=list)
+    """How the corpus was read."""
+    guesses: list[str] = field(default_factory=list)
+    """Those of its reader that may have dropped speech."""
 
 
 class IndexRow(NamedTuple):
@@ -76,6 +86,16 @@ class WordRow(NamedTuple):
     deleted: int
     start: float
     end: float
+
+
+class WordLabels(NamedTuple):
+    """What describes the segments of one utterance."""
+
+    utterance: str
+    speaker: str
+    doubtful: bool
+    labels: tuple[str, ...]
+    """By `WordRow.position`."""
 
 
 def _row_type(row: type[IndexRow] | type[WordRow]) -> np.dtype:
@@ -110,11 +130,11 @@ def is_dataset(path: Path) -> bool:
 
 
 class StoredDataset:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, draft: DatasetManifest | None = None) -> None:
+        """`draft` describes files in the store that are not yet the folder's dataset."""
         self.path = path
         self._store = Store(path)
-        self._require_manifest()
-        self.manifest = read_manifest(DatasetManifest, path / MANIFEST, FORMAT, _REMEDY)
+        self.manifest = draft or self._read_manifest()
         self.settings = self.manifest.settings
         self.front_end = front_end_for(self.settings.features)
 
@@ -128,10 +148,12 @@ class StoredDataset:
             segment_shape = self.settings.segments.length, self.front_end.size
             self.segments: Frames = self._store.map(files.segments, FRAME_TYPE, *segment_shape)
         self._shard = functools.lru_cache(_OPEN_SHARDS)(self._map_shard)  # Each holds a file open.
+        self._labels_of_large_records: dict[int, WordLabels] = {}
 
-    def _require_manifest(self) -> None:
+    def _read_manifest(self) -> DatasetManifest:
+        finish_interrupted(self.path)
         if (self.path / MANIFEST).is_file():
-            return
+            return read_manifest(DatasetManifest, self.path / MANIFEST, FORMAT, _REMEDY)
         if is_dataset(self.path):
             raise SegtrainError(f"{self.path}: this dataset is incomplete, because prep did not finish; {_REMEDY}")
         cause = "it is not a dataset" if self.path.exists() else "there is no such folder"
@@ -145,6 +167,9 @@ class StoredDataset:
     def verify(self) -> None:
         """Reads every byte, which opening does not."""
         self._verify([*self.manifest.shards, self.manifest.files.segments], thorough=True)
+        for name in self.manifest.receipts:
+            with suppress(FileNotFoundError):  # Only prep needs it, and does without.
+                read_fields(self._store.path / name, FORMAT, _REMEDY)
 
     def __reduce__(self) -> tuple[type, tuple[Path]]:
         """A DataLoader's worker maps the files itself."""
@@ -177,6 +202,20 @@ class StoredDataset:
 
     def utterances(self) -> Iterator[Utterance]:
         return map(self.utterance, range(len(self)))
+
+    def records(self) -> Iterator[tuple[Utterance, Sound]]:
+        return map(self.record, range(len(self)))
+
+    def word_labels(self, number: int) -> WordLabels:
+        """A long recording's record is decoded once, and not for each of its words."""
+        if number in self._labels_of_large_records:
+            return self._labels_of_large_records[number]
+        utterance = self.utterance(number)
+        labels = tuple(sys.intern(word.label) for word in utterance.words)
+        found = WordLabels(utterance.id, utterance.speaker, utterance.doubtful, labels)
+        if self.index_row(number).record_size > _LARGE_RECORD_BYTES:
+            self._labels_of_large_records[number] = found
+        return found
 
     def timed_words(self) -> Iterator[tuple[Utterance, Span]]:
         """One for each segment."""

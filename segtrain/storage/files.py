@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 import webencodings
 
-from segtrain.base.errors import DamagedError, SegtrainError
+from segtrain.base.errors import DamagedError, SegtrainError, WriteError
 
 PARTIAL = ".segtrain-partial"
 
@@ -73,12 +73,12 @@ def parse_number(field: object, place: str) -> float:
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[tuple[BinaryIO, Path]]:
-    """A hidden file beside `path`, for the caller to rename. It is gone afterwards, whatever happens."""
+def writing(path: Path, folder: Path | None = None) -> Iterator[tuple[BinaryIO, Path]]:
+    """A hidden file in `folder` or beside `path`, for the caller to rename. It is gone afterwards, whatever happens."""
     name_checksum = zlib.crc32(os.fsencode(path.name))
-    partial = path.with_name(f".{name_checksum:08x}{PARTIAL}")
+    partial = (folder or path.parent) / f".{name_checksum:08x}{PARTIAL}"
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        partial.parent.mkdir(parents=True, exist_ok=True)
         try:
             with partial.open("wb") as file:
                 yield file, partial
@@ -97,7 +97,7 @@ def seal(file: BinaryIO, durable: bool = True) -> None:
 
 
 def write_error(path: Path, error: OSError) -> SegtrainError:
-    return SegtrainError(
+    return WriteError(
         f"{path}: cannot write it ({error.strerror}); free some space or choose another place, and run again"
     )
 

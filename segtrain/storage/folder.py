@@ -1,44 +1,43 @@
-"""Output folders: one writer at a time, and nothing of the user's overwritten.
+"""Output folders: one writer at a time, nothing of the user's overwritten, and results that change all at once.
 
-A ledger lists each file that segtrain wrote there, with a checksum for those that people edit. A file that is not
-listed, or has changed since, is the user's. Corpus readers ignore the listed files.
+Files that belong together are first written to a hidden folder. Once all are whole, a journal lists them, and they are
+moved into place. After a crash, the next command finishes a journal's moves, or throws away files without one.
 """
 
 import json
+import shutil
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import filelock
 
 from segtrain.base.errors import SegtrainError
-from segtrain.storage.files import seal, write_error, writing
+from segtrain.base.records import Skipped
+from segtrain.storage.checksums import file_checksum
+from segtrain.storage.files import csv_line, damage_in, seal, write_error, writing
+from segtrain.storage.ledger import LEDGER, Ledger
 
-LEDGER = ".segtrain"
 REPORT = "report.html"
 """Any output folder may have one. New results outdate it."""
+SKIPPED = "skipped.csv"
 
-_EDITABLE = (".TextGrid", ".ctm", ".csv", ".txt", ".yaml")
+_LOCK = f"{LEDGER}.lock"
+_STAGING = f"{LEDGER}-staged"
+_JOURNAL = f"{_STAGING}/journal"
+_WAIT_FOR_MOVES_SECONDS = 30
 
 Write = Callable[[str | bytes], None]
 
 
-def read_ledger(folder: Path) -> dict[str, list[int]]:
-    """The checksums of each listed file, the newest last."""
-    entries: dict[str, list[int]] = {}
-    with suppress(OSError), (folder / LEDGER).open("rb") as file:
-        for line in file:
-            with suppress(ValueError, TypeError):  # A line that a crash tore.
-                name, checksum = json.loads(line)
-                _add_checksum(entries, name, checksum)
-    return entries
-
-
-def _add_checksum(entries: dict[str, list[int]], name: str, checksum: int) -> None:
-    """A file's last two checksums both count, since a crash may fall between the entry and the renaming."""
-    checksums = [*entries.get(name, []), checksum]
-    entries[name] = checksums[-2:]
+class _Change(NamedTuple):
+    name: str
+    checksum: int | None
+    """Of the new content. None removes the file."""
+    edited_checksum: int | None = None
+    """Of the user's version that the new content was merged with."""
 
 
 class OutputFolder:
@@ -46,89 +45,163 @@ class OutputFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._entries = read_ledger(path)
-        self._written: set[str] = set()
+        self._ledger = Ledger(path)
+        self._current: set[str] = set()
+        self._staged: list[_Change] | None = None
 
     def claim(self, names: Iterable[str]) -> None:
         """Refuses early, before any work is done, if one of the files is the user's."""
-        for name in names:
-            if not self._belongs_to_user(name):
-                continue
-            cause = "it was edited after segtrain wrote it" if name in self._entries else "segtrain did not write it"
+        for name in filter(self._ledger.belongs_to_user, names):
+            cause = "it was edited after segtrain wrote it" if name in self._ledger else "segtrain did not write it"
             raise SegtrainError(f"{self.path / name}: {cause}, so it is not replaced; move it, or choose another -o")
 
-    def _belongs_to_user(self, name: str) -> bool:
-        path = self.path / name
-        if not path.exists():
-            return False
-        if name not in self._entries or not path.is_file():
-            return True
-        if not name.endswith(_EDITABLE):
-            return False
-        return zlib.crc32(path.read_bytes()) not in self._entries[name]
+    def holds(self, prefix: str) -> bool:
+        """Whether a file that segtrain wrote under this name is still there."""
+        return any(name.startswith(prefix) and (self.path / name).exists() for name in self._ledger.names())
 
     @contextmanager
-    def open(self, name: str, durable: bool = True) -> Iterator[Write]:
-        """The file appears, whole, when the block ends."""
-        self.claim([name])
-        is_editable = name.endswith(_EDITABLE)
+    def open(self, name: str, durable: bool = True, edited_checksum: int | None = None) -> Iterator[Write]:
+        """The file appears, whole, when the block ends, or else when the `together` around it does.
+
+        With `edited_checksum`, it replaces that version of a file that the user has edited, and stays the user's.
+        """
+        if edited_checksum is None:
+            self.claim([name])
         checksum = 0
 
         def write(piece: str | bytes) -> None:
             nonlocal checksum
             data = piece.encode(errors="replace") if isinstance(piece, str) else piece
-            if is_editable:
-                checksum = zlib.crc32(data, checksum)
+            checksum = zlib.crc32(data, checksum)
             file.write(data)
 
-        with writing(self.path / name) as (file, partial):
+        folder = None if self._staged is None else self.path / _STAGING
+        with writing(self.path / name, folder) as (file, partial):
             yield write
             seal(file, durable)
-            self._record(name, checksum)
-            partial.replace(self.path / name)
+            self._current.add(name)
+            change = _Change(name, checksum, edited_checksum)
+            if self._staged is None:
+                self._move_into_place(partial, change)
+            else:
+                partial.replace(self._staged_file(len(self._staged)))
+                self._staged.append(change)
 
-    def write(self, name: str, content: str | bytes, durable: bool = True) -> None:
-        with self.open(name, durable) as write:
+    def write(self, name: str, content: str | bytes, durable: bool = True, edited_checksum: int | None = None) -> None:
+        with self.open(name, durable, edited_checksum) as write:
             write(content)
 
-    def _record(self, name: str, checksum: int) -> None:
-        self._written.add(name)
-        checksums = self._entries.get(name)
-        if checksums and checksums[-1] == checksum:
-            return
-        with (self.path / LEDGER).open("a", encoding="ascii") as ledger:
-            # The line end comes first, so that a torn line cannot spoil this one.
-            ledger.write("\n" + json.dumps([name, checksum]))
-        _add_checksum(self._entries, name, checksum)
+    def keep(self, name: str) -> None:
+        """Spares a file from `remove`."""
+        self._current.add(name)
 
     def remove(self, *prefixes: str) -> None:
         """Removes what earlier commands wrote under these names, unless the user has edited it."""
-        for name in self._entries.keys() - self._written:
-            if name.startswith(prefixes):
+        for name in self._ledger.names():
+            if name.startswith(prefixes) and name not in self._current:
                 self.discard(name)
 
     def discard(self, name: str) -> None:
-        """Removes one file, unless it is the user's or lies outside the folder."""
-        path = self.path / name
-        is_inside = path.resolve().is_relative_to(self.path.resolve())
-        if is_inside and not self._belongs_to_user(name):
-            path.unlink(missing_ok=True)
+        """Removes one file, unless it is the user's."""
+        if self._staged is not None:
+            self._staged.append(_Change(name, checksum=None))
+        elif self._is_inside(name) and not self._ledger.belongs_to_user(name):
+            (self.path / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """All that the block writes and removes takes effect when it ends, or none of it does."""
+        self._staged = []
+        try:
+            yield
+            with writing(self.path / _JOURNAL) as (file, partial):
+                file.write(json.dumps(self._staged).encode())
+                seal(file)
+                partial.replace(self.path / _JOURNAL)
+        finally:
+            self._staged = None
+            self.settle()
+
+    def settle(self) -> None:
+        """Carries out the journal, if there is one, and throws away all else that is staged."""
+        journal = self.path / _JOURNAL
+        if journal.is_file():
+            with damage_in(journal, f"delete the folder {journal.parent}, and run the last command again"):
+                changes = [_Change(*fields) for fields in json.loads(journal.read_bytes())]
+            for number, change in enumerate(changes):
+                if change.checksum is None:
+                    self.discard(change.name)
+                elif self._staged_file(number).exists() and self._may_replace(change):
+                    self._move_into_place(self._staged_file(number), change)
+            journal.unlink()
+        shutil.rmtree(self.path / _STAGING, ignore_errors=True)
+
+    def _staged_file(self, number: int) -> Path:
+        return self.path / _STAGING / str(number)
+
+    def _is_inside(self, name: str) -> bool:
+        return (self.path / name).resolve().is_relative_to(self.path.resolve())
+
+    def _may_replace(self, change: _Change) -> bool:
+        """An edit that was saved while the command ran wins."""
+        path = self.path / change.name
+        if ".." in Path(change.name).parts or Path(change.name).anchor:
+            return False
+        if change.edited_checksum is not None and path.is_file():
+            return file_checksum(path) == change.edited_checksum
+        return not self._ledger.belongs_to_user(change.name)
+
+    def _move_into_place(self, whole_file: Path, change: _Change) -> None:
+        path = self.path / change.name
+        try:
+            if change.checksum is not None and change.edited_checksum is None:
+                self._ledger.record(change.name, change.checksum)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            whole_file.replace(path)
+        except OSError as error:
+            raise write_error(path, error) from error
 
 
 @contextmanager
-def output_folder(path: Path) -> Iterator[OutputFolder]:
+def output_folder(path: Path, wait_seconds: float = 0) -> Iterator[OutputFolder]:
     """The operating system holds the lock, so it goes when the process does."""
-    lock = filelock.FileLock(path / f"{LEDGER}.lock")
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock.acquire(timeout=0)
-    except filelock.Timeout as error:
-        raise SegtrainError(f"{path}: another segtrain command is writing there; wait, or choose another -o") from error
-    except FileExistsError as error:
-        raise SegtrainError(f"{path}: it is a file, and the output is a folder; choose another -o") from error
-    except OSError as error:
-        raise write_error(path, error) from error
-    try:
-        yield OutputFolder(path)
-    finally:
-        lock.release()
+    new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
+    with ExitStack() as stack:
+        try:
+            path.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(path / _LOCK, timeout=wait_seconds))
+        except filelock.Timeout as error:
+            cause = "another segtrain command is writing there"
+            raise SegtrainError(f"{path}: {cause}; wait, or choose another -o") from error
+        except FileExistsError as error:
+            raise SegtrainError(f"{path}: it is a file, and the output is a folder; choose another -o") from error
+        except OSError as error:
+            raise write_error(path, error) from error
+        folder = OutputFolder(path)
+        try:
+            folder.settle()
+            yield folder
+        finally:
+            stack.close()
+            _remove_if_unused(new_folders)
+
+
+def _remove_if_unused(new_folders: list[Path]) -> None:
+    """From the output folder upwards, so that a command that refuses leaves nothing behind."""
+    with suppress(OSError):
+        for folder in new_folders:
+            if [entry.name for entry in folder.iterdir()] == [_LOCK]:
+                (folder / _LOCK).unlink()
+            folder.rmdir()
+
+
+def save_skipped(folder: OutputFolder, skipped: Iterable[Skipped]) -> None:
+    header = csv_line(Skipped._fields)
+    folder.write(SKIPPED, header + "".join(map(csv_line, skipped)))
+
+
+def finish_interrupted(path: Path) -> None:
+    """For a reader: a folder whose last command died between two of its moves is made whole first."""
+    if (path / _JOURNAL).is_file():
+        with output_folder(path, _WAIT_FOR_MOVES_SECONDS):
+            pass

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from segtrain.base.records import Skipped
 from segtrain.core import audio
-from segtrain.storage.folder import LEDGER, read_ledger
 from segtrain.storage.formats.lines import comparable_id
+from segtrain.storage.ledger import LEDGER, read_ledger
 
 AUDIO = (*sorted(audio.READABLE), *sorted(audio.UNREADABLE))
 """The suffixes of audio files, the readable ones first."""

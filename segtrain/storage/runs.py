@@ -8,12 +8,14 @@ from segtrain.base.settings import Settings
 from segtrain.base.statistics import AlignmentCounts, EpochFigures
 from segtrain.core.arrays import NamedArrays
 from segtrain.storage.files import csv_line, damage_in
-from segtrain.storage.folder import OutputFolder
-from segtrain.storage.manifests import fields_of, from_fields, parse_versioned, to_json
+from segtrain.storage.folder import OutputFolder, finish_interrupted
+from segtrain.storage.manifests import fields_of, from_fields, read_fields, to_manifest
 from segtrain.storage.tensors import load_arrays, save_arrays
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "run.json"
+NEXT_MANIFEST = "next-run.json"
+"""Of an unfinished run that will replace the finished one in its folder."""
 MODEL = "model.safetensors"
 CHECKPOINT = "checkpoint.safetensors"
 METRICS = "metrics.csv"
@@ -57,12 +59,14 @@ class RunRecord:
     init: str | None = None
     summary: RunSummary | None = None
     """Only a finished run has one."""
+    inputs: dict[str, str] | None = None
+    """A digest of each other thing that it learns from, by name. Format version 1 has none."""
 
-    def save(self, folder: OutputFolder) -> None:
+    def save(self, folder: OutputFolder, name: str = MANIFEST) -> None:
         fields = {"format": FORMAT} | fields_of(self)
         if self.summary:
             fields["summary"] = self.summary.stored()
-        folder.write(MANIFEST, to_json(fields, indent=1) + "\n")
+        folder.write(name, to_manifest(fields, indent=1))
 
 
 @dataclass
@@ -70,17 +74,22 @@ class PhaseState:
     """How far a phase before the main training has come."""
 
     record: RunRecord
-    """Of the run that it belongs to. That run's manifest is not written before the main training begins."""
+    """Of the run that it belongs to."""
     notes: dict[str, Any]
     arrays: NamedArrays
 
 
-def read_record(run: Path) -> RunRecord | None:
-    path = run / MANIFEST
+def latest_record(run: Path) -> RunRecord | None:
+    """Of the unfinished run, if there is one beside the finished one."""
+    return read_record(run, NEXT_MANIFEST) or read_record(run)
+
+
+def read_record(run: Path, name: str = MANIFEST) -> RunRecord | None:
+    finish_interrupted(run)
+    path = run / name
     if not path.is_file():
-        phases = phase_files(run)
-        return read_phase(phases[0]).record if phases else None
-    fields = parse_versioned(path.read_bytes(), path, FORMAT, RESTORE_OR_RETRAIN)
+        return None
+    fields = read_fields(path, FORMAT, RESTORE_OR_RETRAIN)
     with damage_in(path, RESTORE_OR_RETRAIN):
         if fields["summary"]:
             fields["summary"] = _with_facts_apart(dict(fields["summary"]))

@@ -149,7 +149,27 @@ def _nearest_key(key: str) -> str:
     return nearest
 
 
+def require_valid_values(entries: Entries) -> None:
+    """Each by itself, without the rules between the settings of a section."""
+    try:
+        Settings.model_validate(_nested(entries))
+    except pydantic.ValidationError as error:
+        for key, cause in _problems(error):
+            if key in entries:
+                raise entries[key].refusal(key, cause) from error
+
+
 def validated(entries: Entries) -> Settings:
+    try:
+        return Settings.model_validate(_nested(entries))
+    except pydantic.ValidationError as error:
+        (key, cause), *_ = _problems(error)
+        if key not in entries:  # Several settings of a section contradict each other.
+            raise SettingsError(f"{key} settings: {cause}") from error
+        raise entries[key].refusal(key, cause) from error
+
+
+def _nested(entries: Entries) -> dict[str, Any]:
     nested: dict[str, Any] = {}
     for key, entry in entries.items():
         section, _, name = key.rpartition(".")
@@ -157,13 +177,12 @@ def validated(entries: Entries) -> Settings:
             nested.setdefault(section, {})[name] = entry.value
         else:
             nested[name] = entry.value
-    try:
-        return Settings.model_validate(nested)
-    except pydantic.ValidationError as error:
-        problem, *_ = error.errors()
+    return nested
+
+
+def _problems(error: pydantic.ValidationError) -> Iterator[tuple[str, str]]:
+    """The key or section of each, and its cause."""
+    for problem in error.errors():
         section_and_name = problem["loc"][:2]
-        key = ".".join(map(str, section_and_name))
         cause = problem["msg"].removeprefix("Value error, ")
-        if key not in entries:  # Several settings of a section contradict each other.
-            raise SettingsError(f"{key} settings: {cause}") from error
-        raise entries[key].refusal(key, cause[0].lower() + cause[1:]) from error
+        yield ".".join(map(str, section_and_name)), cause[0].lower() + cause[1:]

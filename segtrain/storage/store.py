@@ -1,21 +1,27 @@
 """A dataset's data files. Each is named by its checksum and size, so it never changes and damage shows."""
 
+import errno
+import gc
 import re
+import weakref
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from segtrain.storage.checksums import file_checksum
 from segtrain.storage.files import PARTIAL, seal, writing
 
 _DATA_NAME = re.compile(r"[a-z]+-(?P<checksum>[0-9a-f]{8})-(?P<size>\d+)\.bin")
 _RECEIPT_NAME = re.compile(r"shard-[0-9a-f]{32}\.json")
-_READ_BYTES = 2**20
+
+# Windows can neither delete nor replace a file that is mapped, so this process keeps track of its maps.
+_live_maps: "weakref.WeakKeyDictionary[object, Path]" = weakref.WeakKeyDictionary()
 
 
 @dataclass
@@ -46,7 +52,8 @@ class Store:
             yield created
             seal(file)
             created.name = f"{kind}-{checksum:08x}-{size}.bin"
-            partial.replace(self.path / created.name)
+            if not self.is_whole(created.name, thorough=True):  # An equal file may be mapped.
+                partial.replace(self.path / created.name)
 
     def is_whole(self, name: str, thorough: bool) -> bool:
         """Whether the file has the size in its name and, if `thorough`, the checksum too."""
@@ -54,15 +61,24 @@ class Store:
         path = self.path / name
         if not match or not path.is_file() or path.stat().st_size != int(match["size"]):
             return False
-        with path.open("rb") as file:
-            if not thorough:
-                return True
-            return _checksum_of(file) == int(match["checksum"], 16)
+        if thorough:
+            return file_checksum(path) == int(match["checksum"], 16)
+        path.open("rb").close()  # One that may not be read is named now, and not when it is first used.
+        return True
 
     def map(self, name: str, dtype: DTypeLike, *row_shape: int) -> NDArray[Any]:
         """[rows, *row_shape]. Copy-on-write, so that torch takes it without a warning and the file stays as it is."""
-        is_empty = name.endswith("-0.bin")  # An empty file cannot be mapped.
-        flat = np.empty(0, dtype) if is_empty else np.memmap(self.path / name, dtype, mode="c")
+        if name.endswith("-0.bin"):  # An empty file cannot be mapped.
+            return np.empty((0, *row_shape), dtype)
+        path = self.path / name
+        try:
+            flat = np.memmap(path, dtype, mode="c")
+        except OSError as error:
+            if error.errno not in (errno.ENOMEM, errno.EINVAL):  # The second is what Windows gives.
+                raise
+            # The system reserves memory for every page that could be copied, and a read-only map needs none.
+            flat = np.memmap(path, dtype, mode="r")
+        _live_maps[flat.base] = path.absolute()
         return flat.reshape(-1, *row_shape)
 
     def write_receipt(self, key: str, text: str) -> None:
@@ -75,12 +91,20 @@ class Store:
     def receipt(self, key: str) -> Path:
         return self.path / f"shard-{key}.json"
 
+    def names(self) -> set[str]:
+        """Of the files that segtrain wrote."""
+        return {path.name for path in self.path.glob("*") if _is_store_file(path.name)}
+
     def keep_only(self, names: Iterable[str]) -> None:
-        """Removes the store's other files. Those that segtrain did not name stay."""
-        wanted = set(names)
-        for path in self.path.iterdir():
-            if _is_store_file(path.name) and path.name not in wanted:
+        """Removes the store's other files. One that is still in use stays until the next time."""
+        unwanted = {(self.path / name).absolute() for name in self.names().difference(names)}
+        if not unwanted.isdisjoint(_live_maps.values()):
+            gc.collect()
+        for path in unwanted.difference(_live_maps.values()):
+            with suppress(PermissionError):  # On Windows, another program has mapped it.
                 path.unlink()
+        with suppress(OSError):
+            self.path.rmdir()  # Only if it is empty.
 
 
 def _is_store_file(name: str) -> bool:
@@ -93,10 +117,3 @@ def _as_bytes(piece: bytes | NDArray[Any]) -> bytes | memoryview:
         return piece
     flat = np.ascontiguousarray(piece).reshape(-1)
     return flat.view(np.uint8).data
-
-
-def _checksum_of(file: BinaryIO) -> int:
-    checksum = 0
-    while piece := file.read(_READ_BYTES):
-        checksum = zlib.crc32(piece, checksum)
-    return checksum

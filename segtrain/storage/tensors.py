@@ -12,9 +12,9 @@ from segtrain.base.errors import SegtrainError
 from segtrain.core.arrays import NamedArrays
 from segtrain.storage.files import damage_in, damaged
 from segtrain.storage.folder import OutputFolder
-from segtrain.storage.manifests import parse_versioned, to_json
+from segtrain.storage.manifests import parse_versioned, require_known_settings, to_json
 
-FORMAT = 1
+FORMAT = 2
 
 _METADATA_KEY = "segtrain"
 
@@ -41,7 +41,9 @@ def load_arrays(path: Path, remedy: str) -> tuple[NamedArrays, dict[str, Any]]:
             raise damaged(path, remedy) from error
         if header["checksum"] != _checksum(arrays, header["notes"]):
             raise damaged(path, remedy)
-        return arrays, json.loads(header["notes"])
+        notes = json.loads(header["notes"])
+    require_known_settings(notes, path)
+    return arrays, notes
 
 
 def _checksum(arrays: NamedArrays, text: str) -> int:

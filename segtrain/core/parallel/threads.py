@@ -4,7 +4,7 @@ import itertools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from typing import Self, TypeVar
 
@@ -65,7 +65,7 @@ def _usable_cores() -> int:
 
 def shared_map(
     work: Callable[[int], _Result], count: int, group: ProcessGroup, progress: Progress, label: str
-) -> Iterator[_Result]:
+) -> Generator[_Result, None, None]:
     """`work` for each number below `count`, divided among the ranks and their cores. Every rank gets all, in order."""
     import torch  # Only the stages with a model come here.
 

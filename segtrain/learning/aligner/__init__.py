@@ -19,6 +19,14 @@ class AlignerTask(Task["AlignerModel"]):
     name = "aligner"
     verb = "align"
     writes_alignment = True
+    unused_settings = (
+        "decode",
+        "train.validation",
+        "train.contrast",
+        "augment.speed",
+        "model.heads",
+        "model.embedding",
+    )
 
     def problem_with(self, settings: "Settings") -> str | None:
         if settings.model.subsampling > 1 or settings.model.blocks:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 class RecognizerTask(Task["RecognizerModel"]):
     name = "recognizer"
     verb = "transcribe"
+    unused_settings = ("aligner", "text.lexicon", "train.contrast", "model.embedding")
 
     def model_class(self) -> type["RecognizerModel"]:
         from segtrain.learning.recognizer.model import RecognizerModel

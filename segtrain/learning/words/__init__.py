@@ -15,6 +15,7 @@ class WordsTask(Task["WordsModel"]):
     name = "words"
     verb = "embed"
     needs_segments = True
+    unused_settings = ("aligner", "decode", "text.lexicon")
 
     def model_class(self) -> type["WordsModel"]:
         from segtrain.learning.words.model import WordsModel

@@ -10,6 +10,7 @@ import numpy as np
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.settings import Settings
+from segtrain.base.wording import first_few
 from segtrain.core.arrays import Frames
 from segtrain.core.frontends import front_end_for
 from segtrain.core.text import Speller
@@ -18,17 +19,20 @@ from segtrain.stages.prep.cutting import Cutter
 from segtrain.stages.prep.extraction import Shard, read_receipt
 from segtrain.stages.prep.tallies import CorpusTally
 from segtrain.storage import dataset
+from segtrain.storage.alignments.times import AlignmentTimes
 from segtrain.storage.corpora import Corpus, nothing_usable
 from segtrain.storage.dataset import DatasetFiles, DatasetManifest, IndexRow
 from segtrain.storage.store import Store
+from segtrain.storage.times import WordTimes
 
 
 class Assembler:
-    def __init__(self, corpus: Corpus, store: Store, settings: Settings, cuts: bool) -> None:
+    def __init__(self, corpus: Corpus, store: Store, settings: Settings, cuts: bool, times: WordTimes | None) -> None:
         self._corpus = corpus
         self._store = store
         self._settings = settings
         self._cuts = cuts
+        self._aligned = times if isinstance(times, AlignmentTimes) else None
         self._needs_text = task_of(settings).needs_text
         self._front_end = front_end_for(settings.features)
         self._speller = Speller(settings.text)
@@ -39,6 +43,7 @@ class Assembler:
         self._skipped = list(corpus.skipped)
         self._uncut: list[Skipped] = []
         self._record_offset = 0
+        self._other_files: dict[str, None] = {}
 
     def assemble(self, shards: Sequence[Shard], progress: Progress) -> DatasetManifest:
         progress.start("Cutting segments" if self._cuts else "Indexing", len(self._corpus.utterances))
@@ -54,6 +59,9 @@ class Assembler:
             self._cutter.flush()
             if not self._tally.utterances:
                 raise nothing_usable(self._corpus.path, self._skipped)
+        if self._other_files:
+            cause = f"the times were made on other files than {first_few(list(self._other_files))}"
+            self._tally.warnings.insert(0, f"{cause}; align again, unless these are copies of the same recordings")
         return DatasetManifest(
             format=dataset.FORMAT,
             corpus=str(self._corpus.path.absolute()),
@@ -65,6 +73,9 @@ class Assembler:
             statistics=self._cutter.tally.statistics(),
             skipped=self._skipped,
             uncut=self._uncut,
+            receipts=[self._store.receipt(shard.key).name for shard in shards],
+            reading=self._corpus.reading,
+            guesses=self._corpus.guesses,
         )
 
     def _add_shard(self, shard: Shard) -> None:
@@ -90,10 +101,16 @@ class Assembler:
         dropped_frames = 0
         if not self._cuts:
             utterance = replace(utterance, words=())
+        elif self._aligned and self._aligned.is_outdated(utterance, sound):
+            utterance = replace(utterance, words=())
+            reason = f"{utterance.audio}: it has changed since it was aligned; align it again"
+            self._uncut.append(Skipped(utterance.id, reason))
         elif problem := self._cutter.problem(utterance, sound, len(frames)):
             self._uncut.append(Skipped(utterance.id, f"{utterance.audio}: {problem}"))
         else:
             dropped_frames = self._cutter.add(self._tally.utterances, utterance, frames)
+            if self._aligned and self._aligned.is_of_other_bytes(utterance, sound):
+                self._other_files[str(utterance.audio)] = None
 
         record = dataset.encode_record(utterance, sound)
         row = IndexRow(shard, first_frame, len(frames), self._record_offset, len(record), dropped_frames)

@@ -1,11 +1,10 @@
 """Extracts a corpus's frames into shards, on all cores and ranks, and reuses the shards that are up to date."""
 
 import hashlib
-import json
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
 from segtrain.base.errors import SegtrainError
@@ -17,12 +16,16 @@ from segtrain.core.frontends import front_end_for
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import Workers
 from segtrain.stages import compatibility
+from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.dataset import FORMAT
+from segtrain.storage.files import damaged
+from segtrain.storage.manifests import read_fields, to_manifest
 from segtrain.storage.store import Store
 
 _MEAN_UTTERANCES = 48
 _MOST_BYTES = 32 * 2**20
 _KEY_DIGITS = 32
+_REMEDY = "run segtrain prep again"
 
 
 @dataclass
@@ -66,9 +69,12 @@ def plan_shards(utterances: Sequence[Utterance], settings: Settings) -> Iterator
 
 
 def read_receipt(store: Store, shard: Shard) -> Receipt:
-    file, stored_entries = json.loads(store.receipt(shard.key).read_bytes())
-    receipt = Receipt(file, [])
-    for entry in stored_entries:
+    path = store.receipt(shard.key)
+    fields = read_fields(path, FORMAT, _REMEDY)
+    if fields.get("key") != shard.key:
+        raise damaged(path, _REMEDY)
+    receipt = Receipt(fields["file"], [])
+    for entry in fields["entries"]:
         if isinstance(entry, str):
             receipt.entries.append(entry)
         else:
@@ -98,7 +104,7 @@ def extract(store: Store, shards: Sequence[Shard], settings: Settings, group: Pr
 
 
 def _is_up_to_date(store: Store, shard: Shard) -> bool:
-    with suppress(OSError, ValueError, TypeError, LookupError):  # The receipt is missing or damaged.
+    with suppress(OSError, SegtrainError):  # The receipt is missing or damaged.
         receipt = read_receipt(store, shard)
         return len(receipt.entries) == len(shard.utterances) and store.is_whole(receipt.file, thorough=True)
     return False
@@ -115,5 +121,6 @@ def _extract_shard(store: Store, shard: Shard, reader: FrameReader, workers: Wor
                 entries.append(str(error))
                 continue
             file.append(frames)
-            entries.append((len(frames), astuple(sound)))
-    store.write_receipt(shard.key, json.dumps([file.name, entries]))
+            entries.append((len(frames), astuple(replace(sound, checksum=audio_checksum(utterance.audio)))))
+    fields = {"format": FORMAT, "key": shard.key, "file": file.name, "entries": entries}
+    store.write_receipt(shard.key, to_manifest(fields))

@@ -6,9 +6,12 @@ from typing import Any
 import jinja2
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
 from segtrain.base.settings import CorpusSettings
+from segtrain.base.wording import counted
 from segtrain.stages.report import alignment_page, dataset_page, run_page
 from segtrain.storage import runs
+from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment, find_alignment
 from segtrain.storage.alignments.times import read_times
 from segtrain.storage.dataset import StoredDataset, is_dataset
@@ -17,9 +20,47 @@ from segtrain.storage.folder import REPORT, output_folder
 _LONGEST_TEXT = 600
 
 
-def report(path: Path, settings: CorpusSettings, reference: Path | None = None) -> Path:
-    """The folder of `segtrain run` stands for its alignment."""
-    template, content = _choose_page(path, settings, reference)
+def report(
+    path: Path,
+    settings: CorpusSettings,
+    progress: Progress,
+    reference: Path | None = None,
+    corpus: Path | None = None,
+    keep_sound: bool = True,
+) -> Path:
+    """The folder of `segtrain run` stands for its alignment. `corpus` is where its recordings are now.
+
+    With `keep_sound`, it refuses to replace a page with one that has lost some of its audio.
+    """
+    if alignment := find_alignment(path):
+        reference_times = read_times(reference, settings, progress) if reference else None
+        for problem in reference_times.unreadable if reference_times else ():
+            progress.warn(problem)
+        content = alignment_page.content(StoredAlignment(alignment), reference_times, AudioFinder(corpus))
+        problems = [card.problem for card in content["cards"] if card.problem]
+        if problems and keep_sound:
+            _refuse_losing_sound(path / REPORT, len(content["cards"]) - len(problems), problems[0])
+        if problems:
+            progress.warn(f"{counted(len(problems), 'utterance')} without sound, as {problems[0]}")
+        return _write(path, "alignment.html", content)
+
+    if reference or corpus:
+        option = "--reference" if reference else "--corpus"
+        raise SegtrainError(f"{path}: {option} goes with an alignment folder, such as RUN/aligned; give that")
+    if record := runs.read_record(path):
+        return _write(path, "run.html", run_page.content(path, record))
+    if is_dataset(path):
+        return _write(path, "dataset.html", dataset_page.content(StoredDataset(path)))
+    cause = "it is not an alignment folder, a dataset or a run" if path.exists() else "there is no such folder"
+    raise SegtrainError(f"{path}: {cause}; give a folder that align, prep or train wrote")
+
+
+def _refuse_losing_sound(page: Path, sound_count: int, problem: str) -> None:
+    if page.is_file() and page.read_bytes().count(b"<audio ") > sound_count:
+        raise SegtrainError(f"{page} is not replaced by one with less sound, unless you delete it: {problem}")
+
+
+def _write(path: Path, template: str, content: dict[str, Any]) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__name__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
@@ -29,21 +70,6 @@ def report(path: Path, settings: CorpusSettings, reference: Path | None = None) 
     with output_folder(path) as folder:
         folder.write(REPORT, page)
     return path / REPORT
-
-
-def _choose_page(path: Path, settings: CorpusSettings, reference: Path | None) -> tuple[str, dict[str, Any]]:
-    """A template's name, and its variables."""
-    if alignment := find_alignment(path):
-        reference_times = read_times(reference, settings) if reference else None
-        return "alignment.html", alignment_page.content(StoredAlignment(alignment), reference_times)
-    if reference:
-        raise SegtrainError(f"{path}: --reference goes with an alignment folder, such as RUN/aligned; give that")
-    if record := runs.read_record(path):
-        return "run.html", run_page.content(path, record)
-    if is_dataset(path):
-        return "dataset.html", dataset_page.content(StoredDataset(path))
-    cause = "it is not an alignment folder, a dataset or a run" if path.exists() else "there is no such folder"
-    raise SegtrainError(f"{path}: {cause}; give a folder that align, prep or train wrote")
 
 
 def _brief(value: object) -> str:

@@ -3,15 +3,15 @@
 import heapq
 import itertools
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Span, Tier, Utterance
+from segtrain.base.records import Span, Tier
 from segtrain.core.audio import read_excerpt
 from segtrain.stages.report import media
+from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.times import WordTimes
@@ -61,7 +61,7 @@ class _Card(_Row):
     """Why it has no sound."""
 
 
-def content(alignment: StoredAlignment, reference: WordTimes | None) -> dict[str, Any]:
+def content(alignment: StoredAlignment, reference: WordTimes | None, finder: AudioFinder) -> dict[str, Any]:
     """The records are read several times, so that only the chosen ones are ever in memory."""
     candidates = []
     for number, record in enumerate(alignment.utterances()):
@@ -71,7 +71,7 @@ def content(alignment: StoredAlignment, reference: WordTimes | None) -> dict[str
     chosen = {candidate.number for candidate in worst + ordinary}
 
     records = [record for number, record in enumerate(alignment.utterances()) if number in chosen]
-    cards = _cards_that_fit(sorted(records, key=lambda record: record.confidence), reference)
+    cards = _cards_that_fit(sorted(records, key=lambda record: record.confidence), reference, finder)
     other_rows = (_row(record) for number, record in enumerate(alignment.utterances()) if number not in chosen)
     return {
         "counts": alignment.manifest.counts,
@@ -100,11 +100,11 @@ def _choose(ranked: list[_Candidate]) -> tuple[list[_Candidate], list[_Candidate
     return ranked[:worst_count], [ranked[rank] for rank in ranks]
 
 
-def _cards_that_fit(records: list[UtteranceRecord], reference: WordTimes | None) -> list[_Card]:
+def _cards_that_fit(records: list[UtteranceRecord], reference: WordTimes | None, finder: AudioFinder) -> list[_Card]:
     cards = []
     used_bytes = 0
     for record in records:
-        card = _card(record, reference)
+        card = _card(record, reference, finder)
         span_count = sum(len(tier.spans) for tier in card.tiers)
         used_bytes += len(repr(card)) + _MARKUP_BYTES_A_SPAN * span_count
         if used_bytes >= _CARD_BYTES:
@@ -118,7 +118,7 @@ def _row(record: UtteranceRecord) -> _Row:
     return _Row(record.id, record.status, record.confidence, record.reason, text[:_LONGEST_TEXT])
 
 
-def _card(record: UtteranceRecord, reference: WordTimes | None) -> _Card:
+def _card(record: UtteranceRecord, reference: WordTimes | None, finder: AudioFinder) -> _Card:
     is_excerpt = record.end - record.start > _EXCERPT_SECONDS
     start, end = _least_confident_excerpt(record) if is_excerpt else (record.start, record.end)
     tiers = [Tier("words", record.words), Tier("units", record.units)]
@@ -128,13 +128,18 @@ def _card(record: UtteranceRecord, reference: WordTimes | None) -> _Card:
 
     card = _Card(**vars(_row(record)), start=start, end=end, is_excerpt=is_excerpt, tiers=visible_tiers)
     try:
-        samples = media.for_listening(*read_excerpt(Path(record.audio), start, end))
+        channels, rate = read_excerpt(finder.audio_of(record), start, end)
     except SegtrainError as error:
         return replace(card, problem=str(error))
+    if record.channel and record.channel <= channels.shape[1]:
+        channels = channels[:, [record.channel - 1]]
+    samples = media.for_listening(channels, rate)
     return replace(card, sound=media.sound_url(samples), picture=media.spectrogram_url(samples))
 
 
 def _least_confident_excerpt(record: UtteranceRecord) -> tuple[float, float]:
+    if not record.words:  # The user has removed them all.
+        return record.start, record.start + _EXCERPT_SECONDS
     doubts = [1 - word.confidence for word in record.words]
     doubt_nearby = np.convolve(doubts, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS]
     middle = record.words[doubt_nearby.argmax()].middle
@@ -143,9 +148,7 @@ def _least_confident_excerpt(record: UtteranceRecord) -> tuple[float, float]:
 
 
 def _reference_words(record: UtteranceRecord, reference: WordTimes) -> list[Span]:
-    text = " ".join(word.label for word in record.words)
-    utterance = Utterance(record.id, record.recording, Path(record.audio), text, start=record.start, end=record.end)
-    return list(reference.attach(utterance).words)
+    return list(reference.attach(record.utterance).words)
 
 
 def _visible_part(tier: Tier, start: float, end: float) -> Tier:

@@ -6,15 +6,14 @@ from typing import Any, Self
 from segtrain.base.errors import SegtrainError
 from segtrain.base.statistics import EpochFigures
 from segtrain.learning.training.loop import Checkpoint
+from segtrain.stages.train.workspace import Workspace
 from segtrain.storage import runs
-from segtrain.storage.folder import OutputFolder
-from segtrain.storage.tensors import save_arrays
 
 
 class CheckpointWriter:
-    def __init__(self, folder: OutputFolder, tensorboard: bool) -> None:
-        self._folder = folder
-        self._board = _summary_writer(folder.path / runs.TENSORBOARD) if tensorboard else None
+    def __init__(self, workspace: Workspace, tensorboard: bool) -> None:
+        self._workspace = workspace
+        self._board = _summary_writer(workspace.path / runs.TENSORBOARD) if tensorboard else None
         self._epochs_logged = 0
 
     def __enter__(self) -> Self:
@@ -25,10 +24,10 @@ class CheckpointWriter:
             self._board.close()
 
     def save(self, checkpoint: Checkpoint) -> None:
-        save_arrays(self._folder, runs.CHECKPOINT, checkpoint.arrays, checkpoint.notes)
+        self._workspace.save_checkpoint(checkpoint)
         new_epochs = checkpoint.history[self._epochs_logged :]
         if new_epochs:
-            runs.save_metrics(self._folder, checkpoint.history)
+            self._workspace.save_metrics(checkpoint.history)
         for figures in new_epochs:
             self._plot(figures)
         self._epochs_logged = len(checkpoint.history)

@@ -2,9 +2,10 @@
 
 import json
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
-from segtrain.base.records import Alignment, Skipped, Sound, Span, Utterance
+from segtrain.base.records import Alignment, Sound, Span, Utterance
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.storage.manifests import fields_of
 
@@ -18,8 +19,11 @@ class AlignmentManifest:
     format: int
     counts: AlignmentCounts
     corpus: str
+    """The source that the folder began with, or that its model was last trained on."""
     units: str
     """The name of the tier below the words: `letters` or `phones`."""
+    records_checksum: int | None = None
+    """Format version 1 has none."""
 
 
 @dataclass
@@ -29,6 +33,10 @@ class Aligned:
     utterance: Utterance
     sound: Sound
     alignment: Alignment
+    source: str = ""
+    """The corpus or file that the command was given."""
+    unedited: Alignment | None = None
+    """What the model gave, if the user has changed it since."""
 
 
 @dataclass
@@ -44,6 +52,9 @@ class UtteranceRecord:
     audio: str
     words: list[Span]
     units: list[Span]
+    channel: int | None = None
+    audio_checksum: str = ""
+    source: str = ""
 
     @classmethod
     def of(cls, aligned: Aligned) -> Self:
@@ -61,22 +72,48 @@ class UtteranceRecord:
             audio=str(utterance.audio),
             words=alignment.words,
             units=alignment.units,
+            channel=utterance.channel,
+            audio_checksum=aligned.sound.checksum,
+            source=aligned.source,
         )
 
+    @property
+    def alignment(self) -> Alignment:
+        return Alignment(self.words, self.units, self.confidence, self.reason)
 
-def encode_record(record: UtteranceRecord | Skipped) -> str:
-    if isinstance(record, Skipped):
-        return json.dumps({"id": record.id, "status": SKIPPED, "reason": record.reason}) + "\n"
+    @property
+    def utterance(self) -> Utterance:
+        text = " ".join(word.label for word in self.words)
+        audio = Path(self.audio)
+        return Utterance(self.id, self.recording, audio, text, self.speaker, self.start, self.end, channel=self.channel)
+
+    def as_aligned(self) -> Aligned:
+        """A record does not say how long its whole recording is, or at what rate it was sampled."""
+        sound = Sound(self.end - self.start, recording_seconds=0, sample_rate=0, checksum=self.audio_checksum)
+        return Aligned(self.utterance, sound, self.alignment, self.source)
+
+
+@dataclass
+class SkippedRecord:
+    id: str
+    reason: str
+    source: str = ""
+
+
+def encode_record(record: UtteranceRecord | SkippedRecord) -> str:
     fields = fields_of(record)
+    if isinstance(record, SkippedRecord):
+        return json.dumps(fields | {"status": SKIPPED}) + "\n"
     for key in _SPAN_LISTS:
         fields[key] = [(span.label, span.start, span.end, span.confidence) for span in fields[key]]
     return json.dumps(fields) + "\n"
 
 
-def decode_record(line: bytes) -> UtteranceRecord | Skipped:
-    fields = json.loads(line)
+def decode_record(line: bytes, usual_source: str) -> UtteranceRecord | SkippedRecord:
+    """In format version 1, a folder has one source, which its records do not name."""
+    fields = {"source": usual_source} | json.loads(line)
     if fields["status"] == SKIPPED:
-        return Skipped(fields["id"], fields["reason"])
+        return SkippedRecord(fields["id"], fields["reason"], fields["source"])
     for key in _SPAN_LISTS:
         fields[key] = [Span(*span) for span in fields[key]]
     return UtteranceRecord(**fields)

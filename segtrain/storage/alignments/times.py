@@ -1,19 +1,122 @@
 """Word times from wherever a user points: an alignment folder, or files of times."""
 
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
+from segtrain.base.progress import Progress
+from segtrain.base.records import Sound, Span, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.base.wording import counted, first_few
 from segtrain.storage import runs
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.reader import doubtful_ids
+from segtrain.storage.alignments.reader import StoredAlignment, alignment_behind, doubtful_ids
+from segtrain.storage.alignments.records import UtteranceRecord
+from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, read_time_files
 
+_SAME_LENGTH_SECONDS = 0.08  # Another codec pads the same speech by up to this much.
 
-def read_times(path: Path, settings: CorpusSettings) -> WordTimes:
+
+class _AlignedAudio(NamedTuple):
+    path: Path
+    checksum: str
+    whole_seconds: float | None
+    """None if it was aligned in parts."""
+
+
+@dataclass
+class AlignmentTimes(WordTimes):
+    """These also know each word's utterance, and the audio that it was timed on."""
+
+    utterances: dict[tuple[str, str], tuple[Span, ...]] = field(default_factory=dict)
+    """By recording and id."""
+    edited: set[tuple[str, str]] = field(default_factory=set)
+    """The utterances whose words the user has changed."""
+    audio: dict[str, _AlignedAudio] = field(default_factory=dict)
+    folder: Path = Path()
+
+    def attach(self, utterance: Utterance) -> Utterance:
+        attached = super().attach(utterance)
+        words = self.utterances.get(_key(utterance))
+        if words is None:
+            return attached
+        return replace(attached, words=words, text=utterance.text or " ".join(word.label for word in words))
+
+    def is_edited(self, utterance: Utterance) -> bool:
+        return _key(utterance) in self.edited
+
+    def is_of_other_bytes(self, utterance: Utterance, sound: Sound) -> bool:
+        """Whether its audio is not the very file that was aligned. It may be a converted or cleaned copy."""
+        aligned = self.audio.get(comparable_id(utterance.recording))
+        return bool(aligned and aligned.checksum and sound.checksum and aligned.checksum != sound.checksum)
+
+    def is_outdated(self, utterance: Utterance, sound: Sound) -> bool:
+        """Whether the file has been replaced since, or has another length."""
+        aligned = self.audio.get(comparable_id(utterance.recording))
+        if aligned is None:
+            return False
+        if self.is_of_other_bytes(utterance, sound) and aligned.path.resolve() == utterance.audio.resolve():
+            return True
+        if aligned.whole_seconds is None or utterance.id != utterance.recording:
+            return False
+        return abs(aligned.whole_seconds - sound.seconds) > _SAME_LENGTH_SECONDS
+
+
+def _key(utterance: Utterance | UtteranceRecord) -> tuple[str, str]:
+    return comparable_id(utterance.recording), comparable_id(utterance.id)
+
+
+def read_times(path: Path, settings: CorpusSettings, progress: Progress | None = None) -> WordTimes:
+    """From an alignment folder, an aligner's run, a CTM, TextGrid, ELAN or .wrd file, or a folder of them."""
+    progress = progress or Progress()
+    folder = alignment_behind(path)
+    times = _folder_times(StoredAlignment(folder), progress) if folder else _file_times(path, settings, progress)
+    for line in times.reading:
+        progress.note(line)
+    return times
+
+
+def _file_times(path: Path, settings: CorpusSettings, progress: Progress) -> WordTimes:
+    """A copy of an alignment folder's CTM file or TextGrids may have come without its records."""
     for folder in (path, path / runs.ALIGNED, layout.within_results(path)):
         if (folder / layout.CTM).is_file():
-            return read_times(folder / layout.CTM, settings)
+            if (folder / layout.TEXTGRIDS).is_dir():
+                progress.warn(f"{folder / layout.TEXTGRIDS} is not read; to use it in place of {layout.CTM}, name it")
+            return _file_times(folder / layout.CTM, settings, progress)
     times = read_time_files(path, settings)
     if path.name in (layout.CTM, layout.TEXTGRIDS):
         times.doubtful = doubtful_ids(path.parent)
+    return times
+
+
+def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTimes:
+    times = AlignmentTimes(
+        dict(alignment.edited_ctm or {}), doubtful=doubtful_ids(alignment.path), folder=alignment.path
+    )
+    conflicts = []
+    for recording in alignment.recordings():
+        name = comparable_id(recording.name)
+        times.recordings[name] = [word for record in recording.utterances for word in record.words]
+        for record, unedited in zip(recording.utterances, recording.unedited):
+            times.utterances[_key(record)] = tuple(record.words)
+            if record.words != unedited.words:
+                times.edited.add(_key(record))
+            whole_seconds = record.end - record.start if record.id == record.recording else None
+            times.audio[name] = _AlignedAudio(Path(record.audio), record.audio_checksum, whole_seconds)
+        if recording.has_conflict:
+            conflicts.append(name)
+    for words in times.recordings.values():
+        words.sort(key=lambda word: word.start)
+
+    times.reading = [f"Word times: {counted(len(times.recordings), 'recording')} in {alignment.path}"]
+    if times.edited:
+        times.reading[0] += f", with your edits to {first_few(sorted({name for name, _ in times.edited}))}"
+    if conflicts:
+        progress.warn(f"{layout.CTM} and the TextGrids of {first_few(conflicts)} were both edited; the TextGrids count")
+    if others := alignment.other_annotations(times.audio):
+        remedy = "save an edit under the name that the TextGrid had"
+        progress.warn(
+            f"not read, since no aligned recording has its name: {first_few(list(map(str, others)))}; {remedy}"
+        )
     return times

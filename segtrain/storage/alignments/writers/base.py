@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from segtrain.base.progress import Progress
-from segtrain.base.records import Skipped
-from segtrain.storage.alignments.records import Aligned
+from segtrain.storage.alignments.reader import StoredRecording
+from segtrain.storage.alignments.records import Aligned, SkippedRecord
 from segtrain.storage.folder import OutputFolder
 
 
@@ -21,11 +21,24 @@ class Destination:
     progress: Progress
 
 
+@dataclass
+class Recording:
+    utterances: Sequence[Aligned]
+    earlier: StoredRecording | None = None
+    """What the folder had for it."""
+    is_kept: bool = False
+    """Whether it was not aligned again, so that its own files can stay."""
+
+    @property
+    def name(self) -> str:
+        return self.utterances[0].utterance.recording
+
+
 class Writer:
     """A subclass overrides the steps that it needs."""
 
     output: ClassVar[str]
-    """Its file, or its folder with a final slash. What an earlier command left there is removed."""
+    """Its file, or its folder with a final slash. What an earlier command left there is removed, unless it is kept."""
 
     def __init__(self, destination: Destination, open_files: ExitStack) -> None:
         self.destination = destination
@@ -35,14 +48,14 @@ class Writer:
         """Those that are known before anything is aligned."""
         return ()
 
-    def add_recording(self, utterances: Sequence[Aligned]) -> None:
-        for aligned in utterances:
+    def add_recording(self, recording: Recording) -> None:
+        for aligned in recording.utterances:
             self.add_utterance(aligned)
 
     def add_utterance(self, aligned: Aligned) -> None:
         pass
 
-    def add_skipped(self, skipped: Skipped) -> None:
+    def add_skipped(self, skipped: SkippedRecord) -> None:
         pass
 
     def finish(self) -> None:

@@ -2,13 +2,15 @@
 
 import io
 import re
+from collections.abc import Iterator
 
 import soundfile
 
+from segtrain.base.records import Span, Utterance
 from segtrain.core.audio import read_excerpt
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import Aligned
-from segtrain.storage.alignments.writers.base import Writer
+from segtrain.storage.alignments.writers.base import Recording, Writer
 
 _ASCII_NON_ALPHANUMERIC = re.compile(r"[\x00-/:-@\[-`{-\x7f]")
 _LONGEST_LABEL = 40
@@ -17,13 +19,26 @@ _LONGEST_LABEL = 40
 class ClipWriter(Writer):
     output = "clips/"
 
-    def add_utterance(self, aligned: Aligned) -> None:
+    def add_recording(self, recording: Recording) -> None:
+        for aligned in recording.utterances:
+            must_be_cut = not recording.is_kept or (aligned.unedited and aligned.utterance.audio.exists())
+            for name, word in self._clips_of(aligned):
+                if must_be_cut:
+                    self._write_clip(name, word, aligned.utterance)
+                else:
+                    self.destination.folder.keep(name)
+
+    def _clips_of(self, aligned: Aligned) -> Iterator[tuple[str, Span]]:
         folder_name = self.output + layout.file_name(aligned.utterance.id)
         for number, word in enumerate(aligned.alignment.words, 1):
-            if not any(map(str.isalnum, word.label)):
-                continue
-            samples, rate = read_excerpt(aligned.utterance.audio, word.start, word.end)
-            clip = io.BytesIO()
-            soundfile.write(clip, samples.clip(-1, 1), rate, "PCM_16", format="WAV")
-            label = _ASCII_NON_ALPHANUMERIC.sub("", word.label)[:_LONGEST_LABEL]
-            self.destination.folder.write(f"{folder_name}/{number:03d}_{label}.wav", clip.getvalue(), durable=False)
+            if any(map(str.isalnum, word.label)):
+                label = _ASCII_NON_ALPHANUMERIC.sub("", word.label)[:_LONGEST_LABEL]
+                yield f"{folder_name}/{number:03d}_{label}.wav", word
+
+    def _write_clip(self, name: str, word: Span, utterance: Utterance) -> None:
+        samples, rate = read_excerpt(utterance.audio, word.start, word.end)
+        if utterance.channel and utterance.channel <= samples.shape[1]:
+            samples = samples[:, utterance.channel - 1]
+        clip = io.BytesIO()
+        soundfile.write(clip, samples.clip(-1, 1), rate, "PCM_16", format="WAV")
+        self.destination.folder.write(name, clip.getvalue(), durable=False)

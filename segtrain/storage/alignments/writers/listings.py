@@ -1,11 +1,11 @@
 """The outputs that list a whole corpus in one file."""
 
-from collections.abc import Sequence
+import zlib
+from dataclasses import replace
 
-from segtrain.base.records import Skipped
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.records import SKIPPED, Aligned, UtteranceRecord, encode_record
-from segtrain.storage.alignments.writers.base import SingleFileWriter
+from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
+from segtrain.storage.alignments.writers.base import Recording, SingleFileWriter
 from segtrain.storage.files import csv_line
 from segtrain.storage.formats.lines import format_ctm
 from segtrain.storage.manifests import fields_of, to_json
@@ -13,21 +13,27 @@ from segtrain.storage.manifests import fields_of, to_json
 
 class RecordWriter(SingleFileWriter):
     output = layout.RECORDS
+    checksum = 0
 
     def add_utterance(self, aligned: Aligned) -> None:
-        self.write(encode_record(UtteranceRecord.of(aligned)))
+        of_model = replace(aligned, alignment=aligned.unedited or aligned.alignment)
+        self._add_line(encode_record(UtteranceRecord.of(of_model)))
 
-    def add_skipped(self, skipped: Skipped) -> None:
-        self.write(encode_record(skipped))
+    def add_skipped(self, skipped: SkippedRecord) -> None:
+        self._add_line(encode_record(skipped))
+
+    def _add_line(self, line: str) -> None:
+        self.checksum = zlib.crc32(line.encode(), self.checksum)
+        self.write(line)
 
 
 class CtmWriter(SingleFileWriter):
     output = layout.CTM
 
-    def add_recording(self, utterances: Sequence[Aligned]) -> None:
-        words = [word for aligned in utterances for word in aligned.alignment.words]
+    def add_recording(self, recording: Recording) -> None:
+        words = [word for aligned in recording.utterances for word in aligned.alignment.words]
         words.sort(key=lambda word: word.start)
-        self.write(format_ctm(utterances[0].utterance.recording, words))
+        self.write(format_ctm(recording.name, words))
 
 
 class UtteranceTableWriter(SingleFileWriter):
@@ -38,7 +44,7 @@ class UtteranceTableWriter(SingleFileWriter):
     def add_utterance(self, aligned: Aligned) -> None:
         self._add_row(fields_of(UtteranceRecord.of(aligned)))
 
-    def add_skipped(self, skipped: Skipped) -> None:
+    def add_skipped(self, skipped: SkippedRecord) -> None:
         self._add_row({"id": skipped.id, "status": SKIPPED, "confidence": 0.0, "reason": skipped.reason})
 
     def _add_row(self, cells: dict[str, object]) -> None:
@@ -63,7 +69,9 @@ class JsonWriter(SingleFileWriter):
     _separator = "\n"
 
     def add_utterance(self, aligned: Aligned) -> None:
-        self.write(self._separator + to_json(UtteranceRecord.of(aligned), ensure_ascii=False))
+        fields = fields_of(UtteranceRecord.of(aligned))
+        del fields["audio_checksum"], fields["source"]
+        self.write(self._separator + to_json(fields, ensure_ascii=False))
         self._separator = ",\n"
 
     def finish(self) -> None:

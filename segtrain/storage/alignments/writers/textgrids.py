@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Alignment, Tier, Utterance
+from segtrain.base.records import Tier
 from segtrain.storage import tiers
 from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.edits import EditedTextGrid
 from segtrain.storage.alignments.records import Aligned
-from segtrain.storage.alignments.writers.base import Writer
+from segtrain.storage.alignments.writers.base import Recording, Writer
 from segtrain.storage.formats.textgrid import format_textgrid
 
 
@@ -17,44 +18,59 @@ class TextGridWriter(Writer):
 
     @classmethod
     def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
-        return map(cls._file_name, recordings)
+        return map(layout.textgrid_name, recordings)
 
-    @classmethod
-    def _file_name(cls, recording: str) -> str:
-        return f"{cls.output}{layout.file_name(recording)}.TextGrid"
+    def add_recording(self, recording: Recording) -> None:
+        folder = self.destination.folder
+        name = layout.textgrid_name(recording.name)
+        if recording.is_kept:
+            folder.keep(name)
+            return
+        seconds = max(aligned.sound.recording_seconds for aligned in recording.utterances)
+        earlier = recording.earlier
+        if earlier is None or earlier.textgrid is None:
+            all_tiers = self._with_new_tiers(self._users_tiers(recording), recording.utterances)
+            folder.write(name, format_textgrid(all_tiers, seconds), durable=False)
+        elif self._tiers_of(recording.utterances) == self._tiers_of(earlier.as_aligned()):
+            folder.keep(name)
+        else:
+            users_tiers = _without_own_tiers(earlier.textgrid, (record.speaker for record in earlier.utterances))
+            all_tiers = self._with_new_tiers(users_tiers, recording.utterances)
+            text = format_textgrid(all_tiers, max(seconds, earlier.textgrid.seconds))
+            folder.write(name, text, edited_checksum=earlier.textgrid.checksum)
 
-    def add_recording(self, utterances: Sequence[Aligned]) -> None:
-        first = utterances[0].utterance
-        new_tiers = self._new_tiers(utterances)
-        taken_names = {tier.name for tier in new_tiers}
+    def _with_new_tiers(self, users_tiers: list[Tier], utterances: Sequence[Aligned]) -> list[Tier]:
+        new_tiers = self._tiers_of(utterances)
+        taken_names = {tier.name.casefold() for tier in new_tiers}
         kept_tiers = []
-        for tier in self._users_tiers(first):
-            if tier.name in taken_names:
+        for tier in users_tiers:
+            if tier.name.strip().casefold() in taken_names:
                 tier = replace(tier, name=tier.name + tiers.DISPLACED)
             kept_tiers.append(tier)
-        seconds = max(aligned.sound.recording_seconds for aligned in utterances)
-        text = format_textgrid(kept_tiers + new_tiers, seconds)
-        self.destination.folder.write(self._file_name(first.recording), text, durable=False)
+        return kept_tiers + new_tiers
 
-    def _new_tiers(self, utterances: Sequence[Aligned]) -> list[Tier]:
+    def _tiers_of(self, utterances: Sequence[Aligned]) -> list[Tier]:
         """Words and units for each speaker."""
-        by_speaker: dict[str, list[Alignment]] = {}
+        prefixes = layout.tier_prefixes(aligned.utterance.speaker for aligned in utterances)
+        word_tiers = {speaker: Tier(prefix + layout.WORD_TIER, []) for speaker, prefix in prefixes.items()}
+        unit_tiers = {speaker: Tier(prefix + self.destination.unit_tier, []) for speaker, prefix in prefixes.items()}
         for aligned in utterances:
-            by_speaker.setdefault(aligned.utterance.speaker, []).append(aligned.alignment)
-        new_tiers = []
-        for speaker, alignments in by_speaker.items():
-            prefix = f"{speaker} - " if len(by_speaker) > 1 else ""
-            words = [word for alignment in alignments for word in alignment.words]
-            units = [unit for alignment in alignments for unit in alignment.units]
-            new_tiers.append(Tier(prefix + "words", words))
-            new_tiers.append(Tier(prefix + self.destination.unit_tier, units))
-        return new_tiers
+            word_tiers[aligned.utterance.speaker].spans.extend(aligned.alignment.words)
+            unit_tiers[aligned.utterance.speaker].spans.extend(aligned.alignment.units)
+        return [tier for speaker in prefixes for tier in (word_tiers[speaker], unit_tiers[speaker])]
 
-    def _users_tiers(self, utterance: Utterance) -> list[Tier]:
-        if utterance.annotation is None:
+    def _users_tiers(self, recording: Recording) -> list[Tier]:
+        annotation = next(filter(None, (aligned.utterance.annotation for aligned in recording.utterances)), None)
+        if annotation is None:
             return []
         try:
-            return tiers.read_tiers(utterance.annotation, self.destination.encoding)
+            return tiers.read_tiers(annotation, self.destination.encoding)
         except SegtrainError as error:
             self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
             return []
+
+
+def _without_own_tiers(textgrid: EditedTextGrid, speakers: Iterable[str]) -> list[Tier]:
+    prefixes = layout.tier_prefixes(speakers).values()
+    own = {id(tier) for prefix in prefixes for tier in textgrid.tiers_of_speaker(prefix)}
+    return [tier for tier in textgrid.tiers if id(tier) not in own]

@@ -1,0 +1,144 @@
+"""A dataset in the making. Its files join the store beside the earlier dataset's, which is whole until `publish`."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from segtrain.base.errors import DamagedError, SegtrainError, WriteError
+from segtrain.base.progress import Progress
+from segtrain.base.settings import Settings
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.learning.tasks import task_of
+from segtrain.stages.outputs import SETTINGS, rank_zero_folder
+from segtrain.stages.prep.assembly import Assembler
+from segtrain.stages.prep.extraction import Shard, extract, plan_shards
+from segtrain.stages.reading import tell_how_read
+from segtrain.storage import dataset
+from segtrain.storage.alignments.times import read_times
+from segtrain.storage.corpora import Corpus, read_corpus
+from segtrain.storage.dataset import DatasetManifest
+from segtrain.storage.folder import REPORT, SKIPPED, OutputFolder, save_skipped
+from segtrain.storage.manifests import read_fields, to_json, to_manifest
+from segtrain.storage.settings import to_yaml
+from segtrain.storage.store import Store
+from segtrain.storage.times import WordTimes
+
+STATISTICS = "statistics.json"
+
+_NAMED_WARNINGS = 10
+
+
+class Draft:
+    def __init__(
+        self, path: Path, folder: OutputFolder | None, settings: Settings, group: ProcessGroup, progress: Progress
+    ) -> None:
+        """`folder` is `path`, on rank 0."""
+        self._path = path
+        self._folder = folder
+        self._settings = settings
+        self._group = group
+        self._progress = progress
+        self._store = Store(path)
+        self._earlier = _earlier_fields(path / dataset.MANIFEST)
+        self._lasting_files = self._store.names()
+        self._shards: list[Shard] = []
+        self._warned: set[str] = set()
+        self.reused = 0
+
+    @property
+    def replaces_dataset(self) -> bool:
+        return bool(self._earlier)
+
+    def build(
+        self, corpus_path: Path, times_path: Path | None = None, cut: bool = True, strict: bool = False
+    ) -> DatasetManifest:
+        """Without `cut`, word times are left out."""
+        times = self._read_times(times_path) if times_path else None
+        corpus = read_corpus(corpus_path, self._settings.corpus, times, need_text=task_of(self._settings).needs_text)
+        if not self._shards:
+            tell_how_read(corpus, strict, self._progress)
+        has_times = any(utterance.words for utterance in corpus.utterances)
+        if times and times_path and not has_times:
+            raise times.mismatch(times_path, corpus.utterances[0])
+
+        self._extract(corpus)
+        manifest = None
+        if self._folder:
+            assembler = Assembler(corpus, self._store, self._settings, cut and has_times, times)
+            manifest = assembler.assemble(self._shards, self._progress)
+            self._warn_once(manifest.summary.warnings)
+        built = self._group.broadcast(manifest)
+        assert built is not None
+        if times and built.uncut and not built.statistics:
+            raise SegtrainError(f"{times_path}: none of its times can be used, as for {built.uncut[0].reason}")
+        return built
+
+    def _read_times(self, path: Path) -> WordTimes:
+        times = read_times(path, self._settings.corpus, self._progress)
+        self._warn_once(times.unreadable)
+        return times
+
+    def _warn_once(self, warnings: list[str]) -> None:
+        for warning in list(dict.fromkeys(warnings))[:_NAMED_WARNINGS]:
+            if warning not in self._warned:
+                self._progress.warn(warning)
+            self._warned.add(warning)
+
+    def _extract(self, corpus: Corpus) -> None:
+        self._shards = list(plan_shards(corpus.utterances, self._settings))
+        # Machines may see different change times on a shared disk, so rank 0's keys hold for all.
+        for shard, key in zip(self._shards, self._group.broadcast([shard.key for shard in self._shards])):
+            shard.key = key
+        self.reused = extract(self._store, self._shards, self._settings, self._group, self._progress)
+
+    def publish(self, manifest: DatasetManifest) -> None:
+        """`manifest` is the one that was built last."""
+        if self._folder is None:
+            return
+        self._name_what_goes(manifest)
+        files = {*manifest.shards, *vars(manifest.files).values(), *manifest.receipts}
+        with self._folder.together():
+            self._folder.write(dataset.MANIFEST, to_manifest(manifest))
+            self._folder.write(SETTINGS, to_yaml(manifest.settings))
+            save_skipped(self._folder, manifest.skipped + manifest.uncut)
+            figures = {"corpus": manifest.summary, "segments": manifest.statistics}
+            self._folder.write(STATISTICS, to_json(figures, indent=1, ensure_ascii=False) + "\n")
+            self._folder.remove(REPORT)
+        self._lasting_files = files
+        self.clear_up()
+
+    def _name_what_goes(self, manifest: DatasetManifest) -> None:
+        if self._earlier.get("statistics") and not manifest.statistics:
+            self._progress.warn(f"{self._path} had word segments, and now has none; give --times again to cut them")
+        earlier_corpus = str(self._earlier.get("corpus", manifest.corpus))
+        if Path(earlier_corpus).resolve() != Path(manifest.corpus).resolve() and Path(earlier_corpus).exists():
+            self._progress.warn(f"{self._path} was made from {earlier_corpus}, and now holds only {manifest.corpus}")
+
+    def clear_up(self) -> None:
+        """Removes the files that have joined the store and were not published."""
+        if self._folder:
+            self._store.keep_only(self._lasting_files)
+
+
+@contextmanager
+def drafting(path: Path, settings: Settings, group: ProcessGroup, progress: Progress) -> Iterator[Draft]:
+    """A refusal takes back what the draft has added. After an interruption it stays, to be reused."""
+    with rank_zero_folder(path, group, [dataset.MANIFEST, SETTINGS, SKIPPED, STATISTICS]) as folder:
+        draft = Draft(path, folder, settings, group, progress)
+        try:
+            yield draft
+        except WriteError:
+            raise
+        except SegtrainError as error:
+            traceback.clear_frames(error.__traceback__)  # Their variables keep the store's files mapped.
+            draft.clear_up()
+            raise
+
+
+def _earlier_fields(manifest: Path) -> dict[str, Any]:
+    """Of the dataset about to be replaced. A damaged one is simply written anew, but a newer one is refused."""
+    with suppress(FileNotFoundError, DamagedError):
+        return read_fields(manifest, dataset.FORMAT, remedy="")
+    return {}

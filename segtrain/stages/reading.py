@@ -1,0 +1,37 @@
+"""Says how a corpus was read, and holds a command to --strict."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.records import Skipped
+from segtrain.base.wording import counted
+
+_NAMED_GUESSES = 10
+
+
+class Account(Protocol):
+    """A corpus, or the manifest of a dataset that was made from one."""
+
+    reading: list[str]
+    guesses: list[str]
+
+
+def tell_how_read(account: Account, strict: bool, progress: Progress) -> None:
+    for line in account.reading:
+        progress.note(line)
+    for guess in account.guesses[:_NAMED_GUESSES]:
+        progress.warn(guess)
+    if len(account.guesses) > _NAMED_GUESSES:
+        progress.warn(f"there are {len(account.guesses) - _NAMED_GUESSES} more guesses like these")
+    if strict and account.guesses:
+        raise SegtrainError(f"--strict allows no guess that may drop speech: {account.guesses[0]}")
+
+
+def require_none_skipped(skipped: Sequence[Skipped], output: Path) -> None:
+    """For --strict, before earlier results are replaced. A new folder is written first, since it lists them all."""
+    if skipped:
+        count = counted(len(skipped), "skipped input")
+        raise SegtrainError(f"{output} stays as it was, because of --strict and {count}, as in {skipped[0].reason}")

@@ -1,0 +1,59 @@
+"""Digests of what a training learns from besides its settings and its dataset's frames and transcripts."""
+
+from pathlib import Path
+
+from segtrain.base.progress import Progress
+from segtrain.base.settings import Settings
+from segtrain.learning.model import Model
+from segtrain.learning.tasks import task_of
+from segtrain.stages import compatibility
+from segtrain.stages.choices import Choices
+from segtrain.stages.training_data import StoredTrainingData
+from segtrain.storage.checksums import digest_of, file_checksum
+from segtrain.storage.dataset import StoredDataset
+from segtrain.storage.models import find_model
+from segtrain.storage.runs import RunRecord
+
+# Runs store these names, and messages show them.
+_LEXICON = "the lexicon"
+_CORRECTIONS = "the corrected times"
+_INITIAL_MODEL = "the model to adapt"
+_WORD_LABELS = "the labels of the word segments"
+
+
+def input_digests(data: StoredTrainingData, settings: Settings, init: Path | None, run: Path) -> dict[str, str]:
+    """Of their content, so that saving a file again changes nothing."""
+    task = task_of(settings)
+    digests = {}
+    if task.uses("text.lexicon") and settings.text.lexicon:
+        digests[_LEXICON] = digest_of(data.lexicon())
+    if task.uses("aligner.corrected") and settings.aligner.corrected:
+        digests[_CORRECTIONS] = digest_of(data.corrected_times(run))
+    if task.needs_segments:
+        digests[_WORD_LABELS] = digest_of([word.label for _, word in data.timed_words()])
+    if init:
+        digests[_INITIAL_MODEL] = f"{file_checksum(find_model(init)):08x}"
+    return digests
+
+
+def changed_inputs(
+    finished: RunRecord, model: Model, dataset: StoredDataset, choices: Choices, init: Path | None, run: Path
+) -> str:
+    """A file that has gone, and that this command does not name, is no change to a finished run."""
+    settings = finished.settings
+    recorded = dict(finished.inputs or {})
+    if finished.inputs is None and model.speller.lexicon:  # Format version 1, where only the model's copy can tell.
+        recorded[_LEXICON] = digest_of(model.speller.lexicon)
+
+    corrected = settings.aligner.corrected
+    if corrected and not corrected.exists() and "aligner.corrected" not in choices.entries:
+        settings = settings.model_copy(update={"aligner": settings.aligner.model_copy(update={"corrected": None})})
+    if init and finished.init and find_model(init).samefile(find_model(run)):
+        init = None  # The finished model has taken the place of the one that it was adapted from.
+    found = input_digests(StoredTrainingData(dataset, settings, model, Progress()), settings, init, run)
+
+    if finished.inputs is None:
+        if _INITIAL_MODEL in found and not finished.init:
+            return "it was not adapted from a model"
+        found = {name: digest for name, digest in found.items() if name in recorded}
+    return compatibility.inputs_against_inputs(found, {name: recorded.get(name, "") for name in found})

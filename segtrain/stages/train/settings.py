@@ -1,0 +1,54 @@
+"""A training's settings: from the run that it resumes, or from its dataset and the model that it adapts."""
+
+from pathlib import Path
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.settings import Settings, TextSettings
+from segtrain.learning.model import Model
+from segtrain.stages import compatibility
+from segtrain.stages.choices import Choices
+from segtrain.stages.loading import require_same_frames
+from segtrain.storage.dataset import StoredDataset
+from segtrain.storage.runs import RunRecord
+
+
+def training_settings(
+    choices: Choices, dataset: StoredDataset, earlier: RunRecord | None, initial: Model | None, init: Path | None
+) -> Settings:
+    if earlier:
+        settings = choices.resolve(earlier.settings)
+    elif initial and init:
+        settings = _adapting_settings(choices, dataset, initial)
+    else:
+        settings = choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+    if initial and init:
+        _require_adaptable(initial, init, settings, dataset)
+    if differences := compatibility.training_against_dataset(settings, dataset.settings):
+        cause = f"it was made with other settings ({differences})"
+        raise SegtrainError(f"{dataset.path}: {cause}; run prep with them first")
+    return settings
+
+
+def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model) -> Settings:
+    """The model gives its task and its network, and its spelling rules unless the dataset has its own."""
+    if choices.task not in (None, initial.settings.task):
+        return choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+    from_dataset = Choices.of(initial.settings.task).resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+    from_model: dict[str, object] = {
+        "model": initial.settings.model,
+        "aligner": initial.settings.aligner.model_copy(update={"corrected": None}),
+    }
+    if from_dataset.text == TextSettings():
+        from_model["text"] = initial.settings.text
+    return choices.resolve(from_dataset.model_copy(update=from_model))
+
+
+def _require_adaptable(initial: Model, init: Path, settings: Settings, dataset: StoredDataset) -> None:
+    if settings.task != initial.settings.task:
+        cause = f"its task is {initial.settings.task}, and --init cannot turn that into {settings.task}"
+        raise SegtrainError(
+            f"{init}: {cause}; leave --init out, or give it a run that was trained with -c {settings.task}"
+        )
+    require_same_frames(initial, init, dataset)
+    if differences := compatibility.training_against_initial_model(settings, initial.settings):
+        raise SegtrainError(f"{init}: its network has another shape ({differences}); leave these settings out")

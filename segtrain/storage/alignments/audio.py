@@ -1,0 +1,37 @@
+"""Finds the audio that an alignment's times were made on, also after the corpus has moved."""
+
+from pathlib import Path
+
+from segtrain.base.errors import SegtrainError
+from segtrain.storage.alignments.records import UtteranceRecord
+from segtrain.storage.checksums import audio_checksum
+from segtrain.storage.listing import Listing
+
+
+class AudioFinder:
+    def __init__(self, corpus: Path | None) -> None:
+        """`corpus` is the new place of the folder, table or file that was aligned."""
+        if corpus and not corpus.exists():
+            raise SegtrainError(f"{corpus}: there is no such folder or file; check the path")
+        self._listing = Listing(corpus if corpus.is_dir() else corpus.parent) if corpus else None
+
+    def audio_of(self, record: UtteranceRecord) -> Path:
+        candidates = [path for path in (self._in_new_place(record), Path(record.audio)) if path and path.is_file()]
+        for path in candidates:
+            if record.audio_checksum in ("", audio_checksum(path)):
+                return path
+        if candidates:
+            raise SegtrainError(f"{candidates[0]}: it has changed since it was aligned; align it again")
+        where = f", nor below {self._listing.root}" if self._listing else ""
+        raise SegtrainError(f"{record.audio}: it is no longer there{where}; give the corpus's new place with --corpus")
+
+    def _in_new_place(self, record: UtteranceRecord) -> Path | None:
+        if self._listing is None:
+            return None
+        # The longest end of the old path that leads to a file. The path may have been written on Windows.
+        parts = record.audio.replace("\\", "/").split("/")
+        for first in range(1, len(parts)):
+            path = self._listing.root.joinpath(*parts[first:])
+            if path.is_file():
+                return path
+        return self._listing.locate(record.recording, self._listing.root)

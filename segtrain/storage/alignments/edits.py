@@ -1,0 +1,136 @@
+"""What a user has changed in an alignment folder's TextGrids or its CTM file.
+
+The records keep what the model gave. An edit is whatever differs from them, so it needs no record of its own, and
+deleting a TextGrid undoes it.
+"""
+
+import bisect
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
+
+from segtrain.base import limits
+from segtrain.base.errors import SegtrainError
+from segtrain.base.records import Span, Tier
+from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.records import UtteranceRecord
+from segtrain.storage.files import read_text
+from segtrain.storage.formats.lines import format_ctm, parse_ctm
+from segtrain.storage.formats.textgrid import format_textgrid, parse_textgrid
+
+_DECIMALS = 6  # Other programs round the times that they save.
+_Key = tuple[str, float, float]
+
+
+@dataclass
+class EditedTextGrid:
+    path: Path
+    checksum: int
+    tiers: list[Tier]
+
+    @classmethod
+    def read(cls, path: Path, checksum: int) -> "EditedTextGrid":
+        text = read_text(path, limits.ANNOTATION_BYTES, None)
+        return cls(path, checksum, parse_textgrid(text, str(path)))
+
+    @property
+    def seconds(self) -> float:
+        return max((span.end for tier in self.tiers for span in tier.spans), default=0.0)
+
+    def tier(self, *names: str) -> Tier | None:
+        """The tier of intervals that has the first of these names."""
+        for name in names:
+            matches = [tier for tier in self.tiers if not tier.points and _plain(tier.name) == _plain(name)]
+            if any(tier.spans != matches[0].spans for tier in matches):
+                raise SegtrainError(f"{self.path}: two different tiers are called {name!r}; rename the one not to use")
+            if matches:
+                return matches[0]
+        return None
+
+    def tiers_of_speaker(self, prefix: str) -> tuple[Tier, Tier | None]:
+        """The words, and the letters or phones unless the user has removed them."""
+        words = self.tier(prefix + layout.WORD_TIER)
+        if words is None:
+            remedy = "give the tier its name back, or move the file away"
+            raise SegtrainError(f"{self.path}: it has no tier {prefix + layout.WORD_TIER!r} any more; {remedy}")
+        # A user's own tier of phones stands above the one that segtrain wrote.
+        unit_tiers = filter(None, (self.tier(prefix + name) for name in layout.UNIT_TIERS))
+        return words, max(unit_tiers, key=self.tiers.index, default=None)
+
+
+def _plain(name: str) -> str:
+    return name.strip().casefold()
+
+
+def with_textgrid_edits(records: Sequence[UtteranceRecord], textgrid: EditedTextGrid) -> list[UtteranceRecord]:
+    """`records` are those of one recording."""
+
+    def as_written(spans: list[Span]) -> list[Span]:
+        (tier,) = parse_textgrid(format_textgrid([Tier("", spans)], textgrid.seconds), "")
+        return tier.spans
+
+    edited = {}
+    for speaker, prefix in layout.tier_prefixes(record.speaker for record in records).items():
+        own = [record for record in records if record.speaker == speaker]
+        word_tier, unit_tier = textgrid.tiers_of_speaker(prefix)
+        words = _edited_spans(own, attrgetter("words"), word_tier.spans, as_written)
+        units = _edited_spans(own, attrgetter("units"), unit_tier.spans if unit_tier else [], as_written)
+        for record, own_words, own_units in zip(own, words, units):
+            edited[record.id] = replace(record, words=own_words, units=own_units)
+    return [edited[record.id] for record in records]
+
+
+def with_ctm_edits(records: Sequence[UtteranceRecord], lines: Sequence[Span]) -> list[UtteranceRecord]:
+    """`records` and `lines` are those of one recording."""
+
+    def as_written(spans: list[Span]) -> list[Span]:
+        return parse_ctm(format_ctm("id", spans), "").get("id", [])
+
+    words = _edited_spans(records, attrgetter("words"), lines, as_written)
+    return [replace(record, words=own_words) for record, own_words in zip(records, words)]
+
+
+def _edited_spans(
+    records: Sequence[UtteranceRecord],
+    spans_of: Callable[[UtteranceRecord], list[Span]],
+    found: Sequence[Span],
+    as_written: Callable[[list[Span]], list[Span]],
+) -> list[list[Span]]:
+    """Each record's spans: its own if the file has them as they were written, and otherwise the file's."""
+    stored = list(map(spans_of, records))
+    owners = {_key(span): number for number, spans in enumerate(stored) for span in spans}
+    expected_shares = _shared_out(as_written(list(itertools.chain(*stored))), records, owners)
+    found_shares = _shared_out(found, records, owners)
+
+    edited = []
+    for own, expected, share in zip(stored, expected_shares, found_shares):
+        if list(map(_key, share)) == list(map(_key, expected)):
+            edited.append(own)
+            continue
+        unchanged = {_key(span): span for span in own}  # These keep the model's confidence.
+        edited.append([unchanged.get(_key(span), Span(*_key(span))) for span in share])
+    return edited
+
+
+def _key(span: Span) -> _Key:
+    return " ".join(span.label.split()), round(span.start, _DECIMALS), round(span.end, _DECIMALS)
+
+
+def _shared_out(spans: Sequence[Span], records: Sequence[UtteranceRecord], owners: dict[_Key, int]) -> list[list[Span]]:
+    """The labelled spans of each record, in order. One that has been changed goes to the nearest."""
+    by_start = sorted(range(len(records)), key=lambda number: records[number].start)
+    starts = [records[number].start for number in by_start]
+
+    def nearest(time: float) -> int:
+        following = bisect.bisect(starts, time)
+        neighbours = by_start[max(0, following - 1) : following + 1]
+        return min(neighbours, key=lambda number: max(records[number].start - time, time - records[number].end))
+
+    shares: list[list[Span]] = [[] for _ in records]
+    for span in sorted(spans, key=lambda span: span.start):
+        if span.label.strip():
+            owner = owners.get(_key(span))
+            shares[nearest(span.middle) if owner is None else owner].append(span)
+    return shares

@@ -1,0 +1,45 @@
+"""What tells whether a file or a value is still the same."""
+
+import functools
+import hashlib
+import json
+import zlib
+from pathlib import Path
+
+_READ_BYTES = 2**20
+_AUDIO_BLOCK_BYTES = 2**16
+_AUDIO_BLOCKS = 256
+_DIGEST_DIGITS = 32
+
+
+def file_checksum(path: Path) -> int:
+    checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(_READ_BYTES):
+            checksum = zlib.crc32(piece, checksum)
+    return checksum
+
+
+def audio_checksum(path: Path) -> str:
+    """Empty if the file cannot be read. Of a large file it reads blocks at even steps, so that video stays cheap."""
+    try:
+        status = path.stat()
+        return _sampled_checksum(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    except OSError:
+        return ""
+
+
+@functools.lru_cache(maxsize=64)  # A recording's utterances ask in turn.
+def _sampled_checksum(path: Path, size: int, *_change_times: int) -> str:
+    step = max(_AUDIO_BLOCK_BYTES, size // _AUDIO_BLOCKS)
+    checksum = 0
+    with path.open("rb") as file:
+        for offset in range(0, size, step):
+            file.seek(offset)
+            checksum = zlib.crc32(file.read(_AUDIO_BLOCK_BYTES), checksum)
+    return f"{checksum:08x}-{size}"
+
+
+def digest_of(value: object) -> str:
+    """Of a value that is made of JSON's types."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:_DIGEST_DIGITS]

@@ -248,7 +248,8 @@ def test_ids_that_differ_only_in_an_escape_get_a_textgrid_each(aligner, tmp_path
     copies = shutil.copytree(tmp_path / "out/textgrids", tmp_path / "copies")
     assert len(list(copies.iterdir())) == 2
     run("prep", folder, "-o", tmp_path / "dataset", "--times", copies)
-    assert len(cut_ends(tmp_path / "dataset", "x%3Ay")) == len(text_of(SECOND).split()) != len(text_of(FIRST).split())
+    for name, words in ctm(tmp_path / "out").items():
+        assert cut_ends(tmp_path / "dataset", name) == [word.end for word in words]
 
 
 @pytest.mark.parametrize(

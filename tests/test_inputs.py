@@ -13,7 +13,7 @@ from segtrain.base.records import Span
 from segtrain.storage import runs
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.formats.lines import format_ctm
-from tests.helpers import FIRST, NAMES, QUICK, REFERENCE, ctm, move_end, refusal, run, write
+from tests.helpers import FIRST, NAMES, QUICK, REFERENCE, ctm, move_end, refusal, run, text_of, write
 from tests.test_crashes import failing_at
 
 SECOND = NAMES[1]
@@ -88,11 +88,8 @@ def test_corrections_that_merge_words_or_cannot_be_met_are_named(corpus, tmp_pat
     merged = [Span("The_ferry", first.start, second.end), *rest]
     squeezed = [Span(word.label, 0.5 + number / 50, 0.52 + number / 50) for number, word in enumerate(truth[SECOND])]
     # Two utterances in one recording, of which only one is right.
-    write(
-        corpus / "text",
-        f"merged {' '.join(word.label for word in truth[FIRST])}\nright x\nsqueezed "
-        + " ".join(word.label for word in squeezed),
-    )
+    *all_but_last, last = text_of(FIRST).split()
+    write(corpus / "text", f"merged {' '.join(all_but_last)}\nright {last}\nsqueezed {text_of(SECOND)}\n")
     write(corpus / "wav.scp", f"a {FIRST}.wav\nb {SECOND}.wav\n")
     write(corpus / "segments", f"merged a 0 {rest[-1].start}\nright a {rest[-1].start} -1\nsqueezed b 0 -1\n")
     corrected = write_ctm(tmp_path / "corrected.ctm", a=merged, b=squeezed, c=rest)

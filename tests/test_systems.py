@@ -19,9 +19,9 @@ OPEN_WITH_LITTLE_MEMORY = """
 import re, resource, sys
 from segtrain import load_dataset
 used = 1024 * int(re.search(r"VmData:\\s*(\\d+)", open("/proc/self/status").read())[1])
-resource.setrlimit(resource.RLIMIT_DATA, (used + 8 * 2**20, -1))
+resource.setrlimit(resource.RLIMIT_DATA, (used + 6 * 2**20, -1))
 dataset = load_dataset(sys.argv[1])
-print(dataset.segments.nbytes > 16 * 2**20, dataset.words[-1]["segment"].shape)
+print(dataset.segments.nbytes > 12 * 2**20, dataset.words[-1]["segment"].shape)
 """
 SIGNAL_DURING_IMPORT = """
 import runpy, signal, sys

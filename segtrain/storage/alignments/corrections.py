@@ -16,7 +16,9 @@ from segtrain.base.settings import Settings
 from segtrain.base.wording import first_few
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Speller
+from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.times import AlignmentTimes, read_times
+from segtrain.storage.formats.lines import comparable_id
 
 _MET_WITHIN_FRAMES = 2.5  # Half a frame of rounding, a frame of slack, and the lag that is taken off every edge.
 
@@ -41,10 +43,12 @@ class Corrections:
     def match(self, utterances: Iterable[tuple[Utterance, Sound, int]]) -> None:
         """Each comes with its frame count. The corrections that fit none are named."""
         unused: dict[str, list[str]] = defaultdict(list)
-        matched_words: set[tuple[str, float, float]] = set()
+        matched: dict[str, set[Span]] = defaultdict(set)
         for utterance, sound, frame_count in utterances:
             attached = self._times.attach(utterance).words
-            matched_words.update((word.label, word.start, word.end) for word in attached)
+            name = comparable_id(utterance.recording)
+            for known_as in {name, layout.file_name(name)}:
+                matched[known_as].update(attached)
             words = [word for word in attached if self._speller.is_word(word.label)]
             if not words:
                 continue
@@ -56,7 +60,7 @@ class Corrections:
             if isinstance(self._times, AlignmentTimes) and self._times.is_edited(utterance):
                 self._edited_ids.append(utterance.id)
         for recording, words in self._times.recordings.items():
-            if any((word.label, word.start, word.end) not in matched_words for word in words):
+            if not matched[recording].issuperset(words):
                 unused["no utterance of the dataset has that id and those times"].append(recording)
 
         problems = [f"those of {first_few(names)}, because {problem}" for problem, names in unused.items()]

@@ -33,7 +33,8 @@ class CtmWriter(SingleFileWriter):
     def add_recording(self, recording: Recording) -> None:
         words = [word for aligned in recording.utterances for word in aligned.alignment.words]
         words.sort(key=lambda word: word.start)
-        self.write(format_ctm(recording.name, words))
+        # A user may have merged words, and a space would end the field.
+        self.write(format_ctm(recording.name, (replace(word, label=word.label.replace(" ", "_")) for word in words)))
 
 
 class UtteranceTableWriter(SingleFileWriter):

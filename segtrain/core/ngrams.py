@@ -2,9 +2,11 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
+
+import numpy as np
 
 START = "<s>"
 END = "</s>"
@@ -52,6 +54,36 @@ class Ngrams:
         """The vocabulary, without the special symbols."""
         unigrams = [ngram for ngram in self.scores if len(ngram) == 1]
         return [word for (word,) in unigrams if word not in (START, END, UNLISTED)]
+
+    def merged(self, key: Callable[[str], str]) -> Self:
+        """Words with one key become one word. Its probability is their sum, and as a history it is their mixture."""
+        spellings: dict[Words, list[Words]] = defaultdict(list)
+        for ngram in self.scores:
+            spellings[tuple(map(key, ngram))].append(ngram)
+
+        model = type(self)(scores={}, backoffs={})
+        for ngram, originals in spellings.items():
+            first = originals[0]
+            histories = self._mixture(spellings.get(ngram[:-1], [first[:-1]]))
+            last_words = spellings.get(ngram[-1:], [first[-1:]])
+            terms = [weight + self.score(history, word) for history, weight in histories for (word,) in last_words]
+            model.scores[ngram] = _log_sum(terms)
+            if any(original in self.backoffs for original in originals):
+                terms = [weight + self.backoffs.get(history, 0) for history, weight in self._mixture(originals)]
+                model.backoffs[ngram] = _log_sum(terms)
+        return model
+
+    def _mixture(self, histories: list[Words]) -> list[tuple[Words, float]]:
+        """Each history with the logarithm of its share in their total probability."""
+        if len(histories) == 1:
+            return [(histories[0], 0.0)]
+        joint = [sum(self.score(words[:at], word) for at, word in enumerate(words)) for words in histories]
+        total = _log_sum(joint)
+        return [(history, score - total) for history, score in zip(histories, joint)]
+
+
+def _log_sum(terms: list[float]) -> float:
+    return terms[0] if len(terms) == 1 else float(np.logaddexp.reduce(terms))
 
 
 def _followers_by_history(counts: Mapping[str, int], order: int) -> dict[Words, dict[str, int]]:

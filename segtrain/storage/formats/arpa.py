@@ -21,7 +21,7 @@ def read_arpa(path: Path, encoding: str) -> Ngrams:
 
 
 def parse_arpa(text: str, name: str) -> Ngrams:
-    """The file's base-10 logarithms become natural ones."""
+    """The file's base-10 logarithms become natural ones, and words that differ only in case become one."""
     model = Ngrams(scores={}, backoffs={})
     order = None
     for number, line in numbered_lines(text):
@@ -29,7 +29,7 @@ def parse_arpa(text: str, name: str) -> Ngrams:
         if heading:
             order = int(heading["order"])
         elif line == "\\end\\" and model.scores:
-            return model
+            return model.merged(fold)
         elif order is not None:
             _add_entry(model, line, order, f"{name}:{number}")
     raise SegtrainError(f"{name}: it is not a whole ARPA file, from \\data\\ to \\end\\; give the plain text form")
@@ -41,8 +41,11 @@ def _add_entry(model: Ngrams, line: str, order: int, place: str) -> None:
     has_backoff = len(fields) == order + 1
     if len(fields) != order and not has_backoff:
         raise SegtrainError(f"{place}: expected a probability and {order} words; build the model again")
-    ngram = tuple(map(fold, fields[:order]))
-    log_probability = log_probability.replace("-inf", _LOG10_OF_ZERO)
-    model.scores[ngram] = parse_number(log_probability, place) * _LN_10
+    ngram = tuple(fields[:order])
+    model.scores[ngram] = _natural_logarithm(log_probability, place)
     if has_backoff:
-        model.backoffs[ngram] = parse_number(fields[-1], place) * _LN_10
+        model.backoffs[ngram] = _natural_logarithm(fields[-1], place)
+
+
+def _natural_logarithm(field: str, place: str) -> float:
+    return parse_number(field.replace("-inf", _LOG10_OF_ZERO), place) * _LN_10

@@ -1,5 +1,6 @@
 """Pronunciation lexicons, as CMUdict and the Montreal Forced Aligner write them."""
 
+import itertools
 import re
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from segtrain.core.text import Lexicon, fold
 from segtrain.storage.files import numbered_lines, read_text
 
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
-_PROBABILITY = re.compile(r"\d*[.,]\d+([eE]-?\d+)?")
-_NUMERIC_COLUMN = re.compile(r"[\d.,]+")
+_DECIMAL = re.compile(r"\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+")
+_NUMBER = re.compile(rf"\d+|{_DECIMAL.pattern}")
+_TRAILING_COMMENT = re.compile(r"\s#(\s|[^\W\d]).*")
+_MFA_NUMBERS = 4  # The probabilities of the pronunciation and of silence after it, and two corrections.
 _SPREADSHEET_ROW = re.compile(r"[^\s,;]+[,;]\S")
 _COMMENT_PREFIXES = (";;;", "# ", "##")
 _NOT_SPEECH = ("spn", "sil")
@@ -28,9 +31,13 @@ def parse_lexicon(text: str, name: str) -> Lexicon:
     if spreadsheet_rows > len(lines) / 2:
         raise SegtrainError(f"{name}: its columns are separated by commas or semicolons; save it with tabs")
 
+    entries = {number: _split_entry(line) for number, line in lines}
+    all_have_probabilities = _all_have_probabilities(list(entries.values()))
     lexicon: Lexicon = {}
-    for number, line in lines:
-        word, pronunciation = _parse_entry(line)
+    for number, (word, columns) in entries.items():
+        fields = " ".join(columns).split()
+        first_phone = max(_count_probabilities(columns, fields), int(all_have_probabilities))
+        pronunciation = " ".join(fields[first_phone:])
         if not pronunciation:
             raise SegtrainError(f"{name}:{number}: {word[:40]!r} has no phones; add them, or remove the line")
         if pronunciation in _NOT_SPEECH:
@@ -44,22 +51,36 @@ def parse_lexicon(text: str, name: str) -> Lexicon:
     return lexicon
 
 
-def _parse_entry(line: str) -> tuple[str, str]:
-    """The word, and its phones joined by spaces."""
-    entry, _, _comment = line.partition(" # ")
-    word, *fields = entry.split()
-    phones = fields[_count_probability_columns(line) :]
-    while phones and _PROBABILITY.fullmatch(phones[0]):
-        del phones[0]
-    return word, " ".join(phones)
+def _split_entry(line: str) -> tuple[str, list[str]]:
+    """The word, which may hold spaces if a tab ends it, and the columns after it."""
+    entry = _TRAILING_COMMENT.sub("", line)
+    first, *columns = [column.strip() for column in entry.split("\t") if column.strip()]
+    word, *rest = first.split()
+    # CMUdict puts two spaces after its words, and Kaldi one before a probability.
+    ends_at_space = not columns or "  " in first or any(map(_DECIMAL.fullmatch, rest))
+    if rest and ends_at_space:
+        return word, [" ".join(rest), *columns]
+    return " ".join([word, *rest]), columns
 
 
-def _count_probability_columns(line: str) -> int:
-    """X-SAMPA has phones that are digits, so a whole number is a probability only in a column of its own."""
-    middle_columns = line.split("\t")[1:-1]
-    if middle_columns == ["1"]:
-        return 1
-    # In a line without spaces, the tabs may be what separates the phones.
-    if " " in line and all(map(_NUMERIC_COLUMN.fullmatch, middle_columns)):
-        return len(middle_columns)
-    return 0
+def _all_have_probabilities(entries: list[tuple[str, list[str]]]) -> bool:
+    first_fields = {columns[0].split()[0] if columns else "" for _word, columns in entries}
+    fractions = first_fields - {"1"}
+    return bool(fractions) and all(map(_DECIMAL.fullmatch, fractions))
+
+
+def _count_probabilities(columns: list[str], fields: list[str]) -> int:
+    """X-SAMPA has phones that are digits, so a whole number is a probability only where the layout shows it."""
+    middle_columns = columns[:-1]
+    if middle_columns and all(map(_NUMBER.fullmatch, middle_columns)):
+        # Without spaces in the last column, the tabs may be what separates the phones.
+        has_mfa_shape = middle_columns == ["1"] or len(middle_columns) == _MFA_NUMBERS
+        if has_mfa_shape or " " in columns[-1]:
+            return len(middle_columns)
+    numbers = list(itertools.takewhile(_NUMBER.fullmatch, fields))
+    decimal_places = [place for place, number in enumerate(numbers, 1) if _DECIMAL.fullmatch(number)]
+    if not decimal_places:
+        return 0
+    if len(numbers) >= _MFA_NUMBERS and len(fields) > _MFA_NUMBERS:
+        return max(_MFA_NUMBERS, *decimal_places)
+    return max(decimal_places)

@@ -1,14 +1,27 @@
 """Every setting, with its range. The defaults are the aligner's, and also complete settings saved by older releases."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+    model_validator,
+)
 
 Layout = Literal["auto", "folder", "kaldi", "librispeech", "timit", "ljspeech", "table", "nemo"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
+SPEAKER_FIELD = "{speaker}"
+
 _DEFAULT_FRONT_END = "mfcc"
+_SUFFIX = re.compile(r"[^/\\*?\x00-\x1f]*[^/\\*?\x00-\x20.]")
+_CHARACTER_COUNT = re.compile(r"[1-9][0-9]{0,2}")
 
 
 class Section(BaseModel):
@@ -21,7 +34,28 @@ class CorpusSettings(Section):
     encoding: str = "utf-8"
     channel: int | None = Field(default=None, ge=1)
     transcript_suffix: str | None = None
-    speaker_from_name: str | None = None
+    speaker_from_name: str | None = Field(default=None, coerce_numbers_to_str=True)
+
+    @field_validator("transcript_suffix")
+    @classmethod
+    def _as_ending(cls, suffix: str | None) -> str | None:
+        if suffix is None:
+            return None
+        if not _SUFFIX.fullmatch(suffix):
+            raise ValueError("give what follows the recording's name, as in .mb or _trans.txt")
+        return f".{suffix}" if suffix[0].isalnum() else suffix
+
+    @field_validator("speaker_from_name")
+    @classmethod
+    def _count_or_pattern(cls, part: str | None) -> str | None:
+        if part is None or _CHARACTER_COUNT.fullmatch(part):
+            return part
+        before, field, after = part.partition(SPEAKER_FIELD)
+        if not field or set(before + after) & set("{}/\\"):
+            raise ValueError("give a number of characters, or a file's name with one {speaker}, as in *_{speaker}_*")
+        if before.endswith("*") or after.startswith("*"):
+            raise ValueError("put the character that separates them between * and {speaker}")
+        return part
 
 
 class TextSettings(Section):

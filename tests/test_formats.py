@@ -73,7 +73,7 @@ def test_a_cut_textgrid_names_the_line():
 def test_elan_tiers_take_their_parents_times():
     expected = [
         Tier("Ana", [Span("one & two", 0.1, 0.5)]),
-        Tier("English", [Span("a gloss", 0.1, 0.5)], dependent=True),
+        Tier("English", [Span("a gloss", 0.1, 0.5)], dependent=True, parent="Ana"),
     ]
     assert parse_elan(ELAN, "a") == expected
     with pytest.raises(SegtrainError, match="DOCTYPE"):

@@ -27,7 +27,13 @@ class Tier:
     spans: list[Span]
     points: bool = False
     dependent: bool = False
-    """An ELAN tier that hangs on another, as translations do."""
+    """An ELAN tier without times of its own, as translations are."""
+    parent: str = ""
+    """The name of the ELAN tier that it hangs on."""
+    participant: str = ""
+    linguistic_type: str = ""
+    controlled: bool = False
+    """Its labels come from a controlled vocabulary."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,12 @@
 """The files below a folder, without litter and without segtrain's own output."""
 
+import bisect
 import functools
+import itertools
 import os
 from collections import Counter
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from segtrain.base.records import Skipped
@@ -17,6 +19,7 @@ AUDIO = (*sorted(audio.READABLE), *sorted(audio.UNREADABLE))
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
 _HIDDEN_PREFIXES = (".", "~$")  # The second marks Microsoft Office's lock files.
+_ENDING_SEPARATORS = "._-"
 
 
 def stem(name: str) -> str:
@@ -56,7 +59,10 @@ class Listing:
     def __init__(self, root: Path, own_output: bool = False, names: list[str] | None = None) -> None:
         self.root = root.absolute()
         self.unreadable: list[Skipped] = []
-        self.names = sorted(self._walk(own_output)) if names is None else names
+        self.not_text: dict[str, str] = {}
+        """The message for each file that could not be read in the search for a table or a manifest."""
+        self.is_whole_folder = names is None
+        self.names = sorted(self._walk(own_output) if names is None else names)
 
     def _walk(self, own_output: bool) -> Iterator[str]:
         in_ledgers: set[str] = set()
@@ -69,7 +75,9 @@ class Listing:
             except OSError as error:
                 self.unreadable.append(Skipped(prefix, f"{folder}: {error.strerror}; check its permissions"))
                 continue
-            if resolved in ancestors:  # A link that leads back up.
+            if resolved in ancestors:
+                reason = f"{folder}: it is a link to a folder that holds it; remove the link"
+                self.unreadable.append(Skipped(prefix, reason))
                 continue
             if not own_output and any(entry.name == LEDGER for entry in entries):
                 in_ledgers.update(prefix + name for name in read_ledger(folder))
@@ -80,9 +88,12 @@ class Listing:
                 shown = name.encode(errors="replace").decode()
                 if shown != name:
                     self.unreadable.append(Skipped(shown, f"{self.root / shown}: its name is not UTF-8; rename it"))
+                elif entry.is_symlink() and not os.path.exists(entry):  # noqa: PTH110 (pathlib raises on some links)
+                    reason = f"{entry.path}: it is a link to itself or to nothing; mend or remove the link"
+                    self.unreadable.append(Skipped(name, reason))
                 elif entry.is_dir():
                     pending.append(_PendingFolder(Path(entry.path), name + "/", ancestors | {resolved}))
-                elif entry.is_file() or entry.is_symlink():
+                elif entry.is_file():
                     yield name
 
     def ending(self, *suffixes: str) -> list[str]:
@@ -118,6 +129,24 @@ class Listing:
                     return name
         return None
 
+    def with_ending(self, base: str, ending: str) -> str | None:
+        """As `beside`, for an ending that may be more than a suffix, such as `_trans.txt`."""
+        name = base + ending
+        return self.beside(stem(name), suffix(name))
+
+    def companions(self, base: str) -> Iterator[str]:
+        """The files named after a recording, as `a.mb` and `a_trans.txt` are after `a`, that are not another's."""
+        for separator in _ENDING_SEPARATORS:
+            prefix = base + separator
+            for index in range(bisect.bisect_left(self.names, prefix), len(self.names)):
+                name = self.names[index]
+                if not name.startswith(prefix):
+                    break
+                is_in_subfolder = "/" in name.removeprefix(base)
+                is_anothers = stem(name) != base and self.beside(stem(name), *AUDIO)
+                if not (is_audio(name) or is_in_subfolder or is_anothers):
+                    yield name
+
     def find_audio(self, base: str) -> Path | None:
         name = self.beside(base, *AUDIO)
         return self.root / name if name else None
@@ -131,16 +160,17 @@ class Listing:
 
     def locate(self, written: str, folder: Path) -> Path:
         """The audio that a table in `folder` means: as written, or else the only file below the root that ends so."""
-        written = written.replace("\\", "/")
-        for base in (folder, folder / "clips", folder / "wavs", self.root):
-            if os.path.isfile(base / written):  # noqa: PTH113 (pathlib raises on names that are too long)
-                return Path(os.path.normpath(base / written))
+        written = _as_local(written)
+        if path := _first_existing(written, (folder, folder / "clips", folder / "wavs", self.root)):
+            return path
         matches = self._audio_ending_like(written)
         if len(matches) == 1:
             return self.root / matches[0]
-        if os.path.isfile(written):  # noqa: PTH113
-            return Path(written).absolute()
-        return folder / written
+        return _first_existing(written, [Path()]) or folder / written
+
+    def locate_text(self, written: str, folder: Path) -> Path | None:
+        """The text file that a manifest in `folder` means."""
+        return _first_existing(_as_local(written), (folder, self.root, Path()))
 
     def _audio_ending_like(self, written: str) -> list[str]:
         """Paths are compared from the end, without the suffix, for as many parts as the shorter has."""
@@ -153,16 +183,38 @@ class Listing:
                 matches.append(name)
         return matches
 
-    def id_of(self, path: Path) -> str:
-        """For audio outside the root, the path from the folder that holds both."""
-        parts = Path(os.path.relpath(path, self.root)).parts
-        name = "/".join(part for part in parts if part != "..")
-        return _without_audio_suffix(name)
+    def name_of(self, path: PurePath) -> str:
+        """For a file outside the root, the path from the folder that holds both, or else from its own drive."""
+        path = _normalised(path)
+        root = _normalised(self.root)
+        for folder in itertools.chain([root], root.parents):
+            if path.is_relative_to(folder):
+                return path.relative_to(folder).as_posix()
+        return path.relative_to(path.anchor).as_posix()
+
+    def id_of(self, path: PurePath) -> str:
+        return _without_audio_suffix(self.name_of(path))
 
     def describe(self) -> str:
         """The commonest kinds of file, as in `12 .wav, 3 .pdf`."""
         counts = Counter(suffix(name) or "without an extension" for name in self.names)
         return ", ".join(f"{count} {kind}" for kind, count in counts.most_common(5)) or "no files"
+
+
+def _as_local(written: str) -> str:
+    path = written.replace("\\", "/")
+    return path if "\0" in path else os.path.expanduser(path)  # noqa: PTH111 (pathlib raises on unknown users)
+
+
+def _first_existing(written: str, folders: Iterable[Path]) -> Path | None:
+    for folder in folders:
+        if os.path.isfile(folder / written):  # noqa: PTH113 (pathlib raises on names that are too long)
+            return Path(os.path.normpath((folder / written).absolute()))
+    return None
+
+
+def _normalised(path: PurePath) -> PurePath:
+    return type(path)(os.path.normpath(path)) if ".." in path.parts else path
 
 
 def _is_litter(file_name: str) -> bool:

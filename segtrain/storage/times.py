@@ -1,80 +1,108 @@
-"""Word times from files of their own, and which utterance each word belongs to."""
+"""Word times from files of their own."""
 
-import bisect
-import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from operator import attrgetter
 from pathlib import Path
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.base.wording import counted
 from segtrain.core.audio import sample_rate_of
 from segtrain.storage import tiers
+from segtrain.storage.account import UNUSED, Account
 from segtrain.storage.alignments import layout
 from segtrain.storage.files import as_text_cell, read_text
-from segtrain.storage.formats.lines import comparable_id, parse_ctm, parse_timit
-from segtrain.storage.listing import Listing
+from segtrain.storage.formats.lines import comparable_id, parse_timit
+from segtrain.storage.listing import Listing, stem, suffix
+from segtrain.storage.pauses import without_pauses
+from segtrain.storage.tracks import Track, Tracks, in_order, parse_ctm_tracks, words_within
 
-SUFFIXES = (".ctm", ".wrd", *tiers.SUFFIXES)
+__all__ = ["SUFFIXES", "WordTimes", "holds_times", "read_time_files", "words_within"]
+
+SUFFIXES = (*tiers.SUFFIXES, ".wrd", ".ctm")
+"""Of two files for one recording, the earlier kind is used: it is the likelier to have been corrected by hand."""
 
 _TIMIT_RATE = 16_000
 _CTM_START = re.compile(r"\s*(;;|\S+[ \t]+\w([ \t]+\d+\.\d+){2}[ \t]+\S)")
-_LOOK_BACK_SECONDS = 10  # A word may start before the utterance in which its middle lies.
 _REMEDY = "give a CTM file or a folder of TextGrids"
 
-_start_of = attrgetter("start")
+
+@dataclass
+class _Source:
+    """What one file has on one recording."""
+
+    path: Path
+    tracks: Tracks
+    clock: tiers.Annotation | None = None
+    """The file without its tiers, if its times depend on the audio that they are for."""
+    shift: float = 0
+    """What has been added to the file's times."""
+    _audio: Path | None = None
+
+    @property
+    def is_named_after_recording(self) -> bool:
+        """A CTM file spells out its ids instead."""
+        return self.path.suffix.lower() in (*tiers.SUFFIXES, ".wrd")
+
+    def tracks_for(self, audio: Path) -> Tracks:
+        if self.clock and audio != self._audio:
+            shift = self.clock.shift(audio)
+            self.tracks = Tracks(track.shifted(shift - self.shift) for track in self.tracks.all)
+            self.shift = shift
+            self._audio = audio
+        return self.tracks
 
 
 @dataclass
 class WordTimes:
     recordings: dict[str, list[Span]]
-    """Each in the order of time."""
+    """The words of all speakers, in the order of time."""
     doubtful: set[str] = field(default_factory=set)
     """The ids of utterances."""
     unreadable: list[str] = field(default_factory=list)
     """A message for each file that could not be read."""
     reading: list[str] = field(default_factory=list)
     """A line or two on how they were read."""
+    sources: dict[str, _Source] = field(default_factory=dict, kw_only=True, repr=False)
+    """The same words by speaker or channel."""
+    found_tiers: set[str] = field(default_factory=set, kw_only=True, repr=False)
+    """The names given with --tier that some file has."""
+    _escaped_ids: set[str] = field(default_factory=set, init=False, repr=False)
+
+    def expect(self, recordings: Iterable[str]) -> None:
+        """Keeps the file written for the recording `x:y` from one whose id is that file's name, `x%3Ay`."""
+        ids = map(comparable_id, recordings)
+        self._escaped_ids = {escaped for name in ids if (escaped := layout.file_name(name)) != name}
+
+    def divide(self, utterance: Utterance) -> list[Utterance]:
+        """A whole recording becomes its speakers' turns, if these times have several speakers for it."""
+        return self._tracks_of(utterance).divide(utterance)
 
     def attach(self, utterance: Utterance) -> Utterance:
         """The utterance with these times in place of its own. Without a transcript, it takes their words."""
-        name = comparable_id(utterance.recording)
-        of_recording = self.recordings.get(name) or self.recordings.get(layout.file_name(name), [])
-        words = words_within(of_recording, utterance)
-        text = utterance.text or " ".join(word.label for word in words)
         is_doubtful = as_text_cell(utterance.id) in self.doubtful
-        return replace(utterance, text=text, words=words, doubtful=is_doubtful)
+        return replace(self._tracks_of(utterance).attach(utterance), doubtful=is_doubtful)
+
+    def _tracks_of(self, utterance: Utterance) -> Tracks:
+        name = comparable_id(utterance.recording)
+        file_name = layout.file_name(name)
+        source = self.sources.get(file_name) if file_name != name else None
+        if source and source.is_named_after_recording:
+            return source.tracks_for(utterance.audio)
+        source = self.sources.get(name)
+        if source is None:
+            words = self.recordings.get(name, [])
+            return Tracks([Track(words, words)])
+        if source.is_named_after_recording and name in self._escaped_ids:
+            return Tracks([])
+        return source.tracks_for(utterance.audio)
 
     def mismatch(self, path: Path, utterance: Utterance) -> SegtrainError:
         ids = f"it has {next(iter(self.recordings))!r} where the corpus has {utterance.recording!r}"
         return SegtrainError(f"{path}: none of its ids is in the corpus: {ids}; an id is the path without extension")
-
-
-def words_within(words: Sequence[Span], utterance: Utterance) -> tuple[Span, ...]:
-    """Those whose middle lies in the utterance. Where speakers overlap, the transcript tells whose they are."""
-    if utterance.end is None and not utterance.start:
-        return tuple(words)
-    end = math.inf if utterance.end is None else utterance.end
-    first = bisect.bisect(words, utterance.start - _LOOK_BACK_SECONDS, key=_start_of)
-    stop = bisect.bisect(words, end, key=_start_of)
-    inside = [word for word in words[first:stop] if utterance.start <= word.middle < end]
-    return tuple(_spelling_out(utterance.tokens, inside) or inside)
-
-
-def _spelling_out(tokens: Sequence[str], words: Sequence[Span]) -> list[Span]:
-    """A word for each token, in order, or none at all if one is missing."""
-    remaining = iter(words)
-    chosen = []
-    for token in tokens:
-        match = next((word for word in remaining if word.label == token), None)
-        if match is None:
-            return []
-        chosen.append(match)
-    return chosen
 
 
 def holds_times(path: Path, settings: CorpusSettings) -> bool:
@@ -88,37 +116,90 @@ def read_time_files(path: Path, settings: CorpusSettings) -> WordTimes:
     """From a CTM, TextGrid, ELAN or .wrd file, or a folder of them."""
     if not path.exists():
         raise SegtrainError(f"{path}: there is no such file or folder; {_REMEDY}")
-    times = WordTimes(_read_file(path, path.stem, settings)) if path.is_file() else _read_folder(path, settings)
-    for words in times.recordings.values():
-        words.sort(key=_start_of)
-    if times.recordings:
-        return times
-    if times.unreadable:
-        raise SegtrainError(times.unreadable[0])
-    raise SegtrainError(f"{path}: it holds no word times; {_REMEDY}")
+    account = Account()
+    unreadable: list[str] = []
+    if path.is_file():
+        sources = _read_file(path, path.stem, settings, account)
+    else:
+        sources = _read_folder(path, settings, account, unreadable)
+    if not sources:
+        raise SegtrainError(unreadable[0] if unreadable else f"{path}: it holds no word times; {_REMEDY}")
+
+    recordings = {name: source.tracks.merged.words for name, source in sources.items()}
+    if any(source.path.suffix.lower() in tiers.SUFFIXES for source in sources.values()):
+        account.note_missing_tiers(settings.tiers)
+    reading = _reading(sources, account)
+    return WordTimes(recordings, set(), unreadable, reading, sources=sources, found_tiers=account.found_tiers)
 
 
-def _read_folder(path: Path, settings: CorpusSettings) -> WordTimes:
-    times = WordTimes({})
+def _reading(sources: dict[str, _Source], account: Account) -> list[str]:
+    word_count = 0
+    for name, source in sources.items():
+        word_count += len(source.tracks.merged.words)
+        if any(track.channel for track in source.tracks.all):
+            account.note("words by channel in", name)
+        account.note("pauses left out", *_pause_labels(source.tracks))
+    files = counted(len({source.path for source in sources.values()}), "file")
+    return account.reading(
+        f"times of {counted(word_count, 'word')} in {counted(len(sources), 'recording')}, from {files}"
+    )
+
+
+def _pause_labels(tracks: Tracks) -> list[str]:
+    merged = tracks.merged
+    return sorted({span.label for span in merged.labelled} - {word.label for word in merged.words})
+
+
+def _read_folder(path: Path, settings: CorpusSettings, account: Account, unreadable: list[str]) -> dict[str, _Source]:
     listing = Listing(path, own_output=True)
-    for name in listing.ending(*SUFFIXES):
-        recording, _, _ = name.rpartition(".")
+    account.note(UNUSED, *(f"{skipped.id} (cannot be opened)" for skipped in listing.unreadable))
+    sources: dict[str, _Source] = {}
+    # The preferred files go last, and replace the others.
+    for name in sorted(listing.ending(*SUFFIXES), key=lambda name: -SUFFIXES.index(suffix(name))):
         try:
-            times.recordings |= _read_file(path / name, recording, settings, listing.find_audio(recording))
+            found = _read_file(path / name, stem(name), settings, account, listing.find_audio(stem(name)))
         except SegtrainError as error:
-            times.unreadable.append(str(error))
-    return times
+            unreadable.append(str(error))
+            continue
+        for recording, source in found.items():
+            earlier = sources.get(recording)
+            if earlier and not _add_other_channel(source, earlier):
+                account.note("two files for one recording", f"{name} is used and not {earlier.path.name}")
+            sources[recording] = source
+    return sources
+
+
+def _add_other_channel(source: _Source, earlier: _Source) -> bool:
+    """Each side of a conversation may have a CTM file of its own. Returns whether these two are such a pair."""
+    if source.is_named_after_recording or earlier.is_named_after_recording:
+        return False
+    tracks = [*earlier.tracks.all, *source.tracks.all]
+    by_channel = {track.channel or 1: track for track in tracks}
+    if len(by_channel) < len(tracks):
+        return False
+    source.tracks = Tracks(track.on_channel(channel) for channel, track in sorted(by_channel.items()))
+    return True
 
 
 def _read_file(
-    path: Path, recording: str, settings: CorpusSettings, audio: Path | None = None
-) -> dict[str, list[Span]]:
-    suffix = path.suffix.lower()
-    if suffix in tiers.SUFFIXES:
-        return {comparable_id(recording): tiers.read_word_times(path, settings.tiers, settings.encoding)}
+    path: Path, recording: str, settings: CorpusSettings, account: Account, audio: Path | None = None
+) -> dict[str, _Source]:
+    kind = path.suffix.lower()
+    if kind in tiers.SUFFIXES:
+        return {comparable_id(recording): _read_annotation(path, settings, account, audio)}
     is_own_output = path.name == layout.CTM
     text = read_text(path, limits.ANNOTATION_BYTES, "utf-8" if is_own_output else settings.encoding)
-    if suffix == ".wrd":
+    if kind == ".wrd":
         sample_rate = sample_rate_of(audio) if audio else _TIMIT_RATE
-        return {comparable_id(recording): parse_timit(text, str(path), sample_rate)}
-    return parse_ctm(text, str(path))
+        spans = in_order([parse_timit(text, str(path), sample_rate)])
+        return {comparable_id(recording): _Source(path, Tracks([Track(without_pauses(spans), spans)]))}
+    return {name: _Source(path, Tracks(tracks)) for name, tracks in parse_ctm_tracks(text, str(path)).items()}
+
+
+def _read_annotation(path: Path, settings: CorpusSettings, account: Account, audio: Path | None) -> _Source:
+    annotation = tiers.read_annotation(path, settings.encoding)
+    tracks = Tracks(tiers.word_tracks_in(annotation.tiers_for(audio), settings.tiers, path, account))
+    annotation.note_clock(audio, account)
+    if not annotation.has_own_clock:
+        return _Source(path, tracks)
+    return _Source(path, tracks, replace(annotation, tiers=[]), annotation.shift(audio))

@@ -1,5 +1,6 @@
 """Recognises a corpus's layout, and reads it into the same records whichever it is."""
 
+import itertools
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -7,17 +8,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.base import limits
-from segtrain.base.errors import SegtrainError
+from segtrain.base.errors import SegtrainError, SettingsError
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.corpora import folder, kaldi, librispeech, ljspeech, nemo, table, timit
+from segtrain.storage.account import TRANSCRIPTS, Account
+from segtrain.storage.corpora import channels, folder, kaldi, librispeech, ljspeech, nemo, summary, table, timit
+from segtrain.storage.corpora.speakers import speaker_from_name
 from segtrain.storage.listing import Listing, is_audio, stem
 from segtrain.storage.times import WordTimes
 
 
 class _Layout(NamedTuple):
     fits: Callable[[Listing, CorpusSettings], bool]
-    read: Callable[[Listing, CorpusSettings], Iterable[Utterance | Skipped]]
+    read: Callable[[Listing, CorpusSettings, Account], Iterable[Utterance | Skipped]]
 
 
 # The first layout that fits is taken, so the order matters.
@@ -57,64 +60,101 @@ def read_corpus(
     need_text: bool = True,
 ) -> Corpus:
     """`path` is a folder, a table, or one audio file, whose transcript may be given as `text`."""
+    if is_audio(settings.transcript_suffix or ""):
+        raise SettingsError(f"corpus.transcript_suffix cannot be {settings.transcript_suffix!r}: that is audio")
     listing = _list_files(path)
-    layout = _choose_layout(listing, settings)
-    read = _LAYOUTS[layout].read
-    items = read(listing, settings) if text is None else [_single_utterance(path, text, listing)]
+    layout = _choose_layout(path, listing, settings)
+    account = Account()
+    if text is None:
+        items = _LAYOUTS[layout].read(listing, settings, account)
+    else:
+        items = [_single_utterance(path, text, listing, settings, account)]
 
-    corpus = Corpus(path, layout, utterances=[], skipped=listing.unreadable)
-    for item in _distinct(_with_unlisted_audio(items, listing)):
-        if isinstance(item, Utterance):
-            if times:
-                item = times.attach(item)
-            item = _checked(item, need_text)
-        if isinstance(item, Skipped):
-            corpus.skipped.append(item)
-        else:
-            corpus.utterances.append(item)
+    corpus = Corpus(path, layout, utterances=[], skipped=list(listing.unreadable))
+    utterances = _sift(_distinct(_with_unlisted_audio(items, listing, settings, account)), corpus)
+    if times:
+        account.found_tiers |= times.found_tiers
+        times.expect(utterance.recording for utterance in utterances)
+        utterances = [part for utterance in utterances for part in times.divide(utterance)]
+    # The channels tell whose words are whose, so they are found before the times are attached.
+    if settings.channel is None:
+        utterances = channels.with_heard_channels(utterances, account)
+    if times:
+        utterances = [times.attach(utterance) for utterance in utterances]
+    if settings.channel is None:
+        utterances = _sift(channels.with_existing_channels(utterances, account), corpus)
+    corpus.utterances = _sift((_checked(utterance, need_text, account) for utterance in utterances), corpus)
     if not corpus.utterances:
-        raise _empty_corpus_error(corpus, listing)
+        raise _empty_corpus_error(corpus, listing, settings, account)
     corpus.utterances.sort(key=lambda utterance: (utterance.recording, utterance.start, utterance.id))
+
+    summary.note_unused_files(listing, account)
+    summary.note_unused_options(layout, corpus.utterances, listing, settings, account)
+    corpus.reading = account.reading(summary.heading(layout, corpus.utterances))
+    corpus.guesses = account.guesses()
     return corpus
 
 
+def _sift(items: Iterable[Utterance | Skipped], corpus: Corpus) -> list[Utterance]:
+    """The utterances. The rest joins what the corpus has skipped."""
+    utterances = []
+    for item in items:
+        if isinstance(item, Skipped):
+            corpus.skipped.append(item)
+        else:
+            utterances.append(item)
+    return utterances
+
+
 def _list_files(path: Path) -> Listing:
-    """A single audio file is listed with the transcripts and word times of the same name."""
+    """A single audio file is listed with the files that are named after it."""
     if path.is_dir():
         return Listing(path)
     if not path.is_file():
         raise SegtrainError(f"{path}: there is no such folder or file; check the path")
     names = [path.name]
     if is_audio(path.name):
-        companion_suffixes = (*folder.SUFFIXES, ".wrd")
-        for other in path.parent.iterdir():
-            if other.stem == path.stem and other.name.lower().endswith(companion_suffixes):
-                names.append(other.name)
+        siblings = [other.name for other in path.parent.iterdir() if other.name.startswith(path.stem)]
+        names += Listing(path.parent, names=siblings).companions(path.stem)
     return Listing(path.parent, names=names)
 
 
-def _choose_layout(listing: Listing, settings: CorpusSettings) -> str:
+def _choose_layout(path: Path, listing: Listing, settings: CorpusSettings) -> str:
     if settings.format != "auto":
         return settings.format
-    for name, layout in _LAYOUTS.items():
-        if layout.fits(listing, settings):
+    # TIMIT's transcripts are .txt files too, but need their own reader.
+    if (settings.transcript_suffix or "").lower() != ".txt" and folder.has_named_transcripts(listing, settings):
+        return "folder"
+    is_single_audio = path.is_file() and is_audio(path.name)
+    for name in ["timit"] if is_single_audio else _LAYOUTS:
+        if _LAYOUTS[name].fits(listing, settings):
             return name
     return "folder"
 
 
-def _single_utterance(path: Path, text: str, listing: Listing) -> Utterance:
+def _single_utterance(path: Path, text: str, listing: Listing, settings: CorpusSettings, account: Account) -> Utterance:
     if not path.is_file() or len(listing.audio) != 1:
         raise SegtrainError(f"{path}: --text goes with one audio file; leave it out for a corpus")
-    return Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text)
+    account.note(TRANSCRIPTS, "--text")
+    speaker = speaker_from_name(path, settings, account)
+    return Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text, speaker=speaker)
 
 
-def _empty_corpus_error(corpus: Corpus, listing: Listing) -> SegtrainError:
-    """Names the layouts if the files are in none of them, and otherwise the first skipped input."""
+def _empty_corpus_error(corpus: Corpus, listing: Listing, settings: CorpusSettings, account: Account) -> SegtrainError:
+    """Names the first skipped input, or what keeps a table or manifest from being read, or else the layouts."""
+    has_read_nothing = not account.used_files
+    if has_read_nothing or corpus.layout == "nemo":
+        problems = itertools.chain(nemo.problems(listing, settings), table.problems(listing, settings))
+        if problem := next(problems, None):
+            return SegtrainError(problem)
+    if has_read_nothing and listing.not_text and not account.why_no_transcript:
+        return SegtrainError(next(iter(listing.not_text.values())))
     # The folder layout is also the fallback, so its being chosen proves nothing.
-    has_audio_and_transcripts = listing.audio and listing.ending(*folder.SUFFIXES)
-    is_recognised = corpus.layout != "folder" or has_audio_and_transcripts
-    if corpus.skipped and is_recognised:
-        return nothing_usable(corpus.path, corpus.skipped)
+    has_transcripts = account.used_files or listing.ending(*folder.SUFFIXES)
+    is_recognised = corpus.layout != "folder" or (listing.audio and has_transcripts)
+    if corpus.skipped and (is_recognised or account.why_no_transcript or listing.unreadable):
+        known_cause_first = sorted(corpus.skipped, key=lambda skipped: skipped.id not in account.why_no_transcript)
+        return nothing_usable(corpus.path, known_cause_first)
     return SegtrainError(f"{corpus.path}: found {listing.describe()}; {_EXPECTED}")
 
 
@@ -125,7 +165,9 @@ def nothing_usable(path: Path, skipped: list[Skipped]) -> SegtrainError:
     return SegtrainError(message)
 
 
-def _with_unlisted_audio(items: Iterable[Utterance | Skipped], listing: Listing) -> Iterator[Utterance | Skipped]:
+def _with_unlisted_audio(
+    items: Iterable[Utterance | Skipped], listing: Listing, settings: CorpusSettings, account: Account
+) -> Iterator[Utterance | Skipped]:
     """Adds an utterance without a transcript for each audio file that no item mentions."""
     mentioned = set()
     for item in items:
@@ -137,7 +179,9 @@ def _with_unlisted_audio(items: Iterable[Utterance | Skipped], listing: Listing)
     for name in listing.audio:
         recording = stem(name)
         if recording not in mentioned:
-            yield Utterance(id=recording, recording=recording, audio=listing.root / name)
+            audio = listing.root / name
+            speaker = speaker_from_name(audio, settings, account)
+            yield Utterance(id=recording, recording=recording, audio=audio, speaker=speaker)
 
 
 def _distinct(items: Iterable[Utterance | Skipped]) -> Iterator[Utterance | Skipped]:
@@ -159,14 +203,15 @@ def _distinct(items: Iterable[Utterance | Skipped]) -> Iterator[Utterance | Skip
             yield Skipped(f"{item.id} (again)", f"{item.audio}: the id {item.id!r} has two transcripts; remove one")
 
 
-def _checked(utterance: Utterance, need_text: bool) -> Utterance | Skipped:
+def _checked(utterance: Utterance, need_text: bool, account: Account) -> Utterance | Skipped:
     """The utterance with single spaces between its tokens, or else why it cannot be used."""
     problem = None
     has_no_duration = utterance.end is not None and utterance.end <= utterance.start
     if utterance.start < 0 or has_no_duration:
         problem = f"the utterance runs from {utterance.start} to {utterance.end} s; correct its times"
     elif need_text:
-        problem = transcript_problem(utterance.text)
+        known_cause = None if utterance.tokens else account.why_no_transcript.get(utterance.recording)
+        problem = known_cause or transcript_problem(utterance.text)
     if problem:
         return Skipped(utterance.id, f"{utterance.audio}: {problem}")
     return replace(utterance, text=" ".join(tokens_of(utterance.text)))

@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Skipped, Span, Tier, Utterance
+from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.storage import tiers
-from segtrain.storage.corpora.common import inner_id, speaker_of
+from segtrain.storage.account import SPEAKERS, TRANSCRIPTS, Account, listed
+from segtrain.storage.corpora.annotated import from_word_tracks, read_annotated
+from segtrain.storage.corpora.speakers import speaker_of
 from segtrain.storage.files import read_text
-from segtrain.storage.formats.lines import parse_ctm
+from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.listing import AUDIO, Listing, last_part, stem, suffix
-from segtrain.storage.times import words_within
+from segtrain.storage.tracks import parse_ctm_tracks
 
 _PLAIN = (".lab", ".txt")
-SUFFIXES = (*_PLAIN, *tiers.SUFFIXES, ".ctm")
+_TIMED = (*tiers.SUFFIXES, ".ctm")
+SUFFIXES = (*_PLAIN, *_TIMED)
 _NOT_TRANSCRIPTS = ("readme", "license", "licence", "lexicon")
 
 
@@ -26,93 +28,110 @@ def fits(listing: Listing, _settings: CorpusSettings) -> bool:
     return transcribed > len(listing.audio) / 2
 
 
-def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+def has_named_transcripts(listing: Listing, settings: CorpusSettings) -> bool:
+    """Whether --transcript-suffix finds a file for any recording."""
+    ending = settings.transcript_suffix
+    return ending is not None and any(listing.with_ending(stem(name), ending) for name in listing.audio)
+
+
+def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
     # Of two files with one stem, the first is kept, so the readable formats go first.
     for name in sorted(listing.audio, key=lambda name: AUDIO.index(suffix(name))):
         recording = stem(name)
-        whole = Utterance(id=recording, recording=recording, audio=listing.root / name, speaker=speaker_of(recording))
+        whole = Utterance(id=recording, recording=recording, audio=listing.root / name)
         try:
-            yield from _read_recording(whole, listing, settings)
+            utterances = _read_recording(whole, listing, settings, account)
         except SegtrainError as error:
             yield Skipped(recording, str(error))
-    yield from _transcripts_without_audio(listing)
+            continue
+        for utterance in utterances:
+            speaker = utterance.speaker or speaker_of(recording, whole.audio, settings, account)
+            yield replace(utterance, speaker=speaker)
+    if listing.is_whole_folder:
+        yield from _transcripts_without_audio(listing, settings, account)
 
 
-def _transcripts_without_audio(listing: Listing) -> Iterator[Skipped]:
-    for name in listing.ending(*_PLAIN, *tiers.SUFFIXES):
-        recording = stem(name)
-        is_transcript = last_part(recording).lower() not in _NOT_TRANSCRIPTS
+def _transcripts_without_audio(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Skipped]:
+    """With --transcript-suffix, other text files are not taken for transcripts."""
+    endings: tuple[str, ...] = (*_PLAIN, *tiers.SUFFIXES)
+    if settings.transcript_suffix and has_named_transcripts(listing, settings):
+        endings = (settings.transcript_suffix.lower(), *tiers.SUFFIXES)
+    companions: set[str] = set()
+    for recording in account.why_no_transcript:
+        companions.update(listing.companions(recording))
+    for name in listing.ending(*endings):
+        ending = next(filter(name.lower().endswith, endings))
+        recording = name[: -len(ending)]
+        is_transcript = last_part(recording).lower() not in _NOT_TRANSCRIPTS and name not in companions
         if is_transcript and not listing.beside(recording, *AUDIO):
+            account.used_files.add(name)
             yield Skipped(recording, f"{listing.root / name}: it has no audio; put a file of the same name beside it")
 
 
-def _read_recording(whole: Utterance, listing: Listing, settings: CorpusSettings) -> list[Utterance]:
-    """`whole` spans the recording, and has no text yet."""
-    transcript_name = listing.beside(whole.id, *_PLAIN)
+def _read_recording(whole: Utterance, listing: Listing, settings: CorpusSettings, account: Account) -> list[Utterance]:
+    """`whole` spans the recording, and has no text or speaker yet."""
+    transcript_name, timed_name = _files_of(whole.id, listing, settings)
+    account.used_files.update(filter(None, (transcript_name, timed_name)))
     if transcript_name:
         text = read_text(listing.root / transcript_name, limits.TRANSCRIPT_BYTES, settings.encoding)
         whole = replace(whole, text=text)
+    if timed_name is None:
+        utterances = [whole]
+    elif suffix(timed_name) == ".ctm":
+        utterances = _from_ctm(whole, timed_name, listing, settings, account)
+    else:
+        path = listing.root / timed_name
+        utterances = read_annotated(replace(whole, annotation=path), path, settings, account)
 
-    annotation_name = listing.beside(whole.id, *tiers.SUFFIXES)
-    if annotation_name:
-        annotation = listing.root / annotation_name
-        return _from_tiers(replace(whole, annotation=annotation), annotation, settings)
-
-    ctm_name = listing.beside(whole.id, ".ctm")
-    if ctm_name:
-        ctm_text = read_text(listing.root / ctm_name, limits.ANNOTATION_BYTES, settings.encoding)
-        words: list[Span] = []
-        for words_of_one_id in parse_ctm(ctm_text, ctm_name).values():
-            words += words_of_one_id
-        return [_with_words(whole, words)]
-    return [whole]
-
-
-def _with_words(utterance: Utterance, words: list[Span]) -> Utterance:
-    """Without a transcript, it takes the words' labels."""
-    ordered = tuple(sorted(words, key=lambda word: word.start))
-    text = utterance.text.strip() or " ".join(word.label for word in ordered)
-    return replace(utterance, words=ordered, text=text)
-
-
-def _from_tiers(whole: Utterance, path: Path, settings: CorpusSettings) -> list[Utterance]:
-    all_tiers = tiers.read_tiers(path, settings.encoding)
-    word_tiers, speaker_tiers = tiers.classify(all_tiers, settings.tiers, path)
-    words = tiers.spans_in_order(word_tiers)
-    if not speaker_tiers:
-        return [_with_words(whole, words)]
-
-    # A transcript file outranks a lone speaker's tier, unless that tier is all that divides the recording.
-    if whole.tokens and len(speaker_tiers) == 1:
-        spans = speaker_tiers[0].spans
-        has_one_span_per_token = len(spans) == len(whole.tokens)
-        if not word_tiers and has_one_span_per_token:
-            return [_with_words(whole, spans)]
-        if words or len(spans) == 1:
-            return [_with_words(whole, words)]
-    return _split_into_utterances(whole, speaker_tiers, words)
-
-
-def _split_into_utterances(whole: Utterance, speaker_tiers: list[Tier], words: list[Span]) -> list[Utterance]:
-    """One utterance for each span. The tiers name the speakers, unless there is one tier and the folder names it."""
-    folder_names_speaker = len(speaker_tiers) == 1 and bool(whole.speaker)
-    utterances = []
-    for tier in _named_apart(speaker_tiers):
-        speaker = whole.speaker if folder_names_speaker else tier.name
-        for span in tier.spans:
-            start = max(0, span.start)
-            utterance_id = inner_id(whole.id, tier.name, start)
-            utterance = replace(whole, id=utterance_id, text=span.label, speaker=speaker, start=start, end=span.end)
-            utterances.append(replace(utterance, words=words_within(words, utterance)))
+    uses_transcript = bool(whole.tokens) and [utterance.id for utterance in utterances] == [whole.id]
+    source_name = transcript_name if uses_transcript else timed_name
+    if source_name:
+        ending = comparable_id(source_name)[len(comparable_id(whole.id)) :]
+        account.note(TRANSCRIPTS, f"{ending} files")
+    else:
+        _suggest_suffix(whole.id, listing, account)
+    if transcript_name and whole.tokens and not uses_transcript:
+        account.used_files.discard(transcript_name)
     return utterances
 
 
-def _named_apart(speaker_tiers: list[Tier]) -> list[Tier]:
-    """Two tiers of one name are two speakers, so the later gets a number."""
-    earlier_names = set()
-    renamed = []
-    for number, tier in enumerate(speaker_tiers, 1):
-        name = f"{tier.name} {number}" if tier.name in earlier_names else tier.name
-        renamed.append(Tier(name, tier.spans))
-        earlier_names.add(tier.name)
-    return renamed
+def _files_of(recording: str, listing: Listing, settings: CorpusSettings) -> tuple[str | None, str | None]:
+    """The names of its plain transcript, and of its file with times."""
+    transcript_name = listing.beside(recording, *_PLAIN)
+    timed_name = listing.beside(recording, *_TIMED)
+    named = listing.with_ending(recording, settings.transcript_suffix) if settings.transcript_suffix else None
+    if named is None:
+        return transcript_name, timed_name
+    return (None, named) if suffix(named) in _TIMED else (named, timed_name)
+
+
+def _suggest_suffix(recording: str, listing: Listing, account: Account) -> None:
+    endings = [name.removeprefix(recording) for name in listing.companions(recording)]
+    unknown = [ending for ending in endings if ending.lower() not in SUFFIXES]
+    if unknown:
+        cause = f"it has no transcript, but {listed([last_part(recording) + ending for ending in unknown])} beside it"
+        remedy = f"if that is its plain text, give --transcript-suffix {unknown[0]}"
+        account.why_no_transcript[recording] = f"{cause}; {remedy}"
+
+
+def _from_ctm(
+    whole: Utterance, name: str, listing: Listing, settings: CorpusSettings, account: Account
+) -> list[Utterance]:
+    """A lone id is this recording's, however it is spelt."""
+    path = listing.root / name
+    tracks_by_id = parse_ctm_tracks(read_text(path, limits.ANNOTATION_BYTES, settings.encoding), str(path))
+    spellings = map(comparable_id, (whole.id, last_part(whole.id), whole.audio.name))
+    own_ids = [spelling for spelling in spellings if spelling in tracks_by_id]
+    if len(tracks_by_id) == 1:
+        own_ids = list(tracks_by_id)
+    other_ids = [other for other in tracks_by_id if other not in own_ids[:1]]
+    account.note("ids of other recordings, left in CTM files", *other_ids)
+    if not own_ids:
+        if other_ids:
+            cause = f"{path.name} has the ids {listed(other_ids)}, and not this recording's"
+            account.why_no_transcript[whole.recording] = f"{cause}; correct them"
+        return [whole]
+    utterances = from_word_tracks(whole, tracks_by_id[own_ids[0]], path, account)
+    if len(utterances) > 1:
+        account.note(SPEAKERS, "channels")
+    return utterances

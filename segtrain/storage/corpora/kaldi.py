@@ -1,4 +1,4 @@
-"""Kaldi data folders: wav.scp, text, and optionally segments and utt2spk. The ids are the folder's own."""
+"""Kaldi data folders: wav.scp, text, and optionally segments, utt2spk and reco2file_and_channel. Ids are kept."""
 
 import os
 import re
@@ -10,12 +10,16 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.storage.account import SPEAKERS, TRANSCRIPTS, Account
+from segtrain.storage.corpora.speakers import speaker_from_name
 from segtrain.storage.files import parse_number, read_text
+from segtrain.storage.formats.channels import channel_numbers
 from segtrain.storage.formats.lines import parse_keyed
-from segtrain.storage.listing import Listing
+from segtrain.storage.listing import Listing, last_part
 
 _JOB_SPLIT = re.compile(r"(^|/)split\d+(utt)?/")  # Kaldi's copies for parallel jobs.
 _UNTIL_THE_END = -1
+_FILES = ("wav.scp", "text", "segments", "utt2spk", "reco2file_and_channel")
 
 
 class _Segment(NamedTuple):
@@ -29,18 +33,25 @@ def fits(listing: Listing, _settings: CorpusSettings) -> bool:
     return bool(listing.called("wav.scp"))
 
 
-def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
     for name in listing.called("wav.scp"):
         if not _JOB_SPLIT.search(name):
-            yield from _read_data_folder(listing.root / name, listing, settings)
+            folder_prefix = name.removesuffix(last_part(name))
+            account.used_files.update([name, *(folder_prefix + file_name for file_name in _FILES)])
+            account.note(TRANSCRIPTS, f"{folder_prefix}text")
+            yield from _read_data_folder(listing.root / name, listing, settings, account)
 
 
-def _read_data_folder(scp: Path, listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+def _read_data_folder(
+    scp: Path, listing: Listing, settings: CorpusSettings, account: Account
+) -> Iterator[Utterance | Skipped]:
     segments_path = scp.with_name("segments")
     sources = _read_entries(scp, settings)
     texts = _read_entries(scp.with_name("text"), settings)
     segments = _read_entries(segments_path, settings)
     speakers = _read_entries(scp.with_name("utt2spk"), settings)
+    recording_channels = _recording_channels(_read_entries(scp.with_name("reco2file_and_channel"), settings))
+    segment_channels = _segment_channels(segments)
 
     # Without segments, each recording is one utterance.
     ids_with_audio = segments or sources
@@ -55,8 +66,33 @@ def _read_data_folder(scp: Path, listing: Listing, settings: CorpusSettings) -> 
             yield Skipped(utterance_id, str(error))
             continue
         text = texts.get(utterance_id, "")
-        speaker = speakers.get(utterance_id, "")
-        yield Utterance(utterance_id, segment.recording, audio, text, speaker, segment.start, segment.end)
+        if speaker := speakers.get(utterance_id):
+            account.note(SPEAKERS, "utt2spk")
+        else:
+            speaker = speaker_from_name(audio, settings, account)
+        channel = segment_channels.get(utterance_id) or recording_channels.get(segment.recording)
+        yield Utterance(
+            utterance_id, segment.recording, audio, text, speaker, segment.start, segment.end, channel=channel
+        )
+
+
+def _recording_channels(entries: dict[str, str]) -> dict[str, int]:
+    """From `recording file side`. A lone side A is also what Kaldi advises where there are no sides."""
+    sides = {recording: entry.split()[:2] for recording, entry in entries.items() if len(entry.split()) > 1}
+    numbers = channel_numbers(side for _file, side in sides.values())
+    files_with_sides = {file for file, side in sides.values() if numbers.get(side, 1) > 1}
+    channels = {}
+    for recording, (file, side) in sides.items():
+        if file in files_with_sides and side in numbers:
+            channels[recording] = numbers[side]
+    return channels
+
+
+def _segment_channels(segments: dict[str, str]) -> dict[str, int]:
+    """From the field after the times, which Kaldi counts from 0. Only a file with 2 and without 0 counts from 1."""
+    labels = {name: segment.split()[3] for name, segment in segments.items() if len(segment.split()) > 3}
+    numbers = channel_numbers(labels.values(), first=1 if "2" in labels.values() else 0)
+    return {name: numbers[label] for name, label in labels.items() if label in numbers}
 
 
 def _read_entries(path: Path, settings: CorpusSettings) -> dict[str, str]:

@@ -6,6 +6,7 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.storage.account import SPEAKERS, TRANSCRIPTS, Account
 from segtrain.storage.files import read_text
 from segtrain.storage.formats.lines import parse_keyed
 from segtrain.storage.listing import Listing, last_part
@@ -15,8 +16,11 @@ def fits(listing: Listing, _settings: CorpusSettings) -> bool:
     return bool(listing.ending(".trans.txt"))
 
 
-def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
+    account.note(TRANSCRIPTS, ".trans.txt files")
+    account.note(SPEAKERS, "the start of each id")
     for name in listing.ending(".trans.txt"):
+        account.used_files.add(name)
         yield from _read_chapter(name, listing, settings)
 
 

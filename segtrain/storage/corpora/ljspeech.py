@@ -2,44 +2,49 @@
 
 from collections.abc import Iterator
 
-from segtrain.base import limits
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.corpora.common import from_row
-from segtrain.storage.files import read_text
-from segtrain.storage.formats.table import split_rows
+from segtrain.storage.account import Account
+from segtrain.storage.corpora.rows import Row, RowReader
+from segtrain.storage.corpora.sniffing import readable
+from segtrain.storage.formats.table import NumberedRow, split_rows, split_unquoted
 from segtrain.storage.listing import Listing
 
 _SNIFFED_CHARACTERS = 2000
 
 
 def fits(listing: Listing, settings: CorpusSettings) -> bool:
-    for name in listing.called("metadata.csv"):
-        content = read_text(listing.root / name, limits.TABLE_BYTES, settings.encoding)
-        if "|" in content[:_SNIFFED_CHARACTERS]:
-            return True
-    return False
+    files = readable(listing.called("metadata.csv"), listing, settings)
+    return any("|" in content[:_SNIFFED_CHARACTERS] for _name, content in files)
 
 
-def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
-    for name in listing.called("metadata.csv"):
-        yield from _read_metadata(name, listing, settings)
+def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
+    for name, content in readable(listing.called("metadata.csv"), listing, settings):
+        rows = list(_rows(name, content, listing))
+        yield from RowReader(name, listing, settings, account).read(rows)
 
 
-def _read_metadata(name: str, listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+def _rows(name: str, content: str, listing: Listing) -> Iterator[Row | Skipped]:
     path = listing.root / name
-    content = read_text(path, limits.TABLE_BYTES, settings.encoding)
-    for number, raw_cells in split_rows(content, "|", str(path)):
+    for number, raw_cells in _split(content, str(path)):
         cells = [cell.strip() for cell in raw_cells]
         if not any(cells):
             continue
         audio, *texts = cells
         place = f"{path}:{number}"
         if texts:
-            row = {"audio": audio, "text": _last_filled(texts)}
-            yield from_row(row, place, listing, path.parent)
+            yield Row(place, {"audio": audio, "text": _last_filled(texts)})
         else:
             yield Skipped(f"{name}:{number}", f"{place}: expected `id|text`; correct or remove the line")
+
+
+def _split(content: str, name: str) -> list[NumberedRow]:
+    """LJSpeech's own quotation marks are text. Doubled ones, or ones around an id or a bar, are a CSV writer's."""
+    rows = split_rows(content, "|", name)
+    holds_bar = any("|" in cell for _number, cells in rows for cell in cells)
+    if holds_bar or '""' in content or content.lstrip().startswith('"'):
+        return rows
+    return split_unquoted(content, "|")
 
 
 def _last_filled(texts: list[str]) -> str:

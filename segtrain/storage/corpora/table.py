@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from segtrain.base import limits
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.corpora.common import from_row
-from segtrain.storage.files import read_text
-from segtrain.storage.formats.table import find_header, parse_table
+from segtrain.storage.account import Account
+from segtrain.storage.corpora.rows import Row, RowReader
+from segtrain.storage.corpora.sniffing import readable
+from segtrain.storage.formats.table import find_header, missing_column, parse_table
 from segtrain.storage.listing import Listing
 
 _MOST_TEXT_FILES = 20  # More .txt files than this are transcripts, and not tables saved as text.
@@ -20,15 +20,26 @@ def fits(listing: Listing, settings: CorpusSettings) -> bool:
     return any(_tables(listing, settings))
 
 
-def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
     for name, content in _tables(listing, settings):
         path = listing.root / name
-        for place, row_or_problem in parse_table(content, str(path)):
-            if isinstance(row_or_problem, str):
+        rows: list[Row | Skipped] = []
+        for place, cells_or_problem in parse_table(content, str(path)):
+            if isinstance(cells_or_problem, str):
                 place_below_root = name + place.removeprefix(str(path))
-                yield Skipped(place_below_root, f"{place}: {row_or_problem}")
+                rows.append(Skipped(place_below_root, f"{place}: {cells_or_problem}"))
             else:
-                yield from_row(row_or_problem, place, listing, path.parent)
+                rows.append(Row(place, cells_or_problem))
+        yield from RowReader(name, listing, settings, account).read(rows)
+
+
+def problems(listing: Listing, settings: CorpusSettings) -> Iterator[str]:
+    """Why each file that seems meant as a table is not read as one."""
+    is_lone_file = len(listing.names) == 1
+    names = _candidate_names(listing) if is_lone_file else listing.ending(".csv", ".tsv")
+    for name, content in readable(names, listing, settings):
+        if not find_header(content) and (problem := missing_column(content, str(listing.root / name))):
+            yield problem
 
 
 def _tables(listing: Listing, settings: CorpusSettings) -> Iterator[tuple[str, str]]:
@@ -36,8 +47,7 @@ def _tables(listing: Listing, settings: CorpusSettings) -> Iterator[tuple[str, s
     names = _candidate_names(listing)
     # The file that the user calls a table is parsed even without a header, so that the error says what it lacks.
     is_declared_table = settings.format == "table" and len(names) == 1
-    for name in names:
-        content = read_text(listing.root / name, limits.TABLE_BYTES, settings.encoding)
+    for name, content in readable(names, listing, settings):
         if is_declared_table or find_header(content):
             yield name, content
 

@@ -8,10 +8,11 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.core.audio import sample_rate_of
-from segtrain.storage.corpora.common import speaker_of
+from segtrain.storage.account import TRANSCRIPTS, Account
+from segtrain.storage.corpora.speakers import speaker_of
 from segtrain.storage.files import read_text
 from segtrain.storage.formats.lines import parse_timit
-from segtrain.storage.listing import AUDIO, Listing, stem
+from segtrain.storage.listing import AUDIO, Listing, stem, suffix
 
 _OFFSETS = re.compile(r"\s*(?P<start>\d+)\s+(?P<end>\d{4,})\s+(?=\S)")
 _SNIFFED_FILES = 10
@@ -33,10 +34,10 @@ def _has_offsets_from_zero(text: str) -> bool:
     return offsets is not None and offsets["start"] == "0"
 
 
-def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Skipped]:
+def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
     for name in listing.audio:
         try:
-            yield _read_recording(name, listing, settings)
+            yield _read_recording(name, listing, settings, account)
         except SegtrainError as error:
             yield Skipped(stem(name), str(error))
     transcribed_recordings = dict.fromkeys(stem(name) for name in listing.ending(".wrd", ".txt"))
@@ -46,22 +47,26 @@ def read(listing: Listing, settings: CorpusSettings) -> Iterator[Utterance | Ski
             yield Skipped(recording, reason)
 
 
-def _read_recording(name: str, listing: Listing, settings: CorpusSettings) -> Utterance:
+def _read_recording(name: str, listing: Listing, settings: CorpusSettings, account: Account) -> Utterance:
     recording = stem(name)
     audio = listing.root / name
 
     words: list[Span] = []
     words_name = listing.beside(recording, ".wrd")
     if words_name:
+        account.used_files.add(words_name)
         content = _read_file(words_name, listing, settings)
         words = parse_timit(content, str(listing.root / words_name), sample_rate_of(audio))
 
     transcript_name = listing.beside(recording, ".txt", ".lab")
     if transcript_name:
+        account.used_files.add(transcript_name)
+        account.note(TRANSCRIPTS, f"{suffix(transcript_name)} files")
         text = _without_offsets(_read_file(transcript_name, listing, settings))
     else:
+        account.note(TRANSCRIPTS, ".wrd files")
         text = " ".join(word.label for word in words)
-    speaker = speaker_of(recording)
+    speaker = speaker_of(recording, audio, settings, account)
     return Utterance(id=recording, recording=recording, audio=audio, text=text, speaker=speaker, words=tuple(words))
 
 

@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from segtrain.base.clock import to_seconds
@@ -26,23 +27,31 @@ def comparable_id(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
+class CtmLine(NamedTuple):
+    recording: str
+    channel: str
+    word: Span
+
+
 def parse_ctm(text: str, name: str) -> dict[str, list[Span]]:
-    """The words of each recording, in the file's order."""
+    """The words of each recording, in the file's order, whatever their channel."""
     recordings: dict[str, list[Span]] = {}
-    for number, line in numbered_lines(text):
-        if line.startswith(";;"):
-            continue
-        recording, word = _parse_ctm_line(line, f"{name}:{number}")
-        recordings.setdefault(recording, []).append(word)
+    for line in parse_ctm_lines(text, name):
+        recordings.setdefault(line.recording, []).append(line.word)
     return recordings
 
 
-def _parse_ctm_line(line: str, place: str) -> tuple[str, Span]:
-    """The recording's id, and the word."""
+def parse_ctm_lines(text: str, name: str) -> Iterator[CtmLine]:
+    for number, line in numbered_lines(text):
+        if not line.startswith(";;"):
+            yield _parse_ctm_line(line, f"{name}:{number}")
+
+
+def _parse_ctm_line(line: str, place: str) -> CtmLine:
     fields = line.split()
     if len(fields) < _CTM_REQUIRED_FIELDS:
         raise SegtrainError(f"{place}: expected `id channel start duration word`; correct it, or put ;; before it")
-    escaped_id, _channel, start_field, duration_field, label, *optional_fields = fields
+    escaped_id, channel, start_field, duration_field, label, *optional_fields = fields
     start = parse_number(start_field, place)
     duration = parse_number(duration_field, place)
     if duration < 0:
@@ -54,17 +63,17 @@ def _parse_ctm_line(line: str, place: str) -> tuple[str, Span]:
         confidence_field = optional_fields[0]
         if _CTM_CONFIDENCE.fullmatch(confidence_field):
             confidence = float(confidence_field)
-    return comparable_id(unquote(escaped_id)), Span(label, start, end, confidence)
+    return CtmLine(comparable_id(unquote(escaped_id)), channel, Span(label, start, end, confidence))
 
 
-def format_ctm(recording: str, words: Iterable[Span]) -> str:
-    """Lines of `id channel start duration word confidence`. The channel is always 1."""
+def format_ctm(recording: str, words: Iterable[Span], channel: int = 1) -> str:
+    """Lines of `id channel start duration word confidence`. A mix of channels is written as 1."""
     escaped_id = escape_id(recording)
     lines = []
     for word in words:
         # Rounding the edges first keeps start + duration equal to the rounded end.
         duration = round(word.end, 3) - round(word.start, 3)
-        lines.append(f"{escaped_id} 1 {word.start:.3f} {duration:.3f} {word.label} {word.confidence:.3f}\n")
+        lines.append(f"{escaped_id} {channel} {word.start:.3f} {duration:.3f} {word.label} {word.confidence:.3f}\n")
     return "".join(lines)
 
 

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
+from segtrain.storage.account import listed
 
 COLUMNS = {
     "audio": (
+        "audiofilename",
         "audiofilepath",
         "filename",
         "path",
@@ -25,14 +27,18 @@ COLUMNS = {
         "wavpath",
         "recording",
     ),
-    "text": ("text", "transcript", "transcription", "sentence", "normalizedtext"),
+    "text": ("text", "transcript", "transcription", "sentence"),
+    "text_file": ("textfilepath",),
+    "normalised_text": ("normalizedtext",),
     "speaker": ("speaker", "speakerid", "clientid"),
     "start": ("start", "starttime", "begin", "begintime", "offset"),
     "end": ("end", "endtime"),
     "duration": ("duration",),
+    "channel": ("channel",),
     "id": ("id", "utteranceid"),
 }
 """For each role, the column names that mean it, the preferred first."""
+TEXT_ROLES = {"text", "text_file", "normalised_text"}
 
 _SEPARATORS = "\t,;|"
 _HEADER_WITHIN_LINES = 30
@@ -61,12 +67,28 @@ def find_columns(names: list[str]) -> dict[str, int]:
 
 def find_header(text: str) -> Header | None:
     """The first line that names an audio and a text column."""
+    for header, names in _possible_headers(text):
+        roles = find_columns(names).keys()
+        if "audio" in roles and roles & TEXT_ROLES:
+            return header
+    return None
+
+
+def _possible_headers(text: str) -> Iterator[tuple[Header, list[str]]]:
     lines = io.StringIO(text[:_HEADER_WITHIN_CHARACTERS])
     for lines_above, line in enumerate(itertools.islice(lines, _HEADER_WITHIN_LINES)):
         for separator in _SEPARATORS:
-            columns = find_columns(line.split(separator))
-            if "audio" in columns and "text" in columns:
-                return Header(lines_above, separator)
+            yield Header(lines_above, separator), line.split(separator)
+
+
+def missing_column(text: str, name: str) -> str | None:
+    """What is wrong with a header that names an audio or a text column, but not both."""
+    for _header, names in _possible_headers(text):
+        roles = find_columns(names).keys()
+        if "audio" in roles or roles & TEXT_ROLES:
+            missing = "text" if "audio" in roles else "audio"
+            present = listed([column.strip().strip('"') for column in names])
+            return f"{name}: it has no {missing} column, only {present}; call that column `{missing}`"
     return None
 
 
@@ -74,7 +96,8 @@ def parse_table(text: str, name: str) -> Iterator[tuple[str, dict[str, str] | st
     """For each row that holds something: its place, and its cells by role or else what is wrong with it."""
     header = find_header(text)
     if header is None:
-        raise SegtrainError(f"{name}: no header names an audio and a text column; call them `audio` and `text`")
+        no_header = f"{name}: no header names an audio and a text column; call them `audio` and `text`"
+        raise SegtrainError(missing_column(text, name) or no_header)
     *_title_lines, table_text = text.split("\n", header.lines_above)
     header_row, *rows = split_rows(table_text, header.separator, name, header.lines_above)
     _, column_names = header_row
@@ -93,10 +116,12 @@ def _any_filled(cells: list[str]) -> bool:
 
 
 def split_rows(text: str, separator: str, name: str, lines_above: int = 0) -> list[NumberedRow]:
-    """Common Voice and LJSpeech leave quotation marks as they are, where spreadsheets escape them."""
+    """Tables with tabs or bars may leave quotation marks as they are, where spreadsheets escape them."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.TRANSCRIPT_BYTES))
-    if _is_known_unquoted(text, separator):
-        return _split_unquoted(text, separator, lines_above)
+    is_common_voice = separator == "\t" and text.startswith("client_id")
+    # A doubled quotation mark shows that a spreadsheet has saved the table since.
+    if is_common_voice and '""' not in text:
+        return split_unquoted(text, separator, lines_above)
 
     may_be_unquoted = separator in "\t|"
     reader = csv.reader(io.StringIO(text), delimiter=separator, strict=True, skipinitialspace=not may_be_unquoted)
@@ -104,19 +129,12 @@ def split_rows(text: str, separator: str, name: str, lines_above: int = 0) -> li
         rows = [(lines_above + reader.line_num, cells) for cells in reader]
     except csv.Error as error:
         if may_be_unquoted:
-            return _split_unquoted(text, separator, lines_above)
+            return split_unquoted(text, separator, lines_above)
         place = f"{name}:{lines_above + reader.line_num}"
         raise SegtrainError(f"{place}: {error}; look for an unclosed quotation mark at or above it") from error
     if may_be_unquoted and _has_swallowed_rows(rows, separator):
-        return _split_unquoted(text, separator, lines_above)
+        return split_unquoted(text, separator, lines_above)
     return rows
-
-
-def _is_known_unquoted(text: str, separator: str) -> bool:
-    is_ljspeech = separator == "|"
-    is_common_voice = separator == "\t" and text.startswith("client_id")
-    # A doubled quotation mark shows that a spreadsheet has saved the table since.
-    return (is_ljspeech or is_common_voice) and '""' not in text
 
 
 def _has_swallowed_rows(rows: list[NumberedRow], separator: str) -> bool:
@@ -128,6 +146,6 @@ def _has_swallowed_rows(rows: list[NumberedRow], separator: str) -> bool:
     return False
 
 
-def _split_unquoted(text: str, separator: str, lines_above: int) -> list[NumberedRow]:
+def split_unquoted(text: str, separator: str, lines_above: int = 0) -> list[NumberedRow]:
     lines = text.split("\n")
     return [(number, line.split(separator)) for number, line in enumerate(lines, lines_above + 1)]

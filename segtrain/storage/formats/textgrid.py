@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Tier
@@ -19,8 +20,23 @@ _TOKEN = re.compile(
 )
 _NUMBER = re.compile(r"[-+]?(\d++[.,]?\d*+|\.\d++)([eE][-+]?\d++)?")
 _FILE_TYPES = ("ooTextFile", "ooTextFile short")
-_HEADER_CHARACTERS = 200
 _INDENT = " " * 4
+_SHORTEST_SECONDS = 0.001
+
+
+class TextGrid(NamedTuple):
+    start: float
+    end: float
+    tiers: list[Tier]
+
+
+class FieldReader(Protocol):
+    """The text and binary forms hold the same fields in the same order."""
+
+    def class_name(self) -> str: ...
+    def string(self) -> str: ...
+    def number(self) -> float: ...
+    def count(self) -> int: ...
 
 
 class _TokenReader:
@@ -56,10 +72,21 @@ class _TokenReader:
             raise self._expected("a number")
         return token
 
-    def skip_extent(self) -> None:
-        """Passes over an xmin and an xmax."""
-        self.number()
-        self.number()
+    def class_name(self) -> str:
+        return self.string()
+
+    def count(self) -> int:
+        return int(self.number())
+
+    def tier_count(self) -> int:
+        """A TextGrid without tiers ends with `<absent>`, where another has `<exists>` and their number."""
+        previous_position = self._position
+        token = self.next_token()
+        if token is None and "<absent>" in self._text[previous_position:]:
+            return 0
+        if not isinstance(token, float):
+            raise self._expected("a number")
+        return int(token)
 
     def _expected(self, wanted: str) -> SegtrainError:
         line = self._text.count("\n", 0, self._position) + 1
@@ -70,25 +97,29 @@ class _TokenReader:
 
 def parse_textgrid(text: str, name: str) -> list[Tier]:
     """Every interval and point, the empty ones too."""
+    return parse_whole_textgrid(text, name).tiers
+
+
+def parse_whole_textgrid(text: str, name: str) -> TextGrid:
     reader = _TokenReader(text, name)
     file_type = reader.next_token()
     object_class = reader.next_token()
     if file_type not in _FILE_TYPES or object_class != "TextGrid":
         raise SegtrainError(f"{name}: it is not a TextGrid; in Praat, use Save as text file")
-    reader.skip_extent()
-    has_tiers = "<absent>" not in text[:_HEADER_CHARACTERS]
-    tier_count = int(reader.number()) if has_tiers else 0
-    tiers = [_parse_tier(reader) for _ in range(tier_count)]
+    start = reader.number()
+    end = reader.number()
+    tiers = [parse_tier(reader) for _ in range(reader.tier_count())]
     if reader.next_token() is not None:
         raise SegtrainError(f"{name}: it holds more than its sizes declare; correct them, or save it again in Praat")
-    return tiers
+    return TextGrid(start, end, tiers)
 
 
-def _parse_tier(reader: _TokenReader) -> Tier:
-    is_point_tier = reader.string() == "TextTier"
+def parse_tier(reader: FieldReader) -> Tier:
+    is_point_tier = reader.class_name() == "TextTier"
     tier_name = reader.string()
-    reader.skip_extent()
-    span_count = int(reader.number())
+    _tier_start = reader.number()
+    _tier_end = reader.number()
+    span_count = reader.count()
     spans = []
     for _ in range(span_count):
         start = reader.number()
@@ -100,6 +131,8 @@ def _parse_tier(reader: _TokenReader) -> Tier:
 
 def format_textgrid(tiers: Sequence[Tier], seconds: float) -> str:
     """The long form. Every interval tier covers 0 to `seconds` exactly."""
+    if seconds <= 0:  # An interval needs a length to hold its label.
+        seconds = _SHORTEST_SECONDS
     lines = [
         'File type = "ooTextFile"',
         'Object class = "TextGrid"',

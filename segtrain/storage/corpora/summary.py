@@ -1,0 +1,57 @@
+"""Completes the account of a corpus with its counts, and with the files and options that played no part."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from segtrain.base.records import Utterance
+from segtrain.base.settings import CorpusSettings
+from segtrain.base.wording import counted
+from segtrain.storage.account import NO_EFFECT, SPEAKERS, UNUSED, Account
+from segtrain.storage.corpora import folder
+from segtrain.storage.corpora.channels import count_channels
+from segtrain.storage.corpora.speakers import FILE_NAMES
+from segtrain.storage.listing import Listing, is_audio, suffix
+
+
+def heading(layout: str, utterances: Sequence[Utterance]) -> str:
+    recordings = {utterance.recording for utterance in utterances}
+    speakers = {utterance.speaker for utterance in utterances} - {""}
+    counts = f"{counted(len(utterances), 'utterance')} in {counted(len(recordings), 'recording')}"
+    return f"{layout} layout: {counts}, {counted(len(speakers), 'speaker') if speakers else 'no speakers named'}"
+
+
+def note_unused_files(listing: Listing, account: Account) -> None:
+    """The first of each kind by name. Audio that is not used is skipped instead."""
+    by_suffix: dict[str, list[str]] = defaultdict(list)
+    for name in listing.names:
+        if name in account.used_files or is_audio(name):
+            continue
+        if name in listing.not_text:
+            account.note("files that cannot be read as text (see --encoding)", name)
+        else:
+            by_suffix[suffix(name)].append(name)
+    for kind, (first, *others) in by_suffix.items():
+        account.note(UNUSED, f"{first} and {len(others):,} more {kind}".rstrip() if others else first)
+
+
+def note_unused_options(
+    layout: str, utterances: Sequence[Utterance], listing: Listing, settings: CorpusSettings, account: Account
+) -> None:
+    account.note_missing_tiers(settings.tiers)
+    if settings.transcript_suffix and not (layout == "folder" and folder.has_named_transcripts(listing, settings)):
+        cause = "no audio has such a file" if layout == "folder" else "it is for the folder layout"
+        account.note(NO_EFFECT, f"--transcript-suffix {settings.transcript_suffix} ({cause})")
+    if settings.speaker_from_name and not account.has_noted(SPEAKERS, FILE_NAMES):
+        account.note(NO_EFFECT, "--speaker-from-name (no name fits, or the corpus names its speakers)")
+    if settings.channel:
+        _note_chosen_channel(settings.channel, utterances, account)
+
+
+def _note_chosen_channel(channel: int, utterances: Sequence[Utterance], account: Account) -> None:
+    files = dict.fromkeys(utterance.audio for utterance in utterances)
+    if all(count_channels(audio) == 1 for audio in files):
+        account.note(NO_EFFECT, f"--channel {channel} (all audio is mono)")
+    elif any(utterance.channel not in (None, channel) for utterance in utterances):
+        account.note("channel", f"{channel} for all, in place of those that the corpus states")
+    else:
+        account.note("channel", str(channel))

@@ -1,0 +1,19 @@
+"""Reads TextGrid and ELAN files, and tells the words, the utterances and the rest apart among their tiers."""
+
+from segtrain.storage.tiers.annotation import SUFFIXES, Annotation, read_annotation, read_tiers
+from segtrain.storage.tiers.names import DISPLACED, in_tier_order
+from segtrain.storage.tiers.roles import UnclearTiersError
+from segtrain.storage.tiers.speech import Speech, speech_in, word_tracks_in
+
+__all__ = [
+    "DISPLACED",
+    "SUFFIXES",
+    "Annotation",
+    "Speech",
+    "UnclearTiersError",
+    "in_tier_order",
+    "read_annotation",
+    "read_tiers",
+    "speech_in",
+    "word_tracks_in",
+]

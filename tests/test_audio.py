@@ -9,6 +9,7 @@ import soxr
 from segtrain import SegtrainError, load_model
 from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
+from segtrain.core import audio
 from segtrain.core.audio import FrameReader
 from segtrain.core.frontends.mfcc import Mfcc
 from segtrain.core.frontends.transforms import with_deltas
@@ -114,8 +115,31 @@ def test_a_wav_that_holds_less_than_it_claims_gets_a_warning(tmp_path):
 
 
 def test_a_recording_past_the_limit_is_refused_from_its_header(tmp_path):
-    data = bytearray(write_wave(tmp_path / "a.flac").read_bytes())
-    data[22:26] = struct.pack(">I", 2**31)
-    assert soundfile.info(write(tmp_path / "a.flac", bytes(data))).duration > limits.RECORDING_SECONDS
-    with pytest.raises(SegtrainError, match=r"claims 37\.3 hours, and the limit is 8"):
-        READER.read(tmp_path / "a.flac")
+    path = tmp_path / "a.flac"
+    with soundfile.SoundFile(path, "w", 4000, 1, compression_level=0) as file:
+        for _ in range(limits.RECORDING_SECONDS // 600 + 1):
+            file.write(np.zeros(600 * 4000, np.int16))
+    with pytest.raises(SegtrainError, match=r"lasts 8\.2 hours, and the limit is 8"):
+        READER.read(path)
+
+
+@pytest.mark.parametrize(("gain", "noise"), [(1, 0), (1, 0.003), (0.5, 0)])
+def test_channels_in_opposite_phase_do_not_cancel(gain, noise, tmp_path):
+    speech = samples_of()
+    other = gain * speech + np.random.default_rng(0).normal(0, noise, len(speech)).astype(np.float32)
+    opposed = np.c_[speech, -other]
+    path = write_wave(tmp_path / "a.wav", opposed, subtype="FLOAT")
+    expected, in_phase = READER.convert(np.c_[speech, other], RATE)
+    assert not in_phase.warning
+    for frames, sound in (READER.read(path), READER.convert(opposed, RATE)):
+        np.testing.assert_array_equal(frames, expected)
+        assert "opposite phase" in sound.warning
+        assert "--channel" in sound.warning
+    assert not READER.read(path, channel=2)[1].warning
+
+
+def test_mono_for_listening_does_not_cancel():
+    speech = samples_of()
+    np.testing.assert_array_equal(audio.to_mono(np.c_[speech, -speech]), speech)
+    np.testing.assert_array_equal(audio.to_mono(np.c_[speech, speech[::-1]]), (speech + speech[::-1]) / 2)
+    assert audio.to_mono(np.zeros((0, 2), np.float32)).shape == (0,)

@@ -58,6 +58,8 @@ class DecodedSource(Source):
             self.rate = frame.sample_rate
             self.channels = frame.layout.nb_channels
             self._layout = frame.layout
+            # What most decoders give needs no resampler, which costs more than decoding does.
+            self._plain_form = ("fltp", frame.layout.name, self.rate) if self.channels <= 2 else None
             self._can_seek = demuxer.stream.codec_context.name not in _CODECS_WITHOUT_ENTRY_POINTS
             self._stream_count = len(demuxer.container.streams.audio)
             self._stream_number = demuxer.container.streams.audio.index(demuxer.stream) + 1
@@ -162,6 +164,10 @@ class DecodedSource(Source):
                 yield position, np.zeros((0, self.channels), np.float32)
             for frame in frames:
                 form = (frame.format.name, frame.layout.name, frame.sample_rate)
+                if form == self._plain_form:
+                    yield position, np.stack(_planes(frame), axis=1)
+                    position += frame.samples
+                    continue
                 if resampler is None or form != resampled_form:
                     resampler = av.AudioResampler("flt", self._layout, self.rate)
                     resampled_form = form
@@ -183,6 +189,10 @@ def decoded_source(part: Part, verdict: Verdict) -> DecodedSource:
 
 
 _cached_source = functools.lru_cache(_SOURCES_KEPT)(DecodedSource)
+
+
+def _planes(frame: av.AudioFrame) -> list[Samples]:
+    return [np.frombuffer(plane, np.float32, frame.samples) for plane in frame.planes]  # type: ignore[call-overload]
 
 
 def _stated_seconds(demuxer: Demuxer) -> float:

@@ -1,5 +1,6 @@
 """Decodes a stream from its start, and gives each packet's samples their place on the recording's clock."""
 
+import itertools
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -53,24 +54,29 @@ class Timeline:
     def __iter__(self) -> Iterator[Placed]:
         decoder = self._demuxer.stream.codec_context
         with self._demuxer.part.open() as file:
-            for packet in self._demuxer.packets():
+            for packet, following in itertools.pairwise(itertools.chain(self._demuxer.packets(), [None])):
                 if packet is None:
                     self._lose(self.end)
                     self._follows_timestamp = True
                 elif self._demuxer.format in _BARE_FORMATS:
                     yield self._place_bare(packet, decode(decoder, packet), self._skipped_before(packet, file))
                 else:
-                    yield self._place_timed(packet, decode(decoder, packet))
+                    yield self._place_timed(packet, decode(decoder, packet), following)
         yield self._append(None, decode(decoder, None) or [])
 
-    def _place_timed(self, packet: av.Packet, frames: list[av.AudioFrame] | None) -> Placed:
+    def _place_timed(
+        self, packet: av.Packet, frames: list[av.AudioFrame] | None, following: av.Packet | None
+    ) -> Placed:
         if frames is None:
             if self._origin is None:
                 self._origin = self._seconds(packet.pts)
             self._lose(self.end)
             self._follows_timestamp = True
         elif frames and (timestamp := self._seconds(frames[0].pts)) is not None:
-            self._move_to(timestamp)
+            # A gap moves every later packet. A damaged timestamp is far from the next one.
+            next_timestamp = self._seconds(following.pts) if following else None
+            if next_timestamp is None or next_timestamp > timestamp - _RESTART_SECONDS:
+                self._move_to(timestamp)
         return self._append(packet, frames or [])
 
     def _move_to(self, timestamp: float) -> None:

@@ -15,8 +15,7 @@ from segtrain import SegtrainError
 from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from segtrain.core.audio import (
-    READABLE,
-    UNREADABLE,
+    SUFFIXES,
     FrameReader,
     channel_count_of,
     duration_of,
@@ -171,7 +170,7 @@ def test_containers_are_read_whole_and_in_excerpts_on_one_clock(name, tmp_path):
     codec, video, rate, shift = CONTAINERS[name]
     path = encode(tmp_path / name, SPEECH, codec, rate, video)
     sound = READER.read(path)[1]
-    assert path.suffix in READABLE | UNREADABLE
+    assert path.suffix in SUFFIXES
     assert (sound.warning, sample_rate_of(path), channel_count_of(path)) == ("", rate, 1)
     assert sound.seconds == pytest.approx(SECONDS, abs=shift + 0.07)
     assert abs(lag(path, 6)) <= shift + 0.001

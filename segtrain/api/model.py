@@ -1,6 +1,7 @@
 """Trained models as Python programs see them."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,12 @@ class LoadedModel:
         return self._decoder.transcribe(frames)
 
     def _frames(self, audio: Audio, sample_rate: int | None) -> tuple[Frames, Sound]:
+        frames, sound = self._read(audio, sample_rate)
+        if sound.warning:
+            warnings.warn(sound.warning, stacklevel=3)
+        return frames, sound
+
+    def _read(self, audio: Audio, sample_rate: int | None) -> tuple[Frames, Sound]:
         if isinstance(audio, str | os.PathLike):
             return self._reader.read(Path(audio))
         if sample_rate is None:

@@ -18,3 +18,9 @@ class Progress:
 
     def warn(self, message: str) -> None:
         pass
+
+
+def tell_lines(heading: str, lines: list[str], progress: Progress) -> None:
+    """The first beside the heading, and the others below it."""
+    for number, line in enumerate(lines):
+        progress.note(f"  {line}" if number else f"{heading}: {line}")

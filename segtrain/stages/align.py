@@ -62,7 +62,7 @@ def align_corpus(
     if text:
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
-    tell_how_read(corpus, strict, progress)
+    tell_how_read(corpus.path, corpus, strict, progress)
     reader = FrameReader(model.front_end, settings.channel)
 
     def align_frames(utterance: Utterance, frames: Frames, sound: Sound) -> Aligned | Skipped:

@@ -122,7 +122,7 @@ def _transcripts(path: Path, settings: CorpusSettings, progress: Progress) -> di
         path = path / TRANSCRIPTS
     if path.is_dir() or path.suffix.lower() in _CORPUS_LISTS:
         corpus = read_corpus(path, settings)
-        tell_how_read(corpus, strict=False, progress=progress)
+        tell_how_read(corpus.path, corpus, strict=False, progress=progress)
         if corpus.skipped:
             progress.warn(
                 f"{counted(len(corpus.skipped), 'input')} of {path} cannot be scored, as {corpus.skipped[0].reason}"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.progress import Progress
+from segtrain.base.progress import Progress, tell_lines
 from segtrain.base.records import Skipped
 from segtrain.base.wording import counted
 
@@ -19,9 +19,8 @@ class Account(Protocol):
     guesses: list[str]
 
 
-def tell_how_read(account: Account, strict: bool, progress: Progress) -> None:
-    for line in account.reading:
-        progress.note(line)
+def tell_how_read(path: Path | str, account: Account, strict: bool, progress: Progress) -> None:
+    tell_lines(f"Read {path}", account.reading, progress)
     for guess in account.guesses[:_NAMED_GUESSES]:
         progress.warn(guess)
     if len(account.guesses) > _NAMED_GUESSES:

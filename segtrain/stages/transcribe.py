@@ -43,7 +43,7 @@ def transcribe(
     apply_choices(model, run, choices, chosen_device)
     choices.name_unused(model.settings, compatibility.used_with_model(model.settings), "transcribe", progress)
     corpus = read_corpus(path, model.settings.corpus, need_text=False)
-    tell_how_read(corpus, strict, progress)
+    tell_how_read(corpus.path, corpus, strict, progress)
     reader = FrameReader(model.front_end, model.settings.corpus.channel)
     decoder = decoder_for(model)
 

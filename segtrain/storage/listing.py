@@ -14,8 +14,7 @@ from segtrain.core import audio
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.ledger import LEDGER, read_ledger
 
-AUDIO = (*sorted(audio.READABLE), *sorted(audio.UNREADABLE))
-"""The suffixes of audio files, the readable ones first."""
+AUDIO = audio.SUFFIXES
 
 _LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
 _HIDDEN_PREFIXES = (".", "~$")  # The second marks Microsoft Office's lock files.

@@ -17,7 +17,9 @@ from segtrain.storage.files import read_text
 _DEFAULTS = Settings().flat()
 _SECTIONS = {section_of(key) for key in _DEFAULTS if "." in key}
 _PATHS = ("text.lexicon", "aligner.corrected", "decode.arpa")
-_VERBATIM = ("text.punctuation", "text.letters")  # On the command line, YAML would trip over these.
+# On the command line, YAML would trip over these.
+_VERBATIM = ("text.punctuation", "text.letters")
+_VERBATIM_UNLESS_NULL = (*_PATHS, "corpus.speaker_from_name", "corpus.transcript_suffix")
 _LONGEST_VALUE_SHOWN = 60
 
 
@@ -60,7 +62,7 @@ def override_entries(override: str) -> Entries:
     place = f"--set {key}"
     if not equals:
         raise SettingsError(f"{place}: expected section.key=value, as in train.epochs=10")
-    is_verbatim = key in _VERBATIM or (key in _PATHS and text != "null")
+    is_verbatim = key in _VERBATIM or (key in _VERBATIM_UNLESS_NULL and text != "null")
     value = text if is_verbatim else _value(_compose(text, place))
     return {key: checked_entry(key, value, place)}
 

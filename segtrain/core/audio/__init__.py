@@ -1,12 +1,12 @@
 """Reads audio: through libsndfile where that reads it right, and through FFmpeg otherwise."""
 
 from segtrain.core.audio.channels import to_mono
-from segtrain.core.audio.opening import READABLE, UNREADABLE
 from segtrain.core.audio.reader import FrameReader, channel_count_of, duration_of, read_excerpt, sample_rate_of
+from segtrain.core.audio.suffixes import SUFFIXES, VIDEO_SUFFIXES
 
 __all__ = [
-    "READABLE",
-    "UNREADABLE",
+    "SUFFIXES",
+    "VIDEO_SUFFIXES",
     "FrameReader",
     "channel_count_of",
     "duration_of",

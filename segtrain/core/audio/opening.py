@@ -14,15 +14,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.core.audio.headers import Verdict, links_of, verdict_on
 from segtrain.core.audio.parts import Part
 from segtrain.core.audio.sources import Chain, SoundFileSource, Source, UndecodableError
-
-READABLE = {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".aifc", ".sph", ".au", ".caf", ".w64"}
-"""The suffixes of what libsndfile reads."""
-UNREADABLE = {
-    *(".aac", ".ac3", ".amr", ".ape", ".awb", ".m4a", ".m4b", ".mka", ".mp2", ".rf64", ".shn", ".spx", ".weba"),
-    *(".wma", ".wv", ".3g2", ".3gp", ".3gpp", ".asf", ".avi", ".dv", ".flv", ".m2ts", ".m4v", ".mkv", ".mov"),
-    *(".mp4", ".mpeg", ".mpg", ".mts", ".mxf", ".ogv", ".ts", ".vob", ".webm", ".wmv"),
-}
-"""The suffixes of other audio and of video, which FFmpeg reads."""
+from segtrain.core.audio.suffixes import FFMPEG_SUFFIXES
 
 _SIGNATURES = {b"shorten": "shorten-compressed SPHERE", b"\x1a\x45\xdf\xa3": "WebM", b"ftyp": "M4A"}
 _SIGNATURE_BYTES = 8
@@ -120,7 +112,7 @@ def _why_unreadable(path: Path, cause: str) -> str:
 
 
 def _format_name(path: Path) -> str | None:
-    if path.suffix.lower() in UNREADABLE:
+    if path.suffix.lower() in FFMPEG_SUFFIXES:
         return path.suffix.removeprefix(".").upper()
     with path.open("rb") as file:
         head = file.read(_SPHERE_HEADER_BYTES)

@@ -58,7 +58,7 @@ class Draft:
         times = self._read_times(times_path) if times_path else None
         corpus = read_corpus(corpus_path, self._settings.corpus, times, need_text=task_of(self._settings).needs_text)
         if not self._shards:
-            tell_how_read(corpus, strict, self._progress)
+            tell_how_read(corpus.path, corpus, strict, self._progress)
         has_times = any(utterance.words for utterance in corpus.utterances)
         if times and times_path and not has_times:
             raise times.mismatch(times_path, corpus.utterances[0])

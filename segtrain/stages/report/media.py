@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
 from segtrain.core.arrays import Frames, Samples
+from segtrain.core.audio import to_mono
 
 INK = "#2563a8"
 ACCENT = "#c2410c"
@@ -33,7 +34,7 @@ def _data_url(media_type: str, file: io.BytesIO) -> str:
 
 def for_listening(samples: Samples, rate: int) -> Samples:
     """From [samples, channels] to mono, at one rate and loudness."""
-    mono = soxr.resample(np.nan_to_num(samples.mean(axis=1)), rate, _RATE)
+    mono = soxr.resample(to_mono(np.nan_to_num(samples)), rate, _RATE)
     peak = max(1e-6, np.abs(mono).max(initial=0))
     return np.asarray(_PEAK * mono / peak, np.float32)
 

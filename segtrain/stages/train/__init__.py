@@ -51,7 +51,7 @@ def train(path: Path, output: Path, choices: Choices, plan: Plan, group: Process
             progress.warn(f"{output} was finished already, so nothing was trained; --overwrite trains anew")
         return earlier
 
-    tell_how_read(dataset.manifest, plan.strict, progress)
+    tell_how_read(dataset.manifest.corpus, dataset.manifest, plan.strict, progress)
     planned = PlannedRun(dataset, output, choices, plan, group, progress)
     settings = planned.record.settings
     used = compatibility.used_by_training(settings, dataset.settings)

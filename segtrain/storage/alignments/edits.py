@@ -5,20 +5,22 @@ deleting a TextGrid undoes it.
 """
 
 import bisect
+import functools
 import itertools
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 
-from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Tier
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import UtteranceRecord
-from segtrain.storage.files import read_text
 from segtrain.storage.formats.lines import format_ctm, parse_ctm
 from segtrain.storage.formats.textgrid import format_textgrid, parse_textgrid
+from segtrain.storage.pauses import is_pause_label
+from segtrain.storage.tiers import read_tiers
 
 _DECIMALS = 6  # Other programs round the times that they save.
 _Key = tuple[str, float, float]
@@ -32,32 +34,38 @@ class EditedTextGrid:
 
     @classmethod
     def read(cls, path: Path, checksum: int) -> "EditedTextGrid":
-        text = read_text(path, limits.ANNOTATION_BYTES, None)
-        return cls(path, checksum, parse_textgrid(text, str(path)))
+        return cls(path, checksum, read_tiers(path, "utf-8"))
 
     @property
     def seconds(self) -> float:
         return max((span.end for tier in self.tiers for span in tier.spans), default=0.0)
 
-    def tier(self, *names: str) -> Tier | None:
-        """The tier of intervals that has the first of these names."""
-        for name in names:
-            matches = [tier for tier in self.tiers if not tier.points and _plain(tier.name) == _plain(name)]
-            if any(tier.spans != matches[0].spans for tier in matches):
-                raise SegtrainError(f"{self.path}: two different tiers are called {name!r}; rename the one not to use")
-            if matches:
-                return matches[0]
-        return None
+    @functools.cached_property
+    def _positions(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for position, tier in enumerate(self.tiers):
+            if not tier.points:
+                positions[_plain(tier.name)].append(position)
+        return positions
+
+    def _position_of(self, name: str) -> int | None:
+        """A name's exact spelling counts only where it tells two tiers apart."""
+        positions = self._positions.get(_plain(name), [])
+        positions = [position for position in positions if self.tiers[position].name == name] or positions
+        if any(self.tiers[position].spans != self.tiers[positions[0]].spans for position in positions):
+            raise SegtrainError(f"{self.path}: two different tiers are called {name!r}; rename the one not to use")
+        return positions[0] if positions else None
 
     def tiers_of_speaker(self, prefix: str) -> tuple[Tier, Tier | None]:
         """The words, and the letters or phones unless the user has removed them."""
-        words = self.tier(prefix + layout.WORD_TIER)
+        words = self._position_of(prefix + layout.WORD_TIER)
         if words is None:
             remedy = "give the tier its name back, or move the file away"
             raise SegtrainError(f"{self.path}: it has no tier {prefix + layout.WORD_TIER!r} any more; {remedy}")
         # A user's own tier of phones stands above the one that segtrain wrote.
-        unit_tiers = filter(None, (self.tier(prefix + name) for name in layout.UNIT_TIERS))
-        return words, max(unit_tiers, key=self.tiers.index, default=None)
+        units = {self._position_of(prefix + name) for name in layout.UNIT_TIERS}
+        last_units = max((position for position in units if position is not None), default=None)
+        return self.tiers[words], None if last_units is None else self.tiers[last_units]
 
 
 def _plain(name: str) -> str:
@@ -102,7 +110,9 @@ def _edited_spans(
     stored = list(map(spans_of, records))
     owners = {_key(span): number for number, spans in enumerate(stored) for span in spans}
     expected_shares = _shared_out(as_written(list(itertools.chain(*stored))), records, owners)
-    found_shares = _shared_out(found, records, owners)
+    stored_labels = {span.label for spans in stored for span in spans}
+    spoken = [span for span in found if span.label in stored_labels or not is_pause_label(span.label.strip())]
+    found_shares = _shared_out(spoken, records, owners)
 
     edited = []
     for own, expected, share in zip(stored, expected_shares, found_shares):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.base.progress import Progress
+from segtrain.base.progress import Progress, tell_lines
 from segtrain.base.records import Sound, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted, first_few
@@ -14,6 +14,7 @@ from segtrain.storage.alignments.reader import StoredAlignment, alignment_behind
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, read_time_files
+from segtrain.storage.tracks import Track, Tracks, in_order
 
 _SAME_LENGTH_SECONDS = 0.08  # Another codec pads the same speech by up to this much.
 
@@ -34,7 +35,12 @@ class AlignmentTimes(WordTimes):
     edited: set[tuple[str, str]] = field(default_factory=set)
     """The utterances whose words the user has changed."""
     audio: dict[str, _AlignedAudio] = field(default_factory=dict)
+    speakers: dict[str, Tracks] = field(default_factory=dict)
+    """The recordings that have several, for a corpus whose utterances have other ids."""
     folder: Path = Path()
+
+    def _tracks_of(self, utterance: Utterance) -> Tracks:
+        return self.speakers.get(comparable_id(utterance.recording)) or super()._tracks_of(utterance)
 
     def attach(self, utterance: Utterance) -> Utterance:
         attached = super().attach(utterance)
@@ -72,8 +78,7 @@ def read_times(path: Path, settings: CorpusSettings, progress: Progress | None =
     progress = progress or Progress()
     folder = alignment_behind(path)
     times = _folder_times(StoredAlignment(folder), progress) if folder else _file_times(path, settings, progress)
-    for line in times.reading:
-        progress.note(line)
+    tell_lines(f"Read {path}", times.reading, progress)
     return times
 
 
@@ -90,6 +95,16 @@ def _file_times(path: Path, settings: CorpusSettings, progress: Progress) -> Wor
     return times
 
 
+def _by_speaker(records: list[UtteranceRecord]) -> list[Track]:
+    tracks: dict[str, Track] = {}
+    for record in records:
+        track = tracks.setdefault(record.speaker, Track([], [], record.speaker, record.channel))
+        track.words.extend(record.words)
+    return [
+        replace(track, words=in_order([track.words]), labelled=in_order([track.words])) for track in tracks.values()
+    ]
+
+
 def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTimes:
     times = AlignmentTimes(
         dict(alignment.edited_ctm or {}), doubtful=doubtful_ids(alignment.path), folder=alignment.path
@@ -104,12 +119,14 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
                 times.edited.add(_key(record))
             whole_seconds = record.end - record.start if record.id == record.recording else None
             times.audio[name] = _AlignedAudio(Path(record.audio), record.audio_checksum, whole_seconds)
+        if len(tracks := _by_speaker(recording.utterances)) > 1:
+            times.speakers[name] = Tracks(tracks)
         if recording.has_conflict:
             conflicts.append(name)
     for words in times.recordings.values():
         words.sort(key=lambda word: word.start)
 
-    times.reading = [f"Word times: {counted(len(times.recordings), 'recording')} in {alignment.path}"]
+    times.reading = [f"the alignment of {counted(len(times.recordings), 'recording')}"]
     if times.edited:
         times.reading[0] += f", with your edits to {first_few(sorted({name for name, _ in times.edited}))}"
     if conflicts:

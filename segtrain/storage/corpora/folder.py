@@ -7,6 +7,7 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.core.audio import VIDEO_SUFFIXES
 from segtrain.storage import tiers
 from segtrain.storage.account import SPEAKERS, TRANSCRIPTS, Account, listed
 from segtrain.storage.corpora.annotated import from_word_tracks, read_annotated
@@ -35,9 +36,12 @@ def has_named_transcripts(listing: Listing, settings: CorpusSettings) -> bool:
 
 
 def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
-    # Of two files with one stem, the first is kept, so the readable formats go first.
+    # Of two files with one stem, the first is kept, so audio goes before video.
     for name in sorted(listing.audio, key=lambda name: AUDIO.index(suffix(name))):
         recording = stem(name)
+        if suffix(name) in VIDEO_SUFFIXES and listing.beside(recording, *AUDIO) != name:
+            account.note("videos left for the audio of the same name", name)
+            continue
         whole = Utterance(id=recording, recording=recording, audio=listing.root / name)
         try:
             utterances = _read_recording(whole, listing, settings, account)

@@ -1,8 +1,10 @@
 """The outputs that list a whole corpus in one file."""
 
 import zlib
+from collections import defaultdict
 from dataclasses import replace
 
+from segtrain.base.records import Span
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
 from segtrain.storage.alignments.writers.base import Recording, SingleFileWriter
@@ -31,10 +33,13 @@ class CtmWriter(SingleFileWriter):
     output = layout.CTM
 
     def add_recording(self, recording: Recording) -> None:
-        words = [word for aligned in recording.utterances for word in aligned.alignment.words]
-        words.sort(key=lambda word: word.start)
-        # A user may have merged words, and a space would end the field.
-        self.write(format_ctm(recording.name, (replace(word, label=word.label.replace(" ", "_")) for word in words)))
+        by_channel: dict[int, list[Span]] = defaultdict(list)
+        for aligned in recording.utterances:
+            # A user may have merged words, and a space would end the field.
+            words = [replace(word, label=word.label.replace(" ", "_")) for word in aligned.alignment.words]
+            by_channel[aligned.utterance.channel or 1] += words
+        for channel, words in sorted(by_channel.items()):
+            self.write(format_ctm(recording.name, sorted(words, key=lambda word: word.start), channel))
 
 
 class UtteranceTableWriter(SingleFileWriter):

@@ -40,7 +40,7 @@ class TextGridWriter(Writer):
             folder.write(name, text, edited_checksum=earlier.textgrid.checksum)
 
     def _with_new_tiers(self, users_tiers: list[Tier], utterances: Sequence[Aligned]) -> list[Tier]:
-        new_tiers = self._tiers_of(utterances)
+        new_tiers = self._tiers_of(utterances, users_tiers)
         taken_names = {tier.name.casefold() for tier in new_tiers}
         kept_tiers = []
         for tier in users_tiers:
@@ -49,9 +49,10 @@ class TextGridWriter(Writer):
             kept_tiers.append(tier)
         return kept_tiers + new_tiers
 
-    def _tiers_of(self, utterances: Sequence[Aligned]) -> list[Tier]:
-        """Words and units for each speaker."""
-        prefixes = layout.tier_prefixes(aligned.utterance.speaker for aligned in utterances)
+    def _tiers_of(self, utterances: Sequence[Aligned], users_tiers: Sequence[Tier] = ()) -> list[Tier]:
+        """Words and units for each speaker, in the order of the user's tiers."""
+        speakers = dict.fromkeys(aligned.utterance.speaker for aligned in utterances)
+        prefixes = layout.tier_prefixes(tiers.in_tier_order(speakers, users_tiers))
         word_tiers = {speaker: Tier(prefix + layout.WORD_TIER, []) for speaker, prefix in prefixes.items()}
         unit_tiers = {speaker: Tier(prefix + self.destination.unit_tier, []) for speaker, prefix in prefixes.items()}
         for aligned in utterances:
@@ -60,14 +61,16 @@ class TextGridWriter(Writer):
         return [tier for speaker in prefixes for tier in (word_tiers[speaker], unit_tiers[speaker])]
 
     def _users_tiers(self, recording: Recording) -> list[Tier]:
-        annotation = next(filter(None, (aligned.utterance.annotation for aligned in recording.utterances)), None)
-        if annotation is None:
-            return []
-        try:
-            return tiers.read_tiers(annotation, self.destination.encoding)
-        except SegtrainError as error:
-            self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
-            return []
+        """On the audio's clock."""
+        for utterance in (aligned.utterance for aligned in recording.utterances):
+            if utterance.annotation is None:
+                continue
+            try:
+                return tiers.read_tiers(utterance.annotation, self.destination.encoding, utterance.audio)
+            except SegtrainError as error:
+                self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
+                break
+        return []
 
 
 def _without_own_tiers(textgrid: EditedTextGrid, speakers: Iterable[str]) -> list[Tier]:

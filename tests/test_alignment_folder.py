@@ -18,9 +18,12 @@ from tests.helpers import (
     FIRST,
     NAMES,
     QUICK,
+    RATE,
+    REFERENCE,
     ROOT,
     contents,
     ctm,
+    edges,
     edit_tier,
     joined,
     move_end,
@@ -292,3 +295,34 @@ def test_run_follows_a_corpus_that_has_moved(corpus, tmp_path):
     run("run", corpus.rename(tmp_path / "moved"), "-o", tmp_path / "results")
     run("report", tmp_path / "results/run/aligned")
     assert (tmp_path / "results/run/aligned/report.html").read_text(encoding="utf-8").count("<audio") == 6
+
+
+def test_speakers_come_out_in_their_tiers_order_on_their_channels_and_on_the_audios_clock(aligner, tmp_path):
+    zoe, ana = samples_of(FIRST), samples_of(SECOND)
+    both = np.zeros((max(RATE + len(zoe), len(ana)), 2))
+    both[RATE : RATE + len(zoe), 0], both[: len(ana), 1] = zoe, ana
+    write_wave(tmp_path / "corpus/talk.wav", both)
+    spans = {"Zoe": (FIRST, 101, 101 + len(zoe) / RATE), "Ana": (SECOND, 100, 100 + len(ana) / RATE)}
+    extent = f"100 {100 + len(both) / RATE}"
+    lines = [f'"ooTextFile" "TextGrid" {extent} <exists> 2']
+    for speaker, (name, start, end) in spans.items():
+        lines.append(f'"IntervalTier" "{speaker}" {extent} 1 {start} {end} "{text_of(name)}"')
+    write(tmp_path / "corpus/talk.TextGrid", "\n".join(lines))
+    write_wave(tmp_path / "corpus/talk.avi", format="WAV")
+    out = tmp_path / "out"
+    screen = run("align", tmp_path / "corpus", "--model", aligner, "-o", out, "--strict").stdout
+    assert all(part in screen for part in ("utterance tiers: 'Zoe', 'Ana'", "Zoe on 1, Ana on 2", "talk.avi"))
+
+    written = tiers_of(grid(out, "talk"))
+    assert (list(written)[2::2], written["Zoe"][0].start) == (["Zoe - words", "Ana - words"], 1)
+    assert np.abs(edges(written["Zoe - words"]) - edges(ctm(REFERENCE)[FIRST], 1)).mean() < 0.03
+    lines = [line.split() for line in (out / "words.ctm").read_text().splitlines()]
+    assert [line[4] for line in lines if line[1] == "2"] == text_of(SECOND).split()
+
+    # A word that is lengthened in the CTM file stays its own speaker's, although both are talking.
+    for line in lines:
+        line[3] = str(float(line[3]) + 0.002)
+    write(out / "words.ctm", "\n".join(map(" ".join, lines)))
+    run("prep", tmp_path / "corpus", "-o", tmp_path / "dataset", "--times", out)
+    cut = load_dataset(tmp_path / "dataset").words
+    assert [word["word"] for word in cut if word["speaker"] == "Ana"] == text_of(SECOND).split()

@@ -196,3 +196,14 @@ def test_a_model_with_a_setting_of_a_later_release_asks_for_an_upgrade(later, al
     safetensors.numpy.save_file(arrays, tmp_path / "later", {"segtrain": json.dumps(header)})
     with pytest.raises(SegtrainError, match="later release; upgrade segtrain"):
         load_model(tmp_path / "later")
+
+
+def test_files_need_no_renaming_for_their_suffix_or_their_speaker(corpus, tmp_path):
+    flat = tmp_path / "flat"
+    for path in corpus.rglob("*.*"):
+        write(flat / f"2024_{path.parent.name}_{path.name.replace('.lab', '.mb')}", path.read_bytes())
+    assert "--transcript-suffix .mb" in refusal("prep", flat, "-o", tmp_path / "out")
+    for speaker in ("--speaker-from-name=*_{speaker}_*", "--set=corpus.speaker_from_name=*_{speaker}_*"):
+        screen = run("prep", flat, "-o", tmp_path / "out", "--transcript-suffix=.mb", speaker, "--strict").stdout
+        assert "transcripts from .mb files; speakers from file names" in screen
+        assert {item["speaker"] for item in load_dataset(tmp_path / "out")} == {"awb", "slt"}

@@ -5,8 +5,10 @@ import shutil
 import pytest
 
 from segtrain import load_dataset
+from segtrain.base.records import Span, Tier
 from segtrain.storage import runs
 from segtrain.storage.alignments.writers.listings import CtmWriter
+from segtrain.storage.formats.textgrid import format_textgrid
 from tests.helpers import FIRST, NAMES, QUICK, contents, ctm, refusal, run, text_of, write, write_wave
 from tests.test_crashes import failing_at
 
@@ -105,3 +107,22 @@ def test_an_interrupted_align_changes_no_textgrid(corpus, aligner, tmp_path, mon
     monkeypatch.setattr(CtmWriter, "finish", fail)
     refusal(*command, "--set=aligner.scale=0.05")
     assert contents(tmp_path) == before
+
+
+def test_strict_refuses_a_guess_that_may_have_dropped_speech(corpus, aligner, tmp_path):
+    guessed = [
+        Tier("Ana", [Span(text_of(), 0, 1.5), Span("and so on", 1.5, 2.8)]),
+        Tier("Bo", [Span("so he says", 0, 1.5)]),
+    ]
+    write(corpus / f"{FIRST}.TextGrid", format_textgrid(guessed, 3))
+    (corpus / f"{FIRST}.lab").unlink()
+    out = "-o", tmp_path / "out", "--strict"
+    assert "'Bo'" in run("prep", corpus, "-o", tmp_path / "dataset").stderr
+    for command in (
+        ("prep", corpus),
+        ("run", corpus),
+        ("train", tmp_path / "dataset"),
+        ("align", corpus, "--model", aligner),
+    ):
+        assert "--strict allows no guess" in refusal(*command, *out)
+    run("prep", corpus, *out, "--tier=Ana")

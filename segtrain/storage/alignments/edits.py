@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
+from typing import NamedTuple
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Tier
@@ -23,7 +24,14 @@ from segtrain.storage.pauses import is_pause_label
 from segtrain.storage.tiers import read_tiers
 
 _DECIMALS = 6  # Other programs round the times that they save.
-_Key = tuple[str, float, float]
+
+
+class _Key(NamedTuple):
+    """What makes two spans the same."""
+
+    label: str
+    start: float
+    end: float
 
 
 @dataclass
@@ -108,11 +116,11 @@ def _edited_spans(
 ) -> list[list[Span]]:
     """Each record's spans: its own if the file has them as they were written, and otherwise the file's."""
     stored = list(map(spans_of, records))
-    owners = {_key(span): number for number, spans in enumerate(stored) for span in spans}
-    expected_shares = _shared_out(as_written(list(itertools.chain(*stored))), records, owners)
+    owners = _Owners(records, stored)
+    expected_shares = owners.shares(as_written(list(itertools.chain(*stored))))
     stored_labels = {span.label for spans in stored for span in spans}
     spoken = [span for span in found if span.label in stored_labels or not is_pause_label(span.label.strip())]
-    found_shares = _shared_out(spoken, records, owners)
+    found_shares = owners.shares(spoken)
 
     edited = []
     for own, expected, share in zip(stored, expected_shares, found_shares):
@@ -125,22 +133,43 @@ def _edited_spans(
 
 
 def _key(span: Span) -> _Key:
-    return " ".join(span.label.split()), round(span.start, _DECIMALS), round(span.end, _DECIMALS)
+    return _Key(" ".join(span.label.split()), round(span.start, _DECIMALS), round(span.end, _DECIMALS))
 
 
-def _shared_out(spans: Sequence[Span], records: Sequence[UtteranceRecord], owners: dict[_Key, int]) -> list[list[Span]]:
-    """The labelled spans of each record, in order. One that has been changed goes to the nearest."""
-    by_start = sorted(range(len(records)), key=lambda number: records[number].start)
-    starts = [records[number].start for number in by_start]
+class _Owners:
+    """Tells which of a recording's utterances a span belongs to."""
 
-    def nearest(time: float) -> int:
-        following = bisect.bisect(starts, time)
-        neighbours = by_start[max(0, following - 1) : following + 1]
-        return min(neighbours, key=lambda number: max(records[number].start - time, time - records[number].end))
+    def __init__(self, records: Sequence[UtteranceRecord], stored: list[list[Span]]) -> None:
+        self._records = records
+        self._by_key = {_key(span): number for number, spans in enumerate(stored) for span in spans}
+        self._by_start = sorted(range(len(records)), key=lambda number: records[number].start)
+        self._starts = [records[number].start for number in self._by_start]
 
-    shares: list[list[Span]] = [[] for _ in records]
-    for span in sorted(spans, key=lambda span: span.start):
-        if span.label.strip():
-            owner = owners.get(_key(span))
-            shares[nearest(span.middle) if owner is None else owner].append(span)
-    return shares
+    def shares(self, spans: Sequence[Span]) -> list[list[Span]]:
+        """The labelled spans of each utterance, in order."""
+        gone = defaultdict(list)
+        for key in self._by_key.keys() - set(map(_key, spans)):
+            gone[key.label].append(key)
+        shares: list[list[Span]] = [[] for _ in self._records]
+        for span in sorted(spans, key=lambda span: span.start):
+            key = _key(span)
+            if key.label:
+                shares[self._owner(key, gone[key.label])].append(span)
+        return shares
+
+    def _owner(self, key: _Key, gone: list[_Key]) -> int:
+        """A span whose edge was moved still overlaps its old self. A new one goes to the nearest utterance."""
+        if key in self._by_key:
+            return self._by_key[key]
+        old_selves = [old for old in gone if old.start < key.end and key.start < old.end]
+        if old_selves:
+            return self._by_key[min(old_selves)]
+        middle = (key.start + key.end) / 2
+        following = bisect.bisect(self._starts, middle)
+        neighbours = self._by_start[max(0, following - 1) : following + 1]
+        return min(neighbours, key=lambda number: _distance(self._records[number], middle))
+
+
+def _distance(record: UtteranceRecord, time: float) -> float:
+    """Negative inside it."""
+    return max(record.start - time, time - record.end)

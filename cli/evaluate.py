@@ -12,6 +12,16 @@ if TYPE_CHECKING:
     from segtrain.stages.choices import Choices
 
 
+class _HeldNotes(Messages):
+    """The figures come first."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+
+    def note(self, message: str) -> None:
+        self.lines.append(message)
+
+
 @click.command("evaluate")
 @click.argument("reference", type=options.PATH)
 @click.argument("hypothesis", type=options.PATH)
@@ -32,15 +42,19 @@ def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices"
     from segtrain.stages.evaluate import evaluate
 
     settings = choices.resolve()
-    messages = Messages(notes_to_stderr=as_json)
+    messages = _HeldNotes()
     choices.name_unused(settings, compatibility.USED_BY_EVALUATE, "evaluate", messages)
     scores = evaluate(reference, hypothesis, settings, messages)
     if as_json:
         say(json.dumps(scores))
+        for line in messages.lines:
+            messages.tell(line)
     elif "wer" in scores:
         _show_error_rates(scores)
+        say(*messages.lines, "Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")
     else:
         summaries.show_boundaries(scores)
+        say(*messages.lines)
         folder = hypothesis if hypothesis.is_dir() else hypothesis.parent
         if (folder / "alignment.json").is_file():
             say(f"Next, to see both: {command_line('report', folder, '--reference', reference)}")
@@ -52,4 +66,3 @@ def _show_error_rates(scores: dict[str, Any]) -> None:
         edits = ", ".join(f"{counts[kind]} {kind}" for kind in ("substitutions", "insertions", "deletions"))
         say(f"{rate.upper()}: {scores[rate]}% of {counts['length']:,} {unit} ({edits})")
     say(f"  {scores['utterances']:,} utterances, of which {scores['missing']} had no hypothesis")
-    say("Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")

@@ -78,14 +78,11 @@ def say(*lines: str) -> None:
 class Messages(Progress):
     """For a command that needs no bar."""
 
-    def __init__(self, notes_to_stderr: bool = False) -> None:
-        self._notes_to_stderr = notes_to_stderr
-
     def tell(self, message: str) -> None:
         click.echo(printable(message), err=True)
 
     def note(self, message: str) -> None:
-        click.echo(printable(message), err=self._notes_to_stderr)
+        say(message)
 
     def warn(self, message: str) -> None:
         self.tell(f"Warning: {message}")
@@ -97,7 +94,6 @@ class _TerminalProgress(Messages):
     def __init__(self) -> None:
         from rich import console, progress
 
-        super().__init__()
         self._console = console.Console(stderr=True)
         self.bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),

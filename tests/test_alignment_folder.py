@@ -1,6 +1,7 @@
 """An alignment folder has one truth, which holds the user's edits and every source that was aligned into it."""
 
 import json
+import shlex
 import shutil
 import subprocess
 from dataclasses import replace
@@ -111,6 +112,13 @@ def test_an_edit_outlives_run_and_reaches_its_segments(corpus, tmp_path):
     for options in ([], ["--overwrite", *QUICK, "--set=train.seed=1"]):
         run("run", corpus, "-o", results, *options)
         assert cut_ends(results / "dataset")[1] == ctm(results / "run/aligned")[FIRST][1].end == time
+    grid(results / "run/aligned").unlink()
+    run("run", corpus, "-o", results)
+    assert cut_ends(results / "dataset")[1] == tiers_of(grid(results / "run/aligned"))["words"][1].end != time
+    shutil.rmtree(results / "run/aligned")
+    _, _, remedy = refusal("run", corpus, "-o", results).partition(": segtrain ")
+    run(*shlex.split(remedy))
+    run("run", corpus, "-o", results)
 
 
 def test_the_other_utterances_of_an_edited_recording_are_aligned_anew_and_added_tiers_stay(aligner, tmp_path):
@@ -253,6 +261,14 @@ def test_ids_that_differ_only_in_an_escape_get_a_textgrid_each(aligner, tmp_path
     run("prep", folder, "-o", tmp_path / "dataset", "--times", copies)
     for name, words in ctm(tmp_path / "out").items():
         assert cut_ends(tmp_path / "dataset", name) == [word.end for word in words]
+
+
+def test_ids_that_a_disk_cannot_tell_apart_are_refused(aligner, tmp_path):
+    write_wave(tmp_path / "corpus/a.wav")
+    write(tmp_path / "corpus/wav.scp", "ana a.wav\nAna a.wav\n")
+    write(tmp_path / "corpus/text", f"ana {text_of()}\nAna {text_of()}\n")
+    write(tmp_path / "out/.SEGTRAIN.LOCK", "")  # Such a disk finds the lock under this name too.
+    assert "cannot tell" in refusal("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out")
 
 
 @pytest.mark.parametrize(

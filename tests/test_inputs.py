@@ -207,3 +207,12 @@ def test_files_need_no_renaming_for_their_suffix_or_their_speaker(corpus, tmp_pa
         screen = run("prep", flat, "-o", tmp_path / "out", "--transcript-suffix=.mb", speaker, "--strict").stdout
         assert "transcripts from .mb files; speakers from file names" in screen
         assert {item["speaker"] for item in load_dataset(tmp_path / "out")} == {"awb", "slt"}
+
+
+def test_times_of_other_recordings_are_named_and_own_output_is_not(corpus, quick_run, tmp_path):
+    for _ in range(2):
+        screen = run("prep", corpus, "-o", corpus / "dataset", "--times", REFERENCE).stdout
+    assert "times not used, as the corpus has no such recording: " in screen
+    assert "files not used" not in screen
+    other = write(tmp_path / "other.ctm", "other 1 0 1 word\n")
+    assert "other.ctm is not shown" in run("report", quick_run / "aligned", "--reference", other).stderr

@@ -1,6 +1,7 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
 import os
+import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -29,8 +30,10 @@ from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
 from segtrain.stages.training_data import StoredTrainingData
 from segtrain.storage import tiers
+from segtrain.storage.alignments.reader import is_alignment
 from segtrain.storage.alignments.records import Aligned
-from segtrain.storage.alignments.update import AudioFile, Result, Update, refresh
+from segtrain.storage.alignments.refresh import refresh
+from segtrain.storage.alignments.update import AudioFile, Result, Update
 from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.corpora import nothing_usable, read_corpus
 from segtrain.storage.dataset import StoredDataset
@@ -128,19 +131,21 @@ class DatasetAligner:
 
     def _checked_update(self, folder: OutputFolder) -> Update:
         update = Update(folder, Path(self.dataset.manifest.corpus), (), self.job.progress, retrains=True)
-        update.check(_audio_files(self.dataset))
+        records = self.dataset.records()
+        update.check({utterance.recording: AudioFile(utterance.audio, sound.checksum) for utterance, sound in records})
         return update
 
 
 def refresh_alignment(dataset: StoredDataset, output: Path, group: ProcessGroup, progress: Progress) -> None:
     """The dataset has the frames and transcripts that were aligned into that folder."""
+    corpus = Path(dataset.manifest.corpus)
+    if not is_alignment(output):
+        command = shlex.join(map(str, ["segtrain", "align", corpus, "--model", output.parent, "-o", output]))
+        raise SegtrainError(f"{output}: the run's alignment has gone; make it again with: {command}")
     with rank_zero_folder(output, group) as folder:
         if folder:
-            refresh(folder, Path(dataset.manifest.corpus), _audio_files(dataset), progress)
-
-
-def _audio_files(dataset: StoredDataset) -> dict[str, AudioFile]:
-    return {utterance.recording: AudioFile(utterance.audio, sound.checksum) for utterance, sound in dataset.records()}
+            by_id = {utterance.id: (utterance, sound) for utterance, sound in dataset.records()}
+            refresh(folder, corpus, by_id, dataset.settings.corpus.encoding, progress)
 
 
 def _aligned(

@@ -55,6 +55,10 @@ class OutputFolder:
             cause = "it was edited after segtrain wrote it" if name in self._ledger else "segtrain did not write it"
             raise SegtrainError(f"{self.path / name}: {cause}, so it is not replaced; move it, or choose another -o")
 
+    def ignores_case(self) -> bool:
+        """As most disks of macOS and Windows do. The folder must be locked."""
+        return (self.path / _LOCK.upper()).exists()
+
     def holds(self, prefix: str) -> bool:
         """Whether a file that segtrain wrote under this name is still there."""
         return any(name.startswith(prefix) and (self.path / name).exists() for name in self._ledger.names())
@@ -166,6 +170,7 @@ class OutputFolder:
 def output_folder(path: Path, wait_seconds: float = 0) -> Iterator[OutputFolder]:
     """The operating system holds the lock, so it goes when the process does."""
     new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
+    had_lock_file = (path / _LOCK).exists()
     with ExitStack() as stack:
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -181,6 +186,11 @@ def output_folder(path: Path, wait_seconds: float = 0) -> Iterator[OutputFolder]
         try:
             folder.settle()
             yield folder
+        except SegtrainError:
+            stack.close()
+            if not had_lock_file:
+                (path / _LOCK).unlink(missing_ok=True)
+            raise
         finally:
             stack.close()
             _remove_if_unused(new_folders)

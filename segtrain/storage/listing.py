@@ -13,6 +13,7 @@ from segtrain.base.records import Skipped
 from segtrain.core import audio
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.ledger import LEDGER, read_ledger
+from segtrain.storage.store import is_store_file
 
 AUDIO = audio.SUFFIXES
 
@@ -217,7 +218,7 @@ def _normalised(path: PurePath) -> PurePath:
 
 
 def _is_litter(file_name: str) -> bool:
-    return file_name.startswith(_HIDDEN_PREFIXES) or file_name.lower() in _LITTER
+    return file_name.startswith(_HIDDEN_PREFIXES) or file_name.lower() in _LITTER or is_store_file(file_name)
 
 
 def _without_audio_suffix(name: str) -> str:

@@ -93,7 +93,7 @@ class Store:
 
     def names(self) -> set[str]:
         """Of the files that segtrain wrote."""
-        return {path.name for path in self.path.glob("*") if _is_store_file(path.name)}
+        return {path.name for path in self.path.glob("*") if is_store_file(path.name)}
 
     def keep_only(self, names: Iterable[str]) -> None:
         """Removes the store's other files. One that is still in use stays until the next time."""
@@ -107,7 +107,7 @@ class Store:
             self.path.rmdir()  # Only if it is empty.
 
 
-def _is_store_file(name: str) -> bool:
+def is_store_file(name: str) -> bool:
     return bool(_DATA_NAME.fullmatch(name) or _RECEIPT_NAME.fullmatch(name) or name.endswith(PARTIAL))
 
 

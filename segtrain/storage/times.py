@@ -100,6 +100,12 @@ class WordTimes:
             return Tracks([])
         return source.tracks_for(utterance.audio)
 
+    def not_among(self, recordings: Iterable[str]) -> list[str]:
+        """The recordings that have times here, and are none of those."""
+        ids = set(map(comparable_id, recordings))
+        file_names = set(map(layout.file_name, ids))
+        return [name for name in self.recordings if name not in ids and name not in file_names]
+
     def mismatch(self, path: Path, utterance: Utterance) -> SegtrainError:
         ids = f"it has {next(iter(self.recordings))!r} where the corpus has {utterance.recording!r}"
         return SegtrainError(f"{path}: none of its ids is in the corpus: {ids}; an id is the path without extension")

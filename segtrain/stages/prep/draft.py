@@ -9,6 +9,7 @@ from typing import Any
 from segtrain.base.errors import DamagedError, SegtrainError, WriteError
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
+from segtrain.base.wording import first_few
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.learning.tasks import task_of
 from segtrain.stages.outputs import SETTINGS, rank_zero_folder
@@ -62,6 +63,8 @@ class Draft:
         has_times = any(utterance.words for utterance in corpus.utterances)
         if times and times_path and not has_times:
             raise times.mismatch(times_path, corpus.utterances[0])
+        if times and (foreign := times.not_among(utterance.recording for utterance in corpus.utterances)):
+            self._progress.note(f"  times not used, as the corpus has no such recording: {first_few(foreign)}")
 
         self._extract(corpus)
         manifest = None

@@ -42,6 +42,8 @@ def report(
             _refuse_losing_sound(path / REPORT, len(content["cards"]) - len(problems), problems[0])
         if problems:
             progress.warn(f"{counted(len(problems), 'utterance')} without sound, as {problems[0]}")
+        if reference and not any(tier.name == "reference" for card in content["cards"] for tier in card.tiers):
+            progress.warn(f"{reference} is not shown, since it has no times for the utterances on the page")
         return _write(path, "alignment.html", content)
 
     if reference or corpus:

@@ -15,6 +15,7 @@ from segtrain.storage.alignments.records import Aligned, SkippedRecord, Utteranc
 from segtrain.storage.alignments.writers.base import Destination, Recording
 from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.folder import REPORT, OutputFolder
+from segtrain.storage.formats.lines import comparable_id
 
 Result = Sequence[Aligned] | Skipped
 """One recording's utterances, or one skipped input."""
@@ -71,6 +72,7 @@ class Update:
 
     def check(self, recordings: Mapping[str, AudioFile]) -> None:
         """Refuses, before any work is done, if these recordings' results would cost the user something."""
+        self._require_distinct_files(recordings)
         without_edits = set(recordings)
         for earlier in self._earlier.recordings() if self._earlier else ():
             if earlier.name in recordings:
@@ -78,6 +80,17 @@ class Update:
             if earlier.textgrid:
                 without_edits.discard(earlier.name)
         writers.claim(self._folder, sorted(without_edits), self._requested)
+
+    def _require_distinct_files(self, recordings: Iterable[str]) -> None:
+        if not self._folder.ignores_case():
+            return
+        staying = (record.recording for record in self._earlier_records() if record.source not in self._replaced)
+        by_file: dict[str, str] = {}
+        for name in (*staying, *recordings):
+            other = by_file.setdefault(comparable_id(name).casefold(), name)
+            if other != name:
+                cause = f"this disk cannot tell the TextGrids of {other!r} and {name!r} apart"
+                raise SegtrainError(f"{self.path}: {cause}; rename one of these recordings")
 
     def _require_same_audio(self, earlier: StoredRecording, audio: AudioFile) -> None:
         record = earlier.unedited[0]
@@ -192,39 +205,3 @@ def _overlap(first: Aligned, second: Aligned) -> bool:
     start = max(first.utterance.start, second.utterance.start)
     end = min(first.utterance.start + first.sound.seconds, second.utterance.start + second.sound.seconds)
     return end - start > min(first.sound.seconds, second.sound.seconds) / 2
-
-
-def refresh(folder: OutputFolder, source: Path, audio: Mapping[str, AudioFile], progress: Progress) -> None:
-    """Brings a training's alignment up to date with the user's edits, and with where its audio is now.
-
-    The caller has made sure that this audio gives the frames that were aligned.
-    """
-    alignment = StoredAlignment(folder.path)
-    new_source = str(source.resolve())
-
-    def relocated(aligned: Aligned) -> Aligned:
-        file = audio.get(aligned.utterance.recording)
-        if file is None or aligned.source != alignment.manifest.corpus:
-            return aligned
-        utterance = replace(aligned.utterance, audio=file.path)
-        return replace(
-            aligned, utterance=utterance, sound=replace(aligned.sound, checksum=file.checksum()), source=new_source
-        )
-
-    def contents() -> Iterator[Recording | SkippedRecord]:
-        for earlier in alignment.recordings():
-            yield Recording(list(map(relocated, earlier.as_aligned())), earlier, is_kept=True)
-        for record in alignment.skipped():
-            yield replace(record, source=new_source) if record.source == alignment.manifest.corpus else record
-
-    requested = writers.requested_before(folder)
-    try:
-        writers.claim(folder, (), requested)
-    except SegtrainError as error:
-        cause, _, _ = str(error).partition("; ")
-        progress.warn(f"{cause}, and the folder's other lists stay as they are too")
-        return
-    destination = Destination(folder, alignment.manifest.units, "utf-8", progress)
-    with folder.together():
-        writers.write_alignment(destination, contents(), requested, new_source)
-        folder.remove(*writers.every_output())

@@ -1,0 +1,56 @@
+"""Writes a finished training's alignment again, with the user's edits and with where its audio is now."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.records import Sound, Utterance
+from segtrain.storage.alignments import layout, writers
+from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording
+from segtrain.storage.alignments.records import Aligned, SkippedRecord
+from segtrain.storage.alignments.writers.base import Destination, Recording
+from segtrain.storage.folder import OutputFolder
+
+
+def refresh(
+    folder: OutputFolder,
+    corpus: Path,
+    utterances: Mapping[str, tuple[Utterance, Sound]],
+    encoding: str,
+    progress: Progress,
+) -> None:
+    """`utterances` are the corpus's, by id. The caller has made sure that they give the frames that were aligned."""
+    alignment = StoredAlignment(folder.path)
+    old_source = alignment.manifest.corpus
+    new_source = str(corpus.resolve())
+
+    def is_own(aligned: Aligned) -> bool:
+        return aligned.source == old_source and aligned.utterance.id in utterances
+
+    def as_it_is_now(aligned: Aligned) -> Aligned:
+        utterance, sound = utterances[aligned.utterance.id]
+        return replace(aligned, utterance=utterance, sound=sound, source=new_source)
+
+    def refreshed(earlier: StoredRecording) -> Recording:
+        stored = earlier.as_aligned()
+        current = [as_it_is_now(aligned) if is_own(aligned) else aligned for aligned in stored]
+        return Recording(current, earlier, is_kept=not any(map(is_own, stored)))
+
+    def contents() -> Iterator[Recording | SkippedRecord]:
+        yield from map(refreshed, alignment.recordings())
+        for record in alignment.skipped():
+            yield replace(record, source=new_source) if record.source == old_source else record
+
+    requested = writers.requested_before(folder)
+    try:
+        writers.claim(folder, (), requested)
+    except SegtrainError as error:
+        cause, _, _ = str(error).partition("; ")
+        progress.warn(f"{cause}, and {layout.CTM} and the other lists stay as they are")
+        return
+    with folder.together():
+        destination = Destination(folder, alignment.manifest.units, encoding, progress)
+        writers.write_alignment(destination, contents(), requested, new_source)
+        folder.remove(*writers.every_output())

@@ -189,6 +189,8 @@ class Segments:
         real = ~_mask(padding)
         words, dropped = self._as_cut_words()
         differing_frame = words.first_difference(_floats(frames)[real], dropped)
+        if differing_frame is not None and not real.any():
+            raise ReconstitutionError("reconstitution failed: there are words, but the padding leaves no real frame")
         if differing_frame is not None:
             utterance, frame = np.argwhere(real)[differing_frame]
             raise ReconstitutionError(f"reconstitution failed: utterance {utterance} differs first at frame {frame}")

@@ -11,6 +11,10 @@ from segtrain.base.settings import ModelSettings
 _POOL_PERIOD = 2**20
 _DEPTHWISE_KERNEL = 15
 _POOLED_PARTS = 4
+# What a training step holds at its peak for each output frame, in multiples of the width.
+_KEPT_PER_CONVOLUTION = 2
+_KEPT_PER_BLOCK = 24
+_TRANSIENT = 4
 
 # By dropout rate (None for normal noise), dtype and device.
 _pools: dict[tuple[float | None, torch.dtype, torch.device], Tensor] = {}
@@ -178,6 +182,25 @@ class Encoder(nn.Module):
         left = frames[:, :1].expand(-1, self._margin, -1)
         right = frames[:, -1:].expand(-1, self._margin, -1)
         return torch.cat([left, frames, right], dim=1)
+
+
+def weight_bytes(settings: ModelSettings, features: int, classes: int, embeds: bool) -> int:
+    """Of an `Encoder`, without building it. Biases and norms, which are few, are left out."""
+    width = settings.width
+    first_kernel, *later_kernels = settings.kernels
+    convolutions = (features * first_kernel + width * sum(later_kernels)) * width
+    feed_forward = 4 * width**2
+    attention = 4 * width**2
+    convolution_module = 3 * width**2 + _DEPTHWISE_KERNEL * width
+    block = 2 * feed_forward + attention + convolution_module
+    embedding = _POOLED_PARTS * width * settings.embedding if embeds else 0
+    return torch.float32.itemsize * (convolutions + settings.blocks * block + width * classes + embedding)
+
+
+def activations_per_frame(settings: ModelSettings) -> int:
+    """About how many numbers a training step holds for each output frame, before the logits."""
+    kept = _KEPT_PER_CONVOLUTION * len(settings.kernels) + _KEPT_PER_BLOCK * settings.blocks
+    return (kept + _TRANSIENT) * settings.width
 
 
 def output_frames(frames: int, subsampling: int) -> int:

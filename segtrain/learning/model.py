@@ -1,20 +1,47 @@
 """What every task's model has: settings, an alphabet, a front end and a network."""
 
+import contextlib
 import copy
+import functools
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
 import torch
 from torch import Tensor
 
 from segtrain.base.clock import Clock
+from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import ModelSettings, Settings
+from segtrain.core import memory
 from segtrain.core.arrays import Frames, NamedArrays
-from segtrain.core.encoder import Encoder
+from segtrain.core.encoder import Encoder, weight_bytes
 from segtrain.core.frontends import front_end_for
 from segtrain.core.text import Alphabet, Speller
+
+SMALLER_NETWORK = "lower model.width, model.kernels or model.blocks"
+
+_ModelT = TypeVar("_ModelT", bound="Model")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+_MPS_LOCK = threading.RLock()  # Torch's backend for Apple's GPUs may abort when two threads use it.
+
+
+def on_device(
+    method: Callable[Concatenate[_ModelT, _Arguments], _Result],
+) -> Callable[Concatenate[_ModelT, _Arguments], _Result]:
+    """For every method that computes on the model's device outside training. Its result must be on the CPU."""
+
+    @functools.wraps(method)
+    def guarded(model: _ModelT, /, *arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        turn = _MPS_LOCK if model.device.type == "mps" else contextlib.nullcontext()
+        with turn, torch.inference_mode(), memory.raising_memory_error():
+            return method(model, *arguments, **keywords)
+
+    return guarded
 
 
 class Network(Encoder):
@@ -41,9 +68,21 @@ class Model(ABC):
 
     def __post_init__(self) -> None:
         self.front_end = front_end_for(self.settings.features)
-        with torch.random.fork_rng([]):
+        self.network = self.new_network()
+
+    def new_network(self) -> Network:
+        usable = memory.usable_bytes()
+        if self.weight_bytes > usable:
+            cause = f"the network's weights take {memory.gigabytes(self.weight_bytes)} of memory"
+            remedy = f"use a larger machine, or train with a {SMALLER_NETWORK}"
+            raise SegtrainError(f"{cause}, and there is room for {memory.gigabytes(usable)}; {remedy}")
+        with torch.random.fork_rng([]), memory.raising_memory_error():
             torch.default_generator.manual_seed(self.settings.train.seed)
-            self.network = Network(self.settings.model, self.front_end.size, self.class_count, self.embeds).eval()
+            return Network(self.settings.model, self.front_end.size, self.class_count, self.embeds).eval()
+
+    @property
+    def weight_bytes(self) -> int:
+        return weight_bytes(self.settings.model, self.front_end.size, self.class_count, self.embeds)
 
     @property
     @abstractmethod
@@ -84,8 +123,13 @@ class Model(ABC):
             own[: len(inherited)] = inherited
             own[len(inherited) :] = without_blank.mean(dim=0)
 
-    @torch.inference_mode()
+    @on_device
     def log_probs(self, frames: Frames) -> Tensor:
         """[output frames, classes] on the CPU, for one utterance. Alone, so that no other can change the result."""
         logits, _ = self.network(torch.tensor(frames[None], device=self.device))
         return logits.squeeze(0).log_softmax(dim=1).cpu()
+
+    @on_device
+    def log_prior(self) -> Tensor:
+        """[classes] on the CPU."""
+        return self.network.prior.log().cpu()

@@ -24,7 +24,7 @@ def frame_llrs(model: AlignerModel, frames: Frames) -> Tensor:
 
     Room tone is a pause, even of a kind that the model has never heard and takes for a hiss.
     """
-    llrs = model.log_probs(frames) - model.network.prior.log().cpu()
+    llrs = model.log_probs(frames) - model.log_prior()
     shortest_tone = model.clock.frames_in(Scoring.ROOM_TONE_SECONDS)
     is_room_tone = torch.from_numpy(vad.steady_and_quiet(model.front_end.energy(frames), shortest_tone))
     llrs[is_room_tone] = llrs[is_room_tone].clamp(max=-Scoring.ROOM_TONE_LLR)

@@ -16,6 +16,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.core.arrays import Frames, Integers, Mask
+from segtrain.core.encoder import weight_bytes
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.frontends import front_end_for
 from segtrain.core.parallel.process_group import ProcessGroup
@@ -23,6 +24,7 @@ from segtrain.core.text import Alphabet, Lexicon, Speller
 from segtrain.learning.model import Model
 from segtrain.learning.task import ModelT
 from segtrain.learning.training.examples import Example, Examples
+from segtrain.learning.training.footprint import require_room
 
 
 class TrainingData(Protocol):
@@ -64,6 +66,9 @@ class Job:
 
     def __post_init__(self) -> None:
         self.front_end = front_end_for(self.settings.features)
+        # Before any phase begins. Each training checks again, once its classes and its batches are known.
+        least_weight_bytes = weight_bytes(self.settings.model, self.front_end.size, classes=1, embeds=False)
+        require_room(self.settings, self.device, self.group, least_weight_bytes)
 
     @property
     def clock(self) -> Clock:

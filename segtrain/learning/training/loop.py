@@ -13,12 +13,14 @@ from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.statistics import EpochFigures
+from segtrain.core import memory
 from segtrain.core.arrays import NamedArrays
 from segtrain.core.ctc import backend
 from segtrain.core.encoder import random_like
 from segtrain.core.parallel.threads import map_ahead
 from segtrain.learning.model import Network
 from segtrain.learning.training.devices import choose_precision
+from segtrain.learning.training.footprint import require_room
 from segtrain.learning.training.objective import Batch, Objective
 from segtrain.learning.training.schedule import BatchOrder, Schedule
 
@@ -42,12 +44,17 @@ Save = Callable[[Checkpoint], None]
 
 
 class Trainer:
+    @memory.raising_memory_error()
     def __init__(self, objective: Objective[Any, Any], device: torch.device) -> None:
         self._objective = objective
         self._device = device
         self._group = objective.group
         self._settings = objective.settings.train
         self._schedule = Schedule(objective)
+        self._precision = choose_precision(self._settings.precision, device)
+        longest = int(objective.examples.frame_counts.max())
+        step_bytes = objective.step_bytes(self._schedule.largest_batch, longest, self._precision)
+        require_room(objective.settings, device, self._group, objective.model.weight_bytes, step_bytes)
 
         self._network: Network = objective.model.network.to(device)
         self._averaged = copy.deepcopy(self._network)
@@ -55,7 +62,6 @@ class Trainer:
         self._module: torch.nn.Module = self._network
         self._parameters = list(self._network.parameters())
         self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=self._settings.weight_decay, fused=True)
-        self._precision = choose_precision(self._settings.precision, device)
         self._scaler = torch.GradScaler(device.type, enabled=self._precision == torch.float16)
 
         self._loss_sum = torch.zeros((), device=device)
@@ -69,6 +75,7 @@ class Trainer:
     def steps_left(self) -> int:
         return self._schedule.total_steps - self._step
 
+    @memory.raising_memory_error()
     def run(self, save: Save, label: str) -> EpochFigures:
         """Leaves the best weights in the model, and returns their epoch's figures. Only rank 0 calls `save`."""
         if not self._is_restored:
@@ -79,7 +86,9 @@ class Trainer:
             self._objective.progress.start(label, self.steps_left)
         try:
             self._train(save)
-        except torch.OutOfMemoryError as error:
+        except RuntimeError as error:
+            if not memory.is_out_of_memory(error):
+                raise
             remedy = f"lower train.batch_size from {self._settings.batch_size}, and continue with --resume"
             raise SegtrainError(f"{self._device} ran out of memory; {remedy}") from error
         self._network.load_state_dict(self._best.state_dict())
@@ -213,6 +222,7 @@ class Trainer:
         """Whether it is of a network with as many classes as this one."""
         return checkpoint.arrays["network/prior"].shape == self._network.prior.shape
 
+    @memory.raising_memory_error()
     def restore(self, checkpoint: Checkpoint) -> None:
         """With another batch size or number of processes, it goes on from the same place in the epoch."""
         groups: dict[str, dict[str, Tensor]] = {}

@@ -13,6 +13,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.core.arrays import Integers
 from segtrain.core.ctc import backend
+from segtrain.core.encoder import activations_per_frame, output_frames
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.learning.task import ModelT
 from segtrain.learning.training.examples import Examples
@@ -37,6 +38,8 @@ BatchT = TypeVar("BatchT", bound=Batch)
 class Objective(ABC, Generic[ModelT, BatchT]):
     batches_by_length = True
     """Whether a batch holds examples of similar length."""
+    logit_copies = 3
+    """How many tensors of the logits' size a step holds at once."""
 
     def __init__(self, model: ModelT, examples: Examples, group: ProcessGroup, progress: Progress) -> None:
         self.model = model
@@ -54,6 +57,13 @@ class Objective(ABC, Generic[ModelT, BatchT]):
         epochs = min(self.settings.train.epochs, most)
         train = self.settings.train.model_copy(update={"epochs": epochs})
         self.settings = self.settings.model_copy(update={"train": train})
+
+    def step_bytes(self, example_count: int, frame_count: int, precision: torch.dtype) -> int:
+        """About what a step takes beside the weights, for a batch of that many examples of that length."""
+        activation_bytes = activations_per_frame(self.settings.model) * precision.itemsize
+        logit_bytes = self.logit_copies * self.model.class_count * torch.float32.itemsize
+        frames = example_count * output_frames(frame_count, self.settings.model.subsampling)
+        return frames * (activation_bytes + logit_bytes)
 
     def begin(self) -> None:
         """Runs once, before the first step, and not on resuming."""

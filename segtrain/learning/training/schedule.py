@@ -39,6 +39,7 @@ class Schedule:
         smallest_batches = self._epoch_examples // (_SMALLEST_BATCH * group.world_size)
         self.epoch_steps = max(full_batches, min(_FEWEST_STEPS, smallest_batches))
         self.total_steps = self.epoch_steps * settings.epochs
+        self.largest_batch = math.ceil(self._epoch_examples / (self.epoch_steps * group.world_size))
 
     def batch_orders(self, first_step: int) -> Iterator[BatchOrder]:
         """Every rank gets the same number of batches. Shortened epochs take the examples in turn."""

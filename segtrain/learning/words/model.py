@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from segtrain.core.arrays import Frames
+from segtrain.learning.model import on_device
 from segtrain.learning.training.standard_ctc import CtcModel
 
 _SEGMENTS_AT_ONCE = 512
@@ -14,7 +15,7 @@ _SEGMENTS_AT_ONCE = 512
 class WordsModel(CtcModel):
     embeds = True
 
-    @torch.inference_mode()
+    @on_device
     def encode(self, segments: Frames) -> tuple[Tensor, NDArray[np.float32]]:
         """From [words, length, features] to logits [words, output frames, classes] and unit vectors [words, size]."""
         logits, vectors = self.network(torch.tensor(segments, device=self.device))

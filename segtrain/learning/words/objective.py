@@ -18,6 +18,7 @@ from segtrain.learning.words.model import WordsModel
 _VALIDATION_WORDS = 3_000  # Bounds the pairs that average precision compares.
 _TEMPERATURE = 0.1
 _EXCLUDED = -1e4  # Within the range of float16.
+_BYTES_PER_PAIR = 16  # Of items in a batch, for the contrastive term's matrices.
 
 
 class WordsObjective(StandardCtcObjective[WordsModel]):
@@ -29,6 +30,10 @@ class WordsObjective(StandardCtcObjective[WordsModel]):
     def batch(self, indices: Integers, random: np.random.Generator) -> LabelledBatch:
         """Every word comes twice, changed differently, so that even one heard once has a partner."""
         return super().batch(np.repeat(indices, 2), random)
+
+    def step_bytes(self, example_count: int, frame_count: int, precision: torch.dtype) -> int:
+        item_count = 2 * example_count
+        return super().step_bytes(item_count, frame_count, precision) + _BYTES_PER_PAIR * item_count**2
 
     def loss(self, forward: Forward, batch: LabelledBatch, share_done: float) -> Tensor:
         logits, vectors = forward(batch.frames, None)

@@ -1,0 +1,84 @@
+"""How much memory there is, and which errors mean that it has run out. It imports neither numpy nor torch."""
+
+import contextlib
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+_PROCESS = Path("/proc/self")
+_CGROUPS = Path("/sys/fs/cgroup")
+# Torch raises a plain RuntimeError with one of these, and its OutOfMemoryError only for CUDA.
+_ALLOCATOR_MESSAGES = ("DefaultCPUAllocator", "std::bad_alloc", "MPS backend out of memory")
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether Python, a kernel or one of torch's allocators could not get memory."""
+    if isinstance(error, MemoryError):
+        return True
+    if not isinstance(error, RuntimeError):
+        return False
+    if type(error).__name__ == "OutOfMemoryError" or isinstance(error.__cause__, MemoryError):
+        return True
+    return any(message in str(error) for message in _ALLOCATOR_MESSAGES)
+
+
+@contextlib.contextmanager
+def raising_memory_error() -> Iterator[None]:
+    """Turns torch's ways to run out of memory into Python's."""
+    try:
+        yield
+    except RuntimeError as error:
+        if is_out_of_memory(error):
+            raise MemoryError(str(error)) from error
+        raise
+
+
+def usable_bytes(processes: int = 1) -> float:
+    """What each of that many processes like this one could still take, if nothing else ran. Infinite if unknown."""
+    if sys.platform == "win32":  # It never promises more than it has, so an allocation fails in good order.
+        return math.inf
+    import resource
+
+    page_bytes = os.sysconf("SC_PAGE_SIZE")
+    mapped_pages, private_pages = _own_pages()
+    shared_limit = min([os.sysconf("SC_PHYS_PAGES") * page_bytes, *_cgroup_limits()])
+    usable = shared_limit / processes - private_pages * page_bytes
+    address_limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if address_limit != resource.RLIM_INFINITY:
+        usable = min(usable, address_limit - mapped_pages * page_bytes)
+    return max(0, usable)
+
+
+def gigabytes(size: float) -> str:
+    return f"{size / 2**30:,.1f} GB"
+
+
+def _own_pages() -> tuple[int, int]:
+    """All that are mapped, and those in memory that no file backs. Only Linux tells."""
+    try:
+        mapped, resident, file_backed, *_ = map(int, (_PROCESS / "statm").read_text().split())
+    except OSError:
+        return 0, 0
+    return mapped, resident - file_backed
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Of the process's control group and those above it, in version 2 or 1. A container sees its own as the root."""
+    try:
+        memberships = (_PROCESS / "cgroup").read_text().splitlines()
+    except OSError:
+        return
+    for membership in memberships:
+        _, controllers, name = membership.split(":", maxsplit=2)
+        if not controllers:
+            root, file_name = _CGROUPS, "memory.max"
+        elif "memory" in controllers.split(","):
+            root, file_name = _CGROUPS / "memory", "memory.limit_in_bytes"
+        else:
+            continue
+        group = Path(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            with contextlib.suppress(OSError, ValueError):  # Without a limit, there is no file or it says "max".
+                yield int((root / folder / file_name).read_text())

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
 from segtrain.base import limits
@@ -23,6 +24,7 @@ from segtrain.learning.training.standard_ctc import BLANK, FIRST_LETTER, SPACE
 Labels = tuple[int, ...]
 
 _CLASS_BEAM = 10.0  # A class this far below the frame's best is not tried.
+_MOST_LABELS = 200  # Tried on a frame. With thousands of letters, an unsure model has them all within the class beam.
 _SHORTEST_PIECE_SECONDS = 3
 _LONGEST_PIECE_SECONDS = 12
 _PAUSE_SECONDS = 0.3
@@ -108,7 +110,7 @@ class Decoder:
 
     def _beam_search(self, log_probs: Tensor) -> Words:
         beam = {_Prefix((), ()): _PrefixScore(blank=0.0)}
-        for frame in log_probs.tolist():
+        for frame in log_probs.numpy():
             grown = self._advanced(beam, frame)
             best = heapq.nlargest(self._settings.beam, grown, key=lambda prefix: grown[prefix].total)
             beam = {prefix: grown[prefix] for prefix in best}
@@ -120,10 +122,13 @@ class Decoder:
             sentences[words] = _log_add(sentences.get(words, -math.inf), sentence_score)
         return max(sentences, key=sentences.__getitem__)
 
-    def _advanced(self, beam: _Beam, frame: list[float]) -> _Beam:
+    def _advanced(self, beam: _Beam, log_probs: NDArray[np.float32]) -> _Beam:
         """Every prefix that the beam can become on a frame with these log probabilities."""
+        frame = log_probs.tolist()
         floor = max(frame) - _CLASS_BEAM
         labels = [label for label, log_prob in enumerate(frame) if log_prob > floor and label != BLANK]
+        if len(labels) > _MOST_LABELS:
+            labels = heapq.nlargest(min(self._settings.beam, _MOST_LABELS), labels, key=frame.__getitem__)
         grown: _Beam = defaultdict(_PrefixScore)
         for prefix, score in beam.items():
             total = score.total

@@ -29,13 +29,19 @@ class Gaussians:
         return cls(weights.T.float().contiguous())
 
     def emissions(self, frames: Tensor, acoustic_scale: float) -> Emissions:
-        return emissions(_sufficient_statistics(frames) @ self.weights, acoustic_scale)
+        return emissions(sufficient_statistics(frames) @ self.weights, acoustic_scale)
 
 
 class FlatStartResult(NamedTuple):
     gaussians: Gaussians
     prior: Tensor
     """Each class's share of the frames."""
+
+    @classmethod
+    def of(cls, statistics: Tensor) -> Self:
+        occupancies, _, _ = _split(statistics)
+        smoothed = occupancies.squeeze(1) + 1
+        return cls(estimate(statistics), (smoothed / smoothed.sum()).float())
 
 
 def flat_start(
@@ -55,9 +61,8 @@ def flat_start(
     statistics = torch.zeros(class_count, 1 + 2 * feature_count, dtype=torch.float64)
     for batch in batches():
         for padded_frames, length in zip(batch.frames, batch.lengths.tolist()):
-            quiet_frames = _quietest(padded_frames[:length], front_end)
-            statistics[PAUSE] += _sufficient_statistics(quiet_frames).sum(dim=0)
-    gaussians = _estimate(group.all_reduce(statistics))
+            statistics[PAUSE] += quiet_statistics(padded_frames[:length], front_end)
+    gaussians = estimate(group.all_reduce(statistics))
     flat = Gaussians.of(first_means, torch.ones_like(first_means))
     gaussians.weights[:, FIRST_UNIT_CLASS:] = flat.weights[:, FIRST_UNIT_CLASS:]
 
@@ -65,22 +70,20 @@ def flat_start(
         statistics.zero_()
         for batch in batches():
             posteriors = class_targets(gaussians.emissions(batch.frames, acoustic_scale), batch, triton=True)
-            statistics += posteriors.flatten(0, 1).T @ _sufficient_statistics(batch.frames).flatten(0, 1)
-        gaussians = _estimate(group.all_reduce(statistics))
+            statistics += posteriors.flatten(0, 1).T @ sufficient_statistics(batch.frames).flatten(0, 1)
+        gaussians = estimate(group.all_reduce(statistics))
         progress.advance()
-
-    occupancies, _, _ = _split(statistics)
-    smoothed = occupancies.squeeze(1) + 1
-    return FlatStartResult(gaussians, (smoothed / smoothed.sum()).float())
+    return FlatStartResult.of(statistics)
 
 
-def _quietest(frames: Tensor, front_end: FrontEnd) -> Tensor:
+def quiet_statistics(frames: Tensor, front_end: FrontEnd) -> Tensor:
+    """The summed statistics of an utterance's quietest frames."""
     count = max(1, int(FlatStart.QUIET_SHARE * len(frames)))
     by_energy = front_end.energy(frames).argsort(stable=True)
-    return frames[by_energy[:count]]
+    return sufficient_statistics(frames[by_energy[:count]]).sum(dim=0)
 
 
-def _sufficient_statistics(frames: Tensor) -> Tensor:
+def sufficient_statistics(frames: Tensor) -> Tensor:
     """From [..., features] to a one, the features and their squares, side by side."""
     ones = frames.new_ones(*frames.shape[:-1], 1)
     return torch.cat([ones, frames, frames.square()], dim=-1)
@@ -92,7 +95,7 @@ def _split(statistics: Tensor) -> tuple[Tensor, ...]:
     return tuple(statistics.split([1, feature_count, feature_count], dim=1))
 
 
-def _estimate(statistics: Tensor) -> Gaussians:
+def estimate(statistics: Tensor) -> Gaussians:
     """Each class also gets some frames of a standard normal, and its variance some of the mean variance."""
     occupancies, sums, sums_of_squares = _split(statistics)
     counts = occupancies + FlatStart.PRIOR_FRAMES

@@ -17,7 +17,7 @@ from segtrain.core.ctc.graph import ALWAYS
 from segtrain.core.ctc.topology import Garbage, WordGraph, word_graph
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Speller, Spelling
-from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, PAUSE, AlignerModel
+from segtrain.learning.aligner.model import NO_CLASS, PAUSE, AlignerModel
 from segtrain.learning.aligner.parameters import Anchors, Bootstrap, Hybrid, Topology
 
 Hmm = WordGraph
@@ -80,6 +80,11 @@ def training_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpa
     return hmm
 
 
+def flat_start_hmm(model: AlignerModel, tokens: Sequence[str], corrected: FrameSpans | None) -> Hmm:
+    """One variant only: while all states are alike, the longest would win for its number of paths."""
+    return training_hmm(model, usual_variants(training_words_of(model.speller, tokens)), corrected)
+
+
 def decoding_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpans | None = None) -> Hmm:
     garbage = Garbage(model.garbage_class, Topology.GARBAGE_ENTRY_WEIGHT)
     hmm = word_graph(_classes(model, words), PAUSE, Topology.DECODING_GAP_WEIGHT, model.skip_weight, garbage)
@@ -126,16 +131,17 @@ def word_spans(hmm: Hmm, path: NDArray[np.int32]) -> FrameSpans:
 
 def _classes(model: AlignerModel, words: Sequence[Word]) -> list[list[list[int]]]:
     """The class of each state of each variant of each word."""
-    states = model.states_per_unit
+    unknown_class = model.unknown_class
+    state_classes = model.state_classes
+    state_classes = np.where(state_classes == NO_CLASS, unknown_class, state_classes)
 
     def of_variant(spelling: Spelling) -> list[int]:
         classes: list[int] = []
         for number in map(model.alphabet.number, spelling):
             if number is None:
-                classes += [model.unknown_class] * states
+                classes += [unknown_class] * model.states_per_unit
             else:
-                first = FIRST_UNIT_CLASS + number * states
-                classes += range(first, first + states)
+                classes += state_classes[number].tolist()
         return classes
 
     return [list(map(of_variant, word)) for word in words]

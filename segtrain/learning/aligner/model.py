@@ -4,21 +4,30 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
+from segtrain.core.arrays import Integers, NamedArrays
 from segtrain.learning.model import Model
 
 PAUSE = 0
 FIRST_UNIT_CLASS = 1
+NO_CLASS = -1
+"""Among the ties, for a state that training never heard."""
+
+_TIES = "ties"
 
 
 @dataclass
 class AlignerModel(Model):
-    """The network's classes are the pause, and then each unit's states in order."""
+    """The network's classes are the pause, and then each unit's states in order, unless those are tied."""
 
     states_per_unit: int = 1
     skip_weight: float = 0.0
     """The factor for jumping over a state."""
     typical_llr: float = 1.0
     """The mean log-likelihood ratio of an ordinary utterance of its training data."""
+    ties: Integers | None = None
+    """[units, states]: the class of each state, where states share classes. It is stored among the weights."""
 
     stored_fields: ClassVar[Mapping[str, str]] = {
         "states": "states_per_unit",
@@ -28,7 +37,16 @@ class AlignerModel(Model):
 
     @property
     def class_count(self) -> int:
+        if self.ties is not None:
+            return int(self.ties.max()) + 1
         return FIRST_UNIT_CLASS + self.states_per_unit * len(self.alphabet)
+
+    @property
+    def state_classes(self) -> Integers:
+        """[units, states]"""
+        if self.ties is not None:
+            return self.ties
+        return np.arange(FIRST_UNIT_CLASS, self.class_count).reshape(-1, self.states_per_unit)
 
     @property
     def unknown_class(self) -> int:
@@ -39,3 +57,15 @@ class AlignerModel(Model):
     def garbage_class(self) -> int:
         """For speech that the transcript lacks. It has no output of its own either."""
         return self.class_count + 1
+
+    def weights(self) -> NamedArrays:
+        weights = super().weights()
+        if self.ties is not None:
+            weights[_TIES] = self.ties
+        return weights
+
+    def load_weights(self, weights: NamedArrays) -> None:
+        if _TIES in weights:
+            self.ties = weights[_TIES]
+            self.network = self.new_network()
+        super().load_weights({name: array for name, array in weights.items() if name != _TIES})

@@ -16,7 +16,7 @@ from segtrain.core.arrays import Integers
 from segtrain.core.ctc import backend
 from segtrain.core.ctc.graph import Graph, GraphBatch
 from segtrain.learning.aligner import confidence, hmm, timing
-from segtrain.learning.aligner.flat_start import Gaussians, flat_start
+from segtrain.learning.aligner.flat_start import FlatStartResult, Gaussians, flat_start
 from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, AlignerModel
 from segtrain.learning.aligner.parameters import FlatStart, Hybrid
 from segtrain.learning.aligner.posteriors import HmmBatch, class_targets
@@ -38,10 +38,18 @@ class AlignerBatch(Batch):
 
 class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
     needs_flat_start = True
+    flat_start_result: FlatStartResult | None = None
+    """Where tying the states has taken a flat start already."""
+    logit_copies = 6
 
     def begin(self) -> None:
         if not self.needs_flat_start:
             return
+        gaussians, prior = self.flat_start_result or self._flat_start()
+        self.state[_GAUSSIANS] = gaussians.weights.to(self.model.device)
+        self.model.network.prior.copy_(prior)
+
+    def _flat_start(self) -> FlatStartResult:
         random = np.random.default_rng(self.settings.train.seed)
         sample = self.examples.sample(self.model.clock.frames_in(FlatStart.SECONDS), random)
         batch_count = math.ceil(len(sample) / FlatStart.BATCH_UTTERANCES)
@@ -58,14 +66,10 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         means = torch.zeros(self.model.class_count, front_end.size)
         scales = np.geomspace(FlatStart.FIRST_SCALE, FlatStart.LAST_SCALE, self.settings.aligner.flat_start_rounds)
         self.progress.start("Flat start", len(scales))
-        gaussians, prior = flat_start(batches, front_end, means, scales.tolist(), self.group, self.progress)
-        self.state[_GAUSSIANS] = gaussians.weights.to(self.model.device)
-        self.model.network.prior.copy_(prior)
+        return flat_start(batches, front_end, means, scales.tolist(), self.group, self.progress)
 
     def _flat_start_graph(self, example: Example) -> Graph:
-        """One variant only: while all states are alike, the longest would win for its number of paths."""
-        words = hmm.usual_variants(hmm.training_words_of(self.model.speller, example.tokens))
-        return hmm.training_hmm(self.model, words, example.corrected).graph
+        return hmm.flat_start_hmm(self.model, example.tokens, example.corrected).graph
 
     def _graph(self, example: Example) -> Graph:
         words = hmm.training_words_of(self.model.speller, example.tokens)

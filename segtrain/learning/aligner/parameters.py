@@ -42,6 +42,16 @@ class FlatStart:
     VARIANCE_SMOOTHING_FRAMES = 20  # Of the mean variance.
 
 
+class Tying:
+    """Sharing classes among the states of a large alphabet."""
+
+    MOST_UNTIED_UNITS = 200
+    CLASSES = 256
+    CLUSTERING_ROUNDS = 4
+    LEAST_OCCUPANCY = 1e-6  # In frames, so that any state that was heard can begin a cluster.
+    HEARINGS = 5  # Of each unit, where the corpus has so many, before its states are tied.
+
+
 class Hybrid:
     """Training the network."""
 

@@ -2,24 +2,29 @@
 
 Utterances need only the main phase. Long recordings must be cut into pieces first, and that takes a model. So up to
 three phases come before it: first pieces from the bootstrap, a first model, and that model's pieces.
+With a large alphabet, a phase before each training ties the states.
 """
 
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
-from segtrain.base.errors import UnusableDataError
+from segtrain.base.errors import SegtrainError, UnusableDataError
 from segtrain.core import vad
 from segtrain.core.parallel.process_group import ProcessGroup
-from segtrain.core.text import UNKNOWN, Speller, is_phone
+from segtrain.core.text import UNKNOWN, Alphabet, Speller, is_phone
 from segtrain.learning.aligner import bootstrap, hmm
+from segtrain.learning.aligner.flat_start import FlatStartResult, Gaussians
 from segtrain.learning.aligner.long_recordings import cut_into_pieces
 from segtrain.learning.aligner.model import AlignerModel
 from segtrain.learning.aligner.objective import AlignerObjective
-from segtrain.learning.aligner.parameters import FirstModel, Hybrid, Pieces, Topology
+from segtrain.learning.aligner.parameters import FirstModel, Hybrid, Pieces, Topology, Tying
 from segtrain.learning.aligner.pieces import Piece
+from segtrain.learning.aligner.tying import StateTying
 from segtrain.learning.task import Phase, Preparation, Training
 from segtrain.learning.training.examples import Example, Examples
 from segtrain.learning.training.job import Job
@@ -64,7 +69,9 @@ class AlignerPhases:
             cutting = Preparation("pieces", lambda: self._cut_long_recordings(cutting_model))
             yield cutting
             pieces = [_TrainingPiece(*row) for row in cutting.result]
-        yield Training(self._main_objective(pieces))
+        objective = yield from self._objective(pieces, self._job.group, "ties")
+        self._complete_main_objective(objective)
+        yield Training(objective)
 
     def _first_model_phases(self) -> Generator[Phase, None, AlignerModel]:
         """Every rank trains the same first model by itself."""
@@ -80,7 +87,7 @@ class AlignerPhases:
         unseen = pieces[held_out]
         del pieces[held_out]
 
-        objective = self._objective(pieces, ProcessGroup())
+        objective = yield from self._objective(pieces, ProcessGroup(), "first-ties")
         objective.limit_epochs(FirstModel.EPOCHS)
         yield Training(objective, "first-model", "Training a first model")
 
@@ -91,12 +98,18 @@ class AlignerPhases:
         return objective.model
 
     def _first_pieces(self) -> list[_TrainingPiece]:
-        model = AlignerModel(self._job.settings, self._speller, self._alphabet)
+        model = AlignerModel(self._job.settings, self._speller, self._commonest_units())
         by_recording = bootstrap.first_pieces(model, map(self._job.example, self._long), self._job.progress)
         pieces = []
         for number, found in zip(self._long, by_recording):
             pieces += self._anchored(number, found)
         return pieces
+
+    def _commonest_units(self) -> Alphabet:
+        """The bootstrap ties no states, so the rest of a large alphabet accepts any speech there."""
+        by_count = sorted(self._alphabet.units, key=self._unit_counts.__getitem__, reverse=True)
+        commonest = set(by_count[: Tying.MOST_UNTIED_UNITS])
+        return Alphabet([unit for unit in self._alphabet.units if unit in commonest])
 
     def _cut_long_recordings(self, model: AlignerModel) -> list[_TrainingPiece]:
         job = self._job
@@ -136,8 +149,7 @@ class AlignerPhases:
     def _too_few_placed(self) -> UnusableDataError:
         return self._job.unusable(f"too few words of its long recordings could be placed; {_MARK_UTTERANCES}")
 
-    def _main_objective(self, pieces: Sequence[_TrainingPiece]) -> AlignerObjective:
-        objective = self._objective(pieces, self._job.group)
+    def _complete_main_objective(self, objective: AlignerObjective) -> None:
         self._job.warn_if_little_speech(objective.examples, Hybrid.ENOUGH_MINUTES)
         if self._initial:
             objective.needs_flat_start = not self._knows_most_units(self._initial)
@@ -145,9 +157,10 @@ class AlignerPhases:
             objective.facts["lexicon_coverage"] = self._lexicon_coverage()
         if self._corrected_count:
             objective.facts["corrected_utterances"] = self._corrected_count
-        return objective
 
-    def _objective(self, pieces: Sequence[_TrainingPiece], group: ProcessGroup) -> AlignerObjective:
+    def _objective(
+        self, pieces: Sequence[_TrainingPiece], group: ProcessGroup, tying_phase: str
+    ) -> Generator[Phase, None, AlignerObjective]:
         job = self._job
         examples = self._examples(pieces)
         states_per_unit, skip_weight = hmm.topology_for_rate(self._unit_seconds(examples))
@@ -155,9 +168,6 @@ class AlignerPhases:
             states_per_unit = self._initial.states_per_unit
         elif job.settings.aligner.states:
             states_per_unit = job.settings.aligner.states
-        model = job.new_model(
-            AlignerModel, self._speller, self._alphabet, states_per_unit=states_per_unit, skip_weight=skip_weight
-        )
 
         def has_room(example: Example) -> bool:
             words = hmm.training_words_of(self._speller, example.tokens)
@@ -165,7 +175,46 @@ class AlignerPhases:
 
         problem = "utterances have more letters than fit into their audio"
         examples = job.keep_usable(examples, list(map(has_room, examples)), problem)
-        return AlignerObjective(model, examples, group, job.progress)
+        topology = {"states_per_unit": states_per_unit, "skip_weight": skip_weight}
+        if len(self._alphabet) <= Tying.MOST_UNTIED_UNITS:
+            model = job.new_model(AlignerModel, self._speller, self._alphabet, **topology)
+            return AlignerObjective(model, examples, group, job.progress)
+
+        untied = AlignerModel(job.settings, self._speller, self._alphabet, states_per_unit, skip_weight)
+        tying = Preparation(tying_phase, lambda: self._tie_states(untied, examples))
+        yield tying
+        return self._tied_objective(untied, tying.result, examples, group)
+
+    def _tie_states(self, untied: AlignerModel, examples: Examples) -> dict[str, Any]:
+        job = self._job
+        tying = StateTying(untied, examples, job.group, job.progress)
+        result: dict[str, Any] = {"units": self._alphabet.units}
+        if self._initial and self._knows_most_units(self._initial):
+            self._initial.network.to(job.device)
+            result["ties"] = tying.from_model(self._initial).tolist()
+        else:
+            ties, (gaussians, prior) = tying.from_flat_start()
+            result |= {"ties": ties.tolist(), "gaussians": gaussians.weights.tolist(), "prior": prior.tolist()}
+        return job.group.broadcast(result)
+
+    def _tied_objective(
+        self, untied: AlignerModel, tying: dict[str, Any], examples: Examples, group: ProcessGroup
+    ) -> AlignerObjective:
+        """`tying` is what `_tie_states` returned, perhaps before the run was interrupted."""
+        if tying["units"] != self._alphabet.units:
+            raise SegtrainError(
+                "the run's letters or phones have changed since it began; undo that, or use --overwrite"
+            )
+        model = replace(untied, ties=np.array(tying["ties"], np.int64))
+        objective = AlignerObjective(model, examples, group, self._job.progress)
+        if "gaussians" in tying:
+            gaussians = Gaussians(torch.tensor(tying["gaussians"]))
+            objective.flat_start_result = FlatStartResult(gaussians, torch.tensor(tying["prior"]))
+        if self._initial and objective.flat_start_result:  # The classes are new, so the output layer has to be.
+            model.network.convolutions.load_state_dict(self._initial.network.convolutions.state_dict())
+        elif self._initial:
+            model.inherit(self._initial)
+        return objective
 
     def _examples(self, pieces: Sequence[_TrainingPiece]) -> Examples:
         """The short utterances, and then the pieces."""

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from segtrain.base.errors import SegtrainError, SettingsError
+from segtrain.core.memory import is_out_of_memory
 
 from . import align, demo, embed, evaluate, prep, report, run, terminal, train, transcribe
 
@@ -35,7 +36,9 @@ class _Commands(click.Group):
             raise _failure(str(error), click.UsageError.exit_code) from error
         except SegtrainError as error:
             raise _failure(str(error)) from error
-        except MemoryError as error:
+        except (MemoryError, RuntimeError) as error:
+            if not is_out_of_memory(error):
+                raise
             raise _failure("out of memory; close other programs, or lower train.batch_size") from error
         except BrokenPipeError:
             raise

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from segtrain import load_dataset, load_model
+from segtrain.learning.aligner.parameters import Tying
 from segtrain.stages.loading import open_model
 from segtrain.storage import dataset, runs, tensors
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.reader import StoredAlignment
-from tests.helpers import RATE, ROOT, ctm, edges, run, samples_of, text_of
+from tests.helpers import CORPUS, NAMES, RATE, ROOT, ctm, edges, run, samples_of, text_of
 
 SAMPLES = sorted((ROOT / "tests" / "released").iterdir())
 
@@ -45,10 +46,11 @@ def assert_same_times(found, expected):
 
 
 def test_a_stored_aligner_gives_the_word_times_that_it_gave(sample):
-    model, stored = load_model(sample / "aligner"), ctm(sample / "aligner/aligned")
-    assert len(stored) == 2
-    for name, words in stored.items():
-        assert_same_times(model.align(samples_of(name), text_of(name), RATE).words, words)
+    for folder in (sample / "aligner", *sample.glob("tied")):  # Version 2 brought tied states.
+        model, stored = load_model(folder), ctm(folder / "aligned")
+        assert len(stored) == 2
+        for name, words in stored.items():
+            assert_same_times(model.align(samples_of(name), text_of(name), RATE).words, words)
 
 
 def test_a_stored_alignment_reads_as_its_ctm_does(sample):
@@ -59,7 +61,8 @@ def test_a_stored_alignment_reads_as_its_ctm_does(sample):
         assert_same_times(words[name], expected)
 
 
-def test_an_unfinished_run_ends_with_the_word_times_that_its_release_gave(sample):
+def test_an_unfinished_run_ends_with_the_word_times_that_its_release_gave(sample, monkeypatch):
+    monkeypatch.setattr(Tying, "MOST_UNTIED_UNITS", 5)  # A run that began with untied states keeps them.
     run("train", sample / "dataset", "-o", sample / "unfinished", "--resume")
     resumed = ctm(sample / "unfinished/aligned")
     for name, words in ctm(sample / "resumed.ctm").items():
@@ -71,3 +74,12 @@ def test_everything_else_that_is_stored_still_does_its_job(sample):
     run("embed", sample / "dataset", "--model", sample / "words", "-o", sample / "words.npz")
     for folder in ("dataset", "aligner", "aligner/aligned"):
         run("report", sample / folder)
+
+
+def test_stored_transcripts_stay_when_more_are_added(tmp_path):
+    with_manifest = shutil.copytree(SAMPLES[1] / "transcribed", tmp_path / "2")
+    without = shutil.copytree(with_manifest, tmp_path / "1", ignore=shutil.ignore_patterns("*.json"))
+    for folder in (without, with_manifest):
+        stored = (folder / "transcripts.txt").read_text()
+        run("transcribe", CORPUS / f"{NAMES[1]}.ogg", "--model", SAMPLES[0] / "recognizer", "-o", folder)
+        assert (folder / "transcripts.txt").read_text().startswith(stored + "0004")

@@ -109,6 +109,10 @@ def phase_files(run: Path) -> list[Path]:
     return sorted(run.glob(phase_file_name("*")))
 
 
+def phase_names(run: Path) -> list[str]:
+    return [path.stem.removeprefix("phase-") for path in phase_files(run)]
+
+
 def save_phase(folder: OutputFolder, phase: str, state: PhaseState) -> None:
     save_arrays(folder, phase_file_name(phase), state.arrays, {"record": state.record, "state": state.notes})
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from segtrain.base.errors import SegtrainError, UnusableDataError
+from segtrain.base.errors import UnusableDataError
 from segtrain.core import vad
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.text import UNKNOWN, Alphabet, Speller, is_phone
@@ -176,7 +176,9 @@ class AlignerPhases:
         problem = "utterances have more letters than fit into their audio"
         examples = job.keep_usable(examples, list(map(has_room, examples)), problem)
         topology = {"states_per_unit": states_per_unit, "skip_weight": skip_weight}
-        if len(self._alphabet) <= Tying.MOST_UNTIED_UNITS:
+        # A checkpoint of format version 1 has a class for every state, however large its alphabet.
+        began_untied = job.phases_behind_checkpoint is not None and "ties" not in job.phases_behind_checkpoint
+        if len(self._alphabet) <= Tying.MOST_UNTIED_UNITS or began_untied:
             model = job.new_model(AlignerModel, self._speller, self._alphabet, **topology)
             return AlignerObjective(model, examples, group, job.progress)
 
@@ -188,7 +190,7 @@ class AlignerPhases:
     def _tie_states(self, untied: AlignerModel, examples: Examples) -> dict[str, Any]:
         job = self._job
         tying = StateTying(untied, examples, job.group, job.progress)
-        result: dict[str, Any] = {"units": self._alphabet.units}
+        result: dict[str, Any] = {}
         if self._initial and self._knows_most_units(self._initial):
             self._initial.network.to(job.device)
             result["ties"] = tying.from_model(self._initial).tolist()
@@ -201,10 +203,6 @@ class AlignerPhases:
         self, untied: AlignerModel, tying: dict[str, Any], examples: Examples, group: ProcessGroup
     ) -> AlignerObjective:
         """`tying` is what `_tie_states` returned, perhaps before the run was interrupted."""
-        if tying["units"] != self._alphabet.units:
-            raise SegtrainError(
-                "the run's letters or phones have changed since it began; undo that, or use --overwrite"
-            )
         model = replace(untied, ties=np.array(tying["ties"], np.int64))
         objective = AlignerObjective(model, examples, group, self._job.progress)
         if "gaussians" in tying:

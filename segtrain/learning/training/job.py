@@ -1,7 +1,7 @@
 """What a task is given to train with."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
@@ -63,6 +63,8 @@ class Job:
     group: ProcessGroup
     device: torch.device
     progress: Progress
+    phases_behind_checkpoint: Collection[str] | None = None
+    """If the main training goes on from a checkpoint: the earlier phases that the run has stored."""
 
     def __post_init__(self) -> None:
         self.front_end = front_end_for(self.settings.features)

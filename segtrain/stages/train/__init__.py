@@ -87,7 +87,9 @@ class PlannedRun:
         dataset.verify()
 
         self._data = StoredTrainingData(dataset, settings, initial, progress)
-        self._job = Job(settings, self._data, initial, group, device, progress)
+        has_checkpoint = earlier is not None and (output / runs.CHECKPOINT).is_file()
+        stored_phases = runs.phase_names(output) if has_checkpoint else None
+        self._job = Job(settings, self._data, initial, group, device, progress, stored_phases)
         self.record = RunRecord(
             settings,
             dataset=str(dataset.path.absolute()),
@@ -96,7 +98,7 @@ class PlannedRun:
             inputs=input_digests(self._data, settings, init, output),
         )
         change = compatibility.run_against_run(self.record, earlier) if earlier else ""
-        if change and (output / runs.CHECKPOINT).is_file():
+        if change and has_checkpoint:
             raise SegtrainError(f"{output}: it cannot be resumed, because {change}; undo that, or use --overwrite")
 
     def run(self, on_start: Callable[[], None] | None = None) -> RunRecord:

@@ -111,6 +111,7 @@ class _TerminalProgress(Messages):
         self._logged_at = time.monotonic()
 
     def start(self, label: str, total: float) -> None:
+        _stop_if_signalled()
         self.bar.reset(self._row.id, description=label, total=total, note="")
         self._logged_at = time.monotonic()
 
@@ -132,6 +133,7 @@ class _TerminalProgress(Messages):
         self._console.out(printable(message), highlight=False)
 
     def note(self, message: str) -> None:
+        _stop_if_signalled()
         if self.bar.disable:
             say(message)
             return

@@ -159,7 +159,7 @@ def test_an_edit_stays_when_its_transcript_changes_or_its_recording_goes(corpus,
     write(corpus / f"{FIRST}.lab", text_of() + " indeed")
     (corpus / f"{SECOND}.wav").unlink()
     result = run("align", corpus, "--model", aligner, "-o", out)
-    assert f"the new transcripts of {FIRST} are not used" in result.stderr
+    assert f"other words for {FIRST}, and your edited ones stay" in result.stderr
     assert [ctm(out)[name][1].end for name in (FIRST, SECOND)] == times
 
 

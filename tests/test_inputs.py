@@ -34,7 +34,7 @@ def test_changed_corrections_and_lexicons_are_noticed_but_a_file_saved_again_is_
     command = "run", corpus, "-o", tmp_path / "results", "--corrected", corrected, "--lexicon", lexicon, *QUICK
     run(*command)
     write(lexicon, "THE\tDH AH\r\n", "utf-16")
-    run(*command)
+    run(*command, "--lexicon", shutil.copy(lexicon, tmp_path / "moved.txt"))
     write_ctm(corrected, **{FIRST: shifted(words, 0.03)})
     assert "a change in the corrected times; choose another -o, or use --overwrite" in refusal(*command)
     corrected.unlink(), write(lexicon, "the AH DH\n")

@@ -292,3 +292,10 @@ def test_names_that_do_not_fit_and_speakers_that_the_corpus_names(tmp_path):
 )
 def test_bad_values_are_wrong_settings(option, value, tmp_path):
     assert "cannot be" in refusal("prep", tmp_path, "-o", tmp_path / "out", option, value, status=2)
+
+
+@pytest.mark.parametrize("times", ["onset,offset", "tmin,tmax", "start_s,end_s", "offset,end"])
+def test_a_phoneticians_time_columns_are_read_and_other_columns_are_named(times, tmp_path):
+    corpus = read(tmp_path, {"a.wav": None, "t.csv": f"file,{times},text,participant,gloss\na.wav,1,2.5,hi,Ana,x\n"})
+    assert (extents(corpus), said(corpus)) == ([(1, 2.5)], [("Ana", "hi")])
+    assert "columns not used: gloss" in account(corpus)

@@ -32,6 +32,7 @@ class Trap:
             sys.meta_path.remove(self)
             signal.raise_signal(signal.SIGINT)
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell turns it off for a job in the background.
 MODULE = sys.argv.pop(1)
 sys.meta_path.insert(0, Trap())
 runpy.run_module("segtrain_cli", run_name="__main__")

@@ -290,3 +290,33 @@ def test_the_transcript_tells_the_word_sil_from_the_pause(tmp_path):
     words = touching("sil ta sil ko sp", 0)
     corpus = read(tmp_path, {"a.wav": None, "a.lab": "Ta sil, ko", "a.TextGrid": grid({"words": words})})
     assert timed(corpus.utterances[0]) == words[1:4]
+
+
+def test_a_translation_that_stands_in_for_an_empty_transcript_is_a_guess(tmp_path):
+    below = {"PARENT_REF": "ref"}
+    corpus = read(
+        tmp_path, {"a.wav": None, "a.eaf": eaf(("ref", {}, IDS), ("Griko", below, []), ("French", below, FRENCH))}
+    )
+    (guess,) = corpus.guesses
+    assert "may be its translation ('Griko')" in guess
+
+
+@pytest.mark.parametrize("name", ["comments", "Kommentar", "observaciones", "Anmerkungen"])
+def test_notes_in_other_languages_are_no_speaker(name, tmp_path):
+    corpus = read_grid(tmp_path, {"Ana": ANA, name: [("a door slams", 2.5, 3)]})
+    assert (said(corpus), len(corpus.guesses)) == (ANA_SAID, 1)
+
+
+def test_a_misspelt_tier_beside_a_right_one_is_a_guess(tmp_path):
+    corpus = read(tmp_path, {"a.wav": None, "a.TextGrid": grid({"Ana": ANA, "Ben": BEN})}, tiers=["Ana", "Benn"])
+    (guess,) = corpus.guesses
+    assert "'Benn'" in guess
+
+
+def test_a_textgrid_that_hides_a_fuller_elan_file_is_a_guess(tmp_path):
+    files = {"a.wav": None, "a.TextGrid": grid({"Ana": ANA})}
+    assert not read(tmp_path, files | {"a.eaf": eaf(("Ana", {}, ANA))}).guesses
+    (guess,) = read(tmp_path, files | {"a.eaf": eaf(("Ana", {}, ANA), ("Ben", {}, BEN))}).guesses
+    assert "a.eaf: it has more speech" in guess
+    chosen = read(tmp_path, {}, transcript_suffix=".eaf")
+    assert (len(chosen.utterances), chosen.guesses) == (3, [])

@@ -30,7 +30,7 @@ from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
 from segtrain.stages.training_data import StoredTrainingData
 from segtrain.storage import tiers
-from segtrain.storage.alignments.reader import is_alignment
+from segtrain.storage.alignments.reader import StoredAlignment, is_alignment
 from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.alignments.refresh import refresh
 from segtrain.storage.alignments.update import AudioFile, Result, Update
@@ -80,8 +80,8 @@ def align_corpus(
         if update:
             update.check({utterance.recording: AudioFile(utterance.audio) for utterance in corpus.utterances})
         counts = work.run(update, model, group, progress)
-    for skipped in work.skipped[:_NAMED]:
-        progress.warn(f"skipped {skipped.reason}")
+    for reason in list(dict.fromkeys(skipped.reason for skipped in work.skipped))[:_NAMED]:
+        progress.warn(f"skipped {reason}")
     return counts
 
 
@@ -127,7 +127,19 @@ class DatasetAligner:
         if names := sorted(name for of_rank in group.all_gather(unmet) for name in of_rank):
             cause = "a word is too short for its letters, or lies outside the audio"
             self.job.progress.warn(f"the corrected times of {first_few(names)} could not be met: {cause}; check them")
+        if group.is_rank_zero and self.data.count_corrected():
+            self._name_overruled_corrections()
         return counts
+
+    def _name_overruled_corrections(self) -> None:
+        overruled = []
+        for recording in StoredAlignment(self.output).recordings():
+            for aligned in recording.as_aligned():
+                if aligned.unedited and not self.data.corrections_are_met(aligned.utterance, aligned.alignment):
+                    overruled.append(aligned.utterance.id)
+        if overruled:
+            cause = f"your edits in {self.output} differ from the corrected times of {first_few(overruled)}, and stay"
+            self.job.progress.warn(f"{cause}; delete those TextGrids to have the corrected times there")
 
     def _checked_update(self, folder: OutputFolder) -> Update:
         update = Update(folder, Path(self.dataset.manifest.corpus), (), self.job.progress, retrains=True)
@@ -169,7 +181,6 @@ class _Work:
     skipped_earlier: list[Skipped]
     strict: bool = False
     skipped: list[Skipped] = field(default_factory=list)
-    counts: AlignmentCounts = field(default_factory=AlignmentCounts)
 
     def run(
         self, update: Update | None, model: Model, group: ProcessGroup, progress: Progress
@@ -181,7 +192,7 @@ class _Work:
                 return None
             unit_tier = "phones" if model.speller.lexicon else "letters"
             update.write(self._by_recording(results, update), unit_tier, model.settings.corpus.encoding)
-        return self.counts
+        return update.counts
 
     def _by_recording(self, results: Iterable[Aligned | Skipped], update: Update) -> Iterator[Result]:
         """The utterances of each recording, and then everything that was skipped."""
@@ -195,11 +206,9 @@ class _Work:
                 yield of_recording
                 of_recording = []
             of_recording.append(result)
-            self.counts.add(result.alignment)
         if not of_recording:
             raise nothing_usable(self.corpus, failed + self.skipped_earlier)
         self.skipped = self.skipped_earlier + failed
-        self.counts.skipped = len(self.skipped)
         if self.strict and update.replaces_results:
             require_none_skipped(self.skipped, update.path)
         yield of_recording

@@ -27,6 +27,7 @@ _FREE_ON_RESUME = (
     "train.checkpoint_seconds",
     "train.tensorboard",
 )
+_FILES = ("text.lexicon", "aligner.corrected")
 _CHANGED_DATA = "the recordings or transcripts have changed"
 
 _KEYS = list(Settings().flat())
@@ -98,7 +99,9 @@ def training_against_initial_model(training: Settings, initial: Settings) -> str
 
 def training_against_run(training: Settings, run: RunRecord, dataset: StoredDataset | None = None) -> str:
     """What would make the training differ from the run's own."""
-    if differences := _differences(training, run.settings, _TRAINING, but=_FREE_ON_RESUME):
+    # A file may move, where the run has a digest of its content.
+    moved = [key for key in _FILES if run.inputs is not None and training.flat()[key] and run.settings.flat()[key]]
+    if differences := _differences(training, run.settings, _TRAINING, but=[*_FREE_ON_RESUME, *moved]):
         return differences
     if dataset and data_fingerprint(dataset, training) != run.fingerprint:
         return _CHANGED_DATA

@@ -8,13 +8,15 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from segtrain.base import limits
-from segtrain.base.records import Sound, Utterance
+from segtrain.base.records import Sound, Span, Utterance
 from segtrain.base.statistics import CorpusSummary, SegmentStatistics
+from segtrain.base.wording import first_few
 from segtrain.core.arrays import Integers
 from segtrain.core.segments import CutWords
 from segtrain.core.text import UNKNOWN, Speller
 
 _RARE_BELOW = 5
+_OUTSIDE_SECONDS = 0.02
 _PERCENTILES = (1, 5, 25, 50, 75, 95, 99, 100)
 
 
@@ -45,6 +47,8 @@ class CorpusTally:
         if timed_count and timed_count != len(spellings):
             mismatch = f"its times have {timed_count} words, and its transcript {len(spellings)}"
             self.warnings.append(f"{utterance.id}: {mismatch}")
+        if clipped := [word.label for word in utterance.words if _reaches_outside(word, utterance)]:
+            self.warnings.append(f"{utterance.id}: cut only as far as the utterance reaches: {first_few(clipped)}")
         if sound.warning:
             self.warnings.append(sound.warning)
 
@@ -64,6 +68,12 @@ class CorpusTally:
             warnings=self.warnings,
             layout=layout,
         )
+
+
+def _reaches_outside(word: Span, utterance: Utterance) -> bool:
+    if word.start < utterance.start - _OUTSIDE_SECONDS:
+        return True
+    return utterance.end is not None and word.end > utterance.end + _OUTSIDE_SECONDS
 
 
 @dataclass

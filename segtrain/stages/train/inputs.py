@@ -40,7 +40,7 @@ def changed_inputs(
     finished: RunRecord, model: Model, dataset: StoredDataset, choices: Choices, init: Path | None, run: Path
 ) -> str:
     """A file that has gone, and that this command does not name, is no change to a finished run."""
-    settings = finished.settings
+    settings = choices.resolve(finished.settings)
     recorded = dict(finished.inputs or {})
     if finished.inputs is None and model.speller.lexicon:  # Format version 1, where only the model's copy can tell.
         recorded[_LEXICON] = digest_of(model.speller.lexicon)

@@ -95,6 +95,8 @@ class Corrections:
         if utterance.id not in self._by_id:
             return True
         found = [word for word in alignment.words if self._speller.is_word(word.label)]
+        if len(found) != len(self._by_id[utterance.id].words):
+            return False
         differences = np.subtract(_edges(found), _edges(self._by_id[utterance.id].words))
         return bool(np.abs(differences).max() <= _MET_WITHIN_FRAMES * self._clock.frame_seconds)
 

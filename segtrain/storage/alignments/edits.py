@@ -8,7 +8,7 @@ import bisect
 import functools
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
@@ -21,7 +21,6 @@ from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.formats.lines import format_ctm, parse_ctm
 from segtrain.storage.formats.textgrid import format_textgrid, parse_textgrid
 from segtrain.storage.pauses import is_pause_label
-from segtrain.storage.tiers import read_tiers
 
 _DECIMALS = 6  # Other programs round the times that they save.
 
@@ -37,12 +36,10 @@ class _Key(NamedTuple):
 @dataclass
 class EditedTextGrid:
     path: Path
+    name: str
+    """Below the folder."""
     checksum: int
     tiers: list[Tier]
-
-    @classmethod
-    def read(cls, path: Path, checksum: int) -> "EditedTextGrid":
-        return cls(path, checksum, read_tiers(path, "utf-8"))
 
     @property
     def seconds(self) -> float:
@@ -75,6 +72,12 @@ class EditedTextGrid:
         last_units = max((position for position in units if position is not None), default=None)
         return self.tiers[words], None if last_units is None else self.tiers[last_units]
 
+    def other_tiers(self, speakers: Iterable[str]) -> list[Tier]:
+        """All but those that segtrain wrote for these speakers."""
+        prefixes = layout.tier_prefixes(speakers).values()
+        own = {id(tier) for prefix in prefixes for tier in self.tiers_of_speaker(prefix)}
+        return [tier for tier in self.tiers if id(tier) not in own]
+
 
 def _plain(name: str) -> str:
     return name.strip().casefold()
@@ -96,6 +99,13 @@ def with_textgrid_edits(records: Sequence[UtteranceRecord], textgrid: EditedText
         for record, own_words, own_units in zip(own, words, units):
             edited[record.id] = replace(record, words=own_words, units=own_units)
     return [edited[record.id] for record in records]
+
+
+def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:
+    """As a TextGrid of that length would hold them."""
+    written = parse_textgrid(format_textgrid([first, second], seconds), "")
+    first_keys, second_keys = ([_key(span) for span in tier.spans if span.label.strip()] for tier in written)
+    return first_keys == second_keys
 
 
 def with_ctm_edits(records: Sequence[UtteranceRecord], lines: Sequence[Span]) -> list[UtteranceRecord]:

@@ -1,16 +1,18 @@
 """Reads an alignment folder, one recording at a time, with the user's edits in place of the model's times."""
 
-import csv
 import functools
-import io
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segtrain.base import limits
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
 from segtrain.base.records import Span
-from segtrain.storage import runs
+from segtrain.base.wording import first_few
+from segtrain.storage import runs, tiers
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.edits import EditedTextGrid, with_ctm_edits, with_textgrid_edits
 from segtrain.storage.alignments.records import (
@@ -24,10 +26,12 @@ from segtrain.storage.checksums import file_checksum
 from segtrain.storage.files import damage_in, damaged, read_text
 from segtrain.storage.folder import finish_interrupted
 from segtrain.storage.formats.lines import comparable_id, parse_ctm
+from segtrain.storage.formats.table import split_rows
 from segtrain.storage.ledger import Ledger
 from segtrain.storage.manifests import read_manifest
 
 _REMEDY = "run segtrain align again"
+_SEPARATORS = ",;\t"  # A spreadsheet saves the table with its own.
 
 
 @dataclass
@@ -68,10 +72,11 @@ class StoredAlignment:
             yield self._with_edits(name, list(records))
 
     def recording(self, name: str) -> StoredRecording | None:
-        if name not in self._offsets:
+        offset = self._offsets.get(comparable_id(name))
+        if offset is None:
             return None
-        following = _timed(self._records(self._offsets[name]))
-        return self._with_edits(name, list(itertools.takewhile(lambda record: record.recording == name, following)))
+        stored_name, records = next(itertools.groupby(_timed(self._records(offset)), lambda record: record.recording))
+        return self._with_edits(stored_name, list(records))
 
     def utterances(self) -> Iterator[UtteranceRecord]:
         """Those that have times."""
@@ -97,7 +102,7 @@ class StoredAlignment:
         with self._records_path.open("rb") as file:
             for line, record in zip(file, self._records()):
                 if isinstance(record, UtteranceRecord):
-                    offsets.setdefault(record.recording, offset)
+                    offsets.setdefault(comparable_id(record.recording), offset)
                 offset += len(line)
         return offsets
 
@@ -105,12 +110,9 @@ class StoredAlignment:
         from_ctm = unedited
         if self.edited_ctm is not None:
             from_ctm = with_ctm_edits(unedited, self.edited_ctm.get(comparable_id(name), []))
-        textgrid_name = layout.textgrid_name(name)
-        checksum = self._checksum_if_edited(textgrid_name)
-        if checksum is None:
+        textgrid = self._edited_textgrid(name)
+        if textgrid is None:
             return StoredRecording(name, unedited, from_ctm, textgrid=None)
-
-        textgrid = EditedTextGrid.read(self.path / textgrid_name, checksum)
         recording = StoredRecording(name, unedited, with_textgrid_edits(unedited, textgrid), textgrid)
         for record, of_model, of_ctm in zip(recording.utterances, unedited, from_ctm):
             if record.words == of_model.words:
@@ -118,6 +120,24 @@ class StoredAlignment:
             elif of_ctm.words not in (of_model.words, record.words):
                 recording.has_conflict = True
         return recording
+
+    @functools.cached_property
+    def _annotation_files(self) -> dict[str, list[str]]:
+        """By their names in one Unicode form, since a trip through macOS may change that."""
+        files = defaultdict(list)
+        for path in sorted((self.path / layout.TEXTGRIDS).rglob("[!.]*")):
+            name = path.relative_to(self.path).as_posix()
+            if path.suffix.lower() in tiers.SUFFIXES:
+                files[comparable_id(name)].append(name)
+        return dict(files)
+
+    def _edited_textgrid(self, recording: str) -> EditedTextGrid | None:
+        written_name = layout.textgrid_name(recording)
+        for name in dict.fromkeys([written_name, *self._annotation_files.get(comparable_id(written_name), [])]):
+            checksum = self._checksum_if_edited(name)
+            if checksum is not None:
+                return EditedTextGrid(self.path / name, name, checksum, tiers.read_tiers(self.path / name, "utf-8"))
+        return None
 
     def _checksum_if_edited(self, name: str) -> int | None:
         if not (self.path / name).is_file():
@@ -133,15 +153,13 @@ class StoredAlignment:
         path = self.path / layout.CTM
         return parse_ctm(read_text(path, limits.ANNOTATION_BYTES, None), str(path))
 
-    def other_annotations(self, recordings: Iterable[str]) -> list[Path]:
-        """The files among the TextGrids that are of none of these recordings, such as a copy under another name."""
-        known = {comparable_id(layout.textgrid_name(name)) for name in recordings}
-        others = []
-        for path in sorted((self.path / layout.TEXTGRIDS).rglob("[!.]*")):
-            name = comparable_id(path.relative_to(self.path).as_posix())
-            if name not in known and path.suffix.lower() in (".textgrid", ".eaf"):
-                others.append(path)
-        return others
+    def name_unread_files(self, progress: Progress, further_recordings: Iterable[str] = ()) -> None:
+        """Those among the TextGrids that are no recording's, such as a copy under another name."""
+        known = {comparable_id(layout.textgrid_name(name)) for name in (*self._offsets, *further_recordings)}
+        unread = [str(self.path / names[0]) for name, names in self._annotation_files.items() if name not in known]
+        if unread:
+            remedy = "save an edit under the name that its TextGrid had"
+            progress.warn(f"not read, as no recording's TextGrid has that name: {first_few(unread)}; {remedy}")
 
 
 def _timed(records: Iterable[UtteranceRecord | SkippedRecord]) -> Iterator[UtteranceRecord]:
@@ -170,5 +188,12 @@ def doubtful_ids(folder: Path) -> set[str]:
     table = folder / layout.UTTERANCE_TABLE
     if not table.is_file():
         return set()
-    rows = csv.DictReader(io.StringIO(read_text(table, limits.TABLE_BYTES, None)))
-    return {row.get("id", "") for row in rows if row.get("status") == "doubtful"}
+    text = read_text(table, limits.TABLE_BYTES, None).lstrip()
+    header, _, _ = text.partition("\n")
+    separator = max(_SEPARATORS, key=header.count)
+    (_, names), *rows = split_rows(text, separator, str(table)) or [(0, [])]
+    columns = [name.strip().lower() for name in names]
+    if "id" not in columns or "status" not in columns:
+        raise SegtrainError(f"{table}: its first row must name the columns id and status; put them back")
+    records = (dict(zip(columns, cells)) for _, cells in rows)
+    return {record.get("id", "") for record in records if record.get("status", "").strip().lower() not in ("", "ok")}

@@ -10,13 +10,14 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted, first_few
 from segtrain.storage import runs
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.reader import StoredAlignment, alignment_behind, doubtful_ids
+from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, alignment_behind, doubtful_ids
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, read_time_files
 from segtrain.storage.tracks import Track, Tracks, in_order
 
 _SAME_LENGTH_SECONDS = 0.08  # Another codec pads the same speech by up to this much.
+_MARGIN_SECONDS = 0.03  # A frame needs audio on both sides of its edge.
 
 
 class _AlignedAudio(NamedTuple):
@@ -26,11 +27,22 @@ class _AlignedAudio(NamedTuple):
     """None if it was aligned in parts."""
 
 
+class _AlignedUtterance(NamedTuple):
+    words: tuple[Span, ...]
+    transcript: str
+    end: float
+
+    def is_still(self, utterance: Utterance) -> bool:
+        """An id outlives the joining or splitting of utterances, which changes both the transcript and the end."""
+        has_same_end = utterance.end is None or abs(utterance.end - self.end) < _SAME_LENGTH_SECONDS
+        return has_same_end or utterance.text.split() == self.transcript.split()
+
+
 @dataclass
 class AlignmentTimes(WordTimes):
     """These also know each word's utterance, and the audio that it was timed on."""
 
-    utterances: dict[tuple[str, str], tuple[Span, ...]] = field(default_factory=dict)
+    utterances: dict[tuple[str, str], _AlignedUtterance] = field(default_factory=dict)
     """By recording and id."""
     edited: set[tuple[str, str]] = field(default_factory=set)
     """The utterances whose words the user has changed."""
@@ -44,10 +56,12 @@ class AlignmentTimes(WordTimes):
 
     def attach(self, utterance: Utterance) -> Utterance:
         attached = super().attach(utterance)
-        words = self.utterances.get(_key(utterance))
-        if words is None:
+        aligned = self.utterances.get(_key(utterance))
+        if aligned is None or not aligned.is_still(utterance):
             return attached
-        return replace(attached, words=words, text=utterance.text or " ".join(word.label for word in words))
+        words = aligned.words
+        attached = replace(attached, words=words, text=utterance.text or " ".join(word.label for word in words))
+        return _widened(attached) if self.is_edited(utterance) else attached
 
     def is_edited(self, utterance: Utterance) -> bool:
         return _key(utterance) in self.edited
@@ -67,6 +81,17 @@ class AlignmentTimes(WordTimes):
         if aligned.whole_seconds is None or utterance.id != utterance.recording:
             return False
         return abs(aligned.whole_seconds - sound.seconds) > _SAME_LENGTH_SECONDS
+
+
+def _widened(utterance: Utterance) -> Utterance:
+    """To hold the words that the user has moved or added outside it."""
+    start = min((word.start for word in utterance.words), default=utterance.start)
+    if start < utterance.start:
+        utterance = replace(utterance, start=max(0, start - _MARGIN_SECONDS))
+    end = max((word.end for word in utterance.words), default=0)
+    if utterance.end is not None and end > utterance.end:
+        utterance = replace(utterance, end=end + _MARGIN_SECONDS)
+    return utterance
 
 
 def _key(utterance: Utterance | UtteranceRecord) -> tuple[str, str]:
@@ -110,17 +135,19 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         dict(alignment.edited_ctm or {}), doubtful=doubtful_ids(alignment.path), folder=alignment.path
     )
     conflicts = []
+    unread_tiers = []
     for recording in alignment.recordings():
         name = comparable_id(recording.name)
         times.recordings[name] = [word for record in recording.utterances for word in record.words]
         for record, unedited in zip(recording.utterances, recording.unedited):
-            times.utterances[_key(record)] = tuple(record.words)
+            times.utterances[_key(record)] = _AlignedUtterance(tuple(record.words), unedited.utterance.text, record.end)
             if record.words != unedited.words:
                 times.edited.add(_key(record))
             whole_seconds = record.end - record.start if record.id == record.recording else None
             times.audio[name] = _AlignedAudio(Path(record.audio), record.audio_checksum, whole_seconds)
         if len(tracks := _by_speaker(recording.utterances)) > 1:
             times.speakers[name] = Tracks(tracks)
+        unread_tiers += _unread_word_tiers(recording)
         if recording.has_conflict:
             conflicts.append(name)
     for words in times.recordings.values():
@@ -131,9 +158,17 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         times.reading[0] += f", with your edits to {first_few(sorted({name for name, _ in times.edited}))}"
     if conflicts:
         progress.warn(f"{layout.CTM} and the TextGrids of {first_few(conflicts)} were both edited; the TextGrids count")
-    if others := alignment.other_annotations(times.audio):
-        remedy = "save an edit under the name that the TextGrid had"
-        progress.warn(
-            f"not read, since no aligned recording has its name: {first_few(list(map(str, others)))}; {remedy}"
-        )
+    if unread_tiers:
+        remedy = "add that speaker's utterances to the corpus, and align again"
+        progress.warn(f"not read, as no such speaker was aligned: {first_few(unread_tiers)}; {remedy}")
+    alignment.name_unread_files(progress)
     return times
+
+
+def _unread_word_tiers(recording: StoredRecording) -> list[str]:
+    if recording.textgrid is None:
+        return []
+    others = recording.textgrid.other_tiers(record.speaker for record in recording.utterances)
+    names = [tier.name for tier in others if tier.name.endswith(f" - {layout.WORD_TIER}")]
+    speakers = {f"{record.speaker} - {layout.WORD_TIER}" for record in recording.utterances}
+    return [f"the tier {name!r} of {recording.textgrid.path}" for name in names if name not in speakers]

@@ -8,8 +8,10 @@ from typing import NamedTuple
 from segtrain.base.errors import DamagedError, SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
+from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wording import counted, first_few
-from segtrain.storage.alignments import writers
+from segtrain.storage.alignments import layout, writers
+from segtrain.storage.alignments.merging import merge
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, is_alignment
 from segtrain.storage.alignments.records import Aligned, SkippedRecord, UtteranceRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording
@@ -58,7 +60,13 @@ class Update:
         if earlier_sources - self._replaced:
             self._requested |= writers.requested_before(folder)
 
-        self._written: set[str] = set()
+        self._no_longer_requested = writers.requested_before(folder) - self._requested
+
+        self.counts = AlignmentCounts()
+        """Of the recordings that were aligned now."""
+        self._written: dict[str, str] = {}
+        """Their audio's checksums."""
+        self._removed: list[str] = []
         self._edited: list[str] = []
         self._outranked: list[str] = []
         self._kept_count = 0
@@ -74,11 +82,14 @@ class Update:
         """Refuses, before any work is done, if these recordings' results would cost the user something."""
         self._require_distinct_files(recordings)
         without_edits = set(recordings)
+        names = {comparable_id(name): name for name in recordings}
         for earlier in self._earlier.recordings() if self._earlier else ():
-            if earlier.name in recordings:
-                self._require_same_audio(earlier, recordings[earlier.name])
+            name = names.get(comparable_id(earlier.name))
+            if name is None:
+                continue
+            self._require_same_audio(earlier, recordings[name])
             if earlier.textgrid:
-                without_edits.discard(earlier.name)
+                without_edits.discard(name)
         writers.claim(self._folder, sorted(without_edits), self._requested)
 
     def _require_distinct_files(self, recordings: Iterable[str]) -> None:
@@ -88,7 +99,7 @@ class Update:
         by_file: dict[str, str] = {}
         for name in (*staying, *recordings):
             other = by_file.setdefault(comparable_id(name).casefold(), name)
-            if other != name:
+            if comparable_id(other) != comparable_id(name):
                 cause = f"this disk cannot tell the TextGrids of {other!r} and {name!r} apart"
                 raise SegtrainError(f"{self.path}: {cause}; rename one of these recordings")
 
@@ -119,12 +130,13 @@ class Update:
             if not self._damage:  # Then nothing says which files are another source's.
                 self._folder.remove(*writers.every_output())
             self._folder.remove(REPORT)
-        self._tell_what_stayed()
+        self._tell_what_stayed_and_went()
 
     def _merged(self, results: Iterable[Result]) -> Iterator[Recording | SkippedRecord]:
         skipped = []
         for result in results:
             if isinstance(result, Skipped):
+                self.counts.skipped += 1
                 skipped.append(SkippedRecord(result.id, result.reason, self._source))
             else:
                 yield self._with_earlier([replace(aligned, source=self._source) for aligned in result])
@@ -135,73 +147,58 @@ class Update:
             yield recording
         for record in skipped:
             yield replace(record, id=f"{record.id} (again)") if record.id in kept_ids else record
-        settled_ids = self._written | {record.id for record in skipped}
+        settled_ids = {*self._written, *(record.id for record in skipped)}
         for record in self._earlier.skipped() if self._earlier else ():
             is_own = record.source == self._source or record.source in self._replaced
             if not is_own and record.id not in settled_ids:
                 yield record
 
     def _with_earlier(self, new: list[Aligned]) -> Recording:
-        """The new utterances of one recording, and those that were there and must stay."""
         name = new[0].utterance.recording
-        self._written.add(name)
+        self._written[comparable_id(name)] = new[0].sound.checksum
         earlier = self._earlier.recording(name) if self._earlier else None
-        if earlier is None:
-            return Recording(new)
-
-        by_id = {aligned.utterance.id: aligned for aligned in new}
-        for old in earlier.as_aligned():
-            same = by_id.get(old.utterance.id)
-            if old.unedited and same:
-                by_id[old.utterance.id] = self._with_edits(same, old)
-            elif old.unedited:
-                for rival in [aligned for aligned in by_id.values() if _overlap(aligned, old) and aligned in new]:
-                    self._outranked.append(rival.utterance.id)
-                    del by_id[rival.utterance.id]
-                by_id[old.utterance.id] = old
-            elif not same and old.source not in self._replaced and not any(_overlap(old, other) for other in new):
-                by_id[old.utterance.id] = old
-        if earlier.is_edited:
-            self._edited.append(name)
-        return Recording(sorted(by_id.values(), key=lambda aligned: aligned.utterance.start), earlier)
-
-    def _with_edits(self, new: Aligned, old: Aligned) -> Aligned:
-        earlier_texts = [
-            [word.label for word in alignment.words] for alignment in (old.alignment, old.unedited or old.alignment)
-        ]
-        if new.utterance.tokens not in earlier_texts:
-            self._outranked.append(new.utterance.id)
-        return replace(new, alignment=old.alignment, unedited=old.unedited)
+        if earlier:
+            new, outranked = merge(new, earlier.as_aligned(), self._replaced)
+            self._outranked += outranked
+            if earlier.is_edited:
+                self._edited.append(name)
+        for aligned in new:
+            self.counts.add(aligned.alignment)
+        return Recording(new, earlier)
 
     def _kept_recordings(self) -> Iterator[Recording]:
+        name_by_checksum = {checksum: name for name, checksum in self._written.items() if checksum}
         for earlier in self._earlier.recordings() if self._earlier else ():
-            if earlier.name in self._written:
+            if comparable_id(earlier.name) in self._written:
                 continue
-            is_of_other_source = any(record.source not in self._replaced for record in earlier.unedited)
-            if is_of_other_source:
+            new_name = name_by_checksum.get(earlier.unedited[0].audio_checksum)
+            if earlier.is_edited and earlier.textgrid and new_name:
+                remedy = f"to use them there, move it to {self.path / layout.textgrid_name(new_name)}"
+                self._progress.warn(f"{earlier.textgrid.path} has your edits for the audio of {new_name!r}; {remedy}")
+            if any(record.source not in self._replaced for record in earlier.unedited):
                 self._kept_count += 1
             elif earlier.textgrid:
                 self._edited.append(earlier.name)
             else:
+                self._removed.append(earlier.name)
                 continue
             yield Recording(earlier.as_aligned(), earlier, is_kept=True)
 
-    def _tell_what_stayed(self) -> None:
+    def _tell_what_stayed_and_went(self) -> None:
+        note = self._progress.note
         if self._damage:
             self._progress.warn(f"{self._damage}, so the lists now hold only this command's results")
         if self._kept_count:
-            self._progress.note(f"Kept: {counted(self._kept_count, 'recording')} that other commands aligned there")
+            note(f"Kept: {counted(self._kept_count, 'recording')} that other commands aligned there")
         if self._edited:
-            remedy = "delete a TextGrid to have it aligned anew"
-            self._progress.note(f"Kept: your edits to {first_few(self._edited)}; {remedy}")
+            note(f"Kept: your edits to {first_few(self._edited)}; delete a TextGrid to have it aligned anew")
+        if self._removed:
+            note(f"Removed: the times of {first_few(self._removed)}, which this corpus no longer gives")
+        if self._no_longer_requested:
+            options = " ".join(f"--also {name}" for name in sorted(self._no_longer_requested))
+            note(f"Removed: what {options} wrote; give that again to have it up to date")
         if self._outranked:
-            cause = "your edited times stand in their place"
-            remedy = "change the words in the TextGrid too, or move it away"
-            self._progress.warn(f"the new transcripts of {first_few(self._outranked)} are not used: {cause}; {remedy}")
-
-
-def _overlap(first: Aligned, second: Aligned) -> bool:
-    """Whether they share most of the shorter one's time."""
-    start = max(first.utterance.start, second.utterance.start)
-    end = min(first.utterance.start + first.sound.seconds, second.utterance.start + second.sound.seconds)
-    return end - start > min(first.sound.seconds, second.sound.seconds) / 2
+            cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
+            self._progress.warn(f"{cause}; change the words in the TextGrid too, or move it away")
+        if self._earlier:
+            self._earlier.name_unread_files(self._progress, self._written)

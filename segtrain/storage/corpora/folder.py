@@ -21,6 +21,7 @@ _PLAIN = (".lab", ".txt")
 _TIMED = (*tiers.SUFFIXES, ".ctm")
 SUFFIXES = (*_PLAIN, *_TIMED)
 _NOT_TRANSCRIPTS = ("readme", "license", "licence", "lexicon")
+_CLEARLY_MORE = 1.1
 
 
 def fits(listing: Listing, _settings: CorpusSettings) -> bool:
@@ -86,6 +87,7 @@ def _read_recording(whole: Utterance, listing: Listing, settings: CorpusSettings
     else:
         path = listing.root / timed_name
         utterances = read_annotated(replace(whole, annotation=path), path, settings, account)
+        _doubt_choice_of_file(whole.id, timed_name, utterances, listing, settings, account)
 
     uses_transcript = bool(whole.tokens) and [utterance.id for utterance in utterances] == [whole.id]
     source_name = transcript_name if uses_transcript else timed_name
@@ -97,6 +99,23 @@ def _read_recording(whole: Utterance, listing: Listing, settings: CorpusSettings
     if transcript_name and whole.tokens and not uses_transcript:
         account.used_files.discard(transcript_name)
     return utterances
+
+
+def _doubt_choice_of_file(
+    recording: str, used: str, utterances: list[Utterance], listing: Listing, settings: CorpusSettings, account: Account
+) -> None:
+    """A TextGrid is often a copy of the ELAN file beside it, but may also hold just a part."""
+    other = listing.beside(recording, ".eaf")
+    if other is None or other == used or settings.transcript_suffix:
+        return
+    whole = Utterance(id=recording, recording=recording, audio=utterances[0].audio)
+    try:
+        others = read_annotated(whole, listing.root / other, settings, Account())
+    except SegtrainError:
+        return
+    if sum(len(one.tokens) for one in others) > _CLEARLY_MORE * sum(len(one.tokens) for one in utterances):
+        cause = "it has more speech than the TextGrid beside it, which is used"
+        account.guess(listing.root / other, cause, "choose with --transcript-suffix .eaf or .TextGrid")
 
 
 def _files_of(recording: str, listing: Listing, settings: CorpusSettings) -> tuple[str | None, str | None]:
@@ -114,7 +133,7 @@ def _suggest_suffix(recording: str, listing: Listing, account: Account) -> None:
     unknown = [ending for ending in endings if ending.lower() not in SUFFIXES]
     if unknown:
         cause = f"it has no transcript, but {listed([last_part(recording) + ending for ending in unknown])} beside it"
-        remedy = f"if that is its plain text, give --transcript-suffix {unknown[0]}"
+        remedy = f"if that is its transcript, give --transcript-suffix {unknown[0]}"
         account.why_no_transcript[recording] = f"{cause}; {remedy}"
 
 

@@ -38,6 +38,9 @@ def note_unused_options(
     layout: str, utterances: Sequence[Utterance], listing: Listing, settings: CorpusSettings, account: Account
 ) -> None:
     account.note_missing_tiers(settings.tiers)
+    missing = [repr(name) for name in settings.tiers if name not in account.found_tiers]
+    if missing and account.found_tiers:
+        account.guess(listing.root, "no file has text in a tier that --tier names", "check its spelling", missing)
     if settings.transcript_suffix and not (layout == "folder" and folder.has_named_transcripts(listing, settings)):
         cause = "no audio has such a file" if layout == "folder" else "it is for the folder layout"
         account.note(NO_EFFECT, f"--transcript-suffix {settings.transcript_suffix} ({cause})")

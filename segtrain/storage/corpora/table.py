@@ -7,7 +7,7 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.storage.account import Account
 from segtrain.storage.corpora.rows import Row, RowReader
 from segtrain.storage.corpora.sniffing import readable
-from segtrain.storage.formats.table import find_header, missing_column, parse_table
+from segtrain.storage.formats.table import find_header, missing_column, parse_table, unused_columns
 from segtrain.storage.listing import Listing
 
 _MOST_TEXT_FILES = 20  # More .txt files than this are transcripts, and not tables saved as text.
@@ -23,6 +23,7 @@ def fits(listing: Listing, settings: CorpusSettings) -> bool:
 def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
     for name, content in _tables(listing, settings):
         path = listing.root / name
+        account.note("columns not used", *unused_columns(content))
         rows: list[Row | Skipped] = []
         for place, cells_or_problem in parse_table(content, str(path)):
             if isinstance(cells_or_problem, str):

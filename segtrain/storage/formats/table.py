@@ -30,9 +30,9 @@ COLUMNS = {
     "text": ("text", "transcript", "transcription", "sentence"),
     "text_file": ("textfilepath",),
     "normalised_text": ("normalizedtext",),
-    "speaker": ("speaker", "speakerid", "clientid"),
-    "start": ("start", "starttime", "begin", "begintime", "offset"),
-    "end": ("end", "endtime"),
+    "speaker": ("speaker", "speakerid", "clientid", "participant"),
+    "start": ("start", "starttime", "begin", "begintime", "onset", "tmin", "xmin", "starts", "startsec", "offset"),
+    "end": ("end", "endtime", "tmax", "xmax", "ends", "endsec"),
     "duration": ("duration",),
     "channel": ("channel",),
     "id": ("id", "utteranceid"),
@@ -62,7 +62,19 @@ def find_columns(names: list[str]) -> dict[str, int]:
             if known_name in plain_names:
                 columns[role] = plain_names.index(known_name)
                 break
+    # NeMo's offset is where an utterance starts, and a phonetician's, beside an onset, is where it ends.
+    if "onset" in plain_names and "offset" in plain_names:
+        columns.setdefault("end", plain_names.index("offset"))
     return columns
+
+
+def unused_columns(text: str) -> list[str]:
+    header = find_header(text)
+    if header is None:
+        return []
+    names = text.split("\n", header.lines_above + 1)[header.lines_above].split(header.separator)
+    used = find_columns(names).values()
+    return [name.strip(' "') for index, name in enumerate(names) if index not in used and name.strip(' "')]
 
 
 def find_header(text: str) -> Header | None:

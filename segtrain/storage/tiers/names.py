@@ -31,7 +31,10 @@ class Hint(enum.Enum):
 # Praat's, Toolbox's, FLEx's, DoReCo's and MAUS's customs. The first that fits is taken, as `word-gls` is a gloss.
 _KEYWORDS = {
     Hint.TRANSLATION: "translations?|transl|traduction|traducci[oó]n|traduzione|tradução|übersetzung|gloss(es)?|gls",
-    Hint.NOTES: "notes?|comments?|remarks?|misc|title",
+    Hint.NOTES: (
+        "notes?|notas?|notiz(en)?|[ck]omm?ent(s|ar(e|ios?|i)?|ários?|aires?|[oi])?|remarks?|remarques?|(an|be)merkung(en)?"
+        "|observa(tions?|ci[oó]n(es)?|ções)|osservazioni|misc|title"
+    ),
     Hint.EVENTS: "gestures?|gaze|events?|noises?|silences|vad",
     Hint.UNITS: "phone(me)?s?|phonetic|phn|ipa|letters?|syllables?|sylls?|morph(eme)?s?|vowels?|consonants?",
     Hint.CODES: "tones?|breaks|accents?|stress|ref|id|segnum|pos|ps|ft[a-z]?|fte?n|lit|gl|ge|nt|mb|ph|mau|kan|vot",

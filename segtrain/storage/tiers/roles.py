@@ -75,15 +75,16 @@ class Roles:
 
     def _possible_speech(self, family: list[Candidate]) -> list[Candidate]:
         """Leaves the tiers that cannot be speech, and those that annotate an ELAN family's transcript."""
-        usable = []
-        for tier in family:
-            if reason := _why_never_speech(tier):
-                self._leave(tier, reason)
-            else:
-                usable.append(tier)
+        reasons = {tier: _why_never_speech(tier) for tier in family}
+        usable = [tier for tier in family if not reasons[tier]]
         top = family[0] if family[0] in usable else None
         below = [tier for tier in usable if tier is not top]
         transcripts = hierarchy.possible_transcripts(top, below)
+        for tier, reason in reasons.items():
+            if reason and _may_be_untyped_transcript(tier, transcripts):
+                self._leave(tier, "empty, so the next one may be its translation", is_guess=True)
+            elif reason:
+                self._leave(tier, reason)
         if len(transcripts) > 1 and len({tier.speaker for tier in transcripts}) < len(transcripts):
             raise self._unclear(transcripts)
 
@@ -299,6 +300,14 @@ def _why_never_speech(tier: Candidate) -> str | None:
     if tier.is_numbers:
         return "numbers or ids"
     return "tags" if tier.is_tags else None
+
+
+def _may_be_untyped_transcript(tier: Candidate, transcripts: Sequence[Candidate]) -> bool:
+    """Whether it is empty and stands before a sibling that was taken for the transcript for want of another."""
+    if tier.spans or not tier.tier.parent or tier.hint.is_against_speech:
+        return False
+    siblings = [other for other in transcripts if other.tier.parent == tier.tier.parent]
+    return any(other.hint is Hint.NONE and other.position > tier.position for other in siblings)
 
 
 def _is_named_word_tier(tier: Candidate) -> bool:

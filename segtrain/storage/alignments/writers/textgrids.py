@@ -1,20 +1,27 @@
 """A TextGrid for each recording, with the user's own tiers above the new ones."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Tier
+from segtrain.base.wording import first_few
 from segtrain.storage import tiers
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.edits import EditedTextGrid
+from segtrain.storage.alignments.edits import EditedTextGrid, have_same_content
 from segtrain.storage.alignments.records import Aligned
-from segtrain.storage.alignments.writers.base import Recording, Writer
+from segtrain.storage.alignments.writers.base import Destination, Recording, Writer
 from segtrain.storage.formats.textgrid import format_textgrid
 
 
 class TextGridWriter(Writer):
     output = f"{layout.TEXTGRIDS}/"
+
+    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+        super().__init__(destination, open_files)
+        self._differing_copies: list[str] = []
 
     @classmethod
     def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
@@ -22,22 +29,45 @@ class TextGridWriter(Writer):
 
     def add_recording(self, recording: Recording) -> None:
         folder = self.destination.folder
-        name = layout.textgrid_name(recording.name)
+        earlier = recording.earlier
+        name = earlier.textgrid.name if earlier and earlier.textgrid else layout.textgrid_name(recording.name)
+        folder.keep(name)
         if recording.is_kept:
-            folder.keep(name)
             return
         seconds = max(aligned.sound.recording_seconds for aligned in recording.utterances)
-        earlier = recording.earlier
         if earlier is None or earlier.textgrid is None:
             all_tiers = self._with_new_tiers(self._users_tiers(recording), recording.utterances)
             folder.write(name, format_textgrid(all_tiers, seconds), durable=False)
-        elif self._tiers_of(recording.utterances) == self._tiers_of(earlier.as_aligned()):
-            folder.keep(name)
-        else:
-            users_tiers = _without_own_tiers(earlier.textgrid, (record.speaker for record in earlier.utterances))
-            all_tiers = self._with_new_tiers(users_tiers, recording.utterances)
-            text = format_textgrid(all_tiers, max(seconds, earlier.textgrid.seconds))
-            folder.write(name, text, edited_checksum=earlier.textgrid.checksum)
+            return
+
+        edited = earlier.textgrid
+        kept_tiers = edited.other_tiers(record.speaker for record in earlier.utterances)
+        added_tiers = self._not_yet_copied(self._users_tiers(recording), kept_tiers, edited)
+        if added_tiers or self._tiers_of(recording.utterances) != self._tiers_of(earlier.as_aligned()):
+            all_tiers = self._with_new_tiers(kept_tiers + added_tiers, recording.utterances)
+            text = format_textgrid(all_tiers, max(seconds, edited.seconds))
+            folder.write(name, text, edited_checksum=edited.checksum)
+
+    def _not_yet_copied(self, corpus_tiers: list[Tier], kept_tiers: list[Tier], edited: EditedTextGrid) -> list[Tier]:
+        """A copy that differs from the corpus's tier stays, since either may be the one that the user has changed."""
+        copies = defaultdict(list)
+        for tier in kept_tiers:
+            copies[tier.name.removesuffix(tiers.DISPLACED)].append(tier)
+        missing = []
+        for tier in corpus_tiers:
+            own_copies = copies[tier.name.removesuffix(tiers.DISPLACED)]
+            if not own_copies:
+                missing.append(tier)
+            elif not any(have_same_content(tier, copy, edited.seconds) for copy in own_copies):
+                self._differing_copies.append(f"{tier.name!r} in {edited.path}")
+        return missing
+
+    def finish(self) -> None:
+        if self._differing_copies:
+            cause = (
+                f"the corpus's own tier is what is aligned, and its copy differs: {first_few(self._differing_copies)}"
+            )
+            self.destination.progress.warn(f"{cause}; correct the corpus, or remove the copy to get a new one")
 
     def _with_new_tiers(self, users_tiers: list[Tier], utterances: Sequence[Aligned]) -> list[Tier]:
         new_tiers = self._tiers_of(utterances, users_tiers)
@@ -71,9 +101,3 @@ class TextGridWriter(Writer):
                 self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
                 break
         return []
-
-
-def _without_own_tiers(textgrid: EditedTextGrid, speakers: Iterable[str]) -> list[Tier]:
-    prefixes = layout.tier_prefixes(speakers).values()
-    own = {id(tier) for prefix in prefixes for tier in textgrid.tiers_of_speaker(prefix)}
-    return [tier for tier in textgrid.tiers if id(tier) not in own]

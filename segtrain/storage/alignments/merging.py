@@ -1,0 +1,84 @@
+"""Joins one recording's new utterances with those that an alignment folder has for it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from segtrain.storage.alignments.records import Aligned
+from segtrain.storage.formats.lines import comparable_id
+
+
+class Merged(NamedTuple):
+    utterances: list[Aligned]
+    """In the order of time."""
+    outranked: list[str]
+    """The ids of the new ones that gave way to an edit."""
+
+
+def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: Collection[str]) -> Merged:
+    """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
+    speakers = {one.utterance.speaker for one in new}
+    taken = list(new)
+    staying = []
+    outranked = []
+    for edited in (old for old in earlier if old.unedited):
+        position = next((position for position, one in enumerate(taken) if _is_same_utterance(one, edited)), None)
+        if position is None:
+            staying.append(edited)
+        else:
+            taken[position] = replace(taken[position], alignment=edited.alignment, unedited=edited.unedited)
+
+    # These edited ones have another transcript or extent in the source now.
+    for edited in staying:
+        outranked += [one for one in taken if _is_rival(one, edited, speakers)]
+        taken = [one for one in taken if not _is_rival(one, edited, speakers)]
+
+    taken_ids = set(map(_id_of, taken))
+    for old in earlier:
+        if old.unedited or _id_of(old) in taken_ids:
+            continue
+        is_wanted = old.source not in replaced_sources or any(_overlap(old, one) for one in outranked)
+        if is_wanted and not any(_is_rival(one, old, speakers) for one in taken):
+            staying.append(old)
+
+    utterances = taken + [_on_audio_of(new[0], old) for old in staying]
+    utterances.sort(key=lambda aligned: aligned.utterance.start)
+    return Merged(utterances, [one.utterance.id for one in outranked])
+
+
+def _id_of(aligned: Aligned) -> str:
+    return comparable_id(aligned.utterance.id)
+
+
+def _is_same_utterance(new: Aligned, edited: Aligned) -> bool:
+    """Also under another id, as when its tier was renamed. Its words may be those from before or after the edit."""
+    if new.unedited or (_id_of(new) != _id_of(edited) and new.utterance.start != edited.utterance.start):
+        return False
+    versions = filter(None, (edited.alignment, edited.unedited))
+    return any(new.utterance.tokens == [word.label for word in version.words] for version in versions)
+
+
+def _is_rival(new: Aligned, old: Aligned, new_speakers: Collection[str]) -> bool:
+    """Whether both claim the same speech. A speaker whom the source no longer has may go by another name there."""
+    if new.unedited:
+        return False
+    may_be_one_speaker = new.utterance.speaker == old.utterance.speaker or old.utterance.speaker not in new_speakers
+    return _id_of(new) == _id_of(old) or (may_be_one_speaker and _overlap(new, old))
+
+
+def _overlap(first: Aligned, second: Aligned) -> bool:
+    """Whether they share most of the shorter one's time."""
+    start = max(first.utterance.start, second.utterance.start)
+    end = min(first.utterance.start + first.sound.seconds, second.utterance.start + second.sound.seconds)
+    return end - start > min(first.sound.seconds, second.sound.seconds) / 2
+
+
+def _on_audio_of(new: Aligned, old: Aligned) -> Aligned:
+    """The file may have moved since."""
+    utterance = replace(
+        old.utterance,
+        recording=new.utterance.recording,
+        audio=new.utterance.audio,
+        annotation=new.utterance.annotation,
+    )
+    return replace(old, utterance=utterance, sound=replace(new.sound, seconds=old.sound.seconds))

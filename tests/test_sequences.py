@@ -150,7 +150,7 @@ def add_recording(path, number):
 
 numbers = st.integers(1, 45)
 interruptions = st.sampled_from([None, "stop", "kill", "kill"])
-commands = st.tuples(st.sampled_from(list(COMMANDS)), numbers | st.integers(1, 12), interruptions)
+commands = st.tuples(st.sampled_from([*COMMANDS, "run anew", "run anew"]), numbers | st.integers(1, 12), interruptions)
 changes = st.tuples(st.sampled_from(CHANGES), numbers)
 
 

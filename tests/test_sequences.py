@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import Phase, given, settings
+from hypothesis import Phase, given, note, settings
 from hypothesis import strategies as st
 from segtrain_cli.main import segtrain
 from segtrain_cli.terminal import Stopped
@@ -148,10 +148,10 @@ def add_recording(path, number):
     write_wave(path, NAMES[number]), write(path.with_suffix(".lab"), text_of(NAMES[number]))
 
 
-numbers = st.integers(1, 45)
-interruptions = st.sampled_from([None, "stop", "kill", "kill"])
-commands = st.tuples(st.sampled_from([*COMMANDS, "run anew", "run anew"]), numbers | st.integers(1, 12), interruptions)
-changes = st.tuples(st.sampled_from(CHANGES), numbers)
+def random_command(random):
+    """Its name, a number for its seed and for when it is interrupted, and how."""
+    name = random.choice([*COMMANDS, "run anew", "run anew"])
+    return name, random.randint(1, random.choice([12, 45])), random.choice([None, None, "stop", "kill", "kill"])
 
 
 def test_no_sequence_loses_an_edit_or_a_finished_result(tmp_path, monkeypatch):
@@ -165,15 +165,18 @@ def test_no_sequence_loses_an_edit_or_a_finished_result(tmp_path, monkeypatch):
     outcomes = Counter()
 
     @settings(max_examples=EXAMPLES, phases=[Phase.generate])
-    @given(st.lists(st.tuples(changes, commands, commands), min_size=5, max_size=5))
-    def drive(steps):
+    @given(st.randoms(use_true_random=True))  # Seeded too, but even: hypothesis's own first draws are much alike.
+    def drive(random):
         shutil.rmtree(root)
         shutil.copytree(start, root)
         os.chdir(root)
         world = World(root)
-        for change, *two_commands in steps:
+        for _ in range(5):
+            change = random.choice(CHANGES), random.randrange(6)
+            note(change)
             world.change(*change)
-            for command in two_commands:
+            for command in (random_command(random), random_command(random)):
+                note(command)
                 world.command(*command)
                 world.check()
         # Whatever has happened, the user can go on.

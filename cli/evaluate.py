@@ -6,7 +6,7 @@ import click
 
 from . import options, summaries
 from .summaries import command_line
-from .terminal import Messages, say
+from .terminal import Messages, say, stop_if_signalled
 
 if TYPE_CHECKING:
     from segtrain.stages.choices import Choices
@@ -41,6 +41,7 @@ def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices"
     from segtrain.stages import compatibility
     from segtrain.stages.evaluate import evaluate
 
+    stop_if_signalled()
     settings = choices.resolve()
     messages = _HeldNotes()
     choices.name_unused(settings, compatibility.USED_BY_EVALUATE, "evaluate", messages)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 import click
 
 from . import options
-from .terminal import Messages, say
+from .terminal import Messages, say, stop_if_signalled
 
 if TYPE_CHECKING:
     from segtrain.stages.choices import Choices
@@ -25,6 +25,7 @@ def command(path: Path, reference: Path | None, corpus: Path | None, choices: "C
     from segtrain.stages import compatibility
     from segtrain.stages.report import report
 
+    stop_if_signalled()
     settings = choices.resolve()
     messages = Messages()
     choices.name_unused(settings, compatibility.USED_FOR_REFERENCE if reference else ["task"], "report", messages)

@@ -2,13 +2,13 @@
 
 import re
 import signal
-import threading
+import sys
 import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from types import FrameType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from segtrain.core.parallel.process_group import ProcessGroup
 
 _LOG_SECONDS = 15
-_RETRY_SECONDS = 0.05
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _received_signals: list[int] = []
 
@@ -30,27 +29,28 @@ class Stopped(BaseException):
 
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
-    retries: list[threading.Timer] = []
-
     def stop(number: int, frame: FrameType | None) -> None:
         _received_signals.append(number)
+        # An exception inside a compiled library's import can abort the process, so there it waits for the next check.
         if not _is_importing(frame):
             raise Stopped(number)
-        # An exception inside a compiled library's import can abort the process, so it waits for the import's end.
-        retries.append(threading.Timer(_RETRY_SECONDS, signal.raise_signal, [number]))
-        retries[-1].start()
 
+    def report_unless_stopped(unraisable: Any) -> None:
+        if not isinstance(unraisable.exc_value, Stopped):  # It fell into a finaliser, and the next check repeats it.
+            hook_before(unraisable)
+
+    hook_before = sys.unraisablehook
+    sys.unraisablehook = report_unless_stopped
     handlers_before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
-        _stop_if_signalled()
+        stop_if_signalled()
     except Exception:
-        _stop_if_signalled()
+        stop_if_signalled()
         raise
     finally:
-        for retry in retries:
-            retry.cancel()
         _received_signals.clear()
+        sys.unraisablehook = hook_before
         for number, handler in handlers_before.items():
             signal.signal(number, handler)
 
@@ -59,8 +59,8 @@ def _is_importing(frame: FrameType | None) -> bool:
     return any(caller.f_code.co_name == "_find_and_load" for caller, _ in traceback.walk_stack(frame))
 
 
-def _stop_if_signalled() -> None:
-    """A compiler or an import may swallow the exception that the handler raised, or turn it into another."""
+def stop_if_signalled() -> None:
+    """For a signal that came during an import, or whose exception a compiler has swallowed or turned into another."""
     if _received_signals:
         raise Stopped(_received_signals[0])
 
@@ -111,12 +111,12 @@ class _TerminalProgress(Messages):
         self._logged_at = time.monotonic()
 
     def start(self, label: str, total: float) -> None:
-        _stop_if_signalled()
+        stop_if_signalled()
         self.bar.reset(self._row.id, description=label, total=total, note="")
         self._logged_at = time.monotonic()
 
     def advance(self, amount: float = 1, note: str | None = None) -> None:
-        _stop_if_signalled()
+        stop_if_signalled()
         self.bar.update(self._row.id, advance=amount, note=note or self._row.fields["note"])
         if not self._console.is_terminal and time.monotonic() - self._logged_at > _LOG_SECONDS:
             self._log()
@@ -133,7 +133,7 @@ class _TerminalProgress(Messages):
         self._console.out(printable(message), highlight=False)
 
     def note(self, message: str) -> None:
-        _stop_if_signalled()
+        stop_if_signalled()
         if self.bar.disable:
             say(message)
             return
@@ -147,6 +147,7 @@ def working() -> Iterator[tuple["ProcessGroup", Progress]]:
     """Joins the other ranks, if there are any. Only rank 0 shows progress."""
     from segtrain.core.parallel.process_group import joined_group
 
+    stop_if_signalled()
     with joined_group() as group:
         if not group.is_rank_zero:
             yield group, Progress()

@@ -79,8 +79,7 @@ def test_a_failed_write_in_align_is_one_line_and_changes_nothing(demo, aligner, 
 def test_ctrl_c_in_start_up_is_one_line(module, dataset, tmp_path):
     arguments = "train", dataset, "-o", tmp_path / "run"
     result = subprocess.run([sys.executable, "-c", SIGNAL_DURING_IMPORT, module, *arguments], capture_output=True)
-    (line,) = result.stderr.splitlines()
-    assert line.startswith(b"Error: stopped")
+    assert result.stderr.startswith(b"Error: stopped") and len(result.stderr.splitlines()) == 1, result.stderr
     assert result.returncode == 128 + signal.SIGINT
 
 

@@ -115,7 +115,7 @@ class DatasetAligner:
         def align(number: int) -> Aligned | Skipped:
             utterance, sound = self.dataset.record(number)
             frames = self.dataset.frames(number)
-            result = _aligned(model, utterance, frames, sound, self.data.corrections(utterance, len(frames)))
+            result = _aligned(model, utterance, frames, sound, self.data.corrections(utterance))
             if isinstance(result, Aligned) and not self.data.corrections_are_met(utterance, result.alignment):
                 unmet.append(utterance.id)
             return result

@@ -12,14 +12,14 @@ from segtrain.base.wording import counted
 _NAMED_GUESSES = 10
 
 
-class Account(Protocol):
+class HowRead(Protocol):
     """A corpus, or the manifest of a dataset that was made from one."""
 
     reading: list[str]
     guesses: list[str]
 
 
-def tell_how_read(path: Path | str, account: Account, strict: bool, progress: Progress) -> None:
+def tell_how_read(path: Path | str, account: HowRead, strict: bool, progress: Progress) -> None:
     tell_lines(f"Read {path}", account.reading, progress)
     for guess in account.guesses[:_NAMED_GUESSES]:
         progress.warn(guess)

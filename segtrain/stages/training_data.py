@@ -71,7 +71,7 @@ class StoredTrainingData:
         corrections.match((utterance, sound, frame_count) for (utterance, sound), frame_count in records)
         return corrections
 
-    def corrections(self, utterance: Utterance, frame_count: int) -> FrameSpans | None:
+    def corrections(self, utterance: Utterance) -> FrameSpans | None:
         return self._corrections.of(utterance) if self._corrections else None
 
     def count_corrected(self) -> int:

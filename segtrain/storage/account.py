@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
+
+from segtrain.base.wording import first_few
 
 TRANSCRIPTS = "transcripts from"
 SPEAKERS = "speakers from"
@@ -20,10 +21,7 @@ _Names = dict[str, None]
 
 def listed(names: Collection[str]) -> str:
     """The first few, on one line."""
-    shown = ", ".join(map(_shortened, islice(names, _MOST_NAMES)))
-    if len(names) > _MOST_NAMES:
-        return f"{shown} and {len(names) - _MOST_NAMES:,} more"
-    return shown
+    return first_few(list(map(_shortened, names)), _MOST_NAMES)
 
 
 def _shortened(name: str) -> str:

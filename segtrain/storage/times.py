@@ -18,9 +18,7 @@ from segtrain.storage.files import as_text_cell, read_text
 from segtrain.storage.formats.lines import comparable_id, parse_timit
 from segtrain.storage.listing import Listing, stem, suffix
 from segtrain.storage.pauses import without_pauses
-from segtrain.storage.tracks import Track, Tracks, in_order, parse_ctm_tracks, words_within
-
-__all__ = ["SUFFIXES", "WordTimes", "holds_times", "read_time_files", "words_within"]
+from segtrain.storage.tracks import Track, Tracks, in_order, parse_ctm_tracks
 
 SUFFIXES = (*tiers.SUFFIXES, ".wrd", ".ctm")
 """Of two files for one recording, the earlier kind is used: it is the likelier to have been corrected by hand."""

@@ -228,7 +228,7 @@ class AlignerPhases:
     def _utterance_example(self, number: int) -> Example:
         utterance = self._data.utterance(number)
         frames = self._data.frames(number)
-        return Example(frames, utterance.tokens, utterance.speaker, self._data.corrections(utterance, len(frames)))
+        return Example(frames, utterance.tokens, utterance.speaker, self._data.corrections(utterance))
 
     def _piece_example(self, piece: _TrainingPiece) -> Example:
         frames = self._data.frames(piece.recording)[piece.start_frame : piece.stop_frame]

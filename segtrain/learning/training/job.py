@@ -47,7 +47,7 @@ class TrainingData(Protocol):
 
     def lexicon(self) -> Lexicon | None: ...
 
-    def corrections(self, utterance: Utterance, frame_count: int) -> FrameSpans | None:
+    def corrections(self, utterance: Utterance) -> FrameSpans | None:
         """The words' frames, if the user has corrected them. Times that came with the corpus are never used."""
 
     def count_corrected(self) -> int:

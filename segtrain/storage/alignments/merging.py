@@ -18,20 +18,16 @@ class Merged(NamedTuple):
 def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: Collection[str]) -> Merged:
     """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
     speakers = {one.utterance.speaker for one in new}
-    taken = list(new)
-    staying = []
-    outranked = []
-    for edited in (old for old in earlier if old.unedited):
-        position = next((position for position, one in enumerate(taken) if _is_same_utterance(one, edited)), None)
-        if position is None:
-            staying.append(edited)
-        else:
-            taken[position] = replace(taken[position], alignment=edited.alignment, unedited=edited.unedited)
+    with_edits, staying = _carry_edits_over(new, earlier)
 
-    # These edited ones have another transcript or extent in the source now.
-    for edited in staying:
-        outranked += [one for one in taken if _is_rival(one, edited, speakers)]
-        taken = [one for one in taken if not _is_rival(one, edited, speakers)]
+    # The edits that found no place have another transcript or extent in the source now, and keep theirs.
+    taken = []
+    outranked = []
+    for one in with_edits:
+        if any(_is_rival(one, edited, speakers) for edited in staying):
+            outranked.append(one)
+        else:
+            taken.append(one)
 
     taken_ids = set(map(_id_of, taken))
     for old in earlier:
@@ -44,6 +40,20 @@ def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: 
     utterances = taken + [_on_audio_of(new[0], old) for old in staying]
     utterances.sort(key=lambda aligned: aligned.utterance.start)
     return Merged(utterances, [one.utterance.id for one in outranked])
+
+
+def _carry_edits_over(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tuple[list[Aligned], list[Aligned]]:
+    """The new utterances with the user's times where there are any, and the edited ones that match none of them."""
+    with_edits = list(new)
+    unmatched = []
+    for edited in (old for old in earlier if old.unedited):
+        for position, one in enumerate(with_edits):
+            if _is_same_utterance(one, edited):
+                with_edits[position] = replace(one, alignment=edited.alignment, unedited=edited.unedited)
+                break
+        else:
+            unmatched.append(edited)
+    return with_edits, unmatched
 
 
 def _id_of(aligned: Aligned) -> str:

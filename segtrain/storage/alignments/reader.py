@@ -153,9 +153,12 @@ class StoredAlignment:
         path = self.path / layout.CTM
         return parse_ctm(read_text(path, limits.ANNOTATION_BYTES, None), str(path))
 
-    def name_unread_files(self, progress: Progress, further_recordings: Iterable[str] = ()) -> None:
-        """Those among the TextGrids that are no recording's, such as a copy under another name."""
-        known = {comparable_id(layout.textgrid_name(name)) for name in (*self._offsets, *further_recordings)}
+    def recording_names(self) -> list[str]:
+        return list(self._offsets)
+
+    def name_unread_files(self, recordings: Iterable[str], progress: Progress) -> None:
+        """Those among the TextGrids that are of none of these recordings, such as a copy under another name."""
+        known = {comparable_id(layout.textgrid_name(name)) for name in recordings}
         unread = [str(self.path / names[0]) for name, names in self._annotation_files.items() if name not in known]
         if unread:
             remedy = "save an edit under the name that its TextGrid had"

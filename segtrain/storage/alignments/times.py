@@ -161,7 +161,7 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
     if unread_tiers:
         remedy = "add that speaker's utterances to the corpus, and align again"
         progress.warn(f"not read, as no such speaker was aligned: {first_few(unread_tiers)}; {remedy}")
-    alignment.name_unread_files(progress)
+    alignment.name_unread_files(times.audio, progress)
     return times
 
 

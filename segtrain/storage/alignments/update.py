@@ -201,4 +201,4 @@ class Update:
             cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
             self._progress.warn(f"{cause}; change the words in the TextGrid too, or move it away")
         if self._earlier:
-            self._earlier.name_unread_files(self._progress, self._written)
+            self._earlier.name_unread_files([*self._earlier.recording_names(), *self._written], self._progress)

@@ -6,7 +6,8 @@ import click
 
 from segtrain.base.progress import Progress
 
-from . import options, run, summaries
+from . import options, run
+from .scores import show_boundaries
 from .summaries import command_line
 from .terminal import say, working
 
@@ -48,6 +49,6 @@ def command(output: Path, overwrite: bool, choices: "Choices", device: str | Non
     run.show(outcome)
     if outcome.aligned:
         scores = evaluate.evaluate(reference, outcome.run / "aligned", outcome.record.settings, Progress())
-        summaries.show_boundaries(scores)
+        show_boundaries(scores)
     say("The demo's speech is synthetic, so its word times are known exactly. Real recordings are harder.")
     say(f"Next, with your own recordings: {command_line('run', 'CORPUS', '-o', 'DIR')}")

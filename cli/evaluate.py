@@ -1,10 +1,13 @@
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, get_args
 
 import click
 
-from . import options, summaries
+from segtrain.base.records import Level
+
+from . import options
+from .scores import show_boundaries, show_error_rates
 from .summaries import command_line
 from .terminal import Messages, say, stop_if_signalled
 
@@ -25,9 +28,16 @@ class _HeldNotes(Messages):
 @click.command("evaluate")
 @click.argument("reference", type=options.PATH)
 @click.argument("hypothesis", type=options.PATH)
+@click.option(
+    "--level",
+    type=click.Choice(get_args(Level)),
+    default="words",
+    show_default=True,
+    help="Score the times of the words, or of their letters or phones.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON, and nothing else.")
 @options.settings("format", "tier", "encoding", "transcript_suffix")
-def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices") -> None:
+def command(reference: Path, hypothesis: Path, level: Level, as_json: bool, choices: "Choices") -> None:
     """Score word times (boundary errors) or transcripts (WER and CER) against a reference.
 
     Times are a CTM file, a folder of TextGrids or an alignment folder. Transcripts are lines of an id and its
@@ -36,6 +46,7 @@ def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices"
     \b
     Example:
       segtrain evaluate reference.ctm run/aligned
+      segtrain evaluate phones.ctm run/aligned --level units
       segtrain evaluate test-corpus transcribed --json
     """
     from segtrain.stages import compatibility
@@ -45,25 +56,17 @@ def command(reference: Path, hypothesis: Path, as_json: bool, choices: "Choices"
     settings = choices.resolve()
     messages = _HeldNotes()
     choices.name_unused(settings, compatibility.USED_BY_EVALUATE, "evaluate", messages)
-    scores = evaluate(reference, hypothesis, settings, messages)
+    scores = evaluate(reference, hypothesis, settings, messages, level)
     if as_json:
         say(json.dumps(scores))
         for line in messages.lines:
             messages.tell(line)
     elif "wer" in scores:
-        _show_error_rates(scores)
+        show_error_rates(scores)
         say(*messages.lines, "Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")
     else:
-        summaries.show_boundaries(scores)
+        show_boundaries(scores, level)
         say(*messages.lines)
         folder = hypothesis if hypothesis.is_dir() else hypothesis.parent
-        if (folder / "alignment.json").is_file():
+        if level == "words" and (folder / "alignment.json").is_file():
             say(f"Next, to see both: {command_line('report', folder, '--reference', reference)}")
-
-
-def _show_error_rates(scores: dict[str, Any]) -> None:
-    for rate, unit in (("wer", "words"), ("cer", "characters")):
-        counts = scores[unit]
-        edits = ", ".join(f"{counts[kind]} {kind}" for kind in ("substitutions", "insertions", "deletions"))
-        say(f"{rate.upper()}: {scores[rate]}% of {counts['length']:,} {unit} ({edits})")
-    say(f"  {scores['utterances']:,} utterances, of which {scores['missing']} had no hypothesis")

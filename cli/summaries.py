@@ -1,7 +1,7 @@
 """The lines that commands end with."""
 
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from segtrain.storage.runs import RunRecord, RunSummary
 
 _NAMED = 5
-_LOW_COVERAGE_PERCENT = 90
 
 
 def command_line(*words: object) -> str:
@@ -86,17 +85,6 @@ def show_alignment(counts: AlignmentCounts, path: Path) -> None:
     statuses = f"{counts.ok} ok, {counts.doubtful} doubtful, {counts.skipped} skipped"
     say(f"Word times: {counted(counts.words, 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
     say(f"  utterances: {statuses}; each is listed, with the reason, in {path / 'utterances.csv'}")
-
-
-def show_boundaries(scores: Mapping[str, float]) -> None:
-    if scores["coverage"] < _LOW_COVERAGE_PERCENT:
-        remedy = "a recording needs the same id and number of words in both"
-        say(
-            f"Only {scores['coverage']}% of the reference's words were paired, and the mean is of those alone; {remedy}"
-        )
-    say(f"Boundary error: mean {scores['mean_ms']} ms, median {scores['median_ms']} ms")
-    shares = ", ".join(f"{scores[f'within_{limit}ms']}% within {limit} ms" for limit in (20, 50, 100))
-    say(f"  {shares}; {scores['coverage']}% of the reference's words were paired")
 
 
 def enforce(strict: bool, skipped: int, listing: Path) -> None:

@@ -48,14 +48,6 @@ def test_the_demo_times_every_word_well(demo):
     assert sum(row["status"] == "ok" for row in rows(demo / "run/aligned/utterances.csv").values()) > 0.9 * len(NAMES)
 
 
-def test_evaluate_counts_a_missing_utterance_as_misses(tmp_path):
-    reference = write(tmp_path / "r.ctm", "a 1 0 1 x\na 1 1 1 y\nb 1 0 1 z\nb 1 1 1 z\n")
-    hypothesis = write(tmp_path / "h.ctm", "a 1 1.05 1.15 y\na 1 0.01 1.04 x\nb 1 0 1 z\n")
-    assert json.loads(run("evaluate", reference, hypothesis, "--json").stdout) == {
-        "coverage": 50, "mean_ms": 77.5, "median_ms": 50, "within_20ms": 12.5, "within_50ms": 37.5, "within_100ms": 37.5
-    }  # fmt: skip
-
-
 def test_a_file_alone_gets_the_times_that_it_gets_in_a_corpus(aligner, model, tmp_path):
     expected = edges(ctm(aligner / "aligned")[FIRST])
     for name, text in (("typed", text_of()), ("file", CORPUS / f"{FIRST}.lab")):

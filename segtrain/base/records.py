@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+Level = Literal["words", "units"]
+"""Which spans are meant: the words, or their letters or phones."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,50 +1,12 @@
-"""Boundary errors, error rates and average precision."""
+"""Error rates and average precision."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import Levenshtein
-
-from segtrain.base.records import Span
-
-_TOLERANCES_MS = (20, 50, 100)
-
-
-def boundary_scores(
-    reference: Mapping[str, Sequence[Span]], hypothesis: Mapping[str, Sequence[Span]]
-) -> dict[str, float] | None:
-    """Words pair up by order, and each gives an error at both ends. None if no recording pairs up.
-
-    A recording that is missing, or has another number of words, is a miss at every tolerance and is not in the mean.
-    """
-    errors_by_recording = []
-    for recording, reference_words in reference.items():
-        hypothesis_words = hypothesis.get(recording, ())
-        if reference_words and len(hypothesis_words) == len(reference_words):
-            errors_by_recording.append(np.abs(_boundaries(reference_words) - _boundaries(hypothesis_words)))
-    if not errors_by_recording:
-        return None
-    # Rounding keeps an error of exactly one tolerance within it.
-    errors_ms = np.round(np.concatenate(errors_by_recording) * 1000, 3)
-    boundary_count = 2 * sum(len(words) for words in reference.values())
-    scores = {
-        "coverage": 100 * len(errors_ms) / boundary_count,
-        "mean_ms": errors_ms.mean(),
-        "median_ms": np.median(errors_ms),
-    }
-    for tolerance in _TOLERANCES_MS:
-        hits = (errors_ms <= tolerance).sum()
-        scores[f"within_{tolerance}ms"] = 100 * hits / boundary_count
-    return {name: round(float(value), 1) for name, value in scores.items()}
-
-
-def _boundaries(words: Sequence[Span]) -> NDArray[np.float64]:
-    """[2 * words]: start, end, start, ... in seconds, with the words in the order of time."""
-    extents = sorted((word.start, word.end) for word in words)
-    return np.array(extents).ravel()
 
 
 def edit_counts(pairs: Iterable[tuple[Sequence[Any], Sequence[Any]]]) -> dict[str, float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Span, Utterance
+from segtrain.base.records import Level, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted
 from segtrain.core.audio import sample_rate_of
@@ -17,7 +17,7 @@ from segtrain.storage.alignments import layout
 from segtrain.storage.files import as_text_cell, read_text
 from segtrain.storage.formats.lines import comparable_id, parse_timit
 from segtrain.storage.listing import Listing, stem, suffix
-from segtrain.storage.pauses import without_pauses
+from segtrain.storage.pauses import is_pause_label, without_pauses
 from segtrain.storage.tracks import Track, Tracks, in_order, parse_ctm_tracks
 
 SUFFIXES = (*tiers.SUFFIXES, ".wrd", ".ctm")
@@ -116,27 +116,33 @@ def holds_times(path: Path, settings: CorpusSettings) -> bool:
     return bool(_CTM_START.match(read_text(path, limits.TABLE_BYTES, settings.encoding)))
 
 
-def read_time_files(path: Path, settings: CorpusSettings) -> WordTimes:
-    """From a CTM, TextGrid, ELAN or .wrd file, or a folder of them."""
+def holds_only_words(path: Path) -> bool:
+    """By its name."""
+    return path.name == layout.CTM or path.suffix.lower() == ".wrd"
+
+
+def read_time_files(path: Path, settings: CorpusSettings, level: Level = "words") -> WordTimes:
+    """From a CTM, TextGrid, ELAN or .wrd file, or a folder of them. At the level of units, those are the words."""
     if not path.exists():
         raise SegtrainError(f"{path}: there is no such file or folder; {_REMEDY}")
     account = Account()
     unreadable: list[str] = []
     if path.is_file():
-        sources = _read_file(path, path.stem, settings, account)
+        sources = _read_file(path, path.stem, settings, level, account)
     else:
-        sources = _read_folder(path, settings, account, unreadable)
+        sources = _read_folder(path, settings, level, account, unreadable)
+    noun = level.removesuffix("s")
     if not sources:
-        raise SegtrainError(unreadable[0] if unreadable else f"{path}: it holds no word times; {_REMEDY}")
+        raise SegtrainError(unreadable[0] if unreadable else f"{path}: it holds no {noun} times; {_REMEDY}")
 
     recordings = {name: source.tracks.merged.words for name, source in sources.items()}
     if any(source.path.suffix.lower() in tiers.SUFFIXES for source in sources.values()):
         account.note_missing_tiers(settings.tiers)
-    reading = _reading(sources, account)
+    reading = _reading(sources, noun, account)
     return WordTimes(recordings, set(), unreadable, reading, sources=sources, found_tiers=account.found_tiers)
 
 
-def _reading(sources: dict[str, _Source], account: Account) -> list[str]:
+def _reading(sources: dict[str, _Source], noun: str, account: Account) -> list[str]:
     word_count = 0
     for name, source in sources.items():
         word_count += len(source.tracks.merged.words)
@@ -145,7 +151,7 @@ def _reading(sources: dict[str, _Source], account: Account) -> list[str]:
         account.note("pauses left out", *_pause_labels(source.tracks))
     files = counted(len({source.path for source in sources.values()}), "file")
     return account.reading(
-        f"times of {counted(word_count, 'word')} in {counted(len(sources), 'recording')}, from {files}"
+        f"times of {counted(word_count, noun)} in {counted(len(sources), 'recording')}, from {files}"
     )
 
 
@@ -154,14 +160,19 @@ def _pause_labels(tracks: Tracks) -> list[str]:
     return sorted({span.label for span in merged.labelled} - {word.label for word in merged.words})
 
 
-def _read_folder(path: Path, settings: CorpusSettings, account: Account, unreadable: list[str]) -> dict[str, _Source]:
+def _read_folder(
+    path: Path, settings: CorpusSettings, level: Level, account: Account, unreadable: list[str]
+) -> dict[str, _Source]:
     listing = Listing(path, own_output=True)
     account.note(UNUSED, *(f"{skipped.id} (cannot be opened)" for skipped in listing.unreadable))
     sources: dict[str, _Source] = {}
     # The preferred files go last, and replace the others.
     for name in sorted(listing.ending(*SUFFIXES), key=lambda name: -SUFFIXES.index(suffix(name))):
+        if level == "units" and holds_only_words(path / name):
+            account.note(UNUSED, name)
+            continue
         try:
-            found = _read_file(path / name, stem(name), settings, account, listing.find_audio(stem(name)))
+            found = _read_file(path / name, stem(name), settings, level, account, listing.find_audio(stem(name)))
         except SegtrainError as error:
             unreadable.append(str(error))
             continue
@@ -186,23 +197,34 @@ def _add_other_channel(source: _Source, earlier: _Source) -> bool:
 
 
 def _read_file(
-    path: Path, recording: str, settings: CorpusSettings, account: Account, audio: Path | None = None
+    path: Path, recording: str, settings: CorpusSettings, level: Level, account: Account, audio: Path | None = None
 ) -> dict[str, _Source]:
     kind = path.suffix.lower()
     if kind in tiers.SUFFIXES:
-        return {comparable_id(recording): _read_annotation(path, settings, account, audio)}
+        return {comparable_id(recording): _read_annotation(path, settings, level, account, audio)}
     is_own_output = path.name == layout.CTM
     text = read_text(path, limits.ANNOTATION_BYTES, "utf-8" if is_own_output else settings.encoding)
     if kind == ".wrd":
         sample_rate = sample_rate_of(audio) if audio else _TIMIT_RATE
         spans = in_order([parse_timit(text, str(path), sample_rate)])
         return {comparable_id(recording): _Source(path, Tracks([Track(without_pauses(spans), spans)]))}
-    return {name: _Source(path, Tracks(tracks)) for name, tracks in parse_ctm_tracks(text, str(path)).items()}
+    recordings = parse_ctm_tracks(text, str(path))
+    if level == "units":
+        recordings = {name: list(map(_as_units, tracks)) for name, tracks in recordings.items()}
+    return {name: _Source(path, Tracks(tracks)) for name, tracks in recordings.items()}
 
 
-def _read_annotation(path: Path, settings: CorpusSettings, account: Account, audio: Path | None) -> _Source:
+def _as_units(track: Track) -> Track:
+    """`sil` may be a word, but is never a letter or phone."""
+    return replace(track, words=[span for span in track.words if not is_pause_label(span.label)])
+
+
+def _read_annotation(
+    path: Path, settings: CorpusSettings, level: Level, account: Account, audio: Path | None
+) -> _Source:
     annotation = tiers.read_annotation(path, settings.encoding)
-    tracks = Tracks(tiers.word_tracks_in(annotation.tiers_for(audio), settings.tiers, path, account))
+    tracks_in = tiers.unit_tracks_in if level == "units" else tiers.word_tracks_in
+    tracks = Tracks(tracks_in(annotation.tiers_for(audio), settings.tiers, path, account))
     annotation.note_clock(audio, account)
     if not annotation.has_own_clock:
         return _Source(path, tracks)

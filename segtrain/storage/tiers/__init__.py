@@ -4,6 +4,7 @@ from segtrain.storage.tiers.annotation import SUFFIXES, Annotation, read_annotat
 from segtrain.storage.tiers.names import DISPLACED, in_tier_order
 from segtrain.storage.tiers.roles import UnclearTiersError
 from segtrain.storage.tiers.speech import Speech, speech_in, word_tracks_in
+from segtrain.storage.tiers.units import unit_tracks_in
 
 __all__ = [
     "DISPLACED",
@@ -15,5 +16,6 @@ __all__ = [
     "read_annotation",
     "read_tiers",
     "speech_in",
+    "unit_tracks_in",
     "word_tracks_in",
 ]

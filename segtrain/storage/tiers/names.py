@@ -45,6 +45,8 @@ _PATTERNS = {hint: re.compile(keywords, re.IGNORECASE) for hint, keywords in _KE
 _PART = re.compile(r"[^\W\d_]+")
 _SPEAKER_FIRST = re.compile(r"(?P<speaker>.+) - (?P<kind>.+)", re.DOTALL)
 _SPEAKER_LAST = re.compile(r"(?P<kind>[^@]+)@(?P<speaker>.+)", re.DOTALL)
+# Fewer than hint at parts of words, since syllables and morphemes are not units.
+_UNIT_TIER = re.compile("phone(me)?s?|phonetic|phn|ph|ipa|mau|letters?", re.IGNORECASE)
 _MAUS_WORDS = ("ort-mau", "ort")
 _SEPARATORS = " -_@.:"
 _NUMBERING = re.compile(r"\d+|(?<![^\W\d_])[^\W\d_](?![^\W\d_])")
@@ -86,6 +88,15 @@ def stated_speaker(name: str) -> str:
     if match and _hint_in_parts(match["kind"]) is Hint.WORDS:
         return match["speaker"]
     return ""
+
+
+def speaker_of_unit_tier(name: str) -> str | None:
+    """`Ana` for `Ana - phones` or `ph@Ana`, and empty for `phones`. None unless it names letters or phones."""
+    match = _SPEAKER_FIRST.fullmatch(name) or _SPEAKER_LAST.fullmatch(name)
+    kind = match["kind"] if match else name
+    if not _UNIT_TIER.fullmatch(kind.strip()):
+        return None
+    return match["speaker"] if match else ""
 
 
 def without_word_keyword(name: str) -> str:

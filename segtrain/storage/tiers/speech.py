@@ -94,7 +94,7 @@ def speech_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, account:
     aligned = _aligned_word_tiers(candidates)
     roles = Roles(path, aligned)
     if chosen:
-        named = _named(candidates, chosen, account)
+        named = named_tiers(candidates, chosen, account)
         if not named:
             names = listed([repr(tier.name) for tier in tiers]) or "none"
             raise SegtrainError(f"{path}: no tier named {' or '.join(chosen)} has text; its tiers are {names}")
@@ -107,7 +107,7 @@ def speech_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, account:
     return Speech(path, words, _in_file_order(roles.utterances), roles.left, roles.paired, is_aligned=bool(aligned))
 
 
-def _named(tiers: Sequence[Candidate], chosen: Sequence[str], account: Account) -> list[Candidate]:
+def named_tiers(tiers: Sequence[Candidate], chosen: Sequence[str], account: Account) -> list[Candidate]:
     wanted = set(map(_loose, chosen))
     named = [tier for tier in tiers if tier.spans and not tier.tier.points and _loose(tier.name) in wanted]
     found = {_loose(tier.name) for tier in named}
@@ -137,7 +137,7 @@ def word_tracks_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, acc
     """For a file that is read for its word times alone."""
     # --tier also serves the corpus, so the names may be those of its utterance tiers.
     candidates = [Candidate(tier, position) for position, tier in enumerate(tiers)] if chosen else []
-    names_words = any(not tier.has_sentences for tier in _named(candidates, chosen, account))
+    names_words = any(not tier.has_sentences for tier in named_tiers(candidates, chosen, account))
     speech = speech_in(tiers, chosen if names_words else (), path, account)
 
     timed_speakers = set(map(_speaker_of_words, speech.words))

@@ -1,0 +1,1 @@
+"""Scores timed words, letters or phones against a reference."""

@@ -80,6 +80,7 @@ def test_unpaired_words_are_misses_and_are_counted_on_both_sides(tmp_path):
         ("a b c", "a c", [(0, 0), (2, 1)]),
         ("a 2 c", "a two c uh", [(0, 0), (1, 1), (2, 2)]),
         ("a colour c", "a uh color c", [(0, 0), (1, 2), (2, 3)]),
+        ("a colour c", "a color uh c", [(0, 0), (1, 1), (2, 3)]),
         ("a cat c", "a big dog c", [(0, 0), (2, 3)]),
         (unicodedata.normalize("NFD", "«É», ß"), "uh é uh SS", [(0, 1), (1, 3)]),
     ],

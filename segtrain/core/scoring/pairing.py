@@ -37,13 +37,7 @@ def pair_words(reference: Iterable[Span], hypothesis: Iterable[Span], speller: S
         found = _Side(_without_punctuation(found.spans, speller), key)
     if _pairs_by_order(expected, found):
         return Pairing(expected.spans, found.spans, [(position, position) for position in range(len(expected.spans))])
-
-    # Time alone may have chosen a substitution, which would flatter the score. So the spelling has to bear it out.
-    alike = [
-        (row, column)
-        for row, column in _edit_path(expected, found)
-        if Levenshtein.normalized_similarity(expected.keys[row], found.keys[column]) >= _LEAST_SIMILARITY
-    ]
+    alike = _spelt_alike(_edit_path(expected, found), expected, found)
     return Pairing(expected.spans, found.spans, _with_even_gaps(alike, expected, found))
 
 
@@ -91,6 +85,25 @@ def _pairs_by_order(expected: _Side, found: _Side) -> bool:
 def _edit_path(expected: _Side, found: _Side) -> list[Pair]:
     numbers = {key: number for number, key in enumerate(dict.fromkeys(expected.keys + found.keys))}
     return edit_path(expected.timed(numbers), found.timed(numbers))
+
+
+def _spelt_alike(path: Sequence[Pair], expected: _Side, found: _Side) -> list[Pair]:
+    """Time alone may have chosen a substitution, which would flatter the score. So the spelling has to bear it out."""
+
+    def is_alike(row: int, column: int) -> bool:
+        return Levenshtein.normalized_similarity(expected.keys[row], found.keys[column]) >= _LEAST_SIMILARITY
+
+    taken = {column for _, column in path}
+    alike = []
+    for row, column in path:
+        # To the path, an extra word is as good a substitute as the other spelling beside it.
+        free = [near for near in (column - 1, column + 1) if 0 <= near < len(found.keys) and near not in taken]
+        for candidate in (column, *free):
+            if is_alike(row, candidate):
+                alike.append((row, candidate))
+                taken.add(candidate)
+                break
+    return alike
 
 
 def _with_even_gaps(pairs: Sequence[Pair], expected: _Side, found: _Side) -> list[Pair]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @options.output("OUT", "The alignment folder.")
 @click.option("--text", help="For one audio file: its transcript, or a text file that holds it.")
 @options.also
-@options.settings(*options.CORPUS, "lexicon")
+@options.settings(*options.CORPUS, "pretrained", "lexicon")
 @options.device
 @options.strict
 def command(

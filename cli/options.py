@@ -42,6 +42,11 @@ _SHORTHANDS = {
         "PART",
         "The speaker is in the file's name: its first N characters, or as in '*_{speaker}_*'.",
     ),
+    "pretrained": _Shorthand(
+        "features.pretrained",
+        "MODEL",
+        "A pretrained speech encoder: a Hugging Face name or a folder. With --model, only if it has moved.",
+    ),
     "lexicon": _Shorthand("text.lexicon", "FILE", "Pronunciations in CMUdict or MFA format; gives a phone tier."),
     "corrected": _Shorthand(
         "aligner.corrected", "PATH", "Word times that you corrected (CTM or TextGrids), to train on."
@@ -97,7 +102,8 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
             options = {}
             for name in shorthands:
                 shorthand = _SHORTHANDS[name]
-                if value := arguments.pop(name):
+                value = arguments.pop(name)
+                if value or (name == "pretrained" and value is not None):  # An empty name is refused.
                     options[shorthand.key] = list(value) if shorthand.repeatable else value
             command(choices=Choices.of(config, overrides, options), **arguments)
 

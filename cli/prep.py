@@ -17,9 +17,12 @@ if TYPE_CHECKING:
 @click.option(
     "--times", type=options.PATH, help="Word times: a CTM file, a folder of TextGrids or an alignment folder."
 )
-@options.settings(*options.CORPUS)
+@options.settings(*options.CORPUS, "pretrained")
+@options.device
 @options.strict
-def command(corpus: Path, output: Path, times: Path | None, choices: "Choices", strict: bool) -> None:
+def command(
+    corpus: Path, output: Path, times: Path | None, choices: "Choices", device: str | None, strict: bool
+) -> None:
     """Extract frames, and cut word segments where there are word times.
 
     Frames that are up to date are reused, so it also goes on after an interruption.
@@ -27,15 +30,16 @@ def command(corpus: Path, output: Path, times: Path | None, choices: "Choices", 
     \b
     Example:
       segtrain prep my-corpus -o dataset
+      segtrain prep my-corpus -o dataset --pretrained openai/whisper-base
       segtrain prep my-corpus -o dataset --times run/aligned --set segments.max_frames=80
     """
     from segtrain.stages import compatibility
-    from segtrain.stages.prep import prep
+    from segtrain.stages.prep import prep, prep_settings
 
-    settings = choices.resolve()
+    settings = prep_settings(choices, output)
     with working() as (group, progress):
-        choices.name_unused(settings, compatibility.USED_BY_PREP, "prep", progress)
-        prepared = prep(corpus, output, settings, group, progress, times, strict)
+        choices.name_unused(settings, compatibility.used_by_prep(settings), "prep", progress)
+        prepared = prep(corpus, output, settings, group, progress, times, strict, device)
     if prepared is None:
         return
     manifest = prepared.manifest

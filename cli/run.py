@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @options.output("DIR", "The folder for DIR/dataset and DIR/run.")
 @options.overwrite
 @options.init
-@options.settings(*options.CORPUS, "lexicon", "corrected")
+@options.settings(*options.CORPUS, "pretrained", "lexicon", "corrected")
 @options.device
 @options.strict
 def command(
@@ -30,6 +30,7 @@ def command(
     \b
     Example:
       segtrain run my-corpus -o my-results
+      segtrain run my-corpus -o my-results --pretrained openai/whisper-base
     """
     from segtrain.stages.run import WholeJob
     from segtrain.stages.train import Plan

@@ -35,6 +35,9 @@ def show_dataset(manifest: "DatasetManifest", path: Path, reused: int = 0) -> No
     from segtrain.core.frontends import front_end_for
 
     facts = corpus_facts(manifest.summary)
+    if manifest.pretrained:
+        layers = ", ".join(map(str, manifest.pretrained.shards))
+        facts.append(Fact("pretrained encoder", f"{manifest.pretrained.encoder}; layers kept: {layers}"))
     if reused:
         facts.append(Fact("frames reused", counted(reused, "utterance")))
     say(f"Dataset: {path}")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.argument("corpus", type=options.PATH)
 @options.model
 @options.output("OUT", "The folder for transcripts.txt.")
-@options.settings("beam", "arpa", *options.CORPUS)
+@options.settings("beam", "arpa", *options.CORPUS, "pretrained")
 @options.device
 @options.strict
 def command(corpus: Path, model: Path, output: Path, choices: "Choices", device: str | None, strict: bool) -> None:

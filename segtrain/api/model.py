@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
 from segtrain.base.records import Alignment, Sound
 from segtrain.core.arrays import Frames
-from segtrain.core.audio import FrameReader
 from segtrain.learning.recognizer import RECOGNIZER
 from segtrain.learning.recognizer.decoding import Decoder
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device
-from segtrain.stages.loading import decoder_for, open_model, require_aligning, require_task
+from segtrain.stages.choices import Choices
+from segtrain.stages.listening import frame_reader
+from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_aligning, require_task
 from segtrain.storage.corpora import tokens_of, transcript_problem
 from segtrain.storage.files import read_text
 
@@ -28,11 +30,14 @@ Audio = str | os.PathLike[str] | NDArray[Any] | torch.Tensor
 class LoadedModel:
     """Audio is a file's path, or samples as [samples] or [samples, channels] with their `sample_rate`."""
 
-    def __init__(self, run: Path, device: torch.device) -> None:
+    def __init__(self, run: Path, device: torch.device, pretrained: str | os.PathLike[str] | None = None) -> None:
         self._run = run
         self._model = open_model(run)
         self._model.network.to(device)
-        self._reader = FrameReader(self._model.front_end)
+        if pretrained is not None:
+            choices = Choices.of(options={"features.pretrained": os.fspath(pretrained)})
+            apply_choices(self._model, run, choices, device)
+        self._reader = frame_reader(self._model, None, Progress())
         self._decoder: Decoder | None = None
 
     @property
@@ -72,6 +77,11 @@ class LoadedModel:
         return self._reader.convert(np.asarray(audio, np.float32), sample_rate)
 
 
-def load_model(run: str | os.PathLike[str], device: str | None = None) -> LoadedModel:
-    """Opens the folder that `segtrain train` wrote. The device is CUDA where present, unless one is named."""
-    return LoadedModel(Path(run), choose_device(device))
+def load_model(
+    run: str | os.PathLike[str], device: str | None = None, pretrained: str | os.PathLike[str] | None = None
+) -> LoadedModel:
+    """Opens the folder that `segtrain train` wrote. The device is CUDA where present, unless one is named.
+
+    `pretrained` is where the model's pretrained encoder lies now, if it has moved.
+    """
+    return LoadedModel(Path(run), choose_device(device), pretrained)

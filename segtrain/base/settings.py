@@ -19,7 +19,6 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 
 SPEAKER_FIELD = "{speaker}"
 
-_DEFAULT_FRONT_END = "mfcc"
 _SUFFIX = re.compile(r"[^/\\*?\x00-\x1f]*[^/\\*?\x00-\x20.]")
 _CHARACTER_COUNT = re.compile(r"[1-9][0-9]{0,2}")
 
@@ -66,7 +65,7 @@ class TextSettings(Section):
 
 
 class FeatureSettings(Section):
-    front_end: str = _DEFAULT_FRONT_END
+    front_end: str = "mfcc"
     sample_rate: int = Field(default=16_000, ge=4_000, le=96_000)
     window: Literal["hamming", "hann", "rectangular"] = "hamming"
     window_ms: float = Field(default=25, ge=5, le=100)
@@ -78,6 +77,8 @@ class FeatureSettings(Section):
     preemphasis: float = Field(default=0.97, ge=0, le=1)
     deltas: int = Field(default=2, ge=0, le=2)
     normalise: bool = True
+    pretrained: str | None = Field(default=None, min_length=1)
+    pretrained_layer: int | None = Field(default=None, ge=1)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -93,10 +94,11 @@ class FeatureSettings(Section):
 
     @model_serializer(mode="wrap")
     def _as_in_format_1(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Format version 1 has no key for the front end, so the default one is stored by leaving the key out."""
+        """Format version 1 lacks these keys, so their defaults are stored by leaving them out."""
         values: dict[str, Any] = serialise(self)
-        if self.front_end == _DEFAULT_FRONT_END:
-            del values["front_end"]
+        for key in ("front_end", "pretrained", "pretrained_layer"):
+            if values[key] == FeatureSettings.model_fields[key].default:
+                del values[key]
         return values
 
 
@@ -119,6 +121,7 @@ class ModelSettings(Section):
     blocks: int = Field(default=0, ge=0, le=32)
     heads: int = Field(default=4, ge=1, le=32)
     embedding: int = Field(default=128, ge=2, le=2_048)
+    projection: int | None = Field(default=None, ge=1, le=2_048)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -127,6 +130,13 @@ class ModelSettings(Section):
         if self.blocks and self.width % self.heads:
             raise ValueError("width must be a multiple of heads")
         return self
+
+    @model_serializer(mode="wrap")
+    def _as_in_format_1(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        values: dict[str, Any] = serialise(self)
+        if self.projection is None:
+            del values["projection"]
+        return values
 
 
 class TrainSettings(Section):
@@ -182,6 +192,11 @@ class Settings(Section):
     augment: AugmentSettings = AugmentSettings()
     aligner: AlignerSettings = AlignerSettings()
     decode: DecodeSettings = DecodeSettings()
+
+    @property
+    def projected_size(self) -> int:
+        """The columns that a pretrained encoder adds to a network's frames. Training settles `model.projection`."""
+        return (self.model.projection or 0) if self.features.pretrained else 0
 
     def flat(self) -> dict[str, object]:
         """From each dotted key, such as `train.epochs`, to its value."""

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 Samples = NDArray[np.float32]
 Frames = NDArray[np.float32]
 """[time, features]"""
+LayerFrames = NDArray[np.float16]
+"""[time, width]: one layer of a pretrained encoder, at the encoder's own rate."""
 Energy = NDArray[np.float32]
 """[time]: each frame's log energy, normalised if the frames are."""
 Floats = NDArray[np.float64]

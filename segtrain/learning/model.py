@@ -19,6 +19,7 @@ from segtrain.core import memory
 from segtrain.core.arrays import Frames, NamedArrays
 from segtrain.core.encoder import Encoder, weight_bytes
 from segtrain.core.frontends import front_end_for
+from segtrain.core.pretrained.projection import Projection
 from segtrain.core.text import Alphabet, Speller
 
 SMALLER_NETWORK = "lower model.width, model.kernels or model.blocks"
@@ -67,7 +68,9 @@ class Model(ABC):
     """A subclass's own fields, by their keys in the model's file. Their values are made of JSON's types."""
 
     def __post_init__(self) -> None:
-        self.front_end = front_end_for(self.settings.features)
+        self.front_end = front_end_for(self.settings.features, self.settings.projected_size)
+        self.projection: Projection | None = None
+        """Where the frames' projected columns come from. Only a finished model has it."""
         self.network = self.new_network()
 
     def new_network(self) -> Network:

@@ -56,6 +56,8 @@ class Task(ABC, Generic[ModelT]):
     """Whether it learns from word segments, which `prep` cuts where there are word times."""
     writes_alignment = False
     """Whether training ends by timing the dataset's words with `align`."""
+    encoder_depth = 5 / 6
+    """The layer of a pretrained encoder that suits it, as a share of all. Datasets store every task's."""
     unused_settings: tuple[str, ...] = ()
     """Keys and whole sections. A user who gives one is told so."""
 

@@ -14,17 +14,16 @@ from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wording import first_few
 from segtrain.core.arrays import Frames
-from segtrain.core.audio import FrameReader
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
-from segtrain.core.parallel.threads import shared_map
+from segtrain.core.parallel.threads import cores_for, shared_map
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device
 from segtrain.learning.training.job import Job
 from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
-from segtrain.stages.listening import listen
+from segtrain.stages.listening import frame_reader, listen
 from segtrain.stages.loading import apply_choices, open_model, require_aligning
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
@@ -66,7 +65,7 @@ def align_corpus(
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
     tell_how_read(corpus.path, corpus, strict, progress)
-    reader = FrameReader(model.front_end, settings.channel)
+    reader = frame_reader(model, settings.channel, progress, cores_for(group))
 
     def align_frames(utterance: Utterance, frames: Frames, sound: Sound) -> Aligned | Skipped:
         return _aligned(model, utterance, frames, replace(sound, checksum=audio_checksum(utterance.audio)))
@@ -114,7 +113,7 @@ class DatasetAligner:
 
         def align(number: int) -> Aligned | Skipped:
             utterance, sound = self.dataset.record(number)
-            frames = self.dataset.frames(number)
+            frames = self.data.frames(number)
             result = _aligned(model, utterance, frames, sound, self.data.corrections(utterance))
             if isinstance(result, Aligned) and not self.data.corrections_are_met(utterance, result.alignment):
                 unmet.append(utterance.id)

@@ -11,6 +11,7 @@ from segtrain.base.settings import Settings, section_of
 from segtrain.base.wording import one_of
 from segtrain.core.frontends import FRONT_ENDS
 from segtrain.learning.tasks import TASKS, task_of
+from segtrain.stages.compatibility import ENCODER_KEYS
 from segtrain.storage.settings import (
     Entries,
     Entry,
@@ -49,11 +50,20 @@ class Choices:
     def task(self) -> str | None:
         return self.entries["task"].value if "task" in self.entries else None
 
+    def with_encoder_of(self, saved: Settings) -> "Choices":
+        """Takes over the pretrained encoder, unless the user has chosen one or none."""
+        if saved.features.pretrained is None or "features.pretrained" in self.entries:
+            return self
+        values = saved.flat()
+        inherited = {key: Entry(values[key], "the saved settings") for key in ENCODER_KEYS}
+        return Choices(inherited | self.entries)
+
     def name_unused(self, settings: Settings, used: Collection[str], user: str, progress: Progress) -> None:
         """`settings` are these choices, resolved. One that only repeats the preset asks for nothing."""
-        preset = validated(preset_entries(settings.task)).flat()
+        plain = validated(preset_entries(settings.task)).flat()
+        preset = validated(preset_entries(settings.task, bool(settings.features.pretrained))).flat()
         chosen = settings.flat()
-        unused = [key for key in self.entries if key not in used and chosen[key] != preset[key]]
+        unused = [key for key in self.entries if key not in used and chosen[key] not in (plain[key], preset[key])]
         if unused:
             progress.warn(f"{user} does not use {', '.join(unused)}")
 
@@ -66,7 +76,8 @@ class Choices:
                     entries[key] = Entry(value, "the saved settings")
         entries |= self.entries
         task_name = entries["task"].value if "task" in entries else Settings().task
-        settings = validated(preset_entries(task_name) | entries)
+        is_pretrained = "features.pretrained" in entries and bool(entries["features.pretrained"].value)
+        settings = validated(preset_entries(task_name, is_pretrained) | entries)
         if problem := task_of(settings).problem_with(settings):
             raise SettingsError(f"the settings: {problem}")
         return settings

@@ -13,6 +13,10 @@ from segtrain.storage.runs import RunRecord
 DATASET_SECTIONS = ("corpus", "text", "features", "segments")
 """What `prep` uses. A new training takes these from its dataset."""
 
+ENCODER_KEYS = ("features.pretrained", "features.pretrained_layer")
+"""An encoder may move, and a model may do without a dataset's. So encoders are compared by checksum, not by these."""
+
+_ONLY_WITH_AN_ENCODER = ("features.pretrained_layer", "model.projection")
 _FRAMES = ("features",)
 _SEGMENTS = ("segments",)
 _SHAPE_OF_A_SEGMENT = ("segments.max_frames", "segments.resample_to", "segments.method")
@@ -28,7 +32,6 @@ _FREE_ON_RESUME = (
     "train.tensorboard",
 )
 _FILES = ("text.lexicon", "aligner.corrected")
-_CHANGED_DATA = "the recordings or transcripts have changed"
 
 _KEYS = list(Settings().flat())
 _READING_FILES = ("corpus.tiers", "corpus.encoding")
@@ -39,13 +42,20 @@ def _keys_among(*names: str) -> set[str]:
     return {key for key in _KEYS if key in names or section_of(key) in names}
 
 
-USED_BY_PREP = _keys_among("task", *DATASET_SECTIONS)
 USED_BY_EVALUATE = _keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
 USED_FOR_REFERENCE = _keys_among("task", *_READING_FILES)
 
 
+def used_by_prep(settings: Settings) -> set[str]:
+    return _keys_among("task", *DATASET_SECTIONS) - _idle_keys(settings)
+
+
 def used_by_run(settings: Settings) -> set[str]:
-    return set(filter(task_of(settings).uses, _KEYS))
+    return set(filter(task_of(settings).uses, _KEYS)) - _idle_keys(settings)
+
+
+def _idle_keys(settings: Settings) -> set[str]:
+    return set() if settings.features.pretrained else set(_ONLY_WITH_AN_ENCODER)
 
 
 def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
@@ -69,7 +79,8 @@ def used_with_model(settings: Settings) -> set[str]:
 
 def frame_inputs(settings: Settings) -> tuple[object, ...]:
     """The settings that stored frames depend on. While they stay the same, `prep` reuses the frames."""
-    return settings.features.model_dump(), settings.corpus.channel
+    features = settings.features.model_copy(update={"pretrained": None, "pretrained_layer": None})
+    return features.model_dump(), settings.corpus.channel
 
 
 def dataset_against_defaults(dataset: Settings) -> str:
@@ -78,33 +89,39 @@ def dataset_against_defaults(dataset: Settings) -> str:
 
 def training_against_dataset(training: Settings, dataset: Settings) -> str:
     if task_of(training).needs_segments:
-        return _differences(training, dataset, _FRAMES + _SEGMENTS)
-    return _differences(training, dataset, _FRAMES)
+        return _differences(training, dataset, _FRAMES + _SEGMENTS, but=ENCODER_KEYS)
+    return _differences(training, dataset, _FRAMES, but=ENCODER_KEYS)
 
 
 def dataset_against_model(dataset: Settings, model: Settings) -> str:
     if task_of(model).needs_segments:
-        return _differences(dataset, model, _FRAMES + _SHAPE_OF_A_SEGMENT)
-    return _differences(dataset, model, _FRAMES)
+        return _differences(dataset, model, _FRAMES + _SHAPE_OF_A_SEGMENT, but=ENCODER_KEYS)
+    return _differences(dataset, model, _FRAMES, but=ENCODER_KEYS)
 
 
 def use_against_model(use: Settings, model: Settings) -> str:
     """For aligning or transcribing with a trained model."""
-    return _differences(use, model, _FIXED_BY_TRAINING)
+    return _differences(use, model, _FIXED_BY_TRAINING, but=_moved_encoder(use, model))
 
 
 def training_against_initial_model(training: Settings, initial: Settings) -> str:
-    return _differences(training, initial, _NETWORK, but=_FREE_IN_ADAPTING)
+    free = [*_FREE_IN_ADAPTING, *_moved_encoder(training, initial)]
+    return _differences(training, initial, (*_NETWORK, *ENCODER_KEYS), but=free)
+
+
+def _moved_encoder(first: Settings, second: Settings) -> list[str]:
+    return ["features.pretrained"] if first.features.pretrained and second.features.pretrained else []
 
 
 def training_against_run(training: Settings, run: RunRecord, dataset: StoredDataset | None = None) -> str:
     """What would make the training differ from the run's own."""
     # A file may move, where the run has a digest of its content.
     moved = [key for key in _FILES if run.inputs is not None and training.flat()[key] and run.settings.flat()[key]]
+    moved += _moved_encoder(training, run.settings)
     if differences := _differences(training, run.settings, _TRAINING, but=[*_FREE_ON_RESUME, *moved]):
         return differences
     if dataset and data_fingerprint(dataset, training) != run.fingerprint:
-        return _CHANGED_DATA
+        return _changed_data(training)
     return ""
 
 
@@ -113,10 +130,16 @@ def run_against_run(new: RunRecord, earlier: RunRecord) -> str:
     if differences := training_against_run(new.settings, earlier):
         return differences
     if new.fingerprint != earlier.fingerprint:
-        return _CHANGED_DATA
+        return _changed_data(new.settings)
     if new.inputs is None or earlier.inputs is None:  # Format version 1.
         return "" if bool(new.init) == bool(earlier.init) else "it was not adapted from a model"
     return inputs_against_inputs(new.inputs, earlier.inputs)
+
+
+def _changed_data(training: Settings) -> str:
+    if training.features.pretrained:
+        return "the recordings, the transcripts or the pretrained encoder have changed"
+    return "the recordings or transcripts have changed"
 
 
 def inputs_against_inputs(found: Mapping[str, str], recorded: Mapping[str, str]) -> str:
@@ -125,17 +148,22 @@ def inputs_against_inputs(found: Mapping[str, str], recorded: Mapping[str, str])
 
 
 def data_fingerprint(dataset: StoredDataset, training: Settings) -> str:
-    """Cutting segments disturbs only the runs that learn from them."""
+    """Cutting segments or adding an encoder disturbs only the runs that learn from them."""
+    manifest = dataset.manifest
+    fingerprint = manifest.fingerprint
+    if manifest.pretrained and not training.features.pretrained:
+        fingerprint = manifest.pretrained.plain_fingerprint
     if task_of(training).needs_segments:
-        return dataset.manifest.fingerprint + dataset.manifest.files.segments
-    return dataset.manifest.fingerprint
+        return fingerprint + manifest.files.segments
+    return fingerprint
 
 
 def _differences(found: Settings, expected: Settings, among: Collection[str], but: Collection[str] = ()) -> str:
     expected_values = expected.flat()
+    idle = _idle_keys(found) | _idle_keys(expected)
     phrases = []
     for key, value in found.flat().items():
-        must_agree = (key in among or section_of(key) in among) and key not in but
+        must_agree = (key in among or section_of(key) in among) and key not in but and key not in idle
         if must_agree and task_of(found).uses(key) and value != expected_values[key]:
             phrases.append(f"{key} is {value}, not {expected_values[key]}")
     return ", ".join(phrases)

@@ -4,15 +4,19 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from segtrain.base.errors import SegtrainError
 from segtrain.learning.training.devices import choose_device
 from segtrain.learning.words import WORDS
+from segtrain.learning.words.model import WordsModel
+from segtrain.stages.features import ProjectedFeatures
 from segtrain.stages.loading import open_model, require_same_frames, require_task
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.files import seal, writing
 
 _ARRAYS = {"embeddings", "words", "utterances", "speakers", "starts", "ends"}
+_WORDS_AT_ONCE = 512
 
 
 def embed(path: Path, run: Path, output: Path, device: str | None = None) -> tuple[int, int]:
@@ -28,7 +32,7 @@ def embed(path: Path, run: Path, output: Path, device: str | None = None) -> tup
         raise SegtrainError(f"{output}: {cause}; choose another -o")
 
     model.network.to(choose_device(device))
-    vectors = model.embed(dataset.segments)
+    vectors = _vectors(model, dataset)
     words = []
     utterances = []
     speakers = []
@@ -50,6 +54,15 @@ def embed(path: Path, run: Path, output: Path, device: str | None = None) -> tup
         partial.replace(output)
     count, size = vectors.shape
     return count, size
+
+
+def _vectors(model: WordsModel, dataset: StoredDataset) -> NDArray[np.float32]:
+    if model.projection is None:
+        return model.embed(dataset.segments)
+    features = ProjectedFeatures(dataset, model.projection)
+    numbers = range(len(dataset.words))
+    batches = (numbers[first : first + _WORDS_AT_ONCE] for first in numbers[::_WORDS_AT_ONCE])
+    return np.concatenate([model.embed(np.stack(list(map(features.segment, batch)))) for batch in batches])
 
 
 def _holds_embeddings(path: Path) -> bool:

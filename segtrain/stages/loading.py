@@ -7,6 +7,7 @@ import torch
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import CorpusSettings, Settings
+from segtrain.core.pretrained.projection import Projection
 from segtrain.core.text import Alphabet, Lexicon, Speller, is_phone
 from segtrain.learning.aligner import ALIGNER
 from segtrain.learning.model import Model
@@ -27,12 +28,12 @@ from segtrain.storage.formats.lexicon import read_lexicon
 
 def save_model(folder: OutputFolder, model: Model) -> None:
     manifest = models.ModelManifest(model.settings, model.alphabet.units, model.speller.lexicon, model.stored_values())
-    models.write_model(folder, manifest, model.weights())
+    models.write_model(folder, manifest, model.weights(), model.projection)
 
 
 def open_model(run: Path) -> Model:
     path = models.find_model(run)
-    manifest, weights = models.read_model(path)
+    manifest, weights, projection = models.read_model(path)
     model_class: type[Model] = task_of(manifest.settings).model_class()
     speller = Speller(manifest.settings.text, manifest.lexicon)
     try:
@@ -41,6 +42,7 @@ def open_model(run: Path) -> Model:
         model.load_weights(weights)
     except (ValueError, LookupError, RuntimeError) as error:
         raise damaged(path, models.RETRAIN) from error
+    model.projection = projection
     return model
 
 
@@ -68,6 +70,25 @@ def require_same_frames(model: Model, run: Path, dataset: StoredDataset) -> None
     if differences := compatibility.dataset_against_model(dataset.settings, model.settings):
         remedy = f"run segtrain prep again with -c {models.find_model(run).with_name(SETTINGS)}"
         raise SegtrainError(f"{dataset.path}: its settings differ from the model's ({differences}); {remedy}")
+    if model.projection:
+        _require_same_encoder(model.projection, dataset)
+
+
+def _require_same_encoder(projection: Projection, dataset: StoredDataset) -> None:
+    stored = dataset.manifest.pretrained
+    if stored and stored.encoder.checksum == projection.encoder.checksum:
+        require_layer(projection.layer, dataset)
+        return
+    cause = f"it has no frames from the model's encoder, {projection.encoder}"
+    if stored:
+        cause = f"its frames are from other weights ({stored.encoder}) than the model's ({projection.encoder})"
+    raise SegtrainError(f"{dataset.path}: {cause}; run segtrain prep again, with that encoder as --pretrained")
+
+
+def require_layer(layer: int, dataset: StoredDataset) -> None:
+    if layer not in dataset.layers.shards:
+        cause = f"of the encoder's layers it has {', '.join(map(str, dataset.layers.shards))}, and not {layer}"
+        raise SegtrainError(f"{dataset.path}: {cause}; run prep again with --set features.pretrained_layer={layer}")
 
 
 def apply_choices(model: Model, run: Path, choices: Choices, device: torch.device) -> None:

@@ -15,6 +15,7 @@ from segtrain.stages.choices import Choices
 from segtrain.stages.loading import open_model
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.prep.draft import Draft, drafting
+from segtrain.stages.prep.encoding import EncodingPlan
 from segtrain.stages.reading import require_none_skipped
 from segtrain.stages.report import report
 from segtrain.stages.train import Plan, PlannedRun, change_since_finishing
@@ -54,15 +55,29 @@ class WholeJob:
         self._run = output / runs.WITHIN_RESULTS
         self._aligned = self._run / runs.ALIGNED
         self._earlier = None if plan.overwrite else runs.latest_record(self._run)
+        self._initial = open_model(plan.init) if plan.init and not self._earlier else None
         self._settings = self._chosen_settings()
         self._task = task_of(self._settings)
 
     def _chosen_settings(self) -> Settings:
         if self._earlier:
             return self._choices.resolve(self._earlier.settings)
-        if self._plan.init:
-            return self._choices.resolve(open_model(self._plan.init).settings, sections=["task"])
+        if self._initial:
+            return self._choices.with_encoder_of(self._initial.settings).resolve(self._initial.settings, ["task"])
         return self._choices.resolve()
+
+    def _encoding_plan(self) -> EncodingPlan:
+        """Refuses here what would otherwise be refused only after the encoder's long work."""
+        name = self._settings.features.pretrained
+        if name and self._earlier and self._earlier.summary:
+            self._require_no_change(compatibility.training_against_run(self._settings, self._earlier))
+        if not name or not self._initial:
+            return EncodingPlan(self._plan.device)
+        projection = self._initial.projection
+        if projection is None:
+            cause = "it was trained without a pretrained encoder"
+            raise SegtrainError(f"{self._plan.init}: {cause}; leave out either --init or --pretrained")
+        return EncodingPlan(self._plan.device, projection)
 
     def run(self, reference: Path | None = None) -> Outcome | None:
         """Returns the outcome on rank 0."""
@@ -72,10 +87,11 @@ class WholeJob:
         if self._task.writes_alignment:
             references[self._aligned] = reference
 
+        encoding = self._encoding_plan()
         with rank_zero_folder(self._output, self._group):
             for folder in references:
                 OutputFolder(folder).claim([REPORT])
-            with drafting(self._dataset, self._settings, self._group, self._progress) as draft:
+            with drafting(self._dataset, self._settings, encoding, self._group, self._progress) as draft:
                 manifest = draft.build(self._corpus, cut=not self._task.writes_alignment, strict=self._plan.strict)
                 record = self._train(draft, manifest)
                 if self._task.writes_alignment:
@@ -100,10 +116,13 @@ class WholeJob:
         planned = PlannedRun(dataset, self._run, self._choices, self._plan, self._group, self._progress)
         return planned.run(on_start=None if draft.replaces_dataset else lambda: draft.publish(manifest))
 
-    def _reuse_finished_run(self, dataset: StoredDataset, finished: runs.RunRecord) -> None:
-        if change := change_since_finishing(self._run, finished, dataset, self._choices, self._plan):
+    def _require_no_change(self, change: str) -> None:
+        if change:
             cause = f"it holds a finished run, but {change}"
             raise SegtrainError(f"{self._run}: {cause}; choose another -o, or use --overwrite")
+
+    def _reuse_finished_run(self, dataset: StoredDataset, finished: runs.RunRecord) -> None:
+        self._require_no_change(change_since_finishing(self._run, finished, dataset, self._choices, self._plan))
         self._progress.warn(f"{self._run} was finished already, so nothing was trained; --overwrite trains anew")
         if self._task.writes_alignment:
             refresh_alignment(dataset, self._aligned, self._group, self._progress)

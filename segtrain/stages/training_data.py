@@ -15,6 +15,7 @@ from segtrain.core.text import Lexicon
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.examples import Example
+from segtrain.stages.features import PlainFeatures
 from segtrain.storage.alignments.corrections import Corrections
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.formats.lexicon import read_lexicon
@@ -26,6 +27,8 @@ class StoredTrainingData:
     def __init__(self, dataset: StoredDataset, settings: Settings, initial: Model | None, progress: Progress) -> None:
         self.path = dataset.path
         self.frame_counts = np.array(dataset.index["frame_count"])
+        self.features = PlainFeatures(dataset)
+        """A training with a pretrained encoder replaces them, once it has its projection."""
         self._dataset = dataset
         self._settings = settings
         self._initial = initial
@@ -38,7 +41,7 @@ class StoredTrainingData:
         return self._dataset.utterances()
 
     def frames(self, number: int) -> Frames:
-        return np.asarray(self._dataset.frames(number))  # A plain array is quicker to index than a memmap.
+        return self.features.frames(number)
 
     def timed_words(self) -> Iterator[tuple[Utterance, Span]]:
         return self._dataset.timed_words()
@@ -46,7 +49,7 @@ class StoredTrainingData:
     def word_segment(self, number: int) -> Example:
         row = self._dataset.word_row(number)
         source = self._dataset.word_labels(row.utterance)
-        return Example(np.asarray(self._dataset.segments[number]), [source.labels[row.position]], source.speaker)
+        return Example(self.features.segment(number), [source.labels[row.position]], source.speaker)
 
     def lexicon(self) -> Lexicon | None:
         return self._lexicon

@@ -6,14 +6,13 @@ from pathlib import Path
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.core.arrays import Frames
-from segtrain.core.audio import FrameReader
 from segtrain.core.parallel.process_group import ProcessGroup
-from segtrain.core.parallel.threads import shared_map
+from segtrain.core.parallel.threads import cores_for, shared_map
 from segtrain.learning.recognizer import RECOGNIZER
 from segtrain.learning.training.devices import choose_device
 from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
-from segtrain.stages.listening import listen
+from segtrain.stages.listening import frame_reader, listen
 from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_task
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
@@ -44,7 +43,7 @@ def transcribe(
     choices.name_unused(model.settings, compatibility.used_with_model(model.settings), "transcribe", progress)
     corpus = read_corpus(path, model.settings.corpus, need_text=False)
     tell_how_read(corpus.path, corpus, strict, progress)
-    reader = FrameReader(model.front_end, model.settings.corpus.channel)
+    reader = frame_reader(model, model.settings.corpus.channel, progress, cores_for(group))
     decoder = decoder_for(model)
 
     def decode(utterance: Utterance, frames: Frames, _sound: Sound) -> Utterance:

@@ -15,8 +15,9 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Sound, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import CorpusSummary, SegmentStatistics
-from segtrain.core.arrays import Frames
+from segtrain.core.arrays import Frames, LayerFrames
 from segtrain.core.frontends import front_end_for
+from segtrain.core.pretrained.spec import EncoderSpec
 from segtrain.storage.files import damage_in, damaged
 from segtrain.storage.folder import finish_interrupted
 from segtrain.storage.manifests import fields_of, read_fields, read_manifest
@@ -25,9 +26,13 @@ from segtrain.storage.store import Store
 FORMAT = 2
 MANIFEST = "dataset.json"
 FRAME_TYPE = "<f4"
+LAYER_TYPE = "<f2"
+LAYER_ROW_TYPE = np.dtype([("first", "<i8"), ("stop", "<i8")])
+"""Where an utterance lies in each layer's shard."""
 
 _REMEDY = "run segtrain prep again, which repairs it"
 _OPEN_SHARDS = 128
+_OPEN_LAYER_SHARDS = 16
 _LARGE_RECORD_BYTES = 4096
 
 
@@ -42,12 +47,24 @@ class DatasetFiles:
 
 
 @dataclass
+class StoredLayers:
+    """The frames of a pretrained encoder."""
+
+    encoder: EncoderSpec
+    index: str
+    shards: dict[int, list[str]]
+    """By layer. Each has the utterances of the dataset's shard of the same number."""
+    plain_fingerprint: str
+    """What the dataset's would be without them, for the models that do not use them."""
+
+
+@dataclass
 class DatasetManifest:
     format: int
     corpus: str
     settings: Settings
     fingerprint: str
-    """A digest of the frames, ids, speakers and transcripts."""
+    """A digest of the frames, ids, speakers and transcripts, and of the pretrained encoder."""
     files: DatasetFiles
     shards: list[str]
     summary: CorpusSummary
@@ -62,6 +79,17 @@ class DatasetManifest:
     """How the corpus was read."""
     guesses: list[str] = field(default_factory=list)
     """Those of its reader that may have dropped speech."""
+    pretrained: StoredLayers | None = None
+
+    @property
+    def large_files(self) -> list[str]:
+        by_layer = self.pretrained.shards.values() if self.pretrained else ()
+        return [*self.shards, *(name for shards in by_layer for name in shards), self.files.segments]
+
+    @property
+    def small_files(self) -> list[str]:
+        names = [self.files.index, self.files.records, self.files.words]
+        return [*names, self.pretrained.index] if self.pretrained else names
 
 
 class IndexRow(NamedTuple):
@@ -140,14 +168,17 @@ class StoredDataset:
 
         files = self.manifest.files
         with damage_in(path / MANIFEST, _REMEDY):
-            self._verify([*self.manifest.shards, files.segments], thorough=False)
-            self._verify([files.index, files.records, files.words], thorough=True)
+            self._verify(self.manifest.large_files, thorough=False)
+            self._verify(self.manifest.small_files, thorough=True)
             self.index = self._store.map(files.index, INDEX_ROW_TYPE)
             self.words = self._store.map(files.words, WORD_ROW_TYPE)
             self._records = self._store.map(files.records, np.uint8)
             segment_shape = self.settings.segments.length, self.front_end.size
             self.segments: Frames = self._store.map(files.segments, FRAME_TYPE, *segment_shape)
+            if self.manifest.pretrained:
+                self.layer_index = self._store.map(self.manifest.pretrained.index, LAYER_ROW_TYPE)
         self._shard = functools.lru_cache(_OPEN_SHARDS)(self._map_shard)  # Each holds a file open.
+        self._layer_shard = functools.lru_cache(_OPEN_LAYER_SHARDS)(self._map_layer_shard)
         self._labels_of_large_records: dict[int, WordLabels] = {}
 
     def _read_manifest(self) -> DatasetManifest:
@@ -166,7 +197,7 @@ class StoredDataset:
 
     def verify(self) -> None:
         """Reads every byte, which opening does not."""
-        self._verify([*self.manifest.shards, self.manifest.files.segments], thorough=True)
+        self._verify(self.manifest.large_files, thorough=True)
         for name in self.manifest.receipts:
             with suppress(FileNotFoundError):  # Only prep needs it, and does without.
                 read_fields(self._store.path / name, FORMAT, _REMEDY)
@@ -190,6 +221,18 @@ class StoredDataset:
 
     def _map_shard(self, shard: int) -> Frames:
         return self._store.map(self.manifest.shards[shard], FRAME_TYPE, self.front_end.size)
+
+    @property
+    def layers(self) -> StoredLayers:
+        assert self.manifest.pretrained, "only for a dataset with a pretrained encoder"
+        return self.manifest.pretrained
+
+    def layer_frames(self, number: int, layer: int) -> LayerFrames:
+        first, stop = self.layer_index[number].item()
+        return self._layer_shard(layer, self.index_row(number).shard)[first:stop]
+
+    def _map_layer_shard(self, layer: int, shard: int) -> LayerFrames:
+        return self._store.map(self.layers.shards[layer][shard], LAYER_TYPE, self.layers.encoder.width)
 
     def record(self, number: int) -> tuple[Utterance, Sound]:
         row = self.index_row(number)

@@ -1,6 +1,8 @@
 """Reads settings from presets, YAML files and overrides, and says where a wrong one stands."""
 
 import difflib
+import os
+import re
 from collections.abc import Iterator
 from importlib import resources
 from pathlib import Path
@@ -19,8 +21,9 @@ _SECTIONS = {section_of(key) for key in _DEFAULTS if "." in key}
 _PATHS = ("text.lexicon", "aligner.corrected", "decode.arpa")
 # On the command line, YAML would trip over these.
 _VERBATIM = ("text.punctuation", "text.letters")
-_VERBATIM_UNLESS_NULL = (*_PATHS, "corpus.speaker_from_name", "corpus.transcript_suffix")
+_VERBATIM_UNLESS_NULL = (*_PATHS, "features.pretrained", "corpus.speaker_from_name", "corpus.transcript_suffix")
 _LONGEST_VALUE_SHOWN = 60
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
 class Entry(NamedTuple):
@@ -41,9 +44,16 @@ def to_yaml(settings: Settings) -> str:
     return yaml.safe_dump(settings.model_dump(mode="json"), allow_unicode=True, sort_keys=False)
 
 
-def preset_entries(task: str) -> Entries:
-    """A task without a preset file has the defaults."""
-    preset = resources.files("segtrain_configs") / f"{task}.yaml"
+def preset_entries(task: str, pretrained: bool = False) -> Entries:
+    """A task without a preset file has the defaults. With a pretrained encoder, a second file may change some."""
+    entries = _packaged_entries(f"{task}.yaml")
+    if pretrained:
+        entries |= _packaged_entries(f"{task}.pretrained.yaml")
+    return entries
+
+
+def _packaged_entries(name: str) -> Entries:
+    preset = resources.files("segtrain_configs") / name
     if not preset.is_file():
         return {}
     return _yaml_entries(preset.read_text("utf-8"), preset.name, Path())
@@ -133,6 +143,8 @@ def checked_entry(key: str, value: Any, place: str, folder: Path = Path()) -> En
         raise SettingsError(f"{place}: there is no setting {key!r}; did you mean {_nearest_key(key)}?")
     if key in _PATHS and isinstance(value, str | Path):
         value = (folder / Path(value).expanduser()).absolute()
+    if key == "features.pretrained" and value and isinstance(value, str | Path):
+        value = _folder_or_hub_name(str(value), folder)
     if isinstance(_DEFAULTS[key], list) and isinstance(value, str):
         value = [part.strip() for part in value.split(",")]
     if key == "corpus.encoding":
@@ -141,6 +153,13 @@ def checked_entry(key: str, value: Any, place: str, folder: Path = Path()) -> En
         except (LookupError, TypeError, ValueError) as error:
             raise SettingsError(f"{place}: {value!r} is not an encoding; try cp1252, latin-1 or utf-16") from error
     return Entry(value, place)
+
+
+def _folder_or_hub_name(name: str, folder: Path) -> str:
+    """A folder's path becomes absolute, which tells it from a name on the hub."""
+    path = os.path.abspath(folder / os.path.expanduser(name))  # noqa: PTH100, PTH111 (pathlib keeps `..`, and raises)
+    is_hub_name = _HUB_NAME.fullmatch(name) and not os.path.exists(path)  # noqa: PTH110
+    return name if is_hub_name else path
 
 
 def _nearest_key(key: str) -> str:

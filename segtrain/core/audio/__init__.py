@@ -1,12 +1,20 @@
 """Reads audio: through libsndfile where that reads it right, and through FFmpeg otherwise."""
 
 from segtrain.core.audio.channels import to_mono
-from segtrain.core.audio.reader import FrameReader, channel_count_of, duration_of, read_excerpt, sample_rate_of
+from segtrain.core.audio.reader import (
+    AudioReader,
+    FrameReader,
+    channel_count_of,
+    duration_of,
+    read_excerpt,
+    sample_rate_of,
+)
 from segtrain.core.audio.suffixes import SUFFIXES, VIDEO_SUFFIXES
 
 __all__ = [
     "SUFFIXES",
     "VIDEO_SUFFIXES",
+    "AudioReader",
     "FrameReader",
     "channel_count_of",
     "duration_of",

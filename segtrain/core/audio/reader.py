@@ -1,7 +1,9 @@
 """Reads audio as one channel at one sample rate, a block at a time."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from segtrain.core.audio.channels import Covariance, mean_weights
 from segtrain.core.audio.opening import Access, with_source
 from segtrain.core.audio.sources import ArraySource, Source, resampled
 from segtrain.core.frontends.base import FrontEnd
+
+_Result = TypeVar("_Result")
 
 _SHORTEST_SECONDS = 0.05
 _PAST_THE_END_SECONDS = 0.5
@@ -66,23 +70,23 @@ class _Mono:
         return block @ weights
 
 
-class FrameReader:
-    """Turns audio into a front end's frames. Threads may share one."""
+class AudioReader(Generic[_Result]):
+    """Hands audio to an analysis as one stream of blocks. Threads may share one."""
 
-    def __init__(self, front_end: FrontEnd, channel: int | None = None) -> None:
-        self._front_end = front_end
-        self._sample_rate = front_end.clock.sample_rate
+    def __init__(self, analyse: Callable[[Iterator[Samples], int], _Result], channel: int | None = None) -> None:
+        """`analyse` takes all of the mono blocks, and their sample rate. It may be called again for the same audio."""
+        self._analyse = analyse
         self._channel = channel
 
     def read(
         self, path: Path, start: float = 0, end: float | None = None, channel: int | None = None
-    ) -> tuple[Frames, Sound]:
+    ) -> tuple[_Result, Sound]:
         """`channel` is the utterance's own, which the reader's outranks."""
         channel = self._channel or channel or None
         access: Access = "utterance" if start else "start"
         return with_source(path, lambda source: self._read(path, source, start, end, channel), access)
 
-    def convert(self, samples: Samples, rate: int) -> tuple[Frames, Sound]:
+    def convert(self, samples: Samples, rate: int) -> tuple[_Result, Sound]:
         """`samples` is [samples] or [samples, channels]."""
         is_transposed = samples.ndim == 2 and samples.shape[1] > len(samples)
         if samples.ndim not in (1, 2) or is_transposed:
@@ -92,12 +96,12 @@ class FrameReader:
 
     def _read(
         self, name: Path | str, source: Source, start: float, end: float | None, channel: int | None
-    ) -> tuple[Frames, Sound]:
+    ) -> tuple[_Result, Sound]:
         rate = source.rate
         _check_rate(name, rate)
         first, stop = _span(name, source, start, end)
         mono = _Mono(name, source, first, stop, channel)
-        frames = self._frames(mono, source)
+        result = self._analysed(mono, source)
 
         seconds = to_seconds(mono.length, rate)
         recording_seconds = seconds if stop is None else to_seconds(source.length(), rate)
@@ -107,23 +111,32 @@ class FrameReader:
         if mono.covariance.cancels():
             faults.append(_OPPOSITE_PHASE)
         warning = f"{name} " + ". It also ".join(dict.fromkeys(faults)) if faults else ""
-        return frames, Sound(seconds, recording_seconds, rate, warning)
+        return result, Sound(seconds, recording_seconds, rate, warning)
 
-    def _frames(self, mono: _Mono, source: Source) -> Frames:
+    def _analysed(self, mono: _Mono, source: Source) -> _Result:
         """Only the end shows whether the channels cancel, and the few recordings where they do are read twice."""
         try:
-            frames = self._frames_of(mono.blocks(mean_weights(source.channels)), source.rate)
+            result = self._analyse(mono.blocks(mean_weights(source.channels)), source.rate)
             if not mono.covariance.cancels():
-                return frames
+                return result
         except _SilenceError:
             if not mono.covariance.cancels():
                 raise
-        return self._frames_of(mono.blocks(mono.covariance.in_phase_weights()), source.rate)
+        return self._analyse(mono.blocks(mono.covariance.in_phase_weights()), source.rate)
 
-    def _frames_of(self, blocks: Iterator[Samples], rate: int) -> Frames:
-        if rate != self._sample_rate:
-            blocks = resampled(blocks, rate, self._sample_rate)
-        return self._front_end.frames(blocks)
+
+class FrameReader(AudioReader[Frames]):
+    """Turns audio into a front end's frames."""
+
+    def __init__(self, front_end: FrontEnd, channel: int | None = None) -> None:
+        super().__init__(functools.partial(front_end_frames, front_end), channel)
+
+
+def front_end_frames(front_end: FrontEnd, blocks: Iterator[Samples], rate: int) -> Frames:
+    wanted_rate = front_end.clock.sample_rate
+    if rate != wanted_rate:
+        blocks = resampled(blocks, rate, wanted_rate)
+    return front_end.frames(blocks)
 
 
 def read_excerpt(path: Path, start: float, end: float) -> tuple[Samples, int]:

@@ -8,7 +8,9 @@ from segtrain.core.frontends.mfcc import Mfcc
 FRONT_ENDS: dict[str, type[FrontEnd]] = {"mfcc": Mfcc}
 
 
-def front_end_for(settings: FeatureSettings) -> FrontEnd:
+def front_end_for(settings: FeatureSettings, projected_size: int = 0) -> FrontEnd:
     if settings.front_end not in FRONT_ENDS:  # Only stored settings get here with such a name.
         raise SegtrainError(f"the saved settings name the unknown front end {settings.front_end!r}; upgrade segtrain")
-    return FRONT_ENDS[settings.front_end](settings)
+    front_end = FRONT_ENDS[settings.front_end](settings)
+    front_end.projected_size = projected_size
+    return front_end

@@ -22,6 +22,8 @@ class FrontEnd(ABC):
 
     energy_column: ClassVar[int]
     """The static feature that is the natural logarithm of a frame's energy."""
+    projected_size = 0
+    """The columns from a pretrained encoder that follow its own in a network's frames."""
 
     def __init__(self, settings: FeatureSettings) -> None:
         self.settings = settings
@@ -53,11 +55,16 @@ class FrontEnd(ABC):
         raise NotImplementedError
 
     @property
-    def size(self) -> int:
+    def own_size(self) -> int:
         return self.static_size * (1 + self.settings.deltas)
 
+    @property
+    def size(self) -> int:
+        """Of the frames that a network takes."""
+        return self.own_size + self.projected_size
+
     def frames(self, blocks: Iterable[Samples]) -> Frames:
-        """[time, size], as datasets store them and networks take them: the static features, and then their deltas."""
+        """[time, own_size], as datasets store them: the static features, and then their deltas."""
         static = np.asarray(self.static_features(blocks), np.float32)
         if static.shape[1:] != (self.static_size,):  # A store keeps no shape, and would read other frames back.
             raise ValueError(f"{type(self).__name__} gave {static.shape}, but its static_size is {self.static_size}")
@@ -73,9 +80,13 @@ class FrontEnd(ABC):
 
     def renormalised(self, frames: Frames) -> Frames:
         """A stretch of a long recording, normalised by itself as an utterance is."""
-        if not self.settings.normalise:
-            return frames
-        return transforms.cmvn(frames, self._spoken_span(frames))
+        own = frames[:, : self.own_size]
+        if self.settings.normalise:
+            own = transforms.cmvn(own, self._spoken_span(own))
+        projected = frames[:, self.own_size :]
+        if not projected.size:
+            return own
+        return np.hstack([own, projected - projected.mean(axis=0)])
 
     def _spoken_span(self, frames: Frames) -> slice:
         """Normalising over this span gives the same frames, however much silence surrounds the speech."""

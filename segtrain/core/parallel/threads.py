@@ -6,6 +6,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Self, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -35,7 +36,7 @@ def map_ahead(
 
 class Workers:
     def __init__(self, group: ProcessGroup) -> None:
-        self._count = max(1, _usable_cores() // group.local_world_size)
+        self._count = cores_for(group)
         self._stopping = threading.Event()
 
     def __enter__(self) -> Self:
@@ -57,28 +58,39 @@ class Workers:
         return map_ahead(self._pool, work, items, _AHEAD_PER_THREAD * self._count)
 
 
+def cores_for(group: ProcessGroup) -> int:
+    """This rank's share of its machine."""
+    return max(1, _usable_cores() // group.local_world_size)
+
+
 def _usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
 
 
+@contextmanager
+def single_threaded_torch() -> Iterator[None]:
+    """For threads that have a core each. It also keeps a result the same, whatever else is in the corpus."""
+    import torch  # Only the stages with a model come here.
+
+    torch_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(torch_threads)
+
+
 def shared_map(
     work: Callable[[int], _Result], count: int, group: ProcessGroup, progress: Progress, label: str
 ) -> Generator[_Result, None, None]:
     """`work` for each number below `count`, divided among the ranks and their cores. Every rank gets all, in order."""
-    import torch  # Only the stages with a model come here.
-
     progress.start(label, count)
-    torch_threads = torch.get_num_threads()
-    torch.set_num_threads(1)  # Also keeps a result the same, whatever else is in the corpus.
-    try:
-        with Workers(group) as workers:
-            own_results = workers.map(work, group.own_share(range(count)))
-            for _ in range(0, count, _RESULTS_PER_GATHER * group.world_size):
-                by_rank = group.all_gather(list(itertools.islice(own_results, _RESULTS_PER_GATHER)))
-                progress.advance(sum(map(len, by_rank)))
-                for turn in range(_RESULTS_PER_GATHER):
-                    yield from (results[turn] for results in by_rank if turn < len(results))
-    finally:
-        torch.set_num_threads(torch_threads)
+    with single_threaded_torch(), Workers(group) as workers:
+        own_results = workers.map(work, group.own_share(range(count)))
+        for _ in range(0, count, _RESULTS_PER_GATHER * group.world_size):
+            by_rank = group.all_gather(list(itertools.islice(own_results, _RESULTS_PER_GATHER)))
+            progress.advance(sum(map(len, by_rank)))
+            for turn in range(_RESULTS_PER_GATHER):
+                yield from (results[turn] for results in by_rank if turn < len(results))

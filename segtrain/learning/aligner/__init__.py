@@ -19,6 +19,7 @@ class AlignerTask(Task["AlignerModel"]):
     name = "aligner"
     verb = "align"
     writes_alignment = True
+    encoder_depth = 4 / 6
     unused_settings = (
         "decode",
         "train.validation",

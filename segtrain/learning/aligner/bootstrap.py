@@ -96,7 +96,7 @@ def has_learnt(model: AlignerModel, unseen: Sequence[Example]) -> bool:
 def _excerpt(model: AlignerModel, frames: Frames, words: list[Word], most_frames: int, pooling: int) -> _Excerpt:
     coarse_count = min(len(frames), most_frames) // pooling
     used = slice(0, coarse_count * pooling)
-    normalised = locally_normalised(model.front_end, frames, used)
+    normalised = locally_normalised(model.front_end, frames[:, : model.front_end.own_size], used)
     coarse_frames = normalised.reshape(coarse_count, pooling, -1).mean(axis=1)
 
     # The diagonal runs in time spent speaking, so that pauses do not bend it. The ramp keeps it rising.
@@ -118,7 +118,7 @@ def _first_means(model: AlignerModel, words: Sequence[Word]) -> Tensor:
         numbers = map(model.alphabet.number, spelling)
         numbered_words.append([number for number in numbers if number is not None])
     is_vowel = find_vowels(numbered_words, len(model.alphabet))
-    means = torch.zeros(model.class_count, model.front_end.size)
+    means = torch.zeros(model.class_count, model.front_end.own_size)
     energies = model.front_end.energy(means)
     unit_energies = np.where(is_vowel, Bootstrap.VOWEL_ENERGY, Bootstrap.CONSONANT_ENERGY)
     energies[FIRST_UNIT_CLASS:] = torch.from_numpy(unit_energies)

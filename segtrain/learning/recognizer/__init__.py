@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 class RecognizerTask(Task["RecognizerModel"]):
     name = "recognizer"
     verb = "transcribe"
+    encoder_depth = 5 / 6
     unused_settings = ("aligner", "text.lexicon", "train.contrast", "model.embedding")
 
     def model_class(self) -> type["RecognizerModel"]:

@@ -22,8 +22,9 @@ def change_spectrum(
         matrix = np.eye(size)
     is_masked = random.random(size) < settings.cepstrum_mask
     matrix[:, is_masked] = 0
-    changed = frames.reshape(-1, size) @ matrix.astype(np.float32)
-    return changed.reshape(frames.shape)
+    own, projected = np.hsplit(frames, [front_end.own_size])
+    changed = (own.reshape(-1, size) @ matrix.astype(np.float32)).reshape(own.shape)
+    return np.hstack([changed, projected]) if projected.size else changed
 
 
 def _band_mixing(band_count: int, settings: AugmentSettings, random: np.random.Generator) -> Floats:

@@ -38,7 +38,8 @@ class TrainingData(Protocol):
 
     def utterances(self) -> Iterator[Utterance]: ...
 
-    def frames(self, number: int) -> Frames: ...
+    def frames(self, number: int) -> Frames:
+        """[time, front_end.size]: the front end's own columns, and then any from a pretrained encoder."""
 
     def timed_words(self) -> Iterator[tuple[Utterance, Span]]:
         """One for each word segment."""
@@ -67,7 +68,7 @@ class Job:
     """If the main training goes on from a checkpoint: the earlier phases that the run has stored."""
 
     def __post_init__(self) -> None:
-        self.front_end = front_end_for(self.settings.features)
+        self.front_end = front_end_for(self.settings.features, self.settings.projected_size)
         # Before any phase begins. Each training checks again, once its classes and its batches are known.
         least_weight_bytes = weight_bytes(self.settings.model, self.front_end.size, classes=1, embeds=False)
         require_room(self.settings, self.device, self.group, least_weight_bytes)

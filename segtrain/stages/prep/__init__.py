@@ -7,8 +7,10 @@ from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.stages import compatibility
+from segtrain.stages.choices import Choices
 from segtrain.stages.outputs import SETTINGS
-from segtrain.stages.prep.draft import drafting
+from segtrain.stages.prep.draft import drafting, settings_with_encoder
+from segtrain.stages.prep.encoding import EncodingPlan
 from segtrain.stages.reading import require_none_skipped
 from segtrain.storage.dataset import DatasetManifest, StoredDataset
 
@@ -20,6 +22,12 @@ class Prepared:
     """The utterances whose frames were up to date."""
 
 
+def prep_settings(choices: Choices, output: Path) -> Settings:
+    """A dataset keeps its pretrained encoder, whose frames are dear to compute again. Nothing else is inherited."""
+    earlier = settings_with_encoder(output)
+    return (choices.with_encoder_of(earlier) if earlier else choices).resolve()
+
+
 def prep(
     corpus: Path,
     output: Path,
@@ -28,9 +36,12 @@ def prep(
     progress: Progress,
     times: Path | None = None,
     strict: bool = False,
+    device: str | None = None,
 ) -> Prepared | None:
     """Returns None on every rank but 0."""
-    with drafting(output, settings, group, progress) as draft:
+    if device and not settings.features.pretrained:
+        progress.warn("prep uses --device only for a pretrained encoder")
+    with drafting(output, settings, EncodingPlan(device), group, progress) as draft:
         manifest = draft.build(corpus, times, strict=strict)
         if strict and draft.replaces_dataset:
             require_none_skipped(manifest.skipped + manifest.uncut, output)

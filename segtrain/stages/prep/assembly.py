@@ -44,6 +44,8 @@ class Assembler:
         self._uncut: list[Skipped] = []
         self._record_offset = 0
         self._other_files: dict[str, None] = {}
+        self.places: list[tuple[int, int]] = []
+        """Of each utterance that the dataset keeps: its shard, and its position there."""
 
     def assemble(self, shards: Sequence[Shard], progress: Progress) -> DatasetManifest:
         progress.start("Cutting segments" if self._cuts else "Indexing", len(self._corpus.utterances))
@@ -85,19 +87,20 @@ class Assembler:
         self._shard_files.append(receipt.file)
         self._fingerprint.update(receipt.file.encode())
         first_frame = 0
-        for utterance, extracted in zip(shard.utterances, receipt.entries):
+        for position, (utterance, extracted) in enumerate(zip(shard.utterances, receipt.entries)):
             if isinstance(extracted, str):
                 self._skipped.append(Skipped(utterance.id, extracted))
                 continue
             frames = shard_frames[first_frame : first_frame + extracted.frame_count]
-            self._add_utterance(utterance, extracted.sound, frames, shard_number, first_frame)
+            if self._needs_text and not any(map(self._speller.is_word, utterance.tokens)):
+                reason = f"{utterance.audio}: its transcript has no words; write down what is said"
+                self._skipped.append(Skipped(utterance.id, reason))
+            else:
+                self._add_utterance(utterance, extracted.sound, frames, shard_number, first_frame)
+                self.places.append((shard_number, position))
             first_frame += len(frames)
 
     def _add_utterance(self, utterance: Utterance, sound: Sound, frames: Frames, shard: int, first_frame: int) -> None:
-        if self._needs_text and not any(map(self._speller.is_word, utterance.tokens)):
-            reason = f"{utterance.audio}: its transcript has no words; write down what is said"
-            self._skipped.append(Skipped(utterance.id, reason))
-            return
         dropped_frames = 0
         if not self._cuts:
             utterance = replace(utterance, words=())

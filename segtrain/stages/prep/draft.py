@@ -11,9 +11,11 @@ from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
 from segtrain.base.wording import first_few
 from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.core.pretrained.spec import EncoderSpec
 from segtrain.learning.tasks import task_of
 from segtrain.stages.outputs import SETTINGS, rank_zero_folder
 from segtrain.stages.prep.assembly import Assembler
+from segtrain.stages.prep.encoding import EncodingPlan, LayerExtractor
 from segtrain.stages.prep.extraction import Shard, extract, plan_shards
 from segtrain.stages.reading import tell_how_read
 from segtrain.storage import dataset
@@ -21,7 +23,7 @@ from segtrain.storage.alignments.times import read_times
 from segtrain.storage.corpora import Corpus, read_corpus
 from segtrain.storage.dataset import DatasetManifest
 from segtrain.storage.folder import REPORT, SKIPPED, OutputFolder, save_skipped
-from segtrain.storage.manifests import read_fields, to_json, to_manifest
+from segtrain.storage.manifests import from_fields, read_fields, to_json, to_manifest
 from segtrain.storage.settings import to_yaml
 from segtrain.storage.store import Store
 from segtrain.storage.times import WordTimes
@@ -33,7 +35,13 @@ _NAMED_WARNINGS = 10
 
 class Draft:
     def __init__(
-        self, path: Path, folder: OutputFolder | None, settings: Settings, group: ProcessGroup, progress: Progress
+        self,
+        path: Path,
+        folder: OutputFolder | None,
+        settings: Settings,
+        encoding: EncodingPlan,
+        group: ProcessGroup,
+        progress: Progress,
     ) -> None:
         """`folder` is `path`, on rank 0."""
         self._path = path
@@ -47,6 +55,10 @@ class Draft:
         self._shards: list[Shard] = []
         self._warned: set[str] = set()
         self.reused = 0
+        self._layers = None
+        if settings.features.pretrained:
+            earlier_encoder = _earlier_encoder(self._earlier)
+            self._layers = LayerExtractor(self._store, settings, encoding, earlier_encoder, group, progress)
 
     @property
     def replaces_dataset(self) -> bool:
@@ -71,6 +83,8 @@ class Draft:
         if self._folder:
             assembler = Assembler(corpus, self._store, self._settings, cut and has_times, times)
             manifest = assembler.assemble(self._shards, self._progress)
+            if self._layers:
+                manifest = self._layers.added_to(manifest, self._shards, assembler.places)
             self._warn_once(manifest.summary.warnings)
         built = self._group.broadcast(manifest)
         assert built is not None
@@ -95,13 +109,15 @@ class Draft:
         for shard, key in zip(self._shards, self._group.broadcast([shard.key for shard in self._shards])):
             shard.key = key
         self.reused = extract(self._store, self._shards, self._settings, self._group, self._progress)
+        if self._layers:
+            self._layers.extract(self._shards)
 
     def publish(self, manifest: DatasetManifest) -> None:
         """`manifest` is the one that was built last."""
         if self._folder is None:
             return
         self._name_what_goes(manifest)
-        files = {*manifest.shards, *vars(manifest.files).values(), *manifest.receipts}
+        files = {*manifest.large_files, *manifest.small_files, *manifest.receipts}
         with self._folder.together():
             self._folder.write(dataset.MANIFEST, to_manifest(manifest))
             self._folder.write(SETTINGS, to_yaml(manifest.settings))
@@ -115,6 +131,10 @@ class Draft:
     def _name_what_goes(self, manifest: DatasetManifest) -> None:
         if self._earlier.get("statistics") and not manifest.statistics:
             self._progress.warn(f"{self._path} had word segments, and now has none; give --times again to cut them")
+        if (encoder := _earlier_encoder(self._earlier)) and not manifest.pretrained:
+            self._progress.warn(
+                f"{self._path} had frames from {encoder.name}, and now has none; --pretrained adds them"
+            )
         earlier_corpus = str(self._earlier.get("corpus", manifest.corpus))
         if Path(earlier_corpus).resolve() != Path(manifest.corpus).resolve() and Path(earlier_corpus).exists():
             self._progress.warn(f"{self._path} was made from {earlier_corpus}, and now holds only {manifest.corpus}")
@@ -126,10 +146,12 @@ class Draft:
 
 
 @contextmanager
-def drafting(path: Path, settings: Settings, group: ProcessGroup, progress: Progress) -> Iterator[Draft]:
+def drafting(
+    path: Path, settings: Settings, encoding: EncodingPlan, group: ProcessGroup, progress: Progress
+) -> Iterator[Draft]:
     """A refusal takes back what the draft has added. After an interruption it stays, to be reused."""
     with rank_zero_folder(path, group, [dataset.MANIFEST, SETTINGS, SKIPPED, STATISTICS]) as folder:
-        draft = Draft(path, folder, settings, group, progress)
+        draft = Draft(path, folder, settings, encoding, group, progress)
         try:
             yield draft
         except WriteError:
@@ -138,6 +160,17 @@ def drafting(path: Path, settings: Settings, group: ProcessGroup, progress: Prog
             traceback.clear_frames(error.__traceback__)  # Their variables keep the store's files mapped.
             draft.clear_up()
             raise
+
+
+def settings_with_encoder(path: Path) -> Settings | None:
+    """Of the dataset that is there, if it has a pretrained encoder."""
+    fields = _earlier_fields(path / dataset.MANIFEST) if (path / dataset.MANIFEST).is_file() else {}
+    return from_fields(Settings, fields["settings"]) if fields.get("pretrained") else None
+
+
+def _earlier_encoder(fields: dict[str, Any]) -> EncoderSpec | None:
+    """A dataset keeps its revision, whatever the hub has come to offer under that name."""
+    return from_fields(EncoderSpec, fields["pretrained"]["encoder"]) if fields.get("pretrained") else None
 
 
 def _earlier_fields(manifest: Path) -> dict[str, Any]:

@@ -14,11 +14,13 @@ from segtrain.learning.training.job import Job
 from segtrain.stages import compatibility
 from segtrain.stages.align import DatasetAligner
 from segtrain.stages.choices import Choices
+from segtrain.stages.features import ProjectedFeatures
 from segtrain.stages.loading import open_model, save_model
 from segtrain.stages.outputs import SETTINGS, rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
 from segtrain.stages.train.inputs import changed_inputs, input_digests
 from segtrain.stages.train.phases import PhaseRunner
+from segtrain.stages.train.projection import training_projection
 from segtrain.stages.train.settings import training_settings
 from segtrain.stages.train.workspace import Workspace
 from segtrain.stages.training_data import StoredTrainingData
@@ -80,6 +82,8 @@ class PlannedRun:
             init = Path(earlier.init)
         initial = open_model(init) if init else None
         settings = training_settings(choices, dataset, earlier, initial, init)
+        if initial and not initial.projection and dataset.manifest.pretrained:
+            progress.warn(f"{init} was trained without a pretrained encoder, so the dataset's is not used")
         self._task = task_of(settings)
         device = choose_device(plan.device, group)
         if self._task.needs_segments:
@@ -108,7 +112,12 @@ class PlannedRun:
                 raise SegtrainError(f"{self._output}: another segtrain command has just written there; run this again")
             aligner = self._checked_aligner() if self._task.writes_alignment else None
             workspace = Workspace(self._output, folder, self.record, self._earlier is not None, on_start)
+            projection = None
+            if self.record.settings.features.pretrained:
+                projection = training_projection(self._job, self._dataset, workspace)
+                self._data.features = ProjectedFeatures(self._dataset, projection, scratch=self._output)
             model, summary = PhaseRunner(self._job, workspace).run(self._task)
+            model.projection = projection
             if aligner:
                 summary.aligned = aligner.align(model)
             if folder:

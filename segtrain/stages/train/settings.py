@@ -4,12 +4,15 @@ from pathlib import Path
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings, TextSettings
+from segtrain.core.pretrained import projection
 from segtrain.learning.model import Model
 from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
-from segtrain.stages.loading import require_same_frames
+from segtrain.stages.loading import require_layer, require_same_frames
+from segtrain.stages.train.projection import layer_for
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.runs import RunRecord
+from segtrain.storage.settings import Entry
 
 
 def training_settings(
@@ -26,14 +29,35 @@ def training_settings(
     if differences := compatibility.training_against_dataset(settings, dataset.settings):
         cause = f"it was made with other settings ({differences})"
         raise SegtrainError(f"{dataset.path}: {cause}; run prep with them first")
+    if settings.features.pretrained:
+        return _with_encoder(settings, choices, dataset, initial)
     return settings
 
 
+def _with_encoder(settings: Settings, choices: Choices, dataset: StoredDataset, initial: Model | None) -> Settings:
+    """Names the dataset's encoder, which may have moved since an earlier run, and settles the projection's size."""
+    name = settings.features.pretrained
+    stored = dataset.manifest.pretrained
+    if stored is None or ("features.pretrained" in choices.entries and name != stored.encoder.name):
+        raise SegtrainError(f"{dataset.path}: it has no frames from {name}; run prep with --pretrained {name} first")
+    if initial is None:
+        require_layer(layer_for(settings, dataset), dataset)
+    most = projection.most_columns(stored.encoder)
+    columns = settings.model.projection or min(projection.MOST_COLUMNS, most)
+    if columns > most:
+        raise SegtrainError(f"{name}: it gives at most {most} columns; lower model.projection from {columns}")
+    features = settings.features.model_copy(update={"pretrained": stored.encoder.name})
+    model = settings.model.model_copy(update={"projection": columns})
+    return settings.model_copy(update={"features": features, "model": model})
+
+
 def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model) -> Settings:
-    """The model gives its task and its network, and its spelling rules unless the dataset has its own."""
+    """The model gives its task, encoder and network, and its spelling rules unless the dataset has its own."""
     if choices.task not in (None, initial.settings.task):
         return choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
-    from_dataset = Choices.of(initial.settings.task).resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+    values = initial.settings.flat()
+    encoder = {key: Entry(values[key], "the model's settings") for key in ("task", *compatibility.ENCODER_KEYS)}
+    from_dataset = Choices(encoder).resolve(dataset.settings, compatibility.DATASET_SECTIONS)
     from_model: dict[str, object] = {
         "model": initial.settings.model,
         "aligner": initial.settings.aligner.model_copy(update={"corrected": None}),

@@ -32,6 +32,7 @@ class Workspace:
         self._replaces_model = (path / runs.MODEL).exists()
         self._manifest = runs.NEXT_MANIFEST if self._replaces_model else runs.MANIFEST
         self._has_started = False
+        self._waiting_phases: dict[str, PhaseState] = {}
 
     def start(self) -> None:
         """Takes the place of an earlier unfinished run."""
@@ -47,6 +48,12 @@ class Workspace:
             if not self._replaces_model:
                 self._folder.write(SETTINGS, to_yaml(self.record.settings))
                 self._folder.remove(runs.NEXT_MANIFEST, REPORT)
+        for name, state in self._waiting_phases.items():
+            self.save_phase(name, state)
+
+    def save_on_start(self, name: str, state: PhaseState) -> None:
+        """For what is worked out before the task has accepted its data, when nothing may be written yet."""
+        self._waiting_phases[name] = state
 
     def phase(self, name: str) -> PhaseState | None:
         """The state to go on from."""

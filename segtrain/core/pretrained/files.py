@@ -71,7 +71,7 @@ def require_same(found: EncoderSpec, trained_with: EncoderSpec) -> None:
 def _in_folder(folder: Path) -> _FindFile:
     if not folder.is_dir():
         cause = "it is a file, not a model's folder" if folder.exists() else "there is no such folder"
-        raise SegtrainError(f"{folder}: {cause}; give --pretrained the folder that now holds the encoder")
+        raise SegtrainError(f"{folder}: {cause}; give --pretrained the encoder's folder, or its name on the hub")
     return lambda file_name: folder / file_name if (folder / file_name).is_file() else None
 
 

@@ -5,6 +5,7 @@ layers, which can mask it, take a batch.
 """
 
 import threading
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -101,6 +102,8 @@ class _Wav2Vec2(Network):
         with torch.device("meta"):
             self._model: Any = transformers.MODEL_MAPPING[type(config)](config)
         _load_weights(self._model, files, (f"{model_type}.", ""), device)
+        # Torch says this of how transformers masks WavLM's padding, which no user can change.
+        warnings.filterwarnings("ignore", "Support for mismatched key_padding_mask")
         self._collected = threading.local()
         for layer in self._model.encoder.layers:
             layer.register_forward_hook(self._collect)

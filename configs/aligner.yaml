@@ -47,4 +47,5 @@ aligner:
   states: null            # for each letter; null takes 3 for fast speech and 4 for slow
   flat_start_rounds: 20
   scale: 0.3              # of the encoder's scores
+  landmarks: true         # moves each edge to the acoustic change beside it
   corrected: null         # word times that you have corrected, to train on

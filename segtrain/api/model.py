@@ -13,13 +13,12 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Alignment, Sound
-from segtrain.core.arrays import Frames
 from segtrain.learning.recognizer import RECOGNIZER
 from segtrain.learning.recognizer.decoding import Decoder
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device
 from segtrain.stages.choices import Choices
-from segtrain.stages.listening import frame_reader
+from segtrain.stages.listening import Heard, aligning_reader
 from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_aligning, require_task
 from segtrain.storage.corpora import tokens_of, transcript_problem
 from segtrain.storage.files import read_text
@@ -37,7 +36,7 @@ class LoadedModel:
         if pretrained is not None:
             choices = Choices.of(options={"features.pretrained": os.fspath(pretrained)})
             apply_choices(self._model, run, choices, device)
-        self._reader = frame_reader(self._model, None, Progress())
+        self._reader = aligning_reader(self._model, None, Progress())
         self._decoder: Decoder | None = None
 
     @property
@@ -51,23 +50,23 @@ class LoadedModel:
             text = read_text(text, limits.TRANSCRIPT_BYTES, None)
         if problem := transcript_problem(text):
             raise SegtrainError(f"the audio cannot be aligned: {problem}")
-        frames, sound = self._frames(audio, sample_rate)
+        (frames, spectrum), sound = self._listen(audio, sample_rate)
         task = task_of(self._model.settings)
-        return task.align(self._model, frames, tokens_of(text), start=0, seconds=sound.seconds)
+        return task.align(self._model, frames, tokens_of(text), start=0, seconds=sound.seconds, spectrum=spectrum)
 
     def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
         if self._decoder is None:
             self._decoder = decoder_for(require_task(self._model, RECOGNIZER, self._run))
-        frames, _ = self._frames(audio, sample_rate)
+        (frames, _), _ = self._listen(audio, sample_rate)
         return self._decoder.transcribe(frames)
 
-    def _frames(self, audio: Audio, sample_rate: int | None) -> tuple[Frames, Sound]:
-        frames, sound = self._read(audio, sample_rate)
+    def _listen(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
+        heard, sound = self._read(audio, sample_rate)
         if sound.warning:
             warnings.warn(sound.warning, stacklevel=3)
-        return frames, sound
+        return heard, sound
 
-    def _read(self, audio: Audio, sample_rate: int | None) -> tuple[Frames, Sound]:
+    def _read(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
         if isinstance(audio, str | os.PathLike):
             return self._reader.read(Path(audio))
         if sample_rate is None:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from segtrain.base.records import Alignment
     from segtrain.base.settings import Settings
     from segtrain.core.arrays import Frames
+    from segtrain.core.fine_spectrum import FineSpectrum
     from segtrain.core.frame_spans import FrameSpans
     from segtrain.learning.model import Model
     from segtrain.learning.training.job import Job
@@ -86,10 +87,12 @@ class Task(ABC, Generic[ModelT]):
         start: float,
         seconds: float,
         corrected: "FrameSpans | None" = None,
+        spectrum: "FineSpectrum | None" = None,
     ) -> "Alignment":
         """For a task that writes an alignment. A SegtrainError skips the utterance.
 
         `start` is where the frames begin on the recording's clock, and `seconds` is their audio's length.
+        `spectrum` is the audio's, unless that has gone or `aligner.landmarks` is off.
         """
         raise NotImplementedError
 

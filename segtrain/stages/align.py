@@ -13,7 +13,6 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wording import first_few
-from segtrain.core.arrays import Frames
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import cores_for, shared_map
@@ -23,10 +22,11 @@ from segtrain.learning.training.devices import choose_device
 from segtrain.learning.training.job import Job
 from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
-from segtrain.stages.listening import frame_reader, listen
+from segtrain.stages.listening import Heard, aligning_reader, listen, uses_landmarks
 from segtrain.stages.loading import apply_choices, open_model, require_aligning
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
+from segtrain.stages.spectra import DatasetSpectra
 from segtrain.stages.training_data import StoredTrainingData
 from segtrain.storage import tiers
 from segtrain.storage.alignments.reader import StoredAlignment, is_alignment
@@ -65,13 +65,13 @@ def align_corpus(
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
     tell_how_read(corpus.path, corpus, strict, progress)
-    reader = frame_reader(model, settings.channel, progress, cores_for(group))
+    reader = aligning_reader(model, settings.channel, progress, cores_for(group))
 
-    def align_frames(utterance: Utterance, frames: Frames, sound: Sound) -> Aligned | Skipped:
-        return _aligned(model, utterance, frames, replace(sound, checksum=audio_checksum(utterance.audio)))
+    def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Aligned | Skipped:
+        return _aligned(model, utterance, heard, replace(sound, checksum=audio_checksum(utterance.audio)))
 
     def align(number: int) -> Aligned | Skipped:
-        return listen(reader, corpus.utterances[number], progress, align_frames)
+        return listen(reader, corpus.utterances[number], progress, align_heard)
 
     work = _Work(path, align, len(corpus.utterances), corpus.skipped, strict)
     with rank_zero_folder(output, group) as folder:
@@ -110,11 +110,13 @@ class DatasetAligner:
     def align(self, model: Model) -> AlignmentCounts | None:
         """Returns the counts on rank 0."""
         unmet = []
+        spectra = DatasetSpectra(self.dataset)
 
         def align(number: int) -> Aligned | Skipped:
             utterance, sound = self.dataset.record(number)
-            frames = self.data.frames(number)
-            result = _aligned(model, utterance, frames, sound, self.data.corrections(utterance))
+            spectrum = spectra.of(utterance, sound) if uses_landmarks(model) else None
+            heard = self.data.frames(number), spectrum
+            result = _aligned(model, utterance, heard, sound, self.data.corrections(utterance))
             if isinstance(result, Aligned) and not self.data.corrections_are_met(utterance, result.alignment):
                 unmet.append(utterance.id)
             return result
@@ -123,6 +125,7 @@ class DatasetAligner:
         work = _Work(Path(self.dataset.manifest.corpus), align, len(self.dataset), self.dataset.manifest.skipped)
         with rank_zero_folder(self.output, group) as folder:
             counts = work.run(self._checked_update(folder) if folder else None, model, group, self.job.progress)
+        spectra.name_missed(group, self.job.progress)
         if names := sorted(name for of_rank in group.all_gather(unmet) for name in of_rank):
             cause = "a word is too short for its letters, or lies outside the audio"
             self.job.progress.warn(f"the corrected times of {first_few(names)} could not be met: {cause}; check them")
@@ -160,11 +163,12 @@ def refresh_alignment(dataset: StoredDataset, output: Path, group: ProcessGroup,
 
 
 def _aligned(
-    model: Model, utterance: Utterance, frames: Frames, sound: Sound, corrected: FrameSpans | None = None
+    model: Model, utterance: Utterance, heard: Heard, sound: Sound, corrected: FrameSpans | None = None
 ) -> Aligned | Skipped:
     task = task_of(model.settings)
+    frames, spectrum = heard
     try:
-        alignment = task.align(model, frames, utterance.tokens, utterance.start, sound.seconds, corrected)
+        alignment = task.align(model, frames, utterance.tokens, utterance.start, sound.seconds, corrected, spectrum)
     except SegtrainError as error:
         return Skipped(utterance.id, f"{utterance.audio}: {error}")
     return Aligned(utterance, sound, alignment)

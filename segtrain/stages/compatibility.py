@@ -35,7 +35,7 @@ _FILES = ("text.lexicon", "aligner.corrected")
 
 _KEYS = list(Settings().flat())
 _READING_FILES = ("corpus.tiers", "corpus.encoding")
-_IN_USING_A_MODEL = ("corpus", "text", "aligner.scale", "decode", *_FIXED_BY_TRAINING)
+_IN_USING_A_MODEL = ("corpus", "text", "aligner.scale", "aligner.landmarks", "decode", *_FIXED_BY_TRAINING)
 
 
 def _keys_among(*names: str) -> set[str]:

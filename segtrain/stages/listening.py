@@ -1,24 +1,48 @@
 """Frames for the stages that run a model on audio, without storing them."""
 
-from collections.abc import Callable
+import functools
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
-from segtrain.core.arrays import Frames
-from segtrain.core.audio import AudioReader, FrameReader
+from segtrain.core.arrays import Frames, Samples
+from segtrain.core.audio import AudioReader
+from segtrain.core.audio.reader import front_end_frames
+from segtrain.core.fine_spectrum import FineSpectrum, with_fine_spectrum
 from segtrain.core.pretrained.files import locate, require_same
 from segtrain.learning.model import Model
+from segtrain.learning.tasks import task_of
 
+_Analysed = TypeVar("_Analysed")
 _Result = TypeVar("_Result")
+
+Heard = tuple[Frames, FineSpectrum | None]
+"""What aligning takes."""
 
 
 def frame_reader(model: Model, channel: int | None, progress: Progress, threads: int = 1) -> AudioReader[Frames]:
     """Gives the frames that the model takes. A pretrained encoder is loaded here, and computes on that many threads."""
+    return AudioReader(_frame_analysis(model, progress, threads), channel)
+
+
+def aligning_reader(model: Model, channel: int | None, progress: Progress, threads: int = 1) -> AudioReader[Heard]:
+    """As `frame_reader`, and with the fine spectrum if the model's edges move to landmarks."""
+    analyse = _frame_analysis(model, progress, threads)
+    if uses_landmarks(model):
+        return AudioReader(functools.partial(with_fine_spectrum, analyse), channel)
+    return AudioReader(lambda blocks, rate: (analyse(blocks, rate), None), channel)
+
+
+def uses_landmarks(model: Model) -> bool:
+    return model.settings.aligner.landmarks and task_of(model.settings).uses("aligner.landmarks")
+
+
+def _frame_analysis(model: Model, progress: Progress, threads: int) -> Callable[[Iterator[Samples], int], Frames]:
     projection = model.projection
     if projection is None:
-        return FrameReader(model.front_end, channel)
+        return functools.partial(front_end_frames, model.front_end)
     name = model.settings.features.pretrained or projection.encoder.name
     files = locate(name, progress, projection.encoder)
     require_same(files.spec, projection.encoder)
@@ -27,20 +51,20 @@ def frame_reader(model: Model, channel: int | None, progress: Progress, threads:
     from segtrain.core.pretrained.encoder import Encoder
 
     encoder = Encoder(files, [projection.layer], model.device, threads)
-    return AudioReader(ProjectedAnalysis(model.front_end, encoder, projection, progress), channel)
+    return ProjectedAnalysis(model.front_end, encoder, projection, progress)
 
 
 def listen(
-    reader: AudioReader[Frames],
+    reader: AudioReader[_Analysed],
     utterance: Utterance,
     progress: Progress,
-    use: Callable[[Utterance, Frames, Sound], _Result],
+    use: Callable[[Utterance, _Analysed, Sound], _Result],
 ) -> _Result | Skipped:
     """Audio that cannot be read is skipped."""
     try:
-        frames, sound = reader.read(utterance.audio, utterance.start, utterance.end, utterance.channel)
+        analysed, sound = reader.read(utterance.audio, utterance.start, utterance.end, utterance.channel)
     except SegtrainError as error:
         return Skipped(utterance.id, str(error))
     if sound.warning:
         progress.warn(sound.warning)
-    return use(utterance, frames, sound)
+    return use(utterance, analysed, sound)

@@ -153,3 +153,15 @@ def resampled(blocks: Iterable[Samples], rate: int, wanted_rate: int, channels: 
         yield stream.resample_chunk(np.ascontiguousarray(block))
     nothing = np.zeros((0, channels) if channels else 0, np.float32)
     yield stream.resample_chunk(nothing, last=True)
+
+
+def tapped(
+    blocks: Iterable[Samples], rate: int, wanted_rate: int, take: Callable[[Samples], None]
+) -> Iterator[Samples]:
+    """Hands mono blocks on unchanged, and gives them to `take` at the wanted rate. So two analyses share a pass."""
+    stream = None if rate == wanted_rate else soxr.ResampleStream(rate, wanted_rate, num_channels=1)
+    for block in blocks:
+        take(stream.resample_chunk(np.ascontiguousarray(block)) if stream else block)
+        yield block
+    if stream:
+        take(stream.resample_chunk(np.zeros(0, np.float32), last=True))

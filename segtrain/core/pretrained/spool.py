@@ -4,10 +4,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-import soxr
 
 from segtrain.base.errors import WriteError
 from segtrain.core.arrays import Samples
+from segtrain.core.audio.sources import tapped
 from segtrain.core.pretrained.spec import SAMPLE_RATE
 
 _SAMPLE_BYTES = 4
@@ -25,12 +25,7 @@ class Spool:
 
     def tap(self, blocks: Iterable[Samples], rate: int) -> Iterator[Samples]:
         """Hands the blocks on unchanged, so that another analysis shares the pass."""
-        resampler = None if rate == SAMPLE_RATE else soxr.ResampleStream(rate, SAMPLE_RATE, num_channels=1)
-        for block in blocks:
-            self._append(resampler.resample_chunk(np.ascontiguousarray(block)) if resampler else block)
-            yield block
-        if resampler:
-            self._append(resampler.resample_chunk(np.zeros(0, np.float32), last=True))
+        return tapped(blocks, rate, SAMPLE_RATE, self._append)
 
     def _append(self, samples: Samples) -> None:
         try:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from segtrain.base.records import Alignment
     from segtrain.base.settings import Settings
     from segtrain.core.arrays import Frames
+    from segtrain.core.fine_spectrum import FineSpectrum
     from segtrain.core.frame_spans import FrameSpans
     from segtrain.learning.aligner.model import AlignerModel
     from segtrain.learning.training.job import Job
@@ -52,10 +53,11 @@ class AlignerTask(Task["AlignerModel"]):
         start: float,
         seconds: float,
         corrected: "FrameSpans | None" = None,
+        spectrum: "FineSpectrum | None" = None,
     ) -> "Alignment":
         from segtrain.learning.aligner.alignment import align
 
-        return align(model, frames, tokens, start, seconds, corrected)
+        return align(model, frames, tokens, start, seconds, corrected, spectrum)
 
     def describe(self, facts: Mapping[str, Any]) -> list[str]:
         lines = []

@@ -11,16 +11,18 @@ from segtrain.base import limits
 from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Alignment, Span
-from segtrain.core.arrays import Frames
+from segtrain.core.arrays import Floats, Frames
+from segtrain.core.fine_spectrum import FineSpectrum
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.segments import at_least_one_long
 from segtrain.core.text import Spelling, shown
-from segtrain.learning.aligner import confidence
-from segtrain.learning.aligner.boundaries import WordEdges
+from segtrain.learning.aligner import confidence, landmarks
+from segtrain.learning.aligner.boundaries import WordEdges, close_gaps
 from segtrain.learning.aligner.hmm import frames_required, unit_counts, words_of
 from segtrain.learning.aligner.long_recordings import time_long_recording
 from segtrain.learning.aligner.model import AlignerModel
-from segtrain.learning.aligner.timing import time_words
+from segtrain.learning.aligner.parameters import Edges
+from segtrain.learning.aligner.timing import Timing, time_words
 
 
 class _Extent(NamedTuple):
@@ -48,12 +50,15 @@ class _Timeline:
     def last_ms(self) -> int:
         return int((self.start + self.seconds) * 1000)
 
-    def milliseconds(self, edges: WordEdges) -> list[int]:
-        """An edge outside all frames is at the audio's very start or end."""
-        seconds = self.start + self.clock.edge_time(0) + edges * self.clock.frame_seconds
-        times = np.rint(1000 * seconds).astype(int)
-        times[edges <= 0] = self.first_ms
-        times[edges >= self.frame_count] = self.last_ms
+    def seconds_in(self, edges: WordEdges) -> Floats:
+        """From the audio's start. An edge outside all frames is at its very start or end."""
+        seconds = self.clock.edge_time(0) + edges * self.clock.frame_seconds
+        seconds[edges <= 0] = 0
+        seconds[edges >= self.frame_count] = self.seconds
+        return seconds.clip(max=self.seconds)
+
+    def milliseconds(self, seconds_in: Floats) -> list[int]:
+        times = np.rint(1000 * (self.start + seconds_in)).astype(int)
         clipped: list[int] = times.clip(self.first_ms, self.last_ms).tolist()
         return clipped
 
@@ -65,8 +70,12 @@ def align(
     start: float,
     seconds: float,
     corrected: FrameSpans | None = None,
+    spectrum: FineSpectrum | None = None,
 ) -> Alignment:
-    """`start` is where the frames begin on the recording's clock, and `seconds` is their audio's length."""
+    """`start` is where the frames begin on the recording's clock, and `seconds` is their audio's length.
+
+    With their `spectrum`, the edges move to its landmarks.
+    """
     words = words_of(model.speller, tokens)
     if not words:
         raise SegtrainError("its transcript has no words; write down what is said")
@@ -83,7 +92,7 @@ def align(
     is_word = [model.speller.is_word(token) for token in tokens]
     verdict = confidence.judge(model, timing, list(itertools.compress(tokens, is_word)), start)
     timeline = _Timeline(model.clock, len(frames), start, seconds)
-    word_times = [timeline.milliseconds(word.edges) for word in timing.words]
+    word_times = _word_times(timing, timeline, corrected if timing.is_corrected else None, spectrum)
 
     timed_words = zip(timing.words, word_times, verdict.word_confidences)
     token_spans = []
@@ -96,6 +105,22 @@ def align(
         token_spans.append(extent.span(token, word_confidence))
         unit_spans += _unit_spans(word.spelling, times, extent, word_confidence)
     return Alignment(token_spans, unit_spans, verdict.confidence, verdict.reason)
+
+
+def _word_times(
+    timing: Timing, timeline: _Timeline, corrected: FrameSpans | None, spectrum: FineSpectrum | None
+) -> list[list[int]]:
+    """Each word's edges, in milliseconds."""
+    shortest_pauses = np.full(len(timing.words) - 1, Edges.SHORTEST_PAUSE_SECONDS)
+    if corrected:  # The user knows where the pauses are.
+        has_pause = corrected.starts[1:] > corrected.stops[:-1]
+        shortest_pauses[has_pause] = timeline.clock.frame_seconds
+    times = [timeline.seconds_in(word.edges) for word in timing.words]
+    close_gaps(times, shortest_pauses)
+    if spectrum:
+        times = landmarks.snap(times, spectrum, timeline.seconds, moves_words=not corrected)
+        close_gaps(times, shortest_pauses)
+    return list(map(timeline.milliseconds, times))
 
 
 def _token_extents(word_times: list[list[int]], is_word: list[bool], timeline: _Timeline) -> list[_Extent]:

@@ -1,6 +1,7 @@
-"""The third and fourth steps of word timing: edges from the posteriors, and the refiners that move them."""
+"""Edges from the posteriors, and the refiners that move them."""
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -101,3 +102,14 @@ def _fading_frames(word: Energy, pause: Energy) -> int:
 
 REFINERS: list[Refiner] = [subtract_lag, follow_fade]
 """In the order in which they run."""
+
+
+def close_gaps(words: Sequence[Floats], shortest_pauses: Floats) -> None:
+    """Neighbours with less than a pause between them meet in the middle, in place. All times are in one unit."""
+    for (earlier, later), shortest in zip(itertools.pairwise(words), shortest_pauses):
+        if later[0] - earlier[-1] < shortest:
+            middle = (earlier[-1] + later[0]) / 2
+            # Where they overlapped, their inner edges give way.
+            earlier.clip(max=middle, out=earlier)
+            later.clip(min=middle, out=later)
+            earlier[-1] = later[0] = middle

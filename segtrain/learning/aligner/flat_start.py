@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -29,7 +30,10 @@ class Gaussians:
         return cls(weights.T.float().contiguous())
 
     def emissions(self, frames: Tensor, acoustic_scale: float) -> Emissions:
-        return emissions(sufficient_statistics(frames) @ self.weights, acoustic_scale)
+        return emissions(self.statistics(frames) @ self.weights, acoustic_scale)
+
+    def statistics(self, frames: Tensor) -> Tensor:
+        return sufficient_statistics(frames, size=len(self.weights) // 2)
 
 
 class FlatStartResult(NamedTuple):
@@ -42,6 +46,20 @@ class FlatStartResult(NamedTuple):
         occupancies, _, _ = _split(statistics)
         smoothed = occupancies.squeeze(1) + 1
         return cls(estimate(statistics), (smoothed / smoothed.sum()).float())
+
+
+def gaussian_size(front_end: FrontEnd) -> int:
+    """How many of a frame's columns the Gaussians model."""
+    return front_end.own_size + min(front_end.projected_size, FlatStart.PROJECTED_COLUMNS)
+
+
+def last_scale(front_end: FrontEnd) -> float:
+    return FlatStart.PROJECTED_LAST_SCALE if front_end.projected_size else FlatStart.LAST_SCALE
+
+
+def rising_scales(front_end: FrontEnd, rounds: int) -> list[float]:
+    scales: list[float] = np.geomspace(FlatStart.FIRST_SCALE, last_scale(front_end), rounds).tolist()
+    return scales
 
 
 def flat_start(
@@ -61,7 +79,7 @@ def flat_start(
     statistics = torch.zeros(class_count, 1 + 2 * feature_count, dtype=torch.float64)
     for batch in batches():
         for padded_frames, length in zip(batch.frames, batch.lengths.tolist()):
-            statistics[PAUSE] += quiet_statistics(padded_frames[:length], front_end)
+            statistics[PAUSE] += quiet_statistics(padded_frames[:length], front_end, feature_count)
     gaussians = estimate(group.all_reduce(statistics))
     flat = Gaussians.of(first_means, torch.ones_like(first_means))
     gaussians.weights[:, FIRST_UNIT_CLASS:] = flat.weights[:, FIRST_UNIT_CLASS:]
@@ -70,23 +88,24 @@ def flat_start(
         statistics.zero_()
         for batch in batches():
             posteriors = class_targets(gaussians.emissions(batch.frames, acoustic_scale), batch, triton=True)
-            statistics += posteriors.flatten(0, 1).T @ sufficient_statistics(batch.frames).flatten(0, 1)
+            statistics += posteriors.flatten(0, 1).T @ gaussians.statistics(batch.frames).flatten(0, 1)
         gaussians = estimate(group.all_reduce(statistics))
         progress.advance()
     return FlatStartResult.of(statistics)
 
 
-def quiet_statistics(frames: Tensor, front_end: FrontEnd) -> Tensor:
+def quiet_statistics(frames: Tensor, front_end: FrontEnd, size: int) -> Tensor:
     """The summed statistics of an utterance's quietest frames."""
     count = max(1, int(FlatStart.QUIET_SHARE * len(frames)))
     by_energy = front_end.energy(frames).argsort(stable=True)
-    return sufficient_statistics(frames[by_energy[:count]]).sum(dim=0)
+    return sufficient_statistics(frames[by_energy[:count]], size).sum(dim=0)
 
 
-def sufficient_statistics(frames: Tensor) -> Tensor:
-    """From [..., features] to a one, the features and their squares, side by side."""
+def sufficient_statistics(frames: Tensor, size: int) -> Tensor:
+    """From [..., features] to a one, the first `size` features and their squares, side by side."""
     ones = frames.new_ones(*frames.shape[:-1], 1)
-    return torch.cat([ones, frames, frames.square()], dim=-1)
+    features = frames[..., :size]
+    return torch.cat([ones, features, features.square()], dim=-1)
 
 
 def _split(statistics: Tensor) -> tuple[Tensor, ...]:

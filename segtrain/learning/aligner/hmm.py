@@ -7,6 +7,7 @@ start or an aside becomes one stretch, and the words around it stay together.
 
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -118,6 +119,17 @@ def banded_hmm(model: AlignerModel, words: Sequence[Word], diagonal: Floats, may
     return hmm
 
 
+def held_near(hmm: Hmm, spans: FrameSpans, slack: int) -> Hmm:
+    """A copy whose words' edges stay within `slack` frames of these, and within the windows that it has."""
+    opens, closes = _windows(hmm, spans, slack)
+    graph = replace(
+        hmm.graph,
+        opens=np.maximum(opens, hmm.graph.opens).astype(np.int32),
+        closes=np.minimum(closes, hmm.graph.closes).astype(np.int32),
+    )
+    return replace(hmm, graph=graph)
+
+
 def word_spans(hmm: Hmm, path: NDArray[np.int32]) -> FrameSpans:
     """From the state on each frame to each word's frames. A word that the path skips is not found."""
     word_count = len(hmm.first_states)
@@ -151,13 +163,16 @@ def _hold_to(corrected: FrameSpans, hmm: Hmm, words: Sequence[Word], states_per_
     """Opens each state only on its word's or its gap's corrected frames. A word too short for its states gets more."""
     required = np.array([frames_required([word], states_per_unit) for word in words])
     slack = Topology.CORRECTED_SLACK_FRAMES + np.maximum(0, required - corrected.lengths)
-    word_opens = corrected.starts - slack
-    word_closes = corrected.stops + slack
-    gap_opens = np.r_[0, corrected.stops - slack]
-    gap_closes = np.r_[corrected.starts + slack, ALWAYS]
+    hmm.graph.opens[:], hmm.graph.closes[:] = _windows(hmm, corrected, slack)
 
-    in_gap = hmm.is_gap
-    hmm.graph.opens[~in_gap] = word_opens[hmm.word[~in_gap]]
-    hmm.graph.closes[~in_gap] = word_closes[hmm.word[~in_gap]]
-    hmm.graph.opens[in_gap] = gap_opens[hmm.word[in_gap]]
-    hmm.graph.closes[in_gap] = gap_closes[hmm.word[in_gap]]
+
+def _windows(hmm: Hmm, spans: FrameSpans, slack: Integers | int) -> tuple[Integers, Integers]:
+    """When each state opens and closes, if the words' edges lie within `slack` frames of those of `spans`."""
+    # The last gap has the number of a word that does not exist.
+    word_opens = np.r_[spans.starts - slack, 0]
+    word_closes = np.r_[spans.stops + slack, 0]
+    gap_opens = np.r_[0, spans.stops - slack]
+    gap_closes = np.r_[spans.starts + slack, ALWAYS]
+    opens = np.where(hmm.is_gap, gap_opens[hmm.word], word_opens[hmm.word])
+    closes = np.where(hmm.is_gap, gap_closes[hmm.word], word_closes[hmm.word])
+    return opens, closes

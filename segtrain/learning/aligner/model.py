@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from segtrain.core.arrays import Integers, NamedArrays
+from segtrain.learning.aligner.contexts import ContextGaussians
 from segtrain.learning.model import Model
 
 PAUSE = 0
@@ -28,6 +29,8 @@ class AlignerModel(Model):
     """The mean log-likelihood ratio of an ordinary utterance of its training data."""
     ties: Integers | None = None
     """[units, states]: the class of each state, where states share classes. It is stored among the weights."""
+    context_gaussians: ContextGaussians | None = None
+    """For the second pass. They are stored among the weights. A model of very little speech has none."""
 
     stored_fields: ClassVar[Mapping[str, str]] = {
         "states": "states_per_unit",
@@ -62,10 +65,14 @@ class AlignerModel(Model):
         weights = super().weights()
         if self.ties is not None:
             weights[_TIES] = self.ties
+        if self.context_gaussians:
+            weights |= self.context_gaussians.arrays()
         return weights
 
     def load_weights(self, weights: NamedArrays) -> None:
+        weights = dict(weights)
         if _TIES in weights:
-            self.ties = weights[_TIES]
+            self.ties = weights.pop(_TIES)
             self.network = self.new_network()
-        super().load_weights({name: array for name, array in weights.items() if name != _TIES})
+        self.context_gaussians = ContextGaussians.taken_from(weights, self.alphabet, self.states_per_unit)
+        super().load_weights(weights)

@@ -1,7 +1,7 @@
 """Trains the hybrid network: a cross-entropy on each frame, against the HMM's posteriors as soft targets.
 
 The Gaussians of the flat start give those posteriors at first, and later the network's own scores do. Then the
-gradient is that of the CTC loss over the transcript's HMM.
+gradient is that of the CTC loss over the transcript's HMM. With a pretrained encoder, the Gaussians stay.
 """
 
 import math
@@ -15,14 +15,21 @@ from torch import Tensor
 from segtrain.core.arrays import Integers
 from segtrain.core.ctc import backend
 from segtrain.core.ctc.graph import Graph, GraphBatch
-from segtrain.learning.aligner import confidence, hmm, timing
-from segtrain.learning.aligner.flat_start import FlatStartResult, Gaussians, flat_start
+from segtrain.learning.aligner import confidence, hmm, rescoring, timing
+from segtrain.learning.aligner.flat_start import (
+    FlatStartResult,
+    Gaussians,
+    flat_start,
+    gaussian_size,
+    last_scale,
+    rising_scales,
+)
 from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, AlignerModel
-from segtrain.learning.aligner.parameters import FlatStart, Hybrid
+from segtrain.learning.aligner.parameters import Contexts, FlatStart, Hybrid
 from segtrain.learning.aligner.posteriors import HmmBatch, class_targets
 from segtrain.learning.aligner.scores import emissions
 from segtrain.learning.training import augmentation
-from segtrain.learning.training.examples import Example, padded, split_into_batches
+from segtrain.learning.training.examples import Example, Examples, padded, split_into_batches
 from segtrain.learning.training.objective import Batch, CtcObjective, Forward
 
 # The names under which checkpoints hold the objective's state.
@@ -40,14 +47,29 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
     needs_flat_start = True
     flat_start_result: FlatStartResult | None = None
     """Where tying the states has taken a flat start already."""
+    is_final = False
+    """Whether its model times the words, and not only cuts long recordings."""
     logit_copies = 6
 
     def begin(self) -> None:
-        if not self.needs_flat_start:
+        if self.needs_flat_start:
+            gaussians, prior = self.flat_start_result or self._flat_start()
+            self.model.network.prior.copy_(prior)
+        elif self._keeps_its_targets:
+            fitted = rescoring.fit_context_gaussians(self.model, self._sample(FlatStart.SECONDS))
+            gaussians = Gaussians(fitted.class_weights)
+        else:
             return
-        gaussians, prior = self.flat_start_result or self._flat_start()
         self.state[_GAUSSIANS] = gaussians.weights.to(self.model.device)
-        self.model.network.prior.copy_(prior)
+
+    @property
+    def _keeps_its_targets(self) -> bool:
+        """A pretrained encoder's frames know their neighbours so well that a network's own targets would drift."""
+        return self.model.front_end.projected_size > 0
+
+    def _sample(self, seconds: float) -> Examples:
+        random = np.random.default_rng(self.settings.train.seed)
+        return self.examples.sample(self.model.clock.frames_in(seconds), random)
 
     def _flat_start(self) -> FlatStartResult:
         random = np.random.default_rng(self.settings.train.seed)
@@ -63,10 +85,10 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
                 yield HmmBatch(frames, torch.from_numpy(examples.frame_counts), graphs)
 
         front_end = self.model.front_end
-        means = torch.zeros(self.model.class_count, front_end.size)
-        scales = np.geomspace(FlatStart.FIRST_SCALE, FlatStart.LAST_SCALE, self.settings.aligner.flat_start_rounds)
+        means = torch.zeros(self.model.class_count, gaussian_size(front_end))
+        scales = rising_scales(front_end, self.settings.aligner.flat_start_rounds)
         self.progress.start("Flat start", len(scales))
-        return flat_start(batches, front_end, means, scales.tolist(), self.group, self.progress)
+        return flat_start(batches, front_end, means, scales, self.group, self.progress)
 
     def _flat_start_graph(self, example: Example) -> Graph:
         return hmm.flat_start_hmm(self.model, example.tokens, example.corrected).graph
@@ -103,10 +125,10 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
     def _follows_gaussians(self, share_done: float) -> bool:
         share = Hybrid.GAUSSIAN_EPOCHS / self.settings.train.epochs
         share = min(max(share, Hybrid.LEAST_GAUSSIAN_SHARE), Hybrid.MOST_GAUSSIAN_SHARE)
-        return _GAUSSIANS in self.state and share_done < share
+        return _GAUSSIANS in self.state and (share_done < share or self._keeps_its_targets)
 
     def _gaussian_targets(self, batch: AlignerBatch) -> Tensor:
-        scores = Gaussians(self.state[_GAUSSIANS]).emissions(batch.clean.frames, FlatStart.LAST_SCALE)
+        scores = Gaussians(self.state[_GAUSSIANS]).emissions(batch.clean.frames, last_scale(self.model.front_end))
         return class_targets(scores, batch.clean, self.settings.train.triton)
 
     def _network_targets(self, log_probs: Tensor, batch: AlignerBatch) -> Tensor:
@@ -137,7 +159,9 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         return backend.posteriors(scores, batch.clean.lengths, batch.clean.graphs, triton=triton)
 
     def finish(self) -> None:
-        random = np.random.default_rng(self.settings.train.seed)
-        sample = self.examples.sample(self.model.clock.frames_in(Hybrid.CALIBRATION_SECONDS), random)
+        sample = self._sample(Hybrid.CALIBRATION_SECONDS)
         mean_llrs = [timing.mean_llr(self.model, example.frames, example.tokens) for example in sample]
         self.model.typical_llr = confidence.typical_llr(mean_llrs)
+        has_enough = self.examples.frame_counts.sum() >= self.model.clock.frames_in(Contexts.LEAST_SECONDS)
+        if self.is_final and has_enough:
+            self.model.context_gaussians = rescoring.fit_context_gaussians(self.model, self._sample(Contexts.SECONDS))

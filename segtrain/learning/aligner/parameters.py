@@ -4,6 +4,8 @@ LLR is the log-likelihood ratio of a class on a frame, against speech in general
 that the right transcript reaches on its training data, and thresholds are shares of it. A unit is a letter or a phone.
 """
 
+from typing import NamedTuple
+
 
 class Topology:
     """Fast speech and silent letters need few states and cheap skips. In slow speech, those let words shrink."""
@@ -37,6 +39,9 @@ class FlatStart:
     # Acoustic scales. Frames are far from independent, and a low scale keeps early guesses open.
     FIRST_SCALE = 0.02
     LAST_SCALE = 0.2
+    # With a pretrained encoder, the Gaussians also take its strongest columns, and so need a lower scale.
+    PROJECTED_COLUMNS = 39
+    PROJECTED_LAST_SCALE = 0.12
     QUIET_SHARE = 0.1  # Of each utterance's frames, which the pause starts from.
     PRIOR_FRAMES = 5  # Of a standard normal, added to each state.
     VARIANCE_SMOOTHING_FRAMES = 20  # Of the mean variance.
@@ -69,7 +74,21 @@ class Hybrid:
     ENOUGH_LEXICON_PERCENT = 50
 
 
+class Contexts:
+    """The second pass, with a Gaussian for each state of a unit beside its neighbour."""
+
+    SECONDS = 20 * 60  # They are fitted on this much,
+    LEAST_SECONDS = 2 * 60  # and not at all on less.
+    LEAST_WORDS = 5  # Different ones, that have the pair.
+    MOST = 1_000
+    CLASS_FRAMES = 30  # Of the state's class, added to each context's own.
+    TEMPERATURE = 0.5  # Brings the Gaussians' log-likelihoods to about the network's scale.
+    GAUSSIAN_SHARE = 0.5
+    SLACK_SECONDS = 0.08  # By which a word may grow at each end.
+
+
 class Edges:
+    SHORTEST_PAUSE_SECONDS = 0.05  # Neighbours with less between them share an edge.
     # Sounds decay more slowly than they begin, so a change is heard late: this much on speech with exact times.
     LAG_SECONDS = 0.005
     LONGEST_FADE_SECONDS = 0.1
@@ -78,6 +97,46 @@ class Edges:
     # Shares of the drop in log energy from the peak to the floor.
     STILL_LOUD_SHARE = 0.35
     RIPPLE_SHARE = 0.1
+
+
+class PauseEdge(NamedTuple):
+    """The evidence for an edge at a pause. A step is loud if it passes both levels."""
+
+    spread_seconds: float
+    slope_power: float
+    loudness_weight: float
+    below_peak_db: float
+    above_floor_db: float
+
+
+class Landmarks:
+    """Moving edges in the fine spectrum. Wider priors do harm."""
+
+    STRETCH_SECONDS = 30  # Of a long recording, whose edges share a peak and a floor.
+    MARGIN_SECONDS = 1
+    PEAK_PERCENTILE = 99
+    FLOOR_PERCENTILE = 5
+    DIGITAL_SILENCE_DB = 90  # Below the loudest step. It says nothing about the floor.
+    RANGE_DB = 50  # What changes further below the peak is not heard.
+    REACH_SPREADS = 5
+    SHORTEST_UNIT_SECONDS = 0.005
+
+    JOIN_SHIFT_SECONDS = 0.002
+    JOIN_SPREAD_SECONDS = 0.012
+    JOIN_POWER = 2.5
+    CHANGE_SECONDS = 0.01  # On each side of a candidate.
+    SOUND_SECONDS = 0.03  # On each side of the old edge, for the direction of the change.
+    DIRECTED_SHARE = 0.75
+    LEVEL_WEIGHT = 0.5  # Of a change in level, beside one in the spectrum's shape.
+    LEAST_CHANGE_DB = 0.9
+
+    LEVEL_SECONDS = 0.0125  # Longer than a pitch period. An odd number of steps.
+    RISE_SECONDS = 0.02
+    LEAST_SLOPE_DB = 0.4
+    SOFTNESS_DB = 6
+    START = PauseEdge(spread_seconds=0.015, slope_power=2, loudness_weight=0.3, below_peak_db=40, above_floor_db=6)
+    # A word fades more slowly than it begins, so its end has no sharp landmark.
+    END = PauseEdge(spread_seconds=0.02, slope_power=1, loudness_weight=0.1, below_peak_db=45, above_floor_db=0)
 
 
 class Confidence:

@@ -151,6 +151,7 @@ class AlignerPhases:
 
     def _complete_main_objective(self, objective: AlignerObjective) -> None:
         self._job.warn_if_little_speech(objective.examples, Hybrid.ENOUGH_MINUTES)
+        objective.is_final = True
         if self._initial:
             objective.needs_flat_start = not self._knows_most_units(self._initial)
         if self._speller.lexicon:

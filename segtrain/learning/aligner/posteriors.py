@@ -50,7 +50,7 @@ def state_posteriors(
 ) -> StatePosteriors | None:
     """For each word's likeliest variant. Corrections that leave no path are given up. None if frames are too few."""
     hmm = decoding_hmm(model, words, corrected)
-    probabilities = _forward_backward(scores, hmm)
+    probabilities = forward_backward(scores, hmm)
     if probabilities is None:
         return state_posteriors(model, scores, words, None) if corrected else None
     if all(len(word) == 1 for word in words):
@@ -59,14 +59,15 @@ def state_posteriors(
     peaks = probabilities.max(axis=0)
     likeliest = [word[peaks[first_states].argmax()] for word, first_states in zip(words, hmm.first_states)]
     hmm = decoding_hmm(model, [[spelling] for spelling in likeliest], corrected)
-    probabilities = _forward_backward(scores, hmm)
+    probabilities = forward_backward(scores, hmm)
     if probabilities is None:
         shortest = [[min(word, key=len)] for word in words]
         return state_posteriors(model, scores, shortest, corrected)
     return StatePosteriors(hmm, likeliest, probabilities, bool(corrected))
 
 
-def _forward_backward(scores: Tensor, hmm: Hmm) -> NDArray[np.float32] | None:
+def forward_backward(scores: Tensor, hmm: Hmm) -> NDArray[np.float32] | None:
+    """[time, states], or None if there is no path."""
     lengths = torch.tensor([len(scores)])
     total, (padded,) = cpu_graph.forward_backward(scores[None], lengths, GraphBatch.of([hmm.graph]), by_state=True)
     if not total.isfinite():

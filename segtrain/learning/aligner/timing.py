@@ -1,4 +1,4 @@
-"""Times the words and letters of one utterance, in frames: scores, posteriors, edges and refiners, in turn."""
+"""Times the words and letters of one utterance, in frames: scores, two passes, edges and refiners, in turn."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from torch import Tensor
 from segtrain.core.arrays import Frames
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Spelling
-from segtrain.learning.aligner import boundaries, scores
+from segtrain.learning.aligner import boundaries, rescoring, scores
 from segtrain.learning.aligner.boundaries import WordEdges
 from segtrain.learning.aligner.hmm import Word, words_of
 from segtrain.learning.aligner.model import PAUSE, AlignerModel
@@ -47,6 +47,8 @@ class Timing:
     mean_llr: float
     untranscribed: NDArray[np.float32]
     """For each frame, the probability that it is speech that no word explains."""
+    is_corrected: bool = False
+    """Whether the words were held to the user's corrections."""
 
 
 def time_words(
@@ -57,7 +59,7 @@ def time_words(
     posteriors = state_posteriors(model, scores.decoding_scores(model, llrs), words, corrected)
     if posteriors is None:
         return None
-    edges = boundaries.median_edges(posteriors, model.states_per_unit)
+    edges = boundaries.median_edges(rescoring.rescored(model, frames, llrs, posteriors), model.states_per_unit)
     context = boundaries.Context(model.front_end.energy(frames), model.clock, posteriors.is_corrected)
     for refine in boundaries.REFINERS:
         refine(edges, context)
@@ -87,4 +89,5 @@ def _with_llrs(model: AlignerModel, edges: list[WordEdges], posteriors: StatePos
     ]
     gap_posteriors = probabilities[:, hmm.is_gap].sum(axis=1)
     untranscribed = np.where(scores.sounds_like_speech(llrs).numpy(), gap_posteriors, 0)
-    return Timing(words, float(summed_llrs.sum() / max(occupancies.sum(), _LEAST_FRAMES)), untranscribed)
+    overall_llr = float(summed_llrs.sum() / max(occupancies.sum(), _LEAST_FRAMES))
+    return Timing(words, overall_llr, untranscribed, posteriors.is_corrected)

@@ -49,17 +49,17 @@ class StateTying:
         front_end = self._untied.front_end
         sample = self._examples.sample(front_end.clock.frames_in(FlatStart.SECONDS), self._random)
         batches = self._batches(sample)
-        rounds = self._untied.settings.aligner.flat_start_rounds
-        scales = np.geomspace(FlatStart.FIRST_SCALE, FlatStart.LAST_SCALE, rounds).tolist()
+        scales = flat_start.rising_scales(front_end, self._untied.settings.aligner.flat_start_rounds)
         self._progress.start("Flat start", len(scales))
 
         # At first, all states share one class. Without statistics, its Gaussian is the standard normal.
         classes = torch.full((self._untied.class_count,), FIRST_UNIT_CLASS)
         classes[PAUSE] = PAUSE
-        statistics = torch.zeros(FIRST_UNIT_CLASS + 1, 1 + 2 * front_end.size, dtype=torch.float64)
+        size = flat_start.gaussian_size(front_end)
+        statistics = torch.zeros(FIRST_UNIT_CLASS + 1, 1 + 2 * size, dtype=torch.float64)
         for batch in batches:
             for example in batch.examples:
-                statistics[PAUSE] += flat_start.quiet_statistics(torch.tensor(example.frames), front_end)
+                statistics[PAUSE] += flat_start.quiet_statistics(torch.tensor(example.frames), front_end, size)
         self._group.all_reduce(statistics)
 
         for number, scale in enumerate(scales, 1):
@@ -152,7 +152,7 @@ def _add_sums(sums: Tensor, batch: _Batch, classes: Tensor, scorer: _Scorer) -> 
 def _gaussian_scorer(gaussians: Gaussians, acoustic_scale: float) -> _Scorer:
     def scorer(frames: Frames) -> tuple[Emissions, Tensor]:
         values = torch.tensor(frames)
-        return gaussians.emissions(values, acoustic_scale), flat_start.sufficient_statistics(values)
+        return gaussians.emissions(values, acoustic_scale), gaussians.statistics(values)
 
     return scorer
 

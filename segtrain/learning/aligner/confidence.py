@@ -1,7 +1,7 @@
 """The last step of word timing: how far to trust an alignment, and why not.
 
 The measure is the mean log-likelihood ratio: how much likelier the transcript's letters are on their frames than
-speech in general, as a share of what the model found typical in its training data.
+speech in general, as a share of what the model found typical in its training data, or of less in unclear audio.
 """
 
 import math
@@ -47,16 +47,22 @@ def judge(model: AlignerModel, timing: Timing, tokens: Sequence[str], start: flo
     return Verdict(checks.word_confidences, round(confidence, 3), "; ".join(reasons))
 
 
-def _confidence(model: AlignerModel, mean_llr: float, poor_share: float) -> float:
-    """A logistic curve that passes 0.5 at that share of the typical LLR."""
-    margin = mean_llr / model.typical_llr - poor_share
+def _expected_llr(model: AlignerModel, timing: Timing) -> float:
+    """Of a right transcript on this audio."""
+    least = Confidence.LEAST_EXPECTED_SHARE * model.typical_llr
+    return min(max(Confidence.LLR_PER_CLARITY * timing.clarity, least), model.typical_llr)
+
+
+def _confidence(share: float, poor_share: float) -> float:
+    """A logistic curve that passes 0.5 at the poor share."""
+    margin = share - poor_share
     return 0.5 + 0.5 * math.tanh(Confidence.STEEPNESS / 2 * margin)
 
 
 def _word_confidence(model: AlignerModel, word: TimedWord) -> float:
     if word.is_estimated or not word.is_placed:
         return 0.0
-    return round(_confidence(model, word.mean_llr, Confidence.POOR_WORD_SHARE), 3)
+    return round(_confidence(word.mean_llr / model.typical_llr, Confidence.POOR_WORD_SHARE), 3)
 
 
 class _Checks:
@@ -75,7 +81,8 @@ class _Checks:
         # A wrong transcript can score fairly well by picking out the sounds that suit it, and leaving the rest.
         speech_seconds = self._seconds.sum() + timing.untranscribed.sum() * self._frame_seconds
         explained_share = self._seconds.sum() / max(self._frame_seconds, speech_seconds)
-        self.confidence = _confidence(model, timing.mean_llr * explained_share, Confidence.POOR_UTTERANCE_SHARE)
+        reached_share = timing.mean_llr / _expected_llr(model, timing)
+        self.confidence = _confidence(reached_share * explained_share, Confidence.POOR_UTTERANCE_SHARE)
         self.word_confidences = [_word_confidence(model, word) for word in timing.words]
 
     def _time(self, edge: float) -> float:

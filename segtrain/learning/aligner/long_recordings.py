@@ -1,5 +1,6 @@
 """Times a long recording: finds anchors, cuts it into pieces between them, and times each like any utterance."""
 
+import statistics
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,16 +24,18 @@ def time_long_recording(model: AlignerModel, frames: Frames, words: Sequence[Wor
     energy = model.front_end.energy(frames)
     untranscribed = (energy > np.median(energy)).astype(np.float32)
     timed_words: list[TimedWord] = []
-    piece_llr_of_each_word = []
+    piece_of_each_word: list[Timing] = []
     for piece in cut_into_pieces(model, frames, words):
         timing = _time_piece(model, frames, piece, words[piece.words])
         for word in timing.words:
             word.edges += piece.frames.start
             word.is_placed = piece.is_anchored and word.is_placed
             timed_words.append(word)
-            piece_llr_of_each_word.append(timing.mean_llr)
+            piece_of_each_word.append(timing)
         untranscribed[piece.frames] = timing.untranscribed
-    return Timing(timed_words, float(np.mean(piece_llr_of_each_word)), untranscribed)
+    mean_llr = statistics.fmean(timing.mean_llr for timing in piece_of_each_word)
+    clarity = statistics.fmean(timing.clarity for timing in piece_of_each_word)
+    return Timing(timed_words, mean_llr, clarity, untranscribed)
 
 
 def _time_piece(model: AlignerModel, frames: Frames, piece: Piece, words: Sequence[Word]) -> Timing:
@@ -51,4 +54,4 @@ def _spread_evenly(words: Sequence[Word], frame_count: int) -> Timing:
         edges = np.arange(first_unit, first_unit + len(spelling) + 1) * frame_count / unit_count
         timed_words.append(TimedWord(spelling, edges, mean_llr=0, is_estimated=False, is_placed=False))
         first_unit += len(spelling)
-    return Timing(timed_words, mean_llr=0, untranscribed=np.zeros(frame_count, np.float32))
+    return Timing(timed_words, mean_llr=0, clarity=0, untranscribed=np.zeros(frame_count, np.float32))

@@ -84,7 +84,7 @@ class Contexts:
     CLASS_FRAMES = 30  # Of the state's class, added to each context's own.
     TEMPERATURE = 0.5  # Brings the Gaussians' log-likelihoods to about the network's scale.
     GAUSSIAN_SHARE = 0.5
-    SLACK_SECONDS = 0.08  # By which a word may grow at each end.
+    SLACK_SECONDS = 0.3  # By which a word may grow at each end.
 
 
 class Edges:
@@ -141,7 +141,10 @@ class Landmarks:
 
 class Confidence:
     LEAST_TYPICAL_LLR = 0.05
-    POOR_UTTERANCE_SHARE = 0.62
+    # In noise, no transcript scores well. So an utterance is held to what its clarity allows, if that is less.
+    LLR_PER_CLARITY = 1.15  # What a right transcript reaches.
+    LEAST_EXPECTED_SHARE = 0.5
+    POOR_UTTERANCE_SHARE = 0.65  # Of what is expected.
     POOR_WORD_SHARE = 0.31  # A single word's LLR scatters more than an utterance's, so its bar is lower.
     STEEPNESS = 6  # Of the logistic curve from a share to a confidence.
     RUN_WORDS = 12

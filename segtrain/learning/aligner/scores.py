@@ -32,6 +32,12 @@ def frame_llrs(model: AlignerModel, frames: Frames) -> Tensor:
     return llrs
 
 
+def expected_llrs(model: AlignerModel, llrs: Tensor) -> Tensor:
+    """[time]: under the network's own posteriors. This is their divergence from the prior, which noise lowers."""
+    posteriors = (llrs + model.log_prior()).softmax(dim=1)
+    return (posteriors * llrs).sum(dim=1)
+
+
 def sounds_like_speech(llrs: Tensor) -> Tensor:
     return llrs[:, PAUSE] < 0
 

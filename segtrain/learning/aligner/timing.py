@@ -45,6 +45,8 @@ class TimedWord:
 class Timing:
     words: list[TimedWord]
     mean_llr: float
+    clarity: float
+    """The mean LLR that the network itself expects on the words' frames, whatever the transcript."""
     untranscribed: NDArray[np.float32]
     """For each frame, the probability that it is speech that no word explains."""
     is_corrected: bool = False
@@ -89,5 +91,6 @@ def _with_llrs(model: AlignerModel, edges: list[WordEdges], posteriors: StatePos
     ]
     gap_posteriors = probabilities[:, hmm.is_gap].sum(axis=1)
     untranscribed = np.where(scores.sounds_like_speech(llrs).numpy(), gap_posteriors, 0)
-    overall_llr = float(summed_llrs.sum() / max(occupancies.sum(), _LEAST_FRAMES))
-    return Timing(words, overall_llr, untranscribed, posteriors.is_corrected)
+    known_frames = max(occupancies.sum(), _LEAST_FRAMES)
+    clarity = scores.expected_llrs(model, llrs).numpy() @ probabilities @ is_known / known_frames
+    return Timing(words, float(summed_llrs.sum() / known_frames), float(clarity), untranscribed, posteriors.is_corrected)

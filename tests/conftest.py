@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -8,6 +9,16 @@ from tests.helpers import CORPUS, QUICK, run, write_wave
 
 settings.register_profile("seeded", derandomize=True, max_examples=80, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# The workers inherit this. Threads that spin while they wait would take the other worker's core.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """One worker takes all that needs the demo, and each other file stays whole, so that no fixture is made twice."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("demo" if "demo" in item.fixturenames else item.path.stem))
 
 
 def pytest_runtest_setup(item):

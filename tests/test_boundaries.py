@@ -142,8 +142,29 @@ def test_a_mumbled_join_is_shared_by_its_words_and_is_no_aside():
 
 def test_a_pause_accepts_a_short_sound_that_the_transcript_lacks():
     click = {state("z", 0): SURE / 3, state("a", 2): -SURE / 2, state("b", 0): -SURE / 2}
-    script = Script().pause(20).say("a").hear(2, click).say("b").pause(20)
-    assert script.times("a b") == near(ms(20), ms(32), ms(34), ms(46), within=2)
+    script = Script().pause(20).say("a").hear(6, click).say("b").pause(20)
+    assert script.times("a b") == near(ms(20), ms(32), ms(38), ms(50), within=2)
+
+
+def test_a_gap_too_short_for_a_pause_is_shared():
+    assert Script().pause(20).say("a").pause(4).say("b").pause(20).times("a b") == near(ms(20), ms(34), ms(34), ms(48))
+
+
+def test_a_short_pause_that_the_user_marked_stays():
+    script = Script().pause(20).say("a").pause(4).say("b").pause(20)
+    corrected = FrameSpans(starts=np.array([20, 36]), stops=np.array([32, 48]))
+    assert script.times("a b", corrected=corrected) == near(ms(20), ms(32), ms(36), ms(48))
+
+
+def test_a_weak_match_is_doubted_only_if_the_audio_is_clear():
+    def status(rival):
+        script = Script().pause(20)
+        for number in range(STATES):
+            script.hear(8, {PAUSE: -SURE, state("a", number): 1.8, state("z", number): rival}, others=0)
+        script.model.typical_llr = 4
+        return script.pause(20).align("a").status
+
+    assert (status(rival=0), status(rival=8)) == ("ok", "doubtful")
 
 
 def test_what_may_be_a_pause_or_a_letter_goes_to_the_pause():
@@ -154,7 +175,7 @@ def test_what_may_be_a_pause_or_a_letter_goes_to_the_pause():
 def test_a_weak_hint_of_a_pause_does_not_part_two_words():
     hint = {PAUSE: SURE + 2, state("a", 2): SURE, state("b", 0): SURE}
     first, second = Script().pause(20).say("a").hear(1, hint).say("b").pause(20).align("a b").words
-    assert second.start - first.end < 0.002
+    assert second.start == first.end
 
 
 def test_corrected_edges_hold_within_a_frame_and_no_fade_is_followed():

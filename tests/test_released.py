@@ -1,7 +1,9 @@
 """Each folder in released/ was written in one format version, from two of the demo's utterances. None ever changes."""
 
+import itertools
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -45,12 +47,27 @@ def assert_same_times(found, expected):
     np.testing.assert_allclose(edges(found), edges(expected), rtol=0, atol=0.0011)
 
 
-def test_a_stored_aligner_gives_the_word_times_that_it_gave(sample):
+def without_false_pauses(words):
+    """Both samples are from before neighbours shared an edge."""
+    words = list(words)
+    for number, (earlier, later) in enumerate(itertools.pairwise(list(words))):
+        if later.start - earlier.end < 0.05:
+            middle = (earlier.end + later.start) / 2
+            words[number : number + 2] = replace(words[number], end=middle), replace(later, start=middle)
+    return words
+
+
+def test_a_stored_aligner_gives_the_word_times_that_it_gave_and_then_moves_them_to_landmarks(sample):
     for folder in (sample / "aligner", *sample.glob("tied")):  # Version 2 brought tied states.
-        model, stored = load_model(folder), ctm(folder / "aligned")
+        stored = ctm(folder / "aligned")
         assert len(stored) == 2
         for name, words in stored.items():
-            assert_same_times(model.align(samples_of(name), text_of(name), RATE).words, words)
+            output = folder / "again" / name
+            run("align", CORPUS / f"{name}.ogg", "--model", folder, "-o", output, "--set=aligner.landmarks=false")
+            (plain,) = ctm(output).values()
+            assert_same_times(plain, without_false_pauses(words))
+            moved = load_model(folder).align(samples_of(name), text_of(name), RATE).words
+            assert 0.002 < np.abs(edges(moved) - edges(plain)).mean() < 0.015
 
 
 def test_a_stored_alignment_reads_as_its_ctm_does(sample):
@@ -66,7 +83,7 @@ def test_an_unfinished_run_ends_with_the_word_times_that_its_release_gave(sample
     run("train", sample / "dataset", "-o", sample / "unfinished", "--resume")
     resumed = ctm(sample / "unfinished/aligned")
     for name, words in ctm(sample / "resumed.ctm").items():
-        assert_same_times(resumed[name], words)
+        assert_same_times(resumed[name], without_false_pauses(words))
 
 
 def test_everything_else_that_is_stored_still_does_its_job(sample):

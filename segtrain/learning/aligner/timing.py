@@ -93,4 +93,6 @@ def _with_llrs(model: AlignerModel, edges: list[WordEdges], posteriors: StatePos
     untranscribed = np.where(scores.sounds_like_speech(llrs).numpy(), gap_posteriors, 0)
     known_frames = max(occupancies.sum(), _LEAST_FRAMES)
     clarity = scores.expected_llrs(model, llrs).numpy() @ probabilities @ is_known / known_frames
-    return Timing(words, float(summed_llrs.sum() / known_frames), float(clarity), untranscribed, posteriors.is_corrected)
+    return Timing(
+        words, float(summed_llrs.sum() / known_frames), float(clarity), untranscribed, posteriors.is_corrected
+    )

@@ -74,3 +74,24 @@ def dataset(corpus):
 def quick_run(dataset):
     run("train", dataset, "-o", dataset.parent / "run", *QUICK)
     return dataset.parent / "run"
+
+
+@pytest.fixture(scope="session")
+def encoders(tmp_path_factory):
+    """A folder for each kind of tiny encoder, and for one `other` Whisper."""
+    from tests import tiny_encoders  # It imports transformers, which takes seconds.
+
+    root = tmp_path_factory.mktemp("encoders")
+    tiny_encoders.save_all(root)
+    return root
+
+
+@pytest.fixture
+def chunks_encoded(monkeypatch):
+    """The length of each chunk that a Whisper is given."""
+    from segtrain.core.pretrained import networks
+
+    lengths = []
+    embed = networks._Whisper.embed
+    monkeypatch.setattr(networks._Whisper, "embed", lambda self, one: lengths.append(len(one)) or embed(self, one))
+    return lengths

@@ -134,7 +134,7 @@ class _Excerpt:
     def starts(self, edges: _Edges) -> Floats:
         """To where the level rises, and comes out of the pause's."""
         rule = Landmarks.START
-        steps, log_weights = _prior(edges.times, rule.spread_seconds)
+        steps, log_weights = _prior(edges.times + Landmarks.START_SHIFT_SECONDS, rule.spread_seconds)
         rows = self._rows(steps)
         log_weights += rule.slope_power * np.log(self._rise[rows].clip(min=0) + Landmarks.LEAST_SLOPE_DB)
         log_weights -= rule.loudness_weight * self._loudness_before(rows, rule.below_peak_db, rule.above_floor_db)

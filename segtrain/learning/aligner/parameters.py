@@ -134,6 +134,7 @@ class Landmarks:
     RISE_SECONDS = 0.02
     LEAST_SLOPE_DB = 0.4
     SOFTNESS_DB = 6
+    START_SHIFT_SECONDS = 0.005  # A frame hears a word coming, so a start after a pause tends to be early.
     START = PauseEdge(spread_seconds=0.015, slope_power=2, loudness_weight=0.3, below_peak_db=40, above_floor_db=6)
     # A word fades more slowly than it begins, so its end has no sharp landmark.
     END = PauseEdge(spread_seconds=0.02, slope_power=1, loudness_weight=0.1, below_peak_db=45, above_floor_db=0)

@@ -37,9 +37,9 @@ def model(aligner):
 def test_the_demo_times_every_word_well(demo):
     scores = json.loads(run("evaluate", REFERENCE, demo / "run/aligned", "--json").stdout)
     assert scores["coverage"] == 100
-    # Just above the 13.8 to 14.0 ms that processors with and without bfloat16 give.
-    assert scores["mean_ms"] < 14.8
-    assert scores["within_20ms"] > 77
+    # Just above the 11.3 ms of a processor without bfloat16; others round differently.
+    assert scores["mean_ms"] < 12.2
+    assert scores["within_20ms"] > 82
     assert scores["within_50ms"] > 96.5
     screen = (demo / "screen.txt").read_text(encoding="utf-8")
     assert f"mean {scores['mean_ms']} ms" in screen

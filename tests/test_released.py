@@ -14,7 +14,7 @@ from segtrain.stages.loading import open_model
 from segtrain.storage import dataset, runs, tensors
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.reader import StoredAlignment
-from tests.helpers import CORPUS, NAMES, RATE, ROOT, ctm, edges, run, samples_of, text_of
+from tests.helpers import CORPUS, NAMES, QUICK, RATE, ROOT, ctm, edges, run, samples_of, text_of
 
 SAMPLES = sorted((ROOT / "tests" / "released").iterdir())
 
@@ -68,6 +68,24 @@ def test_a_stored_aligner_gives_the_word_times_that_it_gave_and_then_moves_them_
             assert_same_times(plain, without_false_pauses(words))
             moved = load_model(folder).align(samples_of(name), text_of(name), RATE).words
             assert 0.002 < np.abs(edges(moved) - edges(plain)).mean() < 0.015
+
+
+@pytest.mark.parametrize("name", ["contexts", "pretrained/aligner"])
+def test_a_stored_aligner_keeps_its_second_pass_and_its_projection(name, tmp_path):
+    folder = SAMPLES[1] / name
+    encoder = ["--pretrained", folder.with_name("encoder")] if folder.parent.name == "pretrained" else []
+    assert open_model(folder).context_gaussians.index.contexts
+    for utterance, words in ctm(folder / "aligned").items():
+        run("align", CORPUS / f"{utterance}.ogg", "--model", folder, "-o", tmp_path / utterance, *encoder)
+        assert_same_times(*ctm(tmp_path / utterance).values(), words)
+
+
+def test_a_stored_dataset_gives_its_encoders_frames_to_a_new_model(tmp_path):
+    folder = SAMPLES[1] / "pretrained"
+    run("train", folder / "dataset", "-o", tmp_path, "--set=model.projection=4", *QUICK)
+    stored, new = (open_model(one).projection for one in (folder / "aligner", tmp_path))
+    assert (new.encoder, new.layer) == (stored.encoder, stored.layer)
+    np.testing.assert_allclose(new.matrix, stored.matrix, rtol=1e-3, atol=1e-3)
 
 
 def test_a_stored_alignment_reads_as_its_ctm_does(sample):

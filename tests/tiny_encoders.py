@@ -8,9 +8,7 @@ from segtrain.base.progress import Progress
 from segtrain.core.pretrained.encoder import Encoder
 from segtrain.core.pretrained.files import locate
 from segtrain.core.pretrained.spool import spooled
-from tests.helpers import (
-    RATE,
-)
+from tests.helpers import RATE
 
 WIDTH = 24
 CPU = torch.device("cpu")

@@ -45,7 +45,7 @@ _SHORTHANDS = {
     "pretrained": _Shorthand(
         "features.pretrained",
         "MODEL",
-        "A pretrained speech encoder: a Hugging Face name or a folder. With --model, only if it has moved.",
+        "A pretrained speech encoder: a Hugging Face name or a folder. A trained model remembers its own.",
     ),
     "lexicon": _Shorthand("text.lexicon", "FILE", "Pronunciations in CMUdict or MFA format; gives a phone tier."),
     "corrected": _Shorthand(

@@ -79,7 +79,7 @@ def test_a_model_keeps_its_revision_and_needs_no_network(offline_cache, encoders
     arguments = "align", corpus / "awb", "--model", tmp_path / "run", "-o", tmp_path / "out"
     run(*arguments)
     shutil.rmtree(offline_cache / "models--a--b" / "snapshots" / ("1" * 40))
-    assert "cannot be reached; unset HF_HUB_OFFLINE, or give --pretrained a folder" in refusal(*arguments)
+    assert "cannot be reached; check the name, unset HF_HUB_OFFLINE, or give --pretrained" in refusal(*arguments)
     run(*arguments, "--pretrained", encoders / "whisper")
 
 

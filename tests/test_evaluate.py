@@ -89,6 +89,19 @@ def test_which_words_pair(reference, hypothesis, expected):
     assert pairs(spans(reference), spans(hypothesis)) == expected
 
 
+def test_pairs_with_other_labels_are_named(tmp_path):
+    screen = run("evaluate", *files(tmp_path, spans("The cat um sat"), spans("the black cat sat"))).stdout
+    assert "Paired with another label: 2 words ('cat' with 'black' in" in screen
+
+
+def test_an_underscore_among_phones_is_a_pause_and_a_schwa_is_not(tmp_path):
+    paths = files(tmp_path, spans("_ b @ _"), spans("b @", start=0.5))
+    found = scores(*paths, "--level", "units")
+    assert (found["coverage"], found["paired"], found["mean_ms"]) == (100, 2, 0)
+    screen = run("evaluate", *paths, "--level", "units")
+    assert "2 of them left out as pauses (_)" in screen.output
+
+
 def test_bare_punctuation_is_left_out_and_named(tmp_path):
     paths = files(tmp_path, spans("один ! два"), spans("odin dva"))
     assert scores(*paths)["coverage"] == 100

@@ -118,7 +118,7 @@ def test_one_dataset_serves_every_preset_without_the_encoder_or_the_audio(result
     np.testing.assert_allclose(stored.layer_frames(2, 4), third, atol=0.1)
 
     arguments = "transcribe", CORPUS / f"{FIRST}.ogg", "--model", tmp_path / "recognizer", "-o", tmp_path / "text"
-    assert "there is no such folder; give --pretrained" in refusal(*arguments)
+    assert "has gone; give its new place with --pretrained" in refusal(*arguments)
     assert "files differ from those that the model was" in refusal(*arguments, "--pretrained", encoders / "hubert")
     assert not (tmp_path / "text").exists()
     run(*arguments, "--pretrained", tmp_path / "moved", "--beam=1")
@@ -200,7 +200,7 @@ def test_plain_models_and_datasets_mix_with_pretrained_ones(results, dataset, co
     output = "-o", tmp_path / "out"
     encoder = "--pretrained", encoders / "whisper"
     assert "leave out either" in refusal("run", corpus, "--init", plain, *encoder, *output)
-    assert "features.pretrained is" in refusal("align", corpus, "--model", plain, *encoder, *output)
+    assert "trained without a pretrained encoder" in refusal("align", corpus, "--model", plain, *encoder, *output)
     assert "no frames from the model's encoder" in refusal("train", dataset, "--init", results / "run", *output)
     assert "run prep with --pretrained a/b" in refusal("train", dataset, "--set=features.pretrained=a/b", *output)
     assert "has 4, 5, and not 2" in refusal("train", results / "dataset", "--set=features.pretrained_layer=2", *output)

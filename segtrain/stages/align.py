@@ -16,6 +16,7 @@ from segtrain.base.wording import first_few
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import cores_for, shared_map
+from segtrain.learning.aligner import seams
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device
@@ -122,7 +123,10 @@ class DatasetAligner:
             return result
 
         group = self.job.group
-        work = _Work(Path(self.dataset.manifest.corpus), align, len(self.dataset), self.dataset.manifest.skipped)
+        manifest = self.dataset.manifest
+        work = _Work(
+            Path(manifest.corpus), align, len(self.dataset), manifest.skipped, corrections=self.data.corrections
+        )
         with rank_zero_folder(self.output, group) as folder:
             counts = work.run(self._checked_update(folder) if folder else None, model, group, self.job.progress)
         spectra.name_missed(group, self.job.progress)
@@ -183,6 +187,7 @@ class _Work:
     count: int
     skipped_earlier: list[Skipped]
     strict: bool = False
+    corrections: Callable[[Utterance], FrameSpans | None] = lambda _: None
     skipped: list[Skipped] = field(default_factory=list)
 
     def run(
@@ -206,7 +211,7 @@ class _Work:
                 failed.append(result)
                 continue
             if of_recording and of_recording[0].utterance.recording != result.utterance.recording:
-                yield of_recording
+                yield self._with_seams_closed(of_recording)
                 of_recording = []
             of_recording.append(result)
         if not of_recording:
@@ -214,5 +219,17 @@ class _Work:
         self.skipped = self.skipped_earlier + failed
         if self.strict and update.replaces_results:
             require_none_skipped(self.skipped, update.path)
-        yield of_recording
+        yield self._with_seams_closed(of_recording)
         yield from self.skipped
+
+    def _with_seams_closed(self, of_recording: list[Aligned]) -> list[Aligned]:
+        """Corrected utterances stay as they are."""
+        latest_by_speaker: dict[str, Aligned] = {}
+        for later in sorted(of_recording, key=lambda aligned: aligned.utterance.start):
+            if self.corrections(later.utterance):
+                continue
+            earlier = latest_by_speaker.get(later.utterance.speaker)
+            if earlier and seams.touch(earlier.utterance, later.utterance):
+                seams.close_seam(earlier.alignment, later.alignment, later.utterance.start)
+            latest_by_speaker[later.utterance.speaker] = later
+        return of_recording

@@ -94,6 +94,8 @@ def require_layer(layer: int, dataset: StoredDataset) -> None:
 def apply_choices(model: Model, run: Path, choices: Choices, device: torch.device) -> None:
     """For use on another corpus. How the training corpus was read says nothing about that one."""
     settings = choices.resolve(model.settings.model_copy(update={"corpus": CorpusSettings()}))
+    if settings.features.pretrained and model.projection is None:
+        raise SegtrainError(f"{run}: it was trained without a pretrained encoder; leave out --pretrained")
     if differences := compatibility.use_against_model(settings, model.settings):
         raise SegtrainError(f"{run}: the model was trained with other settings ({differences}); leave these out")
     model.speller = Speller(settings.text, _lexicon_for(model, run, choices, settings))

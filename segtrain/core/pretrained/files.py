@@ -43,6 +43,9 @@ def locate(name: str, progress: Progress, known: EncoderSpec | None = None) -> E
         raise SegtrainError(f"{name}: a pretrained encoder needs an extra; pip install 'segtrain[pretrained]'")
     hub = None
     if Path(name).is_absolute():
+        if known and known.name == name and not Path(name).exists():
+            cause = "the pretrained encoder that was in this folder has gone"
+            raise SegtrainError(f"{name}: {cause}; give its new place with --pretrained, or pretrained= in Python")
         find = _in_folder(Path(name))
     else:
         from segtrain.core.pretrained.hub import HubModel

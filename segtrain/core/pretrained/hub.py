@@ -65,9 +65,9 @@ class HubModel:
         if isinstance(error, errors.HFValidationError) or _is_refusal(error) or _is_refusal(error.__cause__):
             cause = "there is no such folder, and the Hugging Face hub offers no such model"
             return f"{cause}; check the name, as in openai/whisper-base"
-        cause = "it is not in the local cache, and the Hugging Face hub cannot be reached"
+        cause = "it is neither a folder nor in the local cache, and the Hugging Face hub cannot be reached"
         remedy = "unset HF_HUB_OFFLINE" if huggingface_hub.is_offline_mode() else "connect to the network once"
-        return f"{cause}; {remedy}, or give --pretrained a folder with a copy of the model"
+        return f"{cause}; check the name, {remedy}, or give --pretrained a folder with a copy of the model"
 
 
 def _is_refusal(error: BaseException | None) -> bool:

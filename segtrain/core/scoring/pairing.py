@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from rapidfuzz.distance import Hamming, Levenshtein
@@ -22,6 +22,8 @@ class Pairing:
     reference: list[Span]
     hypothesis: list[Span]
     pairs: list[Pair]
+    unlike: list[Pair] = field(default_factory=list)
+    """The pairs whose labels differ."""
 
 
 def pair_words(reference: Iterable[Span], hypothesis: Iterable[Span], speller: Speller) -> Pairing:
@@ -36,9 +38,12 @@ def pair_words(reference: Iterable[Span], hypothesis: Iterable[Span], speller: S
         expected = _Side(_without_punctuation(expected.spans, speller), key)
         found = _Side(_without_punctuation(found.spans, speller), key)
     if _pairs_by_order(expected, found):
-        return Pairing(expected.spans, found.spans, [(position, position) for position in range(len(expected.spans))])
-    alike = _spelt_alike(_edit_path(expected, found), expected, found)
-    return Pairing(expected.spans, found.spans, _with_even_gaps(alike, expected, found))
+        pairs = [(position, position) for position in range(len(expected.spans))]
+    else:
+        alike = _spelt_alike(_edit_path(expected, found), expected, found)
+        pairs = _with_even_gaps(alike, expected, found)
+    unlike = [(row, column) for row, column in pairs if expected.keys[row] != found.keys[column]]
+    return Pairing(expected.spans, found.spans, pairs, unlike)
 
 
 def _without_punctuation(words: list[Span], speller: Speller) -> list[Span]:

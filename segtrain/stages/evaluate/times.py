@@ -31,9 +31,10 @@ def score_times(
     if has_one_recording and formats_differ:  # Two files about one recording, which each names in its own way.
         found.recordings = dict(zip(expected.recordings, found.recordings.values()))
     if not expected.recordings.keys() & found.recordings.keys():
-        first_ids = " and ".join(repr(next(iter(times.recordings))) for times in (expected, found))
-        cause = f"none of its ids is in the reference, as they begin with {first_ids}"
-        raise SegtrainError(f"{hypothesis}: {cause}; give each recording one id in both")
+        reference_id, own_id = (next(iter(times.recordings)) for times in (expected, found))
+        cause = f"none of its ids is in the reference (it has {own_id!r}, and the reference has {reference_id!r})"
+        remedy = "an id is a file's path below the folder that you name, so name both sides at the same depth"
+        raise SegtrainError(f"{hypothesis}: {cause}; {remedy}, or rename the recordings")
 
     pairings = _pairings(expected, found, Speller(settings.text), level)
     scores = edge_scores(list(pairings.values()))
@@ -45,6 +46,7 @@ def score_times(
         raise SegtrainError(f"{hypothesis}: {cause}; {remedy}")
     _name_unpaired(expected, found, pairings, level, progress)
     _count_punctuation(expected, found, pairings, progress)
+    _name_other_labels(pairings, progress)
     for name in settings.corpus.tiers:
         if name not in expected.found_tiers | found.found_tiers:
             progress.warn(
@@ -98,6 +100,17 @@ def _name_unpaired(
         progress.note(
             f"Not paired: words of the reference in {counted(len(partly), 'recording')} ({first_few(partly)})"
         )
+
+
+def _name_other_labels(pairings: Mapping[str, Pairing], progress: Progress) -> None:
+    """Another spelling, or a missing word beside an extra one, which the labels cannot tell apart."""
+    differing = [
+        f"{pairing.reference[row].label!r} with {pairing.hypothesis[column].label!r} in {name}"
+        for name, pairing in pairings.items()
+        for row, column in pairing.unlike
+    ]
+    if differing:
+        progress.note(f"Paired with another label: {counted(len(differing), 'word')} ({first_few(differing)})")
 
 
 def _count_punctuation(

@@ -13,6 +13,8 @@ from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, holds_only_words, read_time_files
 from segtrain.storage.tracks import in_order
 
+_PAUSES_AMONG_PHONES = ("_", "pau")  # SAMPA's and Festival's. Among words, neither is sure to be a pause.
+
 
 def read_unit_times(path: Path, settings: CorpusSettings, progress: Progress) -> WordTimes:
     """As `read_times`, with the units in place of the words."""
@@ -21,8 +23,19 @@ def read_unit_times(path: Path, settings: CorpusSettings, progress: Progress) ->
         times = _folder_units(StoredAlignment(folder), progress)
     else:
         times = read_time_files(_unit_files(path), settings, "units")
+        _leave_out_pauses(times)
     tell_lines(f"Read {path}", times.reading, progress)
     return times
+
+
+def _leave_out_pauses(times: WordTimes) -> None:
+    labels = [span.label for spans in times.recordings.values() for span in spans]
+    pauses = [label for label in labels if label in _PAUSES_AMONG_PHONES]
+    if not pauses:
+        return
+    for name, spans in times.recordings.items():
+        times.recordings[name] = [span for span in spans if span.label not in _PAUSES_AMONG_PHONES]
+    times.reading.append(f"{len(pauses)} of them left out as pauses ({first_few(sorted(set(pauses)))})")
 
 
 def _unit_files(path: Path) -> Path:

@@ -46,6 +46,13 @@ def test_an_early_start_goes_to_the_onset_and_a_late_end_to_the_offset():
     assert end == pytest.approx(0.8, abs=0.01)
 
 
+def test_a_start_stays_where_noise_hides_the_words_soft_beginning():
+    word = [sound("room", 0.3), sound("hiss", 0.03, 0.3), sound("vowel", 0.3), sound("room", 0.3)]
+    noisy = [part + sound("hiss", len(part) / RATE) for part in word]
+    ((start, _),) = snapped(noisy, [0.3, 0.63])
+    assert start == pytest.approx(0.3, abs=0.001)
+
+
 def test_a_change_far_from_the_edge_does_not_draw_it():
     ((_, inner, _),) = snapped(SYLLABLES, [0.3, 0.42, 0.8])
     assert inner == pytest.approx(0.42, abs=0.006)

@@ -1,6 +1,7 @@
 """How much memory there is, and which errors mean that it has run out. It imports neither numpy nor torch."""
 
 import contextlib
+import ctypes
 import math
 import os
 import sys
@@ -49,6 +50,12 @@ def usable_bytes(processes: int = 1) -> float:
     if address_limit != resource.RLIM_INFINITY:
         usable = min(usable, address_limit - mapped_pages * page_bytes)
     return max(0, usable)
+
+
+def release_freed() -> None:
+    """Hands the freed gaps in the heap back to the system. Only glibc keeps them, and has this call."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def gigabytes(size: float) -> str:

@@ -132,13 +132,16 @@ class _Excerpt:
         return _medians(steps, log_weights)
 
     def starts(self, edges: _Edges) -> Floats:
-        """To where the level rises, and comes out of the pause's."""
+        """To where the level rises, and comes out of the pause's. In noise, only part of the way or not at all."""
         rule = Landmarks.START
         steps, log_weights = _prior(edges.times + Landmarks.START_SHIFT_SECONDS, rule.spread_seconds)
         rows = self._rows(steps)
         log_weights += rule.slope_power * np.log(self._rise[rows].clip(min=0) + Landmarks.LEAST_SLOPE_DB)
         log_weights -= rule.loudness_weight * self._loudness_before(rows, rule.below_peak_db, rule.above_floor_db)
-        return np.maximum(edges.previous, _medians(steps, log_weights))
+        onsets = np.maximum(edges.previous, _medians(steps, log_weights))
+        trust = np.interp(self._peak - self._floor, [Landmarks.NOISY_RANGE_DB, Landmarks.CLEAN_RANGE_DB], [0, 1])
+        starts: Floats = edges.times + trust * (onsets - edges.times)
+        return starts
 
     def ends(self, edges: _Edges) -> Floats:
         """To where the level falls, and sinks into the pause's."""

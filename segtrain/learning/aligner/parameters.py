@@ -135,6 +135,9 @@ class Landmarks:
     LEAST_SLOPE_DB = 0.4
     SOFTNESS_DB = 6
     START_SHIFT_SECONDS = 0.005  # A frame hears a word coming, so a start after a pause tends to be early.
+    # From the floor to the peak. Noise hides a word's soft beginning, so there the level rises late.
+    NOISY_RANGE_DB = 25
+    CLEAN_RANGE_DB = 45
     START = PauseEdge(spread_seconds=0.015, slope_power=2, loudness_weight=0.3, below_peak_db=40, above_floor_db=6)
     # A word fades more slowly than it begins, so its end has no sharp landmark.
     END = PauseEdge(spread_seconds=0.02, slope_power=1, loudness_weight=0.1, below_peak_db=45, above_floor_db=0)

@@ -26,9 +26,6 @@ CONTEXT_SECONDS = 2
 GPU_BATCH_SECONDS = 160
 """With the padding."""
 
-# oneDNN keeps a small kernel for every length that it meets. They pin the heap, which would grow by gigabytes.
-_BATCHES_BETWEEN_RELEASES = 16
-
 
 class Chunk(NamedTuple):
     utterance: int
@@ -61,7 +58,6 @@ class Encoder:
         self.batch_seconds = GPU_BATCH_SECONDS if is_cuda else 0
         self._threads = 1 if is_cuda else threads
         self._pool = ThreadPoolExecutor(self._threads)
-        self._batch_numbers = itertools.count(1)
 
     def encode(self, spools: Iterable[Spool]) -> Iterator[Encoded]:
         """A chunk at a time, in order."""
@@ -101,8 +97,6 @@ class Encoder:
             yield batch
 
     def _encode_batch(self, chunks: Sequence[Chunk]) -> list[Encoded]:
-        if next(self._batch_numbers) % _BATCHES_BETWEEN_RELEASES == 0:
-            memory.release_freed()
         try:
             with torch.inference_mode(), memory.raising_memory_error():
                 by_layer = self._standardised_layers(chunks)

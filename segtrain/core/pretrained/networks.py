@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from segtrain.base.errors import SegtrainError
+from segtrain.core import memory
 from segtrain.core.arrays import Samples
 from segtrain.core.pretrained.files import FETCH_AGAIN, WHISPER, EncoderFiles
 from segtrain.core.pretrained.spec import SAMPLE_RATE
@@ -120,6 +121,9 @@ class _Wav2Vec2(Network):
         return (frame_count - 1) * self._hop + self._receptive_field
 
     def embed(self, samples: Samples) -> Tensor:
+        if self._device.type == "cpu":
+            # oneDNN keeps a kernel for every length. Between these large buffers, they pin gigabytes of freed heap.
+            memory.release_freed()
         waveform = torch.tensor(samples, device=self._device)
         if self._normalises:
             waveform = functional.layer_norm(waveform, waveform.shape, eps=_VARIANCE_FLOOR)

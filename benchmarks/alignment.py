@@ -20,7 +20,7 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.times import read_times
 from segtrain.storage.corpora import read_corpus
-from segtrain.storage.formats.lines import escape_id
+from segtrain.storage.formats.lines import format_ctm
 
 FIGURES = ("mean_ms", "median_ms", "within_20ms", "within_50ms", "within_100ms", "coverage")
 
@@ -53,11 +53,8 @@ def as_corpus(utterances: list[Utterance], folder: Path) -> Path:
 
 
 def as_ctm(utterances: list[Utterance], reference: Reference, path: Path) -> Path:
-    # `format_ctm` rounds to milliseconds, which would bring errors just over a tolerance within it.
-    lines = []
-    for utterance in utterances:
-        for word in reference.get(utterance.id, []):
-            lines.append(f"{escape_id(utterance.id)} 1 {word.start:.6f} {word.end - word.start:.6f} {word.label}\n")
+    # Rounding to milliseconds would bring errors just over a tolerance within it.
+    lines = [format_ctm(utterance.id, reference.get(utterance.id, []), decimals=6) for utterance in utterances]
     path.write_text("".join(lines), encoding="utf-8")
     return path
 

@@ -66,14 +66,15 @@ def _parse_ctm_line(line: str, place: str) -> CtmLine:
     return CtmLine(comparable_id(unquote(escaped_id)), channel, Span(label, start, end, confidence))
 
 
-def format_ctm(recording: str, words: Iterable[Span], channel: int = 1) -> str:
+def format_ctm(recording: str, words: Iterable[Span], channel: int = 1, decimals: int = 3) -> str:
     """Lines of `id channel start duration word confidence`. A mix of channels is written as 1."""
     escaped_id = escape_id(recording)
     lines = []
     for word in words:
         # Rounding the edges first keeps start + duration equal to the rounded end.
-        duration = round(word.end, 3) - round(word.start, 3)
-        lines.append(f"{escaped_id} {channel} {word.start:.3f} {duration:.3f} {word.label} {word.confidence:.3f}\n")
+        duration = round(word.end, decimals) - round(word.start, decimals)
+        times = f"{word.start:.{decimals}f} {duration:.{decimals}f}"
+        lines.append(f"{escaped_id} {channel} {times} {word.label} {word.confidence:.3f}\n")
     return "".join(lines)
 
 

@@ -38,14 +38,11 @@ def command(
       segtrain align story.wav --text story.txt --model run -o story
     """
     from segtrain.stages.align import align_corpus
-    from segtrain.storage.alignments.writers import ON_REQUEST
 
     with working() as (group, progress):
         counts = align_corpus(corpus, model, output, choices, group, progress, text, also, device, strict)
     if counts is None:
         return
-    summaries.show_alignment(counts, output)
-    for name in also:
-        say(f"  also {output / ON_REQUEST[name].output}")
+    summaries.show_alignment(counts, output, also)
     say(f"Next, to see and hear them: {command_line('report', output)}")
     summaries.enforce(strict, counts.skipped, output / "utterances.csv")

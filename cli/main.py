@@ -9,8 +9,9 @@ import click
 from segtrain.base.errors import SegtrainError, SettingsError
 from segtrain.core.memory import is_out_of_memory
 
-from . import align, demo, embed, evaluate, prep, report, run, terminal, train, transcribe
+from . import align, demo, embed, evaluate, prep, report, run, search, segment, terminal, train, transcribe
 
+_MODULES = (demo, run, prep, train, align, search, segment, transcribe, embed, evaluate, report)
 _GOING_ON = {
     "train": "with --resume, and without --overwrite,",
     "run": "without --overwrite",
@@ -55,7 +56,7 @@ def _failure(message: str, status: int = 1) -> click.ClickException:
 
 @click.group(
     cls=_Commands,
-    commands=[module.command for module in (demo, run, prep, train, align, transcribe, embed, evaluate, report)],
+    commands=[module.command for module in _MODULES],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="segtrain")

@@ -18,14 +18,17 @@ class _Shorthand(NamedTuple):
     """An option that stands for one setting."""
 
     key: str
-    metavar: str
+    metavar: str | None
+    """None for a flag."""
     help: str
     repeatable: bool = False
 
 
 _SHORTHANDS = {
     "format": _Shorthand(
-        "corpus.format", "LAYOUT", "folder, kaldi, librispeech, timit, ljspeech, table or nemo; usually recognised."
+        "corpus.format",
+        "LAYOUT",
+        "folder, kaldi, librispeech, timit, ljspeech, table or nemo, which are recognised; audio ignores all text.",
     ),
     "tier": _Shorthand(
         "corpus.tiers", "NAME", "The TextGrid or ELAN tier to read. Repeat it for several speakers.", repeatable=True
@@ -41,6 +44,9 @@ _SHORTHANDS = {
         "corpus.speaker_from_name",
         "PART",
         "The speaker is in the file's name: its first N characters, or as in '*_{speaker}_*'.",
+    ),
+    "one_word": _Shorthand(
+        "corpus.one_word", None, "Each file is one word, as in a word list. Without a transcript, its name is the word."
     ),
     "pretrained": _Shorthand(
         "features.pretrained",
@@ -110,8 +116,8 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
         for name in reversed(shorthands):  # The help lists the option that was added last first.
             shorthand = _SHORTHANDS[name]
             flag = "--" + name.replace("_", "-")
-            add = click.option(flag, metavar=shorthand.metavar, help=shorthand.help, multiple=shorthand.repeatable)
-            add(with_choices)
+            kind: dict[str, Any] = {"metavar": shorthand.metavar} if shorthand.metavar else {"is_flag": True}
+            click.option(flag, help=shorthand.help, multiple=shorthand.repeatable, **kind)(with_choices)
         return _config(_overrides(with_choices))
 
     return decorate

@@ -3,6 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from segtrain.learning.tasks import task_of
+
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 @click.option(
     "--times", type=options.PATH, help="Word times: a CTM file, a folder of TextGrids or an alignment folder."
 )
-@options.settings(*options.CORPUS, "pretrained")
+@options.settings(*options.CORPUS, "one_word", "pretrained")
 @options.device
 @options.strict
 def command(
@@ -32,6 +34,8 @@ def command(
       segtrain prep my-corpus -o dataset
       segtrain prep my-corpus -o dataset --pretrained openai/whisper-base
       segtrain prep my-corpus -o dataset --times run/aligned --set segments.max_frames=80
+      segtrain prep word-list -o dataset --one-word
+      segtrain prep untranscribed-audio -c discovery -o dataset
     """
     from segtrain.stages import compatibility
     from segtrain.stages.prep import prep, prep_settings
@@ -46,6 +50,8 @@ def command(
     summaries.show_dataset(manifest, output, prepared.reused)
     if manifest.statistics:
         say(f"Next, for word vectors: {command_line('train', output, '-c', 'words', '-o', output.parent / 'words')}")
+    elif not task_of(settings).needs_text:
+        say(f"Next: {command_line('train', output, '-c', settings.task, '-o', output.parent / 'run')}")
     else:
         say("There are no word times, so no segments were cut. Give them with --times, or train an aligner.")
         say(f"Next: {command_line('train', output, '-o', output.parent / 'run')}")

@@ -3,6 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
+from segtrain.learning.tasks import task_of
+
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
@@ -17,7 +19,7 @@ if TYPE_CHECKING:
 @options.output("DIR", "The folder for DIR/dataset and DIR/run.")
 @options.overwrite
 @options.init
-@options.settings(*options.CORPUS, "pretrained", "lexicon", "corrected")
+@options.settings(*options.CORPUS, "one_word", "pretrained", "lexicon", "corrected")
 @options.device
 @options.strict
 def command(
@@ -31,6 +33,7 @@ def command(
     Example:
       segtrain run my-corpus -o my-results
       segtrain run my-corpus -o my-results --pretrained openai/whisper-base
+      segtrain run untranscribed-audio -c discovery -o discovered
     """
     from segtrain.stages.run import WholeJob
     from segtrain.stages.train import Plan
@@ -42,7 +45,8 @@ def command(
         return
     show(outcome)
     if outcome.aligned:
-        say(f"Next, for more recordings: {command_line('align', 'CORPUS', '--model', outcome.run, '-o', 'OUT')}")
+        verb = task_of(outcome.record.settings).verb
+        say(f"Next, for more recordings: {command_line(verb, 'CORPUS', '--model', outcome.run, '-o', 'OUT')}")
         summaries.enforce(strict, outcome.aligned.skipped, outcome.run / "aligned" / "utterances.csv")
     summaries.enforce(strict, len(outcome.manifest.skipped), outcome.dataset / "skipped.csv")
 

@@ -52,3 +52,8 @@ def show_error_rates(scores: Mapping[str, Any]) -> None:
         edits = ", ".join(f"{counts[kind]} {kind}" for kind in ("substitutions", "insertions", "deletions"))
         say(f"{rate.upper()}: {scores[rate]}% of {counts['length']:,} {unit} ({edits})")
     say(f"  {scores['utterances']:,} utterances, of which {scores['missing']} had no hypothesis")
+
+
+def show_cuts(scores: Mapping[str, Any], tolerance_ms: float) -> None:
+    parts = f"precision {scores['precision']}%, recall {scores['recall']}%"
+    say(f"Boundary F1 at {tolerance_ms:g} ms: {scores['boundary_f1']}% ({parts})", f"Token F1: {scores['token_f1']}%")

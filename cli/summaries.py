@@ -84,10 +84,14 @@ def _show_validation(summary: "RunSummary") -> None:
     _show_facts([Fact("kept", kept), *figures])
 
 
-def show_alignment(counts: AlignmentCounts, path: Path) -> None:
+def show_alignment(counts: AlignmentCounts, path: Path, also: Sequence[str] = ()) -> None:
+    from segtrain.storage.alignments.writers import ON_REQUEST
+
     statuses = f"{counts.ok} ok, {counts.doubtful} doubtful, {counts.skipped} skipped"
     say(f"Word times: {counted(counts.words, 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
     say(f"  utterances: {statuses}; each is listed, with the reason, in {path / 'utterances.csv'}")
+    for name in also:
+        say(f"  also {path / ON_REQUEST[name].output}")
 
 
 def enforce(strict: bool, skipped: int, listing: Path) -> None:

@@ -32,9 +32,9 @@ def command(
     device: str | None,
     strict: bool,
 ) -> None:
-    """Train an aligner, a recogniser or a word encoder with the CTC loss.
+    """Train an aligner, or with -c a recogniser, a word encoder, a segmenter or word discovery.
 
-    An aligner ends by aligning its dataset into RUN/aligned.
+    An aligner and discovery end by timing their dataset's words into RUN/aligned.
 
     \b
     Example:
@@ -68,6 +68,7 @@ def _suggest_cutting(dataset: Path, aligned: Path) -> None:
 def _suggest_using(verb: str, dataset: Path, run: Path) -> None:
     arguments = {
         "transcribe": ["CORPUS", "--model", run, "-o", run.parent / "transcribed"],
+        "segment": ["AUDIO", "--model", run, "-o", run.parent / "cut"],
         "embed": [dataset, "--model", run, "-o", run.parent / "words.npz"],
     }
     if verb in arguments:

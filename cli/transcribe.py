@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 @click.command("transcribe")
 @click.argument("corpus", type=options.PATH)
 @options.model
-@options.output("OUT", "The folder for transcripts.txt.")
+@options.output("OUT", "The folder for transcripts.txt and the timed words.")
+@options.also
 @options.settings("beam", "arpa", *options.CORPUS, "pretrained")
 @options.device
 @options.strict
-def command(corpus: Path, model: Path, output: Path, choices: "Choices", device: str | None, strict: bool) -> None:
-    """Write down what is said, with a trained recogniser. The corpus needs no transcripts.
+def command(
+    corpus: Path, model: Path, output: Path, also: tuple[str, ...], choices: "Choices", device: str | None, strict: bool
+) -> None:
+    """Draft what is said, with a trained recogniser: as text, and as timed words in utterances split at pauses.
 
     \b
     Example:
@@ -28,10 +31,12 @@ def command(corpus: Path, model: Path, output: Path, choices: "Choices", device:
     from segtrain.stages.transcribe import transcribe
 
     with working() as (group, progress):
-        counts = transcribe(corpus, model, output, choices, group, progress, device, strict)
+        counts = transcribe(corpus, model, output, choices, group, progress, device, strict, also)
     if counts is None:
         return
     say(f"Transcripts: {counts.transcribed} in {output / 'transcripts.txt'}")
+    if counts.timed:
+        summaries.show_alignment(counts.timed, output, also)
     if counts.skipped:
         say(f"Skipped: {counts.skipped}, listed in {output / 'skipped.csv'}")
     say(f"Next, if the corpus has transcripts to score against: {command_line('evaluate', corpus, output)}")

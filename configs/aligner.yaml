@@ -3,7 +3,7 @@
 task: aligner
 
 corpus:
-  format: auto            # or folder, kaldi, librispeech, timit, ljspeech, table, nemo
+  format: auto            # or folder, kaldi, librispeech, timit, ljspeech, table, nemo, audio
   tiers: []               # the TextGrid or ELAN tiers to read, where that is not clear
   encoding: utf-8         # for text files without a byte-order mark
   channel: null           # from 1; null mixes all channels

@@ -1,7 +1,13 @@
-# What the recognizer preset changes when there is a pretrained encoder. These values are not measured.
+# What the recognizer preset changes when there is a pretrained encoder.
 model:
-  kernels: [5, 3, 3]
+  width: 256
+  kernels: [5, 1]
   blocks: 0               # the encoder has done the attending
+  dropout: 0.3
 
 train:
-  epochs: 30
+  epochs: 60
+  batch_size: 8
+
+augment:
+  noise: 1                # with less, the network memorises a small corpus before it has learnt its letters

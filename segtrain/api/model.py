@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,22 @@ from numpy.typing import NDArray
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Alignment, Sound
+from segtrain.base.records import Alignment, Hit, Sound, Span
+from segtrain.core import vad
+from segtrain.core.windows import heard_in, windows
+from segtrain.learning.aligner import ALIGNER
 from segtrain.learning.recognizer import RECOGNIZER
 from segtrain.learning.recognizer.decoding import Decoder
+from segtrain.learning.search import spelling
+from segtrain.learning.search.matches import Ranking, hit_of, matches_in
+from segtrain.learning.segmenter import SEGMENTER
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device
+from segtrain.learning.words import WORDS
 from segtrain.stages.choices import Choices
+from segtrain.stages.embed import embed_words
 from segtrain.stages.listening import Heard, aligning_reader
-from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_aligning, require_task
+from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_task, require_verb
 from segtrain.storage.corpora import tokens_of, transcript_problem
 from segtrain.storage.files import read_text
 
@@ -45,7 +54,7 @@ class LoadedModel:
 
     def align(self, audio: Audio, text: str | Path, sample_rate: int | None = None) -> Alignment:
         """One word for each token of the text, with times in seconds."""
-        require_aligning(self._model, self._run)
+        require_verb(self._model, ALIGNER, self._run)
         if isinstance(text, Path):
             text = read_text(text, limits.TRANSCRIPT_BYTES, None)
         if problem := transcript_problem(text):
@@ -59,6 +68,43 @@ class LoadedModel:
             self._decoder = decoder_for(require_task(self._model, RECOGNIZER, self._run))
         (frames, _), _ = self._listen(audio, sample_rate)
         return self._decoder.transcribe(frames)
+
+    def search(self, audio: Audio, word: str, sample_rate: int | None = None, top: int = 50) -> list[Hit]:
+        """With an aligner: the best places of a word or phrase, best first."""
+        aligner = require_task(self._model, ALIGNER, self._run, "search")
+        if problem := spelling.problem_with(aligner, word):
+            raise SegtrainError(f"the query {word[: limits.QUERY_UNITS]!r}: {problem}")
+        if top < 1:
+            raise SegtrainError(f"top cannot be {top}; ask for at least 1 hit")
+        if unknown := spelling.unknown_units(aligner, word):
+            warnings.warn(f"the model lacks the letters {' '.join(unknown)}, which match any sound", stacklevel=2)
+        (frames, _), sound = self._listen(audio, sample_rate)
+        finder = spelling.SpellingFinder(aligner, [word])
+        ranking = Ranking(finder, top)
+        for window in windows(len(frames), aligner.clock):
+            heard = heard_in(window, frames, aligner.front_end)
+            ranking.add(matches_in(finder, heard, aligner.clock.frame_seconds, 0, window))
+        recording = Path(audio).stem if isinstance(audio, str | os.PathLike) else ""
+        return [hit_of(match, word, recording, 0, sound.seconds, aligner.clock) for match in ranking.best()]
+
+    def segment(self, audio: Audio, sample_rate: int | None = None) -> Alignment:
+        """With a model from `segmenter` or `discovery`: the words, without a transcript."""
+        require_verb(self._model, SEGMENTER, self._run)
+        (frames, _), sound = self._listen(audio, sample_rate)
+        return task_of(self._model.settings).align(self._model, frames, tokens=[], start=0, seconds=sound.seconds)
+
+    def embed(
+        self, audio: Audio, sample_rate: int | None = None, words: Sequence[Span] | None = None
+    ) -> NDArray[np.float32]:
+        """With a model from `words`: the unit vector of a clip of one word, or [words, size] for those timed words."""
+        model = require_task(self._model, WORDS, self._run)
+        (frames, _), sound = self._listen(audio, sample_rate)
+        if words is None:
+            only_word = vad.only_word(model.front_end.energy(frames), model.clock, sound.seconds)
+            return np.asarray(embed_words(model, frames, [Span("", *only_word)])[0])
+        if outside := [word for word in words if not 0 <= word.middle <= sound.seconds or word.end < word.start]:
+            raise SegtrainError(f"{outside[0]} is no stretch of the audio's {sound.seconds:.2f} s; check the times")
+        return embed_words(model, frames, words)
 
     def _listen(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
         heard, sound = self._read(audio, sample_rate)

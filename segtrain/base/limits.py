@@ -10,6 +10,11 @@ SETTINGS_BYTES = 64 * 2**10
 SETTINGS_DEPTH = 8
 UNITS = 5_000
 VARIANTS = 8
+QUERIES = 20_000
+QUERY_UNITS = 100
+HITS = 2_000_000
+EXAMPLES = 2_000
+EXAMPLE_SECONDS = 10
 
 UTTERANCE_SECONDS = 60
 """Anything longer is a long recording, which is cut into pieces before it is aligned or learnt from."""

@@ -7,6 +7,9 @@ from typing import Literal, NamedTuple
 Level = Literal["words", "units"]
 """Which spans are meant: the words, or their letters or phones."""
 
+NO_SPEECH = "no words were found; it may hold only silence or noise"
+"""Why an alignment that needs no transcript is empty."""
+
 
 @dataclass(frozen=True, slots=True)
 class Span:
@@ -92,3 +95,13 @@ class Alignment:
     @property
     def status(self) -> str:
         return "doubtful" if self.reason else "ok"
+
+
+class Hit(NamedTuple):
+    """A place where a search found its query. A higher score is a better match."""
+
+    query: str
+    recording: str
+    start: float
+    end: float
+    score: float

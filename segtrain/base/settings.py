@@ -14,7 +14,7 @@ from pydantic import (
     model_validator,
 )
 
-Layout = Literal["auto", "folder", "kaldi", "librispeech", "timit", "ljspeech", "table", "nemo"]
+Layout = Literal["auto", "folder", "kaldi", "librispeech", "timit", "ljspeech", "table", "nemo", "audio"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 SPEAKER_FIELD = "{speaker}"
@@ -34,6 +34,7 @@ class CorpusSettings(Section):
     channel: int | None = Field(default=None, ge=1)
     transcript_suffix: str | None = None
     speaker_from_name: str | None = Field(default=None, coerce_numbers_to_str=True)
+    one_word: bool = False
 
     @field_validator("transcript_suffix")
     @classmethod
@@ -178,7 +179,8 @@ class DecodeSettings(Section):
     order: int = Field(default=3, ge=1, le=6)
     weight: float = Field(default=0.35, ge=0, le=100)
     word_bonus: float = Field(default=1, ge=-100, le=100)
-    unknown_penalty: float = Field(default=12, ge=0)
+    unknown_penalty: float | None = Field(default=12, ge=0)
+    letter_weight: float = Field(default=0, ge=0, le=100)
     arpa: Path | None = None
 
 

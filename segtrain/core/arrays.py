@@ -1,4 +1,4 @@
-"""Names for the kinds of array that pass between modules."""
+"""The kinds of array that pass between modules."""
 
 from typing import Any
 
@@ -16,3 +16,9 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 NamedArrays = dict[str, NDArray[Any]]
+
+
+def unit_rows(vectors: Frames) -> Frames:
+    """Of length 1, so that their products are cosines. A row of zeros stays."""
+    lengths = np.sqrt(np.einsum("...f,...f->...", vectors, vectors))
+    return np.asarray(vectors / np.maximum(lengths, 1e-6)[..., None], np.float32)

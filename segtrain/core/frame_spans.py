@@ -56,6 +56,9 @@ class FrameSpans:
     def is_found(self) -> Mask:
         return self.starts >= 0
 
+    def shifted(self, frames: int) -> "FrameSpans":
+        return FrameSpans(self.starts + frames, self.stops + frames)
+
     def forget(self, words: slice | Mask) -> None:
         self.starts[words] = _NOWHERE
         self.stops[words] = _NOWHERE

@@ -1,13 +1,19 @@
-"""Tells speech from silence by the level alone."""
+"""Tells speech from silence by the level and its rhythm."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from segtrain.core.arrays import Energy, Mask
+from segtrain.base.clock import Clock
+from segtrain.core.arrays import Energy, Floats, Mask
 
 _LOUDEST_FRAMES = 10  # The peak is the quietest of these, so that a click does not set it.
 _FLOOR_RANK = 20  # One frame in so many lies below the floor.
 _STEADY_SHARE = 0.15  # Of the range of levels.
+_AUDIBLE_SHARE = 0.25  # Of the same. A weak consonant is louder than this, and a pause is not.
+_SHORTEST_SILENCE_SECONDS = 0.1
+_SYLLABLE_LAG_SECONDS = 0.09
+_RHYTHM_SECONDS = 2
+_LEAST_RHYTHM = 1.7  # Noise gives 1, and speech about 3.
 
 
 def spoken_span(energy: Energy, margin: int = 0) -> slice:
@@ -31,3 +37,47 @@ def steady_and_quiet(energy: Energy, shortest: int) -> Mask:
     is_steady = highest - lowest < _STEADY_SHARE * (peak - floor)
     is_quiet = highest < (floor + peak) / 2
     return np.convolve(is_steady & is_quiet, np.ones(shortest)) > 0
+
+
+def quietness(energy: Energy) -> Floats:
+    """How far each frame lies below the level of weak speech, as a share of the range of levels."""
+    floor, peak = np.percentile(energy, [3, 97])
+    return np.asarray(_AUDIBLE_SHARE - (energy - floor) / max(peak - floor, 1e-6), np.float64)
+
+
+def audible_span(energy: Energy) -> slice:
+    """A single word without the silence around it. It keeps the weak consonants, which `spoken_span` leaves out."""
+    audible = np.flatnonzero(quietness(energy) <= 0)
+    return slice(int(audible[0]), int(audible[-1]) + 1) if len(audible) else slice(0, len(energy))
+
+
+def only_word(energy: Energy, clock: Clock, seconds: float) -> tuple[float, float]:
+    """The start and end of the word in a clip of that length. A clip that was cut close keeps its soft ends."""
+    audible = audible_span(energy)
+    start = clock.edge_time(audible.start)
+    end = clock.edge_time(audible.stop)
+    if start < _SHORTEST_SILENCE_SECONDS:
+        start = 0
+    if seconds - end < _SHORTEST_SILENCE_SECONDS:
+        end = seconds
+    return start, end
+
+
+def has_syllables(energy: Energy, clock: Clock) -> Mask:
+    """Marks where the level rises and falls as slowly as in speech, within a second or so.
+
+    Normalising makes silence and steady noise as loud and as varied as speech. But their level differs no more across
+    half a syllable than between the nearest frames that share no samples.
+    """
+    near_lag = -(-clock.window // clock.hop)
+    far_lag = max(3 * near_lag, clock.frames_in(_SYLLABLE_LAG_SECONDS))
+    width = clock.frames_in(_RHYTHM_SECONDS)
+    return _local_change(energy, far_lag, width) > _LEAST_RHYTHM * _local_change(energy, near_lag, width)
+
+
+def _local_change(energy: Energy, lag: int, width: int) -> Floats:
+    """The squared difference across `lag` frames, summed over the `width` frames around each."""
+    padded = np.pad(energy.astype(np.float64), (lag // 2, lag - lag // 2), "edge")
+    sums = np.r_[0, np.cumsum((padded[lag:] - padded[:-lag]) ** 2)]
+    frames = np.arange(len(energy))
+    return np.asarray(sums[np.minimum(frames + width // 2 + 1, len(energy))] - sums[np.maximum(frames - width // 2, 0)])

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 from segtrain.base.errors import SegtrainError
 from segtrain.learning.aligner import ALIGNER
 from segtrain.learning.recognizer import RECOGNIZER
+from segtrain.learning.segmenter import DISCOVERY, SEGMENTER
 from segtrain.learning.task import Task
 from segtrain.learning.words import WORDS
 
 if TYPE_CHECKING:
     from segtrain.base.settings import Settings
 
-TASKS: dict[str, Task[Any]] = {task.name: task for task in (ALIGNER, RECOGNIZER, WORDS)}
+TASKS: dict[str, Task[Any]] = {task.name: task for task in (ALIGNER, RECOGNIZER, WORDS, SEGMENTER, DISCOVERY)}
 
 
 def task_of(settings: "Settings") -> Task[Any]:

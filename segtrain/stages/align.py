@@ -16,15 +16,13 @@ from segtrain.base.wording import first_few
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import cores_for, shared_map
-from segtrain.learning.aligner import seams
+from segtrain.learning.aligner import ALIGNER, seams
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
-from segtrain.learning.training.devices import choose_device
 from segtrain.learning.training.job import Job
-from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
 from segtrain.stages.listening import Heard, aligning_reader, listen, uses_landmarks
-from segtrain.stages.loading import apply_choices, open_model, require_aligning
+from segtrain.stages.loading import model_for_command
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
 from segtrain.stages.spectra import DatasetSpectra
@@ -35,7 +33,7 @@ from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.alignments.refresh import refresh
 from segtrain.storage.alignments.update import AudioFile, Result, Update
 from segtrain.storage.checksums import audio_checksum
-from segtrain.storage.corpora import nothing_usable, read_corpus
+from segtrain.storage.corpora import Corpus, nothing_usable, read_corpus
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.files import read_text
 from segtrain.storage.folder import OutputFolder
@@ -56,17 +54,27 @@ def align_corpus(
     strict: bool = False,
 ) -> AlignmentCounts | None:
     """`also` names further writers. Returns the counts of this corpus on rank 0."""
-    chosen_device = choose_device(device, group)
-    model = open_model(run)
-    require_aligning(model, run)
-    apply_choices(model, run, choices, chosen_device)
-    choices.name_unused(model.settings, compatibility.used_with_model(model.settings), "align", progress)
+    model = model_for_command(ALIGNER, run, choices, device, group, progress)
     settings = model.settings.corpus
     if text:
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
     tell_how_read(corpus.path, corpus, strict, progress)
-    reader = aligning_reader(model, settings.channel, progress, cores_for(group))
+    return write_times(model, corpus, output, group, progress, also, strict)
+
+
+def write_times(
+    model: Model,
+    corpus: Corpus,
+    output: Path,
+    group: ProcessGroup,
+    progress: Progress,
+    also: Collection[str],
+    strict: bool,
+) -> AlignmentCounts | None:
+    """With the `align` of the model's task."""
+    path = corpus.path
+    reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
     def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Aligned | Skipped:
         return _aligned(model, utterance, heard, replace(sound, checksum=audio_checksum(utterance.audio)))
@@ -76,7 +84,9 @@ def align_corpus(
 
     work = _Work(path, align, len(corpus.utterances), corpus.skipped, strict)
     with rank_zero_folder(output, group) as folder:
-        update = Update(folder, path, also, progress) if folder else None
+        update = Update(folder, path, also, progress, origin=task_of(model.settings).verb) if folder else None
+        if update and update.other_origin:
+            raise SegtrainError(f"{output}: it holds word times from segtrain {update.other_origin}; choose another -o")
         if update:
             update.check({utterance.recording: AudioFile(utterance.audio) for utterance in corpus.utterances})
         counts = work.run(update, model, group, progress)
@@ -148,7 +158,8 @@ class DatasetAligner:
             self.job.progress.warn(f"{cause}; delete those TextGrids to have the corrected times there")
 
     def _checked_update(self, folder: OutputFolder) -> Update:
-        update = Update(folder, Path(self.dataset.manifest.corpus), (), self.job.progress, retrains=True)
+        origin = task_of(self.job.settings).verb
+        update = Update(folder, Path(self.dataset.manifest.corpus), (), self.job.progress, retrains=True, origin=origin)
         records = self.dataset.records()
         update.check({utterance.recording: AudioFile(utterance.audio, sound.checksum) for utterance, sound in records})
         return update
@@ -158,7 +169,8 @@ def refresh_alignment(dataset: StoredDataset, output: Path, group: ProcessGroup,
     """The dataset has the frames and transcripts that were aligned into that folder."""
     corpus = Path(dataset.manifest.corpus)
     if not is_alignment(output):
-        command = shlex.join(map(str, ["segtrain", "align", corpus, "--model", output.parent, "-o", output]))
+        verb = task_of(dataset.settings).verb
+        command = shlex.join(map(str, ["segtrain", verb, corpus, "--model", output.parent, "-o", output]))
         raise SegtrainError(f"{output}: the run's alignment has gone; make it again with: {command}")
     with rank_zero_folder(output, group) as folder:
         if folder:
@@ -223,10 +235,10 @@ class _Work:
         yield from self.skipped
 
     def _with_seams_closed(self, of_recording: list[Aligned]) -> list[Aligned]:
-        """Corrected utterances stay as they are."""
+        """Corrected utterances stay as they are, and so do words that were found without letters."""
         latest_by_speaker: dict[str, Aligned] = {}
         for later in sorted(of_recording, key=lambda aligned: aligned.utterance.start):
-            if self.corrections(later.utterance):
+            if self.corrections(later.utterance) or not later.alignment.units:
                 continue
             earlier = latest_by_speaker.get(later.utterance.speaker)
             if earlier and seams.touch(earlier.utterance, later.utterance):

@@ -43,6 +43,7 @@ def _keys_among(*names: str) -> set[str]:
 
 
 USED_BY_EVALUATE = _keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
+USED_BY_SEARCH = _keys_among("corpus", "text", *_FIXED_BY_TRAINING) - {"corpus.one_word"}
 USED_FOR_REFERENCE = _keys_among("task", *_READING_FILES)
 
 
@@ -71,8 +72,8 @@ def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
 
 
 def used_with_model(settings: Settings) -> set[str]:
-    """By `align` or `transcribe`."""
-    used = used_by_run(settings) & _keys_among(*_IN_USING_A_MODEL) - {"decode.order"}
+    """By `align`, `segment` or `transcribe`."""
+    used = used_by_run(settings) & _keys_among(*_IN_USING_A_MODEL) - {"decode.order", "corpus.one_word"}
     is_greedy = settings.decode.beam == 1
     return used - (_keys_among("decode") - {"decode.beam"}) if is_greedy else used
 

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+import torch
+
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
@@ -11,13 +13,16 @@ from segtrain.core.arrays import Frames, Samples
 from segtrain.core.audio import AudioReader
 from segtrain.core.audio.reader import front_end_frames
 from segtrain.core.fine_spectrum import FineSpectrum, with_fine_spectrum
+from segtrain.core.frontends.base import FrontEnd
 from segtrain.core.pretrained.files import locate, require_same
+from segtrain.core.pretrained.projection import Projection
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
 
 _Analysed = TypeVar("_Analysed")
 _Result = TypeVar("_Result")
 
+FrameAnalysis = Callable[[Iterator[Samples], int], Frames]
 Heard = tuple[Frames, FineSpectrum | None]
 """What aligning takes."""
 
@@ -39,19 +44,30 @@ def uses_landmarks(model: Model) -> bool:
     return model.settings.aligner.landmarks and task_of(model.settings).uses("aligner.landmarks")
 
 
-def _frame_analysis(model: Model, progress: Progress, threads: int) -> Callable[[Iterator[Samples], int], Frames]:
-    projection = model.projection
+def _frame_analysis(model: Model, progress: Progress, threads: int) -> FrameAnalysis:
+    name = model.settings.features.pretrained
+    return frame_analysis(model.front_end, model.projection, name, model.device, progress, threads)
+
+
+def frame_analysis(
+    front_end: FrontEnd,
+    projection: Projection | None,
+    encoder_name: str | None,
+    device: torch.device,
+    progress: Progress,
+    threads: int,
+) -> FrameAnalysis:
+    """`encoder_name` is where the projection's encoder lies now."""
     if projection is None:
-        return functools.partial(front_end_frames, model.front_end)
-    name = model.settings.features.pretrained or projection.encoder.name
-    files = locate(name, progress, projection.encoder)
+        return functools.partial(front_end_frames, front_end)
+    files = locate(encoder_name or projection.encoder.name, progress, projection.encoder)
     require_same(files.spec, projection.encoder)
 
     from segtrain.core.pretrained.analysis import ProjectedAnalysis  # These import transformers.
     from segtrain.core.pretrained.encoder import Encoder
 
-    encoder = Encoder(files, [projection.layer], model.device, threads)
-    return ProjectedAnalysis(model.front_end, encoder, projection, progress)
+    encoder = Encoder(files, [projection.layer], device, threads)
+    return ProjectedAnalysis(front_end, encoder, projection, progress)
 
 
 def listen(

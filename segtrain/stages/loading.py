@@ -6,15 +6,17 @@ from typing import Any
 import torch
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
 from segtrain.base.settings import CorpusSettings, Settings
+from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.pretrained.projection import Projection
 from segtrain.core.text import Alphabet, Lexicon, Speller, is_phone
-from segtrain.learning.aligner import ALIGNER
 from segtrain.learning.model import Model
 from segtrain.learning.recognizer.decoding import Decoder
 from segtrain.learning.recognizer.model import RecognizerModel
 from segtrain.learning.task import ModelT, Task
 from segtrain.learning.tasks import task_of
+from segtrain.learning.training.devices import choose_device
 from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
 from segtrain.stages.outputs import SETTINGS
@@ -46,22 +48,23 @@ def open_model(run: Path) -> Model:
     return model
 
 
-def require_task(model: Model, task: Task[ModelT], run: Path) -> ModelT:
-    """The same model, known to be that task's."""
+def require_task(model: Model, task: Task[ModelT], run: Path, verb: str | None = None) -> ModelT:
+    """The same model, known to be that task's. `verb` is what it is wanted for, if not the task's own."""
     if task_of(model.settings) is task and isinstance(model, task.model_class()):
         return model
-    raise _wrong_task(model, task, run)
+    raise _wrong_task(model, task, run, verb or task.verb)
 
 
-def require_aligning(model: Model, run: Path) -> None:
-    if task_of(model.settings).verb != ALIGNER.verb:
-        raise _wrong_task(model, ALIGNER, run)
+def require_verb(model: Model, task: Task[Any], run: Path) -> None:
+    """Any model will do that serves the same command as that task's."""
+    if task_of(model.settings).verb != task.verb:
+        raise _wrong_task(model, task, run, task.verb)
 
 
-def _wrong_task(model: Model, wanted: Task[Any], run: Path) -> SegtrainError:
+def _wrong_task(model: Model, wanted: Task[Any], run: Path, verb: str) -> SegtrainError:
     own = task_of(model.settings)
-    cause = f"this {own.name} model can {own.verb}, but cannot {wanted.verb}"
-    if own.verb == wanted.verb:
+    cause = f"this {own.name} model can {own.verb}, but cannot {verb}"
+    if own.verb == verb:
         cause = f"this model's task is {own.name}, not {wanted.name}"
     return SegtrainError(f"{run}: {cause}; train one that can with -c {wanted.name}")
 
@@ -85,10 +88,28 @@ def _require_same_encoder(projection: Projection, dataset: StoredDataset) -> Non
     raise SegtrainError(f"{dataset.path}: {cause}; run segtrain prep again, with that encoder as --pretrained")
 
 
+def require_encoder(name: str, dataset: StoredDataset) -> None:
+    stored = dataset.manifest.pretrained
+    if stored is None or name != stored.encoder.name:
+        raise SegtrainError(f"{dataset.path}: it has no frames from {name}; run prep with --pretrained {name} first")
+
+
 def require_layer(layer: int, dataset: StoredDataset) -> None:
     if layer not in dataset.layers.shards:
         cause = f"of the encoder's layers it has {', '.join(map(str, dataset.layers.shards))}, and not {layer}"
         raise SegtrainError(f"{dataset.path}: {cause}; run prep again with --set features.pretrained_layer={layer}")
+
+
+def model_for_command(
+    task: Task[Any], run: Path, choices: Choices, device: str | None, group: ProcessGroup, progress: Progress
+) -> Model:
+    """A model that serves the same command as that task's, ready for another corpus."""
+    chosen_device = choose_device(device, group)
+    model = open_model(run)
+    require_verb(model, task, run)
+    apply_choices(model, run, choices, chosen_device)
+    choices.name_unused(model.settings, compatibility.used_with_model(model.settings), task.verb, progress)
+    return model
 
 
 def apply_choices(model: Model, run: Path, choices: Choices, device: torch.device) -> None:

@@ -152,6 +152,11 @@ def decode_record(line: bytes) -> tuple[Utterance, Sound]:
     return Utterance(**fields), sound
 
 
+def _within(first: int, stop: int, span: slice) -> slice:
+    """From a span of an utterance to that of its shard, in which the utterance has the rows from `first` to `stop`."""
+    return slice(first + span.start, min(stop, first + span.stop))
+
+
 def is_dataset(path: Path) -> bool:
     """Also if `prep` did not finish it."""
     return (path / MANIFEST).is_file() or Store(path).path.is_dir()
@@ -233,6 +238,18 @@ class StoredDataset:
 
     def _map_layer_shard(self, layer: int, shard: int) -> LayerFrames:
         return self._store.map(self.layers.shards[layer][shard], LAYER_TYPE, self.layers.encoder.width)
+
+    def read_frames(self, number: int, span: slice) -> Frames:
+        """A copy of part of an utterance, for one pass over more audio than memory holds."""
+        row = self.index_row(number)
+        rows = _within(row.first_frame, row.first_frame + row.frame_count, span)
+        return self._store.read(self.manifest.shards[row.shard], FRAME_TYPE, self.front_end.size, rows)
+
+    def read_layer_frames(self, number: int, layer: int, span: slice) -> LayerFrames:
+        """As `read_frames`. The span counts the encoder's frames."""
+        first, stop = self.layer_index[number].item()
+        name = self.layers.shards[layer][self.index_row(number).shard]
+        return self._store.read(name, LAYER_TYPE, self.layers.encoder.width, _within(first, stop, span))
 
     def record(self, number: int) -> tuple[Utterance, Sound]:
         row = self.index_row(number)

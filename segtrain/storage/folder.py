@@ -59,6 +59,10 @@ class OutputFolder:
         """As most disks of macOS and Windows do. The folder must be locked."""
         return (self.path / _LOCK.upper()).exists()
 
+    def has_written(self, name: str) -> bool:
+        """Even if the file has gone since."""
+        return name in self._ledger
+
     def holds(self, prefix: str) -> bool:
         """Whether a file that segtrain wrote under this name is still there."""
         return any(name.startswith(prefix) and (self.path / name).exists() for name in self._ledger.names())
@@ -115,6 +119,9 @@ class OutputFolder:
     @contextmanager
     def together(self) -> Iterator[None]:
         """All that the block writes and removes takes effect when it ends, or none of it does."""
+        if self._staged is not None:  # Within another such block, whose end counts.
+            yield
+            return
         self._staged = []
         try:
             yield

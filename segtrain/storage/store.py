@@ -81,6 +81,12 @@ class Store:
         _live_maps[flat.base] = path.absolute()
         return flat.reshape(-1, *row_shape)
 
+    def read(self, name: str, dtype: DTypeLike, row_size: int, rows: slice) -> NDArray[Any]:
+        """[rows, row_size]. Unlike a map, it leaves no pages in the process's memory."""
+        offset = rows.start * row_size * np.dtype(dtype).itemsize
+        flat = np.fromfile(self.path / name, dtype, count=(rows.stop - rows.start) * row_size, offset=offset)
+        return flat.reshape(-1, row_size)
+
     def write_receipt(self, key: str, text: str) -> None:
         """Records that a shard is done, for the next `prep` to find."""
         with writing(self.receipt(key)) as (file, partial):

@@ -1,7 +1,7 @@
-"""Boundary precision, recall and F1, which need no labels.
+"""Boundary and token F1, which need no labels.
 
 A cut lies midway between two neighbours of the hypothesis. A junction is the gap between two neighbours of the
-reference, widened by the tolerance, and takes one cut.
+reference, widened by the tolerance, and takes one cut. A token is right if both of its cuts are, with none between.
 """
 
 import bisect
@@ -9,50 +9,60 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from segtrain.base.records import Span
-from segtrain.core.scoring.pairing import Pairing
 
-_TOLERANCE_SECONDS = 0.02
+TOLERANCE_SECONDS = 0.02
 
 
-def cut_scores(recordings: Iterable[Pairing]) -> dict[str, float]:
-    """In percent. The pairs play no part."""
+def cut_scores(
+    recordings: Iterable[tuple[Sequence[Span], Sequence[Span]]], tolerance: float = TOLERANCE_SECONDS
+) -> dict[str, float]:
+    """In percent, from each recording's reference and hypothesis."""
     hits = 0
+    right_tokens = 0
     cut_count = 0
     junction_count = 0
-    for recording in recordings:
-        if not recording.reference:
+    recording_count = 0
+    for reference, hypothesis in recordings:
+        if not reference:
             continue
-        cuts = _inner_cuts(recording.reference, recording.hypothesis)
-        hits += _hit_count(recording.reference, cuts)
-        cut_count += len(cuts)
-        junction_count += len(recording.reference) - 1
+        taken = _taken_junctions(reference, _inner_cuts(reference, hypothesis, tolerance), tolerance)
+        hits += sum(junction is not None for junction in taken)
+        if hypothesis:
+            edges = [-1, *taken, len(reference) - 1]  # The two ends of the speech are given.
+            right_tokens += sum(left is not None and right == left + 1 for left, right in itertools.pairwise(edges))
+        cut_count += len(taken)
+        junction_count += len(reference) - 1
+        recording_count += 1
     return {
-        "boundary_precision": round(100 * hits / max(1, cut_count), 1),
-        "boundary_recall": round(100 * hits / max(1, junction_count), 1),
+        "precision": round(100 * hits / max(1, cut_count), 1),
+        "recall": round(100 * hits / max(1, junction_count), 1),
         "boundary_f1": round(200 * hits / max(1, cut_count + junction_count), 1),
+        "token_f1": round(200 * right_tokens / max(1, cut_count + junction_count + 2 * recording_count), 1),
     }
 
 
-def _inner_cuts(reference: Sequence[Span], hypothesis: Sequence[Span]) -> list[float]:
+def _inner_cuts(reference: Sequence[Span], hypothesis: Sequence[Span], tolerance: float) -> list[float]:
     """The two ends of a recording's speech are too easy to count."""
-    first = reference[0].start + _TOLERANCE_SECONDS
-    last = reference[-1].end - _TOLERANCE_SECONDS
+    first = reference[0].start + tolerance
+    last = reference[-1].end - tolerance
     cuts = ((left.end + right.start) / 2 for left, right in itertools.pairwise(hypothesis))
     return [cut for cut in cuts if first < cut < last]
 
 
-def _hit_count(reference: Sequence[Span], cuts: Sequence[float]) -> int:
-    """Each cut takes the first free junction that holds it."""
+def _taken_junctions(reference: Sequence[Span], cuts: Sequence[float], tolerance: float) -> list[int | None]:
+    """Each cut takes the first free junction that holds it, if any does."""
     neighbours = list(itertools.pairwise(reference))
-    lows = [min(left.end, right.start) - _TOLERANCE_SECONDS for left, right in neighbours]
-    highs = [max(left.end, right.start) + _TOLERANCE_SECONDS for left, right in neighbours]
+    lows = [min(left.end, right.start) - tolerance for left, right in neighbours]
+    highs = [max(left.end, right.start) + tolerance for left, right in neighbours]
     # Overlapping spans leave the junctions out of order, so the search goes by bounds that are in order.
     highest_so_far = list(itertools.accumulate(highs, max))
     lowest_to_come = list(itertools.accumulate(reversed(lows), min))[::-1]
-    taken: set[int] = set()
+    is_free = [True] * len(neighbours)
+    taken: list[int | None] = []
     for cut in cuts:
-        for junction in range(bisect.bisect_left(highest_so_far, cut), bisect.bisect_right(lowest_to_come, cut)):
-            if junction not in taken and lows[junction] <= cut <= highs[junction]:
-                taken.add(junction)
-                break
-    return len(taken)
+        near = range(bisect.bisect_left(highest_so_far, cut), bisect.bisect_right(lowest_to_come, cut))
+        junction = next((one for one in near if is_free[one] and lows[one] <= cut <= highs[one]), None)
+        if junction is not None:
+            is_free[junction] = False
+        taken.append(junction)
+    return taken

@@ -75,7 +75,7 @@ def frames_required(words: Sequence[Word], states_per_unit: int) -> int:
 
 
 def training_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpans | None = None) -> Hmm:
-    hmm = word_graph(_classes(model, words), PAUSE, Topology.TRAINING_GAP_WEIGHT, model.skip_weight)
+    hmm = word_graph(state_classes_of(model, words), PAUSE, Topology.TRAINING_GAP_WEIGHT, model.skip_weight)
     if corrected:
         _hold_to(corrected, hmm, words, model.states_per_unit)
     return hmm
@@ -88,7 +88,7 @@ def flat_start_hmm(model: AlignerModel, tokens: Sequence[str], corrected: FrameS
 
 def decoding_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpans | None = None) -> Hmm:
     garbage = Garbage(model.garbage_class, Topology.GARBAGE_ENTRY_WEIGHT)
-    hmm = word_graph(_classes(model, words), PAUSE, Topology.DECODING_GAP_WEIGHT, model.skip_weight, garbage)
+    hmm = word_graph(state_classes_of(model, words), PAUSE, Topology.DECODING_GAP_WEIGHT, model.skip_weight, garbage)
     if corrected:
         _hold_to(corrected, hmm, words, model.states_per_unit)
     return hmm
@@ -97,7 +97,7 @@ def decoding_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpa
 def anchor_hmm(model: AlignerModel, words: Sequence[Word]) -> Hmm:
     """For a window of a long recording: a path may skip words, and may end anywhere."""
     hmm = word_graph(
-        _classes(model, words),
+        state_classes_of(model, words),
         PAUSE,
         Topology.TRAINING_GAP_WEIGHT,
         model.skip_weight,
@@ -141,7 +141,7 @@ def word_spans(hmm: Hmm, path: NDArray[np.int32]) -> FrameSpans:
     return spans
 
 
-def _classes(model: AlignerModel, words: Sequence[Word]) -> list[list[list[int]]]:
+def state_classes_of(model: AlignerModel, words: Sequence[Word]) -> list[list[list[int]]]:
     """The class of each state of each variant of each word."""
     unknown_class = model.unknown_class
     state_classes = model.state_classes

@@ -10,28 +10,31 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
 from segtrain.base import limits
 from segtrain.base.settings import DecodeSettings
+from segtrain.core import vad
 from segtrain.core.arrays import Frames
 from segtrain.core.ctc.search import greedy_decode
 from segtrain.core.ngrams import END, START, Ngrams, Words
+from segtrain.learning.recognizer.letters import Labels, LetterModel, new_word_share, unknown_penalty_for
 from segtrain.learning.recognizer.model import RecognizerModel
+from segtrain.learning.recognizer.timing import SpeltWord, spikes_of
 from segtrain.learning.training.standard_ctc import BLANK, FIRST_LETTER, SPACE
-
-Labels = tuple[int, ...]
 
 _CLASS_BEAM = 10.0  # A class this far below the frame's best is not tried.
 _MOST_LABELS = 200  # Tried on a frame. With thousands of letters, an unsure model has them all within the class beam.
 _SHORTEST_PIECE_SECONDS = 3
 _LONGEST_PIECE_SECONDS = 12
 _PAUSE_SECONDS = 0.3
+_LETTER_BONUS = 3.0  # About what a letter costs, so that the letter model does not favour saying less.
 
 
 class _Prefix(NamedTuple):
-    words: Words
+    words: tuple[Labels, ...]
     letters: Labels
     """Of the word under way."""
 
@@ -68,30 +71,47 @@ class Decoder:
         for letters in self._word_list:
             self._word_beginnings.update(letters[:length] for length in range(len(letters) + 1))
         self._writes_capitals = all(form == form.upper() for form in model.typed_forms.values())
+        penalty = settings.unknown_penalty
+        self._unknown_penalty = unknown_penalty_for(new_word_share(model.ngram_counts)) if penalty is None else penalty
+        self._letter_model = LetterModel(model, self._word_list) if settings.letter_weight else None
 
     def transcribe(self, frames: Frames) -> str:
-        words: list[str] = []
-        for piece in self._pieces(frames):
-            log_probs = self._model.log_probs(piece)
-            words += self._greedy_search(log_probs) if self._settings.beam == 1 else self._beam_search(log_probs)
-        return " ".join(map(self._as_typed, words))
+        return " ".join(word.label for word in self.spelt_words(frames))
 
-    def _pieces(self, frames: Frames) -> Iterator[Frames]:
+    def spelt_words(self, frames: Frames) -> list[SpeltWord]:
+        spelt: list[SpeltWord] = []
+        for piece in self._pieces(frames):
+            log_probs = self._log_probs(frames[piece])
+            words = self._greedy_search(log_probs) if self._settings.beam == 1 else self._beam_search(log_probs)
+            labels = [self._as_typed(self._word(letters)) for letters in words]
+            spelt += map(SpeltWord, labels, spikes_of(self._model, log_probs, words, piece.start))
+        return spelt
+
+    def _log_probs(self, frames: Frames) -> Tensor:
+        """Silence and steady noise are blank, whatever the network hears in them."""
+        model = self._model
+        has_syllables = vad.has_syllables(model.front_end.energy(frames), model.clock)
+        is_speech = torch.tensor(has_syllables[:: model.settings.model.subsampling])
+        log_probs = model.log_probs(frames).clone()
+        log_probs[~is_speech] = -2 * _CLASS_BEAM
+        log_probs[~is_speech, BLANK] = 0
+        return log_probs
+
+    def _pieces(self, frames: Frames) -> Iterator[slice]:
         """A long recording is cut at its quietest moments, since attention costs the square of the length."""
         clock = self._model.clock
-        if len(frames) <= clock.frames_in(limits.UTTERANCE_SECONDS):
-            yield frames
-            return
         shortest = clock.frames_in(_SHORTEST_PIECE_SECONDS)
         longest = clock.frames_in(_LONGEST_PIECE_SECONDS)
         pause = clock.frames_in(_PAUSE_SECONDS)
-        while len(frames) > longest:
-            energy = self._model.front_end.energy(frames[shortest:longest])
+        is_long = len(frames) > clock.frames_in(limits.UTTERANCE_SECONDS)
+        start = 0
+        while is_long and len(frames) - start > longest:
+            energy = self._model.front_end.energy(frames[start + shortest : start + longest])
             quietest = int(np.convolve(energy, np.ones(pause), "valid").argmin())
-            cut = shortest + quietest + pause // 2
-            yield frames[:cut]
-            frames = frames[cut:]
-        yield frames
+            cut = start + shortest + quietest + pause // 2
+            yield slice(start, cut)
+            start = cut
+        yield slice(start, len(frames))
 
     def _as_typed(self, word: str) -> str:
         if word in self._model.typed_forms:
@@ -104,18 +124,18 @@ class Decoder:
         units = self._model.alphabet.units
         return unicodedata.normalize("NFC", "".join(units[label - FIRST_LETTER] for label in letters))
 
-    def _greedy_search(self, log_probs: Tensor) -> Words:
+    def _greedy_search(self, log_probs: Tensor) -> Sequence[Labels]:
         (labels,) = greedy_decode(log_probs)
-        return tuple(map(self._word, split_words(labels)))
+        return split_words(labels)
 
-    def _beam_search(self, log_probs: Tensor) -> Words:
+    def _beam_search(self, log_probs: Tensor) -> Sequence[Labels]:
         beam = {_Prefix((), ()): _PrefixScore(blank=0.0)}
         for frame in log_probs.numpy():
             grown = self._advanced(beam, frame)
             best = heapq.nlargest(self._settings.beam, grown, key=lambda prefix: grown[prefix].total)
             beam = {prefix: grown[prefix] for prefix in best}
 
-        sentences: dict[Words, float] = {}
+        sentences: dict[tuple[Labels, ...], float] = {}
         for prefix, score in beam.items():
             words, closing_score = self._closed(prefix)
             sentence_score = score.total + closing_score + self._language_score(words, END)
@@ -150,21 +170,29 @@ class Decoder:
             return _Prefix(words, ()), score
         letters = (*prefix.letters, label)
         leaves_the_list = letters not in self._word_beginnings and prefix.letters in self._word_beginnings
-        score = -self._settings.unknown_penalty if leaves_the_list else 0.0
-        return _Prefix(prefix.words, letters), score
+        score = -self._unknown_penalty if leaves_the_list else 0.0
+        return _Prefix(prefix.words, letters), score + self._spelling_score(prefix.letters, label)
 
-    def _closed(self, prefix: _Prefix) -> tuple[Words, float]:
+    def _spelling_score(self, letters: Labels, label: int) -> float:
+        if self._letter_model is None:
+            return 0.0
+        return self._settings.letter_weight * (self._letter_model.score(letters, label) + _LETTER_BONUS)
+
+    def _closed(self, prefix: _Prefix) -> tuple[tuple[Labels, ...], float]:
         """The words once the one under way has ended, and what that adds to the score."""
         if not prefix.letters:
             return prefix.words, 0.0
         word = self._word(prefix.letters)
         score = self._language_score(prefix.words, word) + self._settings.word_bonus
+        score += self._spelling_score(prefix.letters, SPACE)
         if prefix.letters not in self._word_list and prefix.letters in self._word_beginnings:
-            score -= self._settings.unknown_penalty  # It begins a listed word, so it has not paid yet.
-        return (*prefix.words, word), score
+            score -= self._unknown_penalty  # It begins a listed word, so it has not paid yet.
+        return (*prefix.words, prefix.letters), score
 
-    def _language_score(self, earlier: Words, word: str) -> float:
-        history = (START, *earlier)[-self._history_length :] if self._history_length else ()
+    def _language_score(self, earlier: tuple[Labels, ...], word: str) -> float:
+        history: Words = ()
+        if self._history_length:
+            history = (START, *map(self._word, earlier[-self._history_length :]))[-self._history_length :]
         return self._settings.weight * self._ngrams.score(history, word)
 
 

@@ -20,7 +20,7 @@ class Example:
     tokens: list[str]
     speaker: str = ""
     corrected: FrameSpans | None = None
-    """Of each token that is not bare punctuation, if the user has fixed them."""
+    """Of each token that is not bare punctuation, if the user has fixed them or the task learns from word times."""
 
 
 @dataclass

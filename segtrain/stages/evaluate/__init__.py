@@ -7,25 +7,35 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Level
 from segtrain.base.settings import CorpusSettings, Settings
-from segtrain.stages.evaluate.times import score_times
+from segtrain.stages.evaluate.times import score_cuts, score_times
 from segtrain.stages.evaluate.transcripts import score_transcripts
+from segtrain.storage.alignments.reader import is_alignment
 from segtrain.storage.times import holds_times
 from segtrain.storage.transcripts import TRANSCRIPTS
 
 
 def evaluate(
-    reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level = "words"
+    reference: Path,
+    hypothesis: Path,
+    settings: Settings,
+    progress: Progress,
+    level: Level = "words",
+    cut_tolerance_ms: float | None = None,
 ) -> dict[str, Any]:
-    """The hypothesis decides which of the two is scored. The result is what `--json` prints."""
+    """The result is what `--json` prints. With a tolerance, cuts are scored, and otherwise the hypothesis decides."""
     for path in (reference, hypothesis):
         if not path.exists():
             raise SegtrainError(f"{path}: there is no such file or folder; check the path")
-    if not _holds_transcripts(hypothesis, settings.corpus):
-        return score_times(reference, hypothesis, settings, progress, level)
-    if level == "units":
-        cause = "it holds transcripts, and --level units scores times"
+    holds_transcripts = _holds_transcripts(hypothesis, settings.corpus)
+    option = "--cuts" if cut_tolerance_ms is not None else "--level units" if level == "units" else None
+    if holds_transcripts and not option:
+        return score_transcripts(reference, hypothesis, settings, progress)
+    if holds_transcripts and not is_alignment(hypothesis):
+        cause = f"it holds transcripts, and {option} scores times"
         raise SegtrainError(f"{hypothesis}: {cause}; leave the option out, and read the CER for letters")
-    return score_transcripts(reference, hypothesis, settings, progress)
+    if cut_tolerance_ms is not None:
+        return score_cuts(reference, hypothesis, settings, progress, level, cut_tolerance_ms)
+    return score_times(reference, hypothesis, settings, progress, level)
 
 
 def _holds_transcripts(path: Path, settings: CorpusSettings) -> bool:

@@ -24,6 +24,35 @@ _LONGEST_USUAL_UNIT = 2  # In letters.
 def score_times(
     reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level
 ) -> dict[str, Any]:
+    expected, found = _read_both(reference, hypothesis, settings, progress, level)
+    pairings = _pairings(expected, found, Speller(settings.text), level)
+    scores = edge_scores(list(pairings.values()))
+    if level == "units":
+        cuts = cut_scores((pairing.reference, pairing.hypothesis) for pairing in pairings.values())
+        scores |= {"boundary_precision": cuts["precision"], "boundary_recall": cuts["recall"]}
+        scores["boundary_f1"] = cuts["boundary_f1"]
+    elif not scores["paired"]:
+        cause = "none of its words pairs with one of the reference, by label or by number"
+        remedy = "check that both are of the same speech; give --cuts for unnamed words, or --level units for letters"
+        raise SegtrainError(f"{hypothesis}: {cause}; {remedy}")
+    _name_unpaired(expected, found, pairings, level, progress)
+    _count_punctuation(expected, found, pairings, progress)
+    _name_other_labels(pairings, progress)
+    return scores
+
+
+def score_cuts(
+    reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level, tolerance_ms: float
+) -> dict[str, Any]:
+    expected, found = _read_both(reference, hypothesis, settings, progress, level)
+    _name_missing(expected, found, progress)
+    recordings = ((spans, found.recordings.get(name, [])) for name, spans in expected.recordings.items())
+    return cut_scores(recordings, tolerance_ms / 1000)
+
+
+def _read_both(
+    reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level
+) -> tuple[WordTimes, WordTimes]:
     expected = _read(reference, settings, progress, level)
     found = _read(hypothesis, settings, progress, level)
     has_one_recording = len(expected.recordings) == 1 and len(found.recordings) == 1
@@ -35,24 +64,12 @@ def score_times(
         cause = f"none of its ids is in the reference (it has {own_id!r}, and the reference has {reference_id!r})"
         remedy = "an id is a file's path below the folder that you name, so name both sides at the same depth"
         raise SegtrainError(f"{hypothesis}: {cause}; {remedy}, or rename the recordings")
-
-    pairings = _pairings(expected, found, Speller(settings.text), level)
-    scores = edge_scores(list(pairings.values()))
-    if level == "units":
-        scores |= cut_scores(pairings.values())
-    elif not scores["paired"]:
-        cause = "none of its words pairs with one of the reference, by label or by number"
-        remedy = "check that both are of the same speech, and give --level units for letters or phones"
-        raise SegtrainError(f"{hypothesis}: {cause}; {remedy}")
-    _name_unpaired(expected, found, pairings, level, progress)
-    _count_punctuation(expected, found, pairings, progress)
-    _name_other_labels(pairings, progress)
     for name in settings.corpus.tiers:
         if name not in expected.found_tiers | found.found_tiers:
             progress.warn(
                 f"--tier {name} has no effect, as no such tier was read; name a TextGrid or ELAN file with it"
             )
-    return scores
+    return expected, found
 
 
 def _read(path: Path, settings: Settings, progress: Progress, level: Level) -> WordTimes:
@@ -82,9 +99,7 @@ def _pairings(expected: WordTimes, found: WordTimes, speller: Speller, level: Le
     return pairings
 
 
-def _name_unpaired(
-    expected: WordTimes, found: WordTimes, pairings: Mapping[str, Pairing], level: Level, progress: Progress
-) -> None:
+def _name_missing(expected: WordTimes, found: WordTimes, progress: Progress) -> None:
     missing = [name for name in expected.recordings if name not in found.recordings]
     extra = [name for name in found.recordings if name not in expected.recordings]
     for names, side in ((missing, "hypothesis"), (extra, "reference")):
@@ -92,6 +107,12 @@ def _name_unpaired(
             progress.note(
                 f"Not paired: {counted(len(names), 'recording')} missing from the {side} ({first_few(names)})"
             )
+
+
+def _name_unpaired(
+    expected: WordTimes, found: WordTimes, pairings: Mapping[str, Pairing], level: Level, progress: Progress
+) -> None:
+    _name_missing(expected, found, progress)
     if level == "units":  # Nearly every recording has a phone without a letter.
         return
     shared = [name for name in expected.recordings if name in found.recordings]

@@ -8,9 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from segtrain.base.progress import Progress
-from segtrain.base.records import Skipped, Sound, Utterance
+from segtrain.base.records import Skipped, Sound, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.wording import first_few
+from segtrain.core import vad
 from segtrain.core.arrays import Frames
 from segtrain.core.frontends import front_end_for
 from segtrain.core.text import Speller
@@ -102,6 +103,8 @@ class Assembler:
 
     def _add_utterance(self, utterance: Utterance, sound: Sound, frames: Frames, shard: int, first_frame: int) -> None:
         dropped_frames = 0
+        if self._settings.corpus.one_word and not utterance.words:
+            utterance = replace(utterance, words=(self._only_word(utterance, sound, frames),))
         if not self._cuts:
             utterance = replace(utterance, words=())
         elif self._aligned and self._aligned.is_outdated(utterance, sound):
@@ -122,3 +125,7 @@ class Assembler:
         self._index.append(np.array([row], dataset.INDEX_ROW_TYPE))
         self._fingerprint.update(f"{utterance.id}\n{utterance.speaker}\n{utterance.text}\n".encode())
         self._tally.add(utterance, sound)
+
+    def _only_word(self, utterance: Utterance, sound: Sound, frames: Frames) -> Span:
+        edges = vad.only_word(self._front_end.energy(frames), self._front_end.clock, sound.seconds)
+        return Span(utterance.text, *(round(utterance.start + edge, 3) for edge in edges))

@@ -72,7 +72,7 @@ class Draft:
         corpus = read_corpus(corpus_path, self._settings.corpus, times, need_text=task_of(self._settings).needs_text)
         if not self._shards:
             tell_how_read(corpus.path, corpus, strict, self._progress)
-        has_times = any(utterance.words for utterance in corpus.utterances)
+        has_times = self._settings.corpus.one_word or any(utterance.words for utterance in corpus.utterances)
         if times and times_path and not has_times:
             raise times.mismatch(times_path, corpus.utterances[0])
         if times and (foreign := times.not_among(utterance.recording for utterance in corpus.utterances)):

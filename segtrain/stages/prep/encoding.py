@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from segtrain.core.pretrained.files import locate, require_same
 from segtrain.core.pretrained.projection import Projection
 from segtrain.core.pretrained.spec import EncoderSpec
 from segtrain.core.pretrained.spool import Spool, spooled
+from segtrain.learning.task import Task
 from segtrain.learning.tasks import TASKS
 from segtrain.stages.prep.extraction import Extracted, Shard, read_receipt
 from segtrain.storage.checksums import digest_of
@@ -36,6 +37,8 @@ class EncodingPlan:
     device: str | None = None
     adapted: Projection | None = None
     """Of the model to adapt, whose revision and layer the dataset must have."""
+    tasks: Sequence[Task[Any]] | None = None
+    """Those whose layers are stored, if not all."""
 
 
 @dataclass
@@ -79,7 +82,8 @@ class LayerExtractor:
         if chosen and chosen > self.spec.depth:
             cause = f"it has only {self.spec.depth} layers"
             raise SegtrainError(f"{self.spec.name}: {cause}; lower features.pretrained_layer from {chosen}")
-        layers = {chosen} if chosen else {self.spec.layer_at(task.encoder_depth) for task in TASKS.values()}
+        tasks = TASKS.values() if self._plan.tasks is None else self._plan.tasks
+        layers = {chosen} if chosen else {self.spec.layer_at(task.encoder_depth) for task in tasks}
         if self._plan.adapted:
             layers.add(self._plan.adapted.layer)
         return sorted(layers)

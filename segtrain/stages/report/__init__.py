@@ -3,21 +3,19 @@
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted
 from segtrain.stages.report import alignment_page, dataset_page, run_page
+from segtrain.stages.report.pages import render
 from segtrain.storage import runs
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment, find_alignment
 from segtrain.storage.alignments.times import read_times
 from segtrain.storage.dataset import StoredDataset, is_dataset
 from segtrain.storage.folder import REPORT, output_folder
-
-_LONGEST_TEXT = 600
+from segtrain.storage.hits import HITS
 
 
 def report(
@@ -53,6 +51,8 @@ def report(
         return _write(path, "run.html", run_page.content(path, record))
     if is_dataset(path):
         return _write(path, "dataset.html", dataset_page.content(StoredDataset(path)))
+    if (path / HITS).is_file():
+        raise SegtrainError(f"{path}: a search writes its own page; open {path / REPORT}, or search again")
     cause = "it is not an alignment folder, a dataset or a run" if path.exists() else "there is no such folder"
     raise SegtrainError(f"{path}: {cause}; give a folder that align, prep or train wrote")
 
@@ -63,17 +63,7 @@ def _refuse_losing_sound(page: Path, sound_count: int, problem: str) -> None:
 
 
 def _write(path: Path, template: str, content: dict[str, Any]) -> Path:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    templates.filters["brief"] = _brief
-    parent_and_name = path.absolute().parts[-2:]
-    page = templates.get_template(template).render(content, name="/".join(parent_and_name))
+    page = render(template, path, content)
     with output_folder(path) as folder:
         folder.write(REPORT, page)
     return path / REPORT
-
-
-def _brief(value: object) -> str:
-    text = str(value)
-    return text[:_LONGEST_TEXT] + "…" if len(text) > _LONGEST_TEXT else text

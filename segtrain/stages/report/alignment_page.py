@@ -9,8 +9,9 @@ import numpy as np
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Tier
-from segtrain.core.audio import read_excerpt
+from segtrain.learning.segmenter import SEGMENTER
 from segtrain.stages.report import media
+from segtrain.stages.report.word_types import commonest_types
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import UtteranceRecord
@@ -18,7 +19,7 @@ from segtrain.storage.times import WordTimes
 
 # With these, the page stays under 20 MB whatever the corpus holds.
 _MEDIA_BYTES = 13_000_000
-_CARD_BYTES = 1.3 * _MEDIA_BYTES
+_MARKUP_BYTES = 3_900_000
 _MEDIA_BYTES_A_SECOND = 52_000
 _MARKUP_BYTES_A_SPAN = 150
 _EXCERPT_SECONDS = 20
@@ -63,19 +64,23 @@ class _Card(_Row):
 
 def content(alignment: StoredAlignment, reference: WordTimes | None, finder: AudioFinder) -> dict[str, Any]:
     """The records are read several times, so that only the chosen ones are ever in memory."""
+    types = commonest_types(alignment, finder) if alignment.manifest.origin == SEGMENTER.verb else []
+    room = _MEDIA_BYTES - sum(len(clip.sound) for one in types for clip in one.clips)
     candidates = []
     for number, record in enumerate(alignment.utterances()):
         seconds = min(_EXCERPT_SECONDS, record.end - record.start)
         candidates.append(_Candidate(record.confidence, number, seconds * _MEDIA_BYTES_A_SECOND))
-    worst, ordinary = _choose(sorted(candidates))
+    worst, ordinary = _choose(sorted(candidates), room)
     chosen = {candidate.number for candidate in worst + ordinary}
 
     records = [record for number, record in enumerate(alignment.utterances()) if number in chosen]
-    cards = _cards_that_fit(sorted(records, key=lambda record: record.confidence), reference, finder)
+    cards = _cards_that_fit(sorted(records, key=lambda record: record.confidence), reference, finder, room)
     other_rows = (_row(record) for number, record in enumerate(alignment.utterances()) if number not in chosen)
     return {
         "counts": alignment.manifest.counts,
         "units": alignment.manifest.units,
+        "origin": alignment.manifest.origin,
+        "types": types,
         "cards": cards,
         "total": len(candidates),
         "worst": min(len(worst), len(cards)),
@@ -85,29 +90,31 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
     }
 
 
-def _choose(ranked: list[_Candidate]) -> tuple[list[_Candidate], list[_Candidate]]:
+def _choose(ranked: list[_Candidate], room: int) -> tuple[list[_Candidate], list[_Candidate]]:
     """The least confident, and others at even steps through the rest."""
     sizes = np.array([candidate.media_bytes for candidate in ranked])
-    if sizes.sum() <= _MEDIA_BYTES and len(ranked) <= _MOST_SHOWN:
+    if sizes.sum() <= room and len(ranked) <= _MOST_SHOWN:
         return ranked, []
-    fitting_count = int(np.searchsorted(sizes.cumsum(), _WORST_SHARE * _MEDIA_BYTES))
+    fitting_count = int(np.searchsorted(sizes.cumsum(), _WORST_SHARE * room))
     worst_count = min(int(_WORST_SHARE * _MOST_SHOWN), fitting_count)
     most_ordinary = min(_MOST_SHOWN, len(ranked)) - worst_count
     for ordinary_count in range(most_ordinary, -1, -1):
         ranks = np.linspace(len(ranked) - 1, worst_count, ordinary_count).astype(int)
-        if sizes[:worst_count].sum() + sizes[ranks].sum() <= _MEDIA_BYTES:
+        if sizes[:worst_count].sum() + sizes[ranks].sum() <= room:
             break
     return ranked[:worst_count], [ranked[rank] for rank in ranks]
 
 
-def _cards_that_fit(records: list[UtteranceRecord], reference: WordTimes | None, finder: AudioFinder) -> list[_Card]:
+def _cards_that_fit(
+    records: list[UtteranceRecord], reference: WordTimes | None, finder: AudioFinder, room: int
+) -> list[_Card]:
     cards = []
     used_bytes = 0
     for record in records:
         card = _card(record, reference, finder)
         span_count = sum(len(tier.spans) for tier in card.tiers)
         used_bytes += len(repr(card)) + _MARKUP_BYTES_A_SPAN * span_count
-        if used_bytes >= _CARD_BYTES:
+        if used_bytes >= room + _MARKUP_BYTES:
             break
         cards.append(card)
     return cards
@@ -128,12 +135,9 @@ def _card(record: UtteranceRecord, reference: WordTimes | None, finder: AudioFin
 
     card = _Card(**vars(_row(record)), start=start, end=end, is_excerpt=is_excerpt, tiers=visible_tiers)
     try:
-        channels, rate = read_excerpt(finder.audio_of(record), start, end)
+        samples = media.for_listening(finder.audio_of(record), start, end, record.channel)
     except SegtrainError as error:
         return replace(card, problem=str(error))
-    if record.channel and record.channel <= channels.shape[1]:
-        channels = channels[:, [record.channel - 1]]
-    samples = media.for_listening(channels, rate)
     return replace(card, sound=media.sound_url(samples), picture=media.spectrogram_url(samples))
 
 

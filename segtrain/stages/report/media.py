@@ -2,7 +2,8 @@
 
 import base64
 import io
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
 from segtrain.core.arrays import Frames, Samples
-from segtrain.core.audio import to_mono
+from segtrain.core.audio import read_excerpt, to_mono
 
 INK = "#2563a8"
 ACCENT = "#c2410c"
@@ -32,8 +33,26 @@ def _data_url(media_type: str, file: io.BytesIO) -> str:
     return f"data:{media_type};base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
-def for_listening(samples: Samples, rate: int) -> Samples:
-    """From [samples, channels] to mono, at one rate and loudness."""
+class Clip(NamedTuple):
+    """A word with the speech around it. The times are on the clip's own clock."""
+
+    sound: str
+    seconds: float
+    word_start: float
+    word_end: float
+
+
+def clip_of(audio: Path, start: float, end: float, channel: int | None, context_seconds: float) -> Clip:
+    first = max(0, start - context_seconds)
+    samples = for_listening(audio, first, end + context_seconds, channel)
+    return Clip(sound_url(samples), len(samples) / _RATE, start - first, end - first)
+
+
+def for_listening(audio: Path, start: float, end: float, channel: int | None) -> Samples:
+    """In mono, at one rate and loudness."""
+    samples, rate = read_excerpt(audio, start, end)
+    if channel and channel <= samples.shape[1]:
+        samples = samples[:, [channel - 1]]
     mono = soxr.resample(to_mono(np.nan_to_num(samples)), rate, _RATE)
     peak = max(1e-6, np.abs(mono).max(initial=0))
     return np.asarray(_PEAK * mono / peak, np.float32)

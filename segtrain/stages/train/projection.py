@@ -1,28 +1,14 @@
 """The projection of a pretrained encoder's layer that a training uses: inherited, resumed or fitted."""
 
-from collections.abc import Iterator
-
-import numpy as np
-
-from segtrain.base.settings import Settings
-from segtrain.core.arrays import LayerFrames
-from segtrain.core.pretrained.projection import MEAN_SECONDS, Projection
-from segtrain.learning.tasks import task_of
+from segtrain.core.pretrained.projection import Projection
 from segtrain.learning.training.job import Job
 from segtrain.stages import compatibility
+from segtrain.stages.features import fit_projection, layer_for
 from segtrain.stages.train.workspace import Workspace
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.runs import PhaseState
 
-SAMPLE_SECONDS = 1200
-
 _PHASE = "projection"
-_MOST_EXCERPTS = 5_000
-
-
-def layer_for(settings: Settings, dataset: StoredDataset) -> int:
-    """Of a new model."""
-    return settings.features.pretrained_layer or dataset.layers.encoder.layer_at(task_of(settings).encoder_depth)
 
 
 def training_projection(job: Job, dataset: StoredDataset, workspace: Workspace) -> Projection:
@@ -47,23 +33,4 @@ def training_projection(job: Job, dataset: StoredDataset, workspace: Workspace) 
 def _fitted(job: Job, dataset: StoredDataset) -> Projection:
     layer = layer_for(job.settings, dataset)
     assert job.settings.model.projection
-    return Projection.fit(dataset.layers.encoder, layer, _sample(dataset, layer), job.settings.model.projection)
-
-
-def _sample(dataset: StoredDataset, layer: int) -> Iterator[LayerFrames]:
-    """Utterances and stretches of long recordings, at random."""
-    encoder = dataset.layers.encoder
-    longest = encoder.frames_in(MEAN_SECONDS)
-    frame_counts = dataset.layer_index["stop"] - dataset.layer_index["first"]
-    excerpt_counts = np.ceil(frame_counts / longest).astype(int)
-    first_excerpts = excerpt_counts.cumsum() - excerpt_counts
-    total = excerpt_counts.sum()
-    frames_wanted = encoder.frames_in(SAMPLE_SECONDS)
-    for excerpt in np.random.default_rng(0).choice(total, min(total, _MOST_EXCERPTS), replace=False):
-        number = int(np.searchsorted(first_excerpts, excerpt, "right")) - 1
-        first = (excerpt - first_excerpts[number]) * longest
-        frames = dataset.layer_frames(number, layer)[first : first + longest]
-        yield frames
-        frames_wanted -= len(frames)
-        if frames_wanted <= 0:
-            return
+    return fit_projection(dataset, layer, job.settings.model.projection)

@@ -8,8 +8,8 @@ from segtrain.core.pretrained import projection
 from segtrain.learning.model import Model
 from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
-from segtrain.stages.loading import require_layer, require_same_frames
-from segtrain.stages.train.projection import layer_for
+from segtrain.stages.features import layer_for
+from segtrain.stages.loading import require_encoder, require_layer, require_same_frames
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.runs import RunRecord
 from segtrain.storage.settings import Entry
@@ -37,9 +37,10 @@ def training_settings(
 def _with_encoder(settings: Settings, choices: Choices, dataset: StoredDataset, initial: Model | None) -> Settings:
     """Names the dataset's encoder, which may have moved since an earlier run, and settles the projection's size."""
     name = settings.features.pretrained
-    stored = dataset.manifest.pretrained
-    if stored is None or ("features.pretrained" in choices.entries and name != stored.encoder.name):
-        raise SegtrainError(f"{dataset.path}: it has no frames from {name}; run prep with --pretrained {name} first")
+    assert name
+    if dataset.manifest.pretrained is None or "features.pretrained" in choices.entries:
+        require_encoder(name, dataset)
+    stored = dataset.layers
     if initial is None:
         require_layer(layer_for(settings, dataset), dataset)
     most = projection.most_columns(stored.encoder)

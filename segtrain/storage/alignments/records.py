@@ -10,6 +10,7 @@ from segtrain.base.statistics import AlignmentCounts
 from segtrain.storage.manifests import fields_of
 
 SKIPPED = "skipped"
+ALIGN = "align"
 
 _SPAN_LISTS = ("words", "units")
 
@@ -24,6 +25,8 @@ class AlignmentManifest:
     """The name of the tier below the words: `letters` or `phones`."""
     records_checksum: int | None = None
     """Format version 1 has none."""
+    origin: str = ALIGN
+    """The command that timed the words: `align`, or else one that guesses them."""
 
 
 @dataclass

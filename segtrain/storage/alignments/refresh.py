@@ -51,6 +51,6 @@ def refresh(
         progress.warn(f"{cause}, and {layout.CTM} and the other lists stay as they are")
         return
     with folder.together():
-        destination = Destination(folder, alignment.manifest.units, encoding, progress)
+        destination = Destination(folder, alignment.manifest.units, encoding, progress, alignment.manifest.origin)
         writers.write_alignment(destination, contents(), requested, new_source)
         folder.remove(*writers.every_output())

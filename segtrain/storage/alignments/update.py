@@ -13,7 +13,7 @@ from segtrain.base.wording import counted, first_few
 from segtrain.storage.alignments import layout, writers
 from segtrain.storage.alignments.merging import merge
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, is_alignment
-from segtrain.storage.alignments.records import Aligned, SkippedRecord, UtteranceRecord
+from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord, UtteranceRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording
 from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.folder import REPORT, OutputFolder
@@ -34,11 +34,18 @@ class AudioFile(NamedTuple):
 
 class Update:
     def __init__(
-        self, folder: OutputFolder, source: Path, requested: Iterable[str], progress: Progress, retrains: bool = False
+        self,
+        folder: OutputFolder,
+        source: Path,
+        requested: Iterable[str],
+        progress: Progress,
+        retrains: bool = False,
+        origin: str = ALIGN,
     ) -> None:
         """`requested` names further writers. A model that `retrains` also replaces its predecessor's results."""
         self.path = folder.path
         self._folder = folder
+        self._origin = origin
         self._source = str(source.resolve())
         self._progress = progress
         self._earlier: StoredAlignment | None = None
@@ -74,6 +81,12 @@ class Update:
     @property
     def replaces_results(self) -> bool:
         return self._earlier is not None
+
+    @property
+    def other_origin(self) -> str | None:
+        """The command whose words this one's guesses would replace or be mixed with."""
+        earlier = self._earlier.manifest.origin if self._earlier else self._origin
+        return None if self._origin in (ALIGN, earlier) else earlier
 
     def _earlier_records(self) -> Iterator[UtteranceRecord]:
         return self._earlier.unedited_utterances() if self._earlier else iter(())
@@ -124,7 +137,7 @@ class Update:
 
     def write(self, results: Iterable[Result], unit_tier: str, encoding: str) -> None:
         """The skipped inputs come last. Nothing changes unless all is written."""
-        destination = Destination(self._folder, unit_tier, encoding, self._progress)
+        destination = Destination(self._folder, unit_tier, encoding, self._progress, self._origin)
         with self._folder.together():
             writers.write_alignment(destination, self._merged(results), self._requested, self._first_source)
             if not self._damage:  # Then nothing says which files are another source's.

@@ -14,7 +14,7 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.storage.account import TRANSCRIPTS, Account
 from segtrain.storage.corpora import channels, folder, kaldi, librispeech, ljspeech, nemo, summary, table, timit
 from segtrain.storage.corpora.speakers import speaker_from_name
-from segtrain.storage.listing import Listing, is_audio, stem
+from segtrain.storage.listing import Listing, is_audio, last_part, stem
 from segtrain.storage.times import WordTimes
 
 
@@ -32,6 +32,7 @@ _LAYOUTS = {
     "nemo": _Layout(nemo.fits, nemo.read),
     "table": _Layout(table.fits, table.read),
     "ljspeech": _Layout(ljspeech.fits, ljspeech.read),
+    "audio": _Layout(fits=lambda *_: False, read=folder.read_audio_alone),
 }
 _EXPECTED = (
     "expected audio with a .lab, .txt, .TextGrid or .eaf file of the same name, a CSV or TSV table whose header names "
@@ -72,6 +73,8 @@ def read_corpus(
 
     corpus = Corpus(path, layout, utterances=[], skipped=list(listing.unreadable))
     utterances = _sift(_distinct(_with_unlisted_audio(items, listing, settings, account)), corpus)
+    if settings.one_word:
+        utterances = [_with_a_word(utterance, account) for utterance in utterances]
     if times:
         account.found_tiers |= times.found_tiers
         times.expect(utterance.recording for utterance in utterances)
@@ -93,6 +96,10 @@ def read_corpus(
     corpus.reading = account.reading(summary.heading(layout, corpus.utterances))
     corpus.guesses = account.guesses()
     return corpus
+
+
+def layout_of(path: Path, settings: CorpusSettings) -> str:
+    return _choose_layout(path, _list_files(path), settings)
 
 
 def _sift(items: Iterable[Utterance | Skipped], corpus: Corpus) -> list[Utterance]:
@@ -142,6 +149,8 @@ def _single_utterance(path: Path, text: str, listing: Listing, settings: CorpusS
 
 def _empty_corpus_error(corpus: Corpus, listing: Listing, settings: CorpusSettings, account: Account) -> SegtrainError:
     """Names the first skipped input, or what keeps a table or manifest from being read, or else the layouts."""
+    if corpus.layout == "audio" and not corpus.skipped:
+        return SegtrainError(f"{corpus.path}: found {listing.describe()}, and no audio; give a folder of recordings")
     has_read_nothing = not account.used_files
     if has_read_nothing or corpus.layout == "nemo":
         problems = itertools.chain(nemo.problems(listing, settings), table.problems(listing, settings))
@@ -201,6 +210,14 @@ def _distinct(items: Iterable[Utterance | Skipped]) -> Iterator[Utterance | Skip
             yield item
         elif utterance_by_id[item.id] != item:
             yield Skipped(f"{item.id} (again)", f"{item.audio}: the id {item.id!r} has two transcripts; remove one")
+
+
+def _with_a_word(utterance: Utterance, account: Account) -> Utterance:
+    """In a word list, a file without a transcript is named after its word."""
+    if utterance.tokens:
+        return utterance
+    account.note(TRANSCRIPTS, "the files' names")
+    return replace(utterance, text=last_part(utterance.recording))
 
 
 def _checked(utterance: Utterance, need_text: bool, account: Account) -> Utterance | Skipped:

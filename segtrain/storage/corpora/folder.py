@@ -37,13 +37,8 @@ def has_named_transcripts(listing: Listing, settings: CorpusSettings) -> bool:
 
 
 def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
-    # Of two files with one stem, the first is kept, so audio goes before video.
-    for name in sorted(listing.audio, key=lambda name: AUDIO.index(suffix(name))):
-        recording = stem(name)
-        if suffix(name) in VIDEO_SUFFIXES and listing.beside(recording, *AUDIO) != name:
-            account.note("videos left for the audio of the same name", name)
-            continue
-        whole = Utterance(id=recording, recording=recording, audio=listing.root / name)
+    for whole in _whole_recordings(listing, account):
+        recording = whole.recording
         try:
             utterances = _read_recording(whole, listing, settings, account)
         except SegtrainError as error:
@@ -54,6 +49,22 @@ def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterat
             yield replace(utterance, speaker=speaker)
     if listing.is_whole_folder:
         yield from _transcripts_without_audio(listing, settings, account)
+
+
+def read_audio_alone(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance]:
+    """Each recording whole, whatever lies beside it."""
+    for whole in _whole_recordings(listing, account):
+        yield replace(whole, speaker=speaker_of(whole.recording, whole.audio, settings, account))
+
+
+def _whole_recordings(listing: Listing, account: Account) -> Iterator[Utterance]:
+    # Of two files with one stem, the first is kept, so audio goes before video.
+    for name in sorted(listing.audio, key=lambda name: AUDIO.index(suffix(name))):
+        recording = stem(name)
+        if suffix(name) in VIDEO_SUFFIXES and listing.beside(recording, *AUDIO) != name:
+            account.note("videos left for the audio of the same name", name)
+        else:
+            yield Utterance(id=recording, recording=recording, audio=listing.root / name)
 
 
 def _transcripts_without_audio(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Skipped]:

@@ -63,5 +63,7 @@ def write_alignment(
                 writer.add_recording(item)
         for writer in writers:
             writer.finish()
-    manifest = AlignmentManifest(layout.FORMAT, counts, corpus, destination.unit_tier, records.checksum)
+    manifest = AlignmentManifest(
+        layout.FORMAT, counts, corpus, destination.unit_tier, records.checksum, destination.origin
+    )
     destination.folder.write(layout.MANIFEST, to_manifest(manifest, indent=1))

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from segtrain.base.progress import Progress
 from segtrain.storage.alignments.reader import StoredRecording
-from segtrain.storage.alignments.records import Aligned, SkippedRecord
+from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord
 from segtrain.storage.folder import OutputFolder
 
 
@@ -19,6 +19,7 @@ class Destination:
     encoding: str
     """Of the user's own annotation files."""
     progress: Progress
+    origin: str = ALIGN
 
 
 @dataclass

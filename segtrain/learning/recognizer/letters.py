@@ -1,0 +1,46 @@
+"""What the training text says about words that it does not have: how many there will be, and how they are spelt."""
+
+import functools
+import math
+from collections import Counter
+from collections.abc import Mapping
+
+from segtrain.core.ngrams import END, START, Ngrams
+from segtrain.learning.recognizer.model import RecognizerModel
+from segtrain.learning.training.standard_ctc import SPACE
+
+Labels = tuple[int, ...]
+
+_ORDER = 5
+_HIGHEST_PENALTY = 12.0
+_RARE_SHARE = 0.01  # With fewer new words than this, the vocabulary is closed.
+
+
+def new_word_share(ngram_counts: Mapping[str, int]) -> float:
+    """Good and Turing's estimate: the share of the training text's words that it has only once."""
+    counts = [count for word, count in ngram_counts.items() if " " not in word and word not in (START, END)]
+    return counts.count(1) / max(1, sum(counts))
+
+
+def unknown_penalty_for(share: float) -> float:
+    return _HIGHEST_PENALTY if share < _RARE_SHARE else -math.log(share)
+
+
+class LetterModel:
+    """N-grams of the letters within a word. They are counted in the word list, as a new word is like a rare one."""
+
+    def __init__(self, model: RecognizerModel, words: Mapping[Labels, str]) -> None:
+        counts: Counter[str] = Counter()
+        for letters in words:
+            symbols = list(map(str, (SPACE, *letters, SPACE)))
+            for stop in range(2, len(symbols) + 1):
+                counts.update(" ".join(symbols[first:stop]) for first in range(max(0, stop - _ORDER), stop))
+        self._ngrams = Ngrams.of(counts, _ORDER)
+        self._score = functools.lru_cache(maxsize=2**16)(self._uncached_score)
+
+    def score(self, letters: Labels, label: int) -> float:
+        """The log probability that a word which begins so goes on with the label. SPACE ends it."""
+        return self._score((SPACE, *letters)[1 - _ORDER :], label)
+
+    def _uncached_score(self, history: Labels, label: int) -> float:
+        return self._ngrams.score(tuple(map(str, history)), str(label))

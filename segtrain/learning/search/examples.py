@@ -1,0 +1,70 @@
+"""Search by spoken example: subsequence DTW on the cosine similarity of frames."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from segtrain.core import scan, vad
+from segtrain.core.arrays import Frames, Integers, unit_rows
+from segtrain.core.frontends.base import FrontEnd
+from segtrain.core.scan import Scores
+from segtrain.learning.aligner.model import AlignerModel
+
+_STEP_SECONDS = 0.02
+_LEAST_LLR = -4  # How badly a class fits beyond this says nothing about the sound.
+_ALIGNER_SHARE = 1 / 3
+
+
+@dataclass
+class Representation:
+    """What is compared: the projected columns if there are any, and an aligner's LLRs if there is one."""
+
+    front_end: FrontEnd
+    aligner: AlignerModel | None = None
+
+    @property
+    def step(self) -> int:
+        """One frame in so many is used."""
+        return max(1, self.front_end.clock.frames_in(_STEP_SECONDS))
+
+    def vectors(self, frames: Frames) -> Frames:
+        """[time, size], of unit length."""
+        own, projected = np.hsplit(frames, [self.front_end.own_size])
+        features = unit_rows(projected if projected.size else own)
+        if self.aligner is None:
+            return features
+        llrs = (self.aligner.log_probs(frames) - self.aligner.log_prior()).clamp(min=_LEAST_LLR).numpy()
+        sounds = unit_rows(llrs - llrs.mean(axis=1, keepdims=True))
+        if not projected.size:  # MFCCs say too much about the speaker.
+            return sounds
+        return np.hstack([_ALIGNER_SHARE**0.5 * sounds, (1 - _ALIGNER_SHARE) ** 0.5 * features])
+
+    def template(self, hearings: Sequence[Frames]) -> Frames:
+        """From the `vectors` of one clip in several surroundings, whose mean depends on none of them."""
+        return unit_rows(np.mean(hearings, axis=0)[:: self.step])
+
+
+class ExampleFinder:
+    """A score is the mean cosine similarity along the path, so the example's own recording comes near 1."""
+
+    def __init__(self, representation: Representation, templates: Sequence[Frames], queries: Sequence[int]) -> None:
+        self._representation = representation
+        self._templates = templates
+        self.form_queries = np.array(queries)
+
+    def find(self, frames: Frames, most: int) -> tuple[Integers, Scores]:
+        front_end = self._representation.front_end
+        step = self._representation.step
+        vectors = np.ascontiguousarray(self._representation.vectors(frames)[::step].T)
+        is_speech = vad.has_syllables(front_end.energy(frames), front_end.clock)[::step]
+        vectors[:, ~is_speech] = 0
+        places = []
+        scores = []
+        for form, template in enumerate(self._templates):
+            means, origins = scan.scan_example(template @ vectors)
+            ends = scan.best_ends(means, origins, most)
+            stops = np.minimum(step * (ends + 1), len(frames))
+            places.append(np.column_stack([np.full(len(ends), form), step * origins[ends], stops]))
+            scores.append(means[ends])
+        return np.concatenate(places), np.concatenate(scores)

@@ -1,0 +1,89 @@
+"""Search by spelling: an aligner's HMM for the word, which may begin and end anywhere."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from segtrain.base import limits
+from segtrain.base.wording import first_few
+from segtrain.core import scan, vad
+from segtrain.core.arrays import Frames, Integers
+from segtrain.core.scan import Scores
+from segtrain.core.text import UNKNOWN, Spelling, shown
+from segtrain.learning.aligner import hmm, rescoring, scores
+from segtrain.learning.aligner.model import AlignerModel
+
+# A path's sum grows with its length. Each frame pays this share of its best LLR, and this share of the typical one.
+_BEST_SHARE = 0.6
+_TYPICAL_SHARE = 0.3
+_SKIP_SCORE = -6.0
+_GAUSSIAN_SHARE = 0.3
+_MOST_UNKNOWN_SHARE = 0.25  # Of a query's units.
+_FORMS_AT_ONCE = 256
+
+
+def spellings_of(model: AlignerModel, query: str) -> list[Spelling]:
+    """A single word's pronunciations, or the usual one of a phrase."""
+    words = hmm.words_of(model.speller, query.split())
+    if len(words) == 1:
+        return list(words[0])
+    return [tuple(unit for usual, *_ in words for unit in usual)]
+
+
+def unknown_units(model: AlignerModel, query: str) -> list[str]:
+    """As they are shown, and as often as the usual spelling has them."""
+    usual, *_ = spellings_of(model, query)
+    return [shown(unit) for unit in usual if model.alphabet.number(unit) is None]
+
+
+def problem_with(model: AlignerModel, query: str) -> str | None:
+    """Why the query cannot be searched for."""
+    usual, *_ = spellings_of(model, query)
+    if not usual:
+        return "it has no letters; type a word"
+    if len(usual) > limits.QUERY_UNITS:
+        return f"it has {len(usual)} letters, and the limit is {limits.QUERY_UNITS}; search for a part of it"
+    unknown = unknown_units(model, query)
+    if len(unknown) <= _MOST_UNKNOWN_SHARE * len(usual):
+        return None
+    if UNKNOWN in usual:
+        return "digits, symbols and tags have no sound of their own; spell it out"
+    lacking = first_few(list(dict.fromkeys(unknown)))
+    return f"the model lacks its letters {lacking}; spell it as the transcripts do, or search by --example"
+
+
+class SpellingFinder:
+    """A score is the mean LLR of the word's units, over the model's typical one. So 1 is as good as in training."""
+
+    def __init__(self, model: AlignerModel, queries: Sequence[str]) -> None:
+        self._model = model
+        by_query = hmm.state_classes_of(model, [spellings_of(model, query) for query in queries])
+        forms = [form for of_query in by_query for form in of_query]
+        self.form_queries = np.repeat(np.arange(len(queries)), list(map(len, by_query)))
+        self._classes = np.concatenate(forms).astype(np.int64)
+        self._edges = np.cumsum([0, *map(len, forms)])
+
+    def find(self, frames: Frames, most: int) -> tuple[Integers, Scores]:
+        model = self._model
+        llrs = self._llrs(frames)
+        scan_scores = llrs - _BEST_SHARE * llrs.max(axis=1, keepdims=True) - _TYPICAL_SHARE * model.typical_llr
+        scan_scores[~vad.has_syllables(model.front_end.energy(frames), model.clock)] = scan.IMPOSSIBLE
+        all_places = []
+        all_means = []
+        for first in range(0, len(self.form_queries), _FORMS_AT_ONCE):
+            edges = self._edges[first : first + _FORMS_AT_ONCE + 1]
+            classes = self._classes[edges[0] : edges[-1]]
+            places, means = scan.best_spellings(
+                scan_scores, llrs, classes, edges - edges[0], model.states_per_unit, _SKIP_SCORE, most
+            )
+            places[:, 0] += first
+            all_places.append(places)
+            all_means.append(means)
+        return np.concatenate(all_places), np.concatenate(all_means) / np.float32(model.typical_llr)
+
+    def _llrs(self, frames: Frames) -> Scores:
+        """[time, classes + 1]. The last is for a unit that the model lacks, and says nothing."""
+        llrs = scores.frame_llrs(self._model, frames)
+        if gaussians := self._model.context_gaussians:
+            llrs = llrs.lerp(rescoring.gaussian_llrs(self._model, gaussians, frames), _GAUSSIAN_SHARE)
+        return np.pad(llrs.numpy(), ((0, 0), (0, 1)))

@@ -13,7 +13,7 @@ _AUDIBLE_SHARE = 0.25  # Of the same. A weak consonant is louder than this, and 
 _SHORTEST_SILENCE_SECONDS = 0.1
 _SYLLABLE_LAG_SECONDS = 0.09
 _RHYTHM_SECONDS = 2
-_LEAST_RHYTHM = 1.7  # Noise gives 1, and speech about 3.
+_LEAST_RHYTHM = 1.15  # Noise stays below 1, and speech gives about 4.
 
 
 def spoken_span(energy: Energy, margin: int = 0) -> slice:
@@ -66,13 +66,14 @@ def only_word(energy: Energy, clock: Clock, seconds: float) -> tuple[float, floa
 def has_syllables(energy: Energy, clock: Clock) -> Mask:
     """Marks where the level rises and falls as slowly as in speech, within a second or so.
 
-    Normalising makes silence and steady noise as loud and as varied as speech. But their level differs no more across
-    half a syllable than between the nearest frames that share no samples.
+    Normalising makes silence and steady noise as loud and as varied as speech. But their level differs more across
+    half a syllable than between neighbours only in so far as neighbours share samples.
     """
-    near_lag = -(-clock.window // clock.hop)
-    far_lag = max(3 * near_lag, clock.frames_in(_SYLLABLE_LAG_SECONDS))
+    if len(energy) > 1:
+        energy = np.append(energy[:-1], energy[-2])  # The last frame is completed with zeros.
     width = clock.frames_in(_RHYTHM_SECONDS)
-    return _local_change(energy, far_lag, width) > _LEAST_RHYTHM * _local_change(energy, near_lag, width)
+    across_syllable = _local_change(energy, clock.frames_in(_SYLLABLE_LAG_SECONDS), width)
+    return across_syllable > _LEAST_RHYTHM * clock.window / clock.hop * _local_change(energy, 1, width)
 
 
 def _local_change(energy: Energy, lag: int, width: int) -> Floats:

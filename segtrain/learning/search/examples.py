@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 from segtrain.core import scan, vad
 from segtrain.core.arrays import Frames, Integers, unit_rows
@@ -13,12 +14,18 @@ from segtrain.learning.aligner.model import AlignerModel
 
 _STEP_SECONDS = 0.02
 _LEAST_LLR = -4  # How badly a class fits beyond this says nothing about the sound.
-_ALIGNER_SHARE = 1 / 3
+# Of the similarity.
+_OWN_SHARE = 0.1
+_ENCODER_SHARE = 0.5
+_ALIGNER_SHARE = 0.4
+# What an encoder's frame shares with those around it is largely the speaker and the position.
+_SURROUNDINGS_SECONDS = 0.3
+_SURROUNDINGS_SHARE = 0.6
 
 
 @dataclass
 class Representation:
-    """What is compared: the projected columns if there are any, and an aligner's LLRs if there is one."""
+    """What is compared: the front end's features, and any projected columns and aligner's LLRs."""
 
     front_end: FrontEnd
     aligner: AlignerModel | None = None
@@ -31,17 +38,17 @@ class Representation:
     def vectors(self, frames: Frames) -> Frames:
         """[time, size], of unit length."""
         own, projected = np.hsplit(frames, [self.front_end.own_size])
-        features = unit_rows(projected if projected.size else own)
-        if self.aligner is None:
-            return features
-        llrs = (self.aligner.log_probs(frames) - self.aligner.log_prior()).clamp(min=_LEAST_LLR).numpy()
-        sounds = unit_rows(llrs - llrs.mean(axis=1, keepdims=True))
-        if not projected.size:  # MFCCs say too much about the speaker.
-            return sounds
-        return np.hstack([_ALIGNER_SHARE**0.5 * sounds, (1 - _ALIGNER_SHARE) ** 0.5 * features])
+        parts = [(_OWN_SHARE, own[:, : 2 * self.front_end.static_size])]
+        if projected.size:
+            width = self.front_end.clock.frames_in(_SURROUNDINGS_SECONDS)
+            parts.append((_ENCODER_SHARE, projected - _SURROUNDINGS_SHARE * uniform_filter1d(projected, width, axis=0)))
+        if self.aligner:
+            llrs = (self.aligner.log_probs(frames) - self.aligner.log_prior()).clamp(min=_LEAST_LLR).numpy()
+            parts.append((_ALIGNER_SHARE, llrs - llrs.mean(axis=1, keepdims=True)))
+        return unit_rows(np.hstack([share**0.5 * unit_rows(part) for share, part in parts]))
 
     def template(self, hearings: Sequence[Frames]) -> Frames:
-        """From the `vectors` of one clip in several surroundings, whose mean depends on none of them."""
+        """From the `vectors` of one clip in several surroundings and voices, whose mean depends on none of them."""
         return unit_rows(np.mean(hearings, axis=0)[:: self.step])
 
 

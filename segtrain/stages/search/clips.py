@@ -1,16 +1,18 @@
 """From spoken examples to the templates that are searched for.
 
 A clip by itself gives other frames than the same word in running speech: its normalisation and a pretrained encoder
-both depend on what is around it. So each is heard in the middle of several carriers, which are stretches of the
+both depend on what is around it. So each is heard within several carriers, which are stretches of the
 searched audio.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import soxr
 import torch
 
 from segtrain.base import limits
@@ -32,9 +34,12 @@ from segtrain.stages.listening import frame_analysis
 from segtrain.stages.search.frames import SearchFrames
 from segtrain.storage.listing import Listing, is_audio
 
-_CARRIERS = 6
-_CARRIER_SECONDS = 3
-_CARRIER_TRIES = 10 * _CARRIERS
+_CARRIER_SECONDS = 2.5
+# For each hearing: where the clip stands in its carrier, since an encoder also hears the position,
+_PLACES_SECONDS = (0.5, 0.67, 0.84, 1.01, 1.18, 1.35, 1.52, 1.69, 1.86, 2.03)
+# and how fast it is played, which moves its pitch and formants as another speaker would.
+_SPEEDS = (0.88, 1.06, 0.94, 1.12, 1.0, 1.12, 0.94, 1.06, 0.88, 1.0)
+_CARRIER_TRIES = 60
 _LEVEL_BLOCK = 400  # Samples.
 _LEAST_RANGE_DB = 6  # Any word has more between its loudest and its quietest moment.
 
@@ -114,22 +119,32 @@ def example_finder(
 
     def template(number: int) -> Frames:
         samples = clips[number].samples
-        first = clock.frames_in(_CARRIER_SECONDS / 2)
-        inside = slice(first, first + max(1, clock.frames_in(len(samples) / SAMPLE_RATE) - 1))
-        heard = [analyse(iter([_within(carrier, samples)]), SAMPLE_RATE) for carrier in carriers]
-        audible = vad.audible_span(front_end.energy(heard[0][inside]))
-        return representation.template([representation.vectors(one)[inside][audible] for one in heard])
+        length = max(1, clock.frames_in(len(samples) / SAMPLE_RATE) - 1)
+        hearings = []
+        for carrier, place, speed in zip(itertools.cycle(carriers), _PLACES_SECONDS, _SPEEDS):
+            clip = soxr.resample(samples, speed * SAMPLE_RATE, SAMPLE_RATE)
+            heard = analyse(iter([_within(carrier, clip, place)]), SAMPLE_RATE)
+            inside = clock.frames_in(place) + np.rint(np.arange(length) / speed).astype(int)
+            hearings.append(representation.vectors(heard)[inside])
+        audible = vad.audible_span(front_end.energy(heard[inside]))
+        return representation.template([hearing[audible] for hearing in hearings])
 
     templates = list(shared_map(template, len(clips), group, progress, "Hearing the examples"))
     numbers = {query: number for number, query in enumerate(queries)}
     return ExampleFinder(representation, templates, [numbers[clip.query] for clip in clips])
 
 
-def _within(carrier: Samples, clip: Samples) -> Samples:
+def _within(carrier: Samples, clip: Samples, place_seconds: float) -> Samples:
     """The carrier takes the clip's level."""
-    gain = 10 ** ((_decibels(clip).max() - _decibels(carrier).max()) / 20) if carrier.any() else 0
-    before, after = np.array_split(np.float32(gain) * carrier, 2)
+    gain = _loudness(clip) / _loudness(carrier) if carrier.any() else 0
+    before, after = np.split(np.float32(gain) * carrier, [to_samples(place_seconds, SAMPLE_RATE)])
     return np.concatenate([before, clip, after])
+
+
+def _loudness(samples: Samples) -> float:
+    """The root mean square, in which each sample counts by its own power, so that silence makes no difference."""
+    powers = samples.astype(np.float64) ** 2
+    return float(np.sqrt(np.average(powers, weights=powers)))
 
 
 def _carriers(frames: SearchFrames) -> Iterator[Samples]:
@@ -143,7 +158,7 @@ def _carriers(frames: SearchFrames) -> Iterator[Samples]:
         number, window = frames.windows[chosen]
         energy = frames.front_end.energy(dataset.read_frames(number, window.own))
         spoken = np.flatnonzero(vad.has_syllables(energy, clock) & (energy > np.median(energy)))
-        if count == _CARRIERS or not len(spoken):
+        if count == len(_PLACES_SECONDS) or not len(spoken):
             continue
         utterance, sound = dataset.record(number)
         middle = clock.edge_time(window.own.start + np.random.default_rng(turn).choice(spoken))

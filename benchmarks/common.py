@@ -52,8 +52,8 @@ def memory_kilobytes(pid: int | str = "self") -> dict[str, int]:
     return sizes
 
 
-def evaluate(reference: Path, hypothesis: Path) -> dict:
-    command = [*SEGTRAIN, "evaluate", str(reference), str(hypothesis), "--json"]
+def evaluate(reference: Path, hypothesis: Path, *options: object) -> dict:
+    command = [*SEGTRAIN, "evaluate", str(reference), str(hypothesis), "--json", *map(str, options)]
     return json.loads(subprocess.check_output(command))
 
 

@@ -33,6 +33,6 @@ decode:
   order: 3                # of the n-grams counted in the training text
   weight: 0.35
   word_bonus: 1
-  unknown_penalty: null   # for a word outside the word list; null goes by how many the training text leads one to expect
-  letter_weight: 0.3      # of n-grams of letters, which spell such words
+  unknown_penalty: null   # for a word outside the word list; null goes by how often the training text has a new word
+  letter_weight: 0.4      # of n-grams of letters, which spell such words
   arpa: null              # a language model to use in place of those n-grams

@@ -20,7 +20,7 @@ from segtrain.core import vad
 from segtrain.core.arrays import Frames
 from segtrain.core.ctc.search import greedy_decode
 from segtrain.core.ngrams import END, START, Ngrams, Words
-from segtrain.learning.recognizer.letters import Labels, LetterModel, new_word_share, unknown_penalty_for
+from segtrain.learning.recognizer.letters import Labels, LetterModel, new_word_share
 from segtrain.learning.recognizer.model import RecognizerModel
 from segtrain.learning.recognizer.timing import SpeltWord, spikes_of
 from segtrain.learning.training.standard_ctc import BLANK, FIRST_LETTER, SPACE
@@ -30,6 +30,8 @@ _MOST_LABELS = 200  # Tried on a frame. With thousands of letters, an unsure mod
 _SHORTEST_PIECE_SECONDS = 3
 _LONGEST_PIECE_SECONDS = 12
 _PAUSE_SECONDS = 0.3
+_LEAST_OPEN_SHARE = 0.01  # With fewer new words than this, or with an ARPA model, the vocabulary is closed.
+_CLOSED_PENALTY = 12
 _LETTER_BONUS = 3.0  # About what a letter costs, so that the letter model does not favour saying less.
 
 
@@ -71,9 +73,11 @@ class Decoder:
         for letters in self._word_list:
             self._word_beginnings.update(letters[:length] for length in range(len(letters) + 1))
         self._writes_capitals = all(form == form.upper() for form in model.typed_forms.values())
-        penalty = settings.unknown_penalty
-        self._unknown_penalty = unknown_penalty_for(new_word_share(model.ngram_counts)) if penalty is None else penalty
-        self._letter_model = LetterModel(model, self._word_list) if settings.letter_weight else None
+        new_share = 0 if ngrams else new_word_share(model.ngram_counts)
+        is_open = new_share >= _LEAST_OPEN_SHARE
+        expected_penalty = -math.log(new_share) if is_open else _CLOSED_PENALTY
+        self._unknown_penalty = expected_penalty if settings.unknown_penalty is None else settings.unknown_penalty
+        self._letter_model = LetterModel(self._word_list) if is_open and settings.letter_weight else None
 
     def transcribe(self, frames: Frames) -> str:
         return " ".join(word.label for word in self.spelt_words(frames))

@@ -1,19 +1,15 @@
 """What the training text says about words that it does not have: how many there will be, and how they are spelt."""
 
 import functools
-import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from segtrain.core.ngrams import END, START, Ngrams
-from segtrain.learning.recognizer.model import RecognizerModel
 from segtrain.learning.training.standard_ctc import SPACE
 
 Labels = tuple[int, ...]
 
 _ORDER = 5
-_HIGHEST_PENALTY = 12.0
-_RARE_SHARE = 0.01  # With fewer new words than this, the vocabulary is closed.
 
 
 def new_word_share(ngram_counts: Mapping[str, int]) -> float:
@@ -22,14 +18,10 @@ def new_word_share(ngram_counts: Mapping[str, int]) -> float:
     return counts.count(1) / max(1, sum(counts))
 
 
-def unknown_penalty_for(share: float) -> float:
-    return _HIGHEST_PENALTY if share < _RARE_SHARE else -math.log(share)
-
-
 class LetterModel:
     """N-grams of the letters within a word. They are counted in the word list, as a new word is like a rare one."""
 
-    def __init__(self, model: RecognizerModel, words: Mapping[Labels, str]) -> None:
+    def __init__(self, words: Iterable[Labels]) -> None:
         counts: Counter[str] = Counter()
         for letters in words:
             symbols = list(map(str, (SPACE, *letters, SPACE)))

@@ -53,6 +53,13 @@ def word_encoder(demo):
     return demo / "words"
 
 
+@pytest.fixture(scope="session")
+def untranscribed(tmp_path_factory):
+    """The demo's audio alone."""
+    folder = tmp_path_factory.mktemp("untranscribed") / "audio"
+    return shutil.copytree(CORPUS, folder, ignore=shutil.ignore_patterns("*.lab"))
+
+
 @pytest.fixture
 def corpus(tmp_path):
     """Six utterances of two speakers, as WAV files that a test may change."""
@@ -95,3 +102,22 @@ def chunks_encoded(monkeypatch):
     embed = networks._Whisper.embed
     monkeypatch.setattr(networks._Whisper, "embed", lambda self, one: lengths.append(len(one)) or embed(self, one))
     return lengths
+
+
+@pytest.fixture
+def page():
+    """A page that must see no console error and no request but for its own file and those `allowed`."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("Chromium is not installed")
+    quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--no-first-run"]
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        page, problems = browser.new_page(offline=True), []
+        page.on("console", lambda message: problems.append(message.text))
+        page.on("pageerror", problems.append)
+        page.allowed = ["/report.html"]
+        page.on("request", lambda one: any(url in one.url for url in page.allowed) or problems.append(one.url))
+        yield page
+        browser.close()
+    assert problems == []

@@ -82,6 +82,15 @@ def joined(names):
     return np.concatenate(parts), extents, times
 
 
+def steady_sounds(seconds=6):
+    """What holds no speech, by name."""
+    noise = np.random.default_rng(0).normal(size=seconds * RATE + 77)
+    time = np.arange(len(noise)) / RATE
+    rumble = np.convolve(noise, np.ones(40), "same")
+    hum = np.sin(2 * np.pi * 50 * time) + 0.01 * noise
+    return {"hiss": 0.1 * noise, "room": 1e-4 * noise, "rumble": 0.02 * rumble, "hum": 0.2 * hum}
+
+
 def contents(folder):
     """Every file and folder below it, but for the locks, which hold nothing."""
     paths = (path for path in folder.rglob("*") if path.name != ".segtrain.lock")

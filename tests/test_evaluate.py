@@ -250,3 +250,18 @@ def test_the_wrong_level_and_an_unused_tier_are_named(tmp_path):
     warnings = run("evaluate", *paths, *UNITS, "--tier", "seg").stderr
     assert "r.ctm: its labels look like words" in warnings
     assert "--tier seg has no effect" in warnings
+
+
+def test_cuts_are_scored_by_boundary_and_token_f1_whatever_their_labels(tmp_path):
+    def lines(name, edges):
+        return "".join(f"{name} 1 {start} {end - start:.3f} x{start}\n" for start, end in itertools.pairwise(edges))
+
+    reference = write(tmp_path / "a.ctm", lines("one", [0, 1, 2, 3, 4]) + lines("missing", [0, 1, 2]))
+    found = write(tmp_path / "b.ctm", lines("one", [0.3, 1.01, 1.5, 2.03, 3, 4, 5]) + lines("extra", [0, 1]))
+    strict = run("evaluate", reference, found, "--cuts", "--json")
+    assert json.loads(strict.stdout) == {"precision": 50.0, "recall": 50.0, "boundary_f1": 50.0, "token_f1": 33.3}
+    assert "missing from the hypothesis" in strict.stderr
+    screen = run("evaluate", reference, found, "--cuts", "--tolerance", 40).stdout
+    assert "Boundary F1 at 40 ms: 75.0%" in screen
+    assert "Token F1: 50.0%" in screen
+    assert "--cuts" in run("evaluate", reference, found, "--tolerance", 40, status=2).stderr

@@ -1,5 +1,4 @@
 import os
-import shutil
 
 import pytest
 
@@ -7,24 +6,6 @@ from segtrain.stages.report import alignment_page
 from tests.helpers import FIRST, NAMES, REFERENCE, ctm, refusal, run, text_of, write, write_wave
 
 MARKUP = '<script>document.title="ran"</script><img/src=x>'
-
-
-@pytest.fixture
-def page():
-    """A page that must see no console error and no request but for its own file."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
-        pytest.skip("Chromium is not installed")
-    quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--no-first-run"]
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
-        page, problems = browser.new_page(offline=True), []
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.on("request", lambda request: request.url.endswith("/report.html") or problems.append(request.url))
-        yield page
-        browser.close()
-    assert problems == []
 
 
 def test_clicking_a_word_plays_it_and_markup_stays_text(page, corpus, aligner, tmp_path):
@@ -61,7 +42,7 @@ def test_a_large_corpus_stays_small_and_says_how_it_chose(demo):
     assert path.stat().st_size < 20e6
     assert f"of {len(NAMES)} utterances are shown with sound" in path.read_text(encoding="utf-8")
     ranked = [alignment_page._Candidate(number / 1e5, number, 20.0 * 52_000) for number in range(100_000)]
-    worst, others = alignment_page._choose(ranked)
+    worst, others = alignment_page._choose(ranked, alignment_page._MEDIA_BYTES)
     assert worst == ranked[: len(worst)]
     assert max(others) == ranked[-1]
     assert 5 < len(worst + others) <= 13e6 / (20 * 52_000)

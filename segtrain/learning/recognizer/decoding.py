@@ -17,7 +17,7 @@ from torch import Tensor
 from segtrain.base import limits
 from segtrain.base.settings import DecodeSettings
 from segtrain.core import vad
-from segtrain.core.arrays import Frames
+from segtrain.core.arrays import Frames, Integers
 from segtrain.core.ctc.search import greedy_decode
 from segtrain.core.ngrams import END, START, Ngrams, Words
 from segtrain.learning.recognizer.letters import Labels, LetterModel, new_word_share
@@ -92,14 +92,21 @@ class Decoder:
         return spelt
 
     def _log_probs(self, frames: Frames) -> Tensor:
-        """Silence and steady noise are blank, whatever the network hears in them."""
+        """Steady noise is blank, whatever the network hears in it, and a pause ends a word.
+
+        The network has learnt from utterances, and so writes no space where one of those might end.
+        """
         model = self._model
-        has_syllables = vad.has_syllables(model.front_end.energy(frames), model.clock)
-        is_speech = torch.tensor(has_syllables[:: model.settings.model.subsampling])
-        log_probs = model.log_probs(frames).clone()
-        log_probs[~is_speech] = -2 * _CLASS_BEAM
-        log_probs[~is_speech, BLANK] = 0
-        return log_probs
+        step = model.settings.model.subsampling
+        energy = model.front_end.energy(frames)
+        log_probs = model.log_probs(frames).numpy().copy()
+        _force(log_probs, np.flatnonzero(~vad.has_syllables(energy, model.clock)[::step]), BLANK)
+
+        is_pause = (log_probs.argmax(axis=1) == BLANK) & (vad.quietness(energy)[::step] > 0)
+        starts, stops = np.flatnonzero(np.diff(is_pause, prepend=False, append=False)).reshape(-1, 2).T
+        is_long = (stops - starts) * step >= model.clock.frames_in(_PAUSE_SECONDS)
+        _force(log_probs, (starts + stops)[is_long] // 2, SPACE)
+        return torch.from_numpy(log_probs)
 
     def _pieces(self, frames: Frames) -> Iterator[slice]:
         """A long recording is cut at its quietest moments, since attention costs the square of the length."""
@@ -198,6 +205,11 @@ class Decoder:
         if self._history_length:
             history = (START, *map(self._word, earlier[-self._history_length :]))[-self._history_length :]
         return self._settings.weight * self._ngrams.score(history, word)
+
+
+def _force(log_probs: NDArray[np.float32], frames: Integers, label: int) -> None:
+    log_probs[frames] = -2 * _CLASS_BEAM
+    log_probs[frames, label] = 0
 
 
 def _log_add(first: float, second: float) -> float:

@@ -100,7 +100,7 @@ class DiscoveryObjective(EdgeObjective):
 
         vectors = [word_vectors(model.front_end, example.frames, self.words_of(example)) for example in sample]
         shuffled = np.random.default_rng(0).permutation(np.concatenate(vectors))
-        model.take_types(WordTypes.among(shuffled[: word_types.MOST_WORDS]))
+        model.take_types(WordTypes.among(shuffled[: word_types.MOST_WORDS], model.front_end))
         self.facts["types"] = len(model.type_names)
 
 

@@ -22,7 +22,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
 from segtrain.base.wording import first_few
 from segtrain.core import vad
-from segtrain.core.arrays import Floats, Frames, Samples
+from segtrain.core.arrays import Energy, Frames, Samples
 from segtrain.core.audio import AudioReader, duration_of
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import cores_for, shared_map
@@ -42,6 +42,7 @@ _SPEEDS = (0.88, 1.06, 0.94, 1.12, 1.0, 1.12, 0.94, 1.06, 0.88, 1.0)
 _CARRIER_TRIES = 60
 _LEVEL_BLOCK = 400  # Samples.
 _LEAST_RANGE_DB = 6  # Any word has more between its loudest and its quietest moment.
+_MOST_RANGE_DB = 60  # Digital silence counts as this far down.
 
 
 class Clip(NamedTuple):
@@ -87,16 +88,18 @@ def _example_samples(path: Path, progress: Progress) -> Samples:
     if sound.warning:
         progress.warn(sound.warning)
     samples = spool.read(0, spool.length)
-    if np.ptp(_decibels(samples)) < _LEAST_RANGE_DB:
+    levels = _decibels(samples)
+    if np.ptp(levels) < _LEAST_RANGE_DB:
         raise SegtrainError(f"{path}: it holds a steady sound, and no word; check the clip")
-    return samples
+    audible = vad.audible_span(levels.clip(min=levels.max() - _MOST_RANGE_DB))
+    return samples[audible.start * _LEVEL_BLOCK : audible.stop * _LEVEL_BLOCK]
 
 
-def _decibels(samples: Samples) -> Floats:
+def _decibels(samples: Samples) -> Energy:
     """The level of each whole block, without the lowest frequencies, where noise wanders."""
     changes = np.diff(samples.astype(np.float64), prepend=samples[0])
     blocks = changes[: len(changes) // _LEVEL_BLOCK * _LEVEL_BLOCK].reshape(-1, _LEVEL_BLOCK)
-    return np.asarray(10 * np.log10(np.mean(blocks**2, axis=1) + 1e-20))
+    return np.asarray(10 * np.log10(np.mean(blocks**2, axis=1) + 1e-20), np.float32)
 
 
 def example_finder(
@@ -126,8 +129,7 @@ def example_finder(
             heard = analyse(iter([_within(carrier, clip, place)]), SAMPLE_RATE)
             inside = clock.frames_in(place) + np.rint(np.arange(length) / speed).astype(int)
             hearings.append(representation.vectors(heard)[inside])
-        audible = vad.audible_span(front_end.energy(heard[inside]))
-        return representation.template([hearing[audible] for hearing in hearings])
+        return representation.template(hearings)
 
     templates = list(shared_map(template, len(clips), group, progress, "Hearing the examples"))
     numbers = {query: number for number, query in enumerate(queries)}

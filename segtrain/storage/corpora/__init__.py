@@ -164,7 +164,8 @@ def _empty_corpus_error(corpus: Corpus, listing: Listing, settings: CorpusSettin
     if corpus.skipped and (is_recognised or account.why_no_transcript or listing.unreadable):
         known_cause_first = sorted(corpus.skipped, key=lambda skipped: skipped.id not in account.why_no_transcript)
         return nothing_usable(corpus.path, known_cause_first)
-    return SegtrainError(f"{corpus.path}: found {listing.describe()}; {_EXPECTED}")
+    without_text = ". For audio alone, take -c discovery; for a file for each word, --one-word" if listing.audio else ""
+    return SegtrainError(f"{corpus.path}: found {listing.describe()}; {_EXPECTED}{without_text}")
 
 
 def nothing_usable(path: Path, skipped: list[Skipped]) -> SegtrainError:

@@ -58,7 +58,7 @@ def test_an_example_is_found_at_its_own_half_and_twice_its_speed(frames):
     similarities = np.zeros((5, 30), np.float32)
     similarities[frames, 10 + np.arange(len(frames))] = 1
     means, origins = scan.scan_example(similarities)
-    (end,) = scan.best_ends(means, origins, 1)
+    end = scan.best_ends(means, origins)[0]
     assert origins[end] == 10
     assert end == pytest.approx(9 + len(frames), abs=1)
     assert means[end] == pytest.approx(len(set(frames)) / 5)
@@ -67,7 +67,7 @@ def test_an_example_is_found_at_its_own_half_and_twice_its_speed(frames):
 def test_overlapping_paths_are_one_place_and_neighbours_are_two():
     totals = np.array([-9, -9, -9, 1, 3, 2, -9, -9, -9, 4], np.float32)
     origins = np.array([0, 0, 0, 0, 0, 0, 0, 0, 0, 5], np.int32)
-    assert scan.best_ends(totals, origins, 5).tolist() == [9, 4]
+    assert scan.best_ends(totals, origins).tolist() == [9, 4]
 
 
 def tilings(start, stop, after_pause=False):

@@ -83,7 +83,7 @@ class LoadedModel:
         ranking = Ranking(finder, top)
         for window in windows(len(frames), aligner.clock):
             heard = heard_in(window, frames, aligner.front_end)
-            ranking.add(matches_in(finder, heard, aligner.clock.frame_seconds, 0, window))
+            ranking.add(matches_in(finder, heard, 0, window))
         recording = Path(audio).stem if isinstance(audio, str | os.PathLike) else ""
         return [hit_of(match, word, recording, 0, sound.seconds, aligner.clock) for match in ranking.best()]
 

@@ -100,7 +100,7 @@ def scan_example(similarities: Scores) -> tuple[Scores, Origins]:
 
 
 @_kernel
-def best_ends(totals: Scores, origins: Origins, most: int) -> Integers:
+def best_ends(totals: Scores, origins: Origins) -> Integers:
     """The last frames of one query's best paths, best first. Of those that overlap, only the best counts."""
     ends = np.empty(len(totals), np.int64)
     count = 0
@@ -116,7 +116,7 @@ def best_ends(totals: Scores, origins: Origins, most: int) -> Integers:
                 continue
         ends[count] = end
         count += 1
-    return ends[:count][np.argsort(-totals[ends[:count]])[:most]]
+    return ends[:count][np.argsort(-totals[ends[:count]])]
 
 
 @_kernel
@@ -126,16 +126,14 @@ def mean_unit_score(scores: Scores, classes: Integers, states_per_unit: int, ski
     So a long vowel that fits cannot make up for a short consonant that does not.
     """
     frame_count, state_count = len(scores), len(classes)
-    sums = np.full(_SLOTS_BEFORE + state_count, IMPOSSIBLE)
-    sums[_SLOTS_BEFORE - 1] = 0
-    steps = np.zeros((frame_count, state_count), np.int8)
+    # Row t + 1 is for frame t. The states stand after the same two slots as in the scan.
+    sums = np.full((frame_count + 1, _SLOTS_BEFORE + state_count), IMPOSSIBLE)
+    sums[0, _SLOTS_BEFORE - 1] = 0
+    jump = np.float32(skip)
     for time in range(frame_count):
-        for state in range(state_count - 1, -1, -1):
-            jumped, stepped, stayed = sums[state] + skip, sums[state + 1], sums[state + 2]
-            best = max(jumped, stepped, stayed)
-            steps[time, state] = 0 if best == stayed else 1 if best == stepped else 2
-            sums[state + 2] = best + scores[time, classes[state]]
-        sums[_SLOTS_BEFORE - 1] = IMPOSSIBLE
+        old, new, frame = sums[time], sums[time + 1], scores[time]
+        for state in range(state_count):
+            new[state + 2] = max(old[state] + jump, old[state + 1], old[state + 2]) + frame[np.uint32(classes[state])]
 
     unit_sums = np.zeros(state_count // states_per_unit)
     unit_frames = np.zeros(state_count // states_per_unit)
@@ -143,7 +141,9 @@ def mean_unit_score(scores: Scores, classes: Integers, states_per_unit: int, ski
     for time in range(frame_count - 1, -1, -1):
         unit_sums[state // states_per_unit] += scores[time, classes[state]]
         unit_frames[state // states_per_unit] += 1
-        state = max(0, state - steps[time, state])
+        jumped, stepped, stayed = sums[time, state] + jump, sums[time, state + 1], sums[time, state + 2]
+        if max(jumped, stepped) > stayed:
+            state = max(0, state - (2 if jumped > stepped else 1))
     return float((unit_sums / np.maximum(unit_frames, 1)).mean())
 
 
@@ -155,21 +155,22 @@ def best_spellings(
     edges: Integers,
     states_per_unit: int,
     skip: float,
-    most: int,
+    fewest: int,
 ) -> tuple[Integers, Scores]:
-    """Finds up to `most` places for each query by `scan_scores`, and gives each its `mean_unit_score` in `scores`.
+    """Finds each query's places by `scan_scores`, and gives each its `mean_unit_score` in `scores`.
 
-    Returns [matches, 3], as the query and the half-open span of frames, and their scores.
+    They are all whose sum is positive, or else the `fewest` best. Returns [matches, 3], as the query and the half-open
+    span of frames, and their scores.
     """
     totals, origins = scan_states(scan_scores, classes, edges, skip)
-    places = np.empty((len(totals) * most, 3), np.int64)
-    means = np.empty(len(places), np.float32)
-    count = 0
+    places = []
+    means = []
     for query in range(len(totals)):
         states = classes[edges[query] : edges[query + 1]]
-        for end in best_ends(totals[query], origins[query], most):
-            start = origins[query, end]
-            places[count, 0], places[count, 1], places[count, 2] = query, start, end + 1
-            means[count] = mean_unit_score(scores[start : end + 1], states, states_per_unit, skip)
-            count += 1
-    return places[:count], means[:count]
+        for rank, end in enumerate(best_ends(totals[query], origins[query])):
+            if rank >= fewest and totals[query, end] <= 0:
+                break
+            start = np.int64(origins[query, end])
+            places.append((query, start, end + 1))
+            means.append(mean_unit_score(scores[start : end + 1], states, states_per_unit, skip))
+    return np.array(places, np.int64).reshape(-1, 3), np.array(means, np.float32)

@@ -27,7 +27,9 @@ def rescored(model: AlignerModel, frames: Frames, llrs: Tensor, first_pass: Stat
     if gaussians is None:
         return first_pass
     statistics = Contexts.TEMPERATURE * _statistics(model, frames)
-    class_scores = scores.decoding_scores(model, llrs.lerp(_llrs(gaussians, statistics), Contexts.GAUSSIAN_SHARE))
+    likelihoods = statistics @ gaussians.class_weights
+    gaussian_llrs = likelihoods - (likelihoods + gaussians.class_prior.log()).logsumexp(dim=1, keepdim=True)
+    class_scores = scores.decoding_scores(model, llrs.lerp(gaussian_llrs, Contexts.GAUSSIAN_SHARE))
 
     # Each context state that occurs gets a column, after those of the classes.
     classes = first_pass.hmm.graph.classes.copy()
@@ -42,16 +44,6 @@ def rescored(model: AlignerModel, frames: Frames, llrs: Tensor, first_pass: Stat
     held.graph.classes = classes
     probabilities = forward_backward(torch.cat([class_scores, context_scores], dim=1), held)
     return first_pass if probabilities is None else replace(first_pass, probabilities=probabilities)
-
-
-def gaussian_llrs(model: AlignerModel, gaussians: ContextGaussians, frames: Frames) -> Tensor:
-    """[time, classes], in any context."""
-    return _llrs(gaussians, Contexts.TEMPERATURE * _statistics(model, frames))
-
-
-def _llrs(gaussians: ContextGaussians, statistics: Tensor) -> Tensor:
-    likelihoods = statistics @ gaussians.class_weights
-    return likelihoods - (likelihoods + gaussians.class_prior.log()).logsumexp(dim=1, keepdim=True)
 
 
 def fit_context_gaussians(model: AlignerModel, examples: Examples) -> ContextGaussians:

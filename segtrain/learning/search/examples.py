@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import uniform_filter1d
 
 from segtrain.core import scan, vad
 from segtrain.core.arrays import Frames, Integers, unit_rows
@@ -40,6 +39,8 @@ class Representation:
         own, projected = np.hsplit(frames, [self.front_end.own_size])
         parts = [(_OWN_SHARE, own[:, : 2 * self.front_end.static_size])]
         if projected.size:
+            from scipy.ndimage import uniform_filter1d  # Slow to import, and a search by spelling does without.
+
             width = self.front_end.clock.frames_in(_SURROUNDINGS_SECONDS)
             parts.append((_ENCODER_SHARE, projected - _SURROUNDINGS_SHARE * uniform_filter1d(projected, width, axis=0)))
         if self.aligner:
@@ -60,7 +61,7 @@ class ExampleFinder:
         self._templates = templates
         self.form_queries = np.array(queries)
 
-    def find(self, frames: Frames, most: int) -> tuple[Integers, Scores]:
+    def find(self, frames: Frames) -> tuple[Integers, Scores]:
         front_end = self._representation.front_end
         step = self._representation.step
         vectors = np.ascontiguousarray(self._representation.vectors(frames)[::step].T)
@@ -70,7 +71,7 @@ class ExampleFinder:
         scores = []
         for form, template in enumerate(self._templates):
             means, origins = scan.scan_example(template @ vectors)
-            ends = scan.best_ends(means, origins, most)
+            ends = scan.best_ends(means, origins)
             stops = np.minimum(step * (ends + 1), len(frames))
             places.append(np.column_stack([np.full(len(ends), form), step * origins[ends], stops]))
             scores.append(means[ends])

@@ -16,7 +16,6 @@ Matches = NDArray[Any]
 """Rows with the fields of `Match`."""
 
 _MATCH_TYPE = np.dtype([("query", int), ("utterance", int), ("start", int), ("stop", int), ("score", float)])
-_SECONDS_A_MATCH = 1.5
 _SPARE_MATCHES = 2  # For each hit, since some prove to be the same place as a better one.
 
 
@@ -39,13 +38,13 @@ class Finder(Protocol):
     form_queries: Integers
     """The query of each form. A query has a form for each of its pronunciations or examples."""
 
-    def find(self, frames: Frames, most: int) -> tuple[Integers, Scores]:
-        """[matches, 3], as the form and the half-open span of frames, and the scores. Up to `most` for each form."""
+    def find(self, frames: Frames) -> tuple[Integers, Scores]:
+        """[matches, 3], as the form and the half-open span of frames, and the scores."""
 
 
-def matches_in(finder: Finder, frames: Frames, frame_seconds: float, utterance: int, window: Window) -> Matches:
+def matches_in(finder: Finder, frames: Frames, utterance: int, window: Window) -> Matches:
     """`frames` are the window's. A match belongs to the window that owns its middle."""
-    places, scores = finder.find(frames, most=2 + int(len(frames) * frame_seconds / _SECONDS_A_MATCH))
+    places, scores = finder.find(frames)
     forms, starts, stops = places.T
     matches = np.empty(len(places), _MATCH_TYPE)
     matches["query"] = finder.form_queries[forms]

@@ -10,14 +10,16 @@ from segtrain.core import scan, vad
 from segtrain.core.arrays import Frames, Integers
 from segtrain.core.scan import Scores
 from segtrain.core.text import UNKNOWN, Spelling, shown
-from segtrain.learning.aligner import hmm, rescoring, scores
+from segtrain.learning.aligner import hmm
 from segtrain.learning.aligner.model import AlignerModel
 
 # A path's sum grows with its length. Each frame pays this share of its best LLR, and this share of the typical one.
 _BEST_SHARE = 0.6
 _TYPICAL_SHARE = 0.3
-_SKIP_SCORE = -6.0
-_GAUSSIAN_SHARE = 0.3
+_STEP_SECONDS = 0.02  # It finds as much as a scan of every frame, provided that states are cheap to skip.
+_FEWEST_STATES_TO_SKIP = 3
+_SKIP_SCORE = -1.0
+_SECONDS_A_MATCH = 5  # Poor matches are scored this often, since they may be the best that there are.
 _MOST_UNKNOWN_SHARE = 0.25  # Of a query's units.
 _FORMS_AT_ONCE = 256
 
@@ -57,33 +59,44 @@ class SpellingFinder:
 
     def __init__(self, model: AlignerModel, queries: Sequence[str]) -> None:
         self._model = model
+        self._log_prior = model.log_prior().numpy()
+        can_skip = model.states_per_unit >= _FEWEST_STATES_TO_SKIP
+        self._step = max(1, model.clock.frames_in(_STEP_SECONDS)) if can_skip else 1
         by_query = hmm.state_classes_of(model, [spellings_of(model, query) for query in queries])
         forms = [form for of_query in by_query for form in of_query]
         self.form_queries = np.repeat(np.arange(len(queries)), list(map(len, by_query)))
         self._classes = np.concatenate(forms).astype(np.int64)
         self._edges = np.cumsum([0, *map(len, forms)])
 
-    def find(self, frames: Frames, most: int) -> tuple[Integers, Scores]:
+    def find(self, frames: Frames) -> tuple[Integers, Scores]:
         model = self._model
         llrs = self._llrs(frames)
-        scan_scores = llrs - _BEST_SHARE * llrs.max(axis=1, keepdims=True) - _TYPICAL_SHARE * model.typical_llr
-        scan_scores[~vad.has_syllables(model.front_end.energy(frames), model.clock)] = scan.IMPOSSIBLE
+        scan_scores = llrs - (_BEST_SHARE * llrs.max(axis=1, keepdims=True) + _TYPICAL_SHARE * model.typical_llr)
+        is_speech = vad.has_syllables(model.front_end.energy(frames), model.clock)
+        scan_scores[~is_speech[:: self._step]] = scan.IMPOSSIBLE
+        fewest = 2 + len(frames) // model.clock.frames_in(_SECONDS_A_MATCH)
         all_places = []
         all_means = []
         for first in range(0, len(self.form_queries), _FORMS_AT_ONCE):
             edges = self._edges[first : first + _FORMS_AT_ONCE + 1]
             classes = self._classes[edges[0] : edges[-1]]
             places, means = scan.best_spellings(
-                scan_scores, llrs, classes, edges - edges[0], model.states_per_unit, _SKIP_SCORE, most
+                scan_scores, llrs, classes, edges - edges[0], model.states_per_unit, _SKIP_SCORE, fewest
             )
             places[:, 0] += first
+            places[:, 1:] = np.minimum(self._step * places[:, 1:], len(frames))
             all_places.append(places)
             all_means.append(means)
         return np.concatenate(all_places), np.concatenate(all_means) / np.float32(model.typical_llr)
 
     def _llrs(self, frames: Frames) -> Scores:
-        """[time, classes + 1]. The last is for a unit that the model lacks, and says nothing."""
-        llrs = scores.frame_llrs(self._model, frames)
-        if gaussians := self._model.context_gaussians:
-            llrs = llrs.lerp(rescoring.gaussian_llrs(self._model, gaussians, frames), _GAUSSIAN_SHARE)
-        return np.pad(llrs.numpy(), ((0, 0), (0, 1)))
+        """[steps, classes + 1]. The last is for a unit that the model lacks, and says nothing."""
+        model = self._model
+        # A network that sees only a frame's neighbours, as on a pretrained encoder, does as well on every other frame.
+        if sum(kernel // 2 for kernel in model.settings.model.kernels) <= 1:
+            log_probs = model.log_probs(frames[:: self._step])
+        else:
+            log_probs = model.log_probs(frames)[:: self._step]
+        llrs = np.zeros((len(log_probs), model.class_count + 1), np.float32)
+        np.subtract(log_probs.numpy(), self._log_prior, out=llrs[:, :-1])
+        return llrs

@@ -1,19 +1,20 @@
-"""Pictures and sound as data that a page can hold."""
+"""Pictures and sound as data that a page can hold. matplotlib is slow to import, and a search does without."""
 
 import base64
 import io
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import soundfile
 import soxr
-from matplotlib import image
-from matplotlib.figure import Figure
 from numpy.lib.stride_tricks import sliding_window_view
 
 from segtrain.core.arrays import Frames, Samples
 from segtrain.core.audio import read_excerpt, to_mono
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 INK = "#2563a8"
 ACCENT = "#c2410c"
@@ -66,6 +67,8 @@ def sound_url(samples: Samples) -> str:
 
 
 def spectrogram_url(samples: Samples) -> str:
+    from matplotlib import image
+
     emphasised = np.r_[0, samples[1:] - _PREEMPHASIS * samples[:-1]]
     windows = sliding_window_view(np.pad(emphasised, _WINDOW // 2), _WINDOW)[::_HOP]
     power = np.abs(np.fft.rfft(windows * np.hanning(_WINDOW), _FFT_SIZE)) ** 2
@@ -87,12 +90,16 @@ def spectrogram_url(samples: Samples) -> str:
 
 def frames_url(frames: Frames) -> str:
     """One pixel for each value."""
+    from matplotlib import image
+
     file = io.BytesIO()
     image.imsave(file, frames.T, vmin=-_FRAME_RANGE, vmax=_FRAME_RANGE, cmap="RdBu_r", format="png", origin="lower")
     return _data_url("image/png", file)
 
 
-def new_chart(x_label: str, y_label: str, width_inches: float = 5.2) -> tuple[Figure, Any]:
+def new_chart(x_label: str, y_label: str, width_inches: float = 5.2) -> tuple["Figure", Any]:
+    from matplotlib.figure import Figure
+
     figure = Figure((width_inches, _CHART_HEIGHT_INCHES), layout="constrained")
     axes = figure.subplots()
     axes.set(xlabel=x_label, ylabel=y_label)
@@ -100,7 +107,7 @@ def new_chart(x_label: str, y_label: str, width_inches: float = 5.2) -> tuple[Fi
     return figure, axes
 
 
-def chart_url(figure: Figure) -> str:
+def chart_url(figure: "Figure") -> str:
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
     return _data_url("image/svg+xml", file)

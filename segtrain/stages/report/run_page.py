@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from matplotlib.ticker import MaxNLocator
 
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import EpochFigures
@@ -81,7 +80,7 @@ def _curve(history: list[EpochFigures], name: str, kept_epoch: float | None) -> 
     values = [figures[name] for figures in points]
     figure, axes = media.new_chart("epoch", _CURVE_TITLES[name])
     axes.plot(epochs, values, color=media.INK, marker=".")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.locator_params(axis="x", integer=True)
     if kept_epoch:
         axes.axvline(kept_epoch, color=media.ACCENT, linestyle="--", linewidth=1, label="kept")
         axes.legend(frameon=False)

@@ -139,7 +139,7 @@ def _best_hits(
 
     def scan(number: int) -> Matches:
         utterance, window = frames.windows[number]
-        return matches_in(finder, frames.heard(utterance, window), clock.frame_seconds, utterance, window)
+        return matches_in(finder, frames.heard(utterance, window), utterance, window)
 
     ranking = Ranking(finder, top)
     for matches in shared_map(scan, len(frames.windows), group, progress, "Searching"):

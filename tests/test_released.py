@@ -118,3 +118,16 @@ def test_stored_transcripts_stay_when_more_are_added(tmp_path):
         stored = (folder / "transcripts.txt").read_text()
         run("transcribe", CORPUS / f"{NAMES[1]}.ogg", "--model", SAMPLES[0] / "recognizer", "-o", folder)
         assert (folder / "transcripts.txt").read_text().startswith(stored + "0004")
+
+
+@pytest.mark.parametrize("name", ["segmenter", "discovery"])
+def test_a_stored_model_cuts_and_labels_the_words_that_it_did(name):
+    folder = SAMPLES[1] / name
+    (expected,) = ctm(folder / "expected.ctm").values()
+    assert_same_times(load_model(folder).segment(CORPUS / f"{NAMES[0]}.ogg").words, expected)
+
+
+def test_a_stored_aligner_searches(sample):
+    word = ctm(sample / "aligner/aligned")[NAMES[0]][2]
+    hits = load_model(sample / "aligner").search(samples_of(), word.label, RATE)
+    assert any(word.start < (hit.start + hit.end) / 2 < word.end for hit in hits)

@@ -47,7 +47,7 @@ def test_paths_in_a_file_are_relative_to_it(tmp_path):
         ("train:\n\tseed: 1", "indent with spaces"),
         ("features: {cepstra: 40}", "cepstra cannot exceed filters"),
         ("task: !!python/object/apply:os.getcwd []", "task cannot be"),
-        ("task: speller", "a.yaml:1: task cannot be 'speller': input should be 'aligner', 'recognizer' or 'words'"),
+        ("task: speller", "a.yaml:1: task cannot be 'speller': input should be 'aligner', 'recognizer', 'words'"),
         ("features: {front_end: plp}", "features.front_end cannot be 'plp': input should be 'mfcc'"),
         ("model: {blocks: 2}", "an aligner needs"),
         ("corpus: {encoding: zip}", "not an encoding"),

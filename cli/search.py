@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,6 +61,11 @@ def command(
         raise click.UsageError("words and examples are scored differently; search for them one after the other")
     if not is_by_spelling and not examples:
         raise click.UsageError("there is nothing to search for; give --word, --words or --example")
+    for word in words:
+        if word.lower().endswith((".txt", ".csv")):
+            raise click.UsageError(f"{word} looks like a file; give a list of words with --words")
+        if re.search(r"\w[,;]\w", word):
+            raise click.UsageError(f"{word} looks like several words; give --word for each, or put a space in a phrase")
     if is_by_spelling and model is None:
         raise click.UsageError("a search by spelling needs an aligner; give its run with --model")
 

@@ -203,7 +203,9 @@ def test_plain_models_and_datasets_mix_with_pretrained_ones(results, dataset, co
     assert "trained without a pretrained encoder" in refusal("align", corpus, "--model", plain, *encoder, *output)
     assert "no frames from the model's encoder" in refusal("train", dataset, "--init", results / "run", *output)
     assert "run prep with --pretrained a/b" in refusal("train", dataset, "--set=features.pretrained=a/b", *output)
-    assert "has 4, 5, 6, and not 2" in refusal("train", results / "dataset", "--set=features.pretrained_layer=2", *output)
+    assert "has 4, 5, 6, and not 2" in refusal(
+        "train", results / "dataset", "--set=features.pretrained_layer=2", *output
+    )
     assert "at most 23 columns" in refusal("train", results / "dataset", "--set=model.projection=24", *output)
     layer = "--set=features.pretrained_layer"
     assert "does not use features.pretrained_layer" in run("prep", corpus, "-o", dataset, f"{layer}=2").stderr

@@ -140,6 +140,14 @@ def test_a_recording_is_searched_whole_although_a_part_has_a_transcript(corpus, 
     assert hits(tmp_path / "out")[key(longest_word())][0][0] == FIRST
 
 
+def test_a_file_too_short_for_the_word_and_a_long_pause_do_not_stop_the_search(aligner, tmp_path):
+    write_wave(tmp_path / "audio/short.wav", clip_of(FIRST, longest_word())[:1600])
+    write_wave(tmp_path / "audio/long.wav", np.r_[steady_sounds(50)["room"], samples_of()])
+    run("search", tmp_path / "audio", "--model", aligner, "--word", key(longest_word()), "-o", tmp_path / "out")
+    recording, start, _, _ = hits(tmp_path / "out")[key(longest_word())][0]
+    assert (recording, start) == ("long", pytest.approx(50 + longest_word().start, abs=0.2))
+
+
 def test_noise_and_silence_give_no_hits(aligner, tmp_path):
     for name, samples in (steady_sounds() | {"zeros": np.zeros(RATE)}).items():
         write_wave(tmp_path / f"audio/{name}.wav", samples)
@@ -200,6 +208,8 @@ def test_wrong_requests_say_what_to_do(corpus, aligner, word_encoder, tmp_path, 
     assert "nothing to search for" in run(*search, "--model", aligner, status=2).stderr
     assert "one after the other" in run(*search, "--word", "a", "--example", corpus, status=2).stderr
     assert "cannot search" in refusal(*search, "--model", word_encoder, "--word", "a")
+    assert "with --words" in run(*search, "--model", aligner, "--word", "list.txt", status=2).stderr
+    assert "several words" in run(*search, "--model", aligner, "--word", "ferry,bread", status=2).stderr
     assert "no words" in refusal(*search, "--model", aligner, "--words", write(tmp_path / "a.txt", "\n"))
     assert "several columns" in refusal(*search, "--model", aligner, "--words", write(tmp_path / "a.txt", "a\tb\nc\td"))
     assert "lower --top" in refusal(*search, "--model", aligner, "--word", "a", "--top", limits.HITS + 1)

@@ -53,6 +53,7 @@ def test_a_segmenter_cuts_words_that_the_other_commands_take(segmenter, untransc
     cut = tmp_path / "cut"
     run("segment", untranscribed, "--model", segmenter, "-o", cut, "--also", "csv")
     assert scores(cut)["boundary_f1"] > 65
+    assert "--cuts" in run("evaluate", REFERENCE, cut).stderr
     words = ctm(cut)
     assert edges(load_model(segmenter).segment(CORPUS / f"{FIRST}.ogg").words) == pytest.approx(edges(words[FIRST]))
     run("prep", untranscribed, "-o", tmp_path / "dataset", "--times", cut)
@@ -218,8 +219,10 @@ def test_a_word_list_gives_a_segment_for_each_file(word_encoder, tmp_path):
     write_wave(tmp_path / "list/Ana/water.wav", np.pad(clips[0], RATE // 2))
     write_wave(tmp_path / "list/Ana/002.wav", clips[1])
     write(tmp_path / "list/Ana/002.txt", "ice cream")
-    run("prep", tmp_path / "list", "-o", tmp_path / "dataset", "--one-word")
-    close, padded = load_dataset(tmp_path / "dataset").words
+    write_wave(tmp_path / "list/Ana/z.wav", steady_sounds(1)["hiss"])
+    (warning,) = run("prep", tmp_path / "list", "-o", tmp_path / "dataset", "--one-word").stderr.splitlines()
+    assert "z.wav: it sounds steady" in warning
+    close, padded, _ = load_dataset(tmp_path / "dataset").words
     assert (close["word"], padded["word"]) == ("ice cream", "water")
     assert (padded["start"], padded["end"]) == pytest.approx((0.5, 0.5 + len(clips[0]) / RATE), abs=0.08)
     assert close["end"] - close["start"] > 0.75 * len(clips[1]) / RATE

@@ -94,7 +94,7 @@ class LoadedModel:
         return task_of(self._model.settings).align(self._model, frames, tokens=[], start=0, seconds=sound.seconds)
 
     def embed(
-        self, audio: Audio, sample_rate: int | None = None, words: Sequence[Span] | None = None
+        self, audio: Audio, sample_rate: int | None = None, words: Sequence[Span | Hit] | None = None
     ) -> NDArray[np.float32]:
         """With a model from `words`: the unit vector of a clip of one word, or [words, size] for those timed words."""
         model = require_task(self._model, WORDS, self._run)
@@ -102,9 +102,12 @@ class LoadedModel:
         if words is None:
             only_word = vad.only_word(model.front_end.energy(frames), model.clock, sound.seconds)
             return np.asarray(embed_words(model, frames, [Span("", *only_word)])[0])
-        if outside := [word for word in words if not 0 <= word.middle <= sound.seconds or word.end < word.start]:
-            raise SegtrainError(f"{outside[0]} is no stretch of the audio's {sound.seconds:.2f} s; check the times")
-        return embed_words(model, frames, words)
+        spans = [Span("", word.start, word.end) for word in words]
+        for span in spans:
+            if not max(0, span.start) <= span.middle <= sound.seconds:
+                cause = f"{span.start} to {span.end} s is no stretch of the audio's {sound.seconds:.2f} s"
+                raise SegtrainError(f"{cause}; check the times")
+        return embed_words(model, frames, spans)
 
     def _listen(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
         heard, sound = self._read(audio, sample_rate)

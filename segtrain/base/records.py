@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 Level = Literal["words", "units"]
 """Which spans are meant: the words, or their letters or phones."""
 
+UNTYPED = "<word>"
+"""The label of a word of which nothing more is known."""
 NO_SPEECH = "no words were found; it may hold only silence or noise"
 """Why an alignment that needs no transcript is empty."""
 

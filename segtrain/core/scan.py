@@ -163,14 +163,16 @@ def best_spellings(
     span of frames, and their scores.
     """
     totals, origins = scan_states(scan_scores, classes, edges, skip)
-    places = []
-    means = []
+    places = np.empty((totals.size, 3), np.int64)  # Memory is taken only for the rows that are filled.
+    means = np.empty(totals.size, np.float32)
+    count = 0
     for query in range(len(totals)):
         states = classes[edges[query] : edges[query + 1]]
         for rank, end in enumerate(best_ends(totals[query], origins[query])):
             if rank >= fewest and totals[query, end] <= 0:
                 break
-            start = np.int64(origins[query, end])
-            places.append((query, start, end + 1))
-            means.append(mean_unit_score(scores[start : end + 1], states, states_per_unit, skip))
-    return np.array(places, np.int64).reshape(-1, 3), np.array(means, np.float32)
+            start = origins[query, end]
+            places[count, 0], places[count, 1], places[count, 2] = query, start, end + 1
+            means[count] = mean_unit_score(scores[start : end + 1], states, states_per_unit, skip)
+            count += 1
+    return places[:count].copy(), means[:count].copy()

@@ -10,7 +10,7 @@ _LOUDEST_FRAMES = 10  # The peak is the quietest of these, so that a click does 
 _FLOOR_RANK = 20  # One frame in so many lies below the floor.
 _STEADY_SHARE = 0.15  # Of the range of levels.
 _AUDIBLE_SHARE = 0.25  # Of the same. A weak consonant is louder than this, and a pause is not.
-_SHORTEST_SILENCE_SECONDS = 0.1
+_SHORTEST_SILENCE_SECONDS = 0.2  # A fricative may be as quiet, but is shorter.
 _SYLLABLE_LAG_SECONDS = 0.09
 _RHYTHM_SECONDS = 2
 _LEAST_RHYTHM = 1.15  # Noise stays below 1, and speech gives about 4.
@@ -45,7 +45,7 @@ def quietness(energy: Energy) -> Floats:
     return np.asarray(_AUDIBLE_SHARE - (energy - floor) / max(peak - floor, 1e-6), np.float64)
 
 
-def audible_span(energy: Energy) -> slice:
+def _audible_span(energy: Energy) -> slice:
     """A single word without the silence around it. It keeps the weak consonants, which `spoken_span` leaves out."""
     audible = np.flatnonzero(quietness(energy) <= 0)
     return slice(int(audible[0]), int(audible[-1]) + 1) if len(audible) else slice(0, len(energy))
@@ -53,7 +53,7 @@ def audible_span(energy: Energy) -> slice:
 
 def only_word(energy: Energy, clock: Clock, seconds: float) -> tuple[float, float]:
     """The start and end of the word in a clip of that length. A clip that was cut close keeps its soft ends."""
-    audible = audible_span(energy)
+    audible = _audible_span(energy)
     start = clock.edge_time(audible.start)
     end = clock.edge_time(audible.stop)
     if start < _SHORTEST_SILENCE_SECONDS:

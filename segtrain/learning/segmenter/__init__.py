@@ -66,7 +66,9 @@ class SegmenterTask(Task["SegmenterModel"]):
 
     def describe(self, facts: Mapping[str, Any]) -> list[str]:
         lines = [f"it expects words of {facts['word_ms']} ms on average"]
-        if "types" in facts:
+        if facts.get("types") == 0:
+            lines.append("no type of word recurs clearly; more speech, or --pretrained, finds more")
+        elif "types" in facts:
             lines.append(f"{counted(facts['types'], 'recurring type')} of word, which are labelled w1, w2 and so on")
         return lines
 

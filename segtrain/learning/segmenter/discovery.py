@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from segtrain.base.records import UNTYPED
 from segtrain.core import vad
 from segtrain.core.arrays import Floats, Frames, NamedArrays
 from segtrain.core.frame_spans import FrameSpans
@@ -13,7 +14,7 @@ from segtrain.core.text import Alphabet, Speller
 from segtrain.core.windows import heard_in
 from segtrain.learning.segmenter import cues, word_types
 from segtrain.learning.segmenter.cuts import Durations, Evidence, best_words, bonus_for
-from segtrain.learning.segmenter.model import UNTYPED, SegmenterModel
+from segtrain.learning.segmenter.model import SegmenterModel
 from segtrain.learning.segmenter.objective import EdgeObjective, frame_counts_of, training_windows
 from segtrain.learning.segmenter.segmentation import without_noise
 from segtrain.learning.segmenter.word_types import NO_TYPE, WordTypes, word_vectors

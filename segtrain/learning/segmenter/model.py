@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 import torch
 
+from segtrain.base.records import UNTYPED
 from segtrain.core.arrays import Floats, Frames
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.learning.model import Model, on_device
@@ -14,9 +15,6 @@ from segtrain.learning.segmenter.cuts import Durations, Evidence
 
 PAUSE = 0
 EDGE = 1
-
-UNTYPED = "<word>"
-"""The label of a word of which nothing more is known."""
 
 
 @dataclass

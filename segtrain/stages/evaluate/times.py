@@ -7,7 +7,7 @@ from typing import Any
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Level
+from segtrain.base.records import UNTYPED, Level
 from segtrain.base.settings import Settings
 from segtrain.base.wording import counted, first_few
 from segtrain.core.scoring.cuts import cut_scores
@@ -25,6 +25,8 @@ def score_times(
     reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level
 ) -> dict[str, Any]:
     expected, found = _read_both(reference, hypothesis, settings, progress, level)
+    if any(word.label == UNTYPED for words in found.recordings.values() for word in words):
+        progress.warn(f"{hypothesis}: words labelled {UNTYPED} pair only by chance; score them with --cuts")
     pairings = _pairings(expected, found, Speller(settings.text), level)
     scores = edge_scores(list(pairings.values()))
     if level == "units":

@@ -127,5 +127,8 @@ class Assembler:
         self._tally.add(utterance, sound)
 
     def _only_word(self, utterance: Utterance, sound: Sound, frames: Frames) -> Span:
-        edges = vad.only_word(self._front_end.energy(frames), self._front_end.clock, sound.seconds)
+        energy = self._front_end.energy(frames)
+        if not vad.has_syllables(energy, self._front_end.clock).any():
+            self._tally.warnings.append(f"{utterance.audio}: it sounds steady, and may hold no word; listen to it")
+        edges = vad.only_word(energy, self._front_end.clock, sound.seconds)
         return Span(utterance.text, *(round(utterance.start + edge, 3) for edge in edges))

@@ -44,7 +44,8 @@ class CorpusTally:
         self.letters.update(letter for spelling in spellings for letter in spelling)
 
         timed_count = sum(self.speller.is_word(word.label) for word in utterance.words)
-        if timed_count and timed_count != len(spellings):
+        is_one_phrase = [word.label for word in utterance.words] == [utterance.text]
+        if timed_count and timed_count != len(spellings) and not is_one_phrase:
             mismatch = f"its times have {timed_count} words, and its transcript {len(spellings)}"
             self.warnings.append(f"{utterance.id}: {mismatch}")
         if clipped := [word.label for word in utterance.words if _reaches_outside(word, utterance)]:

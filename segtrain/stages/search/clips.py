@@ -16,7 +16,7 @@ import soxr
 import torch
 
 from segtrain.base import limits
-from segtrain.base.clock import to_samples
+from segtrain.base.clock import Clock, to_samples
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
@@ -28,6 +28,7 @@ from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import cores_for, shared_map
 from segtrain.core.pretrained.spec import SAMPLE_RATE
 from segtrain.core.pretrained.spool import spooled
+from segtrain.core.text import fold
 from segtrain.learning.aligner.model import AlignerModel
 from segtrain.learning.search.examples import ExampleFinder, Representation
 from segtrain.stages.listening import frame_analysis
@@ -55,11 +56,12 @@ def read_examples(paths: Sequence[Path], progress: Progress) -> tuple[list[Clip]
     files = [file for path in paths for file in _audio_files(path, progress)]
     if len(files) > limits.EXAMPLES:
         raise SegtrainError(f"there are {len(files):,} examples, and the limit is {limits.EXAMPLES:,}; give fewer")
+    queries: dict[str, str] = {}  # Names that differ only in case are one query.
     clips = []
     skipped = []
     for file in files:
         try:
-            clips.append(Clip(file.stem, _example_samples(file, progress)))
+            clips.append(Clip(queries.setdefault(fold(file.stem), file.stem), _example_samples(file, progress)))
         except SegtrainError as error:
             skipped.append(Skipped(file.stem, str(error)))
     return clips, skipped
@@ -91,8 +93,9 @@ def _example_samples(path: Path, progress: Progress) -> Samples:
     levels = _decibels(samples)
     if np.ptp(levels) < _LEAST_RANGE_DB:
         raise SegtrainError(f"{path}: it holds a steady sound, and no word; check the clip")
-    audible = vad.audible_span(levels.clip(min=levels.max() - _MOST_RANGE_DB))
-    return samples[audible.start * _LEVEL_BLOCK : audible.stop * _LEVEL_BLOCK]
+    blocks = Clock(SAMPLE_RATE, window=_LEVEL_BLOCK, hop=_LEVEL_BLOCK)
+    start, end = vad.only_word(levels.clip(min=levels.max() - _MOST_RANGE_DB), blocks, len(samples) / SAMPLE_RATE)
+    return samples[to_samples(start, SAMPLE_RATE) : to_samples(end, SAMPLE_RATE)]
 
 
 def _decibels(samples: Samples) -> Energy:

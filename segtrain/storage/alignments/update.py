@@ -210,7 +210,7 @@ class Update:
         if self._no_longer_requested:
             options = " ".join(f"--also {name}" for name in sorted(self._no_longer_requested))
             note(f"Removed: what {options} wrote; give that again to have it up to date")
-        if self._outranked:
+        if self._outranked and self._origin == ALIGN:  # Other commands take no words from the corpus.
             cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
             self._progress.warn(f"{cause}; change the words in the TextGrid too, or move it away")
         if self._earlier:

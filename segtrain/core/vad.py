@@ -45,7 +45,7 @@ def quietness(energy: Energy) -> Floats:
     return np.asarray(_AUDIBLE_SHARE - (energy - floor) / max(peak - floor, 1e-6), np.float64)
 
 
-def _audible_span(energy: Energy) -> slice:
+def audible_span(energy: Energy) -> slice:
     """A single word without the silence around it. It keeps the weak consonants, which `spoken_span` leaves out."""
     audible = np.flatnonzero(quietness(energy) <= 0)
     return slice(int(audible[0]), int(audible[-1]) + 1) if len(audible) else slice(0, len(energy))
@@ -53,7 +53,7 @@ def _audible_span(energy: Energy) -> slice:
 
 def only_word(energy: Energy, clock: Clock, seconds: float) -> tuple[float, float]:
     """The start and end of the word in a clip of that length. A clip that was cut close keeps its soft ends."""
-    audible = _audible_span(energy)
+    audible = audible_span(energy)
     start = clock.edge_time(audible.start)
     end = clock.edge_time(audible.stop)
     if start < _SHORTEST_SILENCE_SECONDS:

@@ -132,7 +132,8 @@ def example_finder(
             heard = analyse(iter([_within(carrier, clip, place)]), SAMPLE_RATE)
             inside = clock.frames_in(place) + np.rint(np.arange(length) / speed).astype(int)
             hearings.append(representation.vectors(heard)[inside])
-        return representation.template(hearings)
+        audible = vad.audible_span(front_end.energy(heard[inside]))  # Heard with its soft ends, but matched without.
+        return representation.template([hearing[audible] for hearing in hearings])
 
     templates = list(shared_map(template, len(clips), group, progress, "Hearing the examples"))
     numbers = {query: number for number, query in enumerate(queries)}

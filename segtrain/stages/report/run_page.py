@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import EpochFigures
 from segtrain.base.wording import Fact, duration

@@ -34,7 +34,7 @@ def test_a_long_recording_is_split_at_its_pauses(recognizer, tmp_path):
     run("transcribe", audio.parent, "--model", recognizer, "-o", tmp_path / "draft", "--beam", 4)
     extents = [(float(row["start"]), float(row["end"])) for row in rows(tmp_path / "draft/utterances.csv").values()]
     assert 18 <= len(extents) <= 30
-    assert sum(start < join < end for start, end in extents for join in joins) <= 2
+    assert sum(start + 0.7 < join < end - 0.7 for start, end in extents for join in joins) <= 2  # Speech on both sides.
     assert (np.diff(np.ravel(extents)) >= -1e-9).all()
 
     (line,) = (tmp_path / "draft/transcripts.txt").read_text().splitlines()

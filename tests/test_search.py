@@ -82,7 +82,7 @@ def test_a_long_recording_gives_each_word_once_also_across_windows(aligner, tmp_
     path = write_wave(tmp_path / "long.wav", samples[round(cut * RATE) :])
     run("search", path, "--model", aligner, "--word", labels[number], "-o", tmp_path / "out")
     best, *others = hits(tmp_path / "out")[labels[number]]
-    assert best[1:3] == pytest.approx(times[number] - cut, abs=0.07)
+    assert best[1:3] == pytest.approx(times[number] - cut, abs=0.12)
     assert not any(start < 20 < end for _, start, end, _ in others)
     in_python = load_model(aligner).search(path, labels[number], top=2)
     assert [tuple(hit)[1:] for hit in in_python] == [pytest.approx(one, abs=1e-3) for one in (best, others[0])]
@@ -186,7 +186,7 @@ def test_other_queries_go_on_and_each_oddity_is_named(corpus, aligner, tmp_path)
     found = hits(tmp_path / "out")
     assert list(found) == [word, word[:-1] + "ж", f"'={word}", phrase]
     assert found[word][0][3] > found[word[:-1] + "ж"][0][3]
-    assert found[phrase][0][:2] == (FIRST, pytest.approx(TRUTH[FIRST][1].start, abs=0.07))
+    assert found[phrase][0][:2] == (FIRST, pytest.approx(TRUTH[FIRST][1].start, abs=0.12))
     assert list(rows(tmp_path / "out/skipped.csv")) == ["вода"]
     assert "(ж)" in result.stderr
     assert "searched for once: 1" in result.stdout

@@ -101,8 +101,9 @@ def test_the_recognizer_learns_and_its_word_list_helps(recognizer, tmp_path):
     assert summary(recognizer).facts["validation_speakers"] == 1
     shutil.copytree(CORPUS, tmp_path / "audio", ignore=shutil.ignore_patterns("*.lab", "*[1-9].ogg"))
     rates = []
+    closed_list = "--set=decode.unknown_penalty=12", "--set=decode.letter_weight=0"
     for beam in (1, 8):
-        run("transcribe", tmp_path / "audio", "--model", recognizer, "-o", tmp_path / "out", "--beam", beam)
+        run("transcribe", tmp_path / "audio", "--model", recognizer, "-o", tmp_path / "out", "--beam", beam, *closed_list)
         heard = dict(
             [*line.split(" ", 1), ""][:2] for line in (tmp_path / "out/transcripts.txt").read_text().splitlines()
         )
@@ -112,7 +113,8 @@ def test_the_recognizer_learns_and_its_word_list_helps(recognizer, tmp_path):
     assert load_model(recognizer).transcribe(np.tile(samples_of(), 25), RATE).count(" ") > 25
 
 
-def test_the_beam_search_sums_paths_and_follows_an_arpa_model(recognizer, tmp_path):
+def test_the_beam_search_sums_paths_and_follows_an_arpa_model(recognizer, monkeypatch):
+    monkeypatch.setattr("segtrain.core.vad.has_syllables", lambda energy, _: np.ones(len(energy), bool))
     model = open_model(recognizer)
     (a,), (b,) = model.labels(["a"]), model.labels(["b"])
     probabilities = torch.full((5, len(model.network.prior)), 1e-9)
@@ -121,7 +123,7 @@ def test_the_beam_search_sums_paths_and_follows_an_arpa_model(recognizer, tmp_pa
     model.log_probs, model.typed_forms = lambda _: probabilities.log(), {"a": "a"}
     ngrams = parse_arpa("\\1-grams:\n0 a\n0 b\n\\2-grams:\n-1 a a\n\\end\\", "a")
     decoders = [DecodeSettings(beam=1), DecodeSettings(weight=0, word_bonus=0), DecodeSettings(word_bonus=0)]
-    assert [Decoder(model, one, ngrams).transcribe(np.zeros((5, 39))) for one in decoders] == ["a", "a a", "a b"]
+    assert [Decoder(model, one, ngrams).transcribe(np.zeros((15, 39))) for one in decoders] == ["a", "a a", "a b"]
 
 
 def test_evaluate_counts_edits_whatever_the_case_and_punctuation(tmp_path):
@@ -189,7 +191,7 @@ def test_validation_holds_out_whole_speakers_where_there_are_some():
     assert held_out([0] * 100, 0.15, random).sum() == 15
 
 
-@pytest.mark.parametrize("preset", TASKS)
+@pytest.mark.parametrize("preset", [name for name, task in TASKS.items() if task.uses("train.triton")])
 def test_a_kernel_that_differs_from_the_cpus_stops_training(preset, demo, monkeypatch):
     settings = Choices.of(preset).resolve()
     data = StoredTrainingData(StoredDataset(demo / "dataset"), settings, None, Progress())

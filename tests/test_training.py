@@ -103,7 +103,17 @@ def test_the_recognizer_learns_and_its_word_list_helps(recognizer, tmp_path):
     rates = []
     closed_list = "--set=decode.unknown_penalty=12", "--set=decode.letter_weight=0"
     for beam in (1, 8):
-        run("transcribe", tmp_path / "audio", "--model", recognizer, "-o", tmp_path / "out", "--beam", beam, *closed_list)
+        run(
+            "transcribe",
+            tmp_path / "audio",
+            "--model",
+            recognizer,
+            "-o",
+            tmp_path / "out",
+            "--beam",
+            beam,
+            *closed_list,
+        )
         heard = dict(
             [*line.split(" ", 1), ""][:2] for line in (tmp_path / "out/transcripts.txt").read_text().splitlines()
         )

@@ -75,7 +75,8 @@ def embed_words(model: WordsModel, frames: Frames, words: Sequence[Span]) -> NDA
     settings = model.settings.segments
     vectors = [np.empty((0, model.settings.model.embedding), np.float32)]
     for first in range(0, len(words), _WORDS_AT_ONCE):
-        spans = [FrameSpans.of_words([word], 0, len(frames), model.clock) for word in words[first:][:_WORDS_AT_ONCE]]
+        batch = words[first : first + _WORDS_AT_ONCE]
+        spans = [FrameSpans.of_words([word], 0, len(frames), model.clock) for word in batch]
         starts = np.concatenate([span.starts for span in spans])
         lengths = np.concatenate([span.lengths for span in spans])
         cut = CutWords.of(frames, starts, lengths, settings.max_frames, settings.resample_to, settings.method)

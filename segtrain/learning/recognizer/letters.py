@@ -1,10 +1,9 @@
 """What the training text says about words that it does not have: how many there will be, and how they are spelt."""
 
 import functools
-from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from segtrain.core.ngrams import END, START, Ngrams
+from segtrain.core.ngrams import END, START, Ngrams, count_ngrams
 from segtrain.learning.training.standard_ctc import SPACE
 
 Labels = tuple[int, ...]
@@ -22,17 +21,14 @@ class LetterModel:
     """N-grams of the letters within a word. They are counted in the word list, as a new word is like a rare one."""
 
     def __init__(self, words: Iterable[Labels]) -> None:
-        counts: Counter[str] = Counter()
-        for letters in words:
-            symbols = list(map(str, (SPACE, *letters, SPACE)))
-            for stop in range(2, len(symbols) + 1):
-                counts.update(" ".join(symbols[first:stop]) for first in range(max(0, stop - _ORDER), stop))
-        self._ngrams = Ngrams.of(counts, _ORDER)
+        spellings = (list(map(str, letters)) for letters in words)
+        self._ngrams = Ngrams.of(count_ngrams(spellings, _ORDER), _ORDER)
         self._score = functools.lru_cache(maxsize=2**16)(self._uncached_score)
 
     def score(self, letters: Labels, label: int) -> float:
         """The log probability that a word which begins so goes on with the label. SPACE ends it."""
-        return self._score((SPACE, *letters)[1 - _ORDER :], label)
+        return self._score(letters[1 - _ORDER :], label)
 
-    def _uncached_score(self, history: Labels, label: int) -> float:
-        return self._ngrams.score(tuple(map(str, history)), str(label))
+    def _uncached_score(self, last_letters: Labels, label: int) -> float:
+        history = (START, *map(str, last_letters))[1 - _ORDER :]
+        return self._ngrams.score(history, END if label == SPACE else str(label))

@@ -68,7 +68,7 @@ def search(
         aligner = require_task(open_model(run), ALIGNER, run, "search")
         apply_choices(aligner, run, choices, chosen_device)
     settings = search_settings(audio, aligner, choices)
-    choices.name_unused(aligner.settings if aligner else settings, compatibility.USED_BY_SEARCH, "search", progress)
+    choices.name_unused(settings, compatibility.USED_BY_SEARCH, "search", progress)
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.
     if aligner and not request.examples:

@@ -118,7 +118,7 @@ def example_finder(
     clock = front_end.clock
     representation = Representation(front_end, aligner)
     analyse = frame_analysis(front_end, frames.projection, frames.encoder_name, device, progress, cores_for(group))
-    carriers = list(_carriers(frames))
+    carriers = list(itertools.islice(_carriers(frames), len(_PLACES_SECONDS)))
     if not carriers:
         progress.warn("no speech can be read from the recordings, so the examples are heard by themselves")
         carriers = [np.zeros(to_samples(_CARRIER_SECONDS, SAMPLE_RATE), np.float32)]
@@ -159,12 +159,11 @@ def _carriers(frames: SearchFrames) -> Iterator[Samples]:
     clock = frames.front_end.clock
     reader = AudioReader(spooled, dataset.settings.corpus.channel)
     order = np.random.default_rng(0).permutation(len(frames.windows))
-    count = 0
     for turn, chosen in enumerate(np.resize(order, _CARRIER_TRIES)):
         number, window = frames.windows[chosen]
         energy = frames.front_end.energy(dataset.read_frames(number, window.own))
         spoken = np.flatnonzero(vad.has_syllables(energy, clock) & (energy > np.median(energy)))
-        if count == len(_PLACES_SECONDS) or not len(spoken):
+        if not len(spoken):
             continue
         utterance, sound = dataset.record(number)
         middle = clock.edge_time(window.own.start + np.random.default_rng(turn).choice(spoken))
@@ -173,4 +172,3 @@ def _carriers(frames: SearchFrames) -> Iterator[Samples]:
         with suppress(SegtrainError):  # A dataset outlives its audio.
             spool, _ = reader.read(utterance.audio, start, end, utterance.channel)
             yield np.resize(spool.read(0, spool.length), to_samples(_CARRIER_SECONDS, SAMPLE_RATE))
-            count += 1

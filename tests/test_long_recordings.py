@@ -3,7 +3,7 @@ import pytest
 
 from segtrain import load_model
 from segtrain.base.records import Span, Tier
-from segtrain.learning.aligner.bootstrap import find_vowels
+from segtrain.learning.aligner.guesses import find_vowels
 from segtrain.storage.formats.textgrid import format_textgrid
 from tests.helpers import NAMES, QUICK, RATE, ctm, edges, joined, refusal, rows, run, text_of, write, write_wave
 

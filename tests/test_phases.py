@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from segtrain.learning.aligner import bootstrap, phases
+from segtrain.learning.aligner import bootstrap, placement
 from segtrain.learning.training.loop import Trainer
 from segtrain.storage import runs
 from tests.helpers import CORPUS, NAMES, QUICK, joined, refusal, run, snapshot, text_of, write, write_wave
@@ -39,9 +39,8 @@ class Watch:
         self._label = None
         self._before(patch, Trainer, "run", self._start)
         self._before(patch, Trainer, "_learn", self._step)
-        self._before(patch, bootstrap, "first_pieces", lambda *_: self.work.update(["first pieces"]))
-        self._before(patch, phases, "cut_into_pieces", lambda *_: self.work.update(["pieces"]))
-        patch.setattr(bootstrap, "has_learnt", lambda *_: True)  # A model this small would be turned down.
+        self._before(patch, bootstrap, "place_words", lambda *_: self.work.update(["first pieces"]))
+        self._before(patch, placement, "place_words", lambda *_: self.work.update(["pieces"]))
 
     def _before(self, patch, owner, name, observe):
         original = getattr(owner, name)

@@ -14,6 +14,7 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Alignment, Hit, Sound, Span
+from segtrain.base.settings import CorpusSettings
 from segtrain.core import vad
 from segtrain.core.windows import heard_in, windows
 from segtrain.learning.aligner import ALIGNER
@@ -29,8 +30,9 @@ from segtrain.stages.choices import Choices
 from segtrain.stages.embed import embed_words
 from segtrain.stages.listening import Heard, aligning_reader
 from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_task, require_verb
-from segtrain.storage.corpora import tokens_of, transcript_problem
-from segtrain.storage.files import read_text
+from segtrain.storage import typed
+from segtrain.storage.account import Account
+from segtrain.storage.corpora import transcript_problem
 
 Audio = str | os.PathLike[str] | NDArray[Any] | torch.Tensor
 
@@ -52,16 +54,20 @@ class LoadedModel:
     def task(self) -> str:
         return self._model.settings.task
 
-    def align(self, audio: Audio, text: str | Path, sample_rate: int | None = None) -> Alignment:
-        """One word for each token of the text, with times in seconds."""
+    def align(
+        self, audio: Audio, text: str | Path, sample_rate: int | None = None, verbatim: bool = False
+    ) -> Alignment:
+        """One word for each token that is said, with times in seconds. `verbatim` takes all between spaces as such."""
         require_verb(self._model, ALIGNER, self._run)
+        name = str(text) if isinstance(text, Path) else "the text"
         if isinstance(text, Path):
-            text = read_text(text, limits.TRANSCRIPT_BYTES, None)
-        if problem := transcript_problem(text):
+            text = typed.read_transcript(text, None)
+        lines = typed.lines_of(text, name, CorpusSettings(verbatim=verbatim), Account())
+        if problem := transcript_problem([token for line in lines for token in line.tokens]):
             raise SegtrainError(f"the audio cannot be aligned: {problem}")
         (frames, spectrum), sound = self._listen(audio, sample_rate)
         task = task_of(self._model.settings)
-        return task.align(self._model, frames, tokens_of(text), start=0, seconds=sound.seconds, spectrum=spectrum)
+        return task.align(self._model, frames, lines, start=0, seconds=sound.seconds, spectrum=spectrum)
 
     def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
         if self._decoder is None:
@@ -91,7 +97,7 @@ class LoadedModel:
         """With a model from `segmenter` or `discovery`: the words, without a transcript."""
         require_verb(self._model, SEGMENTER, self._run)
         (frames, _), sound = self._listen(audio, sample_rate)
-        return task_of(self._model.settings).align(self._model, frames, tokens=[], start=0, seconds=sound.seconds)
+        return task_of(self._model.settings).align(self._model, frames, lines=[], start=0, seconds=sound.seconds)
 
     def embed(
         self, audio: Audio, sample_rate: int | None = None, words: Sequence[Span | Hit] | None = None

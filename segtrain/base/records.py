@@ -44,6 +44,22 @@ class Tier:
     """Its labels come from a controlled vocabulary."""
 
 
+class Interval(NamedTuple):
+    start: float
+    end: float
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """What is said in one line of a transcript."""
+
+    tokens: tuple[str, ...]
+    speaker: str = ""
+    start: float | None = None
+    end: float | None = None
+    """The times that the transcript gives are only hints."""
+
+
 @dataclass(frozen=True, slots=True)
 class Utterance:
     id: str
@@ -61,10 +77,30 @@ class Utterance:
     """The TextGrid or ELAN file whose tiers the output keeps."""
     channel: int | None = None
     """From 1, where its speaker has a channel of their own. The setting `corpus.channel` outranks it."""
+    lines: tuple[Line, ...] = ()
+    """Empty if the text says it all: one line, whose tokens stand between spaces."""
 
     @property
     def tokens(self) -> list[str]:
+        if self.lines:
+            return [token for line in self.lines for token in line.tokens]
         return self.text.split()
+
+    @property
+    def speakers(self) -> set[str]:
+        return {line.speaker or self.speaker for line in self.lines} or {self.speaker}
+
+    @property
+    def all_lines(self) -> tuple[Line, ...]:
+        return self.lines or (Line(tuple(self.tokens)),)
+
+
+class Whole(NamedTuple):
+    """An utterance that was aligned in parts."""
+
+    id: str
+    start: float
+    end: float
 
 
 class Skipped(NamedTuple):
@@ -93,10 +129,23 @@ class Alignment:
     confidence: float
     reason: str = ""
     """Why it is doubtful, if it is."""
+    parts: tuple["Part", ...] = field(default=(), repr=False, compare=False)
+    """The same words, if the recording is long or its transcript has turns."""
 
     @property
     def status(self) -> str:
         return "doubtful" if self.reason else "ok"
+
+
+@dataclass(frozen=True)
+class Part:
+    """A line or a stretch of a recording, with its own verdict."""
+
+    extent: Interval
+    speaker: str
+    alignment: Alignment
+    unexplained: tuple[Interval, ...] = ()
+    """The speech beside it that the transcript lacks."""
 
 
 class Hit(NamedTuple):

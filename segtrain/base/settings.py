@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     SerializerFunctionWrapHandler,
@@ -35,6 +36,10 @@ class CorpusSettings(Section):
     transcript_suffix: str | None = None
     speaker_from_name: str | None = Field(default=None, coerce_numbers_to_str=True)
     one_word: bool = False
+    verbatim: bool = False
+    speakers: list[str] | None = None
+    header_lines: int | None = Field(default=None, ge=0)
+    words: Literal["auto", "spaced", "characters"] = "auto"
 
     @field_validator("transcript_suffix")
     @classmethod
@@ -63,6 +68,7 @@ class TextSettings(Section):
     letters: str = ""
     units: list[Annotated[str, Field(min_length=1)]] = []
     lexicon: Path | None = None
+    tone_digits: bool = True
 
 
 class FeatureSettings(Section):
@@ -171,6 +177,7 @@ class AlignerSettings(Section):
     flat_start_rounds: int = Field(default=20, ge=1, le=1_000)
     scale: float = Field(default=0.3, gt=0, le=2)
     landmarks: bool = True
+    romanise: bool = True
     corrected: Path | None = None
 
 
@@ -211,6 +218,17 @@ class Settings(Section):
             for key, value in section:
                 values[f"{name}.{key}"] = str(value) if isinstance(value, Path) else value
         return values
+
+
+def _as_trained(stored: Any) -> Any:
+    """A model that does not say whether it romanises is from before any did."""
+    if isinstance(stored, dict) and isinstance(stored.get("aligner"), dict):
+        return stored | {"aligner": {"romanise": False} | stored["aligner"]}
+    return stored
+
+
+TrainedSettings = Annotated[Settings, BeforeValidator(_as_trained)]
+"""As a run or a model stores them."""
 
 
 def section_of(key: str) -> str:

@@ -59,6 +59,10 @@ class FrameSpans:
     def shifted(self, frames: int) -> "FrameSpans":
         return FrameSpans(self.starts + frames, self.stops + frames)
 
+    def take_found(self, other: "FrameSpans") -> None:
+        self.starts[other.is_found] = other.starts[other.is_found]
+        self.stops[other.is_found] = other.stops[other.is_found]
+
     def forget(self, words: slice | Mask) -> None:
         self.starts[words] = _NOWHERE
         self.stops[words] = _NOWHERE

@@ -7,9 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from anyascii import anyascii
+
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
-from segtrain.base.settings import TextSettings
+from segtrain.base.settings import Settings, TextSettings
+from segtrain.core.scripts import romanised
 
 Spelling = tuple[str, ...]
 Lexicon = dict[str, list[str]]
@@ -24,6 +27,10 @@ _SPOKEN_PUNCTUATION = "&%@"
 _LENGTH_MARKS = ":ːˑ"
 _DIACRITICS = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]")
 _EVENT = re.compile(r"\W*(\[.*\]|<.*>|\{.*\})\W*")
+_NOISES = "laugh(s|ing|ter)?|coughs?|sighs?|pause|inaudible|unintelligible|crosstalk"
+_COMMENT = re.compile(rf"\W*(\(\(.*\)\)|\([^ ]* .*\)|\(({_NOISES})\))\W*", re.IGNORECASE)
+_TONE_DIGITS = re.compile("(?<=[^\\W\\d_¹²³⁰⁴-⁹])[0-9¹²³⁰⁴-⁹]{1,3}(?![0-9¹²³⁰⁴-⁹])")
+_SYLLABLE = re.compile("[aeiouvy]|^(h?m|h?ng?)[0-9]")
 _EVENT_BRACKETS = "[<{"
 _RARE_BELOW = 30  # A marked letter that is rarer than this shares the class of its plain letter.
 
@@ -42,11 +49,27 @@ def fold(token: str) -> str:
     return unicodedata.normalize("NFC", lower).replace("’", "'")
 
 
+def is_event(token: str) -> bool:
+    """Such as `[laugh]`, `<unk>`, `((coughs))` or `(door slams)`."""
+    return bool(_EVENT.fullmatch(token) or _COMMENT.fullmatch(token))
+
+
+def tone_digits(token: str) -> list[str]:
+    """Those after the syllables of `ma3` or `Ni3hao3`. In `mp3`, `B52` or `4th`, the digits are said."""
+    if token.isalpha():
+        return []
+    has_syllable = _SYLLABLE.search(anyascii(token).lower())
+    return _TONE_DIGITS.findall(_DIACRITICS.sub("", token)) if has_syllable and not token.isupper() else []
+
+
 class Speller:
     """Spells tokens in units: a lexicon's phones, or else letters and the multigraphs that the settings list."""
 
-    def __init__(self, settings: TextSettings, lexicon: Lexicon | None = None) -> None:
+    def __init__(self, settings: TextSettings, lexicon: Lexicon | None = None, romanises: bool = False) -> None:
+        """One that `romanises` spells a character that stands for a syllable or a word in Latin letters."""
         self.lexicon = lexicon or {}
+        self._romanises = romanises
+        self._knows_tones = settings.tone_digits
         declared_letters = fold(settings.letters + "".join(settings.units))
         self._kept = set(unicodedata.normalize("NFD", declared_letters))
         self._dropped = set(fold(settings.punctuation))
@@ -54,20 +77,37 @@ class Speller:
         self._longest_multigraph = max(map(len, self._multigraphs), default=1)
         self.letters = functools.lru_cache(maxsize=2**14)(self._letters)
 
+    @classmethod
+    def of(cls, settings: Settings, lexicon: Lexicon | None = None) -> Self:
+        """A model's. Only an aligner romanises, since it need not write the characters itself."""
+        return cls(settings.text, lexicon, romanises=settings.task == "aligner" and settings.aligner.romanise)
+
     def _letters(self, token: str) -> Spelling:
-        """Empty for bare punctuation."""
-        if _EVENT.fullmatch(token) and self._kept.isdisjoint(_EVENT_BRACKETS):
-            return (UNKNOWN,)
+        """Empty for bare punctuation, and for a comment of several words, which may have no sound at all."""
+        return tuple(unit for typed in self._typed_units(token) for unit in self._sounds(typed))
+
+    def _sounds(self, typed_unit: str) -> Spelling:
+        return romanised(typed_unit) if self._romanises else (typed_unit,)
+
+    def labels(self, token: str, spelling: Spelling) -> list[tuple[str, int]]:
+        """How one of the token's variants is shown: each label, and how many units it stands for."""
+        if spelling != self.letters(token):
+            return [(shown(unit), 1) for unit in spelling]
+        return [(shown(typed), len(self._sounds(typed))) for typed in self._typed_units(token)]
+
+    def _typed_units(self, token: str) -> list[str]:
+        if self._kept.isdisjoint(_EVENT_BRACKETS) and is_event(token):
+            return [] if " " in token else [UNKNOWN]
         graphemes = self._graphemes(token)
         if not graphemes and self._has_spoken_symbol(token):
-            return (UNKNOWN,)
+            return [UNKNOWN]
         units = []
         start = 0
         while start < len(graphemes):
             stop = self._unit_stop(graphemes, start)
             units.append(unicodedata.normalize("NFC", "".join(graphemes[start:stop])))
             start = stop
-        return tuple(units)
+        return units
 
     def _unit_stop(self, graphemes: list[str], start: int) -> int:
         """The end of the half-open span of the longest unit that begins at `start`."""
@@ -85,6 +125,7 @@ class Speller:
         """Letters with their diacritics and length marks. NFD also takes Hangul syllables apart."""
         graphemes: list[str] = []
         follows_letter = False
+        has_tones = self._knows_tones and bool(tone_digits(token))
         for character in unicodedata.normalize("NFD", fold(token)):
             if character in self._dropped:
                 continue
@@ -94,14 +135,14 @@ class Speller:
             elif category in (_LETTER, _MARK) or character in self._kept:
                 graphemes.append(character)
                 follows_letter = True
-            elif category == _NUMBER:
+            elif category == _NUMBER and not (has_tones and follows_letter):
                 graphemes.append(UNKNOWN)
                 follows_letter = False
         return graphemes
 
     def bare(self, token: str) -> str:
         """Without the punctuation around it."""
-        if _EVENT.fullmatch(token):
+        if is_event(token):
             return token
         punctuation = set()
         for character in token:

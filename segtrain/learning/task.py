@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 if TYPE_CHECKING:
-    from segtrain.base.records import Alignment
+    from segtrain.base.records import Alignment, Line
     from segtrain.base.settings import Settings
     from segtrain.core.arrays import Frames
     from segtrain.core.fine_spectrum import FineSpectrum
@@ -83,7 +83,7 @@ class Task(ABC, Generic[ModelT]):
         self,
         model: ModelT,
         frames: "Frames",
-        tokens: Sequence[str],
+        lines: Sequence["Line"],
         start: float,
         seconds: float,
         corrected: "FrameSpans | None" = None,

@@ -7,11 +7,11 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.wholes import long_ones
 from segtrain.base.wording import first_few
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
@@ -27,7 +27,7 @@ from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
 from segtrain.stages.spectra import DatasetSpectra
 from segtrain.stages.training_data import StoredTrainingData
-from segtrain.storage import tiers
+from segtrain.storage import tiers, typed
 from segtrain.storage.alignments.reader import StoredAlignment, is_alignment
 from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.alignments.refresh import refresh
@@ -35,7 +35,6 @@ from segtrain.storage.alignments.update import AudioFile, Result, Update
 from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.corpora import Corpus, nothing_usable, read_corpus
 from segtrain.storage.dataset import StoredDataset
-from segtrain.storage.files import read_text
 from segtrain.storage.folder import OutputFolder
 
 _NAMED = 5
@@ -99,8 +98,9 @@ def _typed_or_read(text: str, encoding: str) -> str:
     """A file's name with a typing error must not be aligned as a word."""
     if text.lower().endswith(tiers.SUFFIXES):
         raise SegtrainError(f"{text}: --text takes plain text; give this file the audio's name, and leave --text out")
-    if os.path.isfile(text) or text.lower().endswith((".txt", ".lab")):  # noqa: PTH113 (pathlib raises on long names)
-        return read_text(Path(text), limits.TRANSCRIPT_BYTES, encoding)
+    is_named_as_a_file = text.lower().endswith((".txt", ".lab", *typed.TIMED_SUFFIXES, *typed.TABLE_SUFFIXES))
+    if is_named_as_a_file or os.path.isfile(text):  # noqa: PTH113 (pathlib raises on long names)
+        return typed.read_transcript(Path(text), encoding)
     return text
 
 
@@ -184,7 +184,7 @@ def _aligned(
     task = task_of(model.settings)
     frames, spectrum = heard
     try:
-        alignment = task.align(model, frames, utterance.tokens, utterance.start, sound.seconds, corrected, spectrum)
+        alignment = task.align(model, frames, utterance.all_lines, utterance.start, sound.seconds, corrected, spectrum)
     except SegtrainError as error:
         return Skipped(utterance.id, f"{utterance.audio}: {error}")
     return Aligned(utterance, sound, alignment)
@@ -201,6 +201,7 @@ class _Work:
     strict: bool = False
     corrections: Callable[[Utterance], FrameSpans | None] = lambda _: None
     skipped: list[Skipped] = field(default_factory=list)
+    _untranscribed: list[str] = field(default_factory=list)
 
     def run(
         self, update: Update | None, model: Model, group: ProcessGroup, progress: Progress
@@ -212,7 +213,14 @@ class _Work:
                 return None
             unit_tier = "phones" if model.speller.lexicon else "letters"
             update.write(self._by_recording(results, update), unit_tier, model.settings.corpus.encoding)
+        if self._untranscribed:
+            progress.warn(f"speech or other sound that the transcripts lack: {first_few(self._untranscribed)}")
         return update.counts
+
+    def _note_unexplained(self, aligned: Aligned) -> None:
+        for part in aligned.alignment.parts:
+            for start, end in long_ones(part.unexplained):
+                self._untranscribed.append(f"{aligned.utterance.id} from {start:.1f} to {end:.1f} s")
 
     def _by_recording(self, results: Iterable[Aligned | Skipped], update: Update) -> Iterator[Result]:
         """The utterances of each recording, and then everything that was skipped."""
@@ -225,7 +233,8 @@ class _Work:
             if of_recording and of_recording[0].utterance.recording != result.utterance.recording:
                 yield self._with_seams_closed(of_recording)
                 of_recording = []
-            of_recording.append(result)
+            of_recording += result.in_parts()
+            self._note_unexplained(result)
         if not of_recording:
             raise nothing_usable(self.corpus, failed + self.skipped_earlier)
         self.skipped = self.skipped_earlier + failed
@@ -235,13 +244,13 @@ class _Work:
         yield from self.skipped
 
     def _with_seams_closed(self, of_recording: list[Aligned]) -> list[Aligned]:
-        """Corrected utterances stay as they are, and so do words that were found without letters."""
+        """Corrected utterances stay as they are. So do parts, and words that were found without letters."""
         latest_by_speaker: dict[str, Aligned] = {}
         for later in sorted(of_recording, key=lambda aligned: aligned.utterance.start):
-            if self.corrections(later.utterance) or not later.alignment.units:
+            if later.whole or self.corrections(later.utterance) or not later.alignment.units:
                 continue
             earlier = latest_by_speaker.get(later.utterance.speaker)
             if earlier and seams.touch(earlier.utterance, later.utterance):
                 seams.close_seam(earlier.alignment, later.alignment, later.utterance.start)
             latest_by_speaker[later.utterance.speaker] = later
-        return of_recording
+        return sorted(of_recording, key=lambda aligned: aligned.utterance.start)

@@ -37,7 +37,7 @@ def open_model(run: Path) -> Model:
     path = models.find_model(run)
     manifest, weights, projection = models.read_model(path)
     model_class: type[Model] = task_of(manifest.settings).model_class()
-    speller = Speller(manifest.settings.text, manifest.lexicon)
+    speller = Speller.of(manifest.settings, manifest.lexicon)
     try:
         fields: dict[str, Any] = {name: manifest.task_values[key] for key, name in model_class.stored_fields.items()}
         model = model_class(manifest.settings, speller, Alphabet(manifest.units), **fields)
@@ -119,7 +119,7 @@ def apply_choices(model: Model, run: Path, choices: Choices, device: torch.devic
         raise SegtrainError(f"{run}: it was trained without a pretrained encoder; leave out --pretrained")
     if differences := compatibility.use_against_model(settings, model.settings):
         raise SegtrainError(f"{run}: the model was trained with other settings ({differences}); leave these out")
-    model.speller = Speller(settings.text, _lexicon_for(model, run, choices, settings))
+    model.speller = Speller.of(settings, _lexicon_for(model, run, choices, settings))
     model.settings = settings
     model.network.to(device)
 

@@ -62,7 +62,7 @@ def transcribe(
     def decode(utterance: Utterance, frames: Frames, sound: Sound) -> _Draft:
         words = timed_words(decoder.spelt_words(frames), utterance.start, sound.seconds)
         alignments = utterances_of(words) if words else [Alignment([], [], confidence=0.0, reason=NO_SPEECH)]
-        whole = replace(utterance, text=" ".join(one.word.label for one in words), words=())
+        whole = replace(utterance, text=" ".join(one.word.label for one in words), words=(), lines=())
         return _Draft(whole, _parts(whole, replace(sound, checksum=audio_checksum(utterance.audio)), alignments))
 
     def transcribe_one(number: int) -> _Draft | Skipped:

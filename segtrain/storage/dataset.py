@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Skipped, Sound, Span, Utterance
+from segtrain.base.records import Line, Skipped, Sound, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import CorpusSummary, SegmentStatistics
 from segtrain.core.arrays import Frames, LayerFrames
@@ -138,6 +138,8 @@ WORD_ROW_TYPE = _row_type(WordRow)
 def encode_record(utterance: Utterance, sound: Sound) -> bytes:
     fields = fields_of(utterance)
     fields["words"] = [(word.label, word.start, word.end, word.confidence) for word in utterance.words]
+    if lines := fields.pop("lines"):
+        fields["lines"] = [(line.tokens, line.speaker, line.start, line.end) for line in lines]
     fields["sound"] = astuple(sound)
     return (json.dumps(fields, default=str) + "\n").encode()
 
@@ -146,6 +148,7 @@ def decode_record(line: bytes) -> tuple[Utterance, Sound]:
     fields = json.loads(line)
     sound = Sound(*fields.pop("sound"))
     fields["words"] = tuple(Span(*word) for word in fields["words"])
+    fields["lines"] = tuple(Line(tuple(tokens), *rest) for tokens, *rest in fields.get("lines", ()))
     fields["audio"] = Path(fields["audio"])
     if fields["annotation"]:
         fields["annotation"] = Path(fields["annotation"])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.settings import Settings
+from segtrain.base.settings import TrainedSettings
 from segtrain.core.arrays import NamedArrays
 from segtrain.core.pretrained.projection import Projection
 from segtrain.core.pretrained.spec import EncoderSpec
@@ -26,7 +26,7 @@ _PROJECTION = "pretrained.projection"
 
 @dataclass
 class ModelManifest:
-    settings: Settings
+    settings: TrainedSettings
     units: list[str]
     lexicon: Lexicon | None
     task_values: dict[str, Any]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from segtrain.base.settings import Settings
+from segtrain.base.settings import TrainedSettings
 from segtrain.base.statistics import AlignmentCounts, EpochFigures
 from segtrain.core.arrays import NamedArrays
 from segtrain.storage.files import csv_line, damage_in
@@ -52,7 +52,7 @@ class RunSummary:
 
 @dataclass
 class RunRecord:
-    settings: Settings
+    settings: TrainedSettings
     dataset: str
     fingerprint: str
     """Of the data that it learns from."""

@@ -145,7 +145,7 @@ def checked_entry(key: str, value: Any, place: str, folder: Path = Path()) -> En
         value = (folder / Path(value).expanduser()).absolute()
     if key == "features.pretrained" and value and isinstance(value, str | Path):
         value = _folder_or_hub_name(str(value), folder)
-    if isinstance(_DEFAULTS[key], list) and isinstance(value, str):
+    if (isinstance(_DEFAULTS[key], list) or key == "corpus.speakers") and isinstance(value, str):
         value = [part.strip() for part in value.split(",")]
     if key == "corpus.encoding":
         try:

@@ -78,7 +78,6 @@ def word_graph(
     gap_weight: float = 1.0,
     skip_weight: float = 0.0,
     garbage: Garbage | None = None,
-    word_skip_weight: float = 0.0,
 ) -> WordGraph:
     """`words[w][v]` lists the classes of variant v of word w. A gap may stand between words and at both ends.
 
@@ -87,7 +86,6 @@ def word_graph(
         gap_weight: the factor for a gap between two words.
         skip_weight: the factor for jumping over one state inside a word. Zero forbids it.
         garbage: gives every gap a second state.
-        word_skip_weight: the factor for going from one pause straight to the next. Zero forbids it.
     """
     builder = _Builder()
     gaps: list[range] = []
@@ -111,9 +109,6 @@ def word_graph(
         last_states = [run[-1] for run in runs]
         gap = add_gap(last_states, gap_weight if number < len(words) else 1.0)
         exits = [*last_states, *gap]
-    if word_skip_weight:
-        for gap, following in itertools.pairwise(gaps):
-            builder.link([gap.start], following.start, word_skip_weight)
 
     initial = [0, *first_states[0]] if words else [0]
     is_gap = np.zeros(len(builder.classes), bool)

@@ -7,7 +7,7 @@ from segtrain.base.wording import counted
 from segtrain.learning.task import Phase, Task
 
 if TYPE_CHECKING:
-    from segtrain.base.records import Alignment
+    from segtrain.base.records import Alignment, Line
     from segtrain.base.settings import Settings
     from segtrain.core.arrays import Frames
     from segtrain.core.fine_spectrum import FineSpectrum
@@ -49,7 +49,7 @@ class AlignerTask(Task["AlignerModel"]):
         self,
         model: "AlignerModel",
         frames: "Frames",
-        tokens: Sequence[str],
+        lines: Sequence["Line"],
         start: float,
         seconds: float,
         corrected: "FrameSpans | None" = None,
@@ -57,7 +57,7 @@ class AlignerTask(Task["AlignerModel"]):
     ) -> "Alignment":
         from segtrain.learning.aligner.alignment import align
 
-        return align(model, frames, tokens, start, seconds, corrected, spectrum)
+        return align(model, frames, lines, start, seconds, corrected, spectrum)
 
     def describe(self, facts: Mapping[str, Any]) -> list[str]:
         lines = []

@@ -2,71 +2,32 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from segtrain.base import limits
-from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Alignment, Span
-from segtrain.core.arrays import Floats, Frames
+from segtrain.base.records import Alignment, Interval, Line, Part
+from segtrain.base.wholes import is_aligned_in_parts, judge_whole
+from segtrain.core.arrays import Frames
 from segtrain.core.fine_spectrum import FineSpectrum
 from segtrain.core.frame_spans import FrameSpans
-from segtrain.core.segments import at_least_one_long
-from segtrain.core.text import Spelling, shown
-from segtrain.learning.aligner import confidence, landmarks
-from segtrain.learning.aligner.boundaries import WordEdges, close_gaps
-from segtrain.learning.aligner.hmm import frames_required, unit_counts, words_of
-from segtrain.learning.aligner.long_recordings import time_long_recording
+from segtrain.core.text import is_event
+from segtrain.learning.aligner import confidence, parts
+from segtrain.learning.aligner.hmm import frames_required, unit_counts
+from segtrain.learning.aligner.long_recordings import has_long_pause, time_long_recording
 from segtrain.learning.aligner.model import AlignerModel
-from segtrain.learning.aligner.parameters import Edges
+from segtrain.learning.aligner.parameters import Parts
+from segtrain.learning.aligner.parts import Stretch
+from segtrain.learning.aligner.spans import TimedTokens, Timeline
+from segtrain.learning.aligner.text import Text
 from segtrain.learning.aligner.timing import Timing, time_words
-
-
-class _Extent(NamedTuple):
-    start_ms: int
-    end_ms: int
-
-    def span(self, label: str, confidence: float) -> Span:
-        return Span(label, self.start_ms / 1000, self.end_ms / 1000, confidence)
-
-
-@dataclass
-class _Timeline:
-    """Whole milliseconds on the recording's clock, so that every output format gives the same times."""
-
-    clock: Clock
-    frame_count: int
-    start: float
-    seconds: float
-
-    @property
-    def first_ms(self) -> int:
-        return round(self.start * 1000)
-
-    @property
-    def last_ms(self) -> int:
-        return int((self.start + self.seconds) * 1000)
-
-    def seconds_in(self, edges: WordEdges) -> Floats:
-        """From the audio's start. An edge outside all frames is at its very start or end."""
-        seconds = self.clock.edge_time(0) + edges * self.clock.frame_seconds
-        seconds[edges <= 0] = 0
-        seconds[edges >= self.frame_count] = self.seconds
-        return seconds.clip(max=self.seconds)
-
-    def milliseconds(self, seconds_in: Floats) -> list[int]:
-        times = np.rint(1000 * (self.start + seconds_in)).astype(int)
-        clipped: list[int] = times.clip(self.first_ms, self.last_ms).tolist()
-        return clipped
 
 
 def align(
     model: AlignerModel,
     frames: Frames,
-    tokens: Sequence[str],
+    lines: Sequence[Line],
     start: float,
     seconds: float,
     corrected: FrameSpans | None = None,
@@ -74,73 +35,69 @@ def align(
 ) -> Alignment:
     """`start` is where the frames begin on the recording's clock, and `seconds` is their audio's length.
 
-    With their `spectrum`, the edges move to its landmarks.
+    With their `spectrum`, the edges move to its landmarks. A long recording is divided into parts, and so is one
+    whose lines have speakers or times.
     """
-    words = words_of(model.speller, tokens)
-    if not words:
+    text = Text.of(model.speller, lines, model.clock, corrected)
+    if not text.words:
         raise SegtrainError("its transcript has no words; write down what is said")
-    if frames_required(words, model.states_per_unit) > len(frames):
+    is_divided = is_aligned_in_parts(lines, seconds)
+    if frames_required(text.words, model.states_per_unit) > len(frames):
         timing = None
-    elif len(frames) > model.clock.frames_in(limits.UTTERANCE_SECONDS):
-        timing = time_long_recording(model, frames, words)
+    elif is_divided or has_long_pause(model, frames):
+        timing = time_long_recording(model, frames, text)
     else:
-        timing = time_words(model, frames, words, corrected)
+        timing = time_words(model, frames, text.words, corrected)
     if timing is None:
-        cause = f"{unit_counts(words).sum()} letters cannot fit into {seconds:.2f} s"
+        cause = f"{unit_counts(text.words).sum()} letters cannot fit into {seconds:.2f} s"
         raise SegtrainError(f"{cause}; check that the transcript belongs to this audio")
 
-    is_word = [model.speller.is_word(token) for token in tokens]
+    tokens = [token for line in lines for token in line.tokens]
+    is_word = list(map(model.speller.is_word, tokens))
+    if is_divided:
+        stretches = parts.stretches_of(lines, is_word, timing, model.clock)
+    else:
+        stretches = [Stretch(slice(0, len(tokens)), slice(0, len(text.words)), "")]
+    timeline = Timeline(model.clock, len(frames), start, seconds)
+    timed = TimedTokens(model.speller, tokens, stretches, timing, timeline, text.corrected, spectrum)
+    if is_divided:
+        return _in_parts(model, timed, stretches, timing, timeline)
     verdict = confidence.judge(model, timing, list(itertools.compress(tokens, is_word)), start)
-    timeline = _Timeline(model.clock, len(frames), start, seconds)
-    word_times = _word_times(timing, timeline, corrected if timing.is_corrected else None, spectrum)
-
-    timed_words = zip(timing.words, word_times, verdict.word_confidences)
-    token_spans = []
-    unit_spans = []
-    for token, is_spoken, extent in zip(tokens, is_word, _token_extents(word_times, is_word, timeline)):
-        if not is_spoken:
-            token_spans.append(extent.span(token, 0.0))
-            continue
-        word, times, word_confidence = next(timed_words)
-        token_spans.append(extent.span(token, word_confidence))
-        unit_spans += _unit_spans(word.spelling, times, extent, word_confidence)
-    return Alignment(token_spans, unit_spans, verdict.confidence, verdict.reason)
+    return timed.alignment(stretches[0], verdict)
 
 
-def _word_times(
-    timing: Timing, timeline: _Timeline, corrected: FrameSpans | None, spectrum: FineSpectrum | None
-) -> list[list[int]]:
-    """Each word's edges, in milliseconds."""
-    shortest_pauses = np.full(len(timing.words) - 1, Edges.SHORTEST_PAUSE_SECONDS)
-    if corrected:  # The user knows where the pauses are.
-        has_pause = corrected.starts[1:] > corrected.stops[:-1]
-        shortest_pauses[has_pause] = timeline.clock.frame_seconds
-    times = [timeline.seconds_in(word.edges) for word in timing.words]
-    close_gaps(times, shortest_pauses)
-    if spectrum:
-        times = landmarks.snap(times, spectrum, timeline.seconds, moves_words=not corrected)
-        close_gaps(times, shortest_pauses)
-    return list(map(timeline.milliseconds, times))
+def _in_parts(
+    model: AlignerModel, timed: TimedTokens, stretches: Sequence[Stretch], timing: Timing, timeline: Timeline
+) -> Alignment:
+    alignments = []
+    for stretch in stretches:
+        own, first_frame = timing.part(stretch.words)
+        tokens = list(filter(model.speller.is_word, timed.tokens[stretch.tokens]))
+        start = timeline.start + first_frame * model.clock.frame_seconds
+        verdict = confidence.judge(model, own, tokens, start, excused=is_event)
+        alignments.append(timed.alignment(stretch, verdict))
+
+    extents = _extents(alignments, timeline)
+    divided = [Part(extent, stretch.speaker, one) for extent, stretch, one in zip(extents, stretches, alignments)]
+    edges = [0, *(edge for stretch in stretches for edge in timing.extent(stretch.words)), timeline.frame_count]
+    for number, (start, stop) in enumerate(np.reshape(edges, (-1, 2))):
+        sound = parts.sound_between(timing, start, stop, model.clock)
+        if sound and sound[1] >= Parts.UNEXPLAINED_SECONDS:
+            owner = max(0, number - 1)
+            unexplained = (*divided[owner].unexplained, timeline.interval(sound[0]))
+            divided[owner] = replace(divided[owner], unexplained=unexplained)
+
+    whole_confidence, reason = judge_whole(alignments, [one for part in divided for one in part.unexplained])
+    words = [word for alignment in alignments for word in alignment.words]
+    units = [unit for alignment in alignments for unit in alignment.units]
+    return Alignment(words, units, whole_confidence, reason, tuple(divided))
 
 
-def _token_extents(word_times: list[list[int]], is_word: list[bool], timeline: _Timeline) -> list[_Extent]:
-    """Bare punctuation follows the word before it. Every token gets a millisecond, since Praat allows no less."""
-    word_extents = [_Extent(times[0], times[-1]) for times in word_times]
-    leading_marks = is_word.index(True)
-    previous_end = max(timeline.first_ms, word_extents[0].start_ms - leading_marks)
-    remaining = iter(word_extents)
-    extents = []
-    for is_spoken in is_word:
-        extent = next(remaining) if is_spoken else _Extent(previous_end, previous_end)
-        extents.append(extent)
-        previous_end = extent.end_ms
-    latest_start = max(timeline.first_ms, timeline.last_ms - len(is_word))
-    spaced = at_least_one_long(np.array(extents).ravel(), latest_start)
-    return [_Extent(*pair) for pair in spaced.tolist()]
-
-
-def _unit_spans(spelling: Spelling, times: list[int], word: _Extent, word_confidence: float) -> list[Span]:
-    """They fill their word."""
-    inner = [min(max(time, word.start_ms), word.end_ms) for time in times[1:-1]]
-    pairs = itertools.pairwise([word.start_ms, *inner, word.end_ms])
-    return [_Extent(*pair).span(shown(unit), word_confidence) for unit, pair in zip(spelling, pairs)]
+def _extents(alignments: Sequence[Alignment], timeline: Timeline) -> list[Interval]:
+    """Each part's words with a margin. Neighbours meet in the middle of a short pause."""
+    starts = np.array([alignment.words[0].start for alignment in alignments])
+    ends = np.array([alignment.words[-1].end for alignment in alignments])
+    middles = np.r_[timeline.first_ms / 1000, (ends[:-1] + starts[1:]) / 2, timeline.last_ms / 1000]
+    starts = np.maximum(starts - Parts.MARGIN_SECONDS, middles[:-1]).round(3)
+    ends = np.minimum(ends + Parts.MARGIN_SECONDS, middles[1:]).round(3)
+    return list(map(Interval, starts.tolist(), ends.tolist()))

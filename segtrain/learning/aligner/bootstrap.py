@@ -1,137 +1,98 @@
-"""First pieces of long recordings, with no model: a coarse flat start in a band around the diagonal.
+"""Places the words of a long recording with no model of its language.
 
-Over minutes, equal Gaussians say nothing about where a letter lies. So the vowels, which the text alone gives away in
-any alphabet, start out louder than the consonants, and the rhythm of syllables pulls the first alignment into place.
+The starter scores each unit by a first guess at its sound. Then a Gaussian for each unit is fitted to the path that
+this gives, and the path is found again with both, a few times.
 """
 
-import itertools
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+import math
+from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
-from segtrain.base.progress import Progress
-from segtrain.core.arrays import Frames, Mask
-from segtrain.core.ctc.graph import GraphBatch
-from segtrain.core.ctc.search import best_path
-from segtrain.core.parallel.process_group import ProcessGroup
-from segtrain.learning.aligner.flat_start import Gaussians, flat_start
-from segtrain.learning.aligner.hmm import Hmm, Word, banded_hmm, unit_counts, usual_variants, word_spans, words_of
-from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, AlignerModel
-from segtrain.learning.aligner.parameters import Bootstrap, FirstModel
-from segtrain.learning.aligner.pieces import Piece, locally_normalised, pieces_between
-from segtrain.learning.aligner.posteriors import HmmBatch
-from segtrain.learning.aligner.timing import mean_llr
-from segtrain.learning.training.examples import Example
+from segtrain.core.arrays import Frames, Integers, Mask
+from segtrain.core.frame_spans import FrameSpans
+from segtrain.core.frontends.base import FrontEnd
+from segtrain.core.text import Alphabet
+from segtrain.core.text_path import GARBAGE_COLUMN, Scores
+from segtrain.learning.aligner import flat_start, guesses, placement, starter
+from segtrain.learning.aligner.guesses import Guess
+from segtrain.learning.aligner.parameters import Bootstrap
+from segtrain.learning.aligner.placement import UNKNOWN_COLUMN, Placement, Search, Speech
+from segtrain.learning.aligner.text import Text
 
 
-@dataclass
-class _Excerpt:
-    """The beginning of a recording, and the words that it may reach."""
-
-    coarse_frames: Tensor
-    words: list[Word]
-    hmm: Hmm
-
-    def as_batch(self) -> HmmBatch:
-        lengths = torch.tensor([len(self.coarse_frames)])
-        return HmmBatch(self.coarse_frames[None], lengths, GraphBatch.of([self.hmm.graph]))
-
-
-def find_vowels(words: Iterable[Sequence[int]], letter_count: int) -> Mask:
-    """Sukhotin's algorithm: vowels and consonants stand beside each other more often than beside their own kind."""
-    contacts = np.zeros((letter_count, letter_count))
-    for word in words:
-        for left, right in itertools.pairwise(word):
-            if left != right:
-                contacts[left, right] += 1
-                contacts[right, left] += 1
-
-    is_vowel = np.zeros(letter_count, bool)
-    surplus = contacts.sum(axis=1)  # Of contacts with consonants over contacts with vowels.
-    while True:
-        consonant_surplus = np.where(is_vowel, 0, surplus)
-        if consonant_surplus.max() <= 0:
-            break
-        vowel = consonant_surplus.argmax()
-        is_vowel[vowel] = True
-        surplus -= 2 * contacts[vowel]
-
-    # It may find the two kinds the wrong way round. Vowels are the kind with fewer letters.
-    is_consonant = contacts.any(axis=1) & ~is_vowel
-    return is_vowel if is_vowel.sum() <= is_consonant.sum() else ~is_vowel
+def place_words(front_end: FrontEnd, alphabet: Alphabet, frames: Frames, text: Text) -> Placement:
+    """No word is found if the text fits hardly better than it does backwards, unless its times vouch for it."""
+    speech = Speech.of(frames, front_end)
+    if not len(speech):
+        return placement.nowhere(speech, text)
+    hearing = _Hearing(speech)
+    for make_guess in (guesses.by_latin_forms, guesses.by_vowels_and_consonants):
+        found, fits = hearing.place(text, make_guess(alphabet, text))
+        if fits:
+            return found
+    return found if text.windows.is_found.mean() > 1 / 2 else placement.nowhere(speech, text)
 
 
-def first_pieces(model: AlignerModel, recordings: Iterable[Example], progress: Progress) -> list[list[Piece]]:
-    """For as many of the recordings as it takes. `model` has one state a unit, and gives only its alphabet."""
-    pooling = max(1, model.clock.frames_in(Bootstrap.FRAME_SECONDS))
-    frames_wanted = model.clock.frames_in(Bootstrap.SECONDS)
-    excerpts = []
-    for recording in recordings:
-        if frames_wanted < model.clock.frames_in(Bootstrap.SHORTEST_EXCERPT_SECONDS):
-            break
-        words = usual_variants(words_of(model.speller, recording.tokens))
-        excerpts.append(_excerpt(model, recording.frames, words, frames_wanted, pooling))
-        frames_wanted -= len(recording.frames)
+class _Hearing:
+    def __init__(self, speech: Speech) -> None:
+        self._speech = speech
+        self._letter_ratios = placement.likelihood_ratios(speech.pooled(self._starter_posteriors))
+        size = flat_start.gaussian_size(speech.front_end)
+        features = torch.from_numpy(speech.pooled(lambda frames: frames[:, :size]))
+        self._statistics = flat_start.sufficient_statistics(features, size)
 
-    batches = [excerpt.as_batch() for excerpt in excerpts]
-    means = _first_means(model, [word for excerpt in excerpts for word in excerpt.words])
-    scales = np.geomspace(Bootstrap.FIRST_SCALE, Bootstrap.LAST_SCALE, Bootstrap.ROUNDS).tolist()
-    progress.start("Finding first pieces", len(scales))
-    gaussians, _ = flat_start(lambda: batches, model.front_end, means, scales, ProcessGroup(), progress)
-    return [_pieces_of(model, excerpt, gaussians, pooling) for excerpt in excerpts]
+    def _starter_posteriors(self, frames: Frames) -> Frames:
+        model = starter.model()
+        own_frames = starter.in_its_terms(frames, self._speech.front_end)
+        return placement.grouped_posteriors(model, own_frames, model.state_classes)
 
+    def place(self, text: Text, guess: Guess) -> tuple[Placement, bool]:
+        """Also says whether the text fits."""
+        unit_ratios = self._letter_ratios[:, 1:] @ guess.shares
+        unit_ratios[:, ~guess.shares.any(axis=0)] = 1
+        first_scores = placement.scores_from(self._letter_ratios[:, 0], unit_ratios)
+        search = Search(self._speech, text, guess.columns, guess.rules.search)
+        scores = first_scores.copy()
+        path = search.path(scores)
+        for _ in range(guess.rules.rounds):
+            scores = self._adapted(first_scores, search.columns_of(path), np.ones(len(path), bool))
+            path = search.path(scores)
+        found = search.placement(path, scores)
+        return found, self._fits(text, guess, first_scores, search.columns_of(path), found.spans)
 
-def has_learnt(model: AlignerModel, unseen: Sequence[Example]) -> bool:
-    """A model also learns to match wrong pieces. But then, on pieces it has not seen, words match as well backwards."""
-    if not unseen:
-        return False
-    forwards = np.median([mean_llr(model, piece.frames, piece.tokens) for piece in unseen])
-    backwards = np.median([mean_llr(model, piece.frames, piece.tokens[::-1]) for piece in unseen])
-    return bool(forwards - backwards > FirstModel.LEAST_MARGIN_SHARE * model.typical_llr)
+    def _adapted(self, first_scores: Scores, columns: Integers, is_learnt_from: Mask) -> Scores:
+        """Adds the log-likelihood ratios of Gaussians that are fitted to these columns, one for each step."""
+        _, column_count = first_scores.shape
+        targets = torch.from_numpy(np.where(is_learnt_from, columns, GARBAGE_COLUMN))
+        sums = torch.zeros(column_count, self._statistics.shape[1]).index_add_(0, targets, self._statistics)
+        sums[GARBAGE_COLUMN:UNKNOWN_COLUMN] = 0
+        gaussians, prior = flat_start.FlatStartResult.of(sums.double())
+        likelihoods = self._statistics @ gaussians.weights
+        likelihoods -= (likelihoods + prior.log()).logsumexp(dim=1, keepdim=True)
+        scores: Scores = likelihoods.clamp_(min=Bootstrap.LEAST_LLR).mul_(Bootstrap.GAUSSIAN_SCALE).numpy()
+        scores += Bootstrap.STARTER_SHARE * first_scores
+        return scores
 
+    def _fits(self, text: Text, guess: Guess, first_scores: Scores, columns: Integers, spans: FrameSpans) -> bool:
+        """Better than backwards. A wrong text also finds places, so no Gaussian learns from the tested words."""
+        found = np.flatnonzero(spans.is_found)
+        tested_count = min(Bootstrap.TESTED_WORDS, len(found) // 2)
+        if not tested_count:
+            return False
+        first, last = found[(len(found) - tested_count) // 2 :][[0, tested_count - 1]]
+        step_frames = self._speech.frame_numbers
+        is_tested = (spans.starts[first] <= step_frames[:, 0]) & (step_frames[:, 0] < spans.stops[last])
+        scores = self._adapted(first_scores, columns, ~is_tested)[is_tested]
+        excerpt = replace(self._speech, frame_numbers=step_frames[is_tested])
+        unhinted = replace(text, windows=FrameSpans.none_found(len(spans)))[first : last + 1]
+        words = guess.columns[first : last + 1]
 
-def _excerpt(model: AlignerModel, frames: Frames, words: list[Word], most_frames: int, pooling: int) -> _Excerpt:
-    coarse_count = min(len(frames), most_frames) // pooling
-    used = slice(0, coarse_count * pooling)
-    normalised = locally_normalised(model.front_end, frames[:, : model.front_end.own_size], used)
-    coarse_frames = normalised.reshape(coarse_count, pooling, -1).mean(axis=1)
+        def total(order: slice) -> float:
+            search = Search(excerpt, unhinted, words[order], guess.rules.search)
+            return float(scores[np.arange(len(scores)), search.columns_of(search.path(scores))].sum())
 
-    # The diagonal runs in time spent speaking, so that pauses do not bend it. The ramp keeps it rising.
-    energy = model.front_end.energy(frames)
-    is_spoken = energy > np.percentile(energy, Bootstrap.SILENT_PERCENT)
-    speaking_time = np.cumsum(is_spoken) + np.linspace(0, 1, len(frames))
-    states_to_word_end = np.cumsum(1 + unit_counts(words))
-    diagonal = speaking_time[used][::pooling] / speaking_time[-1] * states_to_word_end[-1]
-
-    words_in_band = words[: np.searchsorted(states_to_word_end, diagonal[-1] + Bootstrap.BAND_STATES) + 1]
-    hmm = banded_hmm(model, words_in_band, diagonal, may_end_early=len(frames) > most_frames)
-    return _Excerpt(torch.from_numpy(coarse_frames), words_in_band, hmm)
-
-
-def _first_means(model: AlignerModel, words: Sequence[Word]) -> Tensor:
-    """[classes, features]: zero, except for the energy."""
-    numbered_words = []
-    for (spelling,) in words:
-        numbers = map(model.alphabet.number, spelling)
-        numbered_words.append([number for number in numbers if number is not None])
-    is_vowel = find_vowels(numbered_words, len(model.alphabet))
-    means = torch.zeros(model.class_count, model.front_end.own_size)
-    energies = model.front_end.energy(means)
-    unit_energies = np.where(is_vowel, Bootstrap.VOWEL_ENERGY, Bootstrap.CONSONANT_ENERGY)
-    energies[FIRST_UNIT_CLASS:] = torch.from_numpy(unit_energies)
-    return means
-
-
-def _pieces_of(model: AlignerModel, excerpt: _Excerpt, gaussians: Gaussians, pooling: int) -> list[Piece]:
-    scores = gaussians.emissions(excerpt.coarse_frames, Bootstrap.LAST_SCALE).scores
-    path, total = best_path(scores.numpy(), excerpt.hmm.graph)
-    spans = word_spans(excerpt.hmm, path)
-    reached = spans[: np.count_nonzero(spans.is_found)]
-    if not np.isfinite(total) or not len(reached):
-        return []
-    reached.starts *= pooling
-    reached.stops *= pooling
-    return pieces_between(reached, unit_counts(excerpt.words), len(excerpt.coarse_frames) * pooling, model.clock)
+        advantage = total(slice(None)) - total(slice(None, None, -1))
+        unit_count = sum(map(len, words))
+        return advantage >= Bootstrap.LEAST_ADVANTAGE * unit_count + Bootstrap.CHANCE_ADVANTAGE * math.sqrt(unit_count)

@@ -5,7 +5,7 @@ speech in general, as a share of what the model found typical in its training da
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,8 +31,17 @@ def typical_llr(mean_llrs: Sequence[float]) -> float:
     return max(Confidence.LEAST_TYPICAL_LLR, float(np.median(mean_llrs)))
 
 
-def judge(model: AlignerModel, timing: Timing, tokens: Sequence[str], start: float) -> Verdict:
-    """`tokens` has one for each timed word, and `start` is where the frames begin on the recording's clock."""
+def judge(
+    model: AlignerModel,
+    timing: Timing,
+    tokens: Sequence[str],
+    start: float,
+    excused: Callable[[str], bool] = lambda _: False,
+) -> Verdict:
+    """`tokens` has one for each timed word, and `start` is where the frames begin on the recording's clock.
+
+    The estimated times of a token that is `excused` are no reason for doubt.
+    """
     checks = _Checks(model, timing, tokens, start)
     findings = [
         checks.poor_utterance() or checks.poor_run(),
@@ -40,10 +49,10 @@ def judge(model: AlignerModel, timing: Timing, tokens: Sequence[str], start: flo
         checks.slow_word(),
         checks.fast_speech(),
         checks.unplaced_words(),
-        checks.estimated_words(),
+        checks.estimated_words(excused),
     ]
     reasons = [finding for finding in findings if finding]
-    confidence = min(checks.confidence / 2, _HIGHEST_DOUBTFUL) if reasons else checks.confidence
+    confidence = min(checks.confidence / 2, _HIGHEST_DOUBTFUL) if reasons else max(checks.confidence, _DOUBTFUL)
     return Verdict(checks.word_confidences, round(confidence, 3), "; ".join(reasons))
 
 
@@ -74,7 +83,7 @@ class _Checks:
         self._tokens = tokens
         self._start = start
         self._frame_seconds = model.clock.frame_seconds
-        self._seconds = np.array([word.length for word in timing.words]) * self._frame_seconds
+        self._seconds = np.array([word.end - word.start for word in timing.words]) * self._frame_seconds
         self._unit_counts = np.array([len(word.spelling) for word in timing.words])
         self._is_estimated = np.array([word.is_estimated for word in timing.words])
 
@@ -127,18 +136,20 @@ class _Checks:
     def fast_speech(self) -> str | None:
         seconds = self._seconds.sum()
         unit_count = self._unit_counts.sum()
-        if seconds >= Confidence.FASTEST_UNIT_SECONDS * unit_count:
+        if seconds >= Confidence.FASTEST_UNIT_SECONDS * unit_count or self._is_estimated.all():
             return None
         return f"implausible duration: {unit_count} letters in {seconds:.2f} s"
 
     def unplaced_words(self) -> str | None:
-        unplaced = [word for word in self._words if not word.is_placed]
+        unplaced = [word for word in self._words if not word.is_placed and not word.is_estimated]
         if not unplaced:
             return None
         return f"no sure place for {len(unplaced)} words, the first near {self._time(unplaced[0].start):.1f} s"
 
-    def estimated_words(self) -> str | None:
-        estimated = [token for token, word in zip(self._tokens, self._words) if word.is_estimated]
+    def estimated_words(self, excused: Callable[[str], bool]) -> str | None:
+        estimated = [
+            token for token, word in zip(self._tokens, self._words) if word.is_estimated and not excused(token)
+        ]
         if not estimated:
             return None
         distinct = list(dict.fromkeys(estimated))

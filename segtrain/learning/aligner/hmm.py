@@ -11,15 +11,14 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from segtrain.core.arrays import Floats, Integers
+from segtrain.core.arrays import Integers
 from segtrain.core.ctc.graph import ALWAYS
 from segtrain.core.ctc.topology import Garbage, WordGraph, word_graph
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Speller, Spelling
 from segtrain.learning.aligner.model import NO_CLASS, PAUSE, AlignerModel
-from segtrain.learning.aligner.parameters import Anchors, Bootstrap, Hybrid, Topology
+from segtrain.learning.aligner.parameters import Hybrid, Topology
 
 Hmm = WordGraph
 Word = Sequence[Spelling]
@@ -94,31 +93,6 @@ def decoding_hmm(model: AlignerModel, words: Sequence[Word], corrected: FrameSpa
     return hmm
 
 
-def anchor_hmm(model: AlignerModel, words: Sequence[Word]) -> Hmm:
-    """For a window of a long recording: a path may skip words, and may end anywhere."""
-    hmm = word_graph(
-        state_classes_of(model, words),
-        PAUSE,
-        Topology.TRAINING_GAP_WEIGHT,
-        model.skip_weight,
-        word_skip_weight=Anchors.WORD_SKIP_WEIGHT,
-    )
-    hmm.graph.final = list(range(len(hmm.graph.classes)))
-    return hmm
-
-
-def banded_hmm(model: AlignerModel, words: Sequence[Word], diagonal: Floats, may_end_early: bool) -> Hmm:
-    """A path stays near `diagonal`, the state that is expected on each frame."""
-    hmm = training_hmm(model, words)
-    graph = hmm.graph
-    states = np.arange(len(graph.classes))
-    graph.opens[:] = np.searchsorted(diagonal, states - Bootstrap.BAND_STATES)
-    graph.closes[:] = np.searchsorted(diagonal, states + Bootstrap.BAND_STATES)
-    if may_end_early:
-        graph.final = states[graph.closes >= len(diagonal)].tolist()
-    return hmm
-
-
 def held_near(hmm: Hmm, spans: FrameSpans, slack: int) -> Hmm:
     """A copy whose words' edges stay within `slack` frames of these, and within the windows that it has."""
     opens, closes = _windows(hmm, spans, slack)
@@ -128,17 +102,6 @@ def held_near(hmm: Hmm, spans: FrameSpans, slack: int) -> Hmm:
         closes=np.minimum(closes, hmm.graph.closes).astype(np.int32),
     )
     return replace(hmm, graph=graph)
-
-
-def word_spans(hmm: Hmm, path: NDArray[np.int32]) -> FrameSpans:
-    """From the state on each frame to each word's frames. A word that the path skips is not found."""
-    word_count = len(hmm.first_states)
-    frames_in_words = np.flatnonzero(~hmm.is_gap[path])
-    visited, firsts, lengths = np.unique(hmm.word[path[frames_in_words]], return_index=True, return_counts=True)
-    spans = FrameSpans.none_found(word_count)
-    spans.starts[visited] = frames_in_words[firsts]
-    spans.stops[visited] = frames_in_words[firsts] + lengths
-    return spans
 
 
 def state_classes_of(model: AlignerModel, words: Sequence[Word]) -> list[list[list[int]]]:

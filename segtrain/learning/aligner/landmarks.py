@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.core.arrays import Floats, Integers
+from segtrain.core.arrays import Floats, Integers, Mask
 from segtrain.core.fine_spectrum import STEP_SECONDS, FineSpectrum, steps_in
 from segtrain.learning.aligner.parameters import Landmarks
 
@@ -36,12 +36,13 @@ class _Edges(NamedTuple):
     following: Floats
 
 
-def snap(words: Sequence[Floats], spectrum: FineSpectrum, seconds: float, moves_words: bool) -> list[Floats]:
+def snap(words: Sequence[Floats], spectrum: FineSpectrum, seconds: float, moves_words: bool | Mask) -> list[Floats]:
     """Each word has the times before its units and after its last, in audio that lasts `seconds`.
 
-    Neighbours that share an edge go on sharing it. Without `moves_words`, only the edges inside words move.
+    Neighbours that share an edge go on sharing it. `moves_words` is for all words or for each; without it, only
+    the edges inside a word move.
     """
-    times, kinds, places = _in_a_row(words, moves_words)
+    times, kinds, places = _in_a_row(words, np.broadcast_to(moves_words, len(words)))
     kinds[(times <= 0) | (times >= seconds)] = _Kind.FIXED  # The audio was cut there.
     bounded = np.r_[0, times, seconds]
     moved = times.copy()
@@ -55,14 +56,14 @@ def snap(words: Sequence[Floats], spectrum: FineSpectrum, seconds: float, moves_
     return [ordered[place].copy() for place in places]
 
 
-def _in_a_row(words: Sequence[Floats], moves_words: bool) -> tuple[Floats, Integers, list[slice]]:
+def _in_a_row(words: Sequence[Floats], moves_words: Mask) -> tuple[Floats, Integers, list[slice]]:
     """The times and kinds of all edges, with a shared one only once, and where each word's are among them."""
     times: list[float] = []
     kinds: list[_Kind] = []
     places = []
-    for word in words:
+    for word, moves in zip(words, moves_words):
         if times and word[0] <= times[-1]:
-            kinds[-1] = _Kind.JOIN
+            kinds[-1] = _Kind.FIXED if kinds[-1] is _Kind.FIXED else _Kind.JOIN
         else:
             times.append(word[0])
             kinds.append(_Kind.START)
@@ -71,7 +72,7 @@ def _in_a_row(words: Sequence[Floats], moves_words: bool) -> tuple[Floats, Integ
         kinds.extend(itertools.repeat(_Kind.JOIN, len(word) - 2))
         kinds.append(_Kind.END)
         places.append(slice(first, len(times)))
-        if not moves_words:
+        if not moves:
             kinds[first] = kinds[-1] = _Kind.FIXED
     return np.array(times), np.array(kinds), places
 

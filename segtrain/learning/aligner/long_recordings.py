@@ -1,57 +1,86 @@
-"""Times a long recording: finds anchors, cuts it into pieces between them, and times each like any utterance."""
+"""Times a long recording: places its words roughly, cuts it into pieces, and times each like any utterance."""
 
-import statistics
 from collections.abc import Sequence
 
 import numpy as np
 
+from segtrain.base import limits
+from segtrain.core import vad
 from segtrain.core.arrays import Frames
-from segtrain.learning.aligner.anchors import find_anchors
-from segtrain.learning.aligner.hmm import Word, frames_required, unit_counts, usual_variants
+from segtrain.learning.aligner.hmm import Word, frames_required, unit_counts
 from segtrain.learning.aligner.model import AlignerModel
-from segtrain.learning.aligner.pieces import Piece, locally_normalised, pieces_between
+from segtrain.learning.aligner.parameters import Pieces
+from segtrain.learning.aligner.pieces import Piece, cut_into_pieces, runs_of
+from segtrain.learning.aligner.placement import place_words
+from segtrain.learning.aligner.text import Text
 from segtrain.learning.aligner.timing import TimedWord, Timing, time_words
 
 
-def cut_into_pieces(model: AlignerModel, frames: Frames, words: Sequence[Word]) -> list[Piece]:
-    """Every word is in one piece. Audio far from any word is in none."""
-    anchors = find_anchors(model, frames, usual_variants(words))
-    return pieces_between(anchors, unit_counts(words), len(frames), model.clock)
+def has_long_pause(model: AlignerModel, frames: Frames) -> bool:
+    """Between two stretches of speech. It would spoil the normalisation of the whole."""
+    longest = model.clock.frames_in(Pieces.SPOILING_PAUSE_SECONDS)
+    if len(frames) <= longest:
+        return False
+    spoken_frames = np.flatnonzero(vad.has_syllables(model.front_end.energy(frames), model.clock))
+    return bool(np.diff(spoken_frames).max(initial=0) > longest)
 
 
-def time_long_recording(model: AlignerModel, frames: Frames, words: Sequence[Word]) -> Timing:
-    # Outside the pieces, all that is known is whether there is sound.
-    energy = model.front_end.energy(frames)
-    untranscribed = (energy > np.median(energy)).astype(np.float32)
-    timed_words: list[TimedWord] = []
-    piece_of_each_word: list[Timing] = []
-    for piece in cut_into_pieces(model, frames, words):
-        timing = _time_piece(model, frames, piece, words[piece.words])
-        for word in timing.words:
-            word.edges += piece.frames.start
-            word.is_placed = piece.is_anchored and word.is_placed
-            timed_words.append(word)
-            piece_of_each_word.append(timing)
+def time_long_recording(model: AlignerModel, frames: Frames, text: Text) -> Timing:
+    placement = place_words(model, frames, text)
+    untranscribed = placement.is_untranscribed.astype(np.float32)
+    timed: dict[int, TimedWord] = {}
+
+    def add(piece: Piece, timing: Timing) -> None:
         untranscribed[piece.frames] = timing.untranscribed
-    mean_llr = statistics.fmean(timing.mean_llr for timing in piece_of_each_word)
-    clarity = statistics.fmean(timing.clarity for timing in piece_of_each_word)
-    return Timing(timed_words, mean_llr, clarity, untranscribed)
+        timing.words[0].starts_piece = True
+        for number, word in enumerate(timing.words, piece.words.start):
+            word.edges += piece.frames.start
+            timed[number] = word
+
+    for piece in cut_into_pieces(placement.spans, text, len(frames), model.clock):
+        if timing := _time_piece(model, frames, text, piece):
+            add(piece, timing)
+
+    # The words that are left get the room between their neighbours, and so move none of them.
+    for words in runs_of(np.array([number not in timed for number in range(len(text.words))])):
+        start = int(np.ceil(timed[words.start - 1].end)) if words.start else 0
+        stop = int(timed[words.stop].start) if words.stop in timed else len(frames)
+        piece = Piece(slice(start, max(start, stop)), words)
+        timing = _time_piece(model, frames, text, piece)
+        if timing is None:
+            piece = _beside_neighbour(piece, text, model)
+            timing = _spread_evenly(text.words[words], len(frames[piece.frames]))
+        for word in timing.words:
+            word.is_placed = False
+        add(piece, timing)
+    return Timing([timed[number] for number in range(len(text.words))], untranscribed)
 
 
-def _time_piece(model: AlignerModel, frames: Frames, piece: Piece, words: Sequence[Word]) -> Timing:
-    timing = None
-    if frames_required(words, model.states_per_unit) <= piece.frame_count:
-        timing = time_words(model, locally_normalised(model.front_end, frames, piece.frames), words)
-    return timing or _spread_evenly(words, piece.frame_count)
+def _time_piece(model: AlignerModel, recording: Frames, text: Text, piece: Piece) -> Timing | None:
+    """None if it is too short for its words, or too long for one utterance."""
+    frames = recording[piece.frames]
+    words = text.words[piece.words]
+    most_frames = model.clock.frames_in(limits.UTTERANCE_SECONDS)
+    if not frames_required(words, model.states_per_unit) <= len(frames) <= most_frames:
+        return None
+    return time_words(model, model.front_end.renormalised(frames), words, piece.own_corrections(text.corrected))
+
+
+def _beside_neighbour(room: Piece, text: Text, model: AlignerModel) -> Piece:
+    """No more of the room than the words would take."""
+    wanted = model.clock.frames_in(Pieces.UNPLACED_UNIT_SECONDS * unit_counts(text.words[room.words]).sum())
+    start, stop = room.frames.start, room.frames.stop
+    if room.words.start:
+        return Piece(slice(start, min(stop, start + wanted)), room.words)
+    return Piece(slice(max(start, stop - wanted), stop), room.words)
 
 
 def _spread_evenly(words: Sequence[Word], frame_count: int) -> Timing:
-    """For text that the audio has no room for."""
     unit_count = unit_counts(words).sum()
     timed_words = []
     first_unit = 0
     for spelling, *_ in words:
         edges = np.arange(first_unit, first_unit + len(spelling) + 1) * frame_count / unit_count
-        timed_words.append(TimedWord(spelling, edges, mean_llr=0, is_estimated=False, is_placed=False))
+        timed_words.append(TimedWord(spelling, edges, is_estimated=not any(spelling)))
         first_unit += len(spelling)
-    return Timing(timed_words, mean_llr=0, clarity=0, untranscribed=np.zeros(frame_count, np.float32))
+    return Timing(timed_words, untranscribed=np.zeros(frame_count, np.float32))

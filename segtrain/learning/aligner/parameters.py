@@ -6,6 +6,8 @@ that the right transcript reaches on its training data, and thresholds are share
 
 from typing import NamedTuple
 
+from segtrain.core.text_path import Costs
+
 
 class Topology:
     """Fast speech and silent letters need few states and cheap skips. In slow speech, those let words shrink."""
@@ -162,57 +164,86 @@ class Confidence:
     FASTEST_UNIT_SECONDS = 0.035
 
 
-class Anchors:
-    """Finding where the words of a long recording lie."""
+class SearchRules(NamedTuple):
+    costs: Costs
+    garbage_margin: float
+    """By which the garbage state scores below random text, on each step."""
 
-    WINDOW_SECONDS = 24
-    UNSETTLED_SECONDS = 3  # The end of a window has not heard what follows.
-    UNITS_AHEAD = 600  # The text that a window may match. It doubles while nothing is found.
-    MOST_UNITS_AHEAD = 5_000
-    WORD_SKIP_WEIGHT = 0.02
-    BEAM = 400  # In typical LLRs.
-    GAP_LLR_SHARE = 0.1  # The least that a gap scores, on any sound.
 
-    RUN_UNITS = 22
-    RUN_LLR_SHARE = 0.55
-    RUN_UNTRANSCRIBED_SECONDS = 0.3  # Between two of its words.
-    # After a jump in the text or the audio, anchors are on trial until enough units have followed.
-    JUMP_UNITS = 40
-    JUMP_SECONDS = 4
-    CONFIRMING_UNITS = 90
+class Placing:
+    """Finding roughly where the words of a long recording lie. Scores and costs are in nats."""
+
+    STEP_SECONDS = 0.03  # A unit has one state, and holds at least one step.
+    CMVN_STRIDE_STEPS = 32
+    CMVN_CONTEXT_STEPS = 64  # On each side.
+    BLOCK_STEPS = 32 * CMVN_STRIDE_STEPS  # What the network hears at once.
+    PRIOR_STEPS = 300
+    LOCAL_PRIOR_SHARE = 0.8
+    LEAST_RATIO = 0.05  # A letter that is silent, or said in another way, must not cost too much.
+    SCALE = 0.6
+    # Below the garbage state, so that a long aside does not part a line, and no number or tag swallows it.
+    IN_LINE_MARGIN = 0.03
+    UNKNOWN_MARGIN = 0.1
+    SEAM_SECONDS = 1  # No word reaches across a pause that was left out and is this long.
+    SEAM_COST = 20
+    HINT_SLACK_SECONDS = 1.5  # Around the times of a line.
+    COSTS = Costs(
+        pause=0.5, garbage=12, garbage_between_lines=8, skipped_letter=3, unsaid_letter=0.4, outside_window=0.2
+    )
+    SEARCH = SearchRules(COSTS, garbage_margin=0.25)
 
 
 class Pieces:
-    """Cutting a long recording between its anchors."""
+    """Cutting a long recording between its words."""
 
-    CMVN_SECONDS = 3  # Frames are normalised a third of this at a time, over two more thirds on each side.
-    PAUSE_SECONDS = 0.4
+    LONG_PAUSE_SECONDS = 3.2  # It is always cut.
+    LINE_PAUSE_SECONDS = 0.15  # Between two lines.
+    PAUSE_SECONDS = 0.4  # Inside a long line.
+    LONGEST_LINE_SECONDS = 15.0
+    SHORTEST_SECONDS = 1.0
     MARGIN_SECONDS = 0.8  # Kept before a piece's first word and after its last.
-    LONG_GAP_MARGINS = 4  # A gap this long is always cut.
-    SHORTEST_SECONDS = 3.0
-    LONGEST_SECONDS = 20.0
-    LEAST_ANCHORED_SHARE = 0.3  # Of the words, for training on the pieces.
+    MOST_PASSED_UNITS = 15
+    UNPLACED_UNIT_SECONDS = 0.05
+    SPOILING_PAUSE_SECONDS = 5  # An utterance with such a pause is cut into pieces too.
+    LEAST_PLACED_SHARE = 0.3  # Of the words, for training on the pieces.
+
+
+class Parts:
+    """The lines or stretches that are judged and listed."""
+
+    LONGEST_LINE_SECONDS = 30
+    SHORTEST_STRETCH_SECONDS = 4
+    MARGIN_SECONDS = 0.25
+    UNEXPLAINED_SECONDS = 1.5  # Of sound between two parts, for it to be named.
+    CLICK_SECONDS = 0.08
+    LONGEST_COMMENT_SECONDS = 8  # Between the words around it.
+
+
+class GuessRules(NamedTuple):
+    search: SearchRules
+    rounds: int
 
 
 class Bootstrap:
-    """The first pieces of long recordings, with no model."""
+    """Placing the words with the starter."""
 
-    SECONDS = 8 * 60  # From the beginnings of the recordings: enough for a first model.
-    SHORTEST_EXCERPT_SECONDS = 60
-    FRAME_SECONDS = 0.03
-    SILENT_PERCENT = 30  # The quietest frames, on which the diagonal stands still.
-    BAND_STATES = 400  # On each side of the diagonal.
-    ROUNDS = 30
-    FIRST_SCALE = 0.1
-    LAST_SCALE = 0.4
-    VOWEL_ENERGY = 0.6  # The first means, in standard deviations.
-    CONSONANT_ENERGY = -0.3
+    SECONDS = 30 * 60  # No further recording is begun after this much.
+    # The weaker the guess, the less the right text gains, so the dearer it must be to give that up.
+    BY_LATIN_FORMS = GuessRules(SearchRules(Placing.COSTS._replace(unsaid_letter=1), garbage_margin=0.25), rounds=3)
+    BY_VOWELS_AND_CONSONANTS = GuessRules(SearchRules(Placing.COSTS._replace(unsaid_letter=4), 1), rounds=10)
+    MOST_CONSONANT_SHARE = 0.7  # Of the units. With more, vowels go unwritten.
+    STARTER_SHARE = 0.5
+    GAUSSIAN_SCALE = 0.2
+    LEAST_LLR = -12
+    TESTED_WORDS = 500
+    # Of a text over its words in reverse. A right one has about 0.6 a unit, and a wrong one 0.05.
+    LEAST_ADVANTAGE = 0.07  # For each unit,
+    CHANCE_ADVANTAGE = 2  # and for the root of their number.
 
 
 class FirstModel:
     """The rough model that cuts long recordings."""
 
     ENOUGH_SECONDS = 2 * 60  # Of short utterances, to do without the bootstrap.
+    PIECES_SECONDS = 8 * 60
     EPOCHS = 12
-    HELD_OUT_ONE_IN = 8  # Of the first pieces, to test it.
-    LEAST_MARGIN_SHARE = 0.35  # By which their words must score better forwards than backwards.

@@ -5,32 +5,37 @@ three phases come before it: first pieces from the bootstrap, a first model, and
 With a large alphabet, a phase before each training ties the states.
 """
 
+import functools
+import math
 from collections import Counter
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from segtrain.base import limits
 from segtrain.base.errors import UnusableDataError
 from segtrain.core import vad
+from segtrain.core.arrays import Frames
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.text import UNKNOWN, Alphabet, Speller, is_phone
-from segtrain.learning.aligner import bootstrap, hmm
+from segtrain.learning.aligner import bootstrap, hmm, placement
 from segtrain.learning.aligner.flat_start import FlatStartResult, Gaussians
-from segtrain.learning.aligner.long_recordings import cut_into_pieces
 from segtrain.learning.aligner.model import AlignerModel
 from segtrain.learning.aligner.objective import AlignerObjective
-from segtrain.learning.aligner.parameters import FirstModel, Hybrid, Pieces, Topology, Tying
-from segtrain.learning.aligner.pieces import Piece
+from segtrain.learning.aligner.parameters import Bootstrap, FirstModel, Hybrid, Pieces, Topology, Tying
+from segtrain.learning.aligner.pieces import Piece, cut_into_pieces
+from segtrain.learning.aligner.text import Text
 from segtrain.learning.aligner.tying import StateTying
 from segtrain.learning.task import Phase, Preparation, Training
 from segtrain.learning.training.examples import Example, Examples
 from segtrain.learning.training.job import Job
 
 _MARK_UTTERANCES = (
-    "mark the utterances of a few minutes in a TextGrid or ELAN file and train on those, "
+    "check that each transcript belongs to its audio; if so, mark the utterances of a few minutes "
+    "in a TextGrid or ELAN file and train on those, "
     "then train on everything with --init (see Long recordings in docs/corpora.md)"
 )
 
@@ -42,13 +47,19 @@ class _TrainingPiece(NamedTuple):
     start_frame: int
     stop_frame: int
     text: str
+    first_word: int | None = None
+    """Among the recording's. Format version 1 has none."""
+
+
+def _frames_in(pieces: Sequence[_TrainingPiece]) -> int:
+    return sum(piece.stop_frame - piece.start_frame for piece in pieces)
 
 
 class AlignerPhases:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._data = job.data
-        self._speller = Speller(job.settings.text, job.data.lexicon())
+        self._speller = Speller.of(job.settings, job.data.lexicon())
         self._corrected_count = job.data.count_corrected()
         self._unit_counts: Counter[str] = Counter()
         for utterance in job.data.utterances():
@@ -58,6 +69,7 @@ class AlignerPhases:
         self._initial = job.initial if isinstance(job.initial, AlignerModel) else None
         self._short: list[int] = np.flatnonzero(~job.is_long).tolist()
         self._long: list[int] = np.flatnonzero(job.is_long).tolist()
+        self._long_corrections = {number: job.data.corrections(job.data.utterance(number)) for number in self._long}
 
     def __iter__(self) -> Iterator[Phase]:
         pieces = []
@@ -76,34 +88,32 @@ class AlignerPhases:
     def _first_model_phases(self) -> Generator[Phase, None, AlignerModel]:
         """Every rank trains the same first model by itself."""
         job = self._job
-        pieces = []
+        pieces: list[_TrainingPiece] = []
         if self._data.frame_counts[self._short].sum() < job.clock.frames_in(FirstModel.ENOUGH_SECONDS):
             bootstrapping = Preparation("first-pieces", self._first_pieces)
             yield bootstrapping
             pieces = [_TrainingPiece(*row) for row in bootstrapping.result]
         if not pieces and not self._short:
             raise self._too_few_placed()
-        held_out = slice(FirstModel.HELD_OUT_ONE_IN // 2, None, FirstModel.HELD_OUT_ONE_IN)
-        unseen = pieces[held_out]
-        del pieces[held_out]
 
         objective = yield from self._objective(pieces, ProcessGroup(), "first-ties")
         objective.limit_epochs(FirstModel.EPOCHS)
         yield Training(objective, "first-model", "Training a first model")
-
-        if pieces:
-            has_learnt = bootstrap.has_learnt(objective.model, list(map(self._piece_example, unseen)))
-            if not job.group.broadcast(has_learnt):
-                raise self._too_few_placed()
         return objective.model
 
     def _first_pieces(self) -> list[_TrainingPiece]:
-        model = AlignerModel(self._job.settings, self._speller, self._commonest_units())
-        by_recording = bootstrap.first_pieces(model, map(self._job.example, self._long), self._job.progress)
-        pieces = []
-        for number, found in zip(self._long, by_recording):
-            pieces += self._anchored(number, found)
-        return pieces
+        """From all over the first recordings, as many as a first model needs."""
+        job = self._job
+        alphabet = self._commonest_units()
+        job.progress.start("Finding first pieces", len(self._long))
+        pieces: list[_TrainingPiece] = []
+        for number in self._long:
+            if _frames_in(pieces) < job.clock.frames_in(Bootstrap.SECONDS):
+                pieces += self._pieces_of(number, functools.partial(bootstrap.place_words, job.front_end, alphabet))
+            job.progress.advance()
+        share = min(1, job.clock.frames_in(FirstModel.PIECES_SECONDS) / max(1, _frames_in(pieces)))
+        chosen = np.linspace(0, len(pieces) - 1, math.ceil(share * len(pieces))).astype(int)
+        return job.group.broadcast([pieces[index] for index in chosen])
 
     def _commonest_units(self) -> Alphabet:
         """The bootstrap ties no states, so the rest of a large alphabet accepts any speech there."""
@@ -116,34 +126,34 @@ class AlignerPhases:
         job.progress.start("Cutting long recordings", len(self._long))
         model.network.to(job.device)
         own_pieces = []
-        own_word_count = 0
         for number in job.group.own_share(self._long):
-            frames = self._data.frames(number)
-            words = hmm.words_of(model.speller, self._spoken_tokens(number))
-            if hmm.frames_required(words, model.states_per_unit) <= len(frames):
-                own_pieces += self._anchored(number, cut_into_pieces(model, frames, words))
-            own_word_count += len(words)
+            own_pieces += self._pieces_of(number, functools.partial(placement.place_words, model))
             job.progress.advance(job.group.world_size)
 
         pieces = [piece for of_rank in job.group.all_gather(own_pieces) for piece in of_rank]
         pieces.sort(key=lambda piece: piece.recording)
-        word_count = sum(job.group.all_gather(own_word_count))
-        anchored_count = sum(len(piece.text.split()) for piece in pieces)
-        if anchored_count < Pieces.LEAST_ANCHORED_SHARE * word_count:
+        word_count = sum(len(self._spoken_tokens(number)) for number in self._long)
+        placed_count = sum(len(piece.text.split()) for piece in pieces)
+        if placed_count < Pieces.LEAST_PLACED_SHARE * word_count:
             if not self._short:
                 raise self._too_few_placed()
-            job.progress.warn(f"few words of the long recordings could be placed; to do better, {_MARK_UTTERANCES}")
+            job.progress.warn(f"few words of the long recordings could be placed; {_MARK_UTTERANCES}")
         return pieces
 
     def _spoken_tokens(self, number: int) -> list[str]:
         return list(filter(self._speller.is_word, self._data.utterance(number).tokens))
 
-    def _anchored(self, number: int, pieces: Sequence[Piece]) -> list[_TrainingPiece]:
+    def _pieces_of(self, number: int, place: Callable[[Frames, Text], placement.Placement]) -> list[_TrainingPiece]:
+        clock = self._job.clock
+        frames = self._data.frames(number)
+        text = Text.of(self._speller, self._data.utterance(number).all_lines, clock, self._long_corrections[number])
         tokens = self._spoken_tokens(number)
         return [
-            _TrainingPiece(number, int(piece.frames.start), int(piece.frames.stop), " ".join(tokens[piece.words]))
-            for piece in pieces
-            if piece.is_anchored
+            _TrainingPiece(
+                number, piece.frames.start, piece.frames.stop, " ".join(tokens[piece.words]), piece.words.start
+            )
+            for piece in cut_into_pieces(place(frames, text).spans, text, len(frames), clock)
+            if 0 < len(frames[piece.frames]) <= clock.frames_in(limits.UTTERANCE_SECONDS)
         ]
 
     def _too_few_placed(self) -> UnusableDataError:
@@ -229,11 +239,21 @@ class AlignerPhases:
     def _utterance_example(self, number: int) -> Example:
         utterance = self._data.utterance(number)
         frames = self._data.frames(number)
-        return Example(frames, utterance.tokens, utterance.speaker, self._data.corrections(utterance))
+        corrected = self._data.corrections(utterance)
+        is_all_corrected = corrected and corrected.is_found.all()
+        return Example(frames, utterance.tokens, utterance.speaker, corrected if is_all_corrected else None)
 
     def _piece_example(self, piece: _TrainingPiece) -> Example:
-        frames = self._data.frames(piece.recording)[piece.start_frame : piece.stop_frame]
-        return Example(self._job.front_end.renormalised(frames), piece.text.split())
+        frames = slice(piece.start_frame, piece.stop_frame)
+        tokens = piece.text.split()
+        corrected = self._long_corrections[piece.recording]
+        if corrected and piece.first_word is not None:
+            words = slice(piece.first_word, piece.first_word + len(tokens))
+            corrected = Piece(frames, words).own_corrections(corrected)
+        else:
+            corrected = None
+        normalised = self._job.front_end.renormalised(self._data.frames(piece.recording)[frames])
+        return Example(normalised, tokens, corrected=corrected)
 
     def _unit_seconds(self, examples: Examples) -> float:
         """The speaking rate, as the median over a sample of the utterances."""

@@ -1,113 +1,135 @@
-"""Cuts a long recording and its transcript into pieces, given the words whose place is sure."""
+"""Cuts a long recording and its transcript into pieces like utterances, given roughly where the words lie."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from segtrain.base import limits
 from segtrain.base.clock import Clock
-from segtrain.core.arrays import Frames, Integers
+from segtrain.core.arrays import Integers, Mask
 from segtrain.core.frame_spans import FrameSpans
-from segtrain.core.frontends.base import FrontEnd
+from segtrain.learning.aligner.hmm import unit_counts
 from segtrain.learning.aligner.parameters import Pieces
+from segtrain.learning.aligner.text import Text
 
 
 @dataclass
 class Piece:
     frames: slice
     words: slice
-    is_anchored: bool
-    """Whether any of its words is an anchor."""
 
-    @property
-    def frame_count(self) -> int:
-        count: int = self.frames.stop - self.frames.start
-        return count
+    def own_corrections(self, of_recording: FrameSpans) -> FrameSpans | None:
+        own = of_recording[self.words]
+        return own.shifted(-self.frames.start) if own.is_found.all() else None
 
 
-class _Cut(NamedTuple):
-    """The frames between the two are in no piece."""
+def cut_into_pieces(placed: FrameSpans, text: Text, frame_count: int, clock: Clock) -> list[Piece]:
+    """Audio far from any word is in no piece, nor is a longer run of words that have no place.
 
-    earlier_stop: int
-    later_start: int
-
-
-def locally_normalised(front_end: FrontEnd, frames: Frames, span: slice) -> Frames:
-    """Normalised by their surroundings, since level and speaker change over a long recording."""
-    step = front_end.clock.frames_in(Pieces.CMVN_SECONDS) // 3
-    parts = []
-    for start in range(span.start, span.stop, step):
-        context_start = max(0, start - 2 * step)
-        context = front_end.renormalised(frames[context_start : start + 3 * step])
-        stop = min(start + step, span.stop)
-        parts.append(context[start - context_start : stop - context_start])
-    return np.concatenate(parts)
+    Either all words of a piece are corrected, or none.
+    """
+    spans = _with_corrections(placed, text.corrected)
+    is_usable = _fill_short_runs(spans, text)
+    cutter = _Cutter(spans, text, clock)
+    word_ranges = [part for run in runs_of(is_usable) for part in cutter.cut(run)]
+    return _with_margins(word_ranges, spans, frame_count, clock.frames_in(Pieces.MARGIN_SECONDS))
 
 
-def pieces_between(anchors: FrameSpans, word_units: Integers, frame_count: int, clock: Clock) -> list[Piece]:
-    """Cuts at pauses between anchors; in a piece that grows long, also at an anchor's edge without a pause."""
-    margin = clock.frames_in(Pieces.MARGIN_SECONDS)
-    is_anchor = anchors.is_found
-    pieces = []
-    first_word = 0
-    start = max(0, anchors.starts[0] - margin)
-    for word in range(1, len(anchors)):
-        if is_anchor[word - 1] and is_anchor[word]:
-            cut = _cut_between_anchors(anchors.stops[word - 1], anchors.starts[word], start, clock)
-        elif is_anchor[word - 1] or is_anchor[word]:
-            cut = _cut_beside_anchor(anchors, word, start, frame_count, clock)
-        else:
-            cut = None
-        if cut:
-            words = slice(first_word, word)
-            pieces.append(Piece(slice(start, cut.earlier_stop), words, bool(is_anchor[words].any())))
-            first_word = word
-            start = cut.later_start
-    stop = min(frame_count, anchors.stops[-1] + margin) if is_anchor[-1] else frame_count
-    words = slice(first_word, len(anchors))
-    pieces.append(Piece(slice(start, stop), words, bool(is_anchor[words].any())))
-
-    most_frames = clock.frames_in(limits.UTTERANCE_SECONDS)
-    return [part for piece in pieces for part in _bounded(piece, word_units, most_frames)]
+def runs_of(mask: Mask) -> list[slice]:
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
 
 
-def _cut_between_anchors(gap_start: int, gap_stop: int, piece_start: int, clock: Clock) -> _Cut | None:
-    margin = clock.frames_in(Pieces.MARGIN_SECONDS)
-    gap = gap_stop - gap_start
-    length = gap_start - piece_start
-    is_long_gap = gap > Pieces.LONG_GAP_MARGINS * margin
-    is_pause = gap >= clock.frames_in(Pieces.PAUSE_SECONDS)
-    is_long_enough = length >= clock.frames_in(Pieces.SHORTEST_SECONDS)
-    is_too_long = length >= clock.frames_in(Pieces.LONGEST_SECONDS)
-    if is_long_gap or (is_pause and is_long_enough) or is_too_long:
-        half = gap // 2
-        return _Cut(gap_start + min(margin, half), gap_stop - min(margin, gap - half))
-    return None
+def _with_corrections(placed: FrameSpans, corrected: FrameSpans) -> FrameSpans:
+    """The other words give way."""
+    never = np.iinfo(np.int64).max
+    earliest = np.maximum.accumulate(corrected.stops)
+    latest = np.minimum.accumulate(np.where(corrected.is_found, corrected.starts, never)[::-1])[::-1]
+    spans = FrameSpans(np.maximum(placed.starts, earliest), np.minimum(placed.stops, latest))
+    spans.forget(~placed.is_found | (spans.lengths <= 0))
+    spans.take_found(corrected)
+    return spans
 
 
-def _cut_beside_anchor(anchors: FrameSpans, word: int, piece_start: int, frame_count: int, clock: Clock) -> _Cut | None:
-    """Before `word`, where only it or the word before it is an anchor, if the piece would grow far too long."""
-    later = anchors[word:]
-    later_starts = later.starts[later.is_found]
-    next_chance = later_starts[0] if len(later_starts) else frame_count
-    if next_chance - piece_start < 2 * clock.frames_in(Pieces.LONGEST_SECONDS):
-        return None
-    edge = anchors.starts[word] if later.is_found[0] else anchors.stops[word - 1]
-    return _Cut(edge, edge)
+def _fill_short_runs(spans: FrameSpans, text: Text) -> Mask:
+    """A few words that were passed over are probably said after all, beside those of their line.
+
+    They get empty spans there, in place. Returns which words have a span now.
+    """
+    word_units = unit_counts(text.words)
+    is_uncorrected = ~text.corrected.is_found
+    for run in runs_of(~spans.is_found):
+        if word_units[run].sum() > Pieces.MOST_PASSED_UNITS:
+            continue
+        line_starts = run.start + np.flatnonzero(np.r_[text.starts_line, True][run.start : run.stop + 1])
+        trailing = slice(run.start, line_starts[0] if len(line_starts) else run.stop)
+        leading = slice(line_starts[-1] if len(line_starts) else run.stop, run.stop)
+        if run.start and is_uncorrected[run.start - 1]:
+            spans.starts[trailing] = spans.stops[trailing] = spans.stops[run.start - 1]
+        if run.stop < len(spans) and is_uncorrected[run.stop]:
+            spans.starts[leading] = spans.stops[leading] = spans.starts[run.stop]
+    return spans.is_found
 
 
-def _bounded(piece: Piece, word_units: Integers, most_frames: int) -> list[Piece]:
-    """A piece that is still too long had no anchors, so all that is left is to divide it in proportion."""
-    if piece.frame_count <= most_frames:
-        return [piece]
-    frames = piece.frames
-    words = piece.words
-    if words.stop - words.start == 1:
-        return [Piece(slice(frames.start, frames.start + most_frames), words, is_anchored=False)]
-    middle_word = (words.start + words.stop) // 2
-    earlier_units = word_units[words.start : middle_word].sum()
-    middle_frame = frames.start + piece.frame_count * earlier_units // word_units[words].sum()
-    earlier = Piece(slice(frames.start, middle_frame), slice(words.start, middle_word), is_anchored=False)
-    later = Piece(slice(middle_frame, frames.stop), slice(middle_word, words.stop), is_anchored=False)
-    return _bounded(earlier, word_units, most_frames) + _bounded(later, word_units, most_frames)
+class _Cutter:
+    def __init__(self, spans: FrameSpans, text: Text, clock: Clock) -> None:
+        self._starts = spans.starts * clock.frame_seconds
+        self._stops = spans.stops * clock.frame_seconds
+        self._pauses = np.r_[0, self._starts[1:] - self._stops[:-1]]
+        """Before each word."""
+        self._must_cut = (self._pauses > Pieces.LONG_PAUSE_SECONDS) | np.diff(text.corrected.is_found, prepend=False)
+        self._is_line_break = text.starts_line & (self._pauses >= Pieces.LINE_PAUSE_SECONDS)
+
+    def cut(self, words: slice) -> Iterator[slice]:
+        """First where it must, then between lines, and in a long line at its longest pauses."""
+        for stretch in _split(words, np.flatnonzero(self._must_cut[words]) + words.start):
+            for line in self._at_line_breaks(stretch):
+                is_long = self._seconds(line.start, line.stop) > Pieces.LONGEST_LINE_SECONDS
+                yield from self._at_pauses(line) if is_long else [line]
+
+    def _seconds(self, first_word: int | Integers, stop_word: int | Integers) -> np.ndarray:
+        return np.asarray(self._stops[stop_word - 1] - self._starts[first_word])
+
+    def _at_line_breaks(self, words: slice) -> list[slice]:
+        cuts = [words.start]
+        for word in (np.flatnonzero(self._is_line_break[words]) + words.start).tolist():
+            if min(self._seconds(cuts[-1], word), self._seconds(word, words.stop)) >= Pieces.SHORTEST_SECONDS:
+                cuts.append(word)
+        return _split(words, np.array(cuts))
+
+    def _at_pauses(self, words: slice) -> Iterator[slice]:
+        waiting = [words]
+        while waiting:
+            part = waiting.pop()
+            cut = self._best_cut(part)
+            if cut is None:
+                yield part
+            else:
+                waiting += [slice(cut, part.stop), slice(part.start, cut)]
+
+    def _best_cut(self, words: slice) -> int | None:
+        """The word after the longest pause, or of equal ones the one nearest to the middle."""
+        inner = np.arange(words.start + 1, words.stop)
+        shorter_side = np.minimum(self._seconds(words.start, inner), self._seconds(inner, words.stop))
+        is_allowed = shorter_side >= Pieces.SHORTEST_SECONDS
+        if self._seconds(words.start, words.stop) <= Pieces.LONGEST_LINE_SECONDS:
+            is_allowed &= self._pauses[inner] >= Pieces.PAUSE_SECONDS
+        if not is_allowed.any():
+            return None
+        ranks = np.lexsort((shorter_side, self._pauses[inner].round(2), is_allowed))
+        return int(inner[ranks[-1]])
+
+
+def _split(words: slice, cuts: Integers) -> list[slice]:
+    edges = sorted({words.start, *cuts.tolist(), words.stop})
+    return [slice(start, stop) for start, stop in itertools.pairwise(edges)]
+
+
+def _with_margins(word_ranges: list[slice], spans: FrameSpans, frame_count: int, margin: int) -> list[Piece]:
+    """Neighbours meet in the middle of a short pause."""
+    starts = spans.starts[[words.start for words in word_ranges]]
+    stops = spans.stops[[words.stop - 1 for words in word_ranges]]
+    middles = np.r_[0, (stops[:-1] + starts[1:]) // 2, frame_count]
+    extents = zip(np.maximum(starts - margin, middles[:-1]).tolist(), np.minimum(stops + margin, middles[1:]).tolist())
+    return [Piece(slice(*extent), words) for extent, words in zip(extents, word_ranges)]

@@ -1,7 +1,7 @@
 """Times the words and letters of one utterance, in frames: scores, two passes, edges and refiners, in turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,34 +23,60 @@ _LEAST_FRAMES = 1e-6
 class TimedWord:
     spelling: Spelling
     edges: WordEdges
-    mean_llr: float
-    """Of its states on its frames."""
     is_estimated: bool
     """Whether the model knows none of its units."""
+    known_frames: float = 0
+    """Those of the units that the model knows."""
+    summed_llr: float = 0
+    """Of those units' states on those frames."""
+    expected_llr: float = 0
+    """The sum that the network itself expects there, whatever the transcript."""
+    is_corrected: bool = False
+    """Whether it was held to the user's corrections."""
     is_placed: bool = True
     """False where a long recording gave no sure place for it."""
+    starts_piece: bool = False
 
     @property
     def start(self) -> float:
-        start: float = self.edges[0]
-        return start
+        return float(self.edges[0])
 
     @property
-    def length(self) -> float:
-        length: float = self.edges[-1] - self.edges[0]
-        return length
+    def end(self) -> float:
+        return float(self.edges[-1])
+
+    @property
+    def mean_llr(self) -> float:
+        return self.summed_llr / max(self.known_frames, _LEAST_FRAMES)
 
 
 @dataclass
 class Timing:
     words: list[TimedWord]
-    mean_llr: float
-    clarity: float
-    """The mean LLR that the network itself expects on the words' frames, whatever the transcript."""
     untranscribed: NDArray[np.float32]
     """For each frame, the probability that it is speech that no word explains."""
-    is_corrected: bool = False
-    """Whether the words were held to the user's corrections."""
+
+    @property
+    def _known_frames(self) -> float:
+        return max(sum(word.known_frames for word in self.words), _LEAST_FRAMES)
+
+    @property
+    def mean_llr(self) -> float:
+        return sum(word.summed_llr for word in self.words) / self._known_frames
+
+    @property
+    def clarity(self) -> float:
+        """The mean LLR that the network itself expects on the words' frames."""
+        return sum(word.expected_llr for word in self.words) / self._known_frames
+
+    def extent(self, words: slice) -> tuple[float, float]:
+        return self.words[words.start].start, self.words[words.stop - 1].end
+
+    def part(self, words: slice) -> tuple["Timing", int]:
+        """From the first of those words to the last, and the frame at which that begins."""
+        first, stop = map(round, self.extent(words))
+        shifted = [replace(word, edges=word.edges - first) for word in self.words[words]]
+        return Timing(shifted, self.untranscribed[first:stop]), first
 
 
 def time_words(
@@ -82,17 +108,12 @@ def _with_llrs(model: AlignerModel, edges: list[WordEdges], posteriors: StatePos
     state_llrs = llrs.numpy()[:, np.where(is_known, hmm.graph.classes, PAUSE)]
     occupancies = np.where(is_known, probabilities.sum(axis=0), 0)
     summed_llrs = np.where(is_known, np.einsum("ts,ts->s", probabilities, state_llrs), 0)
+    expected_llrs = np.where(is_known, scores.expected_llrs(model, llrs).numpy() @ probabilities, 0)
 
-    word_occupancies = np.bincount(hmm.word, occupancies)
-    word_llrs = np.bincount(hmm.word, summed_llrs)
+    sums = np.column_stack([np.bincount(hmm.word, values) for values in (occupancies, summed_llrs, expected_llrs)])
     words = [
-        TimedWord(spelling, word_edges, summed_llr / max(occupancy, _LEAST_FRAMES), is_estimated=not occupancy)
-        for spelling, word_edges, summed_llr, occupancy in zip(posteriors.spellings, edges, word_llrs, word_occupancies)
+        TimedWord(spelling, word_edges, not known_frames, known_frames, summed, expected, posteriors.is_corrected)
+        for spelling, word_edges, (known_frames, summed, expected) in zip(posteriors.spellings, edges, sums.tolist())
     ]
     gap_posteriors = probabilities[:, hmm.is_gap].sum(axis=1)
-    untranscribed = np.where(scores.sounds_like_speech(llrs).numpy(), gap_posteriors, 0)
-    known_frames = max(occupancies.sum(), _LEAST_FRAMES)
-    clarity = scores.expected_llrs(model, llrs).numpy() @ probabilities @ is_known / known_frames
-    return Timing(
-        words, float(summed_llrs.sum() / known_frames), float(clarity), untranscribed, posteriors.is_corrected
-    )
+    return Timing(words, untranscribed=np.where(scores.sounds_like_speech(llrs).numpy(), gap_posteriors, 0))

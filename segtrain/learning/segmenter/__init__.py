@@ -7,7 +7,7 @@ from segtrain.base.wording import counted
 from segtrain.learning.task import Phase, Task
 
 if TYPE_CHECKING:
-    from segtrain.base.records import Alignment
+    from segtrain.base.records import Alignment, Line
     from segtrain.base.settings import Settings
     from segtrain.core.arrays import Frames
     from segtrain.core.fine_spectrum import FineSpectrum
@@ -53,13 +53,13 @@ class SegmenterTask(Task["SegmenterModel"]):
         self,
         model: "SegmenterModel",
         frames: "Frames",
-        tokens: Sequence[str],
+        lines: Sequence["Line"],
         start: float,
         seconds: float,
         corrected: "FrameSpans | None" = None,
         spectrum: "FineSpectrum | None" = None,
     ) -> "Alignment":
-        """The tokens play no part."""
+        """The lines play no part."""
         from segtrain.learning.segmenter.segmentation import segment
 
         return segment(model, frames, start, seconds)

@@ -10,6 +10,7 @@ import numpy as np
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Span, Utterance
 from segtrain.base.settings import Settings
+from segtrain.base.wholes import has_turns
 from segtrain.base.wording import first_few
 from segtrain.core import vad
 from segtrain.core.arrays import Frames
@@ -25,6 +26,11 @@ from segtrain.storage.corpora import Corpus, nothing_usable
 from segtrain.storage.dataset import DatasetFiles, DatasetManifest, IndexRow
 from segtrain.storage.store import Store
 from segtrain.storage.times import WordTimes
+
+
+def _lines_matter(utterance: Utterance) -> bool:
+    """Line breaks alone do not, so that a plain transcript has the fingerprint that it had in format version 1."""
+    return has_turns(utterance.lines) or utterance.tokens != utterance.text.split()
 
 
 class Assembler:
@@ -124,6 +130,8 @@ class Assembler:
         self._record_offset += len(record)
         self._index.append(np.array([row], dataset.INDEX_ROW_TYPE))
         self._fingerprint.update(f"{utterance.id}\n{utterance.speaker}\n{utterance.text}\n".encode())
+        if _lines_matter(utterance):
+            self._fingerprint.update(ascii(utterance.lines).encode())
         self._tally.add(utterance, sound)
 
     def _only_word(self, utterance: Utterance, sound: Sound, frames: Frames) -> Span:

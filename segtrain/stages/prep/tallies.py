@@ -39,7 +39,7 @@ class CorpusTally:
         self.seconds += sound.seconds
         if sound.seconds > limits.UTTERANCE_SECONDS:
             self.long_recordings += 1
-        self.speakers.add(utterance.speaker)
+        self.speakers.update(utterance.speakers)
         self.sample_rates[str(sound.sample_rate)] += 1
         self.letters.update(letter for spelling in spellings for letter in spelling)
 

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -67,15 +68,15 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
     types = commonest_types(alignment, finder) if alignment.manifest.origin == SEGMENTER.verb else []
     room = _MEDIA_BYTES - sum(len(clip.sound) for one in types for clip in one.clips)
     candidates = []
-    for number, record in enumerate(alignment.utterances()):
+    for number, record in enumerate(_listed(alignment)):
         seconds = min(_EXCERPT_SECONDS, record.end - record.start)
         candidates.append(_Candidate(record.confidence, number, seconds * _MEDIA_BYTES_A_SECOND))
     worst, ordinary = _choose(sorted(candidates), room)
     chosen = {candidate.number for candidate in worst + ordinary}
 
-    records = [record for number, record in enumerate(alignment.utterances()) if number in chosen]
+    records = [record for number, record in enumerate(_listed(alignment)) if number in chosen]
     cards = _cards_that_fit(sorted(records, key=lambda record: record.confidence), reference, finder, room)
-    other_rows = (_row(record) for number, record in enumerate(alignment.utterances()) if number not in chosen)
+    other_rows = (_row(record) for number, record in enumerate(_listed(alignment)) if number not in chosen)
     return {
         "counts": alignment.manifest.counts,
         "units": alignment.manifest.units,
@@ -88,6 +89,12 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
         "rows": heapq.nsmallest(_MOST_LISTED, other_rows, key=lambda row: row.confidence),
         "skipped": list(itertools.islice(alignment.skipped(), _MOST_LISTED)),
     }
+
+
+def _listed(alignment: StoredAlignment) -> Iterator[UtteranceRecord]:
+    for record in alignment.utterances():
+        yield record
+        yield from record.untranscribed_stretches()
 
 
 def _choose(ranked: list[_Candidate], room: int) -> tuple[list[_Candidate], list[_Candidate]]:
@@ -142,7 +149,7 @@ def _card(record: UtteranceRecord, reference: WordTimes | None, finder: AudioFin
 
 
 def _least_confident_excerpt(record: UtteranceRecord) -> tuple[float, float]:
-    if not record.words:  # The user has removed them all.
+    if not record.words:  # The transcript has none there, or the user has removed them all.
         return record.start, record.start + _EXCERPT_SECONDS
     doubts = [1 - word.confidence for word in record.words]
     doubt_nearby = np.convolve(doubts, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS]

@@ -4,8 +4,12 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from segtrain.storage.alignments.records import Aligned
+from segtrain.base.records import Interval, Span
+from segtrain.storage.alignments.records import Aligned, part_of
 from segtrain.storage.formats.lines import comparable_id
+from segtrain.storage.tracks import inner_id
+
+_NEARBY_SECONDS = 2
 
 
 class Merged(NamedTuple):
@@ -17,6 +21,8 @@ class Merged(NamedTuple):
 
 def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: Collection[str]) -> Merged:
     """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
+    for edited in (old for old in earlier if old.unedited):
+        new = _with_part_for(edited, new)
     speakers = {one.utterance.speaker for one in new}
     with_edits, staying = _carry_edits_over(new, earlier)
 
@@ -42,6 +48,65 @@ def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: 
     return Merged(utterances, [one.utterance.id for one in outranked])
 
 
+def _with_part_for(edited: Aligned, new: Sequence[Aligned]) -> Sequence[Aligned]:
+    """A new model or new line breaks may divide a recording elsewhere. Then the edited words become a part again."""
+    if any(_is_same_utterance(one, edited) for one in new):
+        return new
+    start = edited.utterance.start - _NEARBY_SECONDS
+    end = edited.utterance.start + edited.sound.seconds + _NEARBY_SECONDS
+    nearby = [
+        one
+        for one in new
+        if one.whole and start < one.utterance.start + one.sound.seconds and one.utterance.start < end
+    ]
+    words = [word for one in nearby for word in one.alignment.words]
+    run = _nearest_run(edited, words)
+    if run is None:
+        return new
+    divided = [one for one in new if not any(one is other for other in nearby)]
+    first = 0
+    owner = None
+    for one in nearby:
+        stop = first + len(one.alignment.words)
+        if stop <= run.start or run.stop <= first:
+            divided.append(one)
+        else:
+            owner = owner or one
+            divided += [_with_words(one, rest) for rest in (words[first : run.start], words[run.stop : stop]) if rest]
+        first = stop
+    assert owner
+    extent = Interval(edited.utterance.start, edited.utterance.start + edited.sound.seconds)
+    utterance = part_of(owner.utterance, edited.utterance.id, owner.utterance.speaker, extent, words[run])
+    sound = replace(owner.sound, seconds=edited.sound.seconds)
+    return [*divided, replace(owner, utterance=utterance, sound=sound)]
+
+
+def _nearest_run(edited: Aligned, words: Sequence[Span]) -> slice | None:
+    """Where the words have its labels, from before or after the edit."""
+    labels = [word.label for word in words]
+    runs = []
+    for version in filter(None, (edited.alignment, edited.unedited)):
+        wanted = [word.label for word in version.words]
+        firsts = [first for first in range(len(labels)) if wanted and labels[first : first + len(wanted)] == wanted]
+        runs += [slice(first, first + len(wanted)) for first in firsts]
+    return min(runs, key=lambda run: abs(words[run.start].start - edited.utterance.start), default=None)
+
+
+def _with_words(part: Aligned, words: list[Span]) -> Aligned:
+    """What is left of a part, as long as those of its words."""
+    assert part.whole
+    extent = Interval(words[0].start, words[-1].end)
+    name = inner_id(part.whole.id, part.utterance.speaker, extent.start)
+    units = [unit for unit in part.alignment.units if extent.start <= unit.middle <= extent.end]
+    return replace(
+        part,
+        utterance=part_of(part.utterance, name, part.utterance.speaker, extent, words),
+        sound=replace(part.sound, seconds=extent.end - extent.start),
+        alignment=replace(part.alignment, words=words, units=units),
+        unexplained=(),
+    )
+
+
 def _carry_edits_over(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tuple[list[Aligned], list[Aligned]]:
     """The new utterances with the user's times where there are any, and the edited ones that match none of them."""
     with_edits = list(new)
@@ -61,8 +126,12 @@ def _id_of(aligned: Aligned) -> str:
 
 
 def _is_same_utterance(new: Aligned, edited: Aligned) -> bool:
-    """Also under another id, as when its tier was renamed. Its words may be those from before or after the edit."""
-    if new.unedited or (_id_of(new) != _id_of(edited) and new.utterance.start != edited.utterance.start):
+    """Also under another id, as when its tier was renamed or its line has moved a little.
+
+    Its words may be those from before or after the edit.
+    """
+    is_in_its_place = _overlap(new, edited) if new.whole else new.utterance.start == edited.utterance.start
+    if new.unedited or (_id_of(new) != _id_of(edited) and not is_in_its_place):
         return False
     versions = filter(None, (edited.alignment, edited.unedited))
     return any(new.utterance.tokens == [word.label for word in version.words] for version in versions)
@@ -72,6 +141,8 @@ def _is_rival(new: Aligned, old: Aligned, new_speakers: Collection[str]) -> bool
     """Whether both claim the same speech. A speaker whom the source no longer has may go by another name there."""
     if new.unedited:
         return False
+    if new.whole and not old.whole and _id_of(old) == comparable_id(new.whole.id):
+        return True
     may_be_one_speaker = new.utterance.speaker == old.utterance.speaker or old.utterance.speaker not in new_speakers
     return _id_of(new) == _id_of(old) or (may_be_one_speaker and _overlap(new, old))
 

@@ -1,16 +1,20 @@
 """What an alignment folder stores: its manifest, and a line of JSON for each input."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from segtrain.base.records import Alignment, Sound, Span, Utterance
+from segtrain.base.records import Alignment, Interval, Line, Part, Sound, Span, Utterance, Whole
 from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.wholes import unexplained_reason
 from segtrain.storage.manifests import fields_of
+from segtrain.storage.tracks import inner_id
 
 SKIPPED = "skipped"
 ALIGN = "align"
+UNTRANSCRIBED = "untranscribed"
 
 _SPAN_LISTS = ("words", "units")
 
@@ -40,6 +44,36 @@ class Aligned:
     """The corpus or file that the command was given."""
     unedited: Alignment | None = None
     """What the model gave, if the user has changed it since."""
+    whole: Whole | None = None
+    """What it is a line or a stretch of."""
+    unexplained: tuple[Interval, ...] = ()
+    """The speech beside it that the whole's transcript lacks."""
+
+    def in_parts(self) -> list["Aligned"]:
+        """Itself, if its alignment has none."""
+        utterance = self.utterance
+        whole = Whole(utterance.id, utterance.start, round(utterance.start + self.sound.seconds, 3))
+        return [self._of_part(part, whole) for part in self.alignment.parts] or [self]
+
+    def _of_part(self, part: Part, whole: Whole) -> "Aligned":
+        speaker = part.speaker or self.utterance.speaker
+        utterance = part_of(
+            self.utterance,
+            inner_id(whole.id, part.speaker, part.extent.start),
+            speaker,
+            part.extent,
+            part.alignment.words,
+        )
+        sound = replace(self.sound, seconds=part.extent.end - part.extent.start)
+        return Aligned(utterance, sound, part.alignment, self.source, whole=whole, unexplained=part.unexplained)
+
+
+def part_of(whole: Utterance, name: str, speaker: str, extent: Interval, words: Sequence[Span]) -> Utterance:
+    """With the labels of those words as its tokens."""
+    labels = tuple(word.label for word in words)
+    lines = (Line(labels),) if any(" " in label for label in labels) else ()
+    start, end = extent
+    return replace(whole, id=name, text=" ".join(labels), lines=lines, words=(), speaker=speaker, start=start, end=end)
 
 
 @dataclass
@@ -58,6 +92,8 @@ class UtteranceRecord:
     channel: int | None = None
     audio_checksum: str = ""
     source: str = ""
+    whole: Whole | None = None
+    unexplained: tuple[Interval, ...] = ()
 
     @classmethod
     def of(cls, aligned: Aligned) -> Self:
@@ -78,7 +114,24 @@ class UtteranceRecord:
             channel=utterance.channel,
             audio_checksum=aligned.sound.checksum,
             source=aligned.source,
+            whole=aligned.whole,
+            unexplained=aligned.unexplained,
         )
+
+    def untranscribed_stretches(self) -> list["UtteranceRecord"]:
+        """The unexplained speech beside it, for listing and showing. These records are not stored."""
+        whole_id = self.whole.id if self.whole else self.recording
+        blank = replace(self, status="doubtful", confidence=0.0, speaker="", words=[], units=[], unexplained=())
+        return [
+            replace(
+                blank,
+                id=inner_id(whole_id, UNTRANSCRIBED, stretch.start),
+                reason=unexplained_reason([stretch]),
+                start=stretch.start,
+                end=stretch.end,
+            )
+            for stretch in self.unexplained
+        ]
 
     @property
     def alignment(self) -> Alignment:
@@ -93,7 +146,7 @@ class UtteranceRecord:
     def as_aligned(self) -> Aligned:
         """A record does not say how long its whole recording is, or at what rate it was sampled."""
         sound = Sound(self.end - self.start, recording_seconds=0, sample_rate=0, checksum=self.audio_checksum)
-        return Aligned(self.utterance, sound, self.alignment, self.source)
+        return Aligned(self.utterance, sound, self.alignment, self.source, None, self.whole, self.unexplained)
 
 
 @dataclass
@@ -109,6 +162,8 @@ def encode_record(record: UtteranceRecord | SkippedRecord) -> str:
         return json.dumps(fields | {"status": SKIPPED}) + "\n"
     for key in _SPAN_LISTS:
         fields[key] = [(span.label, span.start, span.end, span.confidence) for span in fields[key]]
+    if record.whole is None:
+        del fields["whole"], fields["unexplained"]
     return json.dumps(fields) + "\n"
 
 
@@ -119,4 +174,7 @@ def decode_record(line: bytes, usual_source: str) -> UtteranceRecord | SkippedRe
         return SkippedRecord(fields["id"], fields["reason"], fields["source"])
     for key in _SPAN_LISTS:
         fields[key] = [Span(*span) for span in fields[key]]
+    if "whole" in fields:
+        fields["whole"] = Whole(*fields["whole"])
+        fields["unexplained"] = tuple(Interval(*stretch) for stretch in fields["unexplained"])
     return UtteranceRecord(**fields)

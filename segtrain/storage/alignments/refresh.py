@@ -27,10 +27,13 @@ def refresh(
     new_source = str(corpus.resolve())
 
     def is_own(aligned: Aligned) -> bool:
-        return aligned.source == old_source and aligned.utterance.id in utterances
+        return aligned.source == old_source and (aligned.whole or aligned.utterance).id in utterances
 
     def as_it_is_now(aligned: Aligned) -> Aligned:
-        utterance, sound = utterances[aligned.utterance.id]
+        utterance, sound = utterances[(aligned.whole or aligned.utterance).id]
+        if aligned.whole:
+            utterance = replace(aligned.utterance, audio=utterance.audio, annotation=utterance.annotation)
+            sound = replace(sound, seconds=aligned.sound.seconds)
         return replace(aligned, utterance=utterance, sound=sound, source=new_source)
 
     def refreshed(earlier: StoredRecording) -> Recording:

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.base.progress import Progress, tell_lines
-from segtrain.base.records import Sound, Span, Utterance
+from segtrain.base.records import Interval, Sound, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted, first_few
 from segtrain.storage import runs
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, alignment_behind, doubtful_ids
-from segtrain.storage.alignments.records import UtteranceRecord
+from segtrain.storage.alignments.records import UtteranceRecord, part_of
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, read_time_files
 from segtrain.storage.tracks import Track, Tracks, in_order
@@ -24,7 +24,7 @@ class _AlignedAudio(NamedTuple):
     path: Path
     checksum: str
     whole_seconds: float | None
-    """None if it was aligned in parts."""
+    """None if only stretches of it were aligned."""
 
 
 class _AlignedUtterance(NamedTuple):
@@ -49,7 +49,23 @@ class AlignmentTimes(WordTimes):
     audio: dict[str, _AlignedAudio] = field(default_factory=dict)
     speakers: dict[str, Tracks] = field(default_factory=dict)
     """The recordings that have several, for a corpus whose utterances have other ids."""
+    parts: dict[tuple[str, str], list[UtteranceRecord]] = field(default_factory=dict)
+    """Of the utterances that were aligned in parts, by recording and the whole's id."""
     folder: Path = Path()
+
+    def divide(self, utterance: Utterance) -> list[Utterance]:
+        return self.parts_of(utterance) if _key(utterance) in self.parts else super().divide(utterance)
+
+    def parts_of(self, utterance: Utterance) -> list[Utterance]:
+        """Itself, unless it was aligned in parts."""
+        records = self.parts.get(_key(utterance))
+        if records is None:
+            return [utterance]
+        return [
+            part_of(utterance, record.id, record.speaker, Interval(record.start, record.end), record.words)
+            for record in records
+            if record.words
+        ]
 
     def _tracks_of(self, utterance: Utterance) -> Tracks:
         return self.speakers.get(comparable_id(utterance.recording)) or super()._tracks_of(utterance)
@@ -78,9 +94,10 @@ class AlignmentTimes(WordTimes):
             return False
         if self.is_of_other_bytes(utterance, sound) and aligned.path.resolve() == utterance.audio.resolve():
             return True
-        if aligned.whole_seconds is None or utterance.id != utterance.recording:
-            return False
-        return abs(aligned.whole_seconds - sound.seconds) > _SAME_LENGTH_SECONDS
+        return (
+            aligned.whole_seconds is not None
+            and abs(aligned.whole_seconds - sound.recording_seconds) > _SAME_LENGTH_SECONDS
+        )
 
 
 def _widened(utterance: Utterance) -> Utterance:
@@ -143,7 +160,10 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
             times.utterances[_key(record)] = _AlignedUtterance(tuple(record.words), unedited.utterance.text, record.end)
             if record.words != unedited.words:
                 times.edited.add(_key(record))
-            whole_seconds = record.end - record.start if record.id == record.recording else None
+            if record.whole:
+                times.parts.setdefault((name, comparable_id(record.whole.id)), []).append(record)
+            extent = record.whole or record
+            whole_seconds = extent.end if extent.id == record.recording and not extent.start else None
             times.audio[name] = _AlignedAudio(Path(record.audio), record.audio_checksum, whole_seconds)
         if len(tracks := _by_speaker(recording.utterances)) > 1:
             times.speakers[name] = Tracks(tracks)

@@ -1,8 +1,7 @@
 """Recognises a corpus's layout, and reads it into the same records whichever it is."""
 
 import itertools
-import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,11 +10,13 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError, SettingsError
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.storage import typed
 from segtrain.storage.account import TRANSCRIPTS, Account
 from segtrain.storage.corpora import channels, folder, kaldi, librispeech, ljspeech, nemo, summary, table, timit
 from segtrain.storage.corpora.speakers import speaker_from_name
 from segtrain.storage.listing import Listing, is_audio, last_part, stem
 from segtrain.storage.times import WordTimes
+from segtrain.storage.typed.rows import between_spaces
 
 
 class _Layout(NamedTuple):
@@ -35,8 +36,9 @@ _LAYOUTS = {
     "audio": _Layout(fits=lambda *_: False, read=folder.read_audio_alone),
 }
 _EXPECTED = (
-    "expected audio with a .lab, .txt, .TextGrid or .eaf file of the same name, a CSV or TSV table whose header names "
-    "an audio and a text column, or a Kaldi, LibriSpeech, TIMIT, LJSpeech or NeMo corpus"
+    "expected audio with a .lab, .txt, .TextGrid, .eaf, .srt, .vtt or .cha file of the same name, a CSV or TSV "
+    "table whose header names an audio and a text column, "
+    "or a Kaldi, LibriSpeech, TIMIT, LJSpeech or NeMo corpus"
 )
 
 
@@ -69,12 +71,13 @@ def read_corpus(
     if text is None:
         items = _LAYOUTS[layout].read(listing, settings, account)
     else:
-        items = [_single_utterance(path, text, listing, settings, account)]
+        items = _with_given_text(path, text, listing, settings, account)
 
     corpus = Corpus(path, layout, utterances=[], skipped=list(listing.unreadable))
     utterances = _sift(_distinct(_with_unlisted_audio(items, listing, settings, account)), corpus)
     if settings.one_word:
         utterances = [_with_a_word(utterance, account) for utterance in utterances]
+    utterances = [typed.with_tokens(utterance, settings, account) for utterance in utterances]
     if times:
         account.found_tiers |= times.found_tiers
         times.expect(utterance.recording for utterance in utterances)
@@ -139,12 +142,15 @@ def _choose_layout(path: Path, listing: Listing, settings: CorpusSettings) -> st
     return "folder"
 
 
-def _single_utterance(path: Path, text: str, listing: Listing, settings: CorpusSettings, account: Account) -> Utterance:
+def _with_given_text(
+    path: Path, text: str, listing: Listing, settings: CorpusSettings, account: Account
+) -> list[Utterance]:
     if not path.is_file() or len(listing.audio) != 1:
         raise SegtrainError(f"{path}: --text goes with one audio file; leave it out for a corpus")
     account.note(TRANSCRIPTS, "--text")
     speaker = speaker_from_name(path, settings, account)
-    return Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text, speaker=speaker)
+    whole = Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text, speaker=speaker)
+    return typed.utterances_of(whole, "--text", settings, account)
 
 
 def _empty_corpus_error(corpus: Corpus, listing: Listing, settings: CorpusSettings, account: Account) -> SegtrainError:
@@ -229,27 +235,15 @@ def _checked(utterance: Utterance, need_text: bool, account: Account) -> Utteran
         problem = f"the utterance runs from {utterance.start} to {utterance.end} s; correct its times"
     elif need_text:
         known_cause = None if utterance.tokens else account.why_no_transcript.get(utterance.recording)
-        problem = known_cause or transcript_problem(utterance.text)
+        problem = known_cause or transcript_problem(utterance.tokens)
     if problem:
         return Skipped(utterance.id, f"{utterance.audio}: {problem}")
-    return replace(utterance, text=" ".join(tokens_of(utterance.text)))
+    return replace(utterance, text=" ".join(between_spaces(utterance.text)))
 
 
-def tokens_of(text: str) -> list[str]:
-    """Byte-order marks and other invisible characters are no tokens."""
-    tokens = text.replace("\ufeff", "").split()
-    return [token for token in tokens if token.isprintable() or not _is_invisible(token)]
-
-
-def _is_invisible(token: str) -> bool:
-    """Whether it holds only control, format and unassigned characters."""
-    return all(unicodedata.category(character).startswith("C") for character in token)
-
-
-def transcript_problem(text: str) -> str | None:
-    if len(text) > limits.TRANSCRIPT_BYTES:
+def transcript_problem(tokens: Sequence[str]) -> str | None:
+    if sum(map(len, tokens)) + len(tokens) - 1 > limits.TRANSCRIPT_BYTES:
         return f"its transcript is longer than the limit of {limits.TRANSCRIPT_BYTES // 2**20} MB; split the recording"
-    tokens = tokens_of(text)
     if not tokens:
         return "it has no transcript, or an empty one; add one of the same name, or its row"
     longest = max(map(len, tokens))

@@ -8,14 +8,16 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.core.audio import VIDEO_SUFFIXES
-from segtrain.storage import tiers
+from segtrain.storage import tiers, typed
 from segtrain.storage.account import SPEAKERS, TRANSCRIPTS, Account, listed
 from segtrain.storage.corpora.annotated import from_word_tracks, read_annotated
+from segtrain.storage.corpora.sniffing import readable
 from segtrain.storage.corpora.speakers import speaker_of
 from segtrain.storage.files import read_text
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.listing import AUDIO, Listing, last_part, stem, suffix
 from segtrain.storage.tracks import parse_ctm_tracks
+from segtrain.storage.typed import turns
 
 _PLAIN = (".lab", ".txt")
 _TIMED = (*tiers.SUFFIXES, ".ctm")
@@ -89,8 +91,7 @@ def _read_recording(whole: Utterance, listing: Listing, settings: CorpusSettings
     transcript_name, timed_name = _files_of(whole.id, listing, settings)
     account.used_files.update(filter(None, (transcript_name, timed_name)))
     if transcript_name:
-        text = read_text(listing.root / transcript_name, limits.TRANSCRIPT_BYTES, settings.encoding)
-        whole = replace(whole, text=text)
+        whole = replace(whole, text=typed.read_transcript(listing.root / transcript_name, settings.encoding))
     if timed_name is None:
         utterances = [whole]
     elif suffix(timed_name) == ".ctm":
@@ -109,6 +110,8 @@ def _read_recording(whole: Utterance, listing: Listing, settings: CorpusSettings
         _suggest_suffix(whole.id, listing, account)
     if transcript_name and whole.tokens and not uses_transcript:
         account.used_files.discard(transcript_name)
+    if transcript_name and uses_transcript:
+        return typed.utterances_of(utterances[0], str(listing.root / transcript_name), settings, account)
     return utterances
 
 
@@ -134,15 +137,30 @@ def _files_of(recording: str, listing: Listing, settings: CorpusSettings) -> tup
     transcript_name = listing.beside(recording, *_PLAIN)
     timed_name = listing.beside(recording, *_TIMED)
     named = listing.with_ending(recording, settings.transcript_suffix) if settings.transcript_suffix else None
-    if named is None:
+    if named:
+        return (None, named) if suffix(named) in _TIMED else (named, timed_name)
+    if transcript_name or timed_name:
         return transcript_name, timed_name
-    return (None, named) if suffix(named) in _TIMED else (named, timed_name)
+    return listing.beside(recording, *typed.TIMED_SUFFIXES) or _table_of_turns(recording, listing, settings), None
+
+
+def _table_of_turns(recording: str, listing: Listing, settings: CorpusSettings) -> str | None:
+    """A table beside a recording may also hold measurements."""
+    names = filter(None, (listing.beside(recording, ending) for ending in typed.TABLE_SUFFIXES))
+    return next((name for name, content in readable(names, listing, settings) if turns.fits(content, name)), None)
 
 
 def _suggest_suffix(recording: str, listing: Listing, account: Account) -> None:
     endings = [name.removeprefix(recording) for name in listing.companions(recording)]
     unknown = [ending for ending in endings if ending.lower() not in SUFFIXES]
-    if unknown:
+    unreadable = [ending for ending in unknown if typed.why_unreadable(ending)]
+    if unreadable and unreadable == unknown:
+        other = last_part(recording) + unreadable[0]
+        account.why_no_transcript[recording] = (
+            f"it has no transcript that is read: {other} is {typed.why_unreadable(other)}"
+        )
+    elif unknown:
+        unknown.sort(key=unreadable.__contains__)
         cause = f"it has no transcript, but {listed([last_part(recording) + ending for ending in unknown])} beside it"
         remedy = f"if that is its transcript, give --transcript-suffix {unknown[0]}"
         account.why_no_transcript[recording] = f"{cause}; {remedy}"

@@ -15,7 +15,7 @@ from segtrain.storage.listing import Listing, is_audio, suffix
 
 def heading(layout: str, utterances: Sequence[Utterance]) -> str:
     recordings = {utterance.recording for utterance in utterances}
-    speakers = {utterance.speaker for utterance in utterances} - {""}
+    speakers = {speaker for utterance in utterances for speaker in utterance.speakers} - {""}
     counts = f"{counted(len(utterances), 'utterance')} in {counted(len(recordings), 'recording')}"
     return f"{layout} layout: {counts}, {counted(len(speakers), 'speaker') if speakers else 'no speakers named'}"
 

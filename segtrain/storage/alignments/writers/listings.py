@@ -4,7 +4,8 @@ import zlib
 from collections import defaultdict
 from dataclasses import replace
 
-from segtrain.base.records import Span
+from segtrain.base.records import Alignment, Span, Whole
+from segtrain.base.wholes import judge_whole
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
 from segtrain.storage.alignments.writers.base import Recording, SingleFileWriter
@@ -47,8 +48,22 @@ class UtteranceTableWriter(SingleFileWriter):
     _COLUMNS = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
     header = csv_line(_COLUMNS)
 
-    def add_utterance(self, aligned: Aligned) -> None:
-        self._add_row(fields_of(UtteranceRecord.of(aligned)))
+    def add_recording(self, recording: Recording) -> None:
+        """An utterance that was aligned in parts has a row above theirs, and so has each stretch without text."""
+        records = list(map(UtteranceRecord.of, recording.utterances))
+        for whole in dict.fromkeys(record.whole for record in records if record.whole):
+            self._add_whole(whole, [record for record in records if record.whole == whole])
+        stretches = [stretch for record in records for stretch in record.untranscribed_stretches()]
+        for record in sorted(records + stretches, key=lambda record: record.start):
+            self._add_row(fields_of(record))
+
+    def _add_whole(self, whole: Whole, parts: list[UtteranceRecord]) -> None:
+        unexplained = [stretch for part in parts for stretch in part.unexplained]
+        verdict = Alignment([], [], *judge_whole([part.alignment for part in parts], unexplained))
+        speakers = {part.speaker for part in parts}
+        cells = {"status": verdict.status, "confidence": verdict.confidence, "reason": verdict.reason}
+        cells |= {"recording": parts[0].recording, "speaker": speakers.pop() if len(speakers) == 1 else ""}
+        self._add_row(cells | whole._asdict())
 
     def add_skipped(self, skipped: SkippedRecord) -> None:
         self._add_row({"id": skipped.id, "status": SKIPPED, "confidence": 0.0, "reason": skipped.reason})
@@ -76,7 +91,7 @@ class JsonWriter(SingleFileWriter):
 
     def add_utterance(self, aligned: Aligned) -> None:
         fields = fields_of(UtteranceRecord.of(aligned))
-        del fields["audio_checksum"], fields["source"]
+        del fields["audio_checksum"], fields["source"], fields["whole"], fields["unexplained"]
         self.write(self._separator + to_json(fields, ensure_ascii=False))
         self._separator = ",\n"
 

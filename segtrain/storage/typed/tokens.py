@@ -1,0 +1,127 @@
+"""Divides what is said into tokens: words, comments, and the characters of a script without spaces."""
+
+import re
+import statistics
+from collections.abc import Sequence
+
+from segtrain.base import limits
+from segtrain.base.records import Line
+from segtrain.base.settings import CorpusSettings
+from segtrain.core import scripts
+from segtrain.core.text import is_event, tone_digits
+from segtrain.storage.account import Account
+from segtrain.storage.typed.rows import Row, between_spaces
+
+_BRACKETS = r"\[[^\[\]]{1,400}\]|<[^<>\s][^<>]{0,400}>|\{[^{}]{1,400}\}|\(\([^()]{1,400}\)\)"
+_PARENTHESES = r"\([^()]{1,400}\)"
+_TRAILING = "[.,;!?]{0,3}"
+_IN_BRACKETS = re.compile(f"(?:{_BRACKETS}){_TRAILING}")
+_IN_BRACKETS_OR_PARENTHESES = re.compile(f"(?:{_BRACKETS}|{_PARENTHESES}){_TRAILING}")
+
+# Ethiopic's word space and Tibetan's dot between syllables are part of the script, and so stay with their word.
+_AFTER_OWN_SEPARATOR = re.compile("(?<=[፡་])(?=\\w)")
+_TYPED_SEPARATORS = re.compile("[\u200b|｜/／]")
+_WORD_CLUSTERS = 4  # With more between two separators, those part phrases,
+_SEPARATORS_OF_A_HABIT = 4  # unless a line has this many
+_LONG_WORD_CLUSTERS = 7  # and no more than this lies between them.
+_LONGEST_WORD_LETTERS = 32
+_FEWEST_FOR_BRACKETED_SPEECH = 20
+
+
+def tokenised(rows: Sequence[Row], settings: CorpusSettings, account: Account) -> list[Line]:
+    """A line for each row that has a token."""
+    by_row = [row.chunks for row in rows]
+    if not settings.verbatim and not settings.one_word:
+        by_row = _with_comments(rows, account)
+        by_row = _with_unspaced_divided(by_row, settings, account)
+    _note_tone_digits([token for tokens in by_row for token in tokens], account)
+    return [Line(tuple(tokens), row.speaker, row.start, row.end) for row, tokens in zip(rows, by_row) if tokens]
+
+
+def _with_comments(rows: Sequence[Row], account: Account) -> list[list[str]]:
+    """Prose says what it has in parentheses. Among turns, or as a line of its own, that is a comment."""
+    has_turns = any(row.speaker or row.start is not None for row in rows)
+    by_row = []
+    for row in rows:
+        is_aside = has_turns or (len(rows) > 1 and re.fullmatch(_PARENTHESES, row.text.strip()))
+        by_row.append(_split_around(_IN_BRACKETS_OR_PARENTHESES if is_aside else _IN_BRACKETS, " ".join(row.chunks)))
+
+    comments = [token for tokens in by_row for token in tokens if " " in token]
+    chunk_count = sum(len(row.chunks) for row in rows)
+    commented_count = sum(len(comment.split()) for comment in comments)
+    is_most = commented_count > max(chunk_count / 2, _FEWEST_FOR_BRACKETED_SPEECH)
+    if is_most or commented_count == chunk_count:  # Phoneticians put speech itself in brackets.
+        return [row.chunks for row in rows]
+    account.note("comments, each one event (corpus.verbatim=true makes them words)", *comments)
+    return by_row
+
+
+def _split_around(comment: re.Pattern[str], text: str) -> list[str]:
+    """Brackets without a space inside stay with what they touch, as in `be[cause]`, except in an unspaced script."""
+    tokens = []
+    position = 0
+    for match in comment.finditer(text):
+        neighbours = text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1]
+        if " " in match[0] or scripts.is_unspaced(neighbours):
+            tokens += [*text[position : match.start()].split(), match[0]]
+            position = match.end()
+    return tokens + text[position:].split()
+
+
+def _with_unspaced_divided(by_row: list[list[str]], settings: CorpusSettings, account: Account) -> list[list[str]]:
+    lacks_all_spaces = settings.words == "auto" and _lacks_all_spaces(by_row)
+    any_script = settings.words == "characters" or lacks_all_spaces
+    if not any_script and all(token.isascii() for tokens in by_row for token in tokens):
+        return by_row
+    by_row = [[word for token in tokens for word in _at_separators(token)] for tokens in by_row]
+
+    def divided(token: str) -> list[str]:
+        may_divide = (any_script or scripts.is_unspaced(token)) and not is_event(token)
+        return scripts.clusters(token, lacks_all_spaces or not scripts.is_unspaced(token)) if may_divide else [token]
+
+    if settings.words == "spaced" or (not any_script and _separators_part_words(by_row)):
+        return by_row
+    characters = [[cluster for token in tokens for cluster in divided(token)] for tokens in by_row]
+    if characters != by_row:
+        first_row = next(tokens for tokens, before in zip(characters, by_row) if tokens != before)
+        topic = "text without spaces, timed by character (corpus.words=spaced keeps it whole)"
+        account.note(topic, " ".join(first_row[:5]))
+    return characters
+
+
+def _lacks_all_spaces(by_row: list[list[str]]) -> bool:
+    """Of a script that usually has them: each line is one token, which is longer than words are."""
+    tokens = [token for tokens in by_row for token in tokens if not is_event(token)]
+    if not 0 < len(tokens) <= len(by_row) or any(len(_at_separators(token)) > 1 for token in tokens):
+        return False
+    if any(scripts.is_unspaced(token) or len(token) > limits.TOKEN_CHARACTERS for token in tokens):
+        return False
+    return statistics.median(sum(map(str.isalpha, token)) for token in tokens) > _LONGEST_WORD_LETTERS
+
+
+def _at_separators(token: str) -> list[str]:
+    if is_event(token):
+        return [token]
+    separators = _TYPED_SEPARATORS if scripts.is_unspaced(token) else re.compile("\u200b")
+    words = [word for part in separators.split(token) for word in _AFTER_OWN_SEPARATOR.split(part)]
+    return between_spaces(" ".join(words))
+
+
+def _separators_part_words(by_row: list[list[str]]) -> bool:
+    """And not phrases or sentences, as spaces do in Thai and in Chinese subtitles."""
+    lengths_by_row = [
+        [len(scripts.clusters(token)) for token in tokens if scripts.is_unspaced(token) and not is_event(token)]
+        for tokens in by_row
+    ]
+    lengths = [length for of_row in lengths_by_row for length in of_row]
+    row_count = sum(map(bool, lengths_by_row))
+    separator_count = len(lengths) - row_count
+    if not lengths or separator_count < row_count / 2:
+        return False
+    is_habit = separator_count >= _SEPARATORS_OF_A_HABIT * row_count
+    return statistics.mean(lengths) <= (_LONG_WORD_CLUSTERS if is_habit else _WORD_CLUSTERS)
+
+
+def _note_tone_digits(tokens: Sequence[str], account: Account) -> None:
+    with_tones = [token for token in tokens if not token.isalpha() and not is_event(token) and tone_digits(token)]
+    account.note("digits read as tones (unless text.tone_digits=false)", *with_tones[:3])

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parent.parent
 CORPUS, REFERENCE = ROOT / "data" / "corpus", ROOT / "data" / "reference.ctm"
 NAMES = sorted(path.relative_to(CORPUS).with_suffix("").as_posix() for path in CORPUS.glob("*/*.ogg"))
 FIRST = NAMES[0]
+IN_TURN = sorted(NAMES, key=lambda name: name[-4:])[:100]  # The voices take turns, and no sentence recurs.
 RATE = 16_000
 COMMAND = [sys.executable, "-m", "segtrain_cli"]
 QUICK = ["--set=train.epochs=2", "--set=aligner.flat_start_rounds=3", "--set=model.width=16", "--device=cpu"]
@@ -71,6 +72,10 @@ def tiers_of(path):
 
 def edges(words, shift=0):
     return np.array([(word.start, word.end) for word in words]) + shift
+
+
+def share_within_50_ms(words, truth):
+    return (np.abs(edges(words) - truth) <= 0.05).mean()
 
 
 def joined(names):

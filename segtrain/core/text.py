@@ -29,7 +29,7 @@ _DIACRITICS = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\
 _EVENT = re.compile(r"\W*(\[.*\]|<.*>|\{.*\})\W*")
 _NOISES = "laugh(s|ing|ter)?|coughs?|sighs?|pause|inaudible|unintelligible|crosstalk"
 _COMMENT = re.compile(rf"\W*(\(\(.*\)\)|\([^ ]* .*\)|\(({_NOISES})\))\W*", re.IGNORECASE)
-_TONE_DIGITS = re.compile("(?<=[^\\W\\d_¹²³⁰⁴-⁹])[0-9¹²³⁰⁴-⁹]{1,3}(?![0-9¹²³⁰⁴-⁹])")
+_TONE_DIGITS = re.compile(r"[a-z]'?[0-9]{1,3}(?![0-9])")
 _SYLLABLE = re.compile("[aeiouvy]|^(h?m|h?ng?)[0-9]")
 _EVENT_BRACKETS = "[<{"
 _RARE_BELOW = 30  # A marked letter that is rarer than this shares the class of its plain letter.
@@ -54,12 +54,12 @@ def is_event(token: str) -> bool:
     return bool(_EVENT.fullmatch(token) or _COMMENT.fullmatch(token))
 
 
-def tone_digits(token: str) -> list[str]:
-    """Those after the syllables of `ma3` or `Ni3hao3`. In `mp3`, `B52` or `4th`, the digits are said."""
-    if token.isalpha():
-        return []
-    has_syllable = _SYLLABLE.search(anyascii(token).lower())
-    return _TONE_DIGITS.findall(_DIACRITICS.sub("", token)) if has_syllable and not token.isupper() else []
+def has_tone_digits(token: str) -> bool:
+    """As after the syllables of `ma3` or `Ni3hao3`. In `mp3`, `CO2` or `4th`, the digits are said."""
+    if token.isalpha() or token.isupper() or not any(map(str.isdigit, token)):
+        return False
+    latin = anyascii(token).lower()
+    return bool(_SYLLABLE.search(latin) and _TONE_DIGITS.search(latin))
 
 
 class Speller:
@@ -125,7 +125,7 @@ class Speller:
         """Letters with their diacritics and length marks. NFD also takes Hangul syllables apart."""
         graphemes: list[str] = []
         follows_letter = False
-        has_tones = self._knows_tones and bool(tone_digits(token))
+        has_tones = self._knows_tones and has_tone_digits(token)
         for character in unicodedata.normalize("NFD", fold(token)):
             if character in self._dropped:
                 continue

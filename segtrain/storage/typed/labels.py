@@ -65,7 +65,7 @@ def speakers_among(lines: Sequence[str], chosen: Sequence[str] | None) -> dict[s
     matches = list(map(_standing_apart, lines))
     if not any(matches):
         return {}
-    said = " ".join(line[match.end() :] if match else line for line, match in zip(lines, matches))
+    said = " ".join(map(_without_label, lines, matches))
     words = said.casefold().split()
     marked_words = [word for word in words if _LENGTH_MARK.search(word)]
     also_words = {word.rstrip(":") for word in marked_words}
@@ -87,6 +87,13 @@ def speakers_among(lines: Sequence[str], chosen: Sequence[str] | None) -> dict[s
     if is_every_line and len(counts) > 1 and min(counts.values()) > 1 and not marked_words:
         speakers += candidates
     return {_key(label): label for label in reversed(speakers)}
+
+
+def _without_label(line: str, match: re.Match[str] | None) -> str:
+    """The last of several words in lower case is likelier to have a length mark."""
+    if match is None or (" " in match["label"] and match["label"][-1].islower() and not _is_name(match["label"])):
+        return line
+    return line[match.end() :]
 
 
 def _is_abbreviation(label: str, said: str) -> bool:

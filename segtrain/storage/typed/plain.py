@@ -64,7 +64,7 @@ def with_speakers(rows: Sequence[Row], settings: CorpusSettings, account: Accoun
             row = replace(row, text=said)
         speaker = row.speaker or speaker
         spoken.append(replace(row, speaker=speaker) if speaker else row)
-    account.note("speakers' labels (corpus.speakers lists them; [] for none)", *found)
+    account.note("speakers' labels (corpus.speakers lists them, or [] none)", *found)
     if settings.speakers and found:
         account.note(NO_EFFECT, *(f"the speaker {name}" for name in settings.speakers if name not in found))
     return spoken

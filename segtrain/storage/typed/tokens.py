@@ -8,7 +8,7 @@ from segtrain.base import limits
 from segtrain.base.records import Line
 from segtrain.base.settings import CorpusSettings
 from segtrain.core import scripts
-from segtrain.core.text import is_event, tone_digits
+from segtrain.core.text import has_tone_digits, is_event
 from segtrain.storage.account import Account
 from segtrain.storage.typed.rows import Row, between_spaces
 
@@ -123,5 +123,7 @@ def _separators_part_words(by_row: list[list[str]]) -> bool:
 
 
 def _note_tone_digits(tokens: Sequence[str], account: Account) -> None:
-    with_tones = [token for token in tokens if not token.isalpha() and not is_event(token) and tone_digits(token)]
+    with_tones = [
+        token for token in tokens if has_tone_digits(token) and not is_event(token) and not scripts.is_unspaced(token)
+    ]
     account.note("digits read as tones (unless text.tone_digits=false)", *with_tones[:3])

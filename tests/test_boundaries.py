@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from segtrain.base.records import Line
 from segtrain.base.settings import Settings
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Alphabet, Speller
@@ -60,7 +61,7 @@ class Script:
         frames = np.zeros((len(self.energy), 39), np.float32)
         self.model.front_end.energy(frames)[:] = self.energy
         self.model.log_probs = lambda _: torch.tensor(np.array(self.ratios)) + self.model.network.prior.log()
-        return align(self.model, frames, text.split(), start, len(frames) / 100 + 0.015, corrected)
+        return align(self.model, frames, [Line(tuple(text.split()))], start, len(frames) / 100 + 0.015, corrected)
 
     def times(self, text, **options):
         return (1000 * edges(self.align(text, **options).words)).ravel().tolist()

@@ -38,7 +38,7 @@ def test_the_second_pass_brings_joins_nearer_and_leaves_the_verdict_alone(demo):
     def aligned():
         errors, verdicts = [], []
         for number, (utterance, sound) in enumerate(dataset.records()):
-            alignment = align(model, np.asarray(dataset.frames(number)), utterance.tokens, 0, sound.seconds)
+            alignment = align(model, np.asarray(dataset.frames(number)), utterance.all_lines, 0, sound.seconds)
             errors.append(np.abs(edges(alignment.words) - edges(truth[utterance.id]))[1:, 0])
             verdicts.append([word.confidence for word in alignment.words])
         return np.concatenate(errors).mean(), verdicts

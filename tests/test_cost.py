@@ -45,7 +45,9 @@ def prep_with_distinct_letters(folder, first_letter=0):
         text = "".join(next(letters) if letter.isalpha() else letter for letter in text_of(name))
         write(folder / "corpus" / f"{number}.lab", text)
         shutil.copy(CORPUS / f"{name}.ogg", folder / "corpus" / f"{number}.ogg")
-    run("prep", folder / "corpus", "-o", folder / "dataset")
+    run(
+        "prep", folder / "corpus", "-o", folder / "dataset", "--set=corpus.words=spaced", "--set=aligner.romanise=false"
+    )
     return folder / "dataset"
 
 

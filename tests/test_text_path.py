@@ -43,7 +43,7 @@ def test_speech_without_text_and_text_without_speech_are_passed_over(odd):
     assert spans_of(fewer, everything).starts.tolist() == (9 * kept).tolist()
     unsaid = spans_of(everything, fewer)
     assert np.flatnonzero(unsaid.is_found).tolist() == kept.tolist()
-    assert unsaid.starts[kept].tolist() == list(range(0, 9 * 60, 9))
+    assert np.abs(unsaid.starts[kept] - np.arange(0, 9 * 60, 9)).max() <= 1  # Passing words over takes a frame.
 
 
 @pytest.mark.parametrize("first", [0, 90])

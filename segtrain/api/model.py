@@ -97,7 +97,7 @@ class LoadedModel:
         """With a model from `segmenter` or `discovery`: the words, without a transcript."""
         require_verb(self._model, SEGMENTER, self._run)
         (frames, _), sound = self._listen(audio, sample_rate)
-        return task_of(self._model.settings).align(self._model, frames, lines=[], start=0, seconds=sound.seconds)
+        return task_of(self._model.settings).align(self._model, frames, [], start=0, seconds=sound.seconds)
 
     def embed(
         self, audio: Audio, sample_rate: int | None = None, words: Sequence[Span | Hit] | None = None

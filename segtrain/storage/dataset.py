@@ -80,11 +80,17 @@ class DatasetManifest:
     guesses: list[str] = field(default_factory=list)
     """Those of its reader that may have dropped speech."""
     pretrained: StoredLayers | None = None
+    spare_files: list[str] = field(default_factory=list)
+    """The frames of long recordings before they were divided into lines. Another `run` reuses them."""
+
+    @property
+    def frame_files(self) -> list[str]:
+        by_layer = self.pretrained.shards.values() if self.pretrained else ()
+        return [*self.shards, *(name for shards in by_layer for name in shards)]
 
     @property
     def large_files(self) -> list[str]:
-        by_layer = self.pretrained.shards.values() if self.pretrained else ()
-        return [*self.shards, *(name for shards in by_layer for name in shards), self.files.segments]
+        return [*self.frame_files, self.files.segments]
 
     @property
     def small_files(self) -> list[str]:

@@ -54,6 +54,7 @@ class Draft:
         self._lasting_files = self._store.names()
         self._shards: list[Shard] = []
         self._warned: set[str] = set()
+        self._extracted_files: set[str] = set()
         self.reused = 0
         self._layers = None
         if settings.features.pretrained:
@@ -86,6 +87,9 @@ class Draft:
             if self._layers:
                 manifest = self._layers.added_to(manifest, self._shards, assembler.places)
             self._warn_once(manifest.summary.warnings)
+            in_use = {*manifest.frame_files, *manifest.receipts}
+            manifest.spare_files = sorted(self._extracted_files - in_use)
+            self._extracted_files |= in_use
         built = self._group.broadcast(manifest)
         assert built is not None
         if times and built.uncut and not built.statistics:
@@ -117,7 +121,7 @@ class Draft:
         if self._folder is None:
             return
         self._name_what_goes(manifest)
-        files = {*manifest.large_files, *manifest.small_files, *manifest.receipts}
+        files = {*manifest.large_files, *manifest.small_files, *manifest.receipts, *manifest.spare_files}
         with self._folder.together():
             self._folder.write(dataset.MANIFEST, to_manifest(manifest))
             self._folder.write(SETTINGS, to_yaml(manifest.settings))

@@ -24,6 +24,7 @@ from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.pauses import word_key
 
 _MET_WITHIN_FRAMES = 2.5  # Half a frame of rounding, a frame of slack, and the lag that is taken off every edge.
+_NO_LINE = "some of their words do not make up a line of the transcript, or could be several"
 
 
 class _Corrected(NamedTuple):
@@ -62,14 +63,9 @@ class Corrections:
                 unused[corrected].append(utterance.id)
                 continue
             if len(corrected.words) < len(words):
-                unused["some of their words do not make up a line of the transcript, or could be several"].append(
-                    utterance.id
-                )
+                unused[_NO_LINE].append(utterance.id)
             self._by_id[utterance.id] = corrected
-            if isinstance(self._times, AlignmentTimes):
-                for part in filter(self._times.is_edited, self._parts(utterance)):
-                    own = set(self._times.attach(part).words)
-                    self._edits[utterance.id] += [word for word in corrected.words if word in own]
+            self._edits[utterance.id] += self._edited(utterance, corrected.words)
         for recording, words in self._times.recordings.items():
             if not matched[recording].issuperset(words):
                 unused["no utterance of the dataset has that id and those times"].append(recording)
@@ -81,6 +77,14 @@ class Corrections:
             )
         for problem in problems:
             self._progress.warn(f"some corrected times are not used: {problem}")
+
+    def _edited(self, utterance: Utterance, words: list[Span]) -> list[Span]:
+        """Those of the words whose line was edited in an alignment folder."""
+        if not isinstance(self._times, AlignmentTimes):
+            return []
+        parts = filter(self._times.is_edited, self._parts(utterance))
+        edited = {word for part in parts for word in self._times.attach(part).words}
+        return [word for word in words if word in edited]
 
     def _attached(self, utterance: Utterance) -> list[Span]:
         return [word for part in self._parts(utterance) for word in self._times.attach(part).words]
@@ -103,7 +107,7 @@ class Corrections:
         else:
             positions = numbers = np.arange(0)
         if not len(numbers):
-            return "each word of the transcript, or of a long recording's line, needs one interval of its own"
+            return "each word of the transcript needs one interval of its own; in a long recording, each word of a line"
         if len(numbers) > frame_count:
             return "there are more words than frames"
         kept = [words[position] for position in positions]
@@ -135,7 +139,7 @@ class Corrections:
         """By utterance. Of the run's own alignment only the edits count, since training writes the rest anew."""
         is_own = isinstance(self._times, AlignmentTimes) and self._times.folder.resolve().parent == run.resolve()
         words = self._edits if is_own else {name: corrected.words for name, corrected in self._by_id.items()}
-        return {name: _edges(spans) for name, spans in words.items()}
+        return {name: _edges(spans) for name, spans in words.items() if spans}
 
 
 def _match_lines(lines: Sequence[Sequence[str]], corrected: Sequence[str]) -> tuple[Integers, Integers]:

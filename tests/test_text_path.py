@@ -5,7 +5,7 @@ import pytest
 
 from segtrain.core import text_path
 from segtrain.core.frame_spans import FrameSpans
-from segtrain.core.text_path import FIRST_LETTER_COLUMN, PAUSE_COLUMN, Costs, TextHmm
+from segtrain.core.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN, Costs, TextHmm
 
 COLUMNS = FIRST_LETTER_COLUMN + 12
 COSTS = Costs(0.5, garbage=12, garbage_between_lines=8, skipped_letter=3, unsaid_letter=0.4, outside_window=0.2)
@@ -21,7 +21,7 @@ def spans_of(text, spoken, windows=None):
     columns = [column for word in spoken for column in [*np.repeat(word, 2), PAUSE_COLUMN]]
     scores = np.full((len(columns), COLUMNS), -2, np.float32)
     scores[np.arange(len(columns)), columns] = 1
-    scores[:, PAUSE_COLUMN + 1 : FIRST_LETTER_COLUMN] = 0.3
+    scores[:, GARBAGE_COLUMN] = 0.3
     hmm = TextHmm.of(text, np.ones(len(text), bool), windows or FrameSpans.none_found(len(text)), COSTS)
     return hmm.word_spans(text_path.find_path(scores, hmm))
 

@@ -129,7 +129,8 @@ SAME_TURNS = {
     "srt": "1\n00:00:01,000 --> 00:00:02,500\nANA: <i>so</i> tell\nme\n\n2\n00:00:03,000 --> 00:01:04,000\nBEN: well\n",
     "vtt": "WEBVTT\n\nNOTE by me\n\n00:01.000 --> 00:02.500 align:start\n<v ANA>so tell me</v>\n\nNOTE two\n\n"
     "second\n00:03.000 --> 01:04.000\n<v.loud BEN><00:03.100>well\n",
-    "chat": "@UTF8\n@Begin\n@Participants:\tANA Adult, BEN Adult\n*ANA:\t<so> [/] &-tell (.)\n\t0you me@s . \x151000_2500\x15\n"
+    "chat": "@UTF8\n@Begin\n@Participants:\tANA Adult, BEN Adult\n"
+    "*ANA:\t<so> [/] &-tell (.)\n\t0you me@s . \x151000_2500\x15\n"
     "%eng:\ta translation\n*BEN:\t(oh)well [= fine] +... \x153000_64000\x15\n@End\n",
     "fave": "A\tANA\t1.0\t2.5\tso tell me\nB\tBEN\t3\t64\twell\n",
     "elan": "orth\tANA\t00:00:01.000\t00:00:02.500\t00:00:01.500\tso tell me\n"

@@ -20,14 +20,13 @@ Scores = NDArray[np.float32]
 
 PAUSE_COLUMN = 0
 GARBAGE_COLUMN = 1
-GARBAGE_IN_LINE_COLUMN = 2
-FIRST_LETTER_COLUMN = 3
+FIRST_LETTER_COLUMN = 2
 
 _IMPOSSIBLE = np.float32(-1e9)
 _REACH = 3  # The longest arc leads from a word's last letter, past the gap's two states, to the next word.
 _BLOCK_FRAMES = 256
-_BAND_STATES = 12_000
-_STATES_BEHIND = _BAND_STATES // 3  # A path that is lost waits in a garbage state, so the truth tends to lie ahead.
+_BAND_STATES = 16_000
+_STATES_BEHIND = _BAND_STATES // 2  # A lost path waits in a garbage state, but runs ahead where sentences repeat.
 _SUM_RANGE = np.float32(3.5)  # A parabola over this range is within 0.06 of log(1 + exp(-difference)).
 _SUM_CURVE = np.float32(np.log(2) / _SUM_RANGE**2)
 
@@ -79,7 +78,6 @@ class TextHmm:
         columns = np.array([column for word in [*words, []] for column in [*gap, *word]], np.uint32)
         garbage_states = np.flatnonzero(columns == GARBAGE_COLUMN)
         is_between_lines = np.r_[starts_line, True]
-        columns[garbage_states[~is_between_lines]] = GARBAGE_IN_LINE_COLUMN
         first_letters = garbage_states[:-1] + 1
         is_letter = columns >= FIRST_LETTER_COLUMN
 
@@ -102,7 +100,7 @@ class TextHmm:
         return cls(row, garbage_states, unsaid_costs, costs.outside_window)
 
     def is_garbage(self, path: Integers) -> Mask:
-        return np.isin(self.row.columns[path], [GARBAGE_COLUMN, GARBAGE_IN_LINE_COLUMN])
+        return self.row.columns[path] == GARBAGE_COLUMN
 
     def word_spans(self, path: Integers) -> FrameSpans:
         """A word that the path passes over is not found."""
@@ -232,7 +230,7 @@ def _trace_back(
     for time in range(len(path) - 1, -1, -1):
         old = trellis[time]
         new = trellis[time + 1, _REACH:]
-        if PAUSE_COLUMN < columns[state] < FIRST_LETTER_COLUMN:
+        if columns[state] == GARBAGE_COLUMN:
             gap = np.searchsorted(gaps, state)
             while gap and new[gaps[gap - 1]] - unsaid_costs[gap] >= new[gaps[gap]]:
                 gap -= 1

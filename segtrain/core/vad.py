@@ -76,6 +76,21 @@ def has_syllables(energy: Energy, clock: Clock) -> Mask:
     return across_syllable > _LEAST_RHYTHM * clock.window / clock.hop * _local_change(energy, 1, width)
 
 
+def may_be_speech(energy: Energy, clock: Clock) -> Mask:
+    """As `has_syllables`, without the ends of a steady sound, which take their rhythm from the speech beside them."""
+    marks = has_syllables(energy, clock)
+    reach = clock.frames_in(_RHYTHM_SECONDS / 2)
+    for own_marks, levels in ((marks, energy), (marks[::-1], energy[::-1])):
+        for edge in np.flatnonzero(own_marks[1:] > own_marks[:-1]) + 1:
+            if edge < reach or own_marks[edge - reach : edge].any():
+                continue
+            steady = levels[edge - reach : edge]
+            following = levels[edge : edge + reach]
+            is_alike = np.abs(following - steady.mean()) <= np.ptp(steady)
+            own_marks[edge : edge + reach] &= ~np.logical_and.accumulate(is_alike)
+    return marks
+
+
 def _local_change(energy: Energy, lag: int, width: int) -> Floats:
     """The squared difference across `lag` frames, summed over the `width` frames around each."""
     padded = np.pad(energy.astype(np.float64), (lag // 2, lag - lag // 2), "edge")

@@ -18,7 +18,7 @@ from segtrain.core.text_path import GARBAGE_COLUMN, Scores
 from segtrain.learning.aligner import flat_start, guesses, placement, starter
 from segtrain.learning.aligner.guesses import Guess
 from segtrain.learning.aligner.parameters import Bootstrap
-from segtrain.learning.aligner.placement import UNKNOWN_COLUMN, Placement, Search, Speech
+from segtrain.learning.aligner.placement import Placement, Search, Speech
 from segtrain.learning.aligner.text import Text
 
 
@@ -67,7 +67,7 @@ class _Hearing:
         _, column_count = first_scores.shape
         targets = torch.from_numpy(np.where(is_learnt_from, columns, GARBAGE_COLUMN))
         sums = torch.zeros(column_count, self._statistics.shape[1]).index_add_(0, targets, self._statistics)
-        sums[GARBAGE_COLUMN:UNKNOWN_COLUMN] = 0
+        sums[GARBAGE_COLUMN] = 0
         gaussians, prior = flat_start.FlatStartResult.of(sums.double())
         likelihoods = self._statistics @ gaussians.weights
         likelihoods -= (likelihoods + prior.log()).logsumexp(dim=1, keepdim=True)

@@ -181,14 +181,12 @@ class Placing:
     LOCAL_PRIOR_SHARE = 0.8
     LEAST_RATIO = 0.05  # A letter that is silent, or said in another way, must not cost too much.
     SCALE = 0.6
-    # Below the garbage state, so that a long aside does not part a line, and no number or tag swallows it.
-    IN_LINE_MARGIN = 0.03
-    UNKNOWN_MARGIN = 0.1
+    UNKNOWN_MARGIN = 0.1  # Below the garbage state, so that no number or tag swallows a long aside.
     SEAM_SECONDS = 1  # No word reaches across a pause that was left out and is this long.
     SEAM_COST = 20
     HINT_SLACK_SECONDS = 1.5  # Around the times of a line.
     COSTS = Costs(
-        pause=0.5, garbage=12, garbage_between_lines=8, skipped_letter=3, unsaid_letter=0.4, outside_window=0.2
+        pause=0.5, garbage=24, garbage_between_lines=18, skipped_letter=3, unsaid_letter=0.4, outside_window=0.2
     )
     SEARCH = SearchRules(COSTS, garbage_margin=0.25)
 

@@ -44,7 +44,7 @@ class Speech:
     @classmethod
     def of(cls, frames: Frames, front_end: FrontEnd) -> Self:
         step_frames = max(1, front_end.clock.frames_in(Placing.STEP_SECONDS))
-        numbers = np.flatnonzero(vad.has_syllables(front_end.energy(frames), front_end.clock))
+        numbers = np.flatnonzero(vad.may_be_speech(front_end.energy(frames), front_end.clock))
         step_count = len(numbers) // step_frames
         return cls(frames, front_end, numbers[: step_count * step_frames].reshape(step_count, step_frames))
 
@@ -101,12 +101,11 @@ class Search:
     def path(self, scores: Scores) -> Integers:
         """The state on each step. This fills in the scores of the garbage state and of unknown units."""
         counts = np.bincount(self._hmm.row.columns, minlength=scores.shape[1]).astype(np.float32)
-        counts[GARBAGE_COLUMN:FIRST_LETTER_COLUMN] = 0
+        counts[GARBAGE_COLUMN] = 0
         counts[PAUSE_COLUMN] *= np.exp(-self._rules.costs.pause)
         scores[:, UNKNOWN_COLUMN] = 0
         random_text = text_path.random_text_scores(scores, counts / counts[FIRST_LETTER_COLUMN:].sum())
         scores[:, GARBAGE_COLUMN] = random_text - self._rules.garbage_margin
-        scores[:, text_path.GARBAGE_IN_LINE_COLUMN] = scores[:, GARBAGE_COLUMN] - Placing.IN_LINE_MARGIN
         scores[:, UNKNOWN_COLUMN] = scores[:, GARBAGE_COLUMN] - Placing.UNKNOWN_MARGIN
         scores[self._speech.is_at_seam, FIRST_LETTER_COLUMN:] = -Placing.SEAM_COST
         return text_path.find_path(scores, self._hmm)

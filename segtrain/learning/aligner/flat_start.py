@@ -57,8 +57,8 @@ def last_scale(front_end: FrontEnd) -> float:
     return FlatStart.PROJECTED_LAST_SCALE if front_end.projected_size else FlatStart.LAST_SCALE
 
 
-def rising_scales(front_end: FrontEnd, rounds: int) -> list[float]:
-    scales: list[float] = np.geomspace(FlatStart.FIRST_SCALE, last_scale(front_end), rounds).tolist()
+def rising_scales(front_end: FrontEnd, rounds: int, first: float = FlatStart.FIRST_SCALE) -> list[float]:
+    scales: list[float] = np.geomspace(first, last_scale(front_end), rounds).tolist()
     return scales
 
 

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from anyascii import anyascii
 
 from segtrain.core.arrays import Frames, Mask
 from segtrain.core.text import Alphabet
 from segtrain.learning.aligner.parameters import Bootstrap, GuessRules
 from segtrain.learning.aligner.placement import UNKNOWN_COLUMN
-from segtrain.learning.aligner.starter import LETTERS
+from segtrain.learning.aligner.starter import LETTERS, letters_of
 from segtrain.learning.aligner.text import Text
 
 _IS_VOWEL = np.array([letter in "aeiou" for letter in LETTERS])
@@ -33,7 +32,7 @@ def by_latin_forms(alphabet: Alphabet, text: Text) -> Guess:
     """Where the script leaves vowels unwritten, as Arabic and Devanagari do, one may follow each consonant."""
     shares = np.zeros((len(LETTERS), len(alphabet)), np.float32)
     for number, unit in enumerate(alphabet.units):
-        rows = [LETTERS.index(letter) for letter in anyascii(unit).lower() if letter in LETTERS]
+        rows = letters_of(unit)
         np.add.at(shares[:, number], rows, 1 / max(1, len(rows)))
     columns = _columns(alphabet, text)
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from segtrain.core.arrays import Integers
 from segtrain.core.ctc import backend
 from segtrain.core.ctc.graph import Graph, GraphBatch
-from segtrain.learning.aligner import confidence, hmm, rescoring, timing
+from segtrain.learning.aligner import confidence, head_start, hmm, rescoring, timing
 from segtrain.learning.aligner.flat_start import (
     FlatStartResult,
     Gaussians,
@@ -25,7 +25,7 @@ from segtrain.learning.aligner.flat_start import (
     rising_scales,
 )
 from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, AlignerModel
-from segtrain.learning.aligner.parameters import Contexts, FlatStart, Hybrid
+from segtrain.learning.aligner.parameters import Contexts, FlatStart, HeadStart, Hybrid
 from segtrain.learning.aligner.posteriors import HmmBatch, class_targets
 from segtrain.learning.aligner.scores import emissions
 from segtrain.learning.training import augmentation
@@ -47,11 +47,14 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
     needs_flat_start = True
     flat_start_result: FlatStartResult | None = None
     """Where tying the states has taken a flat start already."""
+    has_head_start = False
     is_final = False
     """Whether its model times the words, and not only cuts long recordings."""
     logit_copies = 6
 
     def begin(self) -> None:
+        if self.has_head_start:
+            head_start.copy_hidden_layers(self.model)
         if self.needs_flat_start:
             gaussians, prior = self.flat_start_result or self._flat_start()
             self.model.network.prior.copy_(prior)
@@ -85,8 +88,13 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
                 yield HmmBatch(frames, torch.from_numpy(examples.frame_counts), graphs)
 
         front_end = self.model.front_end
-        means = torch.zeros(self.model.class_count, gaussian_size(front_end))
-        scales = rising_scales(front_end, self.settings.aligner.flat_start_rounds)
+        rounds = self.settings.aligner.flat_start_rounds
+        if self.has_head_start:
+            means = head_start.first_means(self.model, sample)
+            scales = rising_scales(front_end, rounds, HeadStart.FIRST_SCALE)
+        else:
+            means = torch.zeros(self.model.class_count, gaussian_size(front_end))
+            scales = rising_scales(front_end, rounds)
         self.progress.start("Flat start", len(scales))
         return flat_start(batches, front_end, means, scales, self.group, self.progress)
 

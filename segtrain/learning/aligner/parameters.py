@@ -49,6 +49,14 @@ class FlatStart:
     VARIANCE_SMOOTHING_FRAMES = 20  # Of the mean variance.
 
 
+class HeadStart:
+    """Beginning from the starter."""
+
+    BELOW_SECONDS = 2 * 60
+    FIRST_SCALE = 0.1  # A lower one would wash its guesses out.
+    PRIOR_FRAMES = 20.0  # Of zeros, added to each mean.
+
+
 class Tying:
     """Sharing classes among the states of a large alphabet."""
 

@@ -25,7 +25,7 @@ from segtrain.learning.aligner import bootstrap, hmm, placement
 from segtrain.learning.aligner.flat_start import FlatStartResult, Gaussians
 from segtrain.learning.aligner.model import AlignerModel
 from segtrain.learning.aligner.objective import AlignerObjective
-from segtrain.learning.aligner.parameters import Bootstrap, FirstModel, Hybrid, Pieces, Topology, Tying
+from segtrain.learning.aligner.parameters import Bootstrap, FirstModel, HeadStart, Hybrid, Pieces, Topology, Tying
 from segtrain.learning.aligner.pieces import Piece, cut_into_pieces
 from segtrain.learning.aligner.text import Text
 from segtrain.learning.aligner.tying import StateTying
@@ -191,7 +191,10 @@ class AlignerPhases:
         began_untied = job.phases_behind_checkpoint is not None and "ties" not in job.phases_behind_checkpoint
         if len(self._alphabet) <= Tying.MOST_UNTIED_UNITS or began_untied:
             model = job.new_model(AlignerModel, self._speller, self._alphabet, **topology)
-            return AlignerObjective(model, examples, group, job.progress)
+            objective = AlignerObjective(model, examples, group, job.progress)
+            is_small = examples.frame_counts.sum() < job.clock.frames_in(HeadStart.BELOW_SECONDS)
+            objective.has_head_start = is_small and not self._initial
+            return objective
 
         untied = AlignerModel(job.settings, self._speller, self._alphabet, states_per_unit, skip_weight)
         tying = Preparation(tying_phase, lambda: self._tie_states(untied, examples))

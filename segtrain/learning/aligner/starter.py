@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
+from anyascii import anyascii
 
 from segtrain.base.settings import Settings
 from segtrain.core.arrays import Frames
@@ -26,6 +27,11 @@ def model() -> AlignerModel:
     starter = AlignerModel(settings, Speller(settings.text), Alphabet(LETTERS), STATES)
     starter.load_weights(safetensors.numpy.load_file(WEIGHTS))
     return starter
+
+
+def letters_of(unit: str) -> list[int]:
+    """The numbers of the letters of its Latin form."""
+    return [LETTERS.index(letter) for letter in anyascii(unit).lower() if letter in LETTERS]
 
 
 def in_its_terms(frames: Frames, front_end: FrontEnd) -> Frames:

@@ -7,9 +7,12 @@ corpus:
   tiers: []               # the TextGrid or ELAN tiers to read, where that is not clear
   encoding: utf-8         # for text files without a byte-order mark
   channel: null           # from 1; null mixes all channels
+  speakers: null          # the labels that begin a transcript's turns, such as [INT, Ana]; null finds them
+  header_lines: null      # at the top of a transcript; null finds them
+  verbatim: false         # true takes all between spaces as words
 
 text:
-  punctuation: ""         # characters to ignore besides Unicode's punctuation, such as tone digits
+  punctuation: ""         # characters to ignore besides Unicode's punctuation
   letters: ""             # punctuation or digits that are letters in this spelling, such as '
   units: []               # letters that make one sound, such as [ng, ts]
   lexicon: null           # pronunciations in CMUdict or MFA format; gives a phone tier

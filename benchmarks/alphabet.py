@@ -24,7 +24,7 @@ from segtrain.storage.formats.lines import parse_ctm
 
 _DATA = Path(__file__).parent.parent / "data"
 _RATE = 16_000
-_FIRST_CHARACTER = 0x4E00
+_FIRST_CHARACTER = 0x17000  # Tangut, which is not romanised.
 _AS_LETTERS = "--set=corpus.words=spaced", "--set=aligner.romanise=false"  # They only look like Chinese.
 _LONG_COUNT = 12
 _LONG_SECONDS = 59

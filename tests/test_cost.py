@@ -27,7 +27,7 @@ from segtrain.storage import runs
 from segtrain.storage.folder import output_folder
 from tests.helpers import CORPUS, NAMES, QUICK, ctm, refusal, run, text_of, write
 
-CHARACTERS = [chr(0x4E00 + number) for number in range(3_000)]
+CHARACTERS = [chr(0x17000 + number) for number in range(3_000)]  # Tangut, which is not romanised.
 FEW_CLASSES = 300
 FRAMES = np.random.default_rng(0).normal(size=(30, 39)).astype(np.float32)
 SMALL = Settings(model=ModelSettings(width=8))
@@ -45,9 +45,7 @@ def prep_with_distinct_letters(folder, first_letter=0):
         text = "".join(next(letters) if letter.isalpha() else letter for letter in text_of(name))
         write(folder / "corpus" / f"{number}.lab", text)
         shutil.copy(CORPUS / f"{name}.ogg", folder / "corpus" / f"{number}.ogg")
-    run(
-        "prep", folder / "corpus", "-o", folder / "dataset", "--set=corpus.words=spaced", "--set=aligner.romanise=false"
-    )
+    run("prep", folder / "corpus", "-o", folder / "dataset")
     return folder / "dataset"
 
 

@@ -6,23 +6,28 @@ import pytest
 from segtrain import load_dataset, load_model
 from segtrain.base.records import Line, Span, Tier
 from segtrain.base.settings import FeatureSettings, Settings
+from segtrain.core import vad
 from segtrain.core.frontends import front_end_for
 from segtrain.core.text import Alphabet, Speller
 from segtrain.learning.aligner import bootstrap, starter
 from segtrain.learning.aligner.guesses import find_vowels
+from segtrain.learning.aligner.parameters import HeadStart
 from segtrain.learning.aligner.text import Text
 from segtrain.storage.formats.textgrid import format_textgrid
 from tests.helpers import (
+    FIRST,
     IN_TURN,
     NAMES,
     QUICK,
     RATE,
+    REFERENCE,
     ctm,
     edges,
     joined,
     refusal,
     rows,
     run,
+    samples_of,
     share_within_50_ms,
     steady_sounds,
     text_of,
@@ -83,7 +88,36 @@ def test_a_long_pause_does_not_move_the_words_around_it(sound, seconds, aligner)
     samples = np.insert(samples, round(middle * RATE), pause)
     words = load_model(aligner).align(samples, transcript(IN_TURN[:4]), RATE).words
     assert share_within_50_ms(words, truth) > 0.88
-    assert np.abs(edges(words) - truth).max() < 0.3
+    errors = np.abs(edges(words) - truth).max(axis=1)
+    after_pause = np.searchsorted(truth[:, 0], middle)
+    assert errors[after_pause] < (1 if sound == "music" else 0.3)  # The word is "A", which a note can pass for.
+    assert np.delete(errors, after_pause).max() < 0.3
+
+
+@pytest.mark.parametrize("sound", ["hiss", "hum"])
+def test_a_steady_sound_is_left_out_up_to_the_speech_beside_it(sound):
+    front_end = front_end_for(FeatureSettings())
+    speech, steady = samples_of(), steady_sounds()[sound].astype(np.float32)
+    marks = vad.may_be_speech(front_end.energy(front_end.frames([speech, steady, speech])), front_end.clock)
+    start, stop = (front_end.clock.frames_in(count / RATE) for count in (len(speech), len(speech) + len(steady)))
+    assert not marks[start + 10 : stop - 10].any()
+    middles = np.array([front_end.clock.nearest_edge(word.middle) for word in ctm(REFERENCE)[FIRST]])
+    assert marks[np.r_[middles, stop + middles]].all()
+
+
+def test_the_starter_gives_a_tiny_corpus_a_head_start(tmp_path, monkeypatch):
+    names = IN_TURN[:4]
+    for number, name in enumerate(names):
+        write_wave(tmp_path / f"corpus/{number}.wav", name), write(tmp_path / f"corpus/{number}.txt", text_of(name))
+    truth = np.vstack([edges(ctm(REFERENCE)[name]) for name in names])
+
+    def share_after_run(output):
+        run("run", tmp_path / "corpus", "-o", output, "--set=train.epochs=5")
+        return share_within_50_ms([word for words in ctm(output / "run/aligned").values() for word in words], truth)
+
+    with_head_start = share_after_run(tmp_path / "with")
+    monkeypatch.setattr(HeadStart, "BELOW_SECONDS", 0)
+    assert with_head_start > max(0.8, share_after_run(tmp_path / "without") + 0.1)
 
 
 def test_the_text_alone_gives_the_vowels_away():

@@ -52,33 +52,41 @@ def _with_part_for(edited: Aligned, new: Sequence[Aligned]) -> Sequence[Aligned]
     """A new model or new line breaks may divide a recording elsewhere. Then the edited words become a part again."""
     if any(_is_same_utterance(one, edited) for one in new):
         return new
-    start = edited.utterance.start - _NEARBY_SECONDS
-    end = edited.utterance.start + edited.sound.seconds + _NEARBY_SECONDS
-    nearby = [
-        one
-        for one in new
-        if one.whole and start < one.utterance.start + one.sound.seconds and one.utterance.start < end
-    ]
+    extent = Interval(edited.utterance.start, edited.utterance.start + edited.sound.seconds)
+    nearby = [one for one in new if _is_part_near(one, extent)]
     words = [word for one in nearby for word in one.alignment.words]
     run = _nearest_run(edited, words)
     if run is None:
         return new
-    divided = [one for one in new if not any(one is other for other in nearby)]
-    first = 0
-    owner = None
-    for one in nearby:
-        stop = first + len(one.alignment.words)
-        if stop <= run.start or run.stop <= first:
-            divided.append(one)
-        else:
-            owner = owner or one
-            divided += [_with_words(one, rest) for rest in (words[first : run.start], words[run.stop : stop]) if rest]
-        first = stop
-    assert owner
-    extent = Interval(edited.utterance.start, edited.utterance.start + edited.sound.seconds)
+    further = [one for one in new if not _is_part_near(one, extent)]
+    remains, owner = _without_run(nearby, run)
     utterance = part_of(owner.utterance, edited.utterance.id, owner.utterance.speaker, extent, words[run])
     sound = replace(owner.sound, seconds=edited.sound.seconds)
-    return [*divided, replace(owner, utterance=utterance, sound=sound)]
+    return [*further, *remains, replace(owner, utterance=utterance, sound=sound)]
+
+
+def _is_part_near(one: Aligned, extent: Interval) -> bool:
+    start = one.utterance.start - _NEARBY_SECONDS
+    end = one.utterance.start + one.sound.seconds + _NEARBY_SECONDS
+    return one.whole is not None and start < extent.end and extent.start < end
+
+
+def _without_run(parts: Sequence[Aligned], run: slice) -> tuple[list[Aligned], Aligned]:
+    """What remains of the parts when that run of all their words is taken out, and the first part that loses some."""
+    words = [word for part in parts for word in part.alignment.words]
+    remains = []
+    losers = []
+    first = 0
+    for part in parts:
+        stop = first + len(part.alignment.words)
+        if stop <= run.start or run.stop <= first:
+            remains.append(part)
+        else:
+            losers.append(part)
+            rests = words[first : run.start], words[run.stop : stop]
+            remains += [_with_words(part, rest) for rest in rests if rest]
+        first = stop
+    return remains, losers[0]
 
 
 def _nearest_run(edited: Aligned, words: Sequence[Span]) -> slice | None:

@@ -137,11 +137,14 @@ def _is_field(number: int, lines: list[str], keys: list[str | None], counts: Cou
     value = labels.value_of(lines[number])
     if not 0 < len(value.split()) <= _MOST_VALUE_WORDS or value.endswith((".", "?", "!")):
         return False
-    stop = number + next((offset for offset, key in enumerate(keys[number:]) if not key or counts[key] > 1), len(lines))
-    if stop >= len(lines) or not any(map(str.strip, lines[stop:])):
+    stop = number + 1
+    while stop < len(lines) and keys[stop] and counts[keys[stop]] == 1:
+        stop += 1
+    if not any(map(str.strip, lines[stop:])):
         return False
     has_neighbour = stop > number + 1 or (number > 0 and bool(keys[number - 1]))
-    return has_neighbour and (not lines[stop].strip() or bool(keys[stop]) or bool(_RULER.fullmatch(lines[stop])))
+    ends_block = not lines[stop].strip() or bool(_RULER.fullmatch(lines[stop]))
+    return has_neighbour and (ends_block or bool(keys[stop]))
 
 
 def _is_short(line: str) -> bool:

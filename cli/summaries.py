@@ -90,6 +90,9 @@ def show_alignment(counts: AlignmentCounts, path: Path, also: Sequence[str] = ()
     statuses = f"{counts.ok} ok, {counts.doubtful} doubtful, {counts.skipped} skipped"
     say(f"Word times: {counted(counts.words, 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
     say(f"  utterances: {statuses}; each is listed, with the reason, in {path / 'utterances.csv'}")
+    if counts.untranscribed_stretches:
+        places = counted(counts.untranscribed_stretches, "place")
+        say(f"  sound without text: {duration(counts.untranscribed_seconds)} in {places}, listed there too")
     for name in also:
         say(f"  also {path / ON_REQUEST[name].output}")
 

@@ -1,17 +1,20 @@
 """A long recording is judged, listed, cut and corrected by the line."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from segtrain import load_dataset
+from segtrain.base.records import Span
 from segtrain.storage.formats.lines import format_ctm
 from tests.helpers import (
     IN_TURN,
     QUICK,
     ctm,
     edges,
+    edit_tier,
     joined,
     move_end,
     rows,
@@ -122,6 +125,38 @@ def test_an_edit_keeps_its_line_however_the_rest_is_divided(rewritten, align, tm
     assert [word.label for word in words] == rewritten.split()
     assert words[FIRST_WORDS[6] + 1 - FIRST_WORDS[-1]].end == pytest.approx(moved)
     assert [word.label for word in tiers_of(textgrid)["words"]] == rewritten.split()
+
+
+@pytest.mark.parametrize("typed_count", [3, None], ids=["in part", "whole"])
+def test_words_typed_into_a_gap_stand_for_the_line_that_the_transcript_gets_there(typed_count, align, tmp_path):
+    align("\n".join(LINES[:6] + LINES[7:]))
+    assert "sound without text: 3 s in 1 place" in align.screen
+    textgrid = tmp_path / "out/textgrids/talk.TextGrid"
+    times = TRUTH[slice(*FIRST_WORDS[6:8])].round(2).tolist()
+    typed = [Span(label, *extent) for label, extent in zip(LINES[6].split(), times)][:typed_count]
+    edit_tier(textgrid, "words", lambda words: sorted(words + typed, key=lambda word: word.start))
+    expected = tiers_of(textgrid)["words"]
+    for warns in (bool(typed_count), False):
+        assert len(align("\n".join(LINES))) == 1 + len(LINES)
+        assert ("your edited ones stay" in align.screen) == warns
+        words = tiers_of(textgrid)["words"]
+        assert [word.label for word in words] == [word.label for word in expected]
+        assert words[FIRST_WORDS[6] :][: len(typed)] == typed
+
+
+def test_a_corrected_line_that_cannot_be_met_is_named_and_moves_no_other(aligner, tmp_path):
+    write_wave(tmp_path / "corpus/talk.wav", SAMPLES), write(tmp_path / "corpus/talk.txt", "\n".join(LINES))
+    corrected = [Span(label, *extent) for label, extent in zip(" ".join(LINES).split(), TRUTH.tolist())]
+    line = range(*FIRST_WORDS[6:8])
+    for position, number in enumerate(line):
+        start = corrected[line.start - 1].end + 0.03 * position
+        corrected[number] = replace(corrected[number], start=start, end=start + 0.03)
+    write(tmp_path / "corrected.ctm", format_ctm("talk", corrected))
+    options = "--init", aligner, "--corrected", tmp_path / "corrected.ctm", QUICK[0]
+    screen = run("run", tmp_path / "corpus", "-o", tmp_path / "out", *options).stderr
+    assert re.search(r"the corrected times of talk at [\d.]+ s could not be met", screen)
+    errors = np.abs(edges(ctm(tmp_path / "out/run/aligned")["talk"]) - TRUTH)
+    assert np.delete(errors, line, axis=0).max() < 0.03
 
 
 def test_a_corrected_line_of_a_long_recording_is_held_in_training(aligner, tmp_path):

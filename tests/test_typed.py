@@ -48,11 +48,41 @@ def test_a_label_is_a_speaker(first, second, form):
         "Note: this is all",
         "We met at 10:30\n10:45 was too late",
         "it was\n12 years\nor 13",
+        "Yes. I did\nNo. Never\nwe went\nYes. We did\nand came back",
+        "Kaa: ta pe\nmi no: li\nta pe",
+        "1,5 kilos, 2,5 litres\nand 3,5, 4,5 more",
         "\n".join(["one more line of a tale"] * 9 + ["OK: so"]),
     ],
 )
 def test_what_only_looks_like_a_label_or_a_stamp_is_said(text):
     assert said(text) == [("", "|".join(line.split())) for line in text.split("\n")]
+
+
+@pytest.mark.parametrize(
+    ("form", "first", "second"),
+    [
+        ("{}:{}", "A", "B"),
+        ("{}. {}", "Q", "A"),
+        ("{} - {}", "Ana", "Ben"),
+        ("[{}] {}", "Ana", "Ben"),
+        ("{}: {}", "01", "02"),
+    ],
+)
+def test_other_forms_of_labels_count_where_they_are_a_habit(form, first, second):
+    turns = [(first, "So."), (second, "Well."), (first, "Yes."), (second, "No.")]
+    text = "\n".join(["Tape 4", *(form.format(*turn) for turn in turns)])
+    assert said(text) == said(text, speakers=[first, second]) == turns
+
+
+def test_labels_inside_a_paragraph_and_one_above_a_monologue():
+    assert said("INT: So. MAR: Well? INT: I said. Look: no. MAR: Yes.") == [
+        ("INT", "So."),
+        ("MAR", "Well?"),
+        ("INT", "I|said.|Look:|no."),
+        ("MAR", "Yes."),
+    ]
+    assert said("Maria: once\nthere was\na fox") == [("Maria", "once"), ("Maria", "there|was"), ("Maria", "a|fox")]
+    assert {speaker for speaker, _ in said("Mar\u00eda: so\nINT: yes\nMari\u0301a: no")} == {"María", "INT"}
 
 
 def test_a_line_without_a_label_goes_on_with_its_speaker():
@@ -77,6 +107,9 @@ TURNS = "Interviewer: so tell me.\nAna: well\nInterviewer: yes\nAna: no\n"
         "Interviewer: Ben Okoro\nInterviewee: Ana Ruiz\nDATE: 2019-05-03\n-----\n",
         "Datum: 3. Mai\nOrt: Bonn\n\n",
         "# recorded in the kitchen\n",
+        "Oral histories of the coast.\nDate: 3 May\n\nWe met in her kitchen.\n\n",
+        "Participants:\nInterviewer: Ben Okoro (student)\nAna: Ana Ruiz, 78, farmer\n\n-----\n",
+        "访谈记录\n地点：北京\n\n",
     ],
 )
 def test_a_header_is_not_said(header):
@@ -86,6 +119,24 @@ def test_a_header_is_not_said(header):
 
 def test_a_header_above_a_tale_without_speakers():
     assert said("The fox\nLanguage: Griko\n\nonce there was\na fox") == [("", "once|there|was"), ("", "a|fox")]
+    assert said("Interview 7\n\nonce there was") == [("", "once|there|was")]
+
+
+@pytest.mark.parametrize("below", ["-----\nIt ran.", TURNS])
+def test_sentences_at_the_top_are_said(below):
+    assert [text for _, text in said("It was dawn.\nA fox came.\n" + below)[:2]] == ["It|was|dawn.", "A|fox|came."]
+
+
+def guesses_of(text, **settings):
+    account = Account()
+    typed.lines_of(text, "a.txt", CorpusSettings(**settings), account)
+    return " ".join(account.guesses())
+
+
+def test_a_header_that_may_be_speech_is_a_guess():
+    text = "once there was a fox\n" + TURNS
+    assert "may be speech ('once there was a fox'); give" in guesses_of(text)
+    assert guesses_of(text, header_lines=1) == guesses_of("Tape 4\nDate: 3 May\n" + TURNS) == ""
 
 
 @pytest.mark.parametrize(
@@ -112,7 +163,8 @@ def test_a_comment_is_one_token_and_prose_says_its_parentheses():
     ]
     assert said("INT: so (long pause) yes") == [("INT", "so|(long pause)|yes")]
     assert said("[ta pe di a]") == [("", "[ta|pe|di|a]")]
-    assert not Speller(TextSettings()).is_word("[door slams],")
+    assert said("问：好（都笑了）的\n答：好") == [("问", "好|（都笑了）|的"), ("答", "好")]
+    assert not any(map(Speller(TextSettings()).is_word, ["[door slams],", "（都笑了）"]))
 
 
 def test_settings_overrule_each_guess():
@@ -121,6 +173,7 @@ def test_settings_overrule_each_guess():
     assert said(text, speakers=["INT", "ka"])[1] == ("ka", "ta")
     assert said(text, speakers=[])[:2] == [("", "Tape|4"), ("", "INT:|so|[door slams]")]
     assert said(text, header_lines=0)[0] == ("unnamed", "Tape|4")
+    assert said(text, comments=False)[0] == ("INT", "so|[door|slams]")
     assert said(text, header_lines=3) == [("INT", "yes")]
     assert said(text, verbatim=True) == [("", "|".join(line.split())) for line in text.split("\n")]
 
@@ -138,6 +191,9 @@ SAME_TURNS = {
     "milliseconds": "ANA\t1000\t2500\tso tell me\nBEN\t3000\t64000\twell\n",
     "audacity": "1,000000\t2,500000\tANA: so tell me\n\\\t100\t4000\n3,000000\t64,000000\tBEN: well\n",
     "header": "Tape 4\nText;Speaker;Start (s);End (s)\nso tell me;ANA;1;2,5\n;;;\nwell;BEN;0:03;1:04\n",
+    "a column each": "Begin Time - ss.msec\tEnd Time - ss.msec\tANA\tBEN\n1\t2.5\tso tell me\t\n3\t64\t\twell\n",
+    "speaker last": "1\t2.5\tso tell me\tANA\n3\t64\twell\tBEN\n",
+    "commas": "A,ANA,1.0,2.5,so tell me\nB,BEN,3.0,64.0,well\n",
     "praat": "tmin\ttier\ttext\ttmax\n1\tANA\tso tell me\t2.5\n3\tBEN\twell\t64\n",
 }
 
@@ -169,6 +225,25 @@ def test_a_table_by_speaker_is_put_in_order_and_what_is_said_during_a_turn_stand
     )
 
 
+@pytest.mark.parametrize("header", ["", "speaker\tstart\tend\ttext\n"])
+@pytest.mark.parametrize("further", [("", "check this"), ("so sag mir doch mal", "nun ja")])
+def test_a_further_column_does_not_replace_the_text_and_is_named(header, further):
+    text = header + "ANA\t1\t2.5\tso tell me\t{}\nBEN\t3\t64\twell\t{}\n".format(*further)
+    assert timed(text) == timed(SAME_TURNS["fave"])
+    assert "a.txt: column 5 was not read" in guesses_of(text)
+
+
+def test_a_first_row_that_lacks_a_time_is_said():
+    assert said("ANA\t\t1\tnow\n" + SAME_TURNS["milliseconds"])[0] == ("ANA", "now")
+
+
+def test_a_listed_speaker_has_no_effect_only_if_no_file_has_the_label(tmp_path):
+    for name in ("Ana", "Ben"):
+        write_wave(tmp_path / f"{name}.wav"), write(tmp_path / f"{name}.txt", f"{name}: so")
+    _, details = read_corpus(tmp_path, CorpusSettings(speakers=["Ana", "Ben", "Cy"])).reading
+    assert details.endswith("no effect: the speaker Cy (no line has that label)")
+
+
 def test_an_export_with_translations_needs_its_tier_named():
     text = "orth\tAna\t1\t2\tta pe\neng\tAna\t1\t2\tthe kids\n"
     with pytest.raises(SegtrainError, match=r"'orth', 'eng' cover the same stretches; .* --tier"):
@@ -181,6 +256,8 @@ def test_an_export_with_translations_needs_its_tier_named():
     [
         ("a.docx", b"PK\0", "a.docx is a word processor's file; save it as plain text"),
         ("a.trs", "<?xml?>", "import it into ELAN"),
+        ("a.txt", "\\ref 1\n\\tx so", "it is a Toolbox file"),
+        ("a.srt", "", "no transcript, or an empty one"),
         ("a.txt", r"{\rtf1 so}", "it holds RTF, XML or HTML"),
         ("a.srt", "00:00:01,000 --> 00:00:02,000\nso\n\n00:03 --> 00:04\nwell", "times of some cues cannot be read"),
     ],
@@ -197,7 +274,7 @@ def test_the_screen_says_what_was_taken_as_what(tmp_path):
     for setting, example in [
         ("corpus.header_lines", "Tape 4"),
         ("corpus.speakers", "INT, ANA"),
-        ("corpus.verbatim", "[door slams]"),
+        ("corpus.comments", "[door slams]"),
         ("corpus.verbatim", "[0:05]"),
         ("corpus.words", "你 好"),
         ("text.tone_digits", "ma3"),
@@ -213,6 +290,7 @@ def test_the_screen_says_what_was_taken_as_what(tmp_path):
         ("我们 今天 去 学校。", "我们|今天|去|学校。"),
         ("我们/今天/去", "我们|今天|去"),
         ("好[笑]的", "好|[笑]|的"),
+        ("好。[咳嗽声]【门响了】", "好。|[咳嗽声]|【门响了】"),
         ("きょうはコーヒー", "きょ|う|は|コー|ヒー"),
         ("เขาไปที่นั่น", "เขา|ไป|ที่|นั่|น"),
         ("เขา\u200bไป\u200bที่นั่น", "เขา|ไป|ที่นั่น"),

@@ -62,7 +62,10 @@ class LoadedModel:
         name = str(text) if isinstance(text, Path) else "the text"
         if isinstance(text, Path):
             text = typed.read_transcript(text, None)
-        lines = typed.lines_of(text, name, CorpusSettings(verbatim=verbatim), Account())
+        account = Account()
+        lines = typed.lines_of(text, name, CorpusSettings(verbatim=verbatim), account)
+        for guess in account.guesses():
+            warnings.warn(guess, stacklevel=2)
         if problem := transcript_problem([token for line in lines for token in line.tokens]):
             raise SegtrainError(f"the audio cannot be aligned: {problem}")
         (frames, spectrum), sound = self._listen(audio, sample_rate)

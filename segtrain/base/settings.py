@@ -38,6 +38,7 @@ class CorpusSettings(Section):
     one_word: bool = False
     verbatim: bool = False
     speakers: list[str] | None = None
+    comments: bool = True
     header_lines: int | None = Field(default=None, ge=0)
     words: Literal["auto", "spaced", "characters"] = "auto"
 

@@ -1,8 +1,9 @@
 """The figures that describe a dataset, a training and an alignment. The fields' names are stored keys."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from segtrain.base.records import Alignment
+from segtrain.base.records import Alignment, Interval
 
 EpochFigures = dict[str, int | float]
 """The `epoch`, the `seconds` so far and the `loss`, then the figures of the task's validation."""
@@ -59,8 +60,12 @@ class AlignmentCounts:
     doubtful: int = 0
     skipped: int = 0
     words: int = 0
+    untranscribed_stretches: int = 0
+    untranscribed_seconds: float = 0
 
-    def add(self, alignment: Alignment) -> None:
+    def add(self, alignment: Alignment, unexplained: Sequence[Interval]) -> None:
+        self.untranscribed_stretches += len(unexplained)
+        self.untranscribed_seconds += sum(stretch.end - stretch.start for stretch in unexplained)
         self.words += len(alignment.words)
         if alignment.status == "ok":
             self.ok += 1

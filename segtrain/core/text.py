@@ -12,7 +12,7 @@ from anyascii import anyascii
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings, TextSettings
-from segtrain.core.scripts import romanised
+from segtrain.core.scripts import is_unspaced, romanised
 
 Spelling = tuple[str, ...]
 Lexicon = dict[str, list[str]]
@@ -26,9 +26,10 @@ _STRESS_DIGITS = "012"
 _SPOKEN_PUNCTUATION = "&%@"
 _LENGTH_MARKS = ":ːˑ"
 _DIACRITICS = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]")
-_EVENT = re.compile(r"\W*(\[.*\]|<.*>|\{.*\})\W*")
+_EVENT = re.compile(r"\W*(\[.*\]|<.*>|\{.*\}|【.*】)\W*")
 _NOISES = "laugh(s|ing|ter)?|coughs?|sighs?|pause|inaudible|unintelligible|crosstalk"
 _COMMENT = re.compile(rf"\W*(\(\(.*\)\)|\([^ ]* .*\)|\(({_NOISES})\))\W*", re.IGNORECASE)
+_IN_PARENTHESES = re.compile(r"\W*[(（][^()（）]+[)）]\W*")
 _TONE_DIGITS = re.compile(r"[a-z]'?[0-9]{1,3}(?![0-9])")
 _SYLLABLE = re.compile("[aeiouvy]|^(h?m|h?ng?)[0-9]")
 _EVENT_BRACKETS = "[<{"
@@ -51,7 +52,14 @@ def fold(token: str) -> str:
 
 def is_event(token: str) -> bool:
     """Such as `[laugh]`, `<unk>`, `((coughs))` or `(door slams)`."""
-    return bool(_EVENT.fullmatch(token) or _COMMENT.fullmatch(token))
+    is_unspaced_comment = _IN_PARENTHESES.fullmatch(token) and is_unspaced(token)
+    return bool(_EVENT.fullmatch(token) or _COMMENT.fullmatch(token) or is_unspaced_comment)
+
+
+def is_comment(token: str) -> bool:
+    """An event of several words, or of several characters in a script without spaces."""
+    has_several = " " in token or (is_unspaced(token) and sum(map(str.isalpha, token)) > 1)
+    return has_several and is_event(token)
 
 
 def has_tone_digits(token: str) -> bool:
@@ -97,7 +105,7 @@ class Speller:
 
     def _typed_units(self, token: str) -> list[str]:
         if self._kept.isdisjoint(_EVENT_BRACKETS) and is_event(token):
-            return [] if " " in token else [UNKNOWN]
+            return [] if is_comment(token) else [UNKNOWN]
         graphemes = self._graphemes(token)
         if not graphemes and self._has_spoken_symbol(token):
             return [UNKNOWN]

@@ -128,8 +128,8 @@ class DatasetAligner:
             spectrum = spectra.of(utterance, sound) if uses_landmarks(model) else None
             heard = self.data.frames(number), spectrum
             result = _aligned(model, utterance, heard, sound, self.data.corrections(utterance))
-            if isinstance(result, Aligned) and not self.data.corrections_are_met(utterance, result.alignment):
-                unmet.append(utterance.id)
+            if isinstance(result, Aligned):
+                unmet.extend(self.data.unmet_corrections(utterance, result.alignment))
             return result
 
         group = self.job.group
@@ -151,7 +151,7 @@ class DatasetAligner:
         overruled = []
         for recording in StoredAlignment(self.output).recordings():
             for aligned in recording.as_aligned():
-                if aligned.unedited and not self.data.corrections_are_met(aligned.utterance, aligned.alignment):
+                if aligned.unedited and self.data.unmet_corrections(aligned.utterance, aligned.alignment):
                     overruled.append(aligned.utterance.id)
         if overruled:
             cause = f"your edits in {self.output} differ from the corrected times of {first_few(overruled)}, and stay"

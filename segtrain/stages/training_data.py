@@ -83,5 +83,5 @@ class StoredTrainingData:
     def corrected_times(self, run: Path) -> dict[str, list[tuple[float, float]]]:
         return self._corrections.times(run) if self._corrections else {}
 
-    def corrections_are_met(self, utterance: Utterance, alignment: Alignment) -> bool:
-        return not self._corrections or self._corrections.are_met(utterance, alignment)
+    def unmet_corrections(self, utterance: Utterance, alignment: Alignment) -> list[str]:
+        return self._corrections.unmet(utterance, alignment) if self._corrections else []

@@ -9,6 +9,7 @@ from segtrain.base.wording import first_few
 
 TRANSCRIPTS = "transcripts from"
 SPEAKERS = "speakers from"
+LABELS = "speakers' labels (corpus.speakers lists them, or [] none)"
 NO_EFFECT = "no effect"
 UNUSED = "files not used"
 

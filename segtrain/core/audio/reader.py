@@ -176,7 +176,7 @@ def _span(name: Path | str, source: Source, start: float, end: float | None) -> 
     stop = length if end is None else min(length, to_samples(end, rate))
     seconds = to_seconds(max(0, stop - first), rate)
     _check_not_long(name, seconds)
-    _check_not_short(name, seconds)
+    _check_not_short(name, seconds, remedy=f"check the times and the text of the utterance at {start:g} s")
     return first, stop
 
 
@@ -192,6 +192,6 @@ def _check_not_long(name: Path | str, seconds: float) -> None:
         raise SegtrainError(f"{name}: it lasts {hours}; split it")
 
 
-def _check_not_short(name: Path | str, seconds: float) -> None:
+def _check_not_short(name: Path | str, seconds: float, remedy: str = "check the file") -> None:
     if seconds < _SHORTEST_SECONDS:
-        raise SegtrainError(f"{name}: {seconds * 1000:.0f} ms of audio is too short to hold a word; check the file")
+        raise SegtrainError(f"{name}: {seconds * 1000:.0f} ms of audio is too short to hold a word; {remedy}")

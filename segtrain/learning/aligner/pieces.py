@@ -78,7 +78,9 @@ class _Cutter:
         self._stops = spans.stops * clock.frame_seconds
         self._pauses = np.r_[0, self._starts[1:] - self._stops[:-1]]
         """Before each word."""
-        self._must_cut = (self._pauses > Pieces.LONG_PAUSE_SECONDS) | np.diff(text.corrected.is_found, prepend=False)
+        is_corrected = text.corrected.is_found
+        self._must_cut = (self._pauses > Pieces.LONG_PAUSE_SECONDS) | np.diff(is_corrected, prepend=False)
+        self._must_cut |= is_corrected & text.starts_line  # Then a line whose times cannot be met moves no other.
         self._is_line_break = text.starts_line & (self._pauses >= Pieces.LINE_PAUSE_SECONDS)
 
     def cut(self, words: slice) -> Iterator[slice]:

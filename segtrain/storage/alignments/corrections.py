@@ -124,16 +124,21 @@ class Corrections:
         corrected = self._by_id.get(utterance.id)
         return corrected.frames if corrected else None
 
-    def are_met(self, utterance: Utterance, alignment: Alignment) -> bool:
-        """True also if the utterance has none."""
+    def unmet(self, utterance: Utterance, alignment: Alignment) -> list[str]:
+        """Its id if its corrections are not met; of a long recording, with the start of each such line."""
         if utterance.id not in self._by_id:
-            return True
+            return []
         found = [word for word in alignment.words if self._speller.is_word(word.label)]
         corrected = self._by_id[utterance.id]
         if len(found) != len(corrected.frames):
-            return False
-        differences = np.array(_edges(found))[corrected.numbers] - _edges(corrected.words)
-        return bool(np.abs(differences).max() <= _MET_WITHIN_FRAMES * self._clock.frame_seconds)
+            return [utterance.id]
+        differences = np.abs(np.array(_edges(found))[corrected.numbers] - _edges(corrected.words)).max(axis=1)
+        is_missed = differences > _MET_WITHIN_FRAMES * self._clock.frame_seconds
+        missed = {found[number] for number in corrected.numbers[is_missed]}
+        if not alignment.parts:
+            return [utterance.id] if missed else []
+        parts = [part for part in alignment.parts if not missed.isdisjoint(part.alignment.words)]
+        return [f"{utterance.id} at {part.extent.start:.1f} s" for part in parts]
 
     def times(self, run: Path) -> dict[str, list[tuple[float, float]]]:
         """By utterance. Of the run's own alignment only the edits count, since training writes the rest anew."""

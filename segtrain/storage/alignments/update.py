@@ -176,7 +176,7 @@ class Update:
             if earlier.is_edited:
                 self._edited.append(name)
         for aligned in new:
-            self.counts.add(aligned.alignment)
+            self.counts.add(aligned.alignment, aligned.unexplained)
         return Recording(new, earlier)
 
     def _kept_recordings(self) -> Iterator[Recording]:

@@ -106,7 +106,7 @@ def _read_recording(whole: Utterance, listing: Listing, settings: CorpusSettings
     if source_name:
         ending = comparable_id(source_name)[len(comparable_id(whole.id)) :]
         account.note(TRANSCRIPTS, f"{ending} files")
-    else:
+    elif transcript_name is None or suffix(transcript_name) in _PLAIN:
         _suggest_suffix(whole.id, listing, account)
     if transcript_name and whole.tokens and not uses_transcript:
         account.used_files.discard(transcript_name)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from segtrain.base.records import Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted
-from segtrain.storage.account import NO_EFFECT, SPEAKERS, UNUSED, Account
+from segtrain.storage.account import LABELS, NO_EFFECT, SPEAKERS, UNUSED, Account
 from segtrain.storage.corpora import folder
 from segtrain.storage.corpora.channels import count_channels
 from segtrain.storage.corpora.speakers import FILE_NAMES
@@ -46,6 +46,8 @@ def note_unused_options(
         account.note(NO_EFFECT, f"--transcript-suffix {settings.transcript_suffix} ({cause})")
     if settings.speaker_from_name and not account.has_noted(SPEAKERS, FILE_NAMES):
         account.note(NO_EFFECT, "--speaker-from-name (no name fits, or the corpus names its speakers)")
+    absent = [name for name in settings.speakers or () if not account.has_noted(LABELS, name)]
+    account.note(NO_EFFECT, *(f"the speaker {name} (no line has that label)" for name in absent))
     if settings.channel:
         _note_chosen_channel(settings.channel, utterances, account)
 

@@ -28,6 +28,7 @@ _WAYS_OUT = {
     (".html", ".htm", ".xml", ".json"): "a file of markup or data; save what is said as plain text (.txt) or as .srt",
 }
 _MARKUP = re.compile(r"\s*(\{\\rtf|<\?xml|<!doctype|<html)", re.IGNORECASE)
+_TOOLBOX = re.compile(r"^\\(_sh|ref|tx) ", re.MULTILINE)
 _UNNAMED = "unnamed"
 _OUT_OF_ORDER_SECONDS = 5
 _ASIDE_ENDS_EARLIER_SECONDS = 2  # By more than the times may be off.
@@ -45,6 +46,8 @@ def read_transcript(path: Path, encoding: str | None) -> str:
     text = read_text(path, limits.TRANSCRIPT_BYTES, encoding)
     if _MARKUP.match(text):
         raise SegtrainError(f"{path}: it holds RTF, XML or HTML; save what is said as plain text")
+    if _TOOLBOX.search(text):
+        raise SegtrainError(f"{path}: it is a Toolbox file; import it into ELAN, and save it as .eaf")
     return text
 
 
@@ -95,7 +98,7 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, account: Account) -
     elif table := turns.parse(text, name, settings, account):
         rows = table if any(row.speaker for row in table) else plain.with_speakers(table, settings, account)
     else:
-        rows = plain.parse(text, settings, account)
+        rows = plain.parse(text, name, settings, account)
     rows = [row for row in rows if row.chunks]
     if any(row.start is not None for row in rows):
         account.note("times, taken as hints", Path(name).name)

@@ -1,6 +1,7 @@
 """Tells a speaker's label, such as `INT:`, from a line's first word with a length mark, such as `ka:`."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -9,13 +10,15 @@ STAMP = "\0"
 
 _LABEL = re.compile(
     r"""[\s\0>*–—-]{0,12}
-    (?P<label> [^\W\d_] [^:：,;!?"“”\[\](){}<>*\t\0]{0,39}? )
+    (?P<label> [^\W\d_] [^:：,;!?"“”\[\](){}<>*\t\0]{0,39}? | \d{1,3} (?=:\s) )
     [ \0]{0,4} (?P<manner> \( [^()]{1,60} \) )? [ \0]{0,4}
     (?P<end> \*{0,2} [:：] \*{0,2} | \t | \0 \s*$ )""",
     re.VERBOSE,
 )
 _NUMBERED = re.compile(r"(speaker|spk)\D?\d+", re.IGNORECASE)
 _MOST_WORDS = 4
+_SHORTEST_LONE_NAME = 3
+_FEWEST_MONOLOGUE_LINES = 3
 _LENGTH_MARK = re.compile(r"\w:")
 _SOME_LINES = 0.2
 _MOST_LINES = 0.5
@@ -25,15 +28,17 @@ _FEWEST_LOWER_CASE_TURNS = 4
 
 
 def _key(label: str) -> str:
-    return " ".join(label.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", label).casefold().split())
 
 
 def _standing_apart(line: str) -> re.Match[str] | None:
-    """A label with a space after its colon, unlike the start of `ka:ta`."""
+    """A label with a space or a capitalised word after its colon, unlike the start of `ka:ta`."""
     match = _LABEL.match(line)
     if match is None or len(match["label"].split()) > _MOST_WORDS:
         return None
-    return None if match["end"] == ":" and line[match.end() : match.end() + 1].strip() else match
+    following = line[match.end() : match.end() + 2]
+    begins_sentence = match["label"][0].isupper() and following.istitle() and following[0].isupper()
+    return None if match["end"] == ":" and following[:1].strip() and not begins_sentence else match
 
 
 def key_of(line: str) -> str | None:
@@ -74,6 +79,7 @@ def speakers_among(lines: Sequence[str], chosen: Sequence[str] | None) -> dict[s
     counts = Counter(map(_key, candidates))
     abbreviations = [label for label in candidates if _is_abbreviation(label, said)]
     names = [label for label in candidates if _is_name(label) and _key(label) not in also_words]
+    names = [label for label in names if not label.isdigit() or counts[label] > 1]
     share = len(names) / len(lines)
     least_share = _MOST_LINES if len(marked_words) > _MARKED_WORDS * len(words) else _SOME_LINES
     takes_turns = len(set(names)) > 1 or share >= _MOST_LINES
@@ -81,6 +87,9 @@ def speakers_among(lines: Sequence[str], chosen: Sequence[str] | None) -> dict[s
     speakers = [label for label in abbreviations if counts[_key(label)] > 1 or share >= _SOME_LINES]
     if matches[0] and candidates[0] in abbreviations:
         speakers.append(candidates[0])
+    opens_with_name = matches[0] and candidates[0] in names and len(candidates[0]) >= _SHORTEST_LONE_NAME
+    if opens_with_name and len(lines) >= _FEWEST_MONOLOGUE_LINES and not marked_words:
+        speakers += [label for label in names if label.istitle()]
     if len(names) > 1 and share >= least_share and takes_turns:
         speakers += [label for label in names if counts[_key(label)] > 1 or share >= _NEARLY_ALL_LINES]
     is_every_line = len(candidates) == len(lines) >= _FEWEST_LOWER_CASE_TURNS

@@ -2,13 +2,14 @@
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.account import NO_EFFECT, Account
-from segtrain.storage.typed import labels
+from segtrain.storage.account import LABELS, Account
+from segtrain.storage.typed import header, label_forms, labels
+from segtrain.storage.typed.header import RULER
 from segtrain.storage.typed.labels import STAMP
 from segtrain.storage.typed.rows import Row
 
@@ -22,38 +23,39 @@ _LINE_NUMBER = re.compile(r"\s*\(?(\d{1,5})[.):]?\s")
 _FEWEST_FOR_A_HABIT = 3
 _NEARLY_ALL = 0.8
 
-_RULER = re.compile(r"\s*[-=*_#~]{3,}\s*")
-_REMARK = re.compile(r"\s*(#+ |# ?\w+:)")
-_HEADER_KEYS = {
-    *("audio", "date", "duration", "file", "file name", "filename", "interview", "interview date", "language"),
-    *("length", "location", "notes", "participants", "place", "project", "recorded", "recorded by", "recording"),
-    *("session", "setting", "speakers", "title", "topic", "transcribed by", "transcriber", "transcript", "venue"),
-}
-_MOST_TITLE_LINES = 3
-_MOST_LINES_BEFORE_TURNS = 10
-_MOST_TITLE_WORDS = 14
-_MOST_VALUE_WORDS = 6
 
-
-def parse(text: str, settings: CorpusSettings, account: Account) -> list[Row]:
+def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> list[Row]:
     lines = text.replace("\ufeff", "").split("\n")
+    header_length = settings.header_lines or 0
     if settings.verbatim or settings.one_word:
-        header_length = settings.header_lines or 0
         rows = list(map(Row, lines[header_length:]))
     else:
         marked = _without_numbers(_with_stamps_marked(lines, account), account)
-        header_length = _header_length(marked, settings) if settings.header_lines is None else settings.header_lines
-        rows = with_speakers(
-            [Row(line) for line in marked[header_length:] if not _RULER.fullmatch(line)], settings, account
-        )
-    header = [line.strip() for line in lines[:header_length] if line.strip() and not _RULER.fullmatch(line)]
-    account.note("header, not speech (corpus.header_lines sets its length)", *header)
+        marked = label_forms.with_colons(marked, settings.speakers)
+        if settings.header_lines is None:
+            header_length = header.length_of(marked, settings.speakers)
+        said = [Row(line) for line in marked[header_length:] if not RULER.fullmatch(line)]
+        rows = with_speakers(said, settings, account)
+    _tell_header(lines[:header_length], name, settings, account)
     return [replace(row, text=row.text.replace(STAMP, " ")) if STAMP in row.text else row for row in rows]
+
+
+def _tell_header(lines: list[str], name: str, settings: CorpusSettings, account: Account) -> None:
+    lines = [line.strip() for line in lines if line.strip() and not RULER.fullmatch(line)]
+    account.note("header, not speech (corpus.header_lines sets its length)", *map(repr, lines))
+    unsure = [repr(line) for line in lines if header.may_be_said(line)]
+    if unsure and settings.header_lines is None:
+        remedy = "give the header's number of lines, or 0, with --set corpus.header_lines=N"
+        account.guess(Path(name), "its first lines were taken as a header, but may be speech", remedy, unsure)
 
 
 def with_speakers(rows: Sequence[Row], settings: CorpusSettings, account: Account) -> list[Row]:
     """A line without a label goes on with the speaker before it."""
-    speakers = {} if settings.verbatim else labels.speakers_among([row.text for row in rows], settings.speakers)
+    if settings.verbatim:
+        return list(rows)
+    texts = label_forms.with_colons([row.text for row in rows], settings.speakers)
+    rows = label_forms.at_inner_labels([replace(row, text=text) for row, text in zip(rows, texts)], settings.speakers)
+    speakers = labels.speakers_among([row.text for row in rows], settings.speakers)
     spoken = []
     found: dict[str, None] = {}
     speaker = ""
@@ -64,9 +66,7 @@ def with_speakers(rows: Sequence[Row], settings: CorpusSettings, account: Accoun
             row = replace(row, text=said)
         speaker = row.speaker or speaker
         spoken.append(replace(row, speaker=speaker) if speaker else row)
-    account.note("speakers' labels (corpus.speakers lists them, or [] none)", *found)
-    if settings.speakers and found:
-        account.note(NO_EFFECT, *(f"the speaker {name}" for name in settings.speakers if name not in found))
+    account.note(LABELS, *found)
     return spoken
 
 
@@ -94,65 +94,3 @@ def _without_numbers(lines: list[str], account: Account) -> list[str]:
         return lines
     account.note("line numbers, left out (corpus.verbatim=true keeps them)", f"{numbers[0]} to {numbers[-1]}")
     return [line[match.end() :] if match else line for line, match in zip(lines, matches)]
-
-
-def _header_length(lines: list[str], settings: CorpusSettings) -> int:
-    """Titles and `Key: value` lines at the top, and any short lines before the first speaker's."""
-    length = _through_metadata(lines)
-    speakers = labels.speakers_among(lines[length:], settings.speakers)
-    before_turns = list(itertools.takewhile(lambda line: not labels.split_off(line, speakers), lines[length:]))
-    titles = [line for line in before_turns if line.strip()]
-    if speakers and len(titles) <= _MOST_LINES_BEFORE_TURNS and all(map(_is_short, titles)):
-        length += len(before_turns)
-    return length if any(map(str.strip, lines[length:])) else 0
-
-
-def _through_metadata(lines: list[str]) -> int:
-    keys = list(map(labels.key_of, lines))
-    counts = Counter(keys)
-    length = 0
-    title_count = 0
-    for number, (line, key) in enumerate(zip(lines, keys)):
-        if not line.strip():
-            continue
-        is_known_key = key in _HEADER_KEYS and counts[key] == 1 and not line.lstrip()[0].islower()
-        if is_known_key or _RULER.fullmatch(line) or _REMARK.match(line) or _is_field(number, lines, keys, counts):
-            length = number + 1
-            title_count = 0
-        elif key and counts[key] > 1 and not _is_a_name(line):
-            break
-        elif _is_short(line) and title_count < _MOST_TITLE_LINES:
-            title_count += 1
-        else:
-            break
-    # In the same block, "Interviewer: Ana Ruiz" says who speaks under that label.
-    block = list(itertools.takewhile(str.strip, lines[length:]))
-    return length + len(block) if length and all(map(_is_a_name, block)) else length
-
-
-def _is_field(number: int, lines: list[str], keys: list[str | None], counts: Counter[str | None]) -> bool:
-    """In any language: a key that occurs once, with a short value, above a blank line or speakers who take turns."""
-    if not keys[number] or counts[keys[number]] > 1 or lines[number].lstrip()[0].islower():
-        return False
-    value = labels.value_of(lines[number])
-    if not 0 < len(value.split()) <= _MOST_VALUE_WORDS or value.endswith((".", "?", "!")):
-        return False
-    stop = number + 1
-    while stop < len(lines) and keys[stop] and counts[keys[stop]] == 1:
-        stop += 1
-    if not any(map(str.strip, lines[stop:])):
-        return False
-    has_neighbour = stop > number + 1 or (number > 0 and bool(keys[number - 1]))
-    ends_block = not lines[stop].strip() or bool(_RULER.fullmatch(lines[stop]))
-    return has_neighbour and (ends_block or bool(keys[stop]))
-
-
-def _is_short(line: str) -> bool:
-    return len(line.split()) <= _MOST_TITLE_WORDS
-
-
-def _is_a_name(line: str) -> bool:
-    """Whether a name follows its label."""
-    words = labels.value_of(line).split()
-    is_capitalised = bool(words) and not any(word[0].islower() for word in words)
-    return is_capitalised and len(words) <= _MOST_VALUE_WORDS and not words[-1].endswith((".", "?", "!", ","))

@@ -8,13 +8,13 @@ from segtrain.base import limits
 from segtrain.base.records import Line
 from segtrain.base.settings import CorpusSettings
 from segtrain.core import scripts
-from segtrain.core.text import has_tone_digits, is_event
+from segtrain.core.text import has_tone_digits, is_comment, is_event
 from segtrain.storage.account import Account
 from segtrain.storage.typed.rows import Row, between_spaces
 
-_BRACKETS = r"\[[^\[\]]{1,400}\]|<[^<>\s][^<>]{0,400}>|\{[^{}]{1,400}\}|\(\([^()]{1,400}\)\)"
-_PARENTHESES = r"\([^()]{1,400}\)"
-_TRAILING = "[.,;!?]{0,3}"
+_BRACKETS = r"\[[^\[\]]{1,400}\]|<[^<>\s][^<>]{0,400}>|\{[^{}]{1,400}\}|\(\([^()]{1,400}\)\)|【[^【】]{1,400}】"
+_PARENTHESES = r"[(（][^()（）]{1,400}[)）]"
+_TRAILING = "[.,;!?。，；！？]{0,3}"
 _IN_BRACKETS = re.compile(f"(?:{_BRACKETS}){_TRAILING}")
 _IN_BRACKETS_OR_PARENTHESES = re.compile(f"(?:{_BRACKETS}|{_PARENTHESES}){_TRAILING}")
 
@@ -25,14 +25,14 @@ _WORD_CLUSTERS = 4  # With more between two separators, those part phrases,
 _SEPARATORS_OF_A_HABIT = 4  # unless a line has this many
 _LONG_WORD_CLUSTERS = 7  # and no more than this lies between them.
 _LONGEST_WORD_LETTERS = 32
-_FEWEST_FOR_BRACKETED_SPEECH = 20
+_FEWEST_BRACKETED_LETTERS = 60  # For them to be taken as speech.
 
 
 def tokenised(rows: Sequence[Row], settings: CorpusSettings, account: Account) -> list[Line]:
     """A line for each row that has a token."""
     by_row = [row.chunks for row in rows]
     if not settings.verbatim and not settings.one_word:
-        by_row = _with_comments(rows, account)
+        by_row = _with_comments(rows, account) if settings.comments else by_row
         by_row = _with_unspaced_divided(by_row, settings, account)
     _note_tone_digits([token for tokens in by_row for token in tokens], account)
     return [Line(tuple(tokens), row.speaker, row.start, row.end) for row, tokens in zip(rows, by_row) if tokens]
@@ -46,13 +46,13 @@ def _with_comments(rows: Sequence[Row], account: Account) -> list[list[str]]:
         is_aside = has_turns or (len(rows) > 1 and re.fullmatch(_PARENTHESES, row.text.strip()))
         by_row.append(_split_around(_IN_BRACKETS_OR_PARENTHESES if is_aside else _IN_BRACKETS, " ".join(row.chunks)))
 
-    comments = [token for tokens in by_row for token in tokens if " " in token]
-    chunk_count = sum(len(row.chunks) for row in rows)
-    commented_count = sum(len(comment.split()) for comment in comments)
-    is_most = commented_count > max(chunk_count / 2, _FEWEST_FOR_BRACKETED_SPEECH)
-    if is_most or commented_count == chunk_count:  # Phoneticians put speech itself in brackets.
+    comments = [token for tokens in by_row for token in tokens if is_comment(token)]
+    letter_count = sum(sum(map(str.isalpha, row.text)) for row in rows)
+    commented_count = sum(map(str.isalpha, "".join(comments)))
+    is_most = commented_count > max(letter_count / 2, _FEWEST_BRACKETED_LETTERS)
+    if is_most or commented_count == letter_count:  # Phoneticians put speech itself in brackets.
         return [row.chunks for row in rows]
-    account.note("comments, each one event (corpus.verbatim=true makes them words)", *comments)
+    account.note("comments, each one event (corpus.comments=false makes them words)", *comments)
     return by_row
 
 
@@ -61,8 +61,8 @@ def _split_around(comment: re.Pattern[str], text: str) -> list[str]:
     tokens = []
     position = 0
     for match in comment.finditer(text):
-        neighbours = text[match.start() - 1 : match.start()] + text[match.end() : match.end() + 1]
-        if " " in match[0] or scripts.is_unspaced(neighbours):
+        with_neighbours = text[max(0, match.start() - 1) : match.end() + 1]
+        if " " in match[0] or scripts.is_unspaced(with_neighbours):
             tokens += [*text[position : match.start()].split(), match[0]]
             position = match.end()
     return tokens + text[position:].split()

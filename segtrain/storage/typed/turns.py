@@ -5,30 +5,25 @@ import re
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from pathlib import Path
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import CorpusSettings
 from segtrain.storage.account import Account, listed
 from segtrain.storage.formats.table import find_columns, split_rows
+from segtrain.storage.typed.columns import Cells, Columns, by_content, cell, is_time, number
 from segtrain.storage.typed.rows import Row
 
-_TIME = re.compile(r"(\d{1,3}:){0,2}\d{1,9}([.,]\d+)?")
 _SEPARATORS = "\t;,"
+# Prose has commas and semicolons too, so there two times with decimals must stand side by side.
+_TWO_TIMES = {
+    ";": re.compile(r"(^|;)[\d:]+[.,]\d+;[\d:]+[.,]\d+;", re.MULTILINE),
+    ",": re.compile(r"(^|,)[\d:]+\.\d+,[\d:]+\.\d+,", re.MULTILINE),
+}
 _HEADER_WITHIN_LINES = 30
-_MOST_TIME_COLUMNS = 8
-_NEARLY_ALL = 0.9
 _LONGEST_USUAL_TURN_SECONDS = 200  # Whole numbers that give more are milliseconds.
 _FREQUENCY_ROW = "\\"  # Audacity adds one below a label that has a frequency range.
-
-_Cells = list[str]
-
-
-class _Columns(NamedTuple):
-    start: int
-    end: int
-    text: int
-    speaker: int | None
+_NAME_THE_COLUMNS = "if that is speech, move it into the text's column, or add a header row with start, end and text"
 
 
 def fits(text: str, name: str) -> bool:
@@ -41,89 +36,104 @@ def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> l
     if found is None:
         return []
     columns, table = found
-    timed = [cells for cells in table if _is_time(cells, columns.start) and _is_time(cells, columns.end)]
-    untimed_count = len(table) - len(timed)
+    header = list(
+        itertools.takewhile(lambda cells: not (is_time(cells, columns.start) or is_time(cells, columns.end)), table)
+    )
+    account.note("header, not speech", *(repr(" ".join(cells)) for cells in header))
+    table = table[len(header) :]
+    _tell_columns(table, columns, name, account)
+    if len(columns.texts) > 1:
+        table = _a_row_for_each_text(table, columns, header[-1] if header else [])
+        columns = Columns(start=1, end=2, texts=[3], speaker=0, unread=[])
+
+    timed = [cells for cells in table if _is_timed(cells, columns)]
     unit = _seconds_a_unit(timed, columns)
     table = _of_chosen_tiers(table, timed, columns, name, settings, account)
-    first_timed = next((number for number, cells in enumerate(table) if _is_time(cells, columns.start)), 0)
-    if untimed_count:
-        account.note("header, not speech", *(" ".join(cells) for cells in table[:first_timed]))
+    return [_row_of(cells, columns, unit) for cells in table]
 
+
+def _is_timed(cells: Cells, columns: Columns) -> bool:
+    return is_time(cells, columns.start) and is_time(cells, columns.end)
+
+
+def _row_of(cells: Cells, columns: Columns, unit: float) -> Row:
+    (text_column,) = columns.texts
+    said = cell(cells, text_column)
+    speaker = cell(cells, columns.speaker)
+    if not _is_timed(cells, columns):
+        return Row(said or cells[-1], speaker if len(cells) > 1 else "")
+    start = unit * number(cells[columns.start])
+    end = unit * number(cells[columns.end])
+    return Row(said, speaker, start, end) if start < end else Row(said, speaker)
+
+
+def _tell_columns(table: Sequence[Cells], columns: Columns, name: str, account: Account) -> None:
+    roles = [f"text in {column + 1}" for column in columns.texts]
+    if columns.speaker is not None:
+        roles.append(f"speaker in {columns.speaker + 1}")
+    account.note("columns of turns", *roles)
+    for column in columns.unread:
+        examples = [repr(value) for cells in table if (value := cell(cells, column))]
+        if examples:
+            account.guess(Path(name), f"column {column + 1} was not read", _NAME_THE_COLUMNS, examples[:1])
+
+
+def _a_row_for_each_text(table: Sequence[Cells], columns: Columns, header: Cells) -> list[Cells]:
+    """As speaker, start, end and text, from a table with a column for each speaker."""
     rows = []
-    for cells in table[first_timed:]:
-        speaker = _cell(cells, columns.speaker)
-        if not (_is_time(cells, columns.start) and _is_time(cells, columns.end)):
-            rows.append(Row(_cell(cells, columns.text) or cells[-1], speaker if len(cells) > 1 else ""))
-            continue
-        start, end = (unit * _number(cells[column]) for column in (columns.start, columns.end))
-        said = _cell(cells, columns.text)
-        rows.append(Row(said, speaker, start, end) if start < end else Row(said, speaker))
+    for cells in table:
+        times = [cell(cells, columns.start), cell(cells, columns.end)]
+        filled = [column for column in columns.texts if cell(cells, column)]
+        rows += [[cell(header, column) or f"column {column + 1}", *times, cells[column]] for column in filled]
+        if not filled and not _is_timed(cells, columns):
+            rows.append([cells[-1]])
     return rows
 
 
-def _under_header(text: str, name: str) -> tuple[_Columns, list[_Cells]] | None:
+def _under_header(text: str, name: str) -> tuple[Columns, list[Cells]] | None:
     lines = text.split("\n", _HEADER_WITHIN_LINES)
-    for (number, line), separator in itertools.product(enumerate(lines[:_HEADER_WITHIN_LINES]), _SEPARATORS):
-        names = [re.sub(r" - .*|\(.*\)", "", cell) for cell in line.split(separator)]
+    for (position, line), separator in itertools.product(enumerate(lines[:_HEADER_WITHIN_LINES]), _SEPARATORS):
+        names = [re.sub(r" - .*|\(.*\)", "", title) for title in line.split(separator)]
         roles = find_columns(names) if len(names) > 2 else {}
         if {"start", "end", "text"} <= roles.keys():
-            tier = next((index for index, cell in enumerate(names) if cell.strip(' "').lower() == "tier"), None)
-            columns = _Columns(roles["start"], roles["end"], roles["text"], roles.get("speaker", tier))
-            return columns, _filled_rows("\n".join(lines[number + 1 :]), separator, name)
+            tier = next((index for index, title in enumerate(names) if title.strip(' "').lower() == "tier"), None)
+            table = _filled_rows("\n".join(lines[position + 1 :]), separator, name)
+            unnamed = list(range(len(names), max(map(len, table), default=0)))
+            return Columns(roles["start"], roles["end"], [roles["text"]], roles.get("speaker", tier), unnamed), table
     return None
 
 
-def _without_header(text: str, name: str) -> tuple[_Columns, list[_Cells]] | None:
-    """The text is the last column that holds no times, and the speaker the last before it that holds anything."""
-    table = _filled_rows(text, "\t", name) if "\t" in text else []
-    timed = [cells for cells in table if sum(1 for cell in cells if _TIME.fullmatch(cell)) >= 2]
-    if not timed or len(timed) < len(table) / 2:
-        return None
-    width = max(map(len, timed))
-    time_columns = [
-        column for column in range(width) if sum(_is_time(cells, column) for cells in timed) >= _NEARLY_ALL * len(timed)
-    ]
-    others = [column for column in range(width) if column not in time_columns]
-    others = [column for column in others if any(_cell(cells, column) for cells in timed)]
-    pairs = list(itertools.combinations(time_columns[:_MOST_TIME_COLUMNS], 2))
-    if not pairs or not others:
-        return None
-    start, end = min(pairs, key=lambda pair: _misfit(timed, *pair))
-    return _Columns(start, end, others[-1], others[-2] if len(others) > 1 else None), table
+def _without_header(text: str, name: str) -> tuple[Columns, list[Cells]] | None:
+    separators = ["\t"] if "\t" in text else []
+    line_count = sum(1 for line in text.split("\n") if line.strip())
+    separators += [separator for separator, times in _TWO_TIMES.items() if len(times.findall(text)) > line_count / 2]
+    for separator in separators:
+        table = _filled_rows(text, separator, name)
+        if columns := by_content(table):
+            return columns, table
+    return None
 
 
-def _misfit(table: Sequence[_Cells], start: int, end: int) -> tuple[bool, float]:
-    """A turn ends after it starts, and about where the next one starts."""
-    times = [
-        (_number(cells[start]), _number(cells[end]))
-        for cells in table
-        if _is_time(cells, start) and _is_time(cells, end)
-    ]
-    runs_forwards = sum(first < last for first, last in times) >= _NEARLY_ALL * len(times)
-    pauses = [abs(later[0] - earlier[1]) for earlier, later in itertools.pairwise(times)]
-    return not runs_forwards, statistics.median(pauses or [0])
-
-
-def _seconds_a_unit(timed: Sequence[_Cells], columns: _Columns) -> float:
+def _seconds_a_unit(timed: Sequence[Cells], columns: Columns) -> float:
     are_whole = all(cells[columns.start].isdigit() and cells[columns.end].isdigit() for cells in timed)
-    lengths = [_number(cells[columns.end]) - _number(cells[columns.start]) for cells in timed]
+    lengths = [number(cells[columns.end]) - number(cells[columns.start]) for cells in timed]
     return 0.001 if are_whole and statistics.median(lengths or [0]) > _LONGEST_USUAL_TURN_SECONDS else 1
 
 
 def _of_chosen_tiers(
-    table: list[_Cells],
-    timed: Sequence[_Cells],
-    columns: _Columns,
+    table: list[Cells],
+    timed: Sequence[Cells],
+    columns: Columns,
     name: str,
     settings: CorpusSettings,
     account: Account,
-) -> list[_Cells]:
+) -> list[Cells]:
     """An export may hold translations too, as further rows with the same times."""
     if columns.speaker is None:
         return table
 
-    def names(cells: _Cells) -> list[str]:
-        return [cells[0], _cell(cells, columns.speaker)]
+    def names(cells: Cells) -> list[str]:
+        return [cells[0], cell(cells, columns.speaker)]
 
     chosen = [cells for cells in table if not set(settings.tiers).isdisjoint(names(cells))]
     if chosen:
@@ -137,20 +147,6 @@ def _of_chosen_tiers(
     return table
 
 
-def _filled_rows(text: str, separator: str, name: str) -> list[_Cells]:
-    rows = ([cell.strip() for cell in cells] for _, cells in split_rows(text, separator, name))
+def _filled_rows(text: str, separator: str, name: str) -> list[Cells]:
+    rows = ([value.strip() for value in cells] for _, cells in split_rows(text, separator, name))
     return [cells for cells in rows if any(cells) and cells[0] != _FREQUENCY_ROW]
-
-
-def _cell(cells: _Cells, column: int | None) -> str:
-    return cells[column] if column is not None and column < len(cells) else ""
-
-
-def _is_time(cells: _Cells, column: int) -> bool:
-    return bool(_TIME.fullmatch(_cell(cells, column)))
-
-
-def _number(cell: str) -> float:
-    """Also from `m:ss` or `h:mm:ss`."""
-    parts = reversed(cell.replace(",", ".").split(":"))
-    return sum(float(part) * 60**power for power, part in enumerate(parts))

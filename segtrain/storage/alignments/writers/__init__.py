@@ -58,7 +58,7 @@ def write_alignment(
                     writer.add_skipped(item)
                 continue
             for aligned in item.utterances:
-                counts.add(aligned.alignment)
+                counts.add(aligned.alignment, aligned.unexplained)
             for writer in writers:
                 writer.add_recording(item)
         for writer in writers:

@@ -1,0 +1,124 @@
+"""Finds a place for the user's edits among the new lines of a long recording, which may be divided otherwise."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from segtrain.base.records import Alignment, Interval, Span
+from segtrain.storage.alignments.records import Aligned, part_of
+from segtrain.storage.tracks import inner_id
+
+_NEARBY_SECONDS = 2
+
+
+def extent_of(aligned: Aligned) -> Interval:
+    return Interval(aligned.utterance.start, aligned.utterance.start + aligned.sound.seconds)
+
+
+def overlap(first: Aligned, second: Aligned) -> bool:
+    """Whether they share most of the shorter one's time."""
+    start = max(first.utterance.start, second.utterance.start)
+    end = min(extent_of(first).end, extent_of(second).end)
+    return end - start > min(first.sound.seconds, second.sound.seconds) / 2
+
+
+def hand_over_typed_words(line: Aligned, earlier: Sequence[Aligned]) -> tuple[Aligned, Sequence[Aligned]]:
+    """Words that were typed into a gap belong to the lines beside it, until the transcript has a line there.
+
+    Returns that new line with those words as its edit, and the earlier lines without them.
+    """
+    givers = [old for old in earlier if old.utterance.speaker == line.utterance.speaker and _has_gained_words(old)]
+    if not line.whole or not givers or any(overlap(line, old) for old in earlier):
+        return line, earlier
+    typed = Alignment([], [], line.alignment.confidence, line.alignment.reason)
+    remaining = []
+    for old in earlier:
+        if any(old is giver for giver in givers):
+            words = _beyond(old, old.alignment.words, line)
+            units = _beyond(old, old.alignment.units, line)
+            typed = replace(typed, words=[*typed.words, *words], units=[*typed.units, *units])
+            old = _without(old, words, units)
+        remaining.append(old)
+    return (replace(line, alignment=typed, unedited=line.alignment), remaining) if typed.words else (line, earlier)
+
+
+def _has_gained_words(old: Aligned) -> bool:
+    return old.unedited is not None and len(old.alignment.words) > len(old.unedited.words)
+
+
+def _beyond(owner: Aligned, spans: Sequence[Span], line: Aligned) -> list[Span]:
+    """Those that lie outside their owner, and reach into the line."""
+    own = extent_of(owner)
+    other = extent_of(line)
+    outside = [span for span in spans if not own.start <= span.middle <= own.end]
+    return [span for span in outside if other.start < span.end and span.start < other.end]
+
+
+def _without(old: Aligned, words: Sequence[Span], units: Sequence[Span]) -> Aligned:
+    kept_words = [word for word in old.alignment.words if word not in words]
+    kept_units = [unit for unit in old.alignment.units if unit not in units]
+    return replace(old, alignment=replace(old.alignment, words=kept_words, units=kept_units))
+
+
+def with_part_for(edited: Aligned, new: Sequence[Aligned]) -> Sequence[Aligned]:
+    """A new model or new line breaks may divide a recording elsewhere. Then the edited words become a part again."""
+    extent = extent_of(edited)
+    nearby = [one for one in new if _is_part_near(one, extent)]
+    words = [word for one in nearby for word in one.alignment.words]
+    run = _nearest_run(edited, words)
+    if run is None:
+        return new
+    further = [one for one in new if not _is_part_near(one, extent)]
+    remains, owner = _without_run(nearby, run)
+    utterance = part_of(owner.utterance, edited.utterance.id, owner.utterance.speaker, extent, words[run])
+    sound = replace(owner.sound, seconds=edited.sound.seconds)
+    return [*further, *remains, replace(owner, utterance=utterance, sound=sound)]
+
+
+def _is_part_near(one: Aligned, extent: Interval) -> bool:
+    start = one.utterance.start - _NEARBY_SECONDS
+    end = one.utterance.start + one.sound.seconds + _NEARBY_SECONDS
+    return one.whole is not None and start < extent.end and extent.start < end
+
+
+def _without_run(parts: Sequence[Aligned], run: slice) -> tuple[list[Aligned], Aligned]:
+    """What remains of the parts when that run of all their words is taken out, and the first part that loses some."""
+    words = [word for part in parts for word in part.alignment.words]
+    remains = []
+    losers = []
+    first = 0
+    for part in parts:
+        stop = first + len(part.alignment.words)
+        if stop <= run.start or run.stop <= first:
+            remains.append(part)
+        else:
+            losers.append(part)
+            rests = words[first : run.start], words[run.stop : stop]
+            remains += [_with_words(part, rest) for rest in rests if rest]
+        first = stop
+    return remains, losers[0]
+
+
+def _nearest_run(edited: Aligned, words: Sequence[Span]) -> slice | None:
+    """Where the words have its labels, from before or after the edit."""
+    labels = [word.label for word in words]
+    runs = []
+    for version in filter(None, (edited.alignment, edited.unedited)):
+        wanted = [word.label for word in version.words]
+        firsts = [first for first in range(len(labels)) if wanted and labels[first : first + len(wanted)] == wanted]
+        runs += [slice(first, first + len(wanted)) for first in firsts]
+    return min(runs, key=lambda run: abs(words[run.start].start - edited.utterance.start), default=None)
+
+
+def _with_words(part: Aligned, words: list[Span]) -> Aligned:
+    """What is left of a part, as long as those of its words."""
+    assert part.whole
+    extent = Interval(words[0].start, words[-1].end)
+    name = inner_id(part.whole.id, part.utterance.speaker, extent.start)
+    units = [unit for unit in part.alignment.units if extent.start <= unit.middle <= extent.end]
+    return replace(
+        part,
+        utterance=part_of(part.utterance, name, part.utterance.speaker, extent, words),
+        sound=replace(part.sound, seconds=extent.end - extent.start),
+        alignment=replace(part.alignment, words=words, units=units),
+        unexplained=(),
+    )

@@ -131,3 +131,13 @@ def test_a_stored_aligner_searches(sample):
     """It has learnt too little to be right."""
     best, *_ = load_model(sample / "aligner").search(samples_of(), "harbour", RATE)
     assert 0 < best.start < best.end < len(samples_of()) / RATE
+
+
+def test_a_stored_recording_keeps_its_lines():
+    folder = SAMPLES[1] / "lines"
+    first, second = StoredAlignment(folder / "aligned").utterances()
+    assert (first.speaker, second.speaker, first.whole.id, len(first.unexplained)) == ("INT", "ANA", "talk", 1)
+    assert first.words[0].label == "[door slams]"
+    (whole,) = dataset.StoredDataset(folder / "whole").utterances()
+    assert [(line.speaker, line.tokens[0]) for line in whole.lines] == [("INT", "[door slams]"), ("ANA", "Nobody")]
+    assert [utterance["id"] for utterance in load_dataset(folder / "dataset")] == [first.id, second.id]

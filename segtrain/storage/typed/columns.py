@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 _TIME = re.compile(r"(\d{1,3}:){0,2}\d{1,9}([.,]\d+)?")
+_MOST_COLUMNS = 200
 _MOST_TIME_COLUMNS = 8
 _NEARLY_ALL = 0.9
 _MOST_NAME_WORDS = 4
@@ -42,7 +43,7 @@ def number(text: str) -> float:
 def by_content(table: Sequence[Cells]) -> Columns | None:
     """None if it is no table of turns."""
     timed = [cells for cells in table if sum(1 for text in cells if _TIME.fullmatch(text)) >= 2]
-    if not timed or len(timed) < len(table) / 2:
+    if not timed or len(timed) < len(table) / 2 or max(map(len, timed)) > _MOST_COLUMNS:
         return None
     every_column = range(max(map(len, timed)))
     times = [

@@ -20,6 +20,7 @@ _KEYS = {
 }
 _TITLE = re.compile(r"\W*(interview|recorded|recording|session|tape|transcri\w+)\b", re.IGNORECASE)
 _SENTENCE_ENDS = tuple(".?!…。？！")
+_MOST_LINES = 200
 _MOST_TITLE_LINES = 3
 _MOST_LINES_BEFORE_TURNS = 10
 _MOST_TITLE_WORDS = 14
@@ -51,7 +52,7 @@ def _through_metadata(lines: list[str]) -> int:
     title_count = 0
     is_in_list = False
     is_below_sentence = False
-    for number, (line, key) in enumerate(zip(lines, keys)):
+    for number, (line, key) in enumerate(zip(lines[:_MOST_LINES], keys)):
         if not line.strip():
             is_in_list = False
             continue
@@ -100,7 +101,7 @@ def _is_field(number: int, lines: list[str], keys: list[str | None], counts: Cou
     if not 0 < _word_count(value) <= _MOST_VALUE_WORDS or value.endswith(_SENTENCE_ENDS):
         return False
     stop = number + 1
-    while stop < len(lines) and keys[stop] and counts[keys[stop]] == 1:
+    while stop < min(len(lines), _MOST_LINES) and keys[stop] and counts[keys[stop]] == 1:
         stop += 1
     if not any(map(str.strip, lines[stop:])):
         return False

@@ -8,12 +8,13 @@ import pysubs2
 from segtrain.base.errors import SegtrainError
 from segtrain.storage.typed.rows import Row
 
-_CUE_TIMES = re.compile(r"^\s*[\d:]+[.,]\d+ *--> *[\d:]+[.,]\d+", re.MULTILINE)
+_CUE_TIMES = re.compile(r"^[ \t]*[\d:]+[.,]\d+ *--> *[\d:]+[.,]\d+", re.MULTILINE)
 _ARROW = re.compile(r"\d *--?> *\d+:")
 _VOICE = re.compile(r"<v(?:\.[\w.-]+)? ([^<>]+)>")
 _STYLE = re.compile(r"</?(?:[biusc]|v|font|lang|ruby)(?:[. ][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}|<rt>[^<>]*</rt>", re.I)
 _NEXT_SPEAKER = re.compile(r"\n(?=\s*(?:[-–]\s*\S|>>|<v[ .]|[A-Z][A-Z0-9 ]+: ))")
 _DASH = re.compile(r"^\s*(?:[-–]|>>)\s*")
+_BLANK_LINES = re.compile(r"\n(?:[ \t]*\n)+")
 _LINE_BREAK = r"\N"
 
 
@@ -42,6 +43,7 @@ def parse(text: str, name: str) -> list[Row]:
 def _cues(text: str, name: str) -> pysubs2.SSAFile:
     """pysubs2 takes a line of times that it cannot read for the text of the cue before."""
     kind = "vtt" if _is_webvtt(text) else "srt"
+    text = _BLANK_LINES.sub("\n\n", text)  # Its time grows with the square of their number.
     cues = pysubs2.SSAFile.from_string(text, format_=kind, keep_html_tags=True)
     if len(cues) < len(_ARROW.findall(text)):
         example = "00:01:02.500 --> 00:01:04.000" if kind == "vtt" else "00:01:02,500 --> 00:01:04,000"

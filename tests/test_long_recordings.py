@@ -61,6 +61,17 @@ def test_it_gets_past_untranscribed_stretches(missing, aligner):
     assert "unexplained speech" in alignment.reason
 
 
+def test_talk_that_repeats_some_lines_more_clearly_does_not_draw_them(aligner):
+    talk = [*IN_TURN[50:54], *IN_TURN[8:10], *IN_TURN[54:60]]
+    samples, extents, truth = joined([*IN_TURN[:8], *talk, *IN_TURN[8:16]])
+    talk_start, talk_end = extents[8][0], extents[7 + len(talk)][1]
+    muffled = slice(round(talk_end * RATE), round(extents[9 + len(talk)][1] * RATE))
+    samples[muffled] += np.random.default_rng(0).normal(0, 0.01, len(samples[muffled]))
+    alignment = load_model(aligner).align(samples, transcript(IN_TURN[:16], "\n"), RATE)
+    is_transcribed = (truth[:, 0] < talk_start) | (truth[:, 0] > talk_end)
+    assert np.abs(edges(alignment.words) - truth[is_transcribed]).max() < 1
+
+
 def test_it_gets_past_text_that_is_never_said(aligner):
     samples, _, truth = joined(IN_TURN[:20] + IN_TURN[26:50])
     alignment = load_model(aligner).align(samples, transcript(IN_TURN[:50], "\n"), RATE)

@@ -197,6 +197,9 @@ class Placing:
         pause=0.5, garbage=24, garbage_between_lines=18, skipped_letter=3, unsaid_letter=0.4, outside_window=0.2
     )
     SEARCH = SearchRules(COSTS, garbage_margin=0.25)
+    ASIDE_SECONDS = 1.5  # Of untranscribed sound between two words.
+    WITH_FEW_ASIDES = SEARCH._replace(costs=COSTS._replace(garbage=200, garbage_between_lines=200))
+    COARSE_SLACK_SECONDS = 4  # That path stretches words over a short aside.
 
 
 class Pieces:

@@ -5,12 +5,13 @@ below random text. So music and untranscribed talk go to that state, however str
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 import scipy.ndimage
 
+from segtrain.base.clock import Clock
 from segtrain.core import text_path, vad
 from segtrain.core.arrays import Frames, Integers, Mask
 from segtrain.core.frame_spans import FrameSpans
@@ -131,8 +132,29 @@ def place_words(model: AlignerModel, frames: Frames, text: Text) -> Placement:
     classes, column_of_unit = _columns_of(model)
     ratios = likelihood_ratios(speech.pooled(lambda block: grouped_posteriors(model, block, classes)))
     scores = scores_from(ratios[:, PAUSE], ratios[:, 1:])
-    search = Search(speech, text, text.columns(model.alphabet, column_of_unit, UNKNOWN_COLUMN), Placing.SEARCH)
-    return search.placement(search.path(scores), scores)
+    columns = text.columns(model.alphabet, column_of_unit, UNKNOWN_COLUMN)
+
+    def placed(hinted: Text, rules: SearchRules) -> Placement:
+        search = Search(speech, hinted, columns, rules)
+        return search.placement(search.path(scores), scores)
+
+    found = placed(text, Placing.SEARCH)
+    if not _has_several_asides(found, model.clock):
+        return found
+    # Talk that repeats the transcript's sentences draws lines to itself. A path with few asides says where they belong.
+    coarse = placed(text, Placing.WITH_FEW_ASIDES).spans
+    slack = model.clock.frames_in(Placing.COARSE_SLACK_SECONDS)
+    windows = FrameSpans(np.maximum(0, coarse.starts - slack), coarse.stops + slack)
+    windows.forget(~coarse.is_found)
+    windows.take_found(text.windows)
+    return placed(replace(text, windows=windows), Placing.SEARCH)
+
+
+def _has_several_asides(placement: Placement, clock: Clock) -> bool:
+    starts = placement.spans.starts[placement.spans.is_found]
+    sound_so_far = np.r_[0, placement.is_untranscribed.cumsum()]
+    between_words = np.diff(sound_so_far[np.r_[0, starts, -1]])
+    return np.count_nonzero(between_words > clock.frames_in(Placing.ASIDE_SECONDS)) > 1
 
 
 def _columns_of(model: AlignerModel) -> tuple[Integers, Integers]:

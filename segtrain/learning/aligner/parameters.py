@@ -198,7 +198,7 @@ class Placing:
     )
     SEARCH = SearchRules(COSTS, garbage_margin=0.25)
     ASIDE_SECONDS = 1.5  # Of untranscribed sound between two words.
-    WITH_FEW_ASIDES = SEARCH._replace(costs=COSTS._replace(garbage=200, garbage_between_lines=200))
+    WITH_FEW_ASIDES = SEARCH._replace(costs=COSTS._replace(garbage=240, garbage_between_lines=180))
     COARSE_SLACK_SECONDS = 4  # That path stretches words over a short aside.
 
 
@@ -207,7 +207,7 @@ class Pieces:
 
     LONG_PAUSE_SECONDS = 3.2  # It is always cut.
     LINE_PAUSE_SECONDS = 0.15  # Between two lines.
-    PAUSE_SECONDS = 0.4  # Inside a long line.
+    PAUSE_SECONDS = 0.7  # Inside a long line. Each cut fixes the rough place of its words, so few are better.
     LONGEST_LINE_SECONDS = 15.0
     SHORTEST_SECONDS = 1.0
     MARGIN_SECONDS = 0.8  # Kept before a piece's first word and after its last.

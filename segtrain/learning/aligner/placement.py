@@ -154,7 +154,7 @@ def _has_several_asides(placement: Placement, clock: Clock) -> bool:
     starts = placement.spans.starts[placement.spans.is_found]
     sound_so_far = np.r_[0, placement.is_untranscribed.cumsum()]
     between_words = np.diff(sound_so_far[np.r_[0, starts, -1]])
-    return np.count_nonzero(between_words > clock.frames_in(Placing.ASIDE_SECONDS)) > 1
+    return int(np.count_nonzero(between_words > clock.frames_in(Placing.ASIDE_SECONDS))) > 1
 
 
 def _columns_of(model: AlignerModel) -> tuple[Integers, Integers]:

@@ -39,5 +39,7 @@ def first_means(model: AlignerModel, examples: Examples) -> Tensor:
     for unit, classes in zip(model.alphabet.units, model.state_classes):
         heard_classes = source.state_classes[starter.letters_of(unit)].ravel()
         if len(heard_classes):
-            means[classes] = heard_means[heard_classes[(state_middles * len(heard_classes)).astype(int)]]
+            # A unit may have several Latin letters, or other states than theirs.
+            at_middles = (state_middles * len(heard_classes)).astype(int)
+            means[classes] = heard_means[heard_classes[at_middles]]
     return means

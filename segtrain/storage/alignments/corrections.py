@@ -132,8 +132,8 @@ class Corrections:
         corrected = self._by_id[utterance.id]
         if len(found) != len(corrected.frames):
             return [utterance.id]
-        differences = np.abs(np.array(_edges(found))[corrected.numbers] - _edges(corrected.words)).max(axis=1)
-        is_missed = differences > _MET_WITHIN_FRAMES * self._clock.frame_seconds
+        differences = np.array(_edges(found))[corrected.numbers] - _edges(corrected.words)
+        is_missed = np.abs(differences).max(axis=1) > _MET_WITHIN_FRAMES * self._clock.frame_seconds
         missed = {found[number] for number in corrected.numbers[is_missed]}
         if not alignment.parts:
             return [utterance.id] if missed else []

@@ -21,24 +21,34 @@ def overlap(first: Aligned, second: Aligned) -> bool:
     return end - start > min(first.sound.seconds, second.sound.seconds) / 2
 
 
-def hand_over_typed_words(line: Aligned, earlier: Sequence[Aligned]) -> tuple[Aligned, Sequence[Aligned]]:
+def labels_of(alignment: Alignment) -> list[str]:
+    return [word.label for word in alignment.words]
+
+
+def hand_over_typed_words(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tuple[list[Aligned], list[Aligned]]:
     """Words that were typed into a gap belong to the lines beside it, until the transcript has a line there.
 
-    Returns that new line with those words as its edit, and the earlier lines without them.
+    Returns the new lines, each with such words as its edit, and the earlier lines without them.
     """
-    givers = [old for old in earlier if old.utterance.speaker == line.utterance.speaker and _has_gained_words(old)]
-    if not line.whole or not givers or any(overlap(line, old) for old in earlier):
-        return line, earlier
-    typed = Alignment([], [], line.alignment.confidence, line.alignment.reason)
-    remaining = []
-    for old in earlier:
-        if any(old is giver for giver in givers):
-            words = _beyond(old, old.alignment.words, line)
-            units = _beyond(old, old.alignment.units, line)
-            typed = replace(typed, words=[*typed.words, *words], units=[*typed.units, *units])
-            old = _without(old, words, units)
-        remaining.append(old)
-    return (replace(line, alignment=typed, unedited=line.alignment), remaining) if typed.words else (line, earlier)
+    lines = list(new)
+    remaining = list(earlier)
+    givers = [number for number, old in enumerate(earlier) if _has_gained_words(old)]
+    for position, line in enumerate(new):
+        if not givers or not line.whole or any(overlap(line, old) for old in earlier):
+            continue
+        kept = {}
+        typed = replace(line.alignment, words=[], units=[])
+        for number in givers:
+            old = remaining[number]
+            if old.utterance.speaker == line.utterance.speaker and _has_gained_words(old):
+                words = _beyond(old, old.alignment.words, line)
+                units = _beyond(old, old.alignment.units, line)
+                typed = replace(typed, words=[*typed.words, *words], units=[*typed.units, *units])
+                kept[number] = _without(old, words, units)
+        if typed.words:
+            lines[position] = replace(line, alignment=typed, unedited=line.alignment)
+            remaining = [kept.get(number, old) for number, old in enumerate(remaining)]
+    return lines, remaining
 
 
 def _has_gained_words(old: Aligned) -> bool:
@@ -103,7 +113,7 @@ def _nearest_run(edited: Aligned, words: Sequence[Span]) -> slice | None:
     labels = [word.label for word in words]
     runs = []
     for version in filter(None, (edited.alignment, edited.unedited)):
-        wanted = [word.label for word in version.words]
+        wanted = labels_of(version)
         firsts = [first for first in range(len(labels)) if wanted and labels[first : first + len(wanted)] == wanted]
         runs += [slice(first, first + len(wanted)) for first in firsts]
     return min(runs, key=lambda run: abs(words[run.start].start - edited.utterance.start), default=None)

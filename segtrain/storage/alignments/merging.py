@@ -4,9 +4,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from segtrain.base.records import Alignment
 from segtrain.storage.alignments import line_edits
-from segtrain.storage.alignments.line_edits import overlap
+from segtrain.storage.alignments.line_edits import labels_of, overlap
 from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.formats.lines import comparable_id
 
@@ -20,8 +19,8 @@ class Merged(NamedTuple):
 
 def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: Collection[str]) -> Merged:
     """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
-    new, earlier = _with_typed_words(new, earlier)
-    typed_otherwise = [one for one in new if one.unedited and _labels(one.alignment) != _labels(one.unedited)]
+    new, earlier = line_edits.hand_over_typed_words(new, earlier)
+    typed_otherwise = [one for one in new if one.unedited and labels_of(one.alignment) != labels_of(one.unedited)]
     for edited in (old for old in earlier if old.unedited):
         if not any(_is_same_utterance(one, edited) for one in new):
             new = line_edits.with_part_for(edited, new)
@@ -48,18 +47,6 @@ def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: 
     utterances = taken + [_on_audio_of(new[0], old) for old in staying]
     utterances.sort(key=lambda aligned: aligned.utterance.start)
     return Merged(utterances, [one.utterance.id for one in (*outranked, *typed_otherwise)])
-
-
-def _with_typed_words(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tuple[list[Aligned], Sequence[Aligned]]:
-    with_typed = []
-    for one in new:
-        one, earlier = line_edits.hand_over_typed_words(one, earlier)
-        with_typed.append(one)
-    return with_typed, earlier
-
-
-def _labels(alignment: Alignment) -> list[str]:
-    return [word.label for word in alignment.words]
 
 
 def _carry_edits_over(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tuple[list[Aligned], list[Aligned]]:
@@ -89,7 +76,7 @@ def _is_same_utterance(new: Aligned, edited: Aligned) -> bool:
     if new.unedited or (_id_of(new) != _id_of(edited) and not is_in_its_place):
         return False
     versions = filter(None, (edited.alignment, edited.unedited))
-    return any(new.utterance.tokens == _labels(version) for version in versions)
+    return any(new.utterance.tokens == labels_of(version) for version in versions)
 
 
 def _is_rival(new: Aligned, old: Aligned, new_speakers: Collection[str]) -> bool:

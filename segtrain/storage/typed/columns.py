@@ -34,6 +34,14 @@ def is_time(cells: Cells, column: int) -> bool:
     return bool(_TIME.fullmatch(cell(cells, column)))
 
 
+def is_timed(cells: Cells, start: int, end: int) -> bool:
+    return is_time(cells, start) and is_time(cells, end)
+
+
+def values_in(table: Sequence[Cells], column: int) -> list[str]:
+    return [value for cells in table if (value := cell(cells, column))]
+
+
 def number(text: str) -> float:
     """Also from `m:ss` or `h:mm:ss`."""
     parts = reversed(text.replace(",", ".").split(":"))
@@ -49,7 +57,7 @@ def by_content(table: Sequence[Cells]) -> Columns | None:
     times = [
         column for column in every_column if sum(is_time(cells, column) for cells in timed) >= _NEARLY_ALL * len(timed)
     ]
-    others = [column for column in every_column if column not in times and _values(timed, column)]
+    others = [column for column in every_column if column not in times and values_in(timed, column)]
     pairs = list(itertools.combinations(times[:_MOST_TIME_COLUMNS], 2))
     if not pairs or not others:
         return None
@@ -59,7 +67,7 @@ def by_content(table: Sequence[Cells]) -> Columns | None:
 
 def _misfit(table: Sequence[Cells], start: int, end: int) -> tuple[bool, float]:
     """A turn ends after it starts, and about where the next one starts."""
-    timed = [cells for cells in table if is_time(cells, start) and is_time(cells, end)]
+    timed = [cells for cells in table if is_timed(cells, start, end)]
     times = [(number(cells[start]), number(cells[end])) for cells in timed]
     runs_forwards = sum(first < last for first, last in times) >= _NEARLY_ALL * len(times)
     pauses = [abs(later[0] - earlier[1]) for earlier, later in itertools.pairwise(times)]
@@ -70,19 +78,15 @@ def _with_roles(table: Sequence[Cells], start: int, end: int, others: list[int])
     """The text is the first column after the times that holds no names. A translation or a note would follow it."""
     candidates = [column for column in others if column > start] or others
     prose = [column for column in candidates if not _holds_names(table, column)] or candidates[-1:]
-    fullest = max(len(_values(table, column)) for column in prose)
-    main = next(column for column in prose if len(_values(table, column)) >= fullest / 2)
+    fullest = max(len(values_in(table, column)) for column in prose)
+    main = next(column for column in prose if len(values_in(table, column)) >= fullest / 2)
     texts = [column for column in prose if column == main or _fills_its_gaps(table, column, main)]
 
     rest = [column for column in others if column not in texts]
-    names = [column for column in rest if column not in prose and _is_short(_values(table, column))]
+    names = [column for column in rest if column not in prose and _is_short(values_in(table, column))]
     before_text = [column for column in names if column < main]
     speaker = before_text[-1] if before_text else next(iter(names), None)
     return Columns(start, end, texts, speaker, unread=[column for column in rest if column not in names])
-
-
-def _values(table: Sequence[Cells], column: int) -> list[str]:
-    return [value for cells in table if (value := cell(cells, column))]
 
 
 def _is_short(values: Sequence[str]) -> bool:
@@ -91,7 +95,7 @@ def _is_short(values: Sequence[str]) -> bool:
 
 def _holds_names(table: Sequence[Cells], column: int) -> bool:
     """In nearly every row, and they recur or are capitalised."""
-    values = _values(table, column)
+    values = values_in(table, column)
     if len(values) < _NEARLY_ALL * len(table) or not _is_short(values):
         return False
     recur = len(values) >= _FEWEST_TURNS_A_NAME * len(set(values))

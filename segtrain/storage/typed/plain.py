@@ -31,7 +31,7 @@ def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> l
         rows = list(map(Row, lines[header_length:]))
     else:
         marked = _without_numbers(_with_stamps_marked(lines, account), account)
-        marked = label_forms.with_colons(marked, settings.speakers)
+        marked = label_forms.with_colons(marked, settings.speakers)  # The header ends where the labels begin.
         if settings.header_lines is None:
             header_length = header.length_of(marked, settings.speakers)
         said = [Row(line) for line in marked[header_length:] if not RULER.fullmatch(line)]

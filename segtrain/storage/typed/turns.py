@@ -11,7 +11,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import CorpusSettings
 from segtrain.storage.account import Account, listed
 from segtrain.storage.formats.table import find_columns, split_rows
-from segtrain.storage.typed.columns import Cells, Columns, by_content, cell, is_time, number
+from segtrain.storage.typed.columns import Cells, Columns, by_content, cell, is_time, is_timed, number, values_in
 from segtrain.storage.typed.rows import Row
 
 _SEPARATORS = "\t;,"
@@ -36,9 +36,7 @@ def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> l
     if found is None:
         return []
     columns, table = found
-    header = list(
-        itertools.takewhile(lambda cells: not (is_time(cells, columns.start) or is_time(cells, columns.end)), table)
-    )
+    header = list(itertools.takewhile(lambda cells: not _has_a_time(cells, columns), table))
     account.note("header, not speech", *(repr(" ".join(cells)) for cells in header))
     table = table[len(header) :]
     _tell_columns(table, columns, name, account)
@@ -46,21 +44,21 @@ def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> l
         table = _a_row_for_each_text(table, columns, header[-1] if header else [])
         columns = Columns(start=1, end=2, texts=[3], speaker=0, unread=[])
 
-    timed = [cells for cells in table if _is_timed(cells, columns)]
+    timed = [cells for cells in table if is_timed(cells, columns.start, columns.end)]
     unit = _seconds_a_unit(timed, columns)
     table = _of_chosen_tiers(table, timed, columns, name, settings, account)
     return [_row_of(cells, columns, unit) for cells in table]
 
 
-def _is_timed(cells: Cells, columns: Columns) -> bool:
-    return is_time(cells, columns.start) and is_time(cells, columns.end)
+def _has_a_time(cells: Cells, columns: Columns) -> bool:
+    return is_time(cells, columns.start) or is_time(cells, columns.end)
 
 
 def _row_of(cells: Cells, columns: Columns, unit: float) -> Row:
     (text_column,) = columns.texts
     said = cell(cells, text_column)
     speaker = cell(cells, columns.speaker)
-    if not _is_timed(cells, columns):
+    if not is_timed(cells, columns.start, columns.end):
         return Row(said or cells[-1], speaker if len(cells) > 1 else "")
     start = unit * number(cells[columns.start])
     end = unit * number(cells[columns.end])
@@ -73,9 +71,8 @@ def _tell_columns(table: Sequence[Cells], columns: Columns, name: str, account: 
         roles.append(f"speaker in {columns.speaker + 1}")
     account.note("columns of turns", *roles)
     for column in columns.unread:
-        examples = [repr(value) for cells in table if (value := cell(cells, column))]
-        if examples:
-            account.guess(Path(name), f"column {column + 1} was not read", _NAME_THE_COLUMNS, examples[:1])
+        if values := values_in(table, column):
+            account.guess(Path(name), f"column {column + 1} was not read", _NAME_THE_COLUMNS, [repr(values[0])])
 
 
 def _a_row_for_each_text(table: Sequence[Cells], columns: Columns, header: Cells) -> list[Cells]:
@@ -85,7 +82,7 @@ def _a_row_for_each_text(table: Sequence[Cells], columns: Columns, header: Cells
         times = [cell(cells, columns.start), cell(cells, columns.end)]
         filled = [column for column in columns.texts if cell(cells, column)]
         rows += [[cell(header, column) or f"column {column + 1}", *times, cells[column]] for column in filled]
-        if not filled and not _is_timed(cells, columns):
+        if not filled and not is_timed(cells, columns.start, columns.end):
             rows.append([cells[-1]])
     return rows
 

@@ -25,7 +25,6 @@ from segtrain.storage.formats.lines import parse_ctm
 _DATA = Path(__file__).parent.parent / "data"
 _RATE = 16_000
 _FIRST_CHARACTER = 0x17000  # Tangut, which is not romanised.
-_AS_LETTERS = "--set=corpus.words=spaced", "--set=aligner.romanise=false"  # They only look like Chinese.
 _LONG_COUNT = 12
 _LONG_SECONDS = 59
 _MOST_MEMORY_RATIO = 2
@@ -125,7 +124,7 @@ def main() -> None:
         for letter_count in options.letters:
             with workplace(None) as folder:
                 write_corpus(recordings, letter_count, folder)
-                segtrain("prep", folder / "corpus", "-o", folder / "dataset", *_AS_LETTERS)
+                segtrain("prep", folder / "corpus", "-o", folder / "dataset")
                 cost = segtrain("train", folder / "dataset", "-o", folder / "run", *train_options)
                 error = evaluate(folder / "reference.ctm", folder / "run" / "aligned")["mean_ms"]
             baseline = baseline or cost

@@ -10,7 +10,6 @@ from segtrain import SegtrainError, load_dataset, load_model
 from segtrain.base.progress import Progress
 from segtrain.base.settings import DecodeSettings
 from segtrain.core import metrics
-from segtrain.core.ctc import backend
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.learning.recognizer.decoding import Decoder
 from segtrain.learning.tasks import TASKS
@@ -210,13 +209,12 @@ def test_a_kernel_that_differs_from_the_cpus_stops_training(preset, demo, monkey
     batch = objective.batch(np.arange(2), np.random.default_rng(0))
     objective.check_kernel(batch)
 
-    name = "posteriors" if preset == "aligner" else "standard"
-    kernel = getattr(backend, name)
+    kernel = objective.run_kernel
 
-    def wrong_with_triton(*arguments, triton, **options):
-        return [part * (1.1 if triton else 1) for part in kernel(*arguments, **options)]
+    def wrong_with_triton(logits, batch, triton):
+        return [part * (1.1 if triton else 1) for part in kernel(logits, batch, triton)]
 
-    monkeypatch.setattr(backend, name, wrong_with_triton)
+    monkeypatch.setattr(objective, "run_kernel", wrong_with_triton)
     with pytest.raises(SegtrainError, match=r"differs from the CPU's .* train.triton=false"):
         objective.check_kernel(batch)
 

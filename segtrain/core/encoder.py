@@ -1,10 +1,12 @@
 """The encoder of every preset: convolutions, then any number of conformer blocks, then a score for each class."""
 
 import functools
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from segtrain.base.settings import ModelSettings
 
@@ -83,9 +85,17 @@ class Depthwise(nn.Conv2d):
         return convolved.permute(0, 2, 3, 1).squeeze(2)
 
 
+def attention_for_any_shape(device: torch.device) -> AbstractContextManager[object]:
+    """Leaves out cuDNN's attention, which makes a new plan for every shape of batch."""
+    if device.type != "cuda":
+        return nullcontext()
+    return sdpa_kernel([SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH])
+
+
 def _attention(query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None) -> Tensor:
     if not query.is_cpu:
-        return functional.scaled_dot_product_attention(query, key, value, mask)
+        with attention_for_any_shape(query.device):
+            return functional.scaled_dot_product_attention(query, key, value, mask)
     with torch.autocast("cpu", enabled=False):  # The CPU's half-precision attention is many times slower.
         return functional.scaled_dot_product_attention(query.float(), key.float(), value.float(), mask)
 

@@ -66,11 +66,11 @@ def test_caffes_mean_of_the_finite_losses():
 
 
 def test_a_kernel_failure_names_the_kernel():
-    def starved(_workers):
+    def starved(*_workers):
         raise MemoryError("no room")
 
     with pytest.raises(RuntimeError, match="CPU CTC kernel starved failed: no room"):
-        threads.launch(starved)
+        threads.launch(threads.Kernel(starved, starved))
 
 
 def test_keras_sparse_labels_there_and_back():

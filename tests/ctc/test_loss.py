@@ -5,12 +5,7 @@ import torch
 from torch.nn import functional
 
 from segtrain import CTCLoss, ctc_loss
-from segtrain.core.ctc import cpu_standard
-
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def device(request):
-    return request.param
+from segtrain.core.ctc import cpu
 
 
 def case(time=20, labels=6, classes=9, batch=5):
@@ -57,7 +52,8 @@ def test_a_loss_near_zero_keeps_its_digits():
 
 
 def test_a_history_kept_in_blocks_gives_the_same_result(monkeypatch):
-    monkeypatch.setattr(cpu_standard, "_HISTORY_CELLS", 1)
+    monkeypatch.setattr(cpu, "_SCALED_CELLS", 1)
+    monkeypatch.setattr(cpu, "_WIDE_CELLS", 1)
     assert_exact(*case(90, 20), reduction="sum")
 
 
@@ -124,12 +120,6 @@ def test_a_second_backward_pass_gives_the_same_gradient():
     assert torch.equal(first, second)
 
 
-def test_runs_inside_a_compiled_function():
-    logits, *labels = case()
-    compiled = torch.compile(lambda values: 2 * ctc_loss(values.log_softmax(2), *labels), backend="eager")
-    torch.testing.assert_close(compiled(logits), 2 * ctc_loss(logits, *labels, from_logits=True))
-
-
 @pytest.mark.parametrize(
     ("targets", "frames", "sizes", "message"),
     [
@@ -145,6 +135,6 @@ def test_runs_inside_a_compiled_function():
     ],
 )
 def test_refuses_before_any_kernel_runs(targets, frames, sizes, message, monkeypatch):
-    monkeypatch.setattr(cpu_standard, "launch", None)
+    monkeypatch.setattr(cpu, "launch", None)
     with pytest.raises(ValueError, match=message):
         ctc_loss(torch.zeros(4, 1, 5), targets, frames, sizes)

@@ -1,18 +1,20 @@
 import os
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 import torch
 
 from segtrain import ctc_loss
-from segtrain.core.ctc import backend
+from segtrain.core.ctc import backend, gpu_support
 from segtrain.core.ctc.labels import LabelBatch
 from segtrain.core.ctc.loss import batch_loss
+from segtrain.core.ctc.options import Options
 
 triton = pytest.importorskip("triton")
 
-from segtrain.core.ctc import gpu, gpu_kernels  # noqa: E402
+from segtrain.core.ctc import gpu, gpu_graph, gpu_standard  # noqa: E402
 from tests.ctc import triton_checks  # noqa: E402
 
 
@@ -22,7 +24,7 @@ def test_the_kernels_agree_with_the_cpu_under_the_interpreter():
     assert result.stdout == f"{len(triton_checks.CHECKS)} checks passed\n", result.stderr
 
 
-@pytest.mark.parametrize("architecture", [80, 90])
+@pytest.mark.parametrize("architecture", [75, 90])
 def test_every_launch_compiles(architecture, monkeypatch, tmp_path):
     """With the very arguments that the launcher passes, specialised as on a device."""
     from triton.backends.compiler import GPUTarget
@@ -38,34 +40,40 @@ def test_every_launch_compiles(architecture, monkeypatch, tmp_path):
         def __getitem__(self, _grid):
             return self.build
 
-        def build(self, num_warps, num_stages, **arguments):
-            assert set(arguments) == set(self.kernel.arg_names)
+        def build(self, *values, num_warps, num_stages):
+            arguments = dict(zip(self.kernel.arg_names, values, strict=True))
             options = {"num_warps": num_warps, "num_stages": num_stages}
             signature, constants = {}, {}
             for parameter in self.kernel.params:
                 value = arguments[parameter.name]
-                fixed = parameter.is_constexpr or value is None or (isinstance(value, int) and value == 1)
+                is_one = isinstance(value, int) and value == 1 and not parameter.do_not_specialize
+                fixed = parameter.is_constexpr or value is None or is_one
                 signature[parameter.name] = "constexpr" if fixed else mangle_type(value)
                 if fixed:
                     constants[parameter.name] = value
             source = triton.compiler.ASTSource(self.kernel, signature, constants)
             compiled[self.fn.__name__] = triton.compile(source, GPUTarget("cuda", architecture, 32), options).asm
 
-    for name in ("denominators", "recursions", "posteriors"):
-        monkeypatch.setattr(gpu_kernels, name, Compiling(getattr(gpu_kernels, name)))
-    for dtype, time, labels in ((torch.float32, 1, 1), (torch.float16, 9, 3), (torch.bfloat16, 900, 600)):
+    for name in ("softmax_denominators", "standard_recursions", "standard_gradient"):
+        monkeypatch.setattr(gpu_standard, name, Compiling(getattr(gpu_standard, name)))
+    for name in ("graph_recursions", "graph_posteriors"):
+        monkeypatch.setattr(gpu_graph, name, Compiling(getattr(gpu_graph, name)))
+    monkeypatch.setattr(gpu, "_LARGEST_STRIP", 64)
+    cases = (torch.float32, 1, 1, Options(False)), (torch.bfloat16, 90, 70, Options(True, "mean", True, True))
+    for dtype, time, labels, options in cases:
         batch = LabelBatch.of([[1] * labels], [time], [labels], (1, time, 5), 0)
-        gpu.loss_and_gradient(torch.zeros(1, time, 5, dtype=dtype), batch, time > 1, torch.ones(1))
+        loss, backward = gpu.standard(torch.zeros(1, time, 5, dtype=dtype), batch, options, with_gradient=True)
+        backward(torch.ones_like(loss))
     graphs = triton_checks.GraphBatch.of([triton_checks.word_graph([[[1, 2]], [[3]]]).graph])
     gpu.forward_backward(torch.zeros(1, 9, 5), torch.tensor([9]), graphs)
-    assert len(compiled) == 3
+    assert len(compiled) == 5
     assert all(code["cubin"] and f"sm_{architecture}" in code["ptx"] for code in compiled.values())
 
 
 def test_a_failed_launch_names_the_kernel():
     batch = LabelBatch.of([[1]], [2], [1], (1, 2, 3), 0)
-    with pytest.raises(RuntimeError, match="Triton CTC kernel recursions failed"):
-        gpu.loss_and_gradient(torch.zeros(1, 2, 3), batch, False, None)  # A CPU tensor is no use to a real launch.
+    with pytest.raises(RuntimeError, match="Triton CTC kernel standard_recursions failed"):
+        gpu.standard(torch.zeros(1, 2, 3), batch, Options(False), False)  # A CPU tensor is no use to a real launch.
 
 
 def large_case(device, time=400, labels=120, batch=16):
@@ -101,7 +109,7 @@ def test_a_training_step_never_waits_for_the_device():
     batch = backend.moved(LabelBatch.of(targets, frames, sizes, (16, 400, 32), 0), "cuda")
     torch.cuda.set_sync_debug_mode("error")
     try:
-        batch_loss(logits.transpose(0, 1), batch).sum().backward()
+        batch_loss(logits.transpose(0, 1), batch).backward()
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert logits.grad.any()
@@ -116,10 +124,37 @@ def test_more_cells_than_32_bits_can_count():
         torch.testing.assert_close(ours.cpu(), expected, rtol=1e-5, atol=1e-7)
 
 
+@pytest.fixture
+def asks_anew():
+    gpu_support.why_not_triton.cache_clear()
+    yield
+    gpu_support.why_not_triton.cache_clear()
+
+
 @pytest.mark.gpu
-def test_without_triton_it_says_so_and_is_still_right(monkeypatch):
+def test_without_a_c_compiler_it_says_so_and_is_still_right(monkeypatch, asks_anew):
     arguments = large_case("cuda")
     expected = with_gradient(*arguments)
-    monkeypatch.setattr(backend, "_has_triton", lambda: False)
-    with pytest.warns(UserWarning, match="Triton is not installed"):
+    monkeypatch.setenv("CC", "no-such-compiler")
+    gpu_support.why_not_triton.cache_clear()
+    with pytest.warns(UserWarning, match="Triton needs a C compiler"):
         torch.testing.assert_close(with_gradient(*arguments), expected)
+
+
+@pytest.mark.parametrize(
+    ("version", "capability", "compiler", "cause"),
+    [
+        ("3.1.0", (9, 0), sys.executable, "Triton 3.1.0 is older than"),
+        ("3.6.0", (6, 1), sys.executable, "the GPU has 6.1"),
+        ("3.6.0", (9, 0), "no-such-compiler", "needs a C compiler, and finds no no-such-compiler"),
+        ("3.6.0", (9, 0), sys.executable, "Triton cannot start (no Python.h)"),
+    ],
+)
+def test_what_triton_lacks_is_named(version, capability, compiler, cause, monkeypatch, asks_anew):
+    driver = mock.Mock()
+    driver.active.get_current_target.side_effect = RuntimeError("no Python.h")
+    monkeypatch.setattr(triton.runtime, "driver", driver)
+    monkeypatch.setattr(triton, "__version__", version)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _device: capability)
+    monkeypatch.setenv("CC", compiler)
+    assert cause in gpu_support.why_not_triton(torch.device("cuda"))

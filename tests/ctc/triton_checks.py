@@ -2,23 +2,26 @@
 
 import math
 import sys
+from unittest import mock
 
 import torch
 
-from segtrain.core.ctc import backend, cpu_graph, cpu_standard, gpu
+from segtrain.core.ctc import backend, cpu, cpu_graph, gpu
 from segtrain.core.ctc.graph import GraphBatch
 from segtrain.core.ctc.labels import LabelBatch
+from segtrain.core.ctc.options import Options
 from segtrain.core.ctc.topology import Garbage, word_graph
 
 
-def compare_standard(scores, batch, from_logits, device):
-    scales = torch.linspace(0.5, 2, len(scores))
-    expected, slopes = cpu_standard.loss_and_gradient(scores.double(), batch, from_logits, scales)
-    arguments = scores.to(device), backend.moved(batch, device), from_logits
-    losses, gradient = gpu.loss_and_gradient(*arguments, scales)
-    torch.testing.assert_close(losses.cpu(), expected, rtol=1e-5, atol=1e-5, equal_nan=True)
-    torch.testing.assert_close(gradient.cpu().double(), slopes, rtol=0, atol=2e-5, equal_nan=True)
-    torch.testing.assert_close(gpu.loss_and_gradient(*arguments, None)[0], losses, rtol=0, atol=0, equal_nan=True)
+def compare_standard(scores, batch, options, device):
+    expected, expected_backward = cpu.standard(scores.double(), batch, options, with_gradient=True)
+    upstream = torch.linspace(0.5, 2, expected.numel()).view(expected.shape)
+    arguments = scores.to(device), backend.moved(batch, device), options
+    loss, backward = gpu.standard(*arguments, with_gradient=True)
+    gradient = backward(upstream.to(device)).cpu().double()
+    torch.testing.assert_close(loss.cpu().double(), expected, rtol=1e-5, atol=1e-5, equal_nan=True)
+    torch.testing.assert_close(gradient, expected_backward(upstream), rtol=0, atol=2e-5, equal_nan=True)
+    torch.testing.assert_close(gpu.standard(*arguments, with_gradient=False).loss, loss, rtol=0, atol=0, equal_nan=True)
 
 
 def check_standard(device):
@@ -29,25 +32,24 @@ def check_standard(device):
     batch = LabelBatch.of(targets, [9, 8, 3, 0, 0, 4], [4, 5, 0, 2, 0, 1], (6, 9, 7), 0)
     scores = torch.randn(9, 6, 7).transpose(0, 1) * 60
     scores[:, :, 6], scores[2, 3:], scores[5, 1, 0] = -math.inf, math.nan, math.nan
-    compare_standard(scores, batch, True, device)
-    compare_standard(scores.contiguous() / 30, batch, False, device)
+    compare_standard(scores, batch, Options(from_logits=True), device)
+    compare_standard(scores.contiguous() / 30, batch, Options(from_logits=False), device)
+    without_nan = scores.nan_to_num(0, neginf=-math.inf)
+    compare_standard(without_nan, batch, Options(True, "mean", zero_infinity=True, norm_by_times=True), device)
 
 
 def check_half_precision(device):
     torch.manual_seed(1)
     batch = LabelBatch.of([[0, 1, 1]], [6], [3], (1, 6, 4), 3)
     for dtype in (torch.float16, torch.bfloat16):
-        compare_standard(torch.randn(1, 6, 4).to(dtype), batch, True, device)
+        compare_standard(torch.randn(1, 6, 4).to(dtype), batch, Options(from_logits=True), device)
 
 
 def check_rows_longer_than_a_block(device):
     torch.manual_seed(2)
-    largest, gpu._LARGEST_BLOCK = gpu._LARGEST_BLOCK, 32
-    try:
-        batch = LabelBatch.of(torch.randint(1, 70, (1, 20)), [26], [20], (1, 26, 70), 0)
-        compare_standard(torch.randn(1, 26, 70) * 3, batch, True, device)
-    finally:
-        gpu._LARGEST_BLOCK = largest
+    batch = LabelBatch.of(torch.randint(1, 70, (2, 35)), [44, 40], [35, 32], (2, 44, 70), 0)
+    with mock.patch.multiple(gpu, _LARGEST_BLOCK=32, _LARGEST_STRIP=32):
+        compare_standard(torch.randn(2, 44, 70) * 3, batch, Options(from_logits=True), device)
 
 
 def check_graphs(device):

@@ -1,30 +1,17 @@
 """Picks the kernels for a tensor. They take scores as [batch, time, classes], and never copy from a GPU they run on."""
 
-import functools
-import importlib.util
 import warnings
 from dataclasses import fields, is_dataclass, replace
 from typing import TypeVar, cast
 
 import torch
 
-from segtrain.core.ctc import cpu_graph, cpu_standard
+from segtrain.core.ctc import cpu, cpu_graph, gpu_support
 from segtrain.core.ctc.graph import GraphBatch
 from segtrain.core.ctc.labels import LabelBatch
+from segtrain.core.ctc.options import Options, Scored
 
 _Tables = TypeVar("_Tables")
-
-
-@functools.cache
-def _has_triton() -> bool:
-    return importlib.util.find_spec("triton") is not None
-
-
-def why_not_triton(device: torch.device) -> str | None:
-    """None if the Triton kernels can run on the device."""
-    if device.type != "cuda":
-        return f"there are no kernels for {device.type}"
-    return None if _has_triton() else "Triton is not installed"
 
 
 def _uses_triton(scores: torch.Tensor, allowed: bool) -> bool:
@@ -33,7 +20,7 @@ def _uses_triton(scores: torch.Tensor, allowed: bool) -> bool:
         return False
     if scores.dtype == torch.float64 or scores.numel() == 0:
         return False
-    reason = why_not_triton(scores.device)
+    reason = gpu_support.why_not_triton(scores.device)
     if reason:
         warnings.warn(f"{reason}, so the CTC loss is computed on the CPU, which is slower", stacklevel=2)
         return False
@@ -57,22 +44,21 @@ def _moved_tensor(tensor: torch.Tensor, device: torch.device | str) -> torch.Ten
 
 
 def standard(
-    scores: torch.Tensor, batch: LabelBatch, from_logits: bool, scales: torch.Tensor | None, triton: bool = True
-) -> tuple[torch.Tensor, torch.Tensor | None]:
-    """The standard CTC losses [batch] and, with `scales` [batch], each item's gradient times its scale."""
+    scores: torch.Tensor, batch: LabelBatch, options: Options, with_gradient: bool, triton: bool = True
+) -> Scored:
+    """The standard CTC loss, on the scores' device."""
+    if scores.is_cpu:
+        return cpu.standard(_for_cpu_kernels(scores), batch, options, with_gradient)
+    device = scores.device
     if _uses_triton(scores, triton):
         from segtrain.core.ctc import gpu
 
-        return gpu.loss_and_gradient(scores.detach(), moved(batch, scores.device), from_logits, scales)
-    cpu_scores = _for_cpu_kernels(scores)
-    if scores.is_cpu:
-        return cpu_standard.loss_and_gradient(cpu_scores, batch, from_logits, scales)
+        return gpu.standard(scores, LabelBatch(_moved_tensor(batch.table, device), batch.blank), options, with_gradient)
 
-    cpu_scales = None if scales is None else scales.cpu()
-    losses, gradient = cpu_standard.loss_and_gradient(cpu_scores, moved(batch, "cpu"), from_logits, cpu_scales)
-    if gradient is not None:
-        gradient = gradient.to(scores.device)
-    return _float64_to_device(losses, scores.device), gradient
+    loss, backward = cpu.standard(_for_cpu_kernels(scores), moved(batch, "cpu"), options, with_gradient)
+    if backward is None:
+        return Scored(loss.to(device), None)
+    return Scored(loss.to(device), lambda upstream: backward(upstream.cpu()).to(device))
 
 
 def posteriors(
@@ -90,7 +76,7 @@ def posteriors(
 
 def _for_cpu_kernels(scores: torch.Tensor) -> torch.Tensor:
     """They take float32 and float64."""
-    values = scores.detach().cpu()
+    values = scores.cpu()
     return values if values.dtype == torch.float64 else values.float()
 
 

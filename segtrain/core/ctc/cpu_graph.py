@@ -11,7 +11,7 @@ from segtrain.core.ctc import simd, wide
 from segtrain.core.ctc.graph import GraphBatch
 from segtrain.core.ctc.graph_axes import BACKWARD, CLOSES, FORWARD, OPENS
 from segtrain.core.ctc.simd import LANES, inlined
-from segtrain.core.ctc.threads import items_of_worker, launch, parallel_kernel, serial_kernel
+from segtrain.core.ctc.threads import Kernel, items_of_worker, launch, parallel_kernel, serial_kernel, worker_kernel
 from segtrain.core.ctc.wide import Wide, WideArray
 
 _FRAME_OVERHEAD = 2 * LANES  # A frame's fixed cost, in states.
@@ -67,7 +67,7 @@ def forward_backward(
     log_totals = np.empty(items)
     # Plain arguments, because numba is slow to find the type of a named tuple that comes from Python.
     launch(
-        graph_forward_backward,
+        KERNEL,
         values,
         lengths.numpy(),
         graphs.sizes.numpy(),
@@ -83,8 +83,9 @@ def forward_backward(
     return torch.from_numpy(log_totals), torch.from_numpy(posteriors)
 
 
-@parallel_kernel
+@worker_kernel
 def graph_forward_backward(
+    worker: int,
     workers: int,
     scores: Any,
     input_lengths: Any,
@@ -99,22 +100,21 @@ def graph_forward_backward(
     posteriors: Any,
 ) -> None:
     """Fills `log_totals`, and adds each state's posterior to its column of `posteriors`. See `GraphBatch`."""
-    for worker in prange(workers):
-        padded_states = state_classes.shape[1]
-        start, stop = items_of_worker(input_lengths, state_counts, _FRAME_OVERHEAD, np.int64(worker), workers)
-        for item in range(start, stop):
-            states = _States(state_classes[item], posterior_columns[item], windows[item, OPENS], windows[item, CLOSES])
-            forward = _Direction(neighbours[item, FORWARD], weights[item, FORWARD], ends[item, FORWARD])
-            backward = _Direction(neighbours[item, BACKWARD], weights[item, BACKWARD], ends[item, BACKWARD])
+    padded_states = state_classes.shape[1]
+    start, stop = items_of_worker(input_lengths, state_counts, _FRAME_OVERHEAD, worker, workers)
+    for item in range(start, stop):
+        states = _States(state_classes[item], posterior_columns[item], windows[item, OPENS], windows[item, CLOSES])
+        forward = _Direction(neighbours[item, FORWARD], weights[item, FORWARD], ends[item, FORWARD])
+        backward = _Direction(neighbours[item, BACKWARD], weights[item, BACKWARD], ends[item, BACKWARD])
 
-            frames = input_lengths[item]
-            bands = _Bands(np.empty(frames, np.int64), np.empty(frames, np.int64))
-            history_cells = _find_bands(states, state_counts[item], bands)
-            row = WideArray(np.empty(padded_states, scores.dtype), np.empty(padded_states, np.int32))
-            history = WideArray(np.empty(history_cells, scores.dtype), np.empty(history_cells, np.int32))
-            workspace = _Workspace(row, history, np.empty(LANES, scores.dtype))
+        frames = input_lengths[item]
+        bands = _Bands(np.empty(frames, np.int64), np.empty(frames, np.int64))
+        history_cells = _find_bands(states, state_counts[item], bands)
+        row = WideArray(np.empty(padded_states, scores.dtype), np.empty(padded_states, np.int32))
+        history = WideArray(np.empty(history_cells, scores.dtype), np.empty(history_cells, np.int32))
+        workspace = _Workspace(row, history, np.empty(LANES, scores.dtype))
 
-            log_totals[item] = _score_item(scores[item], states, forward, backward, bands, workspace, posteriors[item])
+        log_totals[item] = _score_item(scores[item], states, forward, backward, bands, workspace, posteriors[item])
 
 
 @serial_kernel
@@ -235,3 +235,12 @@ def _emission(frame_scores: Any, states: _States, state: int, frame: int) -> Wid
     has_not_closed = simd.load(states.closes, state) > frame
     emission = wide.exp(simd.gather(frame_scores, states.classes, state))
     return wide.choose(has_opened & has_not_closed, emission, wide.zero(frame_scores))
+
+
+@parallel_kernel
+def _on_threads(workers: int, *arguments: Any) -> None:
+    for worker in prange(workers):
+        graph_forward_backward(np.int64(worker), workers, *arguments)
+
+
+KERNEL = Kernel(graph_forward_backward, _on_threads)

@@ -65,9 +65,9 @@ def forward_backward(
     label_length = trellis.label_length
     input_length = trellis.input_length
     history = workspace.history
-    row_size = _row_size(label_length)
+    row_size = row_size_for(label_length)
 
-    repeats = _mark_skips(trellis, workspace.can_skip)
+    repeats = mark_skips(trellis, workspace.can_skip)
     if label_length + repeats > input_length:
         return -math.inf
     if input_length == 0:
@@ -87,9 +87,9 @@ def forward_backward(
 
     # A path ends in the final blank or in the last label.
     last_row = (input_length - last_block * block_frames) * row_size
-    total = wide.broadcast(history, last_row + _blank_index(label_length))
+    total = wide.broadcast(history, last_row + blank_index(label_length))
     if label_length > 0:
-        last_label = _blank_index(label_length - 1) + LANES
+        last_label = blank_index(label_length - 1) + LANES
         total = wide.add(total, wide.broadcast(history, last_row + last_label))
     total = wide.normalise(total)
     log_total = wide.log(total)
@@ -114,12 +114,12 @@ def forward_backward(
 def _forward(scores: Any, trellis: Trellis, workspace: Workspace, start: int, stop: int) -> float:
     """Fills the history with the alphas of the frames [start, stop). Returns NaN if an emission was NaN."""
     history = workspace.history
-    row_size = _row_size(trellis.label_length)
+    row_size = row_size_for(trellis.label_length)
     nan_detector = simd.filled(scores, 0)
     for frame in range(start, stop):
         frame_scores = scores[frame * trellis.frame_stride :]
         previous_row = (frame - start) * row_size
-        band = _reachable(frame, trellis.input_length, trellis.label_length)
+        band = reachable(frame, trellis.input_length, trellis.label_length)
         if band.high == frame + 1:  # This vector has just joined the band, so the previous frame did not write it.
             joined = previous_row + 2 * band.high
             wide.clear(history, joined, joined + 2 * LANES)
@@ -173,7 +173,7 @@ def _backward(
     history = workspace.history
     betas = workspace.betas
     lane_buffer = workspace.lane_buffer
-    row_size = _row_size(trellis.label_length)
+    row_size = row_size_for(trellis.label_length)
     negligible = _NEGLIGIBLE_FLOAT64 if simd.is_double(scores) else _NEGLIGIBLE_FLOAT32
     live_low, live_high = live
     for frame in range(stop - 1, start - 1, -1):
@@ -182,9 +182,9 @@ def _backward(
         alpha_row = (frame - start + 1) * row_size
         blank_emission = wide.exp(simd.filled(scores, frame_scores[np.uint64(trellis.blank)]))
 
-        reachable = _reachable(frame, trellis.input_length, trellis.label_length)
-        low = max(live_low - LANES, reachable.low)
-        high = min(live_high, reachable.high)
+        band = reachable(frame, trellis.input_length, trellis.label_length)
+        low = max(live_low - LANES, band.low)
+        high = min(live_high, band.high)
         # Empty, until a vector proves to be live.
         live_low = high
         live_high = -1
@@ -236,19 +236,19 @@ def _backward(
 
 
 @inlined
-def _row_size(label_length: int) -> int:
+def row_size_for(label_length: int) -> int:
     """The cells in a row: whole vectors of pairs, up to the final blank."""
     return 2 * (simd.round_down(label_length) + LANES)
 
 
 @inlined
-def _blank_index(pair: int) -> int:
+def blank_index(pair: int) -> int:
     """Where in a row the pair's blank lies: after the blanks of earlier pairs, and the labels of earlier vectors."""
     return pair + simd.round_down(pair)
 
 
 @inlined
-def _reachable(frame: int, input_length: int, label_length: int) -> _Band:
+def reachable(frame: int, input_length: int, label_length: int) -> _Band:
     """The vectors with a pair that is reachable on this frame and can still finish, and one pair to spare."""
     frames_left = input_length - frame
     lowest_pair = max(0, label_length - frames_left - 1)
@@ -257,9 +257,9 @@ def _reachable(frame: int, input_length: int, label_length: int) -> _Band:
 
 
 @inlined
-def _mark_skips(trellis: Trellis, can_skip: Any) -> int:
+def mark_skips(trellis: Trellis, can_skip: Any) -> int:
     """Fills `can_skip`. Returns how many labels repeat the one before them, and so need a frame for the blank."""
-    pairs = _row_size(trellis.label_length) // 2
+    pairs = row_size_for(trellis.label_length) // 2
     repeats = 0
     can_skip[0] = 1
     for pair in range(1, pairs):
@@ -274,7 +274,7 @@ def _mark_skips(trellis: Trellis, can_skip: Any) -> int:
 def _start_in_blank(rows: WideArray, row_size: int, pair: int) -> None:
     """Sets row 0 to one in the pair's blank, and to zero elsewhere."""
     wide.clear(rows, 0, row_size)
-    rows.exponents[_blank_index(pair)] = 0  # The mantissa of a cleared cell is already 1.
+    rows.exponents[blank_index(pair)] = 0  # The mantissa of a cleared cell is already 1.
 
 
 @inlined

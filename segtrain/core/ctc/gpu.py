@@ -1,206 +1,155 @@
-"""Launches the Triton kernels, on the tensor's own device and current stream. Nothing here waits for the device."""
+"""Launches the Triton kernels, on the tensor's own device and current stream. Nothing here waits for the device.
 
-import math
+The kernels compute in wide numbers, which they store packed into int64. Loops with run-time bounds are `while` loops,
+which Triton's interpreter runs on any NumPy. Every kernel's arguments begin with the scores, [batch, time, classes],
+their three strides, and the time. `totals` [batch] is the sum over all paths.
+"""
+
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
-import triton
 from torch import Tensor
 
-from segtrain.core.ctc import gpu_kernels, wide
+from segtrain.core.ctc import gpu_graph, gpu_standard
 from segtrain.core.ctc.graph import GraphBatch
-from segtrain.core.ctc.labels import LabelBatch
-from segtrain.core.ctc.wide import WideArray
+from segtrain.core.ctc.labels import FIRST_LABEL, LabelBatch
+from segtrain.core.ctc.options import Options, Scored
 
-_LARGEST_BLOCK = 1024  # Longer rows take several turns.
 _WARP_SIZE = 32
-_MAX_WARPS = 8
+_LARGEST_BLOCK = 1024  # Longer rows take several turns.
+_LARGEST_STRIP = 2048
+_STEPS_AHEAD = 4
+# A recursion waits on each step, so it wants many threads. The other kernels have a program for every frame.
+_RECURSION_WARPS = 16
+_ROW_WARPS = 4
 
 
 class _Trellises(NamedTuple):
-    """A batch, as both `recursions` and `posteriors` take it. gpu_kernels.py describes the fields."""
+    """What the standard recursions fill and the gradient reads, in the order of the kernels' arguments."""
 
-    input_lengths: Tensor
-    sizes: Tensor
-    state_classes: Tensor
-    history_mantissas: Tensor
-    history_exponents: Tensor
-    total_mantissas: Tensor
-    total_exponents: Tensor
+    table: Tensor
     row_size: int
-    table_width: int
-    blank: int
-    STANDARD: bool
+    denominators: Tensor | None
+    history: Tensor
+    totals: Tensor
 
 
-def loss_and_gradient(
-    scores: Tensor, batch: LabelBatch, from_logits: bool, scales: Tensor | None
-) -> tuple[Tensor, Tensor | None]:
-    """The float64 losses [batch] of scores [batch, time, classes] with any strides.
-
-    With `scales` [batch], it also returns each item's gradient times its scale, in the shape of the scores.
-    """
+def standard(scores: Tensor, batch: LabelBatch, options: Options, with_gradient: bool) -> Scored:
+    """Of scores [batch, time, classes] with any strides. The gradient's kernel runs in the backward pass."""
     items, time, classes = scores.shape
-    denominators = _empty_wide(scores, (items, time), torch.float64)
-    if from_logits:
-        _launch(
-            gpu_kernels.denominators,
-            scores,
-            grid=(items * time,),
-            longest_row=classes,
-            input_lengths=batch.frames,
-            denominator_mantissas=denominators.mantissas,
-            denominator_exponents=denominators.exponents,
-            classes=classes,
-        )
+    row_size = batch.table.shape[1] - FIRST_LABEL
+    denominators = None
+    if options.from_logits:
+        denominators = scores.new_empty((items, time), dtype=torch.int64)
+        arguments = batch.table, row_size, denominators, classes
+        _launch(gpu_standard.softmax_denominators, (items * time, 1), _block(classes), _ROW_WARPS, scores, *arguments)
 
-    directions = 1 if scales is None else 2  # The loss alone needs no betas.
-    trellises = _allocate(scores, batch.frames, batch.sizes, batch.labels, directions, batch.blank)
+    directions = 2 if with_gradient else 1  # The loss alone needs no betas.
+    history = scores.new_empty((items, directions, time, row_size), dtype=torch.int64)
+    trellises = _Trellises(batch.table, row_size, denominators, history, history.new_empty(items))
+    losses = scores.new_empty(items, dtype=torch.float32)
+    strip = _block(row_size, _LARGEST_STRIP)
     _launch(
-        gpu_kernels.recursions,
+        gpu_standard.standard_recursions,
+        (items, directions),
+        strip,
+        _RECURSION_WARPS,
         scores,
-        grid=(items, directions),
-        longest_row=trellises.row_size,
-        neighbours=None,
-        weights=None,
-        ends=None,
-        windows=None,
-        ARCS=0,
-        **trellises._asdict(),
+        *trellises,
+        losses,
+        batch.blank,
+        items,
+        options.reduction == "mean",
+        options.zero_infinity,
+        row_size > strip,
+        _STEPS_AHEAD,
     )
-    if from_logits:
-        log_totals = _log_totals(trellises, shifts=denominators.exponents.sum(dim=1))
-        losses = -log_totals + denominators.mantissas.log().sum(dim=1)
-    else:
-        losses = -_log_totals(trellises)
-    is_empty = (batch.frames == 0) & (batch.sizes == 0)
-    losses = losses.masked_fill(is_empty, 0)
-    if scales is None:
-        return losses, None
 
-    gradient = _fixed_point_zeros(scores)
+    def backward(upstream: Tensor) -> Tensor:
+        return _gradient(scores, trellises, upstream, batch.blank, options)
+
+    loss = losses if options.reduction == "none" else losses.sum()
+    return Scored(loss, backward if with_gradient else None)
+
+
+def _gradient(scores: Tensor, trellises: _Trellises, upstream: Tensor, blank: int, options: Options) -> Tensor:
+    items, time, classes = scores.shape
+    item_stride, frame_stride, _ = scores.stride()
+    # Time is first in memory if the scores have it so, which spares autograd a copy.
+    is_time_major = item_stride < frame_stride
+    row_strides = (classes, items * classes) if is_time_major else (time * classes, classes)
+    gradient = scores.new_empty_strided(scores.shape, (*row_strides, 1), dtype=torch.float32)
     _launch(
-        gpu_kernels.posteriors,
+        gpu_standard.standard_gradient,
+        (items * time, 1),
+        _block(classes),
+        _ROW_WARPS,
         scores,
-        grid=(items * time,),
-        longest_row=max(trellises.row_size, classes),
-        denominator_mantissas=denominators.mantissas,
-        denominator_exponents=denominators.exponents,
-        scales=scales.float().to(scores.device, non_blocking=True),
-        gradient=gradient,
-        gradient_item_stride=gradient.stride(0),
-        gradient_frame_stride=gradient.stride(1),
-        classes=classes,
-        SOFTMAX=from_logits,
-        **trellises._asdict(),
+        *trellises,
+        upstream,
+        upstream.stride(0) if upstream.ndim else 0,
+        gradient,
+        *row_strides,
+        classes,
+        blank,
+        items,
+        options.reduction == "mean",
+        options.norm_by_times,
+        _block(trellises.row_size, _LARGEST_BLOCK // _ROW_WARPS),
     )
-    return losses, gradient.view(torch.float32)
+    return gradient
 
 
 def forward_backward(scores: Tensor, lengths: Tensor, graphs: GraphBatch) -> tuple[Tensor, Tensor]:
     """Log totals [batch] and posteriors [batch, time, classes] of scores [batch, time, classes] with any strides."""
     items, time, classes = scores.shape
-    _, directions, arcs_per_state, _ = graphs.neighbours.shape
-    trellises = _allocate(scores, lengths, graphs.sizes, graphs.classes, directions, blank=None)
+    _, directions, arcs_per_state, row_size = graphs.neighbours.shape
+    states = lengths.contiguous(), graphs.sizes, graphs.classes
+    history = scores.new_empty((items, directions, time, row_size), dtype=torch.int64)
+    totals = history.new_empty(items)
+    log_totals = scores.new_empty(items, dtype=torch.float64)
     _launch(
-        gpu_kernels.recursions,
+        gpu_graph.graph_recursions,
+        (items, directions),
+        _block(row_size),
+        _RECURSION_WARPS,
         scores,
-        grid=(items, directions),
-        longest_row=trellises.row_size,
-        neighbours=graphs.neighbours,
-        weights=graphs.weights,
-        ends=graphs.ends,
-        windows=graphs.windows,
-        ARCS=arcs_per_state,
-        **trellises._asdict(),
+        *states,
+        graphs.neighbours,
+        graphs.weights,
+        graphs.ends,
+        graphs.windows,
+        history,
+        totals,
+        log_totals,
+        row_size,
+        arcs_per_state,
     )
-    posteriors = _fixed_point_zeros(scores)
-    _launch(
-        gpu_kernels.posteriors,
-        scores,
-        grid=(items * time,),
-        longest_row=trellises.row_size,
-        denominator_mantissas=None,
-        denominator_exponents=None,
-        scales=torch.full_like(trellises.total_mantissas, -1),  # The kernel writes scale * -posterior.
-        gradient=posteriors,
-        gradient_item_stride=posteriors.stride(0),
-        gradient_frame_stride=posteriors.stride(1),
-        classes=classes,
-        SOFTMAX=False,
-        **trellises._asdict(),
-    )
-    return _log_totals(trellises), posteriors.view(torch.float32)
+    posteriors = scores.new_zeros((items, time, classes), dtype=torch.float32)
+    arguments = *states, history, totals, posteriors, row_size, classes
+    _launch(gpu_graph.graph_posteriors, (items * time, 1), _ROW_WARPS * _WARP_SIZE, _ROW_WARPS, scores, *arguments)
+    return log_totals, posteriors
 
 
-def _allocate(
-    scores: Tensor, input_lengths: Tensor, sizes: Tensor, state_classes: Tensor, directions: int, blank: int | None
-) -> _Trellises:
-    """With an empty history and empty totals. Only standard CTC has a blank."""
-    items, time, _ = scores.shape
-    is_standard = blank is not None
-    table_width = state_classes.shape[1]
-    row_size = 2 * table_width if is_standard else table_width  # A blank goes with each label.
-    history = _empty_wide(scores, (items, directions, time, row_size), torch.float32)
-    totals = _empty_wide(scores, (items,), torch.float32)
-    return _Trellises(
-        input_lengths=input_lengths,
-        sizes=sizes,
-        state_classes=state_classes,
-        history_mantissas=history.mantissas,
-        history_exponents=history.exponents,
-        total_mantissas=totals.mantissas,
-        total_exponents=totals.exponents,
-        row_size=row_size,
-        table_width=table_width,
-        blank=0 if blank is None else blank,
-        STANDARD=is_standard,
-    )
+def _block(row_size: int, largest: int | None = None) -> int:
+    power_of_two = 1 << (row_size - 1).bit_length()
+    return max(_WARP_SIZE, min(power_of_two, largest or _LARGEST_BLOCK))
 
 
-def _empty_wide(scores: Tensor, shape: tuple[int, ...], mantissa_type: torch.dtype) -> WideArray:
-    mantissas = scores.new_empty(shape, dtype=mantissa_type)
-    exponents = scores.new_empty(shape, dtype=torch.int32)
-    return WideArray(mantissas, exponents)
-
-
-def _fixed_point_zeros(scores: Tensor) -> Tensor:
-    """In the shape of the scores. Time is first in memory if the scores have it so, which spares autograd a copy."""
-    items, time, classes = scores.shape
-    item_stride, frame_stride, _ = scores.stride()
-    if item_stride < frame_stride:
-        return scores.new_zeros((time, items, classes), dtype=torch.int32).transpose(0, 1)
-    return scores.new_zeros((items, time, classes), dtype=torch.int32)
-
-
-def _log_totals(trellises: _Trellises, shifts: Tensor | int = 0) -> Tensor:
-    """log(total / 2**shift), [batch]. The exponents are subtracted first, so that large scores cancel exactly."""
-    mantissas = trellises.total_mantissas
-    exponents = trellises.total_exponents
-    logarithms = mantissas.double().log() + (exponents - shifts).double() * wide.LN2
-    is_impossible = (exponents <= wide.IMPOSSIBLE) & ~mantissas.isnan()
-    return logarithms.masked_fill(is_impossible, -math.inf)
-
-
-def _launch(kernel: Any, scores: Tensor, grid: tuple[int, ...], longest_row: int, **arguments: Any) -> None:
-    """Adds the arguments that describe the scores. `longest_row` is the most that a program goes through in a loop."""
+def _launch(kernel: Any, grid: tuple[int, int], block: int, most_warps: int, scores: Tensor, *arguments: Any) -> None:
+    """`block` becomes the kernel's last argument."""
     _, time, _ = scores.shape
-    item_stride, frame_stride, class_stride = scores.stride()
-    block = max(_WARP_SIZE, triton.next_power_of_2(longest_row))
-    block = min(_LARGEST_BLOCK, block)
     try:
-        with torch.cuda.device(scores.device) if scores.is_cuda else nullcontext():
+        with torch.cuda.device(scores.get_device()) if scores.is_cuda else nullcontext():
             kernel[grid](
-                scores=scores,
-                item_stride=item_stride,
-                frame_stride=frame_stride,
-                class_stride=class_stride,
-                time=time,
-                BLOCK=block,
-                num_warps=min(_MAX_WARPS, block // _WARP_SIZE),
-                num_stages=1,  # Loads must not be moved ahead of the barrier that ends a frame.
-                **arguments,
+                scores,
+                *scores.stride(),
+                time,
+                *arguments,
+                block,
+                num_warps=min(most_warps, block // _WARP_SIZE),
+                num_stages=1,  # Loads must not be moved ahead of a barrier.
             )
     except torch.OutOfMemoryError:
         raise

@@ -8,6 +8,7 @@ from segtrain.core.ctc import wide
 ZERO = tl.constexpr(wide.ZERO)
 IMPOSSIBLE = tl.constexpr(wide.IMPOSSIBLE)
 _LOWEST_SCORE = tl.constexpr(wide.LOWEST_SCORE)
+_LN2 = tl.constexpr(wide.LN2)
 _LOG2_E = tl.constexpr(wide.LOG2_E)
 _LN2_HEAD = tl.constexpr(wide.LN2_HEAD)
 _LN2_TAIL = tl.constexpr(wide.LN2_TAIL)
@@ -17,6 +18,8 @@ _FRACTION_BITS = tl.constexpr(23)
 _FRACTION_MASK = tl.constexpr(0x7FFFFF)
 _EXPONENT_BIAS = tl.constexpr(127)
 _BITS_OF_ONE = tl.constexpr(0x3F800000)
+
+PACKED_ZERO = tl.constexpr((wide.ZERO << 32) | _BITS_OF_ONE.value)
 
 # Powers of two between these leave a mantissa a normal number.
 _LOWEST_POWER = tl.constexpr(-100)
@@ -37,11 +40,20 @@ def power_of_two(exponent: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def load(mantissas: tl.tensor, exponents: tl.tensor, index: tl.tensor, mask: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+def pack(mantissa: tl.tensor, exponent: tl.tensor) -> tl.tensor:
+    """Both in one int64, which is one load, store or exchange between threads."""
+    return (exponent.to(tl.int64) << 32) | mantissa.to(tl.uint32, bitcast=True).to(tl.int64)
+
+
+@triton.jit
+def unpack(packed: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
+    return packed.to(tl.int32).to(tl.float32, bitcast=True), (packed >> 32).to(tl.int32)
+
+
+@triton.jit
+def load(address: tl.tensor, mask: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
     """Zero where the mask is off."""
-    mantissa = tl.load(mantissas + index, mask=mask, other=1.0)
-    exponent = tl.load(exponents + index, mask=mask, other=ZERO)
-    return mantissa, exponent
+    return unpack(tl.load(address, mask=mask, other=PACKED_ZERO))
 
 
 @triton.jit
@@ -88,3 +100,14 @@ def block_sum(mantissa: tl.tensor, exponent: tl.tensor) -> tuple[tl.tensor, tl.t
     """The sum of a whole block, in the mantissa's type."""
     max_exponent = tl.max(exponent)
     return tl.sum(mantissa * power_of_two(exponent - max_exponent)), max_exponent
+
+
+@triton.jit
+def log(mantissa: tl.tensor, exponent: tl.tensor) -> tl.tensor:
+    """In float64. The exponent may be an int64."""
+    return tl.log(mantissa.to(tl.float64)) + exponent.to(tl.float64) * tl.full([], _LN2, tl.float64)
+
+
+@triton.jit
+def is_impossible(total_mantissa: tl.tensor, total_exponent: tl.tensor) -> tl.tensor:
+    return (total_exponent <= IMPOSSIBLE) & ~is_nan(total_mantissa)

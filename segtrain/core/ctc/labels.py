@@ -9,9 +9,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from segtrain.core.ctc.threads import serial_kernel
+
 Integers = torch.Tensor | NDArray[Any] | Sequence[Any] | int
 
 _LANES = 8  # The CPU kernel takes eight labels at a time.
+_CONCATENATED = -1  # In place of the length of the targets' rows.
+
+# The columns of a `LabelBatch`'s table.
+INPUT_LENGTH = 0
+TARGET_LENGTH = 1
+FIRST_LABEL = 2
 
 
 def on_host(**given: Integers) -> list[NDArray[np.int64]]:
@@ -31,6 +39,8 @@ def on_host(**given: Integers) -> list[NDArray[np.int64]]:
 def _copy_to_host(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
     """Joined into one, because each copy waits for the device."""
     device = next(iter(tensors.values())).device
+    if len(tensors) == 1:
+        return {name: tensor.cpu() for name, tensor in tensors.items()}
     flat = [tensor.detach().flatten().to(device) for tensor in tensors.values()]
     joined = torch.cat(flat).cpu()
     parts = joined.split([len(tensor) for tensor in flat])
@@ -45,11 +55,10 @@ def _is_whole(array: NDArray[Any]) -> bool:
 
 @dataclass
 class LabelBatch:
-    """A batch for standard CTC. Each row of `labels` ends in at least one blank, as padding."""
+    """A batch for standard CTC, in one table so that it reaches a GPU in one copy."""
 
-    labels: torch.Tensor  # [batch, padded labels], int32
-    sizes: torch.Tensor  # [batch]: the target lengths
-    frames: torch.Tensor  # [batch]: the input lengths
+    table: torch.Tensor
+    """[batch, columns], int32: an item's two lengths, and its labels. At least one blank pads them to whole vectors."""
     blank: int
 
     @classmethod
@@ -61,32 +70,44 @@ class LabelBatch:
         sizes = sizes.ravel()
         if not 0 <= blank < classes:
             raise ValueError(f"blank is {blank}, but the classes are 0 to {classes - 1}")
-        _check_lengths("input_lengths", frames, items)
-        _check_lengths("target_lengths", sizes, items)
-        if frames.max(initial=0) > time:
+        if _longest("input_lengths", frames, items) > time:
             raise ValueError(f"input_lengths[{frames.argmax()}] is {frames.max()}, but there are only {time} frames")
-        longest = int(sizes.max(initial=0))
+        longest = _longest("target_lengths", sizes, items)
         _check_layout(targets, sizes, longest)
 
-        is_label = np.arange(longest) < sizes[:, None]  # [batch, longest]
-        concatenated = targets if targets.ndim == 1 else targets[:, :longest][is_label]
-        _check_labels(concatenated, is_label, classes, blank)
         padded_labels = (longest // _LANES + 1) * _LANES
-        labels = np.full((items, padded_labels), blank, np.int32)
-        labels[:, :longest][is_label] = concatenated
-        return cls(
-            labels=torch.from_numpy(labels),
-            sizes=torch.from_numpy(sizes.copy()),
-            frames=torch.from_numpy(frames.copy()),
-            blank=blank,
-        )
+        table = np.empty((items, FIRST_LABEL + padded_labels), np.int32)
+        row_length = _CONCATENATED if targets.ndim == 1 else targets.shape[1]
+        item, position, label = _fill_table(table, targets.ravel(), row_length, frames, sizes, classes, blank)
+        if item < items:
+            raise ValueError(
+                f"label {position} of item {item} is {label}; "
+                f"labels must lie in 0 to {classes - 1} and differ from the blank, {blank}"
+            )
+        return cls(torch.from_numpy(table), blank)
+
+    @property
+    def frames(self) -> torch.Tensor:
+        return self.table[:, INPUT_LENGTH]
+
+    @property
+    def sizes(self) -> torch.Tensor:
+        return self.table[:, TARGET_LENGTH]
+
+    @property
+    def labels(self) -> torch.Tensor:
+        return self.table[:, FIRST_LABEL:]
 
 
-def _check_lengths(name: str, lengths: NDArray[np.int64], items: int) -> None:
+def _longest(name: str, lengths: NDArray[np.int64], items: int) -> int:
     if len(lengths) != items:
         raise ValueError(f"{name} has {len(lengths)} entries, but the scores have a batch of {items}")
-    if lengths.min(initial=0) < 0:
+    if items == 0:
+        return 0
+    longest = int(lengths[lengths.view(np.uint64).argmax()])  # As unsigned, a negative length is the largest.
+    if longest < 0:
         raise ValueError(f"{name}[{lengths.argmin()}] is {lengths.min()}; lengths cannot be negative")
+    return longest
 
 
 def _check_layout(targets: NDArray[np.int64], sizes: NDArray[np.int64], longest: int) -> None:
@@ -99,16 +120,25 @@ def _check_layout(targets: NDArray[np.int64], sizes: NDArray[np.int64], longest:
         raise ValueError(f"target_lengths[{sizes.argmax()}] is {longest}, but targets has {targets.shape[1]} columns")
 
 
-def _check_labels(concatenated: NDArray[np.int64], is_label: NDArray[np.bool_], classes: int, blank: int) -> None:
-    is_out_of_range = concatenated.view(np.uint64) >= classes  # As unsigned, a negative label is too large as well.
-    is_wrong = is_out_of_range | (concatenated == blank)
-    if is_wrong.any():
-        first_wrong = is_wrong.argmax()
-        item, position = np.argwhere(is_label)[first_wrong]
-        raise ValueError(
-            f"label {position} of item {item} is {concatenated[first_wrong]}; "
-            f"labels must lie in 0 to {classes - 1} and differ from the blank, {blank}"
-        )
+@serial_kernel
+def _fill_table(
+    table: Any, targets: Any, row_length: int, frames: Any, sizes: Any, classes: int, blank: int
+) -> tuple[int, int, int]:
+    """`targets` is flat. Returns the first wrong label's item, position and value; or, as the item, their count."""
+    items, columns = table.shape
+    start = 0
+    for item in range(items):
+        table[item, INPUT_LENGTH] = frames[item]
+        table[item, TARGET_LENGTH] = sizes[item]
+        for position in range(sizes[item]):
+            label = targets[start + position]
+            if label < 0 or label >= classes or label == blank:
+                return item, position, label
+            table[item, FIRST_LABEL + position] = label
+        for column in range(FIRST_LABEL + sizes[item], columns):
+            table[item, column] = blank
+        start += sizes[item] if row_length == _CONCATENATED else row_length
+    return items, 0, 0
 
 
 def frames_needed(labels: Sequence[int]) -> int:

@@ -1,84 +1,36 @@
-"""The CTC losses behind autograd."""
+"""The CTC losses, as PyTorch code calls them."""
 
-from collections.abc import Callable
-from typing import Any
+import operator
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
-from torch.autograd.function import once_differentiable
 
-from segtrain.core.ctc import backend
+from segtrain.core.ctc import backend, eager, traced
 from segtrain.core.ctc.graph import GraphBatch
 from segtrain.core.ctc.labels import Integers, LabelBatch
+from segtrain.core.ctc.options import Options, Scored, result_type
 
 _REDUCTIONS = ("none", "sum", "mean", "finite_mean")
-_ROUNDING = 1e-2  # Times the root of the frames: the smallest loss that float32 gets right to 1e-5 of its size.
-
-_Scorer = Callable[[torch.Tensor, bool], tuple[torch.Tensor, torch.Tensor | None]]
-"""scorer(scores, with_gradient) gives the loss and its gradient, which may be None if it was not asked for."""
-
-
-class _PrecomputedGradient(torch.autograd.Function):
-    """For a scorer that makes the gradient along with the loss, while the scores are still in the cache."""
-
-    @staticmethod
-    def forward(ctx: Any, scores: torch.Tensor, scorer: _Scorer, batch_first: bool) -> torch.Tensor:
-        loss, gradient = scorer(scores, True)
-        ctx.gradient = gradient
-        ctx.scorer = scorer
-        ctx.batch_first = batch_first
-        ctx.save_for_backward(scores)
-        return loss
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, upstream: torch.Tensor) -> tuple[torch.Tensor, None, None]:
-        # Letting go of the gradient spares autograd a copy. A second backward pass computes it again.
-        gradient = ctx.gradient
-        ctx.gradient = None
-        if gradient is None:
-            (scores,) = ctx.saved_tensors
-            _, gradient = ctx.scorer(scores, True)
-        if upstream.ndim > 0:  # A factor for each item.
-            shape = (-1, 1, 1) if ctx.batch_first else (1, -1, 1)
-            gradient.mul_(upstream.view(shape))
-        elif not upstream.is_cpu or upstream.item() != 1:  # Reading it on a GPU would wait for the device.
-            gradient.mul_(upstream)
-        return gradient, None, None
-
-
-def _differentiable(scores: torch.Tensor, scorer: _Scorer, batch_first: bool) -> torch.Tensor:
-    if scores.requires_grad and torch.is_grad_enabled():
-        return _PrecomputedGradient.apply(scores, scorer, batch_first)
-    loss, _ = scorer(scores, False)
-    return loss
-
-
-def _result_type(scores: torch.Tensor) -> torch.dtype:
-    return torch.float64 if scores.dtype == torch.float64 else torch.float32
 
 
 def graph_loss(scores: torch.Tensor, lengths: torch.Tensor, graphs: GraphBatch) -> torch.Tensor:
     """Minus the log of the sum over all paths of each graph, [batch]. `scores` is [batch, time, classes]."""
 
-    def scorer(values: torch.Tensor, _with_gradient: bool) -> tuple[torch.Tensor, torch.Tensor]:
+    def scorer(values: torch.Tensor, _with_gradient: bool) -> Scored:
         log_totals, posteriors = backend.posteriors(values, lengths, graphs)
-        losses = -log_totals.to(_result_type(values))
-        return losses, posteriors.neg_()
+        losses = -log_totals.to(result_type(values))
+        return Scored(losses, lambda upstream: posteriors.mul_(-upstream[:, None, None]))
 
-    return _differentiable(scores, scorer, batch_first=True)
+    return eager.differentiable(scores, scorer, batch_first=True)
 
 
 def batch_loss(logits: torch.Tensor, batch: LabelBatch, triton: bool = True) -> torch.Tensor:
-    """For training: the standard loss of each item of [batch, time, classes], with zero for an impossible one."""
+    """For training: the sum of the standard losses of [batch, time, classes], with zero for an impossible item."""
+    options = Options(from_logits=True, reduction="sum", zero_infinity=True)
 
-    def scorer(values: torch.Tensor, with_gradient: bool) -> tuple[torch.Tensor, torch.Tensor | None]:
-        scales = torch.ones(len(values), device=values.device) if with_gradient else None
-        losses, gradient = backend.standard(values, batch, from_logits=True, scales=scales, triton=triton)
-        return losses.float().masked_fill(losses.isposinf(), 0), gradient
+    def scorer(values: torch.Tensor, with_gradient: bool) -> Scored:
+        return backend.standard(values, batch, options, with_gradient, triton)
 
-    return _differentiable(logits, scorer, batch_first=True)
+    return eager.differentiable(logits, scorer, batch_first=True)
 
 
 def check_scores(scores: torch.Tensor) -> None:
@@ -93,7 +45,7 @@ def ctc_loss(
     targets: Integers,
     input_lengths: Integers,
     target_lengths: Integers,
-    blank: int = 0,
+    blank: int | torch.Tensor = 0,
     reduction: str = "mean",
     zero_infinity: bool = False,
     *,
@@ -121,19 +73,6 @@ def ctc_loss(
     Raises:
         ValueError: for shapes, lengths or labels that do not fit, before any kernel runs.
     """
-    if torch.compiler.is_compiling():  # As a decorator, this would import the compiler along with the module.
-        return torch.compiler.disable(ctc_loss)(
-            log_probs,
-            targets,
-            input_lengths,
-            target_lengths,
-            blank,
-            reduction,
-            zero_infinity,
-            from_logits=from_logits,
-            batch_first=batch_first,
-            norm_by_times=norm_by_times,
-        )
     check_scores(log_probs)
     if reduction not in _REDUCTIONS:
         raise ValueError(f"reduction is {reduction!r}; expected one of {', '.join(_REDUCTIONS)}")
@@ -141,35 +80,23 @@ def ctc_loss(
     if is_single_item:
         log_probs = log_probs.unsqueeze(0 if batch_first else 1)
         targets = torch.as_tensor(targets).reshape(1, -1)
-    if batch_first:
-        items, time, classes = log_probs.shape
+    if reduction == "finite_mean":
+        options = Options(bool(from_logits), "none", False, bool(norm_by_times))
+    else:
+        options = Options(bool(from_logits), reduction, bool(zero_infinity), bool(norm_by_times))
+
+    if traced.is_needed(log_probs):
+        loss = traced.loss(log_probs, targets, input_lengths, target_lengths, blank, options, batch_first)
     else:
         time, items, classes = log_probs.shape
-    batch = LabelBatch.of(targets, input_lengths, target_lengths, (items, time, classes), blank)
+        shape = log_probs.shape if batch_first else (items, time, classes)
+        batch = LabelBatch.of(targets, input_lengths, target_lengths, shape, operator.index(blank))
 
-    # The kernels scale each item's gradient as they write it, so a weighted sum costs no second pass.
-    is_weighted_sum = reduction in ("sum", "mean")
-    weights = _item_weights(batch, reduction)
-    gradient_scales = weights
-    if norm_by_times:
-        gradient_scales = weights / np.maximum(batch.frames.numpy(), 1)
+        def scorer(scores: torch.Tensor, with_gradient: bool) -> Scored:
+            return backend.standard(scores, batch, options, with_gradient)
 
-    def scorer(values: torch.Tensor, with_gradient: bool) -> tuple[torch.Tensor, torch.Tensor | None]:
-        scores = values if batch_first else values.transpose(0, 1)
-        scales = torch.from_numpy(gradient_scales) if with_gradient else None
-        losses, gradient = backend.standard(scores, batch, from_logits, scales)
-        if gradient is not None and not batch_first:
-            gradient = gradient.transpose(0, 1)
-        if scores.is_cpu and scores.dtype != torch.float64:
-            _refine_near_zero(losses.numpy(), weights if is_weighted_sum else None, scores, batch, from_logits)
-        if zero_infinity and reduction != "finite_mean":
-            losses = losses.masked_fill(losses.isposinf(), 0)
-        if is_weighted_sum:
-            device_weights = torch.from_numpy(weights).to(losses.dtype).to(losses.device, non_blocking=True)
-            losses = losses @ device_weights
-        return losses.to(_result_type(values)), gradient
+        loss = eager.differentiable(log_probs, scorer, batch_first)
 
-    loss = _differentiable(log_probs, scorer, batch_first)
     if reduction == "finite_mean":
         return _finite_mean(loss)
     if reduction == "none" and is_single_item:
@@ -177,47 +104,11 @@ def ctc_loss(
     return loss
 
 
-def _item_weights(batch: LabelBatch, reduction: str) -> NDArray[np.float64]:
-    """The factor of each item's loss, [batch]."""
-    target_lengths = batch.sizes.numpy()
-    items = len(target_lengths)
-    if reduction == "mean":
-        return 1 / (np.maximum(target_lengths, 1) * items)
-    return np.ones(items)
-
-
 def _finite_mean(losses: torch.Tensor) -> torch.Tensor:
     is_possible = ~losses.isposinf()
     total = losses.where(is_possible, 0).sum()
     count = is_possible.sum().clamp(min=1)
     return total / count
-
-
-def _refine_near_zero(
-    losses: NDArray[np.float64],
-    weights: NDArray[np.float64] | None,
-    scores: torch.Tensor,
-    batch: LabelBatch,
-    from_logits: bool,
-) -> None:
-    """Computes losses again in float64 where they are so near zero that float32's rounding would show in the result.
-
-    `losses` [batch] is changed in place. With `weights` [batch], the result is their weighted sum.
-    """
-    frames = batch.frames.numpy()
-    is_near_zero = np.abs(losses) < _ROUNDING * np.sqrt(frames)
-    if not is_near_zero.any():
-        return
-    if weights is not None:
-        total = np.nan_to_num(losses, posinf=0) @ weights
-        smallest_exact_total = _ROUNDING * np.sqrt(frames @ weights**2)
-        if abs(total) >= smallest_exact_total:
-            return
-    chosen = torch.from_numpy(is_near_zero)
-    subset = LabelBatch(batch.labels[chosen], batch.sizes[chosen], batch.frames[chosen], batch.blank)
-    subset_scores = scores.detach()[chosen].double()
-    exact_losses, _ = backend.standard(subset_scores, subset, from_logits, scales=None)
-    losses[is_near_zero] = exact_losses.numpy()
 
 
 class CTCLoss(torch.nn.Module):

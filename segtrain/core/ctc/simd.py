@@ -1,4 +1,4 @@
-"""Explicit eight-lane vectors for numba.
+"""Explicit vectors for numba: of eight lanes, or of sixteen for rows of float32.
 
 The recursions run over rows too short, and too full of bit operations, for the auto-vectoriser. These are plain LLVM
 vectors, so they compile to whatever the processor has. Operators take two vectors, or a vector and a number.
@@ -29,33 +29,35 @@ inlined = njit(forceinline=True, error_model="numpy", _nrt=False, no_cpython_wra
 
 
 class Vector(types.Type):
-    """The numba type of LANES numbers of one dtype."""
+    """The numba type of some numbers of one dtype."""
 
-    def __init__(self, dtype: Any) -> None:
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
         self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+        self.lanes = lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector_type: Vector) -> None:
         element_type = manager.lookup(vector_type.dtype).get_value_type()
-        super().__init__(manager, vector_type, ir.VectorType(element_type, LANES))
+        super().__init__(manager, vector_type, ir.VectorType(element_type, vector_type.lanes))
 
 
 def _shuffle(builder: Any, low: Any, high: Any, lanes: Iterable[int]) -> Any:
-    """Picks `lanes` from the sixteen of `low` and `high`."""
-    return builder.shuffle_vector(low, high, ir.Constant(_INT32_VECTOR, list(lanes)))
+    """Picks `lanes` from those of `low` followed by those of `high`."""
+    picked = list(lanes)
+    return builder.shuffle_vector(low, high, ir.Constant(ir.VectorType(_INT32, len(picked)), picked))
 
 
-def _as_vector(context: Any, builder: Any, value: Any, value_type: Any, vector_type: Vector) -> Any:
+def as_vector(context: Any, builder: Any, value: Any, value_type: Any, vector_type: Vector) -> Any:
     """A vector as it is, or a number in every lane."""
     if isinstance(value_type, Vector):
         return value
     element = context.cast(builder, value, value_type, vector_type.dtype)
     undefined = ir.Constant(context.get_value_type(vector_type), None)
     in_first_lane = builder.insert_element(undefined, element, _INT32(0))
-    return _shuffle(builder, in_first_lane, undefined, [0] * LANES)
+    return _shuffle(builder, in_first_lane, undefined, [0] * vector_type.lanes)
 
 
 def _define_operator(operation: Callable[..., Any], on_floats: Any, on_integers: Any, gives_mask: bool = False) -> None:
@@ -65,7 +67,7 @@ def _define_operator(operation: Callable[..., Any], on_floats: Any, on_integers:
     def infer(_context: Any) -> Any:
         def result_type(left: Any, right: Any) -> Any:
             if isinstance(left, Vector) and (left == right or isinstance(right, types.Number)):
-                return Vector(types.boolean) if gives_mask else left
+                return Vector(types.boolean, left.lanes) if gives_mask else left
             return None
 
         return result_type
@@ -76,7 +78,7 @@ def _define_operator(operation: Callable[..., Any], on_floats: Any, on_integers:
         left_type, right_type = signature.args
         left, right = arguments
         emit = on_floats if isinstance(left_type.dtype, types.Float) else on_integers
-        return emit(builder, left, _as_vector(context, builder, right, right_type, left_type))
+        return emit(builder, left, as_vector(context, builder, right, right_type, left_type))
 
 
 def _define_arithmetic(operation: Callable[..., Any], float_instruction: Any, integer_instruction: Any) -> None:
@@ -110,7 +112,7 @@ def round_down(index: int) -> int:
     return index & -LANES
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+def address_of(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     data = context.make_array(array_type)(context, builder, array).data
     return builder.gep(data, [index])
 
@@ -122,7 +124,7 @@ def load(_typing: Any, row_type: Any, _start_type: Any) -> Any:
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         row, start = arguments
-        address = _address(context, builder, row_type, row, start)
+        address = address_of(context, builder, row_type, row, start)
         pointer = builder.bitcast(address, context.get_value_type(vector_type).as_pointer())
         return builder.load(pointer, align=_ALIGNMENT)
 
@@ -130,16 +132,16 @@ def load(_typing: Any, row_type: Any, _start_type: Any) -> Any:
 
 
 @intrinsic
-def store(_typing: Any, row_type: Any, _start_type: Any, _vector_type: Any) -> Any:
-    """store(row, start, vector) sets row[start : start + LANES]."""
+def store(_typing: Any, row_type: Any, _start_type: Any, vector_type: Any) -> Any:
+    """store(row, start, vector) sets the row from `start` on."""
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         row, start, vector = arguments
-        address = _address(context, builder, row_type, row, start)
+        address = address_of(context, builder, row_type, row, start)
         pointer = builder.bitcast(address, vector.type.as_pointer())
         builder.store(vector, pointer, align=_ALIGNMENT)
 
-    return types.void(row_type, types.intp, Vector(row_type.dtype)), emit
+    return types.void(row_type, types.intp, Vector(row_type.dtype, vector_type.lanes)), emit
 
 
 @intrinsic
@@ -152,11 +154,11 @@ def gather(_typing: Any, row_type: Any, columns_type: Any, _start_type: Any) -> 
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         row, columns, start = arguments
-        columns_address = _address(context, builder, columns_type, columns, start)
+        columns_address = address_of(context, builder, columns_type, columns, start)
         result = ir.Constant(context.get_value_type(vector_type), None)
         for lane in map(_INT32, range(LANES)):
             column = builder.load(builder.gep(columns_address, [lane]))
-            element = builder.load(_address(context, builder, row_type, row, column))
+            element = builder.load(address_of(context, builder, row_type, row, column))
             result = builder.insert_element(result, element, lane)
         return result
 
@@ -166,11 +168,11 @@ def gather(_typing: Any, row_type: Any, columns_type: Any, _start_type: Any) -> 
 @intrinsic
 def filled(_typing: Any, like_type: Any, value_type: Any) -> Any:
     """filled(like, value) has `value` in every lane, with the element type of the array or vector `like`."""
-    vector_type = Vector(like_type.dtype)
+    vector_type = like_type if isinstance(like_type, Vector) else Vector(like_type.dtype)
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         _like, value = arguments
-        return _as_vector(context, builder, value, value_type, vector_type)
+        return as_vector(context, builder, value, value_type, vector_type)
 
     return vector_type(like_type, value_type), emit
 
@@ -200,7 +202,7 @@ def where(_typing: Any, mask_type: Any, chosen_type: Any, vector_type: Any) -> A
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         mask, chosen, otherwise = arguments
-        chosen = _as_vector(context, builder, chosen, chosen_type, vector_type)
+        chosen = as_vector(context, builder, chosen, chosen_type, vector_type)
         return builder.select(mask, chosen, otherwise)
 
     return vector_type(mask_type, chosen_type, vector_type), emit
@@ -232,9 +234,10 @@ def _reduction(combine: Any) -> Any:
     def reduce(_typing: Any, vector_type: Any) -> Any:
         def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
             (vector,) = arguments
-            for distance in (4, 2, 1):
-                partners = [lane ^ distance for lane in range(LANES)]
-                vector = combine(builder, vector, _shuffle(builder, vector, vector, partners))
+            while (half := vector.type.count // 2) > 0:
+                low = _shuffle(builder, vector, vector, range(half))
+                high = _shuffle(builder, vector, vector, range(half, 2 * half))
+                vector = combine(builder, low, high)
             return builder.extract_element(vector, _INT32(0))
 
         return vector_type.dtype(vector_type), emit
@@ -258,6 +261,26 @@ def any_lane(_typing: Any, mask_type: Any) -> Any:
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(mask_type), emit
+
+
+@intrinsic
+def to_double(_typing: Any, vector_type: Any) -> Any:
+    result_type = Vector(types.float64, vector_type.lanes)
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.fpext(arguments[0], context.get_value_type(result_type))
+
+    return result_type(vector_type), emit
+
+
+@intrinsic
+def to_single(_typing: Any, vector_type: Any) -> Any:
+    result_type = Vector(types.float32, vector_type.lanes)
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.fptrunc(arguments[0], context.get_value_type(result_type))
+
+    return result_type(vector_type), emit
 
 
 @intrinsic

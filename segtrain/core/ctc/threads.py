@@ -1,8 +1,12 @@
-"""Runs numba kernels on as many threads as torch is set to use."""
+"""Runs numba kernels on as many threads as torch is set to use.
 
+They are numba's threads, which are torch's own where both use GNU OpenMP. Others would have to share their cores with
+torch's, which spin for a while after each operator.
+"""
+
+import os
 import threading
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import torch
@@ -10,29 +14,48 @@ import torch
 from segtrain.core.ctc.kernel_cache import cached_jit
 from segtrain.core.ctc.simd import inlined
 
-parallel_kernel = cached_jit(parallel=True, nogil=True, error_model="numpy")
-serial_kernel = cached_jit(nogil=True, error_model="numpy", _nrt=False)
+worker_kernel = cached_jit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+parallel_kernel = cached_jit(parallel=True, nogil=True, no_cfunc_wrapper=True)
+serial_kernel = cached_jit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
 
 # numba's portable threading layer aborts the process when two threads enter it.
 _one_at_a_time = threading.Lock()
 _this_thread = threading.local()  # numba keeps a thread count for each calling thread.
+_importing_process = os.getpid()
 
 
-def launch(kernel: Callable[..., None], *arguments: Any) -> None:
-    """Calls `kernel(workers, *arguments)`."""
+class Kernel(NamedTuple):
+    """Each kernel spells out its own loop over the workers, since numba cannot cache one that is given a function."""
+
+    share: Any
+    """share(worker, workers, *arguments) does one worker's items."""
+    on_threads: Any
+    """on_threads(workers, *arguments) does all shares at once."""
+
+
+def launch(kernel: Kernel, *arguments: Any) -> None:
+    workers = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
+    try:
+        # OpenMP's threads do not survive a fork, and a child that waits for them hangs or is killed.
+        if workers == 1 or os.getpid() != _importing_process:
+            kernel.share(0, 1, *arguments)
+            return
+        with _one_at_a_time:
+            _use_threads(workers)
+            kernel.on_threads(workers, *arguments)
+    except (numba.core.errors.NumbaError, MemoryError, SystemError) as error:
+        raise RuntimeError(f"the CPU CTC kernel {kernel.share.__name__} failed: {error}") from error
+
+
+def _use_threads(workers: int) -> None:
+    if getattr(_this_thread, "workers", 0) == workers:
+        return
     torch_threads = torch.get_num_threads()
-    workers = min(torch_threads, numba.config.NUMBA_NUM_THREADS)
-    with _one_at_a_time:
-        if getattr(_this_thread, "workers", 0) != workers:
-            numba.set_num_threads(workers)
-            _this_thread.workers = workers
-            # Starting numba's pool resets the thread count of an OpenMP runtime that it shares with torch.
-            if torch.get_num_threads() != torch_threads:
-                torch.set_num_threads(torch_threads)
-        try:
-            kernel(workers, *arguments)
-        except (numba.core.errors.NumbaError, MemoryError, SystemError) as error:
-            raise RuntimeError(f"the CPU CTC kernel {kernel.__name__} failed: {error}") from error
+    numba.set_num_threads(workers)
+    _this_thread.workers = workers
+    # Starting numba's pool resets the thread count of an OpenMP runtime that it shares with torch.
+    if torch.get_num_threads() != torch_threads:
+        torch.set_num_threads(torch_threads)
 
 
 @serial_kernel

@@ -144,8 +144,13 @@ def exp(score: Any) -> Wide:
     bounded = at_least(score, LOWEST_SCORE)
     power, exponent = simd.nearest(bounded * LOG2_E)
     remainder = bounded - power * LN2_HEAD - power * LN2_TAIL
-    # Taylor's series by Horner's rule, to the precision of the type: from 1/12! for float64, and 1/6! for float32.
-    if simd.is_double(score):
+    return Wide(exp_near_zero(remainder), where(score < LOWEST_SCORE, ZERO, exponent))
+
+
+@inlined
+def exp_near_zero(remainder: Any) -> Any:
+    """Taylor's series by Horner's rule, to the precision of the type: from 1/12! for float64, and 1/6! for float32."""
+    if simd.is_double(remainder):
         series = remainder * (1 / 479001600) + 1 / 39916800
         series = series * remainder + 1 / 3628800
         series = series * remainder + 1 / 362880
@@ -153,14 +158,13 @@ def exp(score: Any) -> Wide:
         series = series * remainder + 1 / 5040
         series = series * remainder + 1 / 720
     else:
-        series = filled(score, 1 / 720)
+        series = filled(remainder, 1 / 720)
     series = series * remainder + 1 / 120
     series = series * remainder + 1 / 24
     series = series * remainder + 1 / 6
     series = series * remainder + 1 / 2
     series = series * remainder + 1
-    series = series * remainder + 1
-    return Wide(series, where(score < LOWEST_SCORE, ZERO, exponent))
+    return series * remainder + 1
 
 
 @inlined

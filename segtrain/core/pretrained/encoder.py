@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from segtrain.base.errors import SegtrainError
 from segtrain.core import memory
 from segtrain.core.arrays import LayerFrames, Samples
+from segtrain.core.encoder import attention_for_any_shape
 from segtrain.core.parallel.threads import map_ahead
 from segtrain.core.pretrained.files import FETCH_AGAIN, EncoderFiles
 from segtrain.core.pretrained.networks import load_network
@@ -118,7 +119,8 @@ class Encoder:
         is_real = None
         if len(chunks) > 1:
             is_real = pad_sequence([torch.ones_like(one[:, 0], dtype=torch.bool) for one in embedded], batch_first=True)
-        outputs = self._network.layer_outputs(padded, is_real)
+        with attention_for_any_shape(padded.device):
+            outputs = self._network.layer_outputs(padded, is_real)
         by_layer = {}
         for layer in self._layers:
             standardised = functional.layer_norm(outputs[layer - 1], [self.spec.width])

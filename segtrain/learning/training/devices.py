@@ -13,13 +13,13 @@ _FIRST_WITH_BFLOAT16 = 8  # CUDA's compute capability, from Ampere on.
 
 
 def choose_device(name: str | None, group: ProcessGroup | None = None) -> torch.device:
-    """Without a name: CUDA where present, and one GPU for each process."""
+    """Without a name: CUDA where present. A command takes one GPU for each process, and a program its current one."""
     if name in (None, "auto"):
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
         if device.type == "cuda" and device.index is None:
-            device = torch.device("cuda", group.local_rank if group else 0)
+            device = torch.device("cuda", group.local_rank if group else torch.cuda.current_device())
         torch.zeros(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError) as error:  # What torch raises depends on how it was built.
         cause = str(error).splitlines()[0][:120]

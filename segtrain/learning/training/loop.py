@@ -152,9 +152,10 @@ class Trainer:
 
     def _seed_step(self) -> None:
         seed = hash((self._settings.seed, self._step, self._group.rank))
-        if self._device.type == "cpu":
-            torch.default_generator.manual_seed(seed)
-        else:
+        torch.default_generator.manual_seed(seed)
+        if self._device.type == "cuda":  # torch.manual_seed would seed every device of every kind.
+            torch.cuda.default_generators[self._device.index].manual_seed(seed)
+        elif self._device.type != "cpu":
             torch.manual_seed(seed)
 
     def _update_average(self) -> None:

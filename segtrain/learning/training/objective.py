@@ -12,7 +12,7 @@ from torch import Tensor
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.core.arrays import Integers
-from segtrain.core.ctc import backend
+from segtrain.core.ctc import gpu_support
 from segtrain.core.encoder import activations_per_frame, output_frames
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.learning.task import ModelT
@@ -91,11 +91,12 @@ class CtcObjective(Objective[ModelT, BatchT]):
     """An objective on the CTC kernels. On a GPU, it trusts Triton's only once they have agreed with the CPU's."""
 
     @abstractmethod
-    def run_kernel(self, logits: Tensor, batch: BatchT, triton: bool) -> tuple[Tensor, Any]:
+    def run_kernel(self, logits: Tensor, batch: BatchT, triton: bool) -> tuple[Tensor, Tensor]:
         """The kernel's totals and gradient."""
 
     def check_device(self, batch: BatchT) -> None:
-        reason = backend.why_not_triton(batch.frames.device) if self.settings.train.triton else "train.triton is off"
+        uses_triton = self.settings.train.triton
+        reason = gpu_support.why_not_triton(batch.frames.device) if uses_triton else "train.triton is off"
         if reason:
             self.progress.warn(f"{reason}, so the CTC loss is computed on the CPU, which is slower")
         else:

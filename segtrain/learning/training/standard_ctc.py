@@ -16,6 +16,7 @@ from segtrain.core.arrays import Frames, Integers
 from segtrain.core.ctc import backend
 from segtrain.core.ctc.labels import LabelBatch
 from segtrain.core.ctc.loss import batch_loss
+from segtrain.core.ctc.options import Options
 from segtrain.core.encoder import output_frames
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.text import Speller
@@ -104,7 +105,10 @@ class StandardCtcObjective(CtcObjective[_ModelT, LabelledBatch]):
 
     def ctc_loss(self, logits: Tensor, batch: LabelledBatch) -> Tensor:
         """The mean over the batch's labels."""
-        return batch_loss(logits, batch.labels, self.settings.train.triton).sum() / batch.labels.sizes.sum()
+        return batch_loss(logits, batch.labels, self.settings.train.triton) / batch.labels.sizes.sum()
 
-    def run_kernel(self, logits: Tensor, batch: LabelledBatch, triton: bool) -> tuple[Tensor, Tensor | None]:
-        return backend.standard(logits, batch.labels, from_logits=True, scales=torch.ones(len(logits)), triton=triton)
+    def run_kernel(self, logits: Tensor, batch: LabelledBatch, triton: bool) -> tuple[Tensor, Tensor]:
+        options = Options(from_logits=True)
+        losses, backward = backend.standard(logits, batch.labels, options, with_gradient=True, triton=triton)
+        assert backward is not None
+        return losses, backward(torch.ones_like(losses))

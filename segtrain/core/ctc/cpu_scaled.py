@@ -1,0 +1,89 @@
+"""The quick kernel of standard CTC on the CPU, for float32. It gives up any item that it cannot prove exact."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import njit, prange
+
+from segtrain.core.ctc import scaled_emissions, scaled_trellis
+from segtrain.core.ctc.cpu_trellis import Trellis
+from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
+from segtrain.core.ctc.scaled_emissions import Emissions
+from segtrain.core.ctc.scaled_trellis import Workspace
+from segtrain.core.ctc.simd import LANES
+from segtrain.core.ctc.simd_rows import ROW_LANES
+from segtrain.core.ctc.threads import Kernel, items_of_worker, parallel_kernel, worker_kernel
+
+_CACHE_LINE = 64
+
+
+@worker_kernel
+def scaled_forward_backward(
+    worker: int,
+    workers: int,
+    scores: Any,
+    time: int,
+    classes: int,
+    item_stride: int,
+    frame_stride: int,
+    table: Any,
+    blank: int,
+    from_logits: bool,
+    scales: Any,
+    losses: Any,
+    gradient: Any,
+) -> None:
+    """Fills `losses` [batch], with NaN for an item that it gives up, and the gradient unless that is empty.
+
+    The scores and the gradient are flat. A frame's classes start at item * item_stride + frame * frame_stride.
+    """
+    padded_labels = table.shape[1] - FIRST_LABEL
+    row_size = 2 * padded_labels
+    emissions = Emissions(
+        _aligned(time * padded_labels, np.float32),
+        np.empty(time, np.float64),
+        _aligned(classes + ROW_LANES, np.float32),
+    )
+    workspace = Workspace(
+        _aligned((1 + time) * row_size, np.float64),
+        _aligned(row_size, np.float64),
+        _aligned(padded_labels, np.float64),
+        _aligned(LANES, np.float32),
+    )
+
+    softmax_cost = classes // 2  # For one frame, in labels.
+    start, stop = items_of_worker(table[:, INPUT_LENGTH], table[:, TARGET_LENGTH], softmax_cost, worker, workers)
+    for item in range(start, stop):
+        entry = table[item]
+        input_length = np.int64(entry[INPUT_LENGTH])
+        trellis = Trellis(entry[FIRST_LABEL:], np.int64(entry[TARGET_LENGTH]), input_length, blank, frame_stride)
+        item_scores = scores[item * item_stride :]
+        item_gradient = gradient[item * item_stride :]
+        if len(gradient) > 0:
+            for frame in range(input_length, time):
+                scaled_emissions.clear_row(item_gradient, frame * frame_stride, classes)
+        if input_length == 0:
+            losses[item] = math.inf if trellis.label_length > 0 else 0.0
+            continue
+        if from_logits:
+            scaled_emissions.from_logits(item_scores, classes, trellis, emissions, scales[item], item_gradient)
+        else:
+            scaled_emissions.from_log_probs(item_scores, classes, trellis, emissions, item_gradient)
+        losses[item] = -scaled_trellis.forward_backward(trellis, emissions, workspace, scales[item], item_gradient)
+
+
+@njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+def _aligned(size: int, dtype: Any) -> Any:
+    """An empty array that starts on a cache line. A vector across two lines takes twice as long."""
+    array = np.empty(size + _CACHE_LINE, dtype)
+    return array[-np.int64(array.ctypes.data) % _CACHE_LINE // array.itemsize :]
+
+
+@parallel_kernel
+def _on_threads(workers: int, *arguments: Any) -> None:
+    for worker in prange(workers):
+        scaled_forward_backward(np.int64(worker), workers, *arguments)
+
+
+KERNEL = Kernel(scaled_forward_backward, _on_threads)

@@ -1,0 +1,110 @@
+"""The emissions of one item in plain float32, for the rescaled recursion. It also begins the gradient.
+
+No maximum is subtracted, which spares a pass over each row. Scores that are too large or too small for that end as
+an infinity, a NaN or a zero, and the recursion then gives the item up.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from segtrain.core.ctc import simd, simd_rows, wide
+from segtrain.core.ctc.cpu_trellis import Trellis
+from segtrain.core.ctc.simd import LANES, inlined
+from segtrain.core.ctc.simd_rows import ROW_LANES
+
+_LOWEST_SCORE = -80.0  # A lower one gives an emission of zero.
+LOST_EMISSION = 2e-35
+"""More than any emission that became zero."""
+_HIGHEST_SCORE = 89.0  # Its exp is infinite already.
+_LEAST_DENOMINATOR = 1e-20  # What became zero must not count in the sum.
+_NEGLIGIBLE_SHARE = 2.0**-70  # The gradient gets zero for it, and so never a denormal number.
+# Added to a float32, it rounds that to a whole number, and leaves this with the exponent's bias in the lowest bits.
+_ROUNDER = 1.5 * 2**23 + 127
+
+# An item's rows may lie far apart, where the processor does not foresee them.
+FRAMES_AHEAD = 8
+_LONG_ROW = 512
+
+
+class Emissions(NamedTuple):
+    numerators: Any  # [time * padded labels], float32: exp(score) of each label, and then of the blank as padding
+    factors: Any  # [time], float64: a frame's emissions are its numerators times this
+    row: Any  # [classes, in whole vectors], float32: scratch
+
+
+@inlined
+def from_logits(scores: Any, classes: int, trellis: Trellis, emissions: Emissions, scale: float, gradient: Any) -> None:
+    """Unless the gradient is empty, it gets scale * softmax."""
+    row = emissions.row
+    pairs = simd.round_down(trellis.label_length) + LANES
+    tail_start = (classes - 1) & -ROW_LANES
+    tail_size = classes - tail_start
+    ahead = trellis.frame_stride * (FRAMES_AHEAD if classes < _LONG_ROW else 1)
+    for frame in range(trellis.input_length):
+        start = frame * trellis.frame_stride
+        simd_rows.prefetch(scores, start + ahead + tail_start)
+        simd_rows.prefetch(gradient, start + ahead + tail_start)
+        sums = _exp(simd_rows.load_some(scores, start + tail_start, tail_size))
+        simd.store(row, tail_start, sums)
+        for column in range(0, tail_start, ROW_LANES):
+            simd_rows.prefetch(scores, start + ahead + column)
+            simd_rows.prefetch(gradient, start + ahead + column)
+            numerators = _exp(simd_rows.load(scores, start + column))
+            simd.store(row, column, numerators)
+            sums = sums + numerators
+        denominator = simd.lane_sum(sums)
+        factor = 1 / np.float64(denominator)
+        emissions.factors[np.uint64(frame)] = factor if _LEAST_DENOMINATOR < denominator < math.inf else math.nan
+
+        if len(gradient) > 0:
+            least = denominator * np.float32(_NEGLIGIBLE_SHARE)
+            for column in range(0, tail_start, ROW_LANES):
+                simd.store(gradient, start + column, _share(simd_rows.load(row, column), least, factor, scale))
+            tail = _share(simd_rows.load(row, tail_start), least, factor, scale)
+            simd_rows.store_some(gradient, start + tail_start, tail_size, tail)
+        for pair in range(0, pairs, LANES):
+            simd.store(emissions.numerators, frame * pairs + pair, simd.gather(row, trellis.labels, pair))
+
+
+@inlined
+def from_log_probs(scores: Any, classes: int, trellis: Trellis, emissions: Emissions, gradient: Any) -> None:
+    """Unless the gradient is empty, it gets zeros."""
+    pairs = simd.round_down(trellis.label_length) + LANES
+    ahead = trellis.frame_stride * FRAMES_AHEAD
+    for frame in range(trellis.input_length):
+        start = frame * trellis.frame_stride
+        simd_rows.prefetch(scores, start + ahead)
+        simd_rows.prefetch(scores, start + ahead + classes - 1)
+        emissions.factors[np.uint64(frame)] = 1
+        for pair in range(0, pairs, LANES):
+            numerators = _exp(simd.gather(scores[start:], trellis.labels, pair))
+            simd.store(emissions.numerators, frame * pairs + pair, numerators)
+        if len(gradient) > 0:
+            clear_row(gradient, start, classes)
+
+
+@inlined
+def clear_row(gradient: Any, start: int, classes: int) -> None:
+    tail_start = (classes - 1) & -ROW_LANES
+    for column in range(0, tail_start, ROW_LANES):
+        simd.store(gradient, start + column, simd_rows.zeros())
+    simd_rows.store_some(gradient, start + tail_start, classes - tail_start, simd_rows.zeros())
+
+
+@inlined
+def _share(numerators: Any, least: float, factor: float, scale: float) -> Any:
+    """The two factors stay apart, since their product may be too small for a float32."""
+    return simd.where(numerators < least, 0, numerators) * factor * scale
+
+
+@inlined
+def _exp(score: Any) -> Any:
+    """exp(score) = exp(remainder) * 2**power, with |remainder| <= ln(2) / 2. A NaN stays."""
+    bounded = simd.where(score > _HIGHEST_SCORE, _HIGHEST_SCORE, score)
+    rounded = bounded * wide.LOG2_E + _ROUNDER
+    power = rounded - _ROUNDER
+    remainder = bounded - power * wide.LN2_HEAD - power * wide.LN2_TAIL
+    result = wide.exp_near_zero(remainder) * simd_rows.low_bits_as_exponent(rounded)
+    return simd.where(score < _LOWEST_SCORE, 0, result)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 SEGTRAIN = [sys.executable, "-m", "segtrain_cli"]
 _SAMPLING_SECONDS = 0.03
-_ROUNDS = 3
+_ROUNDS = 5
 
 
 @dataclass

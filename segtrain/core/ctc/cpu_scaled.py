@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit, prange
 
 from segtrain.core.ctc import scaled_emissions, scaled_trellis
-from segtrain.core.ctc.cpu_trellis import Trellis
+from segtrain.core.ctc.cpu_trellis import trellis_of
 from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
 from segtrain.core.ctc.scaled_emissions import Emissions
 from segtrain.core.ctc.scaled_trellis import Workspace
@@ -16,6 +16,8 @@ from segtrain.core.ctc.simd_rows import ROW_LANES
 from segtrain.core.ctc.threads import Kernel, items_of_worker, parallel_kernel, worker_kernel
 
 _CACHE_LINE = 64
+
+_allocating = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 
 
 @worker_kernel
@@ -38,32 +40,17 @@ def scaled_forward_backward(
 
     The scores and the gradient are flat. A frame's classes start at item * item_stride + frame * frame_stride.
     """
-    padded_labels = table.shape[1] - FIRST_LABEL
-    row_size = 2 * padded_labels
-    emissions = Emissions(
-        _aligned(time * padded_labels, np.float32),
-        np.empty(time, np.float64),
-        _aligned(classes + ROW_LANES, np.float32),
-    )
-    workspace = Workspace(
-        _aligned((1 + time) * row_size, np.float64),
-        _aligned(row_size, np.float64),
-        _aligned(padded_labels, np.float64),
-        _aligned(LANES, np.float32),
-    )
-
+    emissions, workspace = allocate(time, classes, table.shape[1] - FIRST_LABEL)
     softmax_cost = classes // 2  # For one frame, in labels.
     start, stop = items_of_worker(table[:, INPUT_LENGTH], table[:, TARGET_LENGTH], softmax_cost, worker, workers)
     for item in range(start, stop):
-        entry = table[item]
-        input_length = np.int64(entry[INPUT_LENGTH])
-        trellis = Trellis(entry[FIRST_LABEL:], np.int64(entry[TARGET_LENGTH]), input_length, blank, frame_stride)
+        trellis = trellis_of(table[item], blank, frame_stride)
         item_scores = scores[item * item_stride :]
         item_gradient = gradient[item * item_stride :]
         if len(gradient) > 0:
-            for frame in range(input_length, time):
+            for frame in range(trellis.input_length, time):
                 scaled_emissions.clear_row(item_gradient, frame * frame_stride, classes)
-        if input_length == 0:
+        if trellis.input_length == 0:
             losses[item] = math.inf if trellis.label_length > 0 else 0.0
             continue
         if from_logits:
@@ -73,7 +60,24 @@ def scaled_forward_backward(
         losses[item] = -scaled_trellis.forward_backward(trellis, emissions, workspace, scales[item], item_gradient)
 
 
-@njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+@_allocating
+def allocate(time: int, classes: int, padded_labels: int) -> tuple[Emissions, Workspace]:
+    row_size = 2 * padded_labels
+    emissions = Emissions(
+        numerators=_aligned(time * padded_labels, np.float32),
+        factors=_aligned(time, np.float64),
+        row=_aligned(classes + ROW_LANES, np.float32),
+    )
+    workspace = Workspace(
+        history=_aligned((1 + time) * row_size, np.float64),
+        betas=_aligned(row_size, np.float64),
+        can_skip=_aligned(padded_labels, np.float64),
+        lane_buffer=_aligned(np.int64(LANES), np.float32),
+    )
+    return emissions, workspace
+
+
+@_allocating
 def _aligned(size: int, dtype: Any) -> Any:
     """An empty array that starts on a cache line. A vector across two lines takes twice as long."""
     array = np.empty(size + _CACHE_LINE, dtype)

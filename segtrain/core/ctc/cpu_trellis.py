@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from segtrain.core.ctc import simd, wide
+from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
 from segtrain.core.ctc.simd import LANES, inlined
 from segtrain.core.ctc.threads import serial_kernel
 from segtrain.core.ctc.wide import Wide, WideArray
@@ -36,6 +37,14 @@ class Trellis(NamedTuple):
     input_length: int
     blank: int
     frame_stride: int  # From one frame to the next, in the scores and in the gradient.
+
+
+@inlined
+def trellis_of(entry: Any, blank: int, frame_stride: int) -> Trellis:
+    """From a row of a `LabelBatch`'s table."""
+    label_length = np.int64(entry[TARGET_LENGTH])
+    input_length = np.int64(entry[INPUT_LENGTH])
+    return Trellis(entry[FIRST_LABEL:], label_length, input_length, blank, frame_stride)
 
 
 class Workspace(NamedTuple):

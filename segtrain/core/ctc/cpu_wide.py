@@ -8,7 +8,7 @@ from numba import prange
 
 from segtrain.core.ctc import cpu_trellis, wide
 from segtrain.core.ctc.cpu_softmax import softmax
-from segtrain.core.ctc.cpu_trellis import Trellis, Workspace
+from segtrain.core.ctc.cpu_trellis import Workspace, trellis_of
 from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
 from segtrain.core.ctc.simd import LANES, inlined
 from segtrain.core.ctc.threads import Kernel, items_of_worker, parallel_kernel, serial_kernel, worker_kernel
@@ -71,9 +71,7 @@ def wide_forward_backward(
         group = range(group_start, min(stop, group_start + _GROUP_SIZE))
         _initialise(scores, layout, input_lengths, from_logits, scales, group, numerators, products, losses, gradient)
         for item in group:
-            input_length = np.int64(input_lengths[item])
-            labels = table[item][FIRST_LABEL:]
-            trellis = Trellis(labels, np.int64(label_lengths[item]), input_length, blank, frame_stride)
+            trellis = trellis_of(table[item], blank, frame_stride)
             item_scores = scores[item * item_stride :]
             item_gradient = gradient[item * item_stride :]
             log_total = cpu_trellis.forward_backward(
@@ -86,7 +84,7 @@ def wide_forward_backward(
             if len(gradient) > 0 and not math.isfinite(losses[item]):
                 # An impossible item has no gradient. A NaN spoils the item's whole gradient.
                 value = 0.0 if log_total == -math.inf else math.nan
-                for frame in range(input_length):
+                for frame in range(trellis.input_length):
                     _fill(item_gradient[frame * frame_stride :], classes, value)
 
 

@@ -18,8 +18,9 @@ from segtrain.core.ctc.simd import LANES, inlined
 _RESCALE_EVERY = 8  # Frames.
 _TOP_EXPONENT = 500  # Of the largest alpha, after rescaling. It leaves room above, and the betas room below.
 _FLOOR = 1e-260
-_NEGLIGIBLE_POSTERIOR = 1e-14
-_TOLERANCE = 1e-9  # Between the two totals, relatively.
+_TOLERANCE = 1e-8  # Between the two totals, relatively.
+_DROPPED_PER_FRAME = 16  # About how many posteriors the backward pass drops on a frame, at the edges of the live ones.
+_UNSEEN_POSTERIOR = 1e-9  # Far below the rounding of a float32 gradient.
 _LAST_LANE = LANES - 1
 
 
@@ -40,9 +41,8 @@ def forward_backward(
 
     NaN gives the item up, and leaves its gradient in any state.
     """
-    mark_skips(trellis, workspace.can_skip)
     history = workspace.history
-    exponent = _forward(trellis, emissions, workspace)
+    exponent = forward(trellis, emissions, workspace)
 
     # A path ends in the final blank or in the last label.
     label_length = trellis.label_length
@@ -58,8 +58,9 @@ def forward_backward(
 
 
 @inlined
-def _forward(trellis: Trellis, emissions: Emissions, workspace: Workspace) -> int:
+def forward(trellis: Trellis, emissions: Emissions, workspace: Workspace) -> int:
     """Fills the history. Each rescaling joins its frame's factor. Returns the power of two that they come to."""
+    mark_skips(trellis, workspace.can_skip)
     history = workspace.history
     row_size = row_size_for(trellis.label_length)
     pairs = row_size // 2
@@ -130,6 +131,7 @@ def _backward(
         simd.store(betas, cell, zeros)
     betas[blank_index(trellis.label_length)] = inverse_total
 
+    negligible = _TOLERANCE / (_DROPPED_PER_FRAME * trellis.input_length)
     nan_detector = zeros
     live_low = pairs - LANES
     live_high = live_low
@@ -166,7 +168,7 @@ def _backward(
             blank_posteriors = simd.load(history, alpha_row + blank_cell) * blank_betas
             label_posteriors = simd.load(history, alpha_row + label_cell) * label_betas
             pair_posteriors = blank_posteriors + label_posteriors
-            if not simd.any_lane(pair_posteriors > _NEGLIGIBLE_POSTERIOR):
+            if not simd.any_lane(pair_posteriors > negligible):
                 simd.store(betas, blank_cell, zeros)
                 simd.store(betas, label_cell, zeros)
                 continue
@@ -180,7 +182,7 @@ def _backward(
             simd.store(betas, blank_cell, blank_betas * blank_emission)
             simd.store(betas, label_cell, label_betas * label_emissions)
 
-            if len(gradient) > 0:
+            if len(gradient) > 0 and simd.any_lane(label_posteriors > _UNSEEN_POSTERIOR):
                 # Lane by lane, because several lanes may hold the same label.
                 simd.store(lane_buffer, 0, _as_gradient(label_posteriors, scale))
                 frame_gradient = gradient[np.uint64(start) :]
@@ -196,4 +198,4 @@ def _backward(
 @inlined
 def _as_gradient(posteriors: Any, scale: float) -> Any:
     """In float32, and never denormal."""
-    return simd.to_single(simd.where(posteriors < _NEGLIGIBLE_POSTERIOR, 0, posteriors)) * scale
+    return simd.to_single(simd.where(posteriors < _UNSEEN_POSTERIOR, 0, posteriors)) * scale

@@ -4,20 +4,18 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import njit, prange
+from numba import prange
 
 from segtrain.core.ctc import scaled_emissions, scaled_trellis
 from segtrain.core.ctc.cpu_trellis import trellis_of
 from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
 from segtrain.core.ctc.scaled_emissions import Emissions
 from segtrain.core.ctc.scaled_trellis import Workspace
-from segtrain.core.ctc.simd import LANES
+from segtrain.core.ctc.simd import LANES, gives_arrays
 from segtrain.core.ctc.simd_rows import ROW_LANES
 from segtrain.core.ctc.threads import Kernel, items_of_worker, parallel_kernel, worker_kernel
 
 _CACHE_LINE = 64
-
-_allocating = njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 
 
 @worker_kernel
@@ -60,7 +58,7 @@ def scaled_forward_backward(
         losses[item] = -scaled_trellis.forward_backward(trellis, emissions, workspace, scales[item], item_gradient)
 
 
-@_allocating
+@gives_arrays
 def allocate(time: int, classes: int, padded_labels: int) -> tuple[Emissions, Workspace]:
     row_size = 2 * padded_labels
     emissions = Emissions(
@@ -77,7 +75,7 @@ def allocate(time: int, classes: int, padded_labels: int) -> tuple[Emissions, Wo
     return emissions, workspace
 
 
-@_allocating
+@gives_arrays
 def _aligned(size: int, dtype: Any) -> Any:
     """An empty array that starts on a cache line. A vector across two lines takes twice as long."""
     array = np.empty(size + _CACHE_LINE, dtype)

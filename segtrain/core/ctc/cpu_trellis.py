@@ -21,7 +21,7 @@ import numpy as np
 
 from segtrain.core.ctc import simd, wide
 from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
-from segtrain.core.ctc.simd import LANES, inlined
+from segtrain.core.ctc.simd import LANES, gives_arrays, inlined
 from segtrain.core.ctc.threads import serial_kernel
 from segtrain.core.ctc.wide import Wide, WideArray
 
@@ -39,7 +39,7 @@ class Trellis(NamedTuple):
     frame_stride: int  # From one frame to the next, in the scores and in the gradient.
 
 
-@inlined
+@gives_arrays
 def trellis_of(entry: Any, blank: int, frame_stride: int) -> Trellis:
     """From a row of a `LabelBatch`'s table."""
     label_length = np.int64(entry[TARGET_LENGTH])

@@ -26,6 +26,8 @@ _ALLOW_FMA = ("contract",)
 
 # Kernels allocate nothing, so reference counting would only cost them an atomic operation for each view.
 inlined = njit(forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# For a function that returns an array, or a view of one. Its caller releases that, so it must have been counted.
+gives_arrays = njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Vector(types.Type):

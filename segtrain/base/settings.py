@@ -149,6 +149,7 @@ class ModelSettings(Section):
 
 class TrainSettings(Section):
     epochs: int = Field(default=30, ge=1, le=100_000)
+    settled_ms: float | None = Field(default=None, gt=0)
     epoch_hours: float | None = Field(default=1, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
     batch_size: int = Field(default=8, ge=1, le=65_536)

@@ -77,7 +77,10 @@ class Choices:
         entries |= self.entries
         task_name = entries["task"].value if "task" in entries else Settings().task
         is_pretrained = "features.pretrained" in entries and bool(entries["features.pretrained"].value)
-        settings = validated(preset_entries(task_name, is_pretrained) | entries)
+        preset = preset_entries(task_name, is_pretrained)
+        if "train.epochs" in self.entries:  # Whoever names a number of epochs gets them all.
+            preset.pop("train.settled_ms", None)
+        settings = validated(preset | entries)
         if problem := task_of(settings).problem_with(settings):
             raise SettingsError(f"the settings: {problem}")
         return settings

@@ -70,7 +70,7 @@ def test_a_kernel_failure_names_the_kernel():
         raise MemoryError("no room")
 
     with pytest.raises(RuntimeError, match="CPU CTC kernel starved failed: no room"):
-        threads.launch(threads.Kernel(starved, starved))
+        threads.launch(threads.Kernel(starved, starved), 2)
 
 
 def test_keras_sparse_labels_there_and_back():

@@ -109,6 +109,7 @@ def _run(kernel: Kernel, problem: _Problem, *own_arguments: Any) -> tuple[NDArra
     # Plain arguments, because numba is slow to find the type of a named tuple that comes from Python.
     launch(
         kernel,
+        items,
         contiguous.reshape(-1),
         time,
         classes,

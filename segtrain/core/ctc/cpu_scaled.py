@@ -11,11 +11,9 @@ from segtrain.core.ctc.cpu_trellis import trellis_of
 from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
 from segtrain.core.ctc.scaled_emissions import Emissions
 from segtrain.core.ctc.scaled_trellis import Workspace
-from segtrain.core.ctc.simd import LANES, gives_arrays
+from segtrain.core.ctc.simd import LANES, aligned, gives_arrays
 from segtrain.core.ctc.simd_rows import ROW_LANES
 from segtrain.core.ctc.threads import Kernel, items_of_worker, parallel_kernel, worker_kernel
-
-_CACHE_LINE = 64
 
 
 @worker_kernel
@@ -62,24 +60,17 @@ def scaled_forward_backward(
 def allocate(time: int, classes: int, padded_labels: int) -> tuple[Emissions, Workspace]:
     row_size = 2 * padded_labels
     emissions = Emissions(
-        numerators=_aligned(time * padded_labels, np.float32),
-        factors=_aligned(time, np.float64),
-        row=_aligned(classes + ROW_LANES, np.float32),
+        numerators=aligned(time * padded_labels, np.float32),
+        factors=aligned(time, np.float64),
+        row=aligned(classes + ROW_LANES, np.float32),
     )
     workspace = Workspace(
-        history=_aligned((1 + time) * row_size, np.float64),
-        betas=_aligned(row_size, np.float64),
-        can_skip=_aligned(padded_labels, np.float64),
-        lane_buffer=_aligned(np.int64(LANES), np.float32),
+        history=aligned((1 + time) * row_size, np.float64),
+        betas=aligned(row_size, np.float64),
+        can_skip=aligned(padded_labels, np.float64),
+        lane_buffer=aligned(np.int64(LANES), np.float32),
     )
     return emissions, workspace
-
-
-@gives_arrays
-def _aligned(size: int, dtype: Any) -> Any:
-    """An empty array that starts on a cache line. A vector across two lines takes twice as long."""
-    array = np.empty(size + _CACHE_LINE, dtype)
-    return array[-np.int64(array.ctypes.data) % _CACHE_LINE // array.itemsize :]
 
 
 @parallel_kernel

@@ -1,5 +1,6 @@
 """Left-to-right graphs of states, and their padded tables for the kernels. topology.py builds the graphs."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -30,6 +31,18 @@ class Graph:
     opens: NDArray[np.int32]
     closes: NDArray[np.int32]
 
+    @functools.cached_property
+    def views(self) -> dict[int, "_Arcs"]:
+        """By direction. They are kept, since training puts a graph into a batch in every epoch."""
+        forward = _Arcs(self.destinations, self.sources, _rank_among_equals(self.destinations), self.initial)
+        backward = _Arcs(self.sources, self.destinations, _rank_among_equals(self.sources), self.final)
+        return {FORWARD: forward, BACKWARD: backward}
+
+    @functools.cached_property
+    def most_arcs(self) -> int:
+        """That lead into one state, or out of it; at least 1."""
+        return 1 + max(int(view.slots.max(initial=0)) for view in self.views.values())
+
 
 @dataclass
 class GraphBatch:
@@ -49,8 +62,7 @@ class GraphBatch:
     def of(cls, graphs: Sequence[Graph]) -> Self:
         sizes = np.array([len(graph.classes) for graph in graphs], np.int64)
         width = (int(sizes.max()) // _LANES + 1) * _LANES
-        views = [_from_both_directions(graph) for graph in graphs]
-        most_arcs = 1 + max(int(view.slots.max(initial=0)) for pair in views for view in pair.values())
+        most_arcs = max(graph.most_arcs for graph in graphs)
 
         classes = np.zeros((len(graphs), width), np.int32)
         neighbours = np.full((len(graphs), 2, most_arcs, width), width - 1, np.int32)
@@ -61,7 +73,7 @@ class GraphBatch:
             classes[item, :size] = graph.classes
             windows[item, OPENS, :size] = graph.opens
             windows[item, CLOSES, :size] = graph.closes
-            for direction, view in views[item].items():
+            for direction, view in graph.views.items():
                 neighbours[item, direction, view.slots, view.states] = view.neighbours
                 weights[item, direction, view.slots, view.states] = graph.weights
                 ends[item, direction, view.ends] = 1
@@ -76,12 +88,6 @@ class _Arcs(NamedTuple):
     slots: NDArray[np.intp]
     ends: list[int]
     """The states where that recursion begins."""
-
-
-def _from_both_directions(graph: Graph) -> dict[int, _Arcs]:
-    forward = _Arcs(graph.destinations, graph.sources, _rank_among_equals(graph.destinations), graph.initial)
-    backward = _Arcs(graph.sources, graph.destinations, _rank_among_equals(graph.sources), graph.final)
-    return {FORWARD: forward, BACKWARD: backward}
 
 
 def _rank_among_equals(values: NDArray[np.int32]) -> NDArray[np.intp]:

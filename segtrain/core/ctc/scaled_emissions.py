@@ -9,19 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segtrain.core.ctc import simd, simd_rows, wide
+from segtrain.core.ctc import scaled, simd, simd_rows
 from segtrain.core.ctc.cpu_trellis import Trellis
 from segtrain.core.ctc.simd import LANES, inlined
 from segtrain.core.ctc.simd_rows import ROW_LANES
 
-_LOWEST_SCORE = -80.0  # A lower one gives an emission of zero.
-LOST_EMISSION = 2e-35
-"""More than any emission that became zero."""
-_HIGHEST_SCORE = 89.0  # Its exp is infinite already.
 _LEAST_DENOMINATOR = 1e-20  # What became zero must not count in the sum.
 _NEGLIGIBLE_SHARE = 2.0**-70  # The gradient gets zero for it, and so never a denormal number.
-# Added to a float32, it rounds that to a whole number, and leaves this with the exponent's bias in the lowest bits.
-_ROUNDER = 1.5 * 2**23 + 127
 
 # An item's rows may lie far apart, where the processor does not foresee them.
 FRAMES_AHEAD = 8
@@ -46,12 +40,12 @@ def from_logits(scores: Any, classes: int, trellis: Trellis, emissions: Emission
         start = frame * trellis.frame_stride
         simd_rows.prefetch(scores, start + ahead + tail_start)
         simd_rows.prefetch(gradient, start + ahead + tail_start)
-        sums = _exp(simd_rows.load_some(scores, start + tail_start, tail_size))
+        sums = scaled.exp(simd_rows.load_some(scores, start + tail_start, tail_size))
         simd.store(row, tail_start, sums)
         for column in range(0, tail_start, ROW_LANES):
             simd_rows.prefetch(scores, start + ahead + column)
             simd_rows.prefetch(gradient, start + ahead + column)
-            numerators = _exp(simd_rows.load(scores, start + column))
+            numerators = scaled.exp(simd_rows.load(scores, start + column))
             simd.store(row, column, numerators)
             sums = sums + numerators
         denominator = simd.lane_sum(sums)
@@ -79,7 +73,7 @@ def from_log_probs(scores: Any, classes: int, trellis: Trellis, emissions: Emiss
         simd_rows.prefetch(scores, start + ahead + classes - 1)
         emissions.factors[np.uint64(frame)] = 1
         for pair in range(0, pairs, LANES):
-            numerators = _exp(simd.gather(scores[start:], trellis.labels, pair))
+            numerators = scaled.exp(simd.gather(scores[start:], trellis.labels, pair))
             simd.store(emissions.numerators, frame * pairs + pair, numerators)
         if len(gradient) > 0:
             clear_row(gradient, start, classes)
@@ -97,14 +91,3 @@ def clear_row(gradient: Any, start: int, classes: int) -> None:
 def _share(numerators: Any, least: float, factor: float, scale: float) -> Any:
     """The two factors stay apart, since their product may be too small for a float32."""
     return simd.where(numerators < least, 0, numerators) * factor * scale
-
-
-@inlined
-def _exp(score: Any) -> Any:
-    """exp(score) = exp(remainder) * 2**power, with |remainder| <= ln(2) / 2. A NaN stays."""
-    bounded = simd.where(score > _HIGHEST_SCORE, _HIGHEST_SCORE, score)
-    rounded = bounded * wide.LOG2_E + _ROUNDER
-    power = rounded - _ROUNDER
-    remainder = bounded - power * wide.LN2_HEAD - power * wide.LN2_TAIL
-    result = wide.exp_near_zero(remainder) * simd_rows.low_bits_as_exponent(rounded)
-    return simd.where(score < _LOWEST_SCORE, 0, result)

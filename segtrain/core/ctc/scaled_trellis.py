@@ -1,26 +1,18 @@
-"""Forward-backward over the standard trellis of one item in rescaled float64, with a proof that nothing underflowed.
+"""Forward-backward over the standard trellis of one item, in the arithmetic of scaled.py.
 
-The forward pass raises all that might underflow to a floor, so its total is an upper bound. The backward pass drops
-all that looks negligible, so its total is a lower bound. If the two agree, both are exact, and so is every posterior.
-If they do not, the item is given up, and cpu_trellis.py computes it in wide numbers. The rows have the same layout.
+Its rows are laid out as those of cpu_trellis.py.
 """
 
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from segtrain.core.ctc import simd, simd_rows, wide
+from segtrain.core.ctc import scaled, simd, simd_rows
 from segtrain.core.ctc.cpu_trellis import Trellis, blank_index, mark_skips, reachable, row_size_for
-from segtrain.core.ctc.scaled_emissions import FRAMES_AHEAD, LOST_EMISSION, Emissions
+from segtrain.core.ctc.scaled import FLOOR, LOST_EMISSION, RESCALE_EVERY, TOP_EXPONENT, UNSEEN_POSTERIOR
+from segtrain.core.ctc.scaled_emissions import FRAMES_AHEAD, Emissions
 from segtrain.core.ctc.simd import LANES, inlined
 
-_RESCALE_EVERY = 8  # Frames.
-_TOP_EXPONENT = 500  # Of the largest alpha, after rescaling. It leaves room above, and the betas room below.
-_FLOOR = 1e-260
-_TOLERANCE = 1e-8  # Between the two totals, relatively.
-_DROPPED_PER_FRAME = 16  # About how many posteriors the backward pass drops on a frame, at the edges of the live ones.
-_UNSEEN_POSTERIOR = 1e-9  # Far below the rounding of a float32 gradient.
 _LAST_LANE = LANES - 1
 
 
@@ -52,9 +44,7 @@ def forward_backward(
         upper_total += history[last_row + blank_index(label_length - 1) + LANES]
 
     lower_share = _backward(trellis, emissions, workspace, 1 / upper_total, scale, gradient)
-    if not abs(lower_share - 1) < _TOLERANCE:
-        return math.nan
-    return math.log(upper_total) - exponent * wide.LN2
+    return scaled.proven_log_total(upper_total, exponent, lower_share)
 
 
 @inlined
@@ -67,8 +57,8 @@ def forward(trellis: Trellis, emissions: Emissions, workspace: Workspace) -> int
     zeros = simd.filled(history, 0)
     simd.store(history, 0, zeros)
     simd.store(history, LANES, zeros)
-    history[0] = 2.0**_TOP_EXPONENT
-    exponent = _TOP_EXPONENT
+    history[0] = 2.0**TOP_EXPONENT
+    exponent = TOP_EXPONENT
     rescaling = 1.0
     for frame in range(trellis.input_length):
         previous_row = frame * row_size
@@ -93,26 +83,15 @@ def forward(trellis: Trellis, emissions: Emissions, workspace: Workspace) -> int
             into_blanks = blanks + labels_before
             # A label is reached from itself, from its blank and, if it can skip that, from the label before it.
             into_labels = labels + blanks + labels_before * simd.load(workspace.can_skip, pair)
-            simd.store(history, source + row_size, into_blanks * blank_emission + _FLOOR)
-            simd.store(history, source + row_size + LANES, into_labels * (simd.to_double(numerators) * factor) + _FLOOR)
+            simd.store(history, source + row_size, into_blanks * blank_emission + FLOOR)
+            simd.store(history, source + row_size + LANES, into_labels * (simd.to_double(numerators) * factor) + FLOOR)
 
         rescaling = 1.0
-        if frame % _RESCALE_EVERY == _RESCALE_EVERY - 1 and frame + 1 < trellis.input_length:
+        if frame % RESCALE_EVERY == RESCALE_EVERY - 1 and frame + 1 < trellis.input_length:
             row = previous_row + row_size
-            rescaling, shortfall = _rescaling(history, row + 2 * band.low, row + 2 * (band.high + LANES))
+            rescaling, shortfall = scaled.rescaling(history, row + 2 * band.low, row + 2 * (band.high + LANES))
             exponent += shortfall
     return exponent
-
-
-@inlined
-def _rescaling(history: Any, start: int, stop: int) -> tuple[float, int]:
-    """The power of two that takes the largest alpha back to the top, and its exponent."""
-    maxima = simd.load(history, start)
-    for cell in range(start + LANES, stop, LANES):
-        maxima = simd.at_least(simd.load(history, cell), maxima)
-    exponent = simd.binary_exponent(simd.filled(history, simd.lane_max(maxima)))
-    shortfall = simd.at_least(exponent, 0) * -1 + _TOP_EXPONENT  # Bounded, so that its power is a normal number.
-    return simd.first_lane(simd.times_power_of_two(simd.filled(history, 1), shortfall)), simd.first_lane(shortfall)
 
 
 @inlined
@@ -131,7 +110,7 @@ def _backward(
         simd.store(betas, cell, zeros)
     betas[blank_index(trellis.label_length)] = inverse_total
 
-    negligible = _TOLERANCE / (_DROPPED_PER_FRAME * trellis.input_length)
+    negligible = scaled.negligible_posterior(trellis.input_length)
     nan_detector = zeros
     live_low = pairs - LANES
     live_high = live_low
@@ -182,20 +161,14 @@ def _backward(
             simd.store(betas, blank_cell, blank_betas * blank_emission)
             simd.store(betas, label_cell, label_betas * label_emissions)
 
-            if len(gradient) > 0 and simd.any_lane(label_posteriors > _UNSEEN_POSTERIOR):
+            if len(gradient) > 0 and simd.any_lane(label_posteriors > UNSEEN_POSTERIOR):
                 # Lane by lane, because several lanes may hold the same label.
-                simd.store(lane_buffer, 0, _as_gradient(label_posteriors, scale))
+                simd.store(lane_buffer, 0, scaled.as_float32(label_posteriors) * scale)
                 frame_gradient = gradient[np.uint64(start) :]
                 for lane in range(LANES):
                     frame_gradient[np.uint32(trellis.labels[np.uint64(pair + lane)])] -= lane_buffer[lane]
         if len(gradient) > 0:
-            gradient[np.uint64(start + trellis.blank)] -= simd.lane_sum(_as_gradient(blank_posterior_sum, scale))
+            gradient[np.uint64(start + trellis.blank)] -= simd.lane_sum(scaled.as_float32(blank_posterior_sum) * scale)
 
     # A path begins in the first blank or in the first label.
     return history[0] * (betas[0] + betas[LANES]) + 0 * simd.lane_sum(nan_detector)
-
-
-@inlined
-def _as_gradient(posteriors: Any, scale: float) -> Any:
-    """In float32, and never denormal."""
-    return simd.to_single(simd.where(posteriors < _UNSEEN_POSTERIOR, 0, posteriors)) * scale

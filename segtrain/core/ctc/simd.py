@@ -22,6 +22,7 @@ LANES = 8
 _INT32 = ir.IntType(32)
 _INT32_VECTOR = ir.VectorType(_INT32, LANES)
 _ALIGNMENT = 4  # In bytes. A vector may start at any element of a row.
+_CACHE_LINE = 64
 _ALLOW_FMA = ("contract",)
 
 # Kernels allocate nothing, so reference counting would only cost them an atomic operation for each view.
@@ -106,6 +107,13 @@ _define_arithmetic(operator.mul, ir.IRBuilder.fmul, ir.IRBuilder.mul)
 _define_comparison(operator.lt, "<")
 _define_comparison(operator.gt, ">")
 _define_operator(operator.and_, on_floats=None, on_integers=ir.IRBuilder.and_)
+
+
+@gives_arrays
+def aligned(size: int, dtype: Any) -> Any:
+    """An empty array that starts on a cache line. A vector across two lines takes twice as long."""
+    array = np.empty(size + _CACHE_LINE, dtype)
+    return array[-np.int64(array.ctypes.data) % _CACHE_LINE // array.itemsize :]
 
 
 @inlined

@@ -33,11 +33,11 @@ class Kernel(NamedTuple):
     """on_threads(workers, *arguments) does all shares at once."""
 
 
-def launch(kernel: Kernel, *arguments: Any) -> None:
+def launch(kernel: Kernel, items: int, *arguments: Any) -> None:
     workers = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
     try:
         # OpenMP's threads do not survive a fork, and a child that waits for them hangs or is killed.
-        if workers == 1 or os.getpid() != _importing_process:
+        if min(workers, items) <= 1 or os.getpid() != _importing_process:
             kernel.share(0, 1, *arguments)
             return
         with _one_at_a_time:

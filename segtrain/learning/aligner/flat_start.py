@@ -1,6 +1,6 @@
 """First alignments from no model at all: one diagonal Gaussian for each state, re-estimated by Baum-Welch."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -63,7 +63,7 @@ def rising_scales(front_end: FrontEnd, rounds: int, first: float = FlatStart.FIR
 
 
 def flat_start(
-    batches: Callable[[], Iterable[HmmBatch]],
+    batches: Sequence[HmmBatch],
     front_end: FrontEnd,
     first_means: Tensor,
     acoustic_scales: Sequence[float],
@@ -72,12 +72,12 @@ def flat_start(
 ) -> FlatStartResult:
     """One round for each acoustic scale, and one step of `progress` for each round.
 
-    `batches` gives this rank's part of the data. The classes start from `first_means`, [classes, features], except
+    `batches` are this rank's part of the data. The classes start from `first_means`, [classes, features], except
     for the pause, which starts from the quietest frames.
     """
     class_count, feature_count = first_means.shape
     statistics = torch.zeros(class_count, 1 + 2 * feature_count, dtype=torch.float64)
-    for batch in batches():
+    for batch in batches:
         for padded_frames, length in zip(batch.frames, batch.lengths.tolist()):
             statistics[PAUSE] += quiet_statistics(padded_frames[:length], front_end, feature_count)
     gaussians = estimate(group.all_reduce(statistics))
@@ -86,9 +86,10 @@ def flat_start(
 
     for acoustic_scale in acoustic_scales:
         statistics.zero_()
-        for batch in batches():
-            posteriors = class_targets(gaussians.emissions(batch.frames, acoustic_scale), batch, triton=True)
-            statistics += posteriors.flatten(0, 1).T @ gaussians.statistics(batch.frames).flatten(0, 1)
+        for batch in batches:
+            of_frames = gaussians.statistics(batch.frames)
+            posteriors = class_targets(emissions(of_frames @ gaussians.weights, acoustic_scale), batch, triton=True)
+            statistics += posteriors.flatten(0, 1).T @ of_frames.flatten(0, 1)
         gaussians = estimate(group.all_reduce(statistics))
         progress.advance()
     return FlatStartResult.of(statistics)

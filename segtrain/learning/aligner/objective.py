@@ -4,18 +4,21 @@ The Gaussians of the flat start give those posteriors at first, and later the ne
 gradient is that of the CTC loss over the transcript's HMM. With a pretrained encoder, the Gaussians stay.
 """
 
+import functools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from segtrain.base.progress import Progress
+from segtrain.base.statistics import EpochFigures
 from segtrain.core.arrays import Integers
 from segtrain.core.ctc import backend
 from segtrain.core.ctc.graph import Graph, GraphBatch
-from segtrain.learning.aligner import confidence, head_start, hmm, rescoring, timing
+from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.learning.aligner import confidence, head_start, hmm, rescoring, settling, timing
 from segtrain.learning.aligner.flat_start import (
     FlatStartResult,
     Gaussians,
@@ -25,9 +28,10 @@ from segtrain.learning.aligner.flat_start import (
     rising_scales,
 )
 from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, AlignerModel
-from segtrain.learning.aligner.parameters import Contexts, FlatStart, HeadStart, Hybrid
+from segtrain.learning.aligner.parameters import Contexts, FlatStart, HeadStart, Hybrid, Settling
 from segtrain.learning.aligner.posteriors import HmmBatch, class_targets
 from segtrain.learning.aligner.scores import emissions
+from segtrain.learning.aligner.settling import MOVEMENT, WatchedEdges
 from segtrain.learning.training import augmentation
 from segtrain.learning.training.examples import Example, Examples, padded, split_into_batches
 from segtrain.learning.training.objective import Batch, CtcObjective, Forward
@@ -35,6 +39,9 @@ from segtrain.learning.training.objective import Batch, CtcObjective, Forward
 # The names under which checkpoints hold the objective's state.
 _GAUSSIANS = "gaussians"
 _RUNNING_LLR = "fit"
+_WATCHED_EDGES = "edges"
+
+_MOST_KEPT_STATES = 400_000  # Of the graphs that serve every epoch: about two hours of speech, in 30 MB.
 
 
 @dataclass
@@ -51,6 +58,11 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
     is_final = False
     """Whether its model times the words, and not only cuts long recordings."""
     logit_copies = 6
+
+    def __init__(self, model: AlignerModel, examples: Examples, group: ProcessGroup, progress: Progress) -> None:
+        super().__init__(model, examples, group, progress)
+        self._graphs: dict[int, Graph] = {}
+        self._kept_states = 0
 
     def begin(self) -> None:
         if self.has_head_start:
@@ -80,14 +92,8 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         batch_count = math.ceil(len(sample) / FlatStart.BATCH_UTTERANCES)
         all_batches = split_into_batches(sample.frame_counts, batch_count, random)
         own_batches = [sample.subset(indices) for indices in self.group.own_share(all_batches)]
-        graph_batches = [GraphBatch.of(list(map(self._flat_start_graph, examples))) for examples in own_batches]
-
-        def batches() -> Iterator[HmmBatch]:
-            for examples, graphs in zip(own_batches, graph_batches):
-                frames = padded([example.frames for example in examples], round_up=False)
-                yield HmmBatch(frames, torch.from_numpy(examples.frame_counts), graphs)
-
         front_end = self.model.front_end
+        batches = [self._flat_start_batch(examples) for examples in own_batches]
         rounds = self.settings.aligner.flat_start_rounds
         if self.has_head_start:
             means = head_start.first_means(self.model, sample)
@@ -98,12 +104,23 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         self.progress.start("Flat start", len(scales))
         return flat_start(batches, front_end, means, scales, self.group, self.progress)
 
-    def _flat_start_graph(self, example: Example) -> Graph:
-        return hmm.flat_start_hmm(self.model, example.tokens, example.corrected).graph
+    def _flat_start_batch(self, examples: Examples) -> HmmBatch:
+        """With only the columns that the Gaussians model, since all rounds keep it in memory."""
+        size = gaussian_size(self.model.front_end)
+        members = list(examples)
+        frames = padded([example.frames[:, :size] for example in members], round_up=False)
+        graphs = [hmm.flat_start_hmm(self.model, example.tokens, example.corrected).graph for example in members]
+        return HmmBatch(frames, torch.from_numpy(examples.frame_counts), GraphBatch.of(graphs))
 
-    def _graph(self, example: Example) -> Graph:
+    def _graph(self, index: int, example: Example) -> Graph:
+        if index in self._graphs:
+            return self._graphs[index]
         words = hmm.training_words_of(self.model.speller, example.tokens)
-        return hmm.training_hmm(self.model, words, example.corrected).graph
+        graph = hmm.training_hmm(self.model, words, example.corrected).graph
+        if self._kept_states < _MOST_KEPT_STATES:
+            self._graphs[index] = graph
+            self._kept_states += len(graph.classes)
+        return graph
 
     def batch(self, indices: Integers, random: np.random.Generator) -> AlignerBatch:
         examples = [self.examples[index] for index in indices]
@@ -114,7 +131,7 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         clean = HmmBatch(
             frames=padded([example.frames for example in examples]),
             lengths=torch.from_numpy(self.examples.frame_counts[indices]),
-            graphs=GraphBatch.of(list(map(self._graph, examples))),
+            graphs=GraphBatch.of(list(map(self._graph, indices.tolist(), examples))),
         )
         is_corrected = torch.tensor([bool(example.corrected) for example in examples])
         return AlignerBatch(padded(augmented), clean, is_corrected)
@@ -161,6 +178,22 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         occupancies = self.group.all_reduce(frame_weights @ log_probs.exp().flatten(0, 1))
         batch_prior = (occupancies / occupancies.sum()).clamp(min=Hybrid.LEAST_PRIOR)
         self.model.network.prior.lerp_(batch_prior, 1 - Hybrid.MOMENTUM)
+
+    @functools.cached_property
+    def _watched(self) -> WatchedEdges:
+        return WatchedEdges(self.model, self._sample(Settling.SECONDS))
+
+    def watch(self, model: AlignerModel, share_done: float) -> dict[str, float]:
+        """While the Gaussians give the targets, the edges stand still whatever is left to learn."""
+        if self.settings.train.settled_ms is None or self._follows_gaussians(share_done):
+            return {}
+        edges = self._watched.milliseconds(model)
+        earlier = self.state.get(_WATCHED_EDGES)
+        self.state[_WATCHED_EDGES] = edges
+        return {} if earlier is None else {MOVEMENT: settling.movement(earlier.cpu(), edges)}
+
+    def has_settled(self, history: list[EpochFigures]) -> bool:
+        return settling.has_settled(history, self.settings.train.settled_ms)
 
     def run_kernel(self, logits: Tensor, batch: AlignerBatch, triton: bool) -> tuple[Tensor, Tensor]:
         scores = emissions(logits.log_softmax(dim=2), self.settings.aligner.scale).scores

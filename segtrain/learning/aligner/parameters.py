@@ -84,6 +84,14 @@ class Hybrid:
     ENOUGH_LEXICON_PERCENT = 50
 
 
+class Settling:
+    """Stopping once the edges have stopped moving."""
+
+    SECONDS = 3 * 60  # Of speech, whose edges are watched.
+    LONGEST_MOVE_MS = 100
+    EPOCHS = 2  # Their mean decides.
+
+
 class Contexts:
     """The second pass, with a Gaussian for each state of a unit beside its neighbour."""
 

@@ -14,7 +14,7 @@ class RecognizerTask(Task["RecognizerModel"]):
     name = "recognizer"
     verb = "transcribe"
     encoder_depth = 5 / 6
-    unused_settings = ("aligner", "text.lexicon", "train.contrast", "model.embedding")
+    unused_settings = ("aligner", "text.lexicon", "train.contrast", "train.settled_ms", "model.embedding")
 
     def model_class(self) -> type["RecognizerModel"]:
         from segtrain.learning.recognizer.model import RecognizerModel

@@ -26,6 +26,7 @@ class SegmenterTask(Task["SegmenterModel"]):
         "text.lexicon",
         "train.validation",
         "train.contrast",
+        "train.settled_ms",
         "train.triton",
         "augment.speed",
         "model.embedding",

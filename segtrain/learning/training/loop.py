@@ -69,11 +69,12 @@ class Trainer:
         self._seconds = 0.0
         self._best_epoch = 0
         self._is_restored = False
+        self._has_settled = False
         self.history: list[EpochFigures] = []
 
     @property
     def steps_left(self) -> int:
-        return self._schedule.total_steps - self._step
+        return 0 if self._has_settled else self._schedule.total_steps - self._step
 
     @memory.raising_memory_error()
     def run(self, save: Save, label: str) -> EpochFigures:
@@ -82,10 +83,10 @@ class Trainer:
             self._objective.begin()
         if self._group.world_size > 1:
             self._module = torch.nn.parallel.DistributedDataParallel(self._network)
-        if self.steps_left:
-            self._objective.progress.start(label, self.steps_left)
         try:
-            self._train(save)
+            if self.steps_left:
+                self._objective.progress.start(label, self.steps_left)
+                self._train(save)
         except RuntimeError as error:
             if not memory.is_out_of_memory(error):
                 raise
@@ -115,6 +116,9 @@ class Trainer:
             if save_is_due and self._group.is_rank_zero:
                 save(self.checkpoint())
                 last_save = time.monotonic()
+            if self._has_settled:
+                self._objective.progress.advance(1 + self._schedule.total_steps - self._step, note)
+                return
             self._objective.progress.advance(1, note)
 
     def _batches(self) -> Iterator[Batch]:
@@ -180,9 +184,14 @@ class Trainer:
         loss = self._finite_mean_loss()
         self._loss_sum.zero_()
         figures = {}
+        watched = {}
         if self._group.is_rank_zero:
-            figures = self._objective.validate(self._objective.model.with_network(self._averaged))
-        self.history.append({"epoch": epoch, "seconds": round(self._seconds, 1), "loss": round(loss, 5)} | figures)
+            model = self._objective.model.with_network(self._averaged)
+            figures = self._objective.validate(model)
+            watched = self._objective.watch(model, self._step / self._schedule.total_steps)
+        progress = {"epoch": epoch, "seconds": round(self._seconds, 1), "loss": round(loss, 5)}
+        self.history.append(progress | figures | watched)
+        self._has_settled = self._group.broadcast(self._objective.has_settled(self.history))
 
         note = f"epoch {epoch}, loss {loss:.3f}"
         is_best = True
@@ -249,3 +258,4 @@ class Trainer:
         self._best_epoch = notes["best_epoch"]
         self.history = checkpoint.history
         self._is_restored = True
+        self._has_settled = self._objective.has_settled(self.history)

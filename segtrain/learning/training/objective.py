@@ -11,6 +11,7 @@ from torch import Tensor
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
+from segtrain.base.statistics import EpochFigures
 from segtrain.core.arrays import Integers
 from segtrain.core.ctc import gpu_support
 from segtrain.core.encoder import activations_per_frame, output_frames
@@ -82,6 +83,14 @@ class Objective(ABC, Generic[ModelT, BatchT]):
     def validate(self, model: ModelT) -> dict[str, float]:
         """Figures for the metrics file. The run keeps the weights with the lowest first figure."""
         return {}
+
+    def watch(self, model: ModelT, share_done: float) -> dict[str, float]:
+        """Further figures for the metrics file, which choose no weights."""
+        return {}
+
+    def has_settled(self, history: list[EpochFigures]) -> bool:
+        """Whether training can stop before its last epoch."""
+        return False
 
     def finish(self) -> None:
         """Runs once the model has its final weights."""

@@ -16,7 +16,7 @@ class WordsTask(Task["WordsModel"]):
     verb = "embed"
     needs_segments = True
     encoder_depth = 5 / 6
-    unused_settings = ("aligner", "decode", "text.lexicon")
+    unused_settings = ("aligner", "decode", "text.lexicon", "train.settled_ms")
 
     def model_class(self) -> type["WordsModel"]:
         from segtrain.learning.words.model import WordsModel

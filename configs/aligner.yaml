@@ -33,17 +33,19 @@ segments:
 model:
   width: 128
   kernels: [5, 3, 3]      # a narrow view keeps each frame's output about that frame
-  dropout: 0.2
+  dropout: 0
 
 train:
-  epochs: 30
+  epochs: 14
+  settled_ms: 1.5         # stops sooner once an epoch moves the word edges less than this
   epoch_hours: 1          # a larger corpus is taken in turn, which bounds the time
   seed: 0
   batch_size: 8           # utterances, for each process
-  learning_rate: 0.002
+  learning_rate: 0.006
+  schedule: cosine
 
 augment:
-  noise: 0.5              # heavy noise keeps the encoder from memorising its own mistakes
+  noise: 0.4              # heavy noise keeps the encoder from memorising its own mistakes
   cepstrum_mask: 0.15
 
 aligner:

@@ -49,7 +49,16 @@ ESPEAK_VARIANTS = "m1 m2 m3 m4 m5 m6 m7 f1 f2 f3 f4 f5 klatt klatt2 klatt3"
 # flite's voices come from recordings of people. Given phones, they read with the letters' continental values.
 FLITE_ONSETS = "h w y z c j x"
 FLITE_PHONES = {"a": "aa", "e": "eh", "i": "iy", "o": "ao", "u": "uw", "h": "hh", "c": "ch", "j": "jh", "x": "sh"}
-TRAINING = ["train.epochs=24", "augment.warp=0.12", "augment.band_mask=0.1", "train.batch_size=16"]
+TRAINING = [
+    "model.dropout=0.2",
+    "train.epochs=24",
+    "train.batch_size=16",
+    "train.learning_rate=0.002",
+    "train.schedule=constant",
+    "augment.noise=0.5",
+    "augment.warp=0.12",
+    "augment.band_mask=0.1",
+]
 
 
 def made_up_words(onsets: str, random: np.random.Generator) -> list[str]:

@@ -13,6 +13,7 @@ from segtrain.core import audio
 from segtrain.core.audio import FrameReader
 from segtrain.core.frontends.mfcc import Mfcc
 from segtrain.core.frontends.transforms import with_deltas
+from segtrain.core.mel import mel_filters
 from tests.helpers import NAMES, RATE, edges, samples_of, text_of, write, write_wave
 
 READER = FrameReader(Mfcc(FeatureSettings()))
@@ -27,6 +28,13 @@ def test_mfccs_and_deltas_agree_with_python_speech_features(window, shape, rate,
     blocks = np.array_split(samples.astype(np.float32), [1, 300, 9000])
     ours = with_deltas(Mfcc(FeatureSettings(sample_rate=rate, window=window)).static_features(blocks), 2)
     np.testing.assert_allclose(ours, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "arguments", [(26, 512, 16_000), (20, 256, 16_000), (80, 256, 8_000), (40, 2048, 44_100, 300, 9_000)]
+)
+def test_the_mel_filters_are_those_of_python_speech_features(arguments):
+    np.testing.assert_array_equal(mel_filters(*arguments), peer.get_filterbanks(*arguments))
 
 
 def at(rate):

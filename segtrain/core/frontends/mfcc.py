@@ -6,11 +6,11 @@ import numpy as np
 import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from python_speech_features import get_filterbanks
 
 from segtrain.base.settings import FeatureSettings
 from segtrain.core.arrays import Floats, Frames, Samples
 from segtrain.core.frontends.base import FrontEnd
+from segtrain.core.mel import mel_filters
 
 _WINDOWS: dict[str, Callable[[int], NDArray[np.floating]]] = {
     "hamming": np.hamming,
@@ -32,11 +32,9 @@ class Mfcc(FrontEnd):
         self._fft_size = 1 << (window_size - 1).bit_length()
         self._window = _WINDOWS[settings.window](window_size).astype(np.float32)
 
-        mel_filters = get_filterbanks(
-            settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz
-        )
+        bands = mel_filters(settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz)
         # A last filter that passes everything gives the frame's energy in the same product.
-        filters = np.vstack([mel_filters, np.ones(mel_filters.shape[1])])
+        filters = np.vstack([bands, np.ones(bands.shape[1])])
         self._filters = (filters.T / self._fft_size).astype(np.float32)
 
         self._dct = scipy.fft.dct(np.eye(settings.filters), norm="ortho")[:, : settings.cepstra]

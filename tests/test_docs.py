@@ -7,7 +7,6 @@ import yaml
 from segtrain_cli.main import segtrain as commands
 
 import segtrain
-from segtrain.base.settings import Settings
 from segtrain.stages.choices import Choices
 from tests.helpers import QUICK, ROOT, run, write, write_wave
 
@@ -36,7 +35,7 @@ def test_the_settings_page_names_every_key_with_its_default():
     table = re.findall(
         r"^\| `([\w.]+)` \| (.*?) \|", (ROOT / "docs/settings.md").read_text(encoding="utf-8"), re.MULTILINE
     )
-    assert {key: yaml.safe_load(default) for key, default in table} == Settings().flat()
+    assert {key: yaml.safe_load(default) for key, default in table} == Choices.of().resolve().flat()
 
 
 def test_every_public_name_exists_and_is_documented():

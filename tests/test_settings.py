@@ -14,8 +14,14 @@ def load(path, *overrides):
     return Choices.of(str(path), overrides).resolve()
 
 
-def test_the_aligner_preset_shows_the_defaults():
-    assert Choices.of().resolve() == Settings()
+def test_training_stops_early_only_for_those_who_name_no_epochs_or_ask_for_it():
+    def settled_ms(*overrides, saved=None):
+        return Choices.of(overrides=overrides).resolve(saved).train.settled_ms
+
+    assert settled_ms() > 0
+    assert settled_ms("train.epochs=40") is None
+    assert settled_ms("train.epochs=40", "train.settled_ms=3") == 3
+    assert settled_ms(saved=Settings.model_validate({"train": {"epochs": 30}})) is None  # As earlier releases saved it.
 
 
 @pytest.mark.parametrize("preset", TASKS)

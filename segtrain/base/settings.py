@@ -1,4 +1,4 @@
-"""Every setting, with its range. The defaults are the aligner's, and also complete settings saved by older releases."""
+"""Every setting, with its range. The defaults complete a preset, and the settings saved by older releases."""
 
 import re
 from pathlib import Path

@@ -6,13 +6,12 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from segtrain.core.arrays import Samples
 from segtrain.core.audio.sources import tapped
-from segtrain.core.mel import mel_filters
+from segtrain.core.mel import band_powers, mel_filters
 
 _SAMPLE_RATE = 16_000
 _HOP = 40
@@ -80,9 +79,11 @@ class _Stream:
 
 def _decibels(windows: Samples) -> Iterable[NDArray[np.float16]]:
     taper = np.hanning(_WINDOW).astype(np.float32)
+    padded = np.zeros((min(len(windows), _STEPS_AT_ONCE), _FFT_SIZE), np.float32)
     for first in range(0, len(windows), _STEPS_AT_ONCE):
-        magnitudes = np.abs(scipy.fft.rfft(windows[first : first + _STEPS_AT_ONCE] * taper, _FFT_SIZE))
-        powers = np.square(magnitudes, out=magnitudes) @ _mel_filters()
+        some = windows[first : first + _STEPS_AT_ONCE]
+        np.multiply(some, taper, out=padded[: len(some), :_WINDOW])
+        powers = band_powers(padded[: len(some)], _mel_filters())
         yield (10 * np.log10(powers + _LEAST_POWER)).astype(np.float16)
 
 

@@ -1,12 +1,23 @@
-"""Triangular mel filters with their corners on FFT bins, as HTK and python_speech_features place them."""
+"""From windows of samples to the power in mel bands."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from segtrain.core.arrays import Floats
+from segtrain.core.arrays import Floats, Samples
+
+
+def band_powers(padded: Samples, filters: NDArray[np.float32]) -> NDArray[np.float32]:
+    """From [windows, FFT size] to [windows, bands], through `filters` [bins, bands]. The size is a power of two."""
+    _, fft_size = padded.shape
+    # Only with a norm does numpy stay in float32, which is five times as fast. Undoing it is exact.
+    magnitudes = np.abs(np.fft.rfft(padded, norm="forward"), dtype=np.float32)
+    powers = np.square(magnitudes, out=magnitudes) @ filters
+    powers *= fft_size**2
+    return powers
 
 
 def mel_filters(count: int, fft_size: int, sample_rate: int, low_hz: float = 0, high_hz: float | None = None) -> Floats:
-    """[count, fft_size // 2 + 1]"""
+    """[count, fft_size // 2 + 1]: triangles with their corners on bins, as python_speech_features places them."""
     corner_mels = np.linspace(_to_mel(low_hz), _to_mel(high_hz or sample_rate / 2), count + 2)
     corners = np.floor((fft_size + 1) * _to_hz(corner_mels) / sample_rate)[:, None]
     starts = corners[:-2]

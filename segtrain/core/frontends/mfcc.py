@@ -3,23 +3,30 @@
 from collections.abc import Callable, Iterable
 
 import numpy as np
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from segtrain.base.settings import FeatureSettings
 from segtrain.core.arrays import Floats, Frames, Samples
 from segtrain.core.frontends.base import FrontEnd
-from segtrain.core.mel import mel_filters
+from segtrain.core.mel import band_powers, mel_filters
 
 _WINDOWS: dict[str, Callable[[int], NDArray[np.floating]]] = {
     "hamming": np.hamming,
     "hann": np.hanning,
     "rectangular": np.ones,
 }
-_FRAMES_AT_ONCE = 256  # Few enough to stay in the cache.
+_FRAMES_AT_ONCE = 192  # Few enough to stay in the cache, and in memory that the allocator keeps.
 _EPSILON = np.finfo(np.float64).eps
 _LIFTER = 22
+
+
+def _dct_matrix(size: int) -> Floats:
+    """[bands, cepstra]: the orthonormal DCT-II."""
+    angles = np.pi / size * np.outer(np.arange(size) + 0.5, np.arange(size))
+    matrix: Floats = np.sqrt(2 / size) * np.cos(angles)
+    matrix[:, 0] /= np.sqrt(2)
+    return matrix
 
 
 class Mfcc(FrontEnd):
@@ -37,7 +44,7 @@ class Mfcc(FrontEnd):
         filters = np.vstack([bands, np.ones(bands.shape[1])])
         self._filters = (filters.T / self._fft_size).astype(np.float32)
 
-        self._dct = scipy.fft.dct(np.eye(settings.filters), norm="ortho")[:, : settings.cepstra]
+        self._dct = _dct_matrix(settings.filters)[:, : settings.cepstra]
         lifter = 1 + _LIFTER / 2 * np.sin(np.pi * np.arange(settings.cepstra) / _LIFTER)
         self._liftered_dct = (self._dct * lifter).astype(np.float32)
 
@@ -50,25 +57,33 @@ class Mfcc(FrontEnd):
         return self.settings.filters
 
     def static_features(self, blocks: Iterable[Samples]) -> Frames:
+        """A block waits for the next, so that a short utterance and its padded last frame go through in one turn."""
         clock = self.clock
         parts: list[Frames] = []
         unframed = np.zeros(0, np.float32)
         previous_sample = 0.0
         sample_count = 0
         for block in filter(len, blocks):
-            unframed = np.concatenate([unframed, self._preemphasised(block, previous_sample)])
+            left_over = self._take_frames(unframed, parts)
+            unframed = self._preemphasised(block, previous_sample)
+            if len(left_over):
+                unframed = np.concatenate([left_over, unframed])
             previous_sample = block[-1]
             sample_count += len(block)
-            if len(unframed) < clock.window:
-                continue
-            windows = sliding_window_view(unframed, clock.window)[:: clock.hop]
-            for first in range(0, len(windows), _FRAMES_AT_ONCE):
-                parts.append(self._cepstra(windows[first : first + _FRAMES_AT_ONCE]))
-            unframed = unframed[len(windows) * clock.hop :]
-        if sum(map(len, parts)) < clock.frame_count(sample_count):
-            last_window = np.pad(unframed, (0, clock.window - len(unframed)))
-            parts.append(self._cepstra(last_window[None]))
+        frames_left = clock.frame_count(sample_count) - sum(map(len, parts))
+        padding = np.zeros(max(0, (frames_left - 1) * clock.hop + clock.window - len(unframed)), np.float32)
+        self._take_frames(np.concatenate([unframed, padding]), parts)
         return np.concatenate(parts)
+
+    def _take_frames(self, samples: Samples, parts: list[Frames]) -> Samples:
+        """Adds the cepstra of all whole windows to `parts`. Returns the samples from the next window on."""
+        clock = self.clock
+        if len(samples) < clock.window:
+            return samples
+        windows = sliding_window_view(samples, clock.window)[:: clock.hop]
+        for first in range(0, len(windows), _FRAMES_AT_ONCE):
+            parts.append(self._cepstra(windows[first : first + _FRAMES_AT_ONCE]))
+        return samples[len(windows) * clock.hop :]
 
     def _preemphasised(self, block: Samples, previous_sample: float) -> Samples:
         factor = self.settings.preemphasis
@@ -80,10 +95,10 @@ class Mfcc(FrontEnd):
 
     def _cepstra(self, windows: Samples) -> Frames:
         """From [frames, window] to [frames, cepstra]."""
-        padded = np.zeros((len(windows), self._fft_size), np.float32)
+        padded = np.empty((len(windows), self._fft_size), np.float32)
+        padded[:, len(self._window) :] = 0
         np.multiply(windows, self._window, out=padded[:, : len(self._window)])
-        magnitudes = np.abs(scipy.fft.rfft(padded))
-        energies = np.square(magnitudes, out=magnitudes) @ self._filters
+        energies = band_powers(padded, self._filters)
         energies[energies == 0] = _EPSILON
         np.log(energies, out=energies)
         log_mel = energies[:, : self.mel_bands]

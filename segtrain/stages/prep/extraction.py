@@ -86,7 +86,8 @@ def read_receipt(store: Store, shard: Shard) -> Receipt:
 def extract(store: Store, shards: Sequence[Shard], settings: Settings, group: ProcessGroup, progress: Progress) -> int:
     """Returns how many utterances were reused."""
     reader = FrameReader(front_end_for(settings.features), settings.corpus.channel)
-    own_shards = group.own_share(shards)
+    # The largest first, so that no core is left alone with one at the end.
+    own_shards = sorted(group.own_share(shards), key=lambda shard: len(shard.utterances), reverse=True)
     progress.start("Extracting frames", sum(len(shard.utterances) for shard in own_shards))
 
     def reuse_or_extract(shard: Shard) -> int:

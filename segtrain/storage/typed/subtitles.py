@@ -2,11 +2,13 @@
 
 import html
 import re
-
-import pysubs2
+from typing import TYPE_CHECKING
 
 from segtrain.base.errors import SegtrainError
 from segtrain.storage.typed.rows import Row
+
+if TYPE_CHECKING:
+    from pysubs2 import SSAFile
 
 _CUE_TIMES = re.compile(r"^[ \t]*[\d:]+[.,]\d+ *--> *[\d:]+[.,]\d+", re.MULTILINE)
 _ARROW = re.compile(r"\d *--?> *\d+:")
@@ -40,8 +42,10 @@ def parse(text: str, name: str) -> list[Row]:
     return rows
 
 
-def _cues(text: str, name: str) -> pysubs2.SSAFile:
+def _cues(text: str, name: str) -> "SSAFile":
     """pysubs2 takes a line of times that it cannot read for the text of the cue before."""
+    import pysubs2  # Most corpora have no subtitles, and need not wait for it.
+
     kind = "vtt" if _is_webvtt(text) else "srt"
     text = _BLANK_LINES.sub("\n\n", text)  # Its time grows with the square of their number.
     cues = pysubs2.SSAFile.from_string(text, format_=kind, keep_html_tags=True)

@@ -20,6 +20,7 @@ _IN_BRACKETS_OR_PARENTHESES = re.compile(f"(?:{_BRACKETS}|{_PARENTHESES}){_TRAIL
 
 # Ethiopic's word space and Tibetan's dot between syllables are part of the script, and so stay with their word.
 _AFTER_OWN_SEPARATOR = re.compile("(?<=[፡་])(?=\\w)")
+_SEPARATOR_IN_SPACED_TEXT = re.compile("[\u200b\ufeff፡་]")
 _TYPED_SEPARATORS = re.compile("[\u200b|｜/／]")
 _WORD_CLUSTERS = 4  # With more between two separators, those part phrases,
 _SEPARATORS_OF_A_HABIT = 4  # unless a line has this many
@@ -71,7 +72,8 @@ def _split_around(comment: re.Pattern[str], text: str) -> list[str]:
 def _with_unspaced_divided(by_row: list[list[str]], settings: CorpusSettings, account: Account) -> list[list[str]]:
     lacks_all_spaces = settings.words == "auto" and _lacks_all_spaces(by_row)
     any_script = settings.words == "characters" or lacks_all_spaces
-    if not any_script and all(token.isascii() for tokens in by_row for token in tokens):
+    whole = " ".join(token for tokens in by_row for token in tokens)
+    if not any_script and not scripts.is_unspaced(whole) and not _SEPARATOR_IN_SPACED_TEXT.search(whole):
         return by_row
     by_row = [[word for token in tokens for word in _at_separators(token)] for tokens in by_row]
 

@@ -98,13 +98,10 @@ def _run(kernel: Kernel, problem: _Problem, *own_arguments: Any) -> tuple[NDArra
     item_stride, frame_stride = (classes, items * classes) if is_time_major else (time * classes, classes)
 
     losses = np.empty(items)
-    if problem.scales is None:
-        gradient = np.empty((0, 0, 0), scores.dtype)
-        scales = np.zeros(items, scores.dtype)
-    else:
-        # numpy asks for huge pages, which makes a large gradient much cheaper to touch.
-        gradient = np.empty(contiguous.shape, scores.dtype)
-        scales = problem.scales.astype(scores.dtype)
+    with_gradient = problem.scales is not None
+    # numpy asks for huge pages, which makes a large gradient much cheaper to touch.
+    gradient = np.empty(contiguous.shape if with_gradient else (0, 0, 0), scores.dtype)
+    scales = np.zeros(items, scores.dtype) if problem.scales is None else problem.scales.astype(scores.dtype)
 
     # Plain arguments, because numba is slow to find the type of a named tuple that comes from Python.
     launch(

@@ -18,6 +18,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import int64
 
 from segtrain.core.ctc import simd, wide
 from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
@@ -42,8 +43,8 @@ class Trellis(NamedTuple):
 @gives_arrays
 def trellis_of(entry: Any, blank: int, frame_stride: int) -> Trellis:
     """From a row of a `LabelBatch`'s table."""
-    label_length = np.int64(entry[TARGET_LENGTH])
-    input_length = np.int64(entry[INPUT_LENGTH])
+    label_length = int64(entry[TARGET_LENGTH])
+    input_length = int64(entry[INPUT_LENGTH])
     return Trellis(entry[FIRST_LABEL:], label_length, input_length, blank, frame_stride)
 
 

@@ -20,7 +20,7 @@ def directional_derivative(scores: Tensor, gradient: Tensor, tangent: Tensor, ba
     return products.sum(dim=(1, 2) if batch_first else (0, 2))
 
 
-def _refuse(*_arguments: Any) -> NoReturn:
+def _refuse(ctx: Any, *_arguments: Any) -> NoReturn:
     raise NotImplementedError("the CTC loss has no second derivative, and neither has torch's")
 
 

@@ -97,7 +97,7 @@ def standard_recursions(
     first_row = history + ((item * tl.num_programs(1) + direction) * time + first_frame) * row_size
     scores_step = heading * frame_stride
     row_step = heading * row_size
-    blank_scores = first_scores + blank.to(tl.int64) * class_stride
+    blank_scores = first_scores + tl.cast(blank, tl.int64) * class_stride
 
     lane = tl.arange(0, BLOCK)
     end_mantissa = tl.zeros([BLOCK], tl.float32)

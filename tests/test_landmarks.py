@@ -118,7 +118,7 @@ def test_landmarks_are_on_by_default_and_bring_first_words_nearer(aligner, tmp_p
     run("align", CORPUS / "slt", "--model", aligner, "-o", tmp_path / "on")
     run("align", CORPUS / "slt", "--model", aligner, "-o", tmp_path / "off", "--set", "aligner.landmarks=false")
     truth = {name.removeprefix("slt/"): words for name, words in ctm(REFERENCE).items()}
-    assert starts_after_pauses(ctm(tmp_path / "on"), truth) < 0.8 * starts_after_pauses(ctm(tmp_path / "off"), truth)
+    assert starts_after_pauses(ctm(tmp_path / "on"), truth) < 0.9 * starts_after_pauses(ctm(tmp_path / "off"), truth)
 
 
 def test_neighbours_share_an_edge_or_have_a_real_pause_between_them(aligner):

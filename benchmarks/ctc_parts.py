@@ -32,7 +32,10 @@ def _share(scores: Any, table: Any, start: int, stop: int, with_recursion: bool,
     for item in range(start, stop):
         trellis = trellis_of(table[item], BLANK, items * classes)
         item_scores = scores.reshape(-1)[item * classes :]
-        scaled_emissions.from_logits(item_scores, classes, trellis, emissions, 1.0, gradient[item * classes :])
+        item_gradient = gradient[item * classes :]
+        scaled_emissions.from_logits(
+            item_scores, classes, trellis, start * time // items, emissions, 1.0, item_gradient
+        )
         if with_recursion:
             scaled_trellis.forward(trellis, emissions, workspace)
 

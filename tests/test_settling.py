@@ -45,7 +45,9 @@ def test_a_resumed_run_stops_at_the_same_step(stops_in, settled, dataset, tmp_pa
         if stops_in == "finish":
             patch.setattr(AlignerObjective, "finish", interrupt)
         else:
-            patch.setattr(Trainer, "_learn", lambda self, batch: (interrupt if self.history[3:] else learn)(self, batch))
+            patch.setattr(
+                Trainer, "_learn", lambda self, batch: (interrupt if self.history[3:] else learn)(self, batch)
+            )
         refusal("train", dataset, "-o", tmp_path, *QUICK, EPOCHS, LOOSE, status=130)
     run("train", dataset, "-o", tmp_path, "--resume", "--device=cpu")
     assert (tmp_path / runs.MODEL).read_bytes() == (settled / runs.MODEL).read_bytes()

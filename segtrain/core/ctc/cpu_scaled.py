@@ -50,7 +50,11 @@ def scaled_forward_backward(
             losses[item] = math.inf if trellis.label_length > 0 else 0.0
             continue
         if from_logits:
-            scaled_emissions.from_logits(item_scores, classes, trellis, emissions, scales[item], item_gradient)
+            # Workers that began on the same frame would each have the system clear the same new page of the gradient.
+            first_frame = worker * trellis.input_length // workers
+            scaled_emissions.from_logits(
+                item_scores, classes, trellis, first_frame, emissions, scales[item], item_gradient
+            )
         else:
             scaled_emissions.from_log_probs(item_scores, classes, trellis, emissions, item_gradient)
         losses[item] = -scaled_trellis.forward_backward(trellis, emissions, workspace, scales[item], item_gradient)

@@ -29,14 +29,17 @@ class Emissions(NamedTuple):
 
 
 @inlined
-def from_logits(scores: Any, classes: int, trellis: Trellis, emissions: Emissions, scale: float, gradient: Any) -> None:
-    """Unless the gradient is empty, it gets scale * softmax."""
+def from_logits(
+    scores: Any, classes: int, trellis: Trellis, first_frame: int, emissions: Emissions, scale: float, gradient: Any
+) -> None:
+    """Goes round the frames from `first_frame`. Unless the gradient is empty, it gets scale * softmax."""
     row = emissions.row
     pairs = simd.round_down(trellis.label_length) + LANES
     tail_start = (classes - 1) & -ROW_LANES
     tail_size = classes - tail_start
     ahead = trellis.frame_stride * (FRAMES_AHEAD if classes < _LONG_ROW else 1)
-    for frame in range(trellis.input_length):
+    for step in range(first_frame, first_frame + trellis.input_length):
+        frame = step if step < trellis.input_length else step - trellis.input_length
         start = frame * trellis.frame_stride
         simd_rows.prefetch(scores, start + ahead + tail_start)
         simd_rows.prefetch(gradient, start + ahead + tail_start)

@@ -45,7 +45,7 @@ train:
   schedule: cosine
 
 augment:
-  noise: 0.4              # heavy noise keeps the encoder from memorising its own mistakes
+  noise: 0.4              # keeps the encoder from memorising its own mistakes
   cepstrum_mask: 0.15
 
 aligner:

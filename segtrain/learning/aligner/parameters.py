@@ -166,7 +166,7 @@ class Confidence:
     # In noise, no transcript scores well. So an utterance is held to what its clarity allows, if that is less.
     LLR_PER_CLARITY = 1.15  # What a right transcript reaches.
     LEAST_EXPECTED_SHARE = 0.5
-    POOR_UTTERANCE_SHARE = 0.65  # Of what is expected.
+    POOR_UTTERANCE_SHARE = 0.62  # Of what is expected.
     POOR_WORD_SHARE = 0.31  # A single word's LLR scatters more than an utterance's, so its bar is lower.
     STEEPNESS = 6  # Of the logistic curve from a share to a confidence.
     RUN_WORDS = 12

@@ -7,7 +7,7 @@ import shutil
 
 import torch
 
-_OLDEST_TRITON = (3, 4)
+_OLDEST_TRITON = (3, 3)  # It brought tuples and tl.gather.
 _OLDEST_CAPABILITY = (7, 0)
 
 

@@ -20,7 +20,7 @@ def history_of(folder):
 @pytest.fixture(scope="module")
 def settled(dataset, tmp_path_factory):
     folder = tmp_path_factory.mktemp("settled")
-    run("train", dataset, "-o", folder, *QUICK, EPOCHS, LOOSE)
+    assert "the word edges had settled" in run("train", dataset, "-o", folder, *QUICK, EPOCHS, LOOSE).stdout
     return folder
 
 

@@ -82,8 +82,13 @@ def test_a_recorded_graph_follows_new_input():
     module = CTCLoss(from_logits=True)
     exported = torch.export.export(module, (logits, *labels)).module()
     recorded = make_fx(module)(logits, *labels)
-    for graph in (exported, recorded):
-        close(graph(3 * logits, *labels), module(3 * logits, *labels))
+    for graph in (exported, recorded, torch.fx.symbolic_trace(module)):
+        close(loss_and_gradient(graph, 3 * logits, *labels), loss_and_gradient(module, 3 * logits, *labels))
+    with forward_ad.dual_level():
+        dual = forward_ad.make_dual(logits, logits.square())
+        close(*(forward_ad.unpack_dual(graph(dual, *labels)).tangent for graph in (exported, module)))
+    with pytest.raises(NotImplementedError, match="transform it before recording"):
+        func.jvp(lambda values: exported(values, *labels), (logits,), (logits,))
     assert ctc_loss(logits.to("meta"), *labels, reduction="none").shape == (5,)
 
 

@@ -51,6 +51,16 @@ def test_a_loss_near_zero_keeps_its_digits():
     assert_exact(logits, targets, [4], [2])
 
 
+@pytest.mark.parametrize("shift", [0, 100])  # For the quick kernel, and for the wide one.
+def test_one_confident_class_does_not_swallow_thousands_of_others(shift):
+    torch.manual_seed(0)
+    logits = torch.randn(100, 1, 10_000) + shift
+    logits[range(100), 0, [0] * 50 + [1] + [0] * 49] += 17
+    labels = torch.tensor([[1]]), [100], [1]
+    expected = functional.ctc_loss(logits.double().log_softmax(2), *labels)
+    torch.testing.assert_close(ctc_loss(logits, *labels, from_logits=True).double(), expected, rtol=1e-5, atol=0)
+
+
 def test_a_history_kept_in_blocks_gives_the_same_result(monkeypatch):
     monkeypatch.setattr(cpu, "_SCALED_CELLS", 1)
     monkeypatch.setattr(cpu, "_WIDE_CELLS", 1)

@@ -25,16 +25,17 @@ def softmax(logits: Any, numerators: Any, scale: float, out: Any, write_out: boo
 
     mantissa, exponent = wide.exp(simd.load(logits, tail_start))
     tail = wide.to_float(Wide(mantissa, exponent - max_exponent))
-    lane_totals = simd.where(simd.lane_numbers() < overlap, 0, tail)
+    # In float32, one confident class would swallow thousands of others.
+    lane_totals = simd.to_double(simd.where(simd.lane_numbers() < overlap, 0, tail))
     nan_detector = mantissa
     for column in range(0, tail_start, LANES):
         mantissa, exponent = wide.exp(simd.load(logits, column))
         nan_detector = nan_detector + mantissa
         numerator = wide.to_float(Wide(mantissa, exponent - max_exponent))
         simd.store(numerators, column, numerator)
-        lane_totals = lane_totals + numerator
+        lane_totals = lane_totals + simd.to_double(numerator)
     # NaN * 0 is NaN, so a NaN in any class reaches the sum without a branch.
-    denominator = simd.lane_sum(lane_totals + nan_detector * 0)
+    denominator = simd.lane_sum(lane_totals + simd.to_double(nan_detector) * 0)
 
     if write_out:
         factor = simd.filled(logits, scale / denominator)

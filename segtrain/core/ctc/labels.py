@@ -101,7 +101,9 @@ class LabelBatch:
 
 def _longest(name: str, lengths: NDArray[np.int64], items: int) -> int:
     if len(lengths) != items:
-        raise ValueError(f"{name} has {len(lengths)} entries, but the scores have a batch of {items}")
+        raise ValueError(
+            f"{name} has {len(lengths)} entries, but the scores have a batch of {items}; check batch_first"
+        )
     if items == 0:
         return 0
     longest = int(lengths[lengths.view(np.uint64).argmax()])  # As unsigned, a negative length is the largest.

@@ -104,6 +104,9 @@ def ctc_loss(
     return loss
 
 
+torch.fx.wrap("ctc_loss")  # So that symbolic tracing records a `CTCLoss` as one call.
+
+
 def _finite_mean(losses: torch.Tensor) -> torch.Tensor:
     is_possible = ~losses.isposinf()
     total = losses.where(is_possible, 0).sum()
@@ -111,7 +114,7 @@ def _finite_mean(losses: torch.Tensor) -> torch.Tensor:
     return total / count
 
 
-class CTCLoss(torch.nn.Module):
+class CTCLoss(torch.nn.CTCLoss):
     """`ctc_loss` as a module, in place of `torch.nn.CTCLoss`."""
 
     def __init__(
@@ -124,10 +127,7 @@ class CTCLoss(torch.nn.Module):
         batch_first: bool = False,
         norm_by_times: bool = False,
     ) -> None:
-        super().__init__()
-        self.blank = blank
-        self.reduction = reduction
-        self.zero_infinity = zero_infinity
+        super().__init__(blank, reduction, zero_infinity)
         self.from_logits = from_logits
         self.batch_first = batch_first
         self.norm_by_times = norm_by_times

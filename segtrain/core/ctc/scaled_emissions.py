@@ -15,6 +15,7 @@ from segtrain.core.ctc.simd import LANES, inlined
 from segtrain.core.ctc.simd_rows import ROW_LANES
 
 _LEAST_DENOMINATOR = 1e-20  # What became zero must not count in the sum.
+_MOST_DENOMINATOR = 1e37  # Its inverse must be a normal float32.
 _NEGLIGIBLE_SHARE = 2.0**-70  # The gradient gets zero for it, and so never a denormal number.
 
 # An item's rows may lie far apart, where the processor does not foresee them.
@@ -43,20 +44,23 @@ def from_logits(
         start = frame * trellis.frame_stride
         simd_rows.prefetch(scores, start + ahead + tail_start)
         simd_rows.prefetch(gradient, start + ahead + tail_start)
-        sums = scaled.exp(simd_rows.load_some(scores, start + tail_start, tail_size))
-        simd.store(row, tail_start, sums)
+        numerators = scaled.exp(simd_rows.load_some(scores, start + tail_start, tail_size))
+        simd.store(row, tail_start, numerators)
+        sums = simd.to_double(numerators)  # In float32, one confident class would swallow thousands of others.
         for column in range(0, tail_start, ROW_LANES):
             simd_rows.prefetch(scores, start + ahead + column)
             simd_rows.prefetch(gradient, start + ahead + column)
             numerators = scaled.exp(simd_rows.load(scores, start + column))
             simd.store(row, column, numerators)
-            sums = sums + numerators
+            sums = sums + simd.to_double(numerators)
         denominator = simd.lane_sum(sums)
-        factor = 1 / np.float64(denominator)
-        emissions.factors[np.uint64(frame)] = factor if _LEAST_DENOMINATOR < denominator < math.inf else math.nan
+        factor = 1 / denominator
+        emissions.factors[np.uint64(frame)] = (
+            factor if _LEAST_DENOMINATOR < denominator < _MOST_DENOMINATOR else math.nan
+        )
 
         if len(gradient) > 0:
-            least = denominator * np.float32(_NEGLIGIBLE_SHARE)
+            least = denominator * _NEGLIGIBLE_SHARE
             for column in range(0, tail_start, ROW_LANES):
                 simd.store(gradient, start + column, _share(simd_rows.load(row, column), least, factor, scale))
             tail = _share(simd_rows.load(row, tail_start), least, factor, scale)

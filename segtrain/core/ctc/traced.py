@@ -112,7 +112,7 @@ class _Transformable(torch.autograd.Function):
 
     @staticmethod
     def forward(*arguments: Any) -> tuple[Tensor, Tensor]:
-        return torch.ops.segtrain.ctc_loss(*arguments)
+        return _without_autograd(*arguments)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
@@ -136,8 +136,23 @@ class _Transformable(torch.autograd.Function):
         return of_items if ctx.options.reduction == "none" else of_items.sum(), None
 
 
+def _without_autograd(*arguments: Any) -> tuple[Tensor, Tensor]:
+    with torch._C._AutoDispatchBelowAutograd():
+        return torch.ops.segtrain.ctc_loss(*arguments)
+
+
+def _with_autograd(scores: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
+    """For a recorded graph, which calls the operator itself. torch's own wrapper would drop a tangent in silence."""
+    needs_gradient = scores.requires_grad and torch.is_grad_enabled()
+    if not needs_gradient and forward_ad.unpack_dual(scores).tangent is None:
+        return _without_autograd(scores, *others)
+    if torch._C._are_functorch_transforms_active():
+        raise NotImplementedError("torch.func cannot differentiate a recorded CTC loss; transform it before recording")
+    return apply(scores, *others)
+
+
 torch.library.define(_NAME, _SCHEMA, tags=_TAGS)
 torch.library.impl(_NAME, "default", _compute)
 torch.library.register_fake(_NAME, _shapes)
 torch.library.register_vmap(_NAME, _vmap)
-torch.library.register_autograd(_NAME, _Transformable.backward, setup_context=_Transformable.setup_context)
+torch.library.impl(_NAME, "Autograd", _with_autograd)

@@ -62,7 +62,7 @@ def show_run(record: "RunRecord", path: Path) -> None:
     effort = f"{counted(len(summary.history), 'epoch')} in {duration(summary.history[-1]['seconds'])}"
     say(f"Model: {path}, trained for {effort} on {summary.device}")
     if len(summary.history) < record.settings.train.epochs:
-        say(f"  the word edges had settled; --set train.settled_ms=null trains all {record.settings.train.epochs}")
+        say(f"  the word edges needed no more; --set train.settled_ms=null trains all {record.settings.train.epochs}")
     if summary.phases:
         say(f"  earlier phases: {', '.join(summary.phases)}")
     _show_validation(summary)

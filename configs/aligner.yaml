@@ -36,8 +36,8 @@ model:
   dropout: 0
 
 train:
-  epochs: 14
-  settled_ms: 1.5         # stops sooner once an epoch moves the word edges less than this
+  epochs: 30
+  settled_ms: 1.5         # trains only as many of them as the word edges need; null trains all
   epoch_hours: 1          # a larger corpus is taken in turn, which bounds the time
   seed: 0
   batch_size: 8           # utterances, for each process

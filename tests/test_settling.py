@@ -20,7 +20,7 @@ def history_of(folder):
 @pytest.fixture(scope="module")
 def settled(dataset, tmp_path_factory):
     folder = tmp_path_factory.mktemp("settled")
-    assert "the word edges had settled" in run("train", dataset, "-o", folder, *QUICK, EPOCHS, LOOSE).stdout
+    assert "the word edges needed no more" in run("train", dataset, "-o", folder, *QUICK, EPOCHS, LOOSE).stdout
     return folder
 
 
@@ -58,3 +58,7 @@ def test_one_word_that_jumps_does_not_outweigh_all_others():
     later = earlier + 1
     later[0] = 5_000
     assert settling.movement(earlier, later) == pytest.approx(1.5, abs=0.01)
+
+
+def test_a_larger_corpus_is_planned_fewer_epochs():
+    assert [settling.planned_epochs(60 * minutes) for minutes in (10, 16, 20, 600)] == [28, 18, 14, 14]

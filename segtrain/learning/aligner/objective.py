@@ -63,6 +63,8 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         super().__init__(model, examples, group, progress)
         self._graphs: dict[int, Graph] = {}
         self._kept_states = 0
+        if self.settings.train.settled_ms is not None:
+            self.limit_epochs(settling.planned_epochs(examples.frame_counts.sum() * model.clock.frame_seconds))
 
     def begin(self) -> None:
         if self.has_head_start:

@@ -90,6 +90,9 @@ class Settling:
     SECONDS = 3 * 60  # Of speech, whose edges are watched.
     LONGEST_MOVE_MS = 100
     EPOCHS = 2  # Their mean decides.
+    # The learning rate must have fallen by the end, so a corpus gets no more epochs than its size calls for.
+    PLANNED_SECONDS = 280 * 60  # Of speech, over all epochs.
+    FEWEST_PLANNED_EPOCHS = 14
 
 
 class Contexts:

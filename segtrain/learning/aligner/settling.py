@@ -58,3 +58,7 @@ def movement(earlier: Tensor, later: Tensor) -> float:
 def has_settled(history: list[EpochFigures], settled_ms: float | None) -> bool:
     latest = [figures.get(MOVEMENT, math.inf) for figures in history[-Settling.EPOCHS :]]
     return settled_ms is not None and len(latest) == Settling.EPOCHS and sum(latest) / len(latest) < settled_ms
+
+
+def planned_epochs(corpus_seconds: float) -> int:
+    return max(Settling.FEWEST_PLANNED_EPOCHS, math.ceil(Settling.PLANNED_SECONDS / corpus_seconds))

@@ -26,7 +26,7 @@ def test_the_usage_commands_and_python_examples_run(corpus, tmp_path, monkeypatc
         arguments = shlex.split(line.removeprefix("$ segtrain "))
         screen = run(*arguments, *QUICK * (arguments[0] in ("run", "train"))).stdout
         assert "Next" in screen or arguments[0] == "evaluate"
-    for page in ("README.md", "docs/python.md"):
+    for page in ("README.md", "docs/python.md", "docs/ctc.md"):
         exec("\n".join(blocks(page, "python")), {})
     assert Choices.of(str(write(tmp_path / "a.yaml", *blocks("docs/settings.md", "yaml")))).resolve().text.units
 
@@ -39,7 +39,7 @@ def test_the_settings_page_names_every_key_with_its_default():
 
 
 def test_every_public_name_exists_and_is_documented():
-    page = (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    page = "".join((ROOT / "docs" / name).read_text(encoding="utf-8") for name in ("python.md", "ctc.md"))
     assert all(getattr(segtrain, name) and name in page for name in segtrain.__all__)
     assert all(name in page for name in segtrain.converters.__all__)
 

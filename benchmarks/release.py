@@ -28,7 +28,8 @@ FIRST_LOSS = "import segtrain, torch; segtrain.ctc_loss(torch.randn(9, 2, 9), [1
 
 
 def install(commit: str, site: Path) -> Path:
-    source = f"git+{CHECKOUT.as_uri()}@{commit}"
+    full_hash = subprocess.check_output(["git", "rev-parse", commit], cwd=CHECKOUT, text=True).strip()
+    source = f"git+{CHECKOUT.as_uri()}@{full_hash}"
     subprocess.run([sys.executable, "-m", "pip", "-q", "install", "--no-deps", "--target", site, source], check=True)
     return site
 

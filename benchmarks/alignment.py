@@ -7,20 +7,23 @@ The trials need a corpus in which each recording is one utterance.
 
 import argparse
 import random
+import shutil
 import statistics
 import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 from benchmarks.common import evaluate, header, row, segtrain, workplace
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.storage import runs
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.times import read_times
 from segtrain.storage.corpora import read_corpus
-from segtrain.storage.formats.lines import format_ctm
+from segtrain.storage.formats.lines import format_ctm, parse_ctm
 
 FIGURES = ("mean_ms", "median_ms", "within_20ms", "within_50ms", "within_100ms", "coverage")
 
@@ -57,6 +60,18 @@ def as_ctm(utterances: list[Utterance], reference: Reference, path: Path) -> Pat
     lines = [format_ctm(utterance.id, reference.get(utterance.id, []), decimals=6) for utterance in utterances]
     path.write_text("".join(lines), encoding="utf-8")
     return path
+
+
+def with_edges_moved(plain: Path, trial: Trial, reference: Reference, over_ms: float, copy: Path) -> Path:
+    """A copy of an alignment, as a user leaves it who moves only the edges that are plainly wrong, and checks none."""
+    shutil.copytree(plain, copy)
+    words = parse_ctm((copy / "words.ctm").read_text(encoding="utf-8"), "")
+    for name in (one.id for one in trial.corrected if len(words[one.id]) == len(reference[one.id])):
+        found, wanted = (np.array([(word.start, word.end) for word in one[name]]).ravel() for one in (words, reference))
+        edges = np.maximum.accumulate(np.where(np.abs(wanted - found) > over_ms / 1000, wanted, found))
+        words[name] = [Span(word.label, *pair) for word, pair in zip(words[name], edges.reshape(-1, 2).tolist())]
+    (copy / "words.ctm").write_text("".join(map(format_ctm, words, words.values())), encoding="utf-8")
+    return copy
 
 
 def choose_trial(options: argparse.Namespace, shuffled: list[Utterance], reference: Reference) -> Trial:
@@ -103,7 +118,10 @@ def run_trial(options: argparse.Namespace, run_options: list[str], seed: int, fo
 
     corpus = as_corpus(trial.trained_on, folder / "corpus") if trial.trained_on else options.corpus
     arguments = [corpus, "-o", folder / "out", f"--set=train.seed={seed}", *run_options]
-    if trial.corrected:
+    if trial.corrected and options.only_over:
+        plain = options.against / str(seed) / "out/run/aligned"
+        arguments += ["--corrected", with_edges_moved(plain, trial, reference, options.only_over, folder / "reviewed")]
+    elif trial.corrected:
         arguments += ["--corrected", as_ctm(trial.corrected, reference, folder / "corrected.ctm")]
     launcher: tuple[str, ...] = ()
     if options.processes > 1:
@@ -117,6 +135,8 @@ def run_trial(options: argparse.Namespace, run_options: list[str], seed: int, fo
     else:
         alignment = folder / "out/run/aligned"
         remarks.append(count_flagged(trial, alignment))
+    if lesson := runs.read_record(folder / "out/run").summary.facts.get("habits"):
+        remarks.append(str(lesson))
     scored_reference = as_ctm(trial.scored, reference, folder / "reference.ctm")
     if options.against:
         plain = evaluate(scored_reference, options.against / str(seed) / "out")
@@ -134,6 +154,7 @@ def main() -> None:
     parser.add_argument("--processes", type=int, default=1, help="train under torchrun")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the runs")
     parser.add_argument("--against", type=Path, help="kept plain runs, to score on the same utterances")
+    parser.add_argument("--only-over", type=float, metavar="MS", help="correct only such errors of the plain runs")
     trials = parser.add_mutually_exclusive_group()
     trials.add_argument("--hold-out", action="store_true", help="train on four fifths, and score the other fifth")
     trials.add_argument("--swap", type=int, metavar="N", help="swap N transcripts, and score the others")

@@ -44,5 +44,5 @@ def command(
     if counts is None:
         return
     summaries.show_alignment(counts, output, also)
-    say(f"Next, to see and hear them: {command_line('report', output)}")
+    say(f"Next, to hear and correct them: {command_line('review', output)}")
     summaries.enforce(strict, counts.skipped, output / "utterances.csv")

@@ -26,9 +26,10 @@ if TYPE_CHECKING:
     help="The folder for the results.",
 )
 @options.overwrite
+@options.also
 @options.settings()
 @options.device
-def command(output: Path, overwrite: bool, choices: "Choices", device: str | None) -> None:
+def command(output: Path, overwrite: bool, also: tuple[str, ...], choices: "Choices", device: str | None) -> None:
     """Run the whole job on a small embedded corpus of synthetic speech, and score it.
 
     \b
@@ -41,12 +42,12 @@ def command(output: Path, overwrite: bool, choices: "Choices", device: str | Non
 
     data = Path(str(resources.files("segtrain_data")))
     reference = data / "reference.ctm"
-    plan = Plan(overwrite=overwrite, device=device)
+    plan = Plan(overwrite=overwrite, device=device, also=also)
     with working() as (group, progress):
         outcome = WholeJob(data / "corpus", output, choices, plan, group, progress).run(reference)
     if outcome is None:
         return
-    run.show(outcome)
+    run.show(outcome, also)
     if outcome.aligned:
         scores = evaluate.evaluate(reference, outcome.run / "aligned", outcome.record.settings, Progress())
         show_boundaries(scores)

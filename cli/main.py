@@ -9,9 +9,24 @@ import click
 from segtrain.base.errors import SegtrainError, SettingsError
 from segtrain.core.memory import is_out_of_memory
 
-from . import align, demo, embed, evaluate, prep, report, run, search, segment, terminal, train, transcribe
+from . import (
+    align,
+    demo,
+    embed,
+    evaluate,
+    export,
+    prep,
+    report,
+    review,
+    run,
+    search,
+    segment,
+    terminal,
+    train,
+    transcribe,
+)
 
-_MODULES = (demo, run, prep, train, align, search, segment, transcribe, embed, evaluate, report)
+_MODULES = (demo, run, prep, train, align, review, export, search, segment, transcribe, embed, evaluate, report)
 _GOING_ON = {
     "train": "with --resume, and without --overwrite,",
     "run": "without --overwrite",

@@ -55,7 +55,9 @@ _SHORTHANDS = {
     ),
     "lexicon": _Shorthand("text.lexicon", "FILE", "Pronunciations in CMUdict or MFA format; gives a phone tier."),
     "corrected": _Shorthand(
-        "aligner.corrected", "PATH", "Word times that you corrected (CTM or TextGrids), to train on."
+        "aligner.corrected",
+        "PATH",
+        "An alignment folder that you corrected, or a CTM file or TextGrids, to learn from.",
     ),
     "beam": _Shorthand("decode.beam", "N", "The beam's width; 1 decodes greedily."),
     "arpa": _Shorthand("decode.arpa", "FILE", "An ARPA language model, in place of the training text's n-grams."),
@@ -63,7 +65,7 @@ _SHORTHANDS = {
 CORPUS = ("format", "tier", "encoding", "channel", "transcript_suffix", "speaker_from_name")
 
 
-class _WriterName(click.ParamType):
+class WriterName(click.ParamType):
     """A choice among the writers, whose table is not imported until the option is used or described."""
 
     name = "writer"
@@ -71,7 +73,7 @@ class _WriterName(click.ParamType):
     def _choice(self) -> click.Choice[str]:
         from segtrain.storage.alignments.writers import ON_REQUEST
 
-        return click.Choice(list(ON_REQUEST))
+        return click.Choice(list(ON_REQUEST), case_sensitive=False)
 
     def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str | None:
         return self._choice().get_metavar(param, ctx)
@@ -91,7 +93,8 @@ strict = click.option(
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the run that is there.")
 init = click.option("--init", type=PATH, metavar="RUN", help="Adapt this run's model, new letters included.")
-also = click.option("--also", type=_WriterName(), multiple=True, help="A further output. Repeatable.")
+also = click.option("--also", type=WriterName(), multiple=True, help="A further output, as from export. Repeatable.")
+moved_corpus = click.option("--corpus", type=PATH, help="Where an alignment's recordings are now, if they have moved.")
 
 _config = click.option("-c", "--config", metavar="SETTINGS", help=f"A YAML file, or a preset: {one_of(TASKS)}.")
 _overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override one setting.")

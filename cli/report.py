@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 @click.command("report")
 @click.argument("path", type=options.PATH)
 @click.option("--reference", type=options.PATH, help="Word times to show beside an alignment's (CTM or TextGrids).")
-@click.option("--corpus", type=options.PATH, help="Where an alignment's recordings are now, if they have moved.")
+@options.moved_corpus
 @options.settings("tier", "encoding")
 def command(path: Path, reference: Path | None, corpus: Path | None, choices: "Choices") -> None:
     """Write PATH/report.html for an alignment folder, a dataset or a run. It works offline.

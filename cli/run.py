@@ -19,11 +19,19 @@ if TYPE_CHECKING:
 @options.output("DIR", "The folder for DIR/dataset and DIR/run.")
 @options.overwrite
 @options.init
+@options.also
 @options.settings(*options.CORPUS, "one_word", "pretrained", "lexicon", "corrected")
 @options.device
 @options.strict
 def command(
-    corpus: Path, output: Path, overwrite: bool, init: Path | None, choices: "Choices", device: str | None, strict: bool
+    corpus: Path,
+    output: Path,
+    overwrite: bool,
+    init: Path | None,
+    also: tuple[str, ...],
+    choices: "Choices",
+    device: str | None,
+    strict: bool,
 ) -> None:
     """Time every word and cut it out: prep, train, prep --times and report in one go.
 
@@ -38,12 +46,12 @@ def command(
     from segtrain.stages.run import WholeJob
     from segtrain.stages.train import Plan
 
-    plan = Plan(overwrite=overwrite, init=init, device=device, strict=strict)
+    plan = Plan(overwrite=overwrite, init=init, device=device, strict=strict, also=also)
     with working() as (group, progress):
         outcome = WholeJob(corpus, output, choices, plan, group, progress).run()
     if outcome is None:
         return
-    show(outcome)
+    show(outcome, also)
     if outcome.aligned:
         verb = task_of(outcome.record.settings).verb
         say(f"Next, for more recordings: {command_line(verb, 'CORPUS', '--model', outcome.run, '-o', 'OUT')}")
@@ -51,7 +59,9 @@ def command(
     summaries.enforce(strict, len(outcome.manifest.skipped), outcome.dataset / "skipped.csv")
 
 
-def show(outcome: "Outcome") -> None:
+def show(outcome: "Outcome", also: tuple[str, ...]) -> None:
     summaries.show_dataset(outcome.manifest, outcome.dataset)
-    summaries.show_run(outcome.record, outcome.run)
+    summaries.show_run(outcome.record, outcome.run, also)
     say(f"To see and hear the result, open {outcome.report}")
+    if outcome.aligned:
+        say(f"To correct it: {command_line('review', outcome.run / 'aligned')}")

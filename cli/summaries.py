@@ -56,7 +56,7 @@ def _show_skipped(title: str, skipped: Sequence[Skipped], dataset: Path) -> None
         say(f"  {item.reason}")
 
 
-def show_run(record: "RunRecord", path: Path) -> None:
+def show_run(record: "RunRecord", path: Path, also: Sequence[str]) -> None:
     summary = record.summary
     assert summary is not None
     effort = f"{counted(len(summary.history), 'epoch')} in {duration(summary.history[-1]['seconds'])}"
@@ -69,7 +69,7 @@ def show_run(record: "RunRecord", path: Path) -> None:
     for line in task_of(record.settings).describe(summary.facts):
         say(f"  {line}")
     if summary.aligned:
-        show_alignment(summary.aligned, path / "aligned")
+        show_alignment(summary.aligned, path / "aligned", also)
 
 
 def _show_validation(summary: "RunSummary") -> None:

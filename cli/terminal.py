@@ -65,6 +65,11 @@ def stop_if_signalled() -> None:
         raise Stopped(_received_signals[0])
 
 
+def forget_signals() -> None:
+    """For a command that a signal ends in good order."""
+    _received_signals.clear()
+
+
 def printable(text: str) -> str:
     """One line, in which a file name or a word cannot steer the terminal."""
     return _CONTROL_CHARACTER.sub(lambda match: match.group().encode("unicode_escape").decode(), text)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint, if there is one.")
 @options.overwrite
 @options.init
+@options.also
 @options.settings("lexicon", "corrected", "tier", "encoding")
 @options.device
 @options.strict
@@ -28,6 +29,7 @@ def command(
     resume: bool,
     overwrite: bool,
     init: Path | None,
+    also: tuple[str, ...],
     choices: "Choices",
     device: str | None,
     strict: bool,
@@ -45,12 +47,12 @@ def command(
 
     if resume and overwrite:
         raise click.UsageError("--resume and --overwrite contradict each other; give one")
-    plan = Plan(resume=resume, overwrite=overwrite, init=init, device=device, strict=strict)
+    plan = Plan(resume=resume, overwrite=overwrite, init=init, device=device, strict=strict, also=also)
     with working() as (group, progress):
         record = train(dataset, output, choices, plan, group, progress)
     if not group.is_rank_zero or record.summary is None:
         return
-    summaries.show_run(record, output)
+    summaries.show_run(record, output, also)
     if record.summary.aligned:
         _suggest_cutting(dataset, output / "aligned")
         summaries.enforce(strict, record.summary.aligned.skipped, output / "aligned" / "utterances.csv")

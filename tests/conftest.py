@@ -105,19 +105,24 @@ def chunks_encoded(monkeypatch):
 
 
 @pytest.fixture
-def page():
-    """A page that must see no console error and no request but for its own file and those `allowed`."""
+def browser():
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:
         pytest.skip("Chromium is not installed")
     quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--no-first-run"]
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
-        page, problems = browser.new_page(offline=True), []
-        page.on("console", lambda message: problems.append(message.text))
-        page.on("pageerror", problems.append)
-        page.allowed = ["/report.html"]
-        page.on("request", lambda one: any(url in one.url for url in page.allowed) or problems.append(one.url))
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """A page that must see no console error and no request but for its own file and those `allowed`."""
+    page, problems = browser.new_page(offline=True), []
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("pageerror", problems.append)
+    page.allowed = ["/report.html", "data:text/javascript"]
+    page.on("request", lambda one: any(url in one.url for url in page.allowed) or problems.append(one.url))
+    yield page
     assert problems == []

@@ -73,10 +73,10 @@ def test_an_edit_counts_in_report_evaluate_and_training(out, dataset, tmp_path):
     before = shutil.copy(out / "words.ctm", tmp_path / "before.ctm")
     time = move_end(grid(out), seconds=-0.1)
     run("report", out)
-    assert f"to {time:.3f} s" in (out / "report.html").read_text(encoding="utf-8")
+    assert f'"end": {time}, "label": "ferry"' in (out / "report.html").read_text(encoding="utf-8")
     assert json.loads(run("evaluate", before, out, "--json").stdout)["within_50ms"] < 100
     run("train", dataset, "-o", tmp_path / "run", "--corrected", out, *QUICK)
-    assert ctm(tmp_path / "run/aligned")[FIRST][1].end == pytest.approx(time, abs=0.025)
+    assert ctm(tmp_path / "run/aligned")[FIRST][1].end == time
 
 
 @pytest.mark.skipif(not shutil.which("praat"), reason="Praat is not installed")

@@ -86,17 +86,17 @@ def test_corrections_that_merge_words_or_cannot_be_met_are_named(corpus, tmp_pat
     truth = ctm(REFERENCE)
     first, second, *rest = truth[FIRST]
     merged = [Span("The_ferry", first.start, second.end), *rest]
-    squeezed = [Span(word.label, 0.5 + number / 50, 0.52 + number / 50) for number, word in enumerate(truth[SECOND])]
+    too_late = shifted(truth[SECOND], 0.5)
     # Two utterances in one recording, of which only one is right.
     *all_but_last, last = text_of(FIRST).split()
-    write(corpus / "text", f"merged {' '.join(all_but_last)}\nright {last}\nsqueezed {text_of(SECOND)}\n")
+    write(corpus / "text", f"merged {' '.join(all_but_last)}\nright {last}\nlate {text_of(SECOND)}\n")
     write(corpus / "wav.scp", f"a {FIRST}.wav\nb {SECOND}.wav\n")
-    write(corpus / "segments", f"merged a 0 {rest[-1].start}\nright a {rest[-1].start} -1\nsqueezed b 0 -1\n")
-    corrected = write_ctm(tmp_path / "corrected.ctm", a=merged, b=squeezed, c=rest)
+    write(corpus / "segments", f"merged a 0 {rest[-1].start}\nright a {rest[-1].start} -1\nlate b 0 -1\n")
+    corrected = write_ctm(tmp_path / "corrected.ctm", a=merged, b=too_late, c=rest)
     warnings = run("run", corpus, "-o", tmp_path / "results", "--corrected", corrected, *QUICK).stderr
     assert "those of merged, because each word of the transcript needs one interval" in warnings
     assert "those of c, because no utterance" in warnings
-    assert "the corrected times of squeezed could not be met" in warnings
+    assert "the corrected times of late could not be met" in warnings
 
 
 def test_corrections_that_are_met_give_no_warning(dataset, tmp_path):

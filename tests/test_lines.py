@@ -1,6 +1,5 @@
 """A long recording is judged, listed, cut and corrected by the line."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
@@ -77,6 +76,7 @@ def test_each_stretch_without_text_is_named_and_shown_and_the_rest_is_ok(align, 
     for row in doubtful:
         times = row["reason"].removeprefix("unexplained speech ")
         assert all(times in text for text in (own["reason"], align.screen, page))
+    assert page.count('"label": "no transcript"') == len(gaps)
 
 
 def test_only_the_words_of_a_wrong_line_are_cut_as_doubtful(align, tmp_path):
@@ -144,7 +144,7 @@ def test_words_typed_into_a_gap_stand_for_the_line_that_the_transcript_gets_ther
         assert words[FIRST_WORDS[6] :][: len(typed)] == typed
 
 
-def test_a_corrected_line_that_cannot_be_met_is_named_and_moves_no_other(aligner, tmp_path):
+def test_a_corrected_line_that_is_too_short_for_its_letters_holds_and_moves_no_other(aligner, tmp_path):
     write_wave(tmp_path / "corpus/talk.wav", SAMPLES), write(tmp_path / "corpus/talk.txt", "\n".join(LINES))
     corrected = [Span(label, *extent) for label, extent in zip(" ".join(LINES).split(), TRUTH.tolist())]
     line = range(*FIRST_WORDS[6:8])
@@ -153,10 +153,8 @@ def test_a_corrected_line_that_cannot_be_met_is_named_and_moves_no_other(aligner
         corrected[number] = replace(corrected[number], start=start, end=start + 0.03)
     write(tmp_path / "corrected.ctm", format_ctm("talk", corrected))
     options = "--init", aligner, "--corrected", tmp_path / "corrected.ctm", QUICK[0]
-    screen = run("run", tmp_path / "corpus", "-o", tmp_path / "out", *options).stderr
-    assert re.search(r"the corrected times of talk at [\d.]+ s could not be met", screen)
-    errors = np.abs(edges(ctm(tmp_path / "out/run/aligned")["talk"]) - TRUTH)
-    assert np.delete(errors, line, axis=0).max() < 0.03
+    run("run", tmp_path / "corpus", "-o", tmp_path / "out", *options)
+    assert edges(ctm(tmp_path / "out/run/aligned")["talk"]) == pytest.approx(edges(corrected), abs=0.0011)
 
 
 def test_a_corrected_line_of_a_long_recording_is_held_in_training(aligner, tmp_path):
@@ -171,5 +169,5 @@ def test_a_corrected_line_of_a_long_recording_is_held_in_training(aligner, tmp_p
     screen = run("run", tmp_path / "corpus", "-o", tmp_path / "out", *options).stderr
     assert "corrected times" not in screen
     words = ctm(tmp_path / "out/run/aligned")["talk"]
-    assert edges(words[line]) == pytest.approx(edges(corrected), abs=0.025)
+    assert edges(words[line]) == pytest.approx(edges(corrected), abs=1e-6)
     assert share_within_50_ms(words[line.stop :], TRUTH[line.stop :]) > 0.9

@@ -235,15 +235,14 @@ def test_the_page_plays_a_hit_from_itself_or_from_the_recording(page, corpus, al
     best, second = hits(tmp_path / "out")[query]
     page.add_init_script("""
         const start = AudioBufferSourceNode.prototype.start, play = Audio.prototype.play;
-        AudioBufferSourceNode.prototype.start = function (...span) { window.span = span; start.apply(this, span); };
+        AudioBufferSourceNode.prototype.start = function () { window.played = this.buffer; start.call(this); };
         Audio.prototype.play = function () { window.audio = this; return play.call(this); };
     """)
     page.allowed.append((corpus / f"{second[0]}.wav").as_uri())
     page.goto((tmp_path / "out/report.html").as_uri())
     assert page.locator("summary b").all_text_contents() == [query]
     page.get_by_role("button", name="Word").click()
-    span = page.evaluate("new Promise(done => setInterval(() => window.span && done(window.span), 10))")
-    assert span == pytest.approx([0, min(0.7, best[1]), best[2] - best[1]], abs=0.002)
+    assert page.evaluate("played.duration") == pytest.approx(best[2] - best[1], abs=0.002)
     page.get_by_role("button", name="In context").nth(1).click()
     first = page.evaluate(
         "new Promise(done => setInterval(() => audio.played.length && done(audio.played.start(0)), 10))"

@@ -15,6 +15,7 @@ QUERY_UNITS = 100
 HITS = 2_000_000
 EXAMPLES = 2_000
 EXAMPLE_SECONDS = 10
+RETYPED_CHARACTERS = 100_000
 
 UTTERANCE_SECONDS = 60
 """Anything longer is a long recording, which is cut into pieces before it is aligned or learnt from."""

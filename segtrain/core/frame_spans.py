@@ -8,7 +8,7 @@ import numpy as np
 
 from segtrain.base.clock import Clock
 from segtrain.base.records import Span
-from segtrain.core.arrays import Integers, Mask
+from segtrain.core.arrays import Floats, Integers, Mask
 from segtrain.core.segments import at_least_one_long
 
 _NOWHERE = -1
@@ -16,7 +16,7 @@ _NOWHERE = -1
 
 @dataclass
 class FrameSpans:
-    """Word w holds the frames `starts[w] <= t < stops[w]`, unless it was not found."""
+    """Word w holds the frames `starts[w] <= t < stops[w]`, unless it was not found. One edge alone may be known."""
 
     starts: Integers
     stops: Integers
@@ -54,7 +54,24 @@ class FrameSpans:
 
     @property
     def is_found(self) -> Mask:
-        return self.starts >= 0
+        return (self.starts >= 0) & (self.stops >= 0)
+
+    @property
+    def edges(self) -> Integers:
+        """Each start and then its stop. Those that are not known are negative."""
+        return np.column_stack([self.starts, self.stops]).ravel()
+
+    def whole_words(self) -> "FrameSpans":
+        """Without the edges whose other one is not known."""
+        whole = FrameSpans.none_found(len(self))
+        whole.take_found(self)
+        return whole
+
+    def within(self, frames: slice) -> "FrameSpans":
+        """Counted from the first of those frames. A known edge before them goes to that one."""
+        edges = self.edges
+        starts, stops = np.where(edges >= 0, np.maximum(0, edges - frames.start), _NOWHERE).reshape(-1, 2).T
+        return FrameSpans(starts, stops)
 
     def shifted(self, frames: int) -> "FrameSpans":
         return FrameSpans(self.starts + frames, self.stops + frames)
@@ -66,3 +83,23 @@ class FrameSpans:
     def forget(self, words: slice | Mask) -> None:
         self.starts[words] = _NOWHERE
         self.stops[words] = _NOWHERE
+
+
+@dataclass
+class CorrectedSpans(FrameSpans):
+    """The edges that a user has set. The frames guide the alignment, and the times then replace what it finds."""
+
+    seconds: Floats
+    """[words, 2], from the start of the audio. NaN where the edge is left to the model."""
+
+    @classmethod
+    def of_edges(cls, seconds: Floats, frame_count: int, clock: Clock) -> Self:
+        is_known = ~np.isnan(seconds)
+        is_touched = is_known.any(axis=1)
+        touched = seconds[is_touched]
+        touched = np.where(np.isnan(touched), touched[:, ::-1], touched)
+        spans = FrameSpans.of_words([Span("", start, end) for start, end in touched.tolist()], 0, frame_count, clock)
+        frames = np.full(seconds.shape, _NOWHERE)
+        frames[is_touched] = spans.edges.reshape(-1, 2)
+        frames[~is_known] = _NOWHERE
+        return cls(frames[:, 0], frames[:, 1], seconds)

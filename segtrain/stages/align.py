@@ -13,6 +13,7 @@ from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wholes import long_ones
 from segtrain.base.wording import first_few
+from segtrain.core.arrays import Floats
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import cores_for, shared_map
@@ -59,7 +60,7 @@ def align_corpus(
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
     tell_how_read(corpus.path, corpus, strict, progress)
-    return write_times(model, corpus, output, group, progress, also, strict)
+    return write_times(model, corpus, output, group, progress, also, strict, run)
 
 
 def write_times(
@@ -70,8 +71,9 @@ def write_times(
     progress: Progress,
     also: Collection[str],
     strict: bool,
+    run: Path | None = None,
 ) -> AlignmentCounts | None:
-    """With the `align` of the model's task."""
+    """With the `align` of the model's task. The folder remembers the `run`, for realigning in a review."""
     path = corpus.path
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
@@ -83,7 +85,8 @@ def write_times(
 
     work = _Work(path, align, len(corpus.utterances), corpus.skipped, strict)
     with rank_zero_folder(output, group) as folder:
-        update = Update(folder, path, also, progress, origin=task_of(model.settings).verb) if folder else None
+        origin = task_of(model.settings).verb
+        update = Update(folder, path, also, progress, origin=origin, model=run) if folder else None
         if update and update.other_origin:
             raise SegtrainError(f"{output}: it holds word times from segtrain {update.other_origin}; choose another -o")
         if update:
@@ -112,6 +115,7 @@ class DatasetAligner:
     data: StoredTrainingData
     output: Path
     job: Job
+    also: Collection[str]
 
     def check(self) -> bool:
         """Refuses, before the training, what would be refused after it. Returns whether there are earlier results."""
@@ -130,6 +134,7 @@ class DatasetAligner:
             result = _aligned(model, utterance, heard, sound, self.data.corrections(utterance))
             if isinstance(result, Aligned):
                 unmet.extend(self.data.unmet_corrections(utterance, result.alignment))
+                result.held = _held_times(result, self.data.teaching_edges(utterance))
             return result
 
         group = self.job.group
@@ -141,7 +146,7 @@ class DatasetAligner:
             counts = work.run(self._checked_update(folder) if folder else None, model, group, self.job.progress)
         spectra.name_missed(group, self.job.progress)
         if names := sorted(name for of_rank in group.all_gather(unmet) for name in of_rank):
-            cause = "a word is too short for its letters, or lies outside the audio"
+            cause = "words overlap, or lie outside the audio"
             self.job.progress.warn(f"the corrected times of {first_few(names)} could not be met: {cause}; check them")
         if group.is_rank_zero and self.data.count_corrected():
             self._name_overruled_corrections()
@@ -159,13 +164,24 @@ class DatasetAligner:
 
     def _checked_update(self, folder: OutputFolder) -> Update:
         origin = task_of(self.job.settings).verb
-        update = Update(folder, Path(self.dataset.manifest.corpus), (), self.job.progress, retrains=True, origin=origin)
+        corpus = Path(self.dataset.manifest.corpus)
+        update = Update(folder, corpus, self.also, self.job.progress, retrains=True, origin=origin)
+        update.borrowed = self.data.whole_corrections(self.output)
         records = self.dataset.records()
         update.check({utterance.recording: AudioFile(utterance.audio, sound.checksum) for utterance, sound in records})
         return update
 
 
-def refresh_alignment(dataset: StoredDataset, output: Path, group: ProcessGroup, progress: Progress) -> None:
+def _held_times(aligned: Aligned, corrected: Floats | None) -> tuple[float, ...]:
+    if corrected is None:
+        return ()
+    wanted = set((aligned.utterance.start + corrected).round(3).ravel().tolist())
+    return tuple(sorted({time for word in aligned.alignment.words for time in (word.start, word.end)} & wanted))
+
+
+def refresh_alignment(
+    dataset: StoredDataset, output: Path, also: Collection[str], group: ProcessGroup, progress: Progress
+) -> None:
     """The dataset has the frames and transcripts that were aligned into that folder."""
     corpus = Path(dataset.manifest.corpus)
     if not is_alignment(output):
@@ -175,7 +191,7 @@ def refresh_alignment(dataset: StoredDataset, output: Path, group: ProcessGroup,
     with rank_zero_folder(output, group) as folder:
         if folder:
             by_id = {utterance.id: (utterance, sound) for utterance, sound in dataset.records()}
-            refresh(folder, corpus, by_id, dataset.settings.corpus.encoding, progress)
+            refresh(folder, corpus, by_id, also, dataset.settings.corpus.encoding, progress)
 
 
 def _aligned(

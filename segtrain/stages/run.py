@@ -58,6 +58,7 @@ class WholeJob:
         self._initial = open_model(plan.init) if plan.init and not self._earlier else None
         self._settings = self._chosen_settings()
         self._task = task_of(self._settings)
+        plan.require_alignment_for_outputs(self._settings)
 
     def _chosen_settings(self) -> Settings:
         if self._earlier:
@@ -125,4 +126,4 @@ class WholeJob:
         self._require_no_change(change_since_finishing(self._run, finished, dataset, self._choices, self._plan))
         self._progress.warn(f"{self._run} was finished already, so nothing was trained; --overwrite trains anew")
         if self._task.writes_alignment:
-            refresh_alignment(dataset, self._aligned, self._group, self._progress)
+            refresh_alignment(dataset, self._aligned, self._plan.also, self._group, self._progress)

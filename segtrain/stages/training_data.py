@@ -1,7 +1,7 @@
 """A stored dataset and the files that the settings name, as the tasks see them."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from segtrain.base.progress import Progress
 from segtrain.base.records import Alignment, Span, Utterance
 from segtrain.base.settings import Settings
-from segtrain.core.arrays import Frames
+from segtrain.core.arrays import Floats, Frames
 from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.text import Lexicon
 from segtrain.learning.model import Model
@@ -17,6 +17,7 @@ from segtrain.learning.tasks import task_of
 from segtrain.learning.training.examples import Example
 from segtrain.stages.features import PlainFeatures
 from segtrain.storage.alignments.corrections import Corrections
+from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.formats.lexicon import read_lexicon
 
@@ -80,8 +81,14 @@ class StoredTrainingData:
     def count_corrected(self) -> int:
         return len(self._corrections or ())
 
-    def corrected_times(self, run: Path) -> dict[str, list[tuple[float, float]]]:
-        return self._corrections.times(run) if self._corrections else {}
+    def corrected_times(self) -> dict[str, list[list[float]]]:
+        return self._corrections.times() if self._corrections else {}
+
+    def teaching_edges(self, utterance: Utterance) -> Floats | None:
+        return self._corrections.teaching_edges(utterance) if self._corrections else None
+
+    def whole_corrections(self, output: Path) -> Mapping[str, list[Aligned]]:
+        return {} if self._corrections is None else self._corrections.taken_whole(output)
 
     def unmet_corrections(self, utterance: Utterance, alignment: Alignment) -> list[str]:
         return self._corrections.unmet(utterance, alignment) if self._corrections else []

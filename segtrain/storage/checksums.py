@@ -20,6 +20,11 @@ def file_checksum(path: Path) -> int:
     return checksum
 
 
+def checksum_or_zero(path: Path) -> int:
+    """For a file that need not be there."""
+    return file_checksum(path) if path.is_file() else 0
+
+
 def audio_checksum(path: Path) -> str:
     """Empty if the file cannot be read. Of a large file it reads blocks at even steps, so that video stays cheap."""
     try:

@@ -12,7 +12,19 @@ from segtrain.storage.checksums import file_checksum
 LEDGER = ".segtrain"
 
 # The other files carry their own checksums, and a change to one is damage, which a command may repair.
-_EDITABLE = (".TextGrid", ".ctm", ".csv", ".txt", ".yaml", ".wav", "words.json", "statistics.json")
+_EDITABLE = (
+    ".TextGrid",
+    ".eaf",
+    ".srt",
+    ".vtt",
+    ".ctm",
+    ".csv",
+    ".txt",
+    ".yaml",
+    ".wav",
+    "words.json",
+    "statistics.json",
+)
 _NOT_TAKEN = 0
 
 

@@ -65,7 +65,19 @@ class AlignerTask(Task["AlignerModel"]):
             lines.append(f"the lexicon has {facts['lexicon_coverage']}% of the words")
         if "corrected_utterances" in facts:
             lines.append(f"corrected times constrained {counted(facts['corrected_utterances'], 'utterance')}")
+        if "habits" in facts:
+            lines.append(_describe_habits(facts["habits"]))
         return lines
+
+
+def _describe_habits(lesson: Mapping[str, Any]) -> str:
+    edges = counted(lesson["edges"], "corrected edge")
+    if lesson["before_ms"] is None:
+        return f"from {edges}, it cannot learn yet where you put edges; check some more utterances"
+    gain = f"{lesson['before_ms']} to {lesson['after_ms']} ms"
+    if lesson["is_applied"]:
+        return f"it learnt where you put edges from {edges}: cross-validated, their mean error falls from {gain}"
+    return f"your {edges} move no others, as that gains nothing sure: cross-validated, the mean error goes from {gain}"
 
 
 ALIGNER = AlignerTask()

@@ -22,6 +22,7 @@ from segtrain.learning.aligner.parts import Stretch
 from segtrain.learning.aligner.spans import TimedTokens, Timeline
 from segtrain.learning.aligner.text import Text
 from segtrain.learning.aligner.timing import Timing, time_words
+from segtrain.learning.aligner.word_times import word_times
 
 
 def align(
@@ -39,9 +40,28 @@ def align(
     whose lines have speakers or times.
     """
     text = Text.of(model.speller, lines, model.clock, corrected)
+    is_divided = is_aligned_in_parts(lines, seconds)
+    timing = time_text(model, frames, text, seconds, is_divided, corrected)
+    tokens = [token for line in lines for token in line.tokens]
+    is_word = list(map(model.speller.is_word, tokens))
+    if is_divided:
+        stretches = parts.stretches_of(lines, is_word, timing, model.clock)
+    else:
+        stretches = [Stretch(slice(0, len(tokens)), slice(0, len(text.words)), "")]
+    timeline = Timeline(model.clock, len(frames), start, seconds)
+    times = word_times(timing, timeline, text.corrected, spectrum, model.habits)
+    timed = TimedTokens(model.speller, tokens, stretches, timing, timeline, times)
+    if is_divided:
+        return _in_parts(model, timed, stretches, timing, timeline)
+    verdict = confidence.judge(model, timing, list(itertools.compress(tokens, is_word)), start)
+    return timed.alignment(stretches[0], verdict)
+
+
+def time_text(
+    model: AlignerModel, frames: Frames, text: Text, seconds: float, is_divided: bool, corrected: FrameSpans | None
+) -> Timing:
     if not text.words:
         raise SegtrainError("its transcript has no words; write down what is said")
-    is_divided = is_aligned_in_parts(lines, seconds)
     if frames_required(text.words, model.states_per_unit) > len(frames):
         timing = None
     elif is_divided or has_long_pause(model, frames):
@@ -51,19 +71,7 @@ def align(
     if timing is None:
         cause = f"{unit_counts(text.words).sum()} letters cannot fit into {seconds:.2f} s"
         raise SegtrainError(f"{cause}; check that the transcript belongs to this audio")
-
-    tokens = [token for line in lines for token in line.tokens]
-    is_word = list(map(model.speller.is_word, tokens))
-    if is_divided:
-        stretches = parts.stretches_of(lines, is_word, timing, model.clock)
-    else:
-        stretches = [Stretch(slice(0, len(tokens)), slice(0, len(text.words)), "")]
-    timeline = Timeline(model.clock, len(frames), start, seconds)
-    timed = TimedTokens(model.speller, tokens, stretches, timing, timeline, text.corrected, spectrum)
-    if is_divided:
-        return _in_parts(model, timed, stretches, timing, timeline)
-    verdict = confidence.judge(model, timing, list(itertools.compress(tokens, is_word)), start)
-    return timed.alignment(stretches[0], verdict)
+    return timing
 
 
 def _in_parts(

@@ -125,17 +125,26 @@ def state_classes_of(model: AlignerModel, words: Sequence[Word]) -> list[list[li
 def _hold_to(corrected: FrameSpans, hmm: Hmm, words: Sequence[Word], states_per_unit: int) -> None:
     """Opens each state only on its word's or its gap's corrected frames. A word too short for its states gets more."""
     required = np.array([frames_required([word], states_per_unit) for word in words])
-    slack = Topology.CORRECTED_SLACK_FRAMES + np.maximum(0, required - corrected.lengths)
+    lacking = np.where(corrected.is_found, np.maximum(0, required - corrected.lengths), 0)
+    slack = Topology.CORRECTED_SLACK_FRAMES + lacking
     hmm.graph.opens[:], hmm.graph.closes[:] = _windows(hmm, corrected, slack)
 
 
 def _windows(hmm: Hmm, spans: FrameSpans, slack: Integers | int) -> tuple[Integers, Integers]:
     """When each state opens and closes, if the words' edges lie within `slack` frames of those of `spans`."""
+    # An edge that is not known lies between the known ones around it.
+    edges = spans.edges
+    is_known = edges >= 0
+    slacks = np.repeat(np.broadcast_to(slack, len(spans)), 2)
+    earliest = np.where(is_known, edges - slacks, 0)
+    latest = np.where(is_known, edges + slacks, ALWAYS)
+    earliest = np.where(is_known, earliest, np.maximum.accumulate(earliest))
+    latest = np.where(is_known, latest, np.minimum.accumulate(latest[::-1])[::-1])
     # The last gap has the number of a word that does not exist.
-    word_opens = np.r_[spans.starts - slack, 0]
-    word_closes = np.r_[spans.stops + slack, 0]
-    gap_opens = np.r_[0, spans.stops - slack]
-    gap_closes = np.r_[spans.starts + slack, ALWAYS]
+    word_opens = np.r_[earliest[::2], 0]
+    word_closes = np.r_[latest[1::2], 0]
+    gap_opens = np.r_[0, earliest[1::2]]
+    gap_closes = np.r_[latest[::2], ALWAYS]
     opens = np.where(hmm.is_gap, gap_opens[hmm.word], word_opens[hmm.word])
     closes = np.where(hmm.is_gap, gap_closes[hmm.word], word_closes[hmm.word])
     return opens, closes

@@ -8,6 +8,7 @@ import numpy as np
 
 from segtrain.core.arrays import Integers, NamedArrays
 from segtrain.learning.aligner.contexts import ContextGaussians
+from segtrain.learning.aligner.habits import Habits
 from segtrain.learning.model import Model
 
 PAUSE = 0
@@ -31,6 +32,8 @@ class AlignerModel(Model):
     """[units, states]: the class of each state, where states share classes. It is stored among the weights."""
     context_gaussians: ContextGaussians | None = None
     """For the second pass. They are stored among the weights. A model of very little speech has none."""
+    habits: Habits | None = None
+    """Where its user puts edges, if corrections have taught that. They are stored among the weights."""
 
     stored_fields: ClassVar[Mapping[str, str]] = {
         "states": "states_per_unit",
@@ -67,6 +70,8 @@ class AlignerModel(Model):
             weights[_TIES] = self.ties
         if self.context_gaussians:
             weights |= self.context_gaussians.arrays()
+        if self.habits:
+            weights |= self.habits.arrays()
         return weights
 
     def load_weights(self, weights: NamedArrays) -> None:
@@ -75,4 +80,5 @@ class AlignerModel(Model):
             self.ties = weights.pop(_TIES)
             self.network = self.new_network()
         self.context_gaussians = ContextGaussians.taken_from(weights, self.alphabet, self.states_per_unit)
+        self.habits = Habits.taken_from(weights, self.alphabet)
         super().load_weights(weights)

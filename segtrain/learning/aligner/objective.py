@@ -135,7 +135,7 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
             lengths=torch.from_numpy(self.examples.frame_counts[indices]),
             graphs=GraphBatch.of(list(map(self._graph, indices.tolist(), examples))),
         )
-        is_corrected = torch.tensor([bool(example.corrected) for example in examples])
+        is_corrected = torch.tensor([bool(one.corrected and one.corrected.is_found.all()) for one in examples])
         return AlignerBatch(padded(augmented), clean, is_corrected)
 
     def loss(self, forward: Forward, batch: AlignerBatch, share_done: float) -> Tensor:

@@ -130,6 +130,24 @@ class PauseEdge(NamedTuple):
     above_floor_db: float
 
 
+class HabitFit:
+    """Learning where one user puts edges."""
+
+    REACH_SECONDS = 0.12
+    CANDIDATE_STEPS = 2  # Of the fine spectrum, from one candidate to the next.
+    PRIOR_SECONDS = 0.012  # How far an edge strays before anything is learnt, on average.
+    TARGET_SECONDS = 0.004  # How exactly a user places an edge.
+    CHANGE_SECONDS = (0.01, 0.025)  # On each side of a candidate.
+    RANGE_DB = 50
+    SHARED_PENALTY = 3.0
+    KIND_PENALTY = 6.0
+    UNIT_PENALTY = 6.0
+    FOLDS = 5
+    LEAST_EDGES = 20
+    MOST_EDGES = 4_000
+    LEAST_STANDARD_ERRORS = 1.5  # By which the cross-validated gain must be above nothing.
+
+
 class Landmarks:
     """Moving edges in the fine spectrum. Wider priors do harm."""
 

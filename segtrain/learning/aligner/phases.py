@@ -242,9 +242,7 @@ class AlignerPhases:
     def _utterance_example(self, number: int) -> Example:
         utterance = self._data.utterance(number)
         frames = self._data.frames(number)
-        corrected = self._data.corrections(utterance)
-        is_all_corrected = corrected and corrected.is_found.all()
-        return Example(frames, utterance.tokens, utterance.speaker, corrected if is_all_corrected else None)
+        return Example(frames, utterance.tokens, utterance.speaker, self._data.corrections(utterance))
 
     def _piece_example(self, piece: _TrainingPiece) -> Example:
         frames = slice(piece.start_frame, piece.stop_frame)

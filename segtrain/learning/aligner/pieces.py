@@ -21,15 +21,12 @@ class Piece:
 
     def own_corrections(self, of_recording: FrameSpans) -> FrameSpans | None:
         own = of_recording[self.words]
-        return own.shifted(-self.frames.start) if own.is_found.all() else None
+        return own.within(self.frames) if (own.edges >= 0).any() else None
 
 
 def cut_into_pieces(placed: FrameSpans, text: Text, frame_count: int, clock: Clock) -> list[Piece]:
-    """Audio far from any word is in no piece, nor is a longer run of words that have no place.
-
-    Either all words of a piece are corrected, or none.
-    """
-    spans = _with_corrections(placed, text.corrected)
+    """Audio far from any word is in no piece, nor is a longer run of words that have no place."""
+    spans = _with_corrections(placed, text.corrected.whole_words())
     is_usable = _fill_short_runs(spans, text)
     cutter = _Cutter(spans, text, clock)
     word_ranges = [part for run in runs_of(is_usable) for part in cutter.cut(run)]
@@ -79,8 +76,11 @@ class _Cutter:
         self._pauses = np.r_[0, self._starts[1:] - self._stops[:-1]]
         """Before each word."""
         is_corrected = text.corrected.is_found
-        self._must_cut = (self._pauses > Pieces.LONG_PAUSE_SECONDS) | np.diff(is_corrected, prepend=False)
-        self._must_cut |= is_corrected & text.starts_line  # Then a line whose times cannot be met moves no other.
+        is_beside_corrected = is_corrected | np.r_[False, is_corrected[:-1]]
+        self._must_cut = self._pauses > Pieces.LONG_PAUSE_SECONDS
+        self._must_cut |= (
+            is_beside_corrected & text.starts_line
+        )  # Then a line whose times cannot be met moves no other.
         self._is_line_break = text.starts_line & (self._pauses >= Pieces.LINE_PAUSE_SECONDS)
 
     def cut(self, words: slice) -> Iterator[slice]:

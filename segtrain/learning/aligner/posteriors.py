@@ -35,7 +35,7 @@ class StatePosteriors:
     probabilities: NDArray[np.float32]
     """[time, states]"""
     is_corrected: bool
-    """Whether the HMM was held to the user's corrections."""
+    """Whether the HMM was held to the user's times for every edge."""
 
 
 def class_targets(emissions: Emissions, batch: HmmBatch, triton: bool) -> Tensor:
@@ -53,8 +53,9 @@ def state_posteriors(
     probabilities = forward_backward(scores, hmm)
     if probabilities is None:
         return state_posteriors(model, scores, words, None) if corrected else None
+    is_corrected = bool(corrected and corrected.is_found.all())
     if all(len(word) == 1 for word in words):
-        return StatePosteriors(hmm, [spelling for (spelling,) in words], probabilities, bool(corrected))
+        return StatePosteriors(hmm, [spelling for (spelling,) in words], probabilities, is_corrected)
 
     peaks = probabilities.max(axis=0)
     likeliest = [word[peaks[first_states].argmax()] for word, first_states in zip(words, hmm.first_states)]
@@ -63,7 +64,7 @@ def state_posteriors(
     if probabilities is None:
         shortest = [[min(word, key=len)] for word in words]
         return state_posteriors(model, scores, shortest, corrected)
-    return StatePosteriors(hmm, likeliest, probabilities, bool(corrected))
+    return StatePosteriors(hmm, likeliest, probabilities, is_corrected)
 
 
 def forward_backward(scores: Tensor, hmm: Hmm) -> NDArray[np.float32] | None:

@@ -10,14 +10,11 @@ import numpy as np
 from segtrain.base.clock import Clock
 from segtrain.base.records import Alignment, Interval, Span
 from segtrain.core.arrays import Floats
-from segtrain.core.fine_spectrum import FineSpectrum
-from segtrain.core.frame_spans import FrameSpans
 from segtrain.core.segments import at_least_one_long
 from segtrain.core.text import Speller, is_event
-from segtrain.learning.aligner import landmarks
-from segtrain.learning.aligner.boundaries import WordEdges, close_gaps
+from segtrain.learning.aligner.boundaries import WordEdges
 from segtrain.learning.aligner.confidence import Verdict
-from segtrain.learning.aligner.parameters import Edges, Parts
+from segtrain.learning.aligner.parameters import Parts
 from segtrain.learning.aligner.parts import Stretch, sound_between
 from segtrain.learning.aligner.timing import Timing
 
@@ -76,14 +73,14 @@ class TimedTokens:
         stretches: Sequence[Stretch],
         timing: Timing,
         timeline: Timeline,
-        corrected: FrameSpans,
-        spectrum: FineSpectrum | None,
+        word_times: Sequence[Floats],
     ) -> None:
+        """`word_times` are each word's edges, in seconds from the audio's start."""
         self.tokens = tokens
         self._speller = speller
         self._timing = timing
         self._timeline = timeline
-        self._word_times = _word_times(timing, timeline, corrected, spectrum)
+        self._word_times = list(map(timeline.milliseconds, word_times))
         extents = [extent for stretch in stretches for extent in self._token_extents(stretch)]
         # Every token gets a millisecond, since Praat allows no less.
         latest_start = max(timeline.first_ms, timeline.last_ms - len(tokens))
@@ -133,21 +130,6 @@ class TimedTokens:
             token_spans.append(extent.span(token, word_confidence))
             unit_spans += _unit_spans(self._speller.labels(token, word.spelling), times, extent, word_confidence)
         return Alignment(token_spans, unit_spans, verdict.confidence, verdict.reason)
-
-
-def _word_times(
-    timing: Timing, timeline: Timeline, corrected: FrameSpans, spectrum: FineSpectrum | None
-) -> list[list[int]]:
-    """Each word's edges, in milliseconds."""
-    is_held = np.array([word.is_corrected for word in timing.words])
-    has_corrected_pause = is_held[1:] & is_held[:-1] & (corrected.starts[1:] > corrected.stops[:-1])
-    shortest_pauses = np.where(has_corrected_pause, timeline.clock.frame_seconds, Edges.SHORTEST_PAUSE_SECONDS)
-    times = [timeline.seconds_in(word.edges) for word in timing.words]
-    close_gaps(times, shortest_pauses)
-    if spectrum:
-        times = landmarks.snap(times, spectrum, timeline.seconds, moves_words=~is_held)
-        close_gaps(times, shortest_pauses)
-    return list(map(timeline.milliseconds, times))
 
 
 def _unit_spans(labels: list[tuple[str, int]], times: list[int], word: _Extent, word_confidence: float) -> list[Span]:

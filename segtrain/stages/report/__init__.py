@@ -8,7 +8,6 @@ from segtrain.base.progress import Progress
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted
 from segtrain.stages.report import alignment_page, dataset_page, run_page
-from segtrain.stages.report.pages import render
 from segtrain.storage import runs
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment, find_alignment
@@ -16,6 +15,7 @@ from segtrain.storage.alignments.times import read_times
 from segtrain.storage.dataset import StoredDataset, is_dataset
 from segtrain.storage.folder import REPORT, output_folder
 from segtrain.storage.hits import HITS
+from segtrain.storage.pages import render
 
 
 def report(
@@ -40,7 +40,7 @@ def report(
             _refuse_losing_sound(path / REPORT, len(content["cards"]) - len(problems), problems[0])
         if problems:
             progress.warn(f"{counted(len(problems), 'utterance')} without sound, as {problems[0]}")
-        if reference and not any(tier.name == "reference" for card in content["cards"] for tier in card.tiers):
+        if content["lacks_reference"]:
             progress.warn(f"{reference} is not shown, since it has no times for the utterances on the page")
         return _write(path, "alignment.html", content)
 

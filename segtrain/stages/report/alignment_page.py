@@ -1,43 +1,55 @@
 """Chooses and prepares what the report of an alignment shows."""
 
-import heapq
-import itertools
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
+from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Span, Tier
+from segtrain.base.records import Interval, Span
+from segtrain.base.statistics import AlignmentCounts
 from segtrain.learning.segmenter import SEGMENTER
 from segtrain.stages.report import media
 from segtrain.stages.report.word_types import commonest_types
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import UtteranceRecord
+from segtrain.storage.manifests import fields_of
 from segtrain.storage.times import WordTimes
 
-# With these, the page stays under 20 MB whatever the corpus holds.
-_MEDIA_BYTES = 13_000_000
-_MARKUP_BYTES = 3_900_000
-_MEDIA_BYTES_A_SECOND = 52_000
-_MARKUP_BYTES_A_SPAN = 150
+# With these, the utterances that are shown take under 19 MB. Each of the others adds a row.
+_MEDIA_BYTES = 15_000_000
+_MARKUP_BYTES = 3_500_000
+_MEDIA_BYTES_A_SECOND = 43_000
 _EXCERPT_SECONDS = 20
-_MOST_SHOWN = 80
-_MOST_LISTED = 500
-_MOST_SPANS = 400
+_MOST_SHOWN = 120
+_MOST_SPANS = 1_200
 _LONGEST_LABEL = 60
-_LONGEST_TEXT = 200
+_LONGEST_TEXT = 1_000
 
 _WORST_SHARE = 0.7  # The rest of the room shows ordinary utterances, so that the page is not all failures.
 _NEIGHBOURS = 3  # On each side of a word, in looking for the least confident stretch.
+_UNEXPLAINED = re.compile(r"unexplained speech from ([\d.]+) to ([\d.]+) s")
 
 
 class _Candidate(NamedTuple):
     confidence: float
     number: int
     media_bytes: float
+
+
+class _Picture(TypedDict):
+    """As the page's script takes it."""
+
+    start: float
+    end: float
+    focus: float
+    tiers: list[dict[str, Any]]
+    bands: list[dict[str, Any]]
 
 
 @dataclass
@@ -47,47 +59,58 @@ class _Row:
     confidence: float
     reason: str
     text: str
+    start: float
+    end: float
+    file: str
+    """The address of its recording, unless that has gone."""
 
 
 @dataclass
 class _Card(_Row):
     """An utterance, or an excerpt of it, to see and hear."""
 
-    start: float
-    end: float
     is_excerpt: bool
-    tiers: list[Tier]
+    picture: _Picture
     sound: str = ""
-    picture: str = ""
     problem: str = ""
     """Why it has no sound."""
 
 
 def content(alignment: StoredAlignment, reference: WordTimes | None, finder: AudioFinder) -> dict[str, Any]:
-    """The records are read several times, so that only the chosen ones are ever in memory."""
-    types = commonest_types(alignment, finder) if alignment.manifest.origin == SEGMENTER.verb else []
+    """The records are read twice, so that only the chosen ones are ever in memory."""
+    manifest = alignment.manifest
+    types = commonest_types(alignment, finder) if manifest.origin == SEGMENTER.verb else []
     room = _MEDIA_BYTES - sum(len(clip.sound) for one in types for clip in one.clips)
-    candidates = []
-    for number, record in enumerate(_listed(alignment)):
-        seconds = min(_EXCERPT_SECONDS, record.end - record.start)
-        candidates.append(_Candidate(record.confidence, number, seconds * _MEDIA_BYTES_A_SECOND))
+    counts = AlignmentCounts(skipped=manifest.counts.skipped)
+    candidates: list[_Candidate] = []
+    for record in alignment.utterances():
+        counts.add(record.alignment, record.unexplained)
+        for one in (record, *record.untranscribed_stretches()):
+            start, end = _shown_extent(one)
+            candidates.append(_Candidate(one.confidence, len(candidates), (end - start) * _MEDIA_BYTES_A_SECOND))
     worst, ordinary = _choose(sorted(candidates), room)
     chosen = {candidate.number for candidate in worst + ordinary}
 
-    records = [record for number, record in enumerate(_listed(alignment)) if number in chosen]
-    cards = _cards_that_fit(sorted(records, key=lambda record: record.confidence), reference, finder, room)
-    other_rows = (_row(record) for number, record in enumerate(_listed(alignment)) if number not in chosen)
+    records = []
+    rows = []
+    for number, record in enumerate(_listed(alignment)):
+        if number in chosen:
+            records.append(record)
+        else:
+            rows.append(_row(record, finder))
+    records.sort(key=lambda record: record.confidence)
+    cards = _cards_that_fit(records, manifest.units, reference, finder, room)
+    rows += [_row(record, finder) for record in records[len(cards) :]]
+    shows_reference = any(tier["kind"] == "reference" for card in cards for tier in card.picture["tiers"])
     return {
-        "counts": alignment.manifest.counts,
-        "units": alignment.manifest.units,
-        "origin": alignment.manifest.origin,
+        "counts": counts,
+        "origin": manifest.origin,
         "types": types,
         "cards": cards,
-        "total": len(candidates),
         "worst": min(len(worst), len(cards)),
-        "excerpt_seconds": _EXCERPT_SECONDS,
-        "rows": heapq.nsmallest(_MOST_LISTED, other_rows, key=lambda row: row.confidence),
-        "skipped": list(itertools.islice(alignment.skipped(), _MOST_LISTED)),
+        "rows": sorted(rows, key=lambda row: row.confidence),
+        "skipped": list(alignment.skipped()),
+        "lacks_reference": reference is not None and not shows_reference,
     }
 
 
@@ -113,56 +136,74 @@ def _choose(ranked: list[_Candidate], room: int) -> tuple[list[_Candidate], list
 
 
 def _cards_that_fit(
-    records: list[UtteranceRecord], reference: WordTimes | None, finder: AudioFinder, room: int
+    records: list[UtteranceRecord], units: str, reference: WordTimes | None, finder: AudioFinder, room: int
 ) -> list[_Card]:
     cards = []
     used_bytes = 0
     for record in records:
-        card = _card(record, reference, finder)
-        span_count = sum(len(tier.spans) for tier in card.tiers)
-        used_bytes += len(repr(card)) + _MARKUP_BYTES_A_SPAN * span_count
+        card = _card(record, units, reference, finder)
+        used_bytes += len(ascii(card))
         if used_bytes >= room + _MARKUP_BYTES:
             break
         cards.append(card)
     return cards
 
 
-def _row(record: UtteranceRecord) -> _Row:
+def _row(record: UtteranceRecord, finder: AudioFinder) -> _Row:
     text = " ".join(word.label for word in record.words)
-    return _Row(record.id, record.status, record.confidence, record.reason, text[:_LONGEST_TEXT])
+    if len(text) > _LONGEST_TEXT:
+        text = text[:_LONGEST_TEXT] + "…"
+    file = ""
+    with suppress(SegtrainError):  # The cards say what is wrong with the audio.
+        file = finder.place_of(record).absolute().as_uri()
+    status = "checked" if record.is_checked else record.status
+    return _Row(record.id, status, record.confidence, record.reason, text, record.start, record.end, file)
 
 
-def _card(record: UtteranceRecord, reference: WordTimes | None, finder: AudioFinder) -> _Card:
-    is_excerpt = record.end - record.start > _EXCERPT_SECONDS
-    start, end = _least_confident_excerpt(record) if is_excerpt else (record.start, record.end)
-    tiers = [Tier("words", record.words), Tier("units", record.units)]
+def _card(record: UtteranceRecord, units: str, reference: WordTimes | None, finder: AudioFinder) -> _Card:
+    start, end = _shown_extent(record)
+    tiers = [("words", "words", record.words), ("units", units, record.units)]
     if reference:
-        tiers.append(Tier("reference", _reference_words(record, reference)))
-    visible_tiers = [_visible_part(tier, start, end) for tier in tiers if tier.spans]
-
-    card = _Card(**vars(_row(record)), start=start, end=end, is_excerpt=is_excerpt, tiers=visible_tiers)
+        tiers.append(("reference", "reference", list(reference.attach(record.utterance).words)))
+    unexplained = _unexplained(record)
+    picture = _Picture(
+        start=start,
+        end=end,
+        focus=unexplained[0].start if unexplained else start,
+        tiers=[
+            {"kind": kind, "name": name, "spans": _visible(spans, start, end)} for kind, name, spans in tiers if spans
+        ],
+        bands=[{"kind": "untranscribed", "label": "no transcript"} | one._asdict() for one in unexplained],
+    )
+    is_excerpt = record.start < start or end < record.end
+    card = _Card(**vars(_row(record, finder)), is_excerpt=is_excerpt, picture=picture)
     try:
         samples = media.for_listening(finder.audio_of(record), start, end, record.channel)
     except SegtrainError as error:
         return replace(card, problem=str(error))
-    return replace(card, sound=media.sound_url(samples), picture=media.spectrogram_url(samples))
+    return replace(card, sound=media.sound_url(samples))
 
 
-def _least_confident_excerpt(record: UtteranceRecord) -> tuple[float, float]:
-    if not record.words:  # The transcript has none there, or the user has removed them all.
-        return record.start, record.start + _EXCERPT_SECONDS
-    doubts = [1 - word.confidence for word in record.words]
-    doubt_nearby = np.convolve(doubts, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS]
-    middle = record.words[doubt_nearby.argmax()].middle
-    start = float(np.clip(middle - _EXCERPT_SECONDS / 2, record.start, record.end - _EXCERPT_SECONDS))
-    return round(start, 3), round(start + _EXCERPT_SECONDS, 3)
+def _unexplained(record: UtteranceRecord) -> list[Interval]:
+    """Inside an utterance, only its reason records the place."""
+    return [Interval(float(start), float(end)) for start, end in _UNEXPLAINED.findall(record.reason)]
 
 
-def _reference_words(record: UtteranceRecord, reference: WordTimes) -> list[Span]:
-    return list(reference.attach(record.utterance).words)
+def _shown_extent(record: UtteranceRecord) -> Interval:
+    """A doubtful utterance is shown whole, since any part of it may be the reason."""
+    start = min([record.start, *(word.start for word in record.words[:1])])
+    end = max([record.end, *(word.end for word in record.words[-1:])])
+    longest = limits.UTTERANCE_SECONDS if record.reason and record.words else _EXCERPT_SECONDS
+    if end - start <= longest:
+        return Interval(start, end)
+    if record.words:
+        doubts = [1 - word.confidence for word in record.words]
+        doubt_nearby = np.convolve(doubts, np.ones(2 * _NEIGHBOURS + 1))[_NEIGHBOURS:-_NEIGHBOURS]
+        middle = record.words[doubt_nearby.argmax()].middle
+        start = float(np.clip(middle - longest / 2, start, end - longest))
+    return Interval(round(start, 3), round(start + longest, 3))
 
 
-def _visible_part(tier: Tier, start: float, end: float) -> Tier:
-    inside = [span for span in tier.spans if start <= span.middle <= end]
-    shortened = [replace(span, label=span.label[:_LONGEST_LABEL]) for span in inside[:_MOST_SPANS]]
-    return Tier(tier.name, shortened)
+def _visible(spans: list[Span], start: float, end: float) -> list[dict[str, Any]]:
+    inside = [span for span in spans if start <= span.middle <= end]
+    return [fields_of(replace(span, label=span.label[:_LONGEST_LABEL])) for span in inside[:_MOST_SPANS]]

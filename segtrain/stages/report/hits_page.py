@@ -8,9 +8,9 @@ from pathlib import Path
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Hit
 from segtrain.stages.report import media
-from segtrain.stages.report.pages import render
 from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.hits import LocatedHit
+from segtrain.storage.pages import render
 
 _MEDIA_BYTES = 13_000_000
 _MOST_LISTED = 20_000

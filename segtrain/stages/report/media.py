@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import soundfile
 import soxr
-from numpy.lib.stride_tricks import sliding_window_view
 
 from segtrain.core.arrays import Frames, Samples
 from segtrain.core.audio import read_excerpt, to_mono
@@ -21,11 +20,6 @@ ACCENT = "#c2410c"
 
 _RATE = 16_000
 _PEAK = 0.9
-_WINDOW = 160  # 10 ms shows formants, as phoneticians read them.
-_HOP = 64
-_FFT_SIZE = 256
-_PREEMPHASIS = 0.95
-_RANGE_DB = 60
 _FRAME_RANGE = 3  # Standard deviations.
 _CHART_HEIGHT_INCHES = 2.9
 
@@ -51,41 +45,28 @@ def clip_of(audio: Path, start: float, end: float, channel: int | None, context_
 
 def for_listening(audio: Path, start: float, end: float, channel: int | None) -> Samples:
     """In mono, at one rate and loudness."""
-    samples, rate = read_excerpt(audio, start, end)
-    if channel and channel <= samples.shape[1]:
-        samples = samples[:, [channel - 1]]
-    mono = soxr.resample(to_mono(np.nan_to_num(samples)), rate, _RATE)
+    samples, rate = mono_excerpt(audio, start, end, channel)
+    mono = soxr.resample(samples, rate, _RATE)
     peak = max(1e-6, np.abs(mono).max(initial=0))
     return np.asarray(_PEAK * mono / peak, np.float32)
 
 
+def mono_excerpt(audio: Path, start: float, end: float, channel: int | None) -> tuple[Samples, int]:
+    samples, rate = read_excerpt(audio, start, end)
+    if channel and channel <= samples.shape[1]:
+        samples = samples[:, [channel - 1]]
+    return to_mono(np.nan_to_num(samples)), rate
+
+
+def wave_file(samples: Samples, rate: int) -> io.BytesIO:
+    """In the one form that the pages' scripts read. A compressed format would shift the words."""
+    file = io.BytesIO()
+    soundfile.write(file, samples, rate, "PCM_16", format="WAV")
+    return file
+
+
 def sound_url(samples: Samples) -> str:
-    """WAV, which every browser plays and seeks exactly, where a compressed format would shift the words."""
-    file = io.BytesIO()
-    soundfile.write(file, samples, _RATE, "PCM_16", format="WAV")
-    return _data_url("audio/wav", file)
-
-
-def spectrogram_url(samples: Samples) -> str:
-    from matplotlib import image
-
-    emphasised = np.r_[0, samples[1:] - _PREEMPHASIS * samples[:-1]]
-    windows = sliding_window_view(np.pad(emphasised, _WINDOW // 2), _WINDOW)[::_HOP]
-    power = np.abs(np.fft.rfft(windows * np.hanning(_WINDOW), _FFT_SIZE)) ** 2
-    decibels = 10 * np.log10(power.T + 1e-12)
-    loudest = np.percentile(decibels, 99.9)
-    file = io.BytesIO()
-    image.imsave(
-        file,
-        decibels,
-        vmin=loudest - _RANGE_DB,
-        vmax=loudest,
-        cmap="gray_r",
-        format="jpeg",
-        origin="lower",
-        pil_kwargs={"quality": 60},
-    )
-    return _data_url("image/jpeg", file)
+    return _data_url("audio/wav", wave_file(samples, _RATE))
 
 
 def frames_url(frames: Frames) -> str:

@@ -7,6 +7,7 @@ from segtrain.base.settings import Settings
 from segtrain.base.statistics import EpochFigures
 from segtrain.base.wording import Fact, duration
 from segtrain.stages.report import media
+from segtrain.stages.report.verdict import verdict_on
 from segtrain.storage import runs
 from segtrain.storage.tensors import load_arrays
 
@@ -29,6 +30,7 @@ def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
         if history and name in history[-1]:
             charts[title] = _curve(history, name, kept_epoch)
     return {
+        "verdict": verdict_on(folder, record),
         "facts": _facts(record, history),
         "charts": charts,
         "sections": _by_section(record.settings),

@@ -6,18 +6,22 @@ from pathlib import Path
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
+from segtrain.base.settings import Settings
 from segtrain.core.parallel.process_group import ProcessGroup
+from segtrain.learning.aligner.model import AlignerModel
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.devices import choose_device, flushing_denormals
 from segtrain.learning.training.job import Job
 from segtrain.stages import compatibility
-from segtrain.stages.align import DatasetAligner
+from segtrain.stages.align import DatasetAligner, refresh_alignment
 from segtrain.stages.choices import Choices
 from segtrain.stages.features import ProjectedFeatures
+from segtrain.stages.listening import uses_landmarks
 from segtrain.stages.loading import open_model, save_model
 from segtrain.stages.outputs import SETTINGS, rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
+from segtrain.stages.train.habits import teach_habits
 from segtrain.stages.train.inputs import changed_inputs, input_digests
 from segtrain.stages.train.phases import PhaseRunner
 from segtrain.stages.train.projection import training_projection
@@ -40,6 +44,12 @@ class Plan:
     """The run whose model is adapted."""
     device: str | None = None
     strict: bool = False
+    also: tuple[str, ...] = ()
+    """Further writers for the alignment."""
+
+    def require_alignment_for_outputs(self, settings: Settings) -> None:
+        if self.also and not task_of(settings).writes_alignment:
+            raise SegtrainError(f"training the task {settings.task} times no words; leave out --also")
 
 
 def train(path: Path, output: Path, choices: Choices, plan: Plan, group: ProcessGroup, progress: Progress) -> RunRecord:
@@ -49,8 +59,13 @@ def train(path: Path, output: Path, choices: Choices, plan: Plan, group: Process
     if earlier and earlier.summary:
         if change := change_since_finishing(output, earlier, dataset, choices, plan):
             progress.warn(f"{output} is finished and stays as it is, although {change}; --overwrite trains anew")
-        else:
-            progress.warn(f"{output} was finished already, so nothing was trained; --overwrite trains anew")
+            if plan.also:
+                raise SegtrainError(f"{output}: --also is not used there; segtrain export writes those files")
+            return earlier
+        progress.warn(f"{output} was finished already, so nothing was trained; --overwrite trains anew")
+        if plan.also:
+            plan.require_alignment_for_outputs(earlier.settings)
+            refresh_alignment(dataset, output / runs.ALIGNED, plan.also, group, progress)
         return earlier
 
     tell_how_read(dataset.manifest.corpus, dataset.manifest, plan.strict, progress)
@@ -85,6 +100,7 @@ class PlannedRun:
         if initial and not initial.projection and dataset.manifest.pretrained:
             progress.warn(f"{init} was trained without a pretrained encoder, so the dataset's is not used")
         self._task = task_of(settings)
+        plan.require_alignment_for_outputs(settings)
         device = choose_device(plan.device, group)
         if self._task.needs_segments:
             dataset.require_segments()
@@ -99,7 +115,7 @@ class PlannedRun:
             dataset=str(dataset.path.absolute()),
             fingerprint=compatibility.data_fingerprint(dataset, settings),
             init=str(init.absolute()) if init else None,
-            inputs=input_digests(self._data, settings, init, output),
+            inputs=input_digests(self._data, settings, init),
         )
         change = compatibility.run_against_run(self.record, earlier) if earlier else ""
         if change and has_checkpoint:
@@ -118,6 +134,8 @@ class PlannedRun:
                 self._data.features = ProjectedFeatures(self._dataset, projection, scratch=self._output)
             model, summary = PhaseRunner(self._job, workspace).run(self._task)
             model.projection = projection
+            if isinstance(model, AlignerModel) and uses_landmarks(model) and self._data.count_corrected():
+                summary.facts["habits"] = teach_habits(model, self._dataset, self._data, self._job.progress)
             if aligner:
                 summary.aligned = aligner.align(model)
             if folder:
@@ -126,7 +144,7 @@ class PlannedRun:
         return self.record
 
     def _checked_aligner(self) -> DatasetAligner:
-        aligner = DatasetAligner(self._dataset, self._data, self._output / runs.ALIGNED, self._job)
+        aligner = DatasetAligner(self._dataset, self._data, self._output / runs.ALIGNED, self._job, self._plan.also)
         if aligner.check() and self._plan.strict:
             require_none_skipped(self._dataset.manifest.skipped, self._output)
         return aligner

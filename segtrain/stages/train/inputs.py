@@ -21,14 +21,14 @@ _INITIAL_MODEL = "the model to adapt"
 _WORD_LABELS = "the labels of the word segments"
 
 
-def input_digests(data: StoredTrainingData, settings: Settings, init: Path | None, run: Path) -> dict[str, str]:
+def input_digests(data: StoredTrainingData, settings: Settings, init: Path | None) -> dict[str, str]:
     """Of their content, so that saving a file again changes nothing."""
     task = task_of(settings)
     digests = {}
     if task.uses("text.lexicon") and settings.text.lexicon:
         digests[_LEXICON] = digest_of(data.lexicon())
     if task.uses("aligner.corrected") and settings.aligner.corrected:
-        digests[_CORRECTIONS] = digest_of(data.corrected_times(run))
+        digests[_CORRECTIONS] = digest_of(data.corrected_times())
     if task.needs_segments:
         digests[_WORD_LABELS] = digest_of([word.label for _, word in data.timed_words()])
     if init:
@@ -50,7 +50,7 @@ def changed_inputs(
         settings = settings.model_copy(update={"aligner": settings.aligner.model_copy(update={"corrected": None})})
     if init and finished.init and find_model(init).samefile(find_model(run)):
         init = None  # The finished model has taken the place of the one that it was adapted from.
-    found = input_digests(StoredTrainingData(dataset, settings, model, Progress()), settings, init, run)
+    found = input_digests(StoredTrainingData(dataset, settings, model, Progress()), settings, init)
 
     if finished.inputs is None:
         if _INITIAL_MODEL in found and not finished.init:

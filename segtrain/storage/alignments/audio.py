@@ -16,22 +16,38 @@ class AudioFinder:
         self._listing = Listing(corpus if corpus.is_dir() else corpus.parent) if corpus else None
 
     def audio_of(self, record: UtteranceRecord) -> Path:
-        candidates = [path for path in (self._in_new_place(record), Path(record.audio)) if path and path.is_file()]
+        candidates = self._candidates(record)
         for path in candidates:
             if record.audio_checksum in ("", audio_checksum(path)):
                 return path
-        if candidates:
-            raise SegtrainError(f"{candidates[0]}: it has changed since it was aligned; align it again")
+        raise SegtrainError(f"{candidates[0]}: it has changed since it was aligned; align it again")
+
+    def place_of(self, record: UtteranceRecord) -> Path:
+        """Without reading it, so it may have changed."""
+        return self._candidates(record)[0]
+
+    def _candidates(self, record: UtteranceRecord) -> list[Path]:
+        if found := [path for path in (self._in_new_place(record), Path(record.audio)) if path and path.is_file()]:
+            return found
         where = f", nor below {self._listing.root}" if self._listing else ""
         raise SegtrainError(f"{record.audio}: it is no longer there{where}; give the corpus's new place with --corpus")
+
+    def annotation_of(self, record: UtteranceRecord, audio: Path) -> Path | None:
+        """The user's TextGrid or ELAN file, even if it has gone. Format version 1 does not name it."""
+        if record.annotation:
+            return self._moved(record.annotation) or Path(record.annotation)
+        beside = (audio.with_suffix(suffix) for suffix in (".eaf", ".EAF"))
+        return next(filter(Path.is_file, beside), None)
 
     def _in_new_place(self, record: UtteranceRecord) -> Path | None:
         if self._listing is None:
             return None
-        # The longest end of the old path that leads to a file. The path may have been written on Windows.
-        parts = record.audio.replace("\\", "/").split("/")
-        for first in range(1, len(parts)):
-            path = self._listing.root.joinpath(*parts[first:])
-            if path.is_file():
-                return path
-        return self._listing.locate(record.recording, self._listing.root)
+        return self._moved(record.audio) or self._listing.locate(record.recording, self._listing.root)
+
+    def _moved(self, old_path: str) -> Path | None:
+        """The longest end of the old path that leads to a file. The path may have been written on Windows."""
+        if self._listing is None:
+            return None
+        parts = old_path.replace("\\", "/").split("/")
+        paths = (self._listing.root.joinpath(*parts[first:]) for first in range(1, len(parts)))
+        return next(filter(Path.is_file, paths), None)

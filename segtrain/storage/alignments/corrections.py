@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from rapidfuzz.distance import Levenshtein
 
 from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
@@ -15,26 +16,33 @@ from segtrain.base.records import Alignment, Sound, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.wholes import is_aligned_in_parts
 from segtrain.base.wording import first_few
-from segtrain.core.arrays import Integers
-from segtrain.core.frame_spans import FrameSpans
+from segtrain.core.arrays import Floats, Integers
+from segtrain.core.frame_spans import CorrectedSpans
 from segtrain.core.text import Speller
 from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.records import Aligned
+from segtrain.storage.alignments.reviewed import Reviewed
 from segtrain.storage.alignments.times import AlignmentTimes, read_times
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.pauses import word_key
 
-_MET_WITHIN_FRAMES = 2.5  # Half a frame of rounding, a frame of slack, and the lag that is taken off every edge.
+_MET_WITHIN_SECONDS = 0.005  # Times are rounded to milliseconds, and each punctuation mark takes one.
+_NEITHER = (False, False)
+_NOTHING = Reviewed()
+_NO_INTERVALS = "each word of the transcript needs one interval of its own; in a long recording, each word of a line"
+_OTHER_WORDS = "the corpus has other words, so they train nothing; change its transcript too"
 _NO_LINE = "some of their words do not make up a line of the transcript, or could be several"
 
 
 class _Corrected(NamedTuple):
-    words: list[Span]
-    numbers: Integers
-    """Of each among the utterance's words. A long recording may have only some of its lines corrected."""
-    frames: FrameSpans
+    spans: CorrectedSpans
+    teaching: Floats
+    """As the seconds of `spans`, without those that a model may have timed."""
 
 
 class Corrections:
+    """Files of times give whole utterances or lines. An alignment folder gives what the user changed or checked."""
+
     def __init__(self, path: Path, settings: Settings, clock: Clock, progress: Progress) -> None:
         self._path = path
         self._clock = clock
@@ -43,8 +51,11 @@ class Corrections:
         self._times = read_times(path, settings.corpus, progress)
         if self._times.unreadable:
             raise SegtrainError(self._times.unreadable[0])
+        self._folder = self._times if isinstance(self._times, AlignmentTimes) else None
         self._by_id: dict[str, _Corrected] = {}
-        self._edits: dict[str, list[Span]] = defaultdict(list)
+        self._starts: dict[str, float] = {}
+        self._same_audio: set[str] = set()
+        """The dataset's recordings that a folder has reviewed."""
 
     def match(self, utterances: Iterable[tuple[Utterance, Sound, int]]) -> None:
         """Each comes with its frame count. The corrections that fit none are named."""
@@ -56,95 +67,123 @@ class Corrections:
             for known_as in {name, layout.file_name(name)}:
                 matched[known_as].update(attached)
             words = [word for word in attached if self._speller.is_word(word.label)]
-            if not words:
-                continue
-            corrected = self._matched(utterance, sound, frame_count, words)
-            if isinstance(corrected, str):
-                unused[corrected].append(utterance.id)
-                continue
-            if len(corrected.words) < len(words):
-                unused[_NO_LINE].append(utterance.id)
-            self._by_id[utterance.id] = corrected
-            self._edits[utterance.id] += self._edited(utterance, corrected.words)
+            if problem := self._take(utterance, sound, frame_count, words):
+                unused[problem].append(utterance.id)
         for recording, words in self._times.recordings.items():
-            if not matched[recording].issuperset(words):
+            given = self._folder.reviewed.get(recording, _NOTHING).held if self._folder else words
+            if not matched[recording].issuperset(given):
                 unused["no utterance of the dataset has that id and those times"].append(recording)
 
         problems = [f"those of {first_few(names)}, because {problem}" for problem, names in unused.items()]
-        if not self._by_id:
+        if self._folder and not self._folder.reviewed:
+            remedy = "correct or check some utterances with segtrain review"
+            self._progress.warn(f"{self._path}: nothing is changed or checked there, so nothing is used; {remedy}")
+        elif not self._by_id and not self._same_audio:
             raise SegtrainError(
                 f"{self._path}: none of its times can be used: {'; '.join(problems) or 'it has no words'}"
             )
         for problem in problems:
             self._progress.warn(f"some corrected times are not used: {problem}")
 
-    def _edited(self, utterance: Utterance, words: list[Span]) -> list[Span]:
-        """Those of the words whose line was edited in an alignment folder."""
-        if not isinstance(self._times, AlignmentTimes):
-            return []
-        parts = filter(self._times.is_edited, self._parts(utterance))
-        edited = {word for part in parts for word in self._times.attach(part).words}
-        return [word for word in words if word in edited]
-
     def _attached(self, utterance: Utterance) -> list[Span]:
-        return [word for part in self._parts(utterance) for word in self._times.attach(part).words]
+        parts = self._folder.parts_of(utterance) if self._folder else [utterance]
+        return [word for part in parts for word in self._times.attach(part).words]
 
-    def _parts(self, utterance: Utterance) -> list[Utterance]:
-        """Those that an alignment folder has for it, or else itself."""
-        return self._times.parts_of(utterance) if isinstance(self._times, AlignmentTimes) else [utterance]
+    def _take(self, utterance: Utterance, sound: Sound, frame_count: int, words: list[Span]) -> str:
+        """Returns why some of its corrections cannot be used, if that is so."""
+        name = comparable_id(utterance.recording)
+        reviewed = self._folder.reviewed.get(name) if self._folder else None
+        if self._folder and reviewed:
+            if self._folder.is_outdated(utterance, sound):
+                return "the audio has changed since it was aligned"
+            self._same_audio.add(name)
+        if not words or (self._folder and (not reviewed or reviewed.held.keys().isdisjoint(words))):
+            return ""
 
-    def _matched(self, utterance: Utterance, sound: Sound, frame_count: int, words: list[Span]) -> _Corrected | str:
-        """Or else why they cannot be used."""
-        if isinstance(self._times, AlignmentTimes) and self._times.is_outdated(utterance, sound):
-            return "the audio has changed since it was aligned"
         lines = [list(map(word_key, filter(self._speller.is_word, line.tokens))) for line in utterance.all_lines]
+        if reviewed:
+            positions, numbers = _match_words(lines, [word_key(word.label) for word in words])
+        else:
+            positions, numbers = self._match_whole(utterance, sound, lines, words)
+        if not len(numbers):
+            return _OTHER_WORDS if reviewed else _NO_INTERVALS
+        if len(numbers) > frame_count:
+            return "there are more words than frames"
+
+        kept = [words[position] for position in positions]
+        held = np.full((sum(map(len, lines)), 2), np.nan)
+        held[numbers] = np.array([(word.start, word.end) for word in kept]) - utterance.start
+        teaching = held.copy()
+        if reviewed:
+            held[numbers] = np.where([reviewed.held.get(word, _NEITHER) for word in kept], held[numbers], np.nan)
+            teaching[numbers] = np.where([[word in reviewed.teaching] for word in kept], held[numbers], np.nan)
+        self._by_id[utterance.id] = _Corrected(CorrectedSpans.of_edges(held, frame_count, self._clock), teaching)
+        self._starts[utterance.id] = utterance.start
+        return _NO_LINE if not reviewed and len(kept) < len(words) else ""
+
+    def _match_whole(
+        self, utterance: Utterance, sound: Sound, lines: list[list[str]], words: list[Span]
+    ) -> tuple[Integers, Integers]:
         word_count = sum(map(len, lines))
         has_merged_words = any(sum(map(self._speller.is_word, word.label.split())) > 1 for word in words)
         if len(words) == word_count and not has_merged_words:
-            positions = numbers = np.arange(word_count)
-        elif is_aligned_in_parts(utterance.all_lines, sound.seconds):
-            positions, numbers = _match_lines(lines, [word_key(word.label) for word in words])
-        else:
-            positions = numbers = np.arange(0)
-        if not len(numbers):
-            return "each word of the transcript needs one interval of its own; in a long recording, each word of a line"
-        if len(numbers) > frame_count:
-            return "there are more words than frames"
-        kept = [words[position] for position in positions]
-        found = FrameSpans.of_words(kept, utterance.start, frame_count, self._clock)
-        frames = FrameSpans.none_found(word_count)
-        frames.starts[numbers] = found.starts
-        frames.stops[numbers] = found.stops
-        return _Corrected(kept, numbers, frames)
+            return np.arange(word_count), np.arange(word_count)
+        if is_aligned_in_parts(utterance.all_lines, sound.seconds):
+            return _match_lines(lines, [word_key(word.label) for word in words])
+        return np.arange(0), np.arange(0)
 
     def __len__(self) -> int:
         return len(self._by_id)
 
-    def of(self, utterance: Utterance) -> FrameSpans | None:
+    def of(self, utterance: Utterance) -> CorrectedSpans | None:
         corrected = self._by_id.get(utterance.id)
-        return corrected.frames if corrected else None
+        return corrected.spans if corrected else None
+
+    def teaching_edges(self, utterance: Utterance) -> Floats | None:
+        """[words, 2], in seconds from its start, and NaN where the user has not set the edge."""
+        corrected = self._by_id.get(utterance.id)
+        return corrected.teaching if corrected else None
+
+    def taken_whole(self, output: Path) -> dict[str, list[Aligned]]:
+        """By recording: the utterances that another folder is to have just as they are."""
+        if self._folder is None or self._folder.folder.resolve() == output.resolve():
+            return {}
+        return {name: self._folder.reviewed[name].whole for name in self._same_audio}
 
     def unmet(self, utterance: Utterance, alignment: Alignment) -> list[str]:
         """Its id if its corrections are not met; of a long recording, with the start of each such line."""
         if utterance.id not in self._by_id:
             return []
         found = [word for word in alignment.words if self._speller.is_word(word.label)]
-        corrected = self._by_id[utterance.id]
-        if len(found) != len(corrected.frames):
-            return [utterance.id]
-        differences = np.array(_edges(found))[corrected.numbers] - _edges(corrected.words)
-        is_missed = np.abs(differences).max(axis=1) > _MET_WITHIN_FRAMES * self._clock.frame_seconds
-        missed = {found[number] for number in corrected.numbers[is_missed]}
+        wanted = utterance.start + self._by_id[utterance.id].spans.seconds
+        if len(found) != len(wanted):
+            return [] if self._folder else [utterance.id]
+        differences = np.array([(word.start, word.end) for word in found]) - wanted
+        is_missed = (np.abs(differences) > _MET_WITHIN_SECONDS).any(axis=1)
+        missed = set(itertools.compress(found, is_missed))
         if not alignment.parts:
             return [utterance.id] if missed else []
         parts = [part for part in alignment.parts if not missed.isdisjoint(part.alignment.words)]
         return [f"{utterance.id} at {part.extent.start:.1f} s" for part in parts]
 
-    def times(self, run: Path) -> dict[str, list[tuple[float, float]]]:
-        """By utterance. Of the run's own alignment only the edits count, since training writes the rest anew."""
-        is_own = isinstance(self._times, AlignmentTimes) and self._times.folder.resolve().parent == run.resolve()
-        words = self._edits if is_own else {name: corrected.words for name, corrected in self._by_id.items()}
-        return {name: _edges(spans) for name, spans in words.items() if spans}
+    def times(self) -> dict[str, list[list[float]]]:
+        """By utterance, for each word that has a corrected edge."""
+        times = {}
+        for name, corrected in self._by_id.items():
+            seconds = (self._starts[name] + corrected.spans.seconds).round(9)
+            times[name] = seconds[~np.isnan(seconds).all(axis=1)].tolist()
+        return times
+
+
+def _match_words(lines: Sequence[Sequence[str]], corrected: Sequence[str]) -> tuple[Integers, Integers]:
+    """As `_match_lines`, for all the words of an alignment, of which the user may have retyped some."""
+    positions: list[int] = []
+    numbers: list[int] = []
+    for block in Levenshtein.opcodes(list(corrected), [key for line in lines for key in line]):
+        if block.tag == "equal":
+            positions += range(block.src_start, block.src_end)
+            numbers += range(block.dest_start, block.dest_end)
+    return np.array(positions, np.int64), np.array(numbers, np.int64)
 
 
 def _match_lines(lines: Sequence[Sequence[str]], corrected: Sequence[str]) -> tuple[Integers, Integers]:
@@ -177,7 +216,3 @@ def _match_lines(lines: Sequence[Sequence[str]], corrected: Sequence[str]) -> tu
             numbers += range(first, first + longest)
         position += max(1, longest)
     return np.array(positions, np.int64), np.array(numbers, np.int64)
-
-
-def _edges(words: Iterable[Span]) -> list[tuple[float, float]]:
-    return [(word.start, word.end) for word in words]

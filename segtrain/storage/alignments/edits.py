@@ -19,7 +19,7 @@ from segtrain.base.records import Span, Tier
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.formats.lines import format_ctm, parse_ctm
-from segtrain.storage.formats.textgrid import format_textgrid, parse_textgrid
+from segtrain.storage.formats.textgrid import tiled
 from segtrain.storage.pauses import is_pause_label
 
 _DECIMALS = 6  # Other programs round the times that they save.
@@ -41,7 +41,7 @@ class EditedTextGrid:
     checksum: int
     tiers: list[Tier]
 
-    @property
+    @functools.cached_property
     def seconds(self) -> float:
         return max((span.end for tier in self.tiers for span in tier.spans), default=0.0)
 
@@ -72,10 +72,18 @@ class EditedTextGrid:
         last_units = max((position for position in units if position is not None), default=None)
         return self.tiers[words], None if last_units is None else self.tiers[last_units]
 
+    def check_tier(self, prefix: str) -> Tier | None:
+        """A tier of that name with other labels is the user's own."""
+        for position in self._positions.get(_plain(prefix + layout.CHECK_TIER), []):
+            tier = self.tiers[position]
+            if all(_plain(span.label) in ("", layout.CHECK_MARK) for span in tier.spans):
+                return tier
+        return None
+
     def other_tiers(self, speakers: Iterable[str]) -> list[Tier]:
         """All but those that segtrain wrote for these speakers."""
         prefixes = layout.tier_prefixes(speakers).values()
-        own = {id(tier) for prefix in prefixes for tier in self.tiers_of_speaker(prefix)}
+        own = {id(tier) for prefix in prefixes for tier in (*self.tiers_of_speaker(prefix), self.check_tier(prefix))}
         return [tier for tier in self.tiers if id(tier) not in own]
 
 
@@ -85,26 +93,45 @@ def _plain(name: str) -> str:
 
 def with_textgrid_edits(records: Sequence[UtteranceRecord], textgrid: EditedTextGrid) -> list[UtteranceRecord]:
     """`records` are those of one recording."""
-
-    def as_written(spans: list[Span]) -> list[Span]:
-        (tier,) = parse_textgrid(format_textgrid([Tier("", spans)], textgrid.seconds), "")
-        return tier.spans
-
-    edited = {}
+    edited: dict[str, UtteranceRecord] = {}
     for speaker, prefix in layout.tier_prefixes(record.speaker for record in records).items():
         own = [record for record in records if record.speaker == speaker]
-        word_tier, unit_tier = textgrid.tiers_of_speaker(prefix)
-        words = _edited_spans(own, attrgetter("words"), word_tier.spans, as_written)
-        units = _edited_spans(own, attrgetter("units"), unit_tier.spans if unit_tier else [], as_written)
-        for record, own_words, own_units in zip(own, words, units):
-            edited[record.id] = replace(record, words=own_words, units=own_units)
+        tiers = *textgrid.tiers_of_speaker(prefix), textgrid.check_tier(prefix)
+        words, units, checks = (tier.spans if tier else [] for tier in tiers)
+        edited |= {record.id: record for record in with_spans(own, words, units, checks, textgrid.seconds)}
     return [edited[record.id] for record in records]
+
+
+def with_spans(
+    records: Sequence[UtteranceRecord], words: list[Span], units: list[Span], checks: list[Span], seconds: float
+) -> list[UtteranceRecord]:
+    """One speaker's records, with what that speaker's tiers hold in a TextGrid of that length."""
+    as_written = functools.partial(tiled, seconds=seconds)
+    word_shares = _edited_spans(records, attrgetter("words"), words, as_written)
+    unit_shares = _edited_spans(records, attrgetter("units"), units, as_written)
+    marks = [span for span in checks if span.label.strip()]
+    edited = []
+    for record, own_words, own_units in zip(records, word_shares, unit_shares):
+        record = replace(record, words=own_words, units=own_units)
+        middle = check_mark(record).middle
+        following = bisect.bisect(marks, middle, key=attrgetter("start"))
+        if following and middle < marks[following - 1].end:
+            record = replace(record, is_checked=True, status="ok", reason="")
+        edited.append(record)
+    return edited
+
+
+def check_mark(record: UtteranceRecord) -> Span:
+    """It lies over the words, which stay where they are when the recording is divided anew."""
+    if not record.words:
+        return Span(layout.CHECK_MARK, record.start, record.end)
+    return Span(layout.CHECK_MARK, record.words[0].start, record.words[-1].end)
 
 
 def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:
     """As a TextGrid of that length would hold them."""
-    written = parse_textgrid(format_textgrid([first, second], seconds), "")
-    first_keys, second_keys = ([_key(span) for span in tier.spans if span.label.strip()] for tier in written)
+    written = [tier.spans if tier.points else tiled(tier.spans, seconds) for tier in (first, second)]
+    first_keys, second_keys = ([_key(span) for span in spans if span.label.strip()] for spans in written)
     return first_keys == second_keys
 
 

@@ -49,6 +49,17 @@ def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: 
     return Merged(utterances, [one.utterance.id for one in (*outranked, *typed_otherwise)])
 
 
+def with_borrowed(own: Sequence[Aligned], borrowed: Sequence[Aligned]) -> list[Aligned]:
+    """Another folder's edited utterances take the place of a folder's own, unless those are edited too."""
+
+    def has_rival(one: Aligned, others: Sequence[Aligned]) -> bool:
+        return any(one.utterance.speaker == other.utterance.speaker and overlap(one, other) for other in others)
+
+    edited = [old for old in own if old.unedited]
+    taken = [one for one in borrowed if not has_rival(one, edited)]
+    return [old for old in own if not has_rival(old, taken)] + taken
+
+
 def _carry_edits_over(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tuple[list[Aligned], list[Aligned]]:
     """The new utterances with the user's times where there are any, and the edited ones that match none of them."""
     with_edits = list(new)
@@ -56,7 +67,8 @@ def _carry_edits_over(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tup
     for edited in (old for old in earlier if old.unedited):
         for position, one in enumerate(with_edits):
             if _is_same_utterance(one, edited):
-                with_edits[position] = replace(one, alignment=edited.alignment, unedited=edited.unedited)
+                kept = replace(one, alignment=edited.alignment, unedited=edited.unedited)
+                with_edits[position] = replace(kept, is_checked=edited.is_checked, held=edited.held)
                 break
         else:
             unmatched.append(edited)

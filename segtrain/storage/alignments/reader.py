@@ -63,6 +63,7 @@ class StoredAlignment:
         self.manifest = read_manifest(AlignmentManifest, path / layout.MANIFEST, layout.FORMAT, _REMEDY)
         self._records_path = path / layout.RECORDS
         self._ledger = Ledger(path)
+        self._known_offsets: dict[str, int] | None = None
         with damage_in(self._records_path, _REMEDY):
             if self.manifest.records_checksum not in (None, file_checksum(self._records_path)):
                 raise damaged(self._records_path, _REMEDY)
@@ -94,17 +95,26 @@ class StoredAlignment:
             for line in file:
                 yield decode_record(line, self.manifest.corpus)
 
-    @functools.cached_property
-    def _offsets(self) -> dict[str, int]:
-        """Where each recording's records begin. They stand together."""
+    def outlines(self) -> Iterator[UtteranceRecord]:
+        """The unedited utterances without their units, which take most of the time to read."""
         offsets: dict[str, int] = {}
         offset = 0
-        with self._records_path.open("rb") as file:
-            for line, record in zip(file, self._records()):
+        with damage_in(self._records_path, _REMEDY), self._records_path.open("rb") as file:
+            for line in file:
+                record = decode_record(line, self.manifest.corpus, with_units=False)
                 if isinstance(record, UtteranceRecord):
                     offsets.setdefault(comparable_id(record.recording), offset)
+                    yield record
                 offset += len(line)
-        return offsets
+        self._known_offsets = offsets
+
+    @property
+    def _offsets(self) -> dict[str, int]:
+        """Where each recording's records begin. They stand together."""
+        if self._known_offsets is None:
+            for _ in self.outlines():
+                pass
+        return self._known_offsets or {}
 
     def _with_edits(self, name: str, unedited: list[UtteranceRecord]) -> StoredRecording:
         from_ctm = unedited
@@ -131,9 +141,20 @@ class StoredAlignment:
                 files[comparable_id(name)].append(name)
         return dict(files)
 
-    def _edited_textgrid(self, recording: str) -> EditedTextGrid | None:
+    def textgrid_names(self, recording: str) -> list[str]:
+        """The one that segtrain writes, and then any that spell it in another Unicode form."""
         written_name = layout.textgrid_name(recording)
-        for name in dict.fromkeys([written_name, *self._annotation_files.get(comparable_id(written_name), [])]):
+        if written_name.isascii():
+            return [written_name]
+        return list(dict.fromkeys([written_name, *self._annotation_files.get(comparable_id(written_name), [])]))
+
+    def may_have_edits(self, recording: str) -> bool:
+        """Without parsing anything but an edited CTM file."""
+        checksums = map(self._checksum_if_edited, self.textgrid_names(recording))
+        return self.edited_ctm is not None or any(checksum is not None for checksum in checksums)
+
+    def _edited_textgrid(self, recording: str) -> EditedTextGrid | None:
+        for name in self.textgrid_names(recording):
             checksum = self._checksum_if_edited(name)
             if checksum is not None:
                 return EditedTextGrid(self.path / name, name, checksum, tiers.read_tiers(self.path / name, "utf-8"))
@@ -177,6 +198,14 @@ def is_alignment(path: Path) -> bool:
 def find_alignment(path: Path) -> Path | None:
     """The folder of `segtrain run` stands for its alignment."""
     return next(filter(is_alignment, (path, layout.within_results(path))), None)
+
+
+def open_alignment(path: Path) -> StoredAlignment:
+    """For a command that takes nothing but an alignment folder, or a run that has one."""
+    if folder := alignment_behind(path):
+        return StoredAlignment(folder)
+    cause = "it is not an alignment folder" if path.exists() else "there is no such folder"
+    raise SegtrainError(f"{path}: {cause}; give a folder that run, align, segment or transcribe wrote")
 
 
 def alignment_behind(path: Path) -> Path | None:

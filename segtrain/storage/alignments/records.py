@@ -17,6 +17,7 @@ ALIGN = "align"
 UNTRANSCRIBED = "untranscribed"
 
 _SPAN_LISTS = ("words", "units")
+_OPTIONAL_KEYS = ("annotation", "held")
 
 
 @dataclass
@@ -31,6 +32,8 @@ class AlignmentManifest:
     """Format version 1 has none."""
     origin: str = ALIGN
     """The command that timed the words: `align`, or else one that guesses them."""
+    model: str = ""
+    """Where the aligner was that last wrote there, unless that is the run which holds the folder."""
 
 
 @dataclass
@@ -48,6 +51,10 @@ class Aligned:
     """What it is a line or a stretch of."""
     unexplained: tuple[Interval, ...] = ()
     """The speech beside it that the whole's transcript lacks."""
+    is_checked: bool = False
+    """Whether the user has vouched for it."""
+    held: tuple[float, ...] = ()
+    """The times of the word edges that came from corrections, and not from the model."""
 
     def in_parts(self) -> list["Aligned"]:
         """Itself, if its alignment has none."""
@@ -65,7 +72,9 @@ class Aligned:
             part.alignment.words,
         )
         sound = replace(self.sound, seconds=part.extent.end - part.extent.start)
-        return Aligned(utterance, sound, part.alignment, self.source, whole=whole, unexplained=part.unexplained)
+        held = tuple(time for time in self.held if part.extent.start <= time <= part.extent.end)
+        aligned = Aligned(utterance, sound, part.alignment, self.source, whole=whole, unexplained=part.unexplained)
+        return replace(aligned, held=held)
 
 
 def part_of(whole: Utterance, name: str, speaker: str, extent: Interval, words: Sequence[Span]) -> Utterance:
@@ -94,6 +103,10 @@ class UtteranceRecord:
     source: str = ""
     whole: Whole | None = None
     unexplained: tuple[Interval, ...] = ()
+    annotation: str = ""
+    held: tuple[float, ...] = ()
+    is_checked: bool = False
+    """It is stored in the TextGrid, as edits are."""
 
     @classmethod
     def of(cls, aligned: Aligned) -> Self:
@@ -116,6 +129,9 @@ class UtteranceRecord:
             source=aligned.source,
             whole=aligned.whole,
             unexplained=aligned.unexplained,
+            annotation=str(utterance.annotation or ""),
+            held=aligned.held,
+            is_checked=aligned.is_checked,
         )
 
     def untranscribed_stretches(self) -> list["UtteranceRecord"]:
@@ -140,13 +156,14 @@ class UtteranceRecord:
     @property
     def utterance(self) -> Utterance:
         text = " ".join(word.label for word in self.words)
-        audio = Path(self.audio)
-        return Utterance(self.id, self.recording, audio, text, self.speaker, self.start, self.end, channel=self.channel)
+        utterance = Utterance(self.id, self.recording, Path(self.audio), text, self.speaker, self.start, self.end)
+        return replace(utterance, channel=self.channel, annotation=Path(self.annotation) if self.annotation else None)
 
     def as_aligned(self) -> Aligned:
         """A record does not say how long its whole recording is, or at what rate it was sampled."""
         sound = Sound(self.end - self.start, recording_seconds=0, sample_rate=0, checksum=self.audio_checksum)
-        return Aligned(self.utterance, sound, self.alignment, self.source, None, self.whole, self.unexplained)
+        aligned = Aligned(self.utterance, sound, self.alignment, self.source, None, self.whole, self.unexplained)
+        return replace(aligned, is_checked=self.is_checked, held=self.held)
 
 
 @dataclass
@@ -164,17 +181,24 @@ def encode_record(record: UtteranceRecord | SkippedRecord) -> str:
         fields[key] = [(span.label, span.start, span.end, span.confidence) for span in fields[key]]
     if record.whole is None:
         del fields["whole"], fields["unexplained"]
+    for key in _OPTIONAL_KEYS:
+        if not fields[key]:
+            del fields[key]
+    del fields["is_checked"]
     return json.dumps(fields) + "\n"
 
 
-def decode_record(line: bytes, usual_source: str) -> UtteranceRecord | SkippedRecord:
+def decode_record(line: bytes, usual_source: str, with_units: bool = True) -> UtteranceRecord | SkippedRecord:
     """In format version 1, a folder has one source, which its records do not name."""
     fields = {"source": usual_source} | json.loads(line)
     if fields["status"] == SKIPPED:
         return SkippedRecord(fields["id"], fields["reason"], fields["source"])
+    if not with_units:
+        fields["units"] = []
     for key in _SPAN_LISTS:
         fields[key] = [Span(*span) for span in fields[key]]
     if "whole" in fields:
         fields["whole"] = Whole(*fields["whole"])
         fields["unexplained"] = tuple(Interval(*stretch) for stretch in fields["unexplained"])
+    fields["held"] = tuple(fields.get("held", ()))
     return UtteranceRecord(**fields)

@@ -1,6 +1,7 @@
-"""Writes a finished training's alignment again, with the user's edits and with where its audio is now."""
+"""Writes an alignment again without aligning: with the user's edits, and with where its audio is now."""
 
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Sound, Utterance
 from segtrain.storage.alignments import layout, writers
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording
-from segtrain.storage.alignments.records import Aligned, SkippedRecord
+from segtrain.storage.alignments.records import Aligned, AlignmentManifest, SkippedRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording
 from segtrain.storage.folder import OutputFolder
 
@@ -18,6 +19,7 @@ def refresh(
     folder: OutputFolder,
     corpus: Path,
     utterances: Mapping[str, tuple[Utterance, Sound]],
+    also: Collection[str],
     encoding: str,
     progress: Progress,
 ) -> None:
@@ -46,14 +48,35 @@ def refresh(
         for record in alignment.skipped():
             yield replace(record, source=new_source) if record.source == old_source else record
 
-    requested = writers.requested_before(folder)
+    _rewrite(folder, replace(alignment.manifest, corpus=new_source), contents(), also, encoding, progress)
+
+
+def refresh_lists(folder: OutputFolder, progress: Progress) -> bool:
+    """Brings the user's edits into the CTM file and the other lists. Returns whether it could."""
+    alignment = StoredAlignment(folder.path)
+    recordings = (Recording(earlier.as_aligned(), earlier, is_kept=True) for earlier in alignment.recordings())
+    return _rewrite(folder, alignment.manifest, itertools.chain(recordings, alignment.skipped()), (), "utf-8", progress)
+
+
+def _rewrite(
+    folder: OutputFolder,
+    manifest: AlignmentManifest,
+    contents: Iterable[Recording | SkippedRecord],
+    also: Collection[str],
+    encoding: str,
+    progress: Progress,
+) -> bool:
+    requested = {*also, *writers.requested_before(folder)}
     try:
         writers.claim(folder, (), requested)
     except SegtrainError as error:
+        if also:
+            raise
         cause, _, _ = str(error).partition("; ")
         progress.warn(f"{cause}, and {layout.CTM} and the other lists stay as they are")
-        return
+        return False
     with folder.together():
-        destination = Destination(folder, alignment.manifest.units, encoding, progress, alignment.manifest.origin)
-        writers.write_alignment(destination, contents(), requested, new_source)
+        destination = Destination(folder, manifest.units, encoding, progress, manifest.origin, manifest.model)
+        writers.write_alignment(destination, contents, requested, manifest.corpus)
         folder.remove(*writers.every_output())
+    return True

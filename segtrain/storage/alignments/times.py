@@ -12,6 +12,8 @@ from segtrain.storage import runs
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, alignment_behind, doubtful_ids
 from segtrain.storage.alignments.records import UtteranceRecord, part_of
+from segtrain.storage.alignments.reviewed import Reviewed, reviewed_in
+from segtrain.storage.files import as_text_cell
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, read_time_files
 from segtrain.storage.tracks import Track, Tracks, in_order
@@ -51,6 +53,8 @@ class AlignmentTimes(WordTimes):
     """The recordings that have several, for a corpus whose utterances have other ids."""
     parts: dict[tuple[str, str], list[UtteranceRecord]] = field(default_factory=dict)
     """Of the utterances that were aligned in parts, by recording and the whole's id."""
+    reviewed: dict[str, Reviewed] = field(default_factory=dict)
+    """By recording, for those in which the user has changed or checked something."""
     folder: Path = Path()
 
     def divide(self, utterance: Utterance) -> list[Utterance]:
@@ -167,6 +171,9 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
             times.audio[name] = _AlignedAudio(Path(record.audio), record.audio_checksum, whole_seconds)
         if len(tracks := _by_speaker(recording.utterances)) > 1:
             times.speakers[name] = Tracks(tracks)
+        if reviewed := reviewed_in(recording):
+            times.reviewed[name] = reviewed
+        times.doubtful -= {as_text_cell(record.id) for record in recording.utterances if record.is_checked}
         unread_tiers += _unread_word_tiers(recording)
         if recording.has_conflict:
             conflicts.append(name)

@@ -11,7 +11,7 @@ from segtrain.base.records import Skipped
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wording import counted, first_few
 from segtrain.storage.alignments import layout, writers
-from segtrain.storage.alignments.merging import merge
+from segtrain.storage.alignments.merging import merge, with_borrowed
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, is_alignment
 from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord, UtteranceRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording
@@ -41,11 +41,13 @@ class Update:
         progress: Progress,
         retrains: bool = False,
         origin: str = ALIGN,
+        model: Path | None = None,
     ) -> None:
         """`requested` names further writers. A model that `retrains` also replaces its predecessor's results."""
         self.path = folder.path
         self._folder = folder
         self._origin = origin
+        self._model = str(model.resolve()) if model else ""
         self._source = str(source.resolve())
         self._progress = progress
         self._earlier: StoredAlignment | None = None
@@ -69,6 +71,8 @@ class Update:
 
         self._no_longer_requested = writers.requested_before(folder) - self._requested
 
+        self.borrowed: Mapping[str, Sequence[Aligned]] = {}
+        """By recording: edited utterances of another folder, which become edits here unless it has its own."""
         self.counts = AlignmentCounts()
         """Of the recordings that were aligned now."""
         self._written: dict[str, str] = {}
@@ -137,7 +141,7 @@ class Update:
 
     def write(self, results: Iterable[Result], unit_tier: str, encoding: str) -> None:
         """The skipped inputs come last. Nothing changes unless all is written."""
-        destination = Destination(self._folder, unit_tier, encoding, self._progress, self._origin)
+        destination = Destination(self._folder, unit_tier, encoding, self._progress, self._origin, self._model)
         with self._folder.together():
             writers.write_alignment(destination, self._merged(results), self._requested, self._first_source)
             if not self._damage:  # Then nothing says which files are another source's.
@@ -170,11 +174,12 @@ class Update:
         name = new[0].utterance.recording
         self._written[comparable_id(name)] = new[0].sound.checksum
         earlier = self._earlier.recording(name) if self._earlier else None
-        if earlier:
-            new, outranked = merge(new, earlier.as_aligned(), self._replaced)
+        stored = with_borrowed(earlier.as_aligned() if earlier else [], self.borrowed.get(comparable_id(name), ()))
+        if stored:
+            new, outranked = merge(new, stored, self._replaced)
             self._outranked += outranked
-            if earlier.is_edited:
-                self._edited.append(name)
+        if earlier and earlier.is_edited:
+            self._edited.append(name)
         for aligned in new:
             self.counts.add(aligned.alignment, aligned.unexplained)
         return Recording(new, earlier)

@@ -41,7 +41,7 @@ def parse_elan(text: str, name: str) -> list[Tier]:
 
 
 def parse_elan_document(text: str, name: str) -> ElanDocument:
-    root = _parse_xml(text, name)
+    root = parse_xml(text, name)
     aligned_times = _aligned_slot_times(root, name)
     extents = _annotation_extents(root, _all_slot_times(root, aligned_times))
     controlled_types = set()
@@ -65,11 +65,12 @@ def parse_elan_document(text: str, name: str) -> ElanDocument:
     return ElanDocument([_medium(element, name) for element in root.iter("MEDIA_DESCRIPTOR")], tiers)
 
 
-def _parse_xml(text: str, name: str) -> ElementTree.Element:
+def parse_xml(text: str, name: str, keep_comments: bool = False) -> ElementTree.Element:
     if "<!DOCTYPE" in text:  # Entities could expand without bound.
         raise SegtrainError(f"{name}: it has a DOCTYPE, which ELAN never writes; save it again in ELAN")
     try:
-        return ElementTree.fromstring(text.lstrip())
+        builder = ElementTree.TreeBuilder(insert_comments=keep_comments, insert_pis=keep_comments)
+        return ElementTree.fromstring(text.lstrip(), ElementTree.XMLParser(target=builder))
     except (ElementTree.ParseError, ValueError) as error:
         raise SegtrainError(f"{name}: it is not valid XML ({error}); save it again in ELAN") from error
 

@@ -169,7 +169,7 @@ def _point_tier_lines(tier: Tier, seconds: float) -> Iterator[str]:
 
 
 def _interval_tier_lines(tier: Tier, seconds: float) -> Iterator[str]:
-    intervals = _tiled(tier.spans, seconds)
+    intervals = tiled(tier.spans, seconds)
     yield from _tier_heading("IntervalTier", tier.name, seconds)
     yield f"intervals: size = {len(intervals)}"
     for number, interval in enumerate(intervals, 1):
@@ -183,8 +183,9 @@ def _quoted(label: str) -> str:
     return '"' + label.replace('"', '""') + '"'
 
 
-def _tiled(spans: Sequence[Span], seconds: float) -> list[Span]:
+def tiled(spans: Sequence[Span], seconds: float) -> list[Span]:
     """Praat allows no gap, overlap or zero length. The label of a span that has no room joins its neighbour's."""
+    seconds = seconds if seconds > 0 else _SHORTEST_SECONDS
     intervals: list[Span] = []
     covered_until = 0.0
     unplaced_labels = []

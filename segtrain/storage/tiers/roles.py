@@ -59,7 +59,7 @@ class Roles:
     def decide(self, all_tiers: Sequence[Candidate]) -> None:
         """The surest go first, and the rest are judged beside them."""
         tiers = [tier for family in hierarchy.families(all_tiers) for tier in self._possible_speech(family)]
-        for tier in sorted(filter(_is_named_word_tier, tiers), key=lambda tier: tier not in self._aligned):
+        for tier in sorted(filter(_is_named_word_tier, tiers), key=self._word_tier_order):
             self._judge_named_words(tier)
         others = [tier for tier in tiers if not _is_named_word_tier(tier)]
         self._pair_with_words(others)
@@ -101,6 +101,11 @@ class Roles:
                 is_guess = not transcripts and tier.has_sentences and tier.hint in (Hint.NOTES, Hint.UNITS)
                 self._leave(tier, _ANNOTATES, is_guess)
         return possible
+
+    def _word_tier_order(self, tier: Candidate) -> tuple[bool, int]:
+        """An aligner's go first, and of those the latest, since each export to ELAN adds its own."""
+        is_aligned = tier in self._aligned
+        return not is_aligned, -tier.position if is_aligned else 0
 
     def _judge_named_words(self, tier: Candidate) -> None:
         rivals = self._word_timeline.near(tier)

@@ -1,6 +1,6 @@
 """The table of an alignment folder's outputs, and the loop that feeds them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
 
 from segtrain.base.statistics import AlignmentCounts
@@ -8,20 +8,33 @@ from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import AlignmentManifest, SkippedRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording, Writer
 from segtrain.storage.alignments.writers.clips import ClipWriter
+from segtrain.storage.alignments.writers.dictionary import DictionaryWriter
+from segtrain.storage.alignments.writers.elan import ElanWriter
 from segtrain.storage.alignments.writers.listings import (
     CtmWriter,
     JsonWriter,
     RecordWriter,
+    UnitTableWriter,
     UtteranceTableWriter,
     WordTableWriter,
 )
+from segtrain.storage.alignments.writers.subtitles import SrtWriter, VttWriter
 from segtrain.storage.alignments.writers.textgrids import TextGridWriter
 from segtrain.storage.folder import OutputFolder
 from segtrain.storage.manifests import to_manifest
 
 ALWAYS: list[type[Writer]] = [CtmWriter, UtteranceTableWriter, TextGridWriter]
-ON_REQUEST: dict[str, type[Writer]] = {"json": JsonWriter, "csv": WordTableWriter, "clips": ClipWriter}
-"""By the names that `--also` takes."""
+ON_REQUEST: dict[str, type[Writer]] = {
+    "eaf": ElanWriter,
+    "srt": SrtWriter,
+    "vtt": VttWriter,
+    "json": JsonWriter,
+    "csv": WordTableWriter,
+    "units": UnitTableWriter,
+    "clips": ClipWriter,
+    "dictionary": DictionaryWriter,
+}
+"""By the names that `--also` and `export --to` take."""
 
 
 def _writer_classes(requested: Collection[str]) -> list[type[Writer]]:
@@ -46,24 +59,29 @@ def claim(folder: OutputFolder, recordings: Collection[str], requested: Collecti
 def write_alignment(
     destination: Destination, contents: Iterable[Recording | SkippedRecord], requested: Collection[str], corpus: str
 ) -> None:
-    """It takes one recording or skipped input at a time, so that memory does not follow the corpus."""
-    counts = AlignmentCounts()
     with ExitStack() as open_files:
         records = RecordWriter(destination, open_files)
-        writers = [records, *(writer_class(destination, open_files) for writer_class in _writer_classes(requested))]
-        for item in contents:
-            if isinstance(item, SkippedRecord):
-                counts.skipped += 1
-                for writer in writers:
-                    writer.add_skipped(item)
-                continue
-            for aligned in item.utterances:
-                counts.add(aligned.alignment, aligned.unexplained)
-            for writer in writers:
-                writer.add_recording(item)
-        for writer in writers:
-            writer.finish()
+        others = [writer_class(destination, open_files) for writer_class in _writer_classes(requested)]
+        counts = feed([records, *others], contents)
     manifest = AlignmentManifest(
-        layout.FORMAT, counts, corpus, destination.unit_tier, records.checksum, destination.origin
+        layout.FORMAT, counts, corpus, destination.unit_tier, records.checksum, destination.origin, destination.model
     )
     destination.folder.write(layout.MANIFEST, to_manifest(manifest, indent=1))
+
+
+def feed(writers: Sequence[Writer], contents: Iterable[Recording | SkippedRecord]) -> AlignmentCounts:
+    """It takes one recording or skipped input at a time, so that memory does not follow the corpus."""
+    counts = AlignmentCounts()
+    for item in contents:
+        if isinstance(item, SkippedRecord):
+            counts.skipped += 1
+            for writer in writers:
+                writer.add_skipped(item)
+            continue
+        for aligned in item.utterances:
+            counts.add(aligned.alignment, aligned.unexplained)
+        for writer in writers:
+            writer.add_recording(item)
+    for writer in writers:
+        writer.finish()
+    return counts

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from segtrain.base.progress import Progress
+from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.reader import StoredRecording
 from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord
 from segtrain.storage.folder import OutputFolder
@@ -20,6 +21,9 @@ class Destination:
     """Of the user's own annotation files."""
     progress: Progress
     origin: str = ALIGN
+    model: str = ""
+    is_export: bool = False
+    """Whether the folder holds no alignment of its own."""
 
 
 @dataclass
@@ -61,6 +65,30 @@ class Writer:
 
     def finish(self) -> None:
         pass
+
+
+class RecordingFileWriter(Writer):
+    """A file for each recording. An export has them in its own folder, and an alignment in a subfolder."""
+
+    suffix: ClassVar[str]
+
+    @classmethod
+    def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
+        return (cls.output + layout.file_name(recording) + cls.suffix for recording in recordings)
+
+    def add_recording(self, recording: Recording) -> None:
+        folder = self.destination.folder
+        (name,) = self.file_names([recording.name])
+        if self.destination.is_export:
+            name = name.removeprefix(self.output)
+        is_edited = recording.earlier and recording.earlier.textgrid
+        if recording.is_kept and not is_edited and (folder.path / name).is_file():
+            folder.keep(name)
+        else:
+            folder.write(name, self.content(recording, name), durable=False)
+
+    def content(self, recording: Recording, name: str) -> str:
+        raise NotImplementedError
 
 
 class SingleFileWriter(Writer):

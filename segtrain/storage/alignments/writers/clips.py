@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 import soundfile
 
@@ -23,7 +24,8 @@ class ClipWriter(Writer):
         for aligned in recording.utterances:
             must_be_cut = not recording.is_kept or (aligned.unedited and aligned.utterance.audio.exists())
             for name, word in self._clips_of(aligned):
-                if must_be_cut:
+                is_missing = not self.destination.folder.has_written(name)
+                if must_be_cut or (is_missing and aligned.utterance.audio.exists()):
                     self._write_clip(name, word, aligned.utterance)
                 else:
                     self.destination.folder.keep(name)
@@ -36,9 +38,15 @@ class ClipWriter(Writer):
                 yield f"{folder_name}/{number:03d}_{label}.wav", word
 
     def _write_clip(self, name: str, word: Span, utterance: Utterance) -> None:
-        samples, rate = read_excerpt(utterance.audio, word.start, word.end)
-        if utterance.channel and utterance.channel <= samples.shape[1]:
-            samples = samples[:, utterance.channel - 1]
-        clip = io.BytesIO()
-        soundfile.write(clip, samples.clip(-1, 1), rate, "PCM_16", format="WAV")
-        self.destination.folder.write(name, clip.getvalue(), durable=False)
+        clip = wave_clip(utterance.audio, word.start, word.end, utterance.channel)
+        self.destination.folder.write(name, clip, durable=False)
+
+
+def wave_clip(audio: Path, start: float, end: float, channel: int | None) -> bytes:
+    """At the recording's own rate and level."""
+    samples, rate = read_excerpt(audio, start, end)
+    if channel and channel <= samples.shape[1]:
+        samples = samples[:, channel - 1]
+    clip = io.BytesIO()
+    soundfile.write(clip, samples.clip(-1, 1), rate, "PCM_16", format="WAV")
+    return clip.getvalue()

@@ -8,10 +8,13 @@ from segtrain.base.records import Alignment, Span, Whole
 from segtrain.base.wholes import judge_whole
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
+from segtrain.storage.alignments.spelling import units_by_word
 from segtrain.storage.alignments.writers.base import Recording, SingleFileWriter
 from segtrain.storage.files import csv_line
 from segtrain.storage.formats.lines import format_ctm
 from segtrain.storage.manifests import fields_of, to_json
+
+_WORD_EDGE = "_"  # R's read.table would take a "#" for a comment.
 
 
 class RecordWriter(SingleFileWriter):
@@ -84,15 +87,33 @@ class WordTableWriter(SingleFileWriter):
             self.write(csv_line(cells))
 
 
+class UnitTableWriter(SingleFileWriter):
+    output = "units.csv"
+    _PLACE = ("utterance", "recording", "speaker", "word_number", "word", "word_start", "word_end")
+    _UNIT = ("position", "units_in_word", "unit", "previous", "next", "start", "end", "duration")
+    header = csv_line([*_PLACE, *_UNIT, "confidence", "status"])
+
+    def add_utterance(self, aligned: Aligned) -> None:
+        utterance = aligned.utterance
+        for number, (word, units) in enumerate(zip(aligned.alignment.words, units_by_word(aligned)), 1):
+            place = utterance.id, utterance.recording, utterance.speaker, number, word.label, word.start, word.end
+            labels = [_WORD_EDGE, *(unit.label for unit in units), _WORD_EDGE]
+            for position, unit in enumerate(units, 1):
+                context = position, len(units), unit.label, labels[position - 1], labels[position + 1]
+                times = unit.start, unit.end, round(unit.end - unit.start, 6)
+                self.write(csv_line([*place, *context, *times, word.confidence, aligned.alignment.status]))
+
+
 class JsonWriter(SingleFileWriter):
     output = "words.json"
     header = "["
     _separator = "\n"
+    _INTERNAL_KEYS = ("audio_checksum", "source", "whole", "unexplained", "annotation", "held", "is_checked")
 
     def add_utterance(self, aligned: Aligned) -> None:
         fields = fields_of(UtteranceRecord.of(aligned))
-        del fields["audio_checksum"], fields["source"], fields["whole"], fields["unexplained"]
-        self.write(self._separator + to_json(fields, ensure_ascii=False))
+        shown = {key: value for key, value in fields.items() if key not in self._INTERNAL_KEYS}
+        self.write(self._separator + to_json(shown, ensure_ascii=False))
         self._separator = ",\n"
 
     def finish(self) -> None:

@@ -10,10 +10,24 @@ from segtrain.base.records import Tier
 from segtrain.base.wording import first_few
 from segtrain.storage import tiers
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.edits import EditedTextGrid, have_same_content
-from segtrain.storage.alignments.records import Aligned
+from segtrain.storage.alignments.edits import EditedTextGrid, check_mark, have_same_content
+from segtrain.storage.alignments.records import Aligned, UtteranceRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording, Writer
+from segtrain.storage.checksums import checksum_or_zero
 from segtrain.storage.formats.textgrid import format_textgrid
+
+
+def speakers_tiers(records: Sequence[UtteranceRecord], unit_tier: str, users_tiers: Sequence[Tier] = ()) -> list[Tier]:
+    """Words, units and any checks for each speaker, in the order of the user's tiers."""
+    speakers = dict.fromkeys(record.speaker for record in records)
+    new_tiers = []
+    for speaker, prefix in layout.tier_prefixes(tiers.in_tier_order(speakers, users_tiers)).items():
+        own = [record for record in records if record.speaker == speaker]
+        new_tiers.append(Tier(prefix + layout.WORD_TIER, [word for record in own for word in record.words]))
+        new_tiers.append(Tier(prefix + unit_tier, [unit for record in own for unit in record.units]))
+        if checks := [check_mark(record) for record in own if record.is_checked]:
+            new_tiers.append(Tier(prefix + layout.CHECK_TIER, checks))
+    return new_tiers
 
 
 class TextGridWriter(Writer):
@@ -37,7 +51,10 @@ class TextGridWriter(Writer):
         seconds = max(aligned.sound.recording_seconds for aligned in recording.utterances)
         if earlier is None or earlier.textgrid is None:
             all_tiers = self._with_new_tiers(self._users_tiers(recording), recording.utterances)
-            folder.write(name, format_textgrid(all_tiers, seconds), durable=False)
+            # Edits that come from another folder count as edits only in a file that the ledger does not list.
+            has_edits = any(aligned.unedited for aligned in recording.utterances)
+            replaced_checksum = checksum_or_zero(folder.path / name) if has_edits else None
+            folder.write(name, format_textgrid(all_tiers, seconds), has_edits, replaced_checksum)
             return
 
         edited = earlier.textgrid
@@ -80,15 +97,7 @@ class TextGridWriter(Writer):
         return kept_tiers + new_tiers
 
     def _tiers_of(self, utterances: Sequence[Aligned], users_tiers: Sequence[Tier] = ()) -> list[Tier]:
-        """Words and units for each speaker, in the order of the user's tiers."""
-        speakers = dict.fromkeys(aligned.utterance.speaker for aligned in utterances)
-        prefixes = layout.tier_prefixes(tiers.in_tier_order(speakers, users_tiers))
-        word_tiers = {speaker: Tier(prefix + layout.WORD_TIER, []) for speaker, prefix in prefixes.items()}
-        unit_tiers = {speaker: Tier(prefix + self.destination.unit_tier, []) for speaker, prefix in prefixes.items()}
-        for aligned in utterances:
-            word_tiers[aligned.utterance.speaker].spans.extend(aligned.alignment.words)
-            unit_tiers[aligned.utterance.speaker].spans.extend(aligned.alignment.units)
-        return [tier for speaker in prefixes for tier in (word_tiers[speaker], unit_tiers[speaker])]
+        return speakers_tiers(list(map(UtteranceRecord.of, utterances)), self.destination.unit_tier, users_tiers)
 
     def _users_tiers(self, recording: Recording) -> list[Tier]:
         """On the audio's clock."""

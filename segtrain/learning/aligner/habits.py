@@ -1,0 +1,149 @@
+"""Where one user puts word edges, as a log-linear model of the times around each edge that the aligner found.
+
+A candidate time is scored by the spectrum there and by its distance. The weights are a sum of shared ones, those of
+the edge's kind, and those of the units on both sides. With all of them zero, an edge stays where it is.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segtrain.core.arrays import Floats, Integers, NamedArrays
+from segtrain.core.fine_spectrum import STEP_SECONDS, FineSpectrum, steps_in
+from segtrain.core.text import Alphabet, Spelling
+from segtrain.learning.aligner.parameters import HabitFit, Landmarks
+
+_ARRAY = "habits.weights"
+_EDGES_AT_ONCE = 256
+
+# The rows of the weights. Those of the units follow: each unit before an edge, and then each after one.
+SHARED = 0
+JOIN, START, END = 1, 2, 3
+FIRST_UNIT_ROW = 4
+
+_REACH = steps_in(HabitFit.REACH_SECONDS)
+_CANDIDATE_STEPS = np.arange(-_REACH, _REACH + 1, HabitFit.CANDIDATE_STEPS)
+SHIFTS = _CANDIDATE_STEPS * STEP_SECONDS
+"""Of the candidates from the old edge, in seconds."""
+LOG_PRIOR = -np.abs(SHIFTS) / HabitFit.PRIOR_SECONDS
+
+
+class WordEdges(NamedTuple):
+    """Those of an utterance that can move, with one that two words share only once."""
+
+    times: Floats
+    rows: Integers
+    """[edges, 4]: the rows whose weights add up for each."""
+    numbers: Integers
+    """[words, 2]: which of them each start and end is, or -1 if the audio was cut there."""
+
+
+@dataclass
+class Habits:
+    alphabet: Alphabet
+    weights: Floats
+    """[rows, features]"""
+
+    def arrays(self) -> NamedArrays:
+        return {_ARRAY: self.weights}
+
+    @classmethod
+    def taken_from(cls, weights: NamedArrays, alphabet: Alphabet) -> Self | None:
+        """Removes its array from a model's weights. None if they have none."""
+        return cls(alphabet, weights.pop(_ARRAY)) if _ARRAY in weights else None
+
+    def placed(self, outer: Floats, spellings: Sequence[Spelling], spectrum: FineSpectrum, seconds: float) -> Floats:
+        """From the words' starts and ends, [words, 2], to where the user would put them."""
+        edges = word_edges(outer, spellings, self.alphabet, seconds)
+        shifts = np.zeros(len(edges.times) + 1)  # The last is for the edges that cannot move.
+        for first in range(0, len(edges.times), _EDGES_AT_ONCE):
+            some = slice(first, min(first + _EDGES_AT_ONCE, len(edges.times)))
+            features = candidate_features(spectrum, edges.times[some])
+            shifts[some] = median_shifts(log_scores(self.weights, edges.rows[some], features))
+        # No edge takes more than half of a word or pause, so their order stays.
+        times = outer.ravel()
+        spare = (np.diff(times, prepend=0, append=seconds) - Landmarks.SHORTEST_UNIT_SECONDS).clip(min=0) / 2
+        numbers = edges.numbers.ravel()
+        earlier, later = spare[:-1].copy(), spare[1:].copy()
+        is_shared = numbers[:-1] == numbers[1:]
+        earlier[1:][is_shared] = earlier[:-1][is_shared]
+        later[:-1][is_shared] = later[1:][is_shared]
+        moved: Floats = times + shifts[numbers].clip(-earlier, later)
+        return moved.reshape(-1, 2)
+
+
+def row_count(alphabet: Alphabet) -> int:
+    """On each side there is one row more, for a pause or a unit that the model lacks."""
+    return FIRST_UNIT_ROW + 2 * (len(alphabet) + 1)
+
+
+def word_edges(outer: Floats, spellings: Sequence[Spelling], alphabet: Alphabet, seconds: float) -> WordEdges:
+    times: list[float] = []
+    rows = []
+    numbers = np.full(outer.shape, -1)
+
+    def add(time: float, kind: int, *units: str | None) -> int:
+        if not 0 < time < seconds:
+            return -1
+        before, after = (None if unit is None else alphabet.number(unit) for unit in units)
+        before_row = FIRST_UNIT_ROW + (len(alphabet) if before is None else before)
+        after_row = FIRST_UNIT_ROW + len(alphabet) + 1 + (len(alphabet) if after is None else after)
+        times.append(time)
+        rows.append((SHARED, kind, before_row, after_row))
+        return len(times) - 1
+
+    for word, ((start, end), spelling) in enumerate(zip(outer.tolist(), spellings)):
+        if word and outer[word - 1, 1] == start:
+            numbers[word, 0] = numbers[word - 1, 1]
+        else:
+            numbers[word, 0] = add(start, START, None, spelling[0])
+        if word + 1 < len(outer) and outer[word + 1, 0] == end:
+            numbers[word, 1] = add(end, JOIN, spelling[-1], spellings[word + 1][0])
+        else:
+            numbers[word, 1] = add(end, END, spelling[-1], None)
+    return WordEdges(np.array(times), np.array(rows, np.int64).reshape(-1, 4), numbers)
+
+
+def candidate_features(spectrum: FineSpectrum, times: Floats) -> NDArray[np.float32]:
+    """[edges, candidates, features], each of a size near 1."""
+    widths = [steps_in(seconds) for seconds in HabitFit.CHANGE_SECONDS]
+    margin = _REACH + max(widths)
+    steps = np.rint(times / STEP_SECONDS).astype(np.int64)[:, None] + np.arange(-margin, margin + 1)
+    bands = spectrum.decibels[steps.clip(0, len(spectrum.decibels) - 1)].astype(np.float32)
+    bands -= bands.max(axis=(1, 2), keepdims=True)
+    np.maximum(bands, -HabitFit.RANGE_DB, out=bands)
+    sums = np.pad(bands.cumsum(axis=1), [(0, 0), (1, 0), (0, 0)])
+    centres = margin + _CANDIDATE_STEPS
+
+    features = []
+    for width in widths:
+        before = (sums[:, centres] - sums[:, centres - width]) / width
+        after = (sums[:, centres + 1 + width] - sums[:, centres + 1]) / width
+        change = after - before
+        rise = change.mean(axis=2)
+        features += [np.log1p(change.std(axis=2)), np.log1p(rise.clip(min=0)), np.log1p(-rise.clip(max=0))]
+    level = (before + after).mean(axis=2) / 2
+    features.append(level / 10)
+    distances = np.broadcast_to(SHIFTS / (2 * HabitFit.PRIOR_SECONDS), level.shape)
+    features += [distances.clip(min=0), -distances.clip(max=0)]
+    return np.stack(features, axis=2).astype(np.float32)
+
+
+def log_scores(weights: Floats, rows: Integers, features: NDArray[np.float32]) -> Floats:
+    """[edges, candidates], not normalised."""
+    scores: Floats = np.einsum("ecf,ef->ec", features, weights[rows].sum(axis=1)) + LOG_PRIOR
+    return scores
+
+
+def median_shifts(scores: Floats) -> Floats:
+    """In seconds. Each candidate's weight is spread evenly over its step."""
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    running = weights.cumsum(axis=1)
+    half = running[:, -1] / 2
+    middle = np.arange(len(scores)), (running < half[:, None]).sum(axis=1)
+    overshoot = (running[middle] - half) / weights[middle]
+    shifts: Floats = SHIFTS[middle[1]] + (0.5 - overshoot) * HabitFit.CANDIDATE_STEPS * STEP_SECONDS
+    return shifts

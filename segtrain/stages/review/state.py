@@ -1,0 +1,243 @@
+"""An alignment folder under review: its list of utterances, and the changes that tabs and other programs make."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.records import Interval
+from segtrain.core.audio import duration_of
+from segtrain.stages.review import messages
+from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.audio import AudioFinder
+from segtrain.storage.alignments.editing import ChangedMeanwhileError, EditableRecording, Signature, signature_of
+from segtrain.storage.alignments.reader import StoredAlignment
+from segtrain.storage.alignments.records import UtteranceRecord
+from segtrain.storage.alignments.refresh import refresh_lists
+from segtrain.storage.folder import output_folder
+
+_SHARED_FILES = (layout.MANIFEST, layout.CTM)
+_MOST_KEPT_UTTERANCES = 12_000
+_NEARBY_SECONDS = 300
+_WAIT_FOR_LOCK_SECONDS = 3
+
+
+class OutdatedError(SegtrainError):
+    """A change to an utterance that somebody else has changed since."""
+
+    def __init__(self, current: dict[str, Any]) -> None:
+        super().__init__(f"{current['id']}: another tab or program has changed it meanwhile")
+        self.current = current
+
+
+class Review:
+    """Threads may share one. Each call first looks at the files, so it never answers from outdated ones."""
+
+    def __init__(self, alignment: StoredAlignment, finder: AudioFinder, progress: Progress) -> None:
+        self._finder = finder
+        self._progress = progress
+        self._lock = threading.RLock()
+        self._saved: dict[str, UtteranceRecord] = {}
+        """What was last saved here, to notice a program that saves an older copy over it."""
+        self._overwritten: set[str] = set()
+        self._revision = 0
+        self._begin(alignment)
+
+    def _begin(self, alignment: StoredAlignment) -> None:
+        signature = signature_of(alignment.path, _SHARED_FILES)
+        rows: dict[str, dict[str, Any]] = {}
+        recording_of = {}
+        for record in alignment.outlines():
+            recording_of[record.id] = record.recording
+            rows |= {row["id"]: row for row in messages.row_messages(record, is_edited=False)}
+        self.alignment = alignment
+        self._signature = signature
+        self._rows = rows
+        self._recording_of = recording_of
+        self._revision += 1
+        self._first_revision = self._revision
+        self._changed_at: dict[str, int] = {}
+        self._seen: dict[str, Signature] = {}
+        self._kept: OrderedDict[str, EditableRecording] = OrderedDict()
+
+    def _follow_folder(self) -> None:
+        """Another command may have aligned into it."""
+        if signature_of(self.alignment.path, _SHARED_FILES) != self._signature:
+            self._begin(StoredAlignment(self.alignment.path))
+
+    def news(self, since: str) -> dict[str, Any]:
+        """The rows that have changed since that revision. Without one it gives all, at once, and reads no edits."""
+        with self._lock:
+            self._follow_folder()
+            names = dict.fromkeys(self._recording_of.values())
+        for name in names if since else ():
+            self._look_at(name)
+        with self._lock:
+            known = int(since) if since.isdecimal() else 0
+            is_whole = known < self._first_revision
+            ids = self._rows if is_whole else [name for name, at in self._changed_at.items() if at > known]
+            overwritten = [self._saved[name] for name in sorted(self._overwritten & self._rows.keys())]
+            return {
+                "revision": self._revision,
+                "isWhole": is_whole,
+                "rows": [self._rows[name] for name in ids],
+                "overwritten": [{"id": one.id, "content": messages.content_message(one)} for one in overwritten],
+            }
+
+    def _look_at(self, name: str) -> None:
+        alignment = self.alignment
+        signature = signature_of(alignment.path, alignment.textgrid_names(name))
+        if self._seen.get(name) == signature:
+            return
+        has_news = name in self._seen or alignment.may_have_edits(name)
+        with self._lock:
+            if alignment is not self.alignment:
+                return
+            try:
+                if has_news:
+                    self._recording(name)
+            except SegtrainError as error:  # The page says it too, once that recording is opened.
+                self._progress.warn(str(error))
+            self._seen[name] = signature
+
+    def _recording(self, name: str) -> EditableRecording:
+        recording = self._kept.pop(name, None)
+        if recording is None or not recording.is_current:
+            recording = EditableRecording(self.alignment, name)
+            self._list(recording, range(len(recording.utterances)))
+            self._notice_overwriting(recording)
+        self._kept[name] = recording
+        self._seen[name] = recording.signature
+        while len(self._kept) > 1 and sum(len(one.utterances) for one in self._kept.values()) > _MOST_KEPT_UTTERANCES:
+            self._kept.popitem(last=False)
+        return recording
+
+    def _list(self, recording: EditableRecording, numbers: Iterable[int]) -> None:
+        self._revision += 1
+        for number in numbers:
+            record = recording.utterances[number]
+            own, *stretches = messages.row_messages(record, _is_edited(record, recording.unedited[number]))
+            for row in (own | {"version": messages.version_of(record)}, *stretches):
+                if row != self._rows.get(row["id"]):
+                    self._rows[row["id"]] = row
+                    self._changed_at[row["id"]] = self._revision
+
+    def _notice_overwriting(self, recording: EditableRecording) -> None:
+        for record in recording.utterances:
+            saved = self._saved.get(record.id)
+            if saved is None or messages.version_of(saved) == messages.version_of(record):
+                self._overwritten.discard(record.id)
+            elif record.id not in self._overwritten:
+                self._overwritten.add(record.id)
+                self._progress.warn(f"another program has saved over your changes to {record.id}; see the page")
+
+    def _find(self, utterance_id: str) -> tuple[EditableRecording, int]:
+        self._follow_folder()
+        if utterance_id not in self._recording_of:
+            raise SegtrainError(
+                f"{self.alignment.path}: it has no utterance {utterance_id[:200]!r}; load the page again"
+            )
+        recording = self._recording(self._recording_of[utterance_id])
+        return recording, recording.numbers[utterance_id]
+
+    def utterance(self, utterance_id: str) -> dict[str, Any]:
+        with self._lock:
+            return self._described(*self._find(utterance_id))
+
+    def _described(self, recording: EditableRecording, number: int) -> dict[str, Any]:
+        record = recording.utterances[number]
+        unedited = recording.unedited[number]
+        seconds, problem = self._length_of(recording)
+        bounds = Interval(max(0, record.start - _NEARBY_SECONDS), min(seconds, record.end + _NEARBY_SECONDS))
+        for stretch in record.unexplained:
+            bounds = Interval(min(bounds.start, stretch.start), max(bounds.end, stretch.end))
+        others = [one for one in recording.utterances if bounds.start < one.end and one.start < bounds.end]
+        nearby = [
+            messages.span_message(word) | {"utterance": other.id}
+            for other in others
+            if other is not record
+            for word in other.words
+        ]
+        return {
+            **messages.row_message(record, _is_edited(record, unedited)),
+            **messages.content_message(record),
+            "version": messages.version_of(record),
+            "recording": record.recording,
+            "channel": record.channel,
+            "reason": record.reason,
+            "problem": problem,
+            "start": record.start,
+            "end": record.end,
+            "model": messages.content_message(unedited),
+            "room": _within(recording.room_of(number), seconds)._asdict(),
+            "bounds": bounds._asdict(),
+            "nearby": nearby,
+            "stretches": [stretch._asdict() for other in others for stretch in other.unexplained],
+        }
+
+    def _length_of(self, recording: EditableRecording) -> tuple[float, str]:
+        """Its seconds, and what is wrong with its audio if anything is."""
+        try:
+            return duration_of(self._finder.audio_of(recording.unedited[0])), ""
+        except SegtrainError as error:
+            return max(record.end for record in recording.unedited), str(error)
+
+    def audio(self, utterance_id: str) -> tuple[Path, int | None]:
+        with self._lock:
+            recording, number = self._find(utterance_id)
+        record = recording.unedited[number]
+        return self._finder.audio_of(record), record.channel
+
+    def to_realign(self, utterance_id: str) -> tuple[UtteranceRecord, UtteranceRecord, Interval]:
+        """The utterance with the place of its audio, the model's version, and the room that its words may take."""
+        with self._lock:
+            recording, number = self._find(utterance_id)
+            record = recording.utterances[number]
+            seconds, problem = self._length_of(recording)
+            audio = "" if problem else str(self._finder.audio_of(record))
+            return replace(record, audio=audio), recording.unedited[number], _within(recording.room_of(number), seconds)
+
+    def save(self, utterance_id: str, change: messages.Change) -> dict[str, Any]:
+        """Returns the utterance as it is stored now."""
+        with self._lock, output_folder(self.alignment.path, _WAIT_FOR_LOCK_SECONDS) as folder:
+            recording, number = self._find(utterance_id)
+            record = recording.utterances[number]
+            if change.version != messages.version_of(record):
+                raise OutdatedError(self._described(recording, number))
+            words, units = messages.spans_of(change.words), messages.spans_of(change.units)
+            changed = replace(record, words=words, units=units, is_checked=change.checked)
+            seconds, _ = self._length_of(recording)
+            try:
+                numbers = recording.save(folder, changed, seconds)
+            except ChangedMeanwhileError:
+                del self._kept[record.recording]
+                raise
+            self._seen[record.recording] = recording.signature
+            self._list(recording, numbers)
+            for stored in (recording.utterances[one] for one in numbers):
+                if stored.id == utterance_id or (stored.id in self._saved and stored.id not in self._overwritten):
+                    self._saved[stored.id] = stored
+            self._overwritten.discard(utterance_id)
+            return self._described(recording, number)
+
+    def finish(self) -> tuple[int, bool]:
+        """Waits for a change that is being saved. Returns how many utterances were, and whether the lists have them."""
+        with self._lock:
+            if not self._saved:
+                return 0, False
+            for name in {record.recording for record in self._saved.values()} & set(self._recording_of.values()):
+                self._look_at(name)
+            with output_folder(self.alignment.path, _WAIT_FOR_LOCK_SECONDS) as folder:
+                return len(self._saved), refresh_lists(folder, self._progress)
+
+
+def _is_edited(record: UtteranceRecord, unedited: UtteranceRecord) -> bool:
+    return record.words != unedited.words or record.units != unedited.units
+
+
+def _within(room: Interval, seconds: float) -> Interval:
+    return Interval(room.start, min(room.end, int(1000 * seconds) / 1000))

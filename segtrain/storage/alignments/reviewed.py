@@ -1,0 +1,51 @@
+"""Which of a recording's word edges are the user's, and which are still the model's."""
+
+from dataclasses import dataclass, field
+
+from segtrain.base.records import Span
+from segtrain.storage.alignments.reader import StoredRecording
+from segtrain.storage.alignments.records import Aligned, UtteranceRecord
+
+
+@dataclass
+class Reviewed:
+    held: dict[Span, tuple[bool, bool]] = field(default_factory=dict)
+    """For each word with an edge of the user's: whether its start is one, and whether its end is."""
+    teaching: set[Span] = field(default_factory=set)
+    """Those among them whose times a person has judged. Retyped words were timed by a model."""
+    whole: list[Aligned] = field(default_factory=list)
+    """The utterances of which more than word edges is the user's."""
+
+
+def reviewed_in(recording: StoredRecording) -> Reviewed | None:
+    reviewed = Reviewed()
+    for record, unedited, aligned in zip(recording.utterances, recording.unedited, recording.as_aligned()):
+        if aligned.unedited is None and not record.held:
+            continue
+        is_retyped = [word.label for word in record.words] != [word.label for word in unedited.words]
+        if record.is_checked or is_retyped:
+            held = dict.fromkeys(record.words, (True, True))
+        else:
+            held = _moved_edges(record, unedited)
+        reviewed.held |= held
+        if record.is_checked or not is_retyped:
+            reviewed.teaching.update(held)
+        if record.is_checked or is_retyped or _has_own_units(record, unedited):
+            reviewed.whole.append(aligned)
+    return reviewed if reviewed.held or reviewed.whole else None
+
+
+def _moved_edges(record: UtteranceRecord, unedited: UtteranceRecord) -> dict[Span, tuple[bool, bool]]:
+    """Here, or in the corrections that this alignment was made with."""
+    times = set(record.held)
+    for word, old in zip(record.words, unedited.words):
+        times.update(time for time, before in ((word.start, old.start), (word.end, old.end)) if time != before)
+    sides = {word: (word.start in times, word.end in times) for word in record.words}
+    return {word: is_moved for word, is_moved in sides.items() if any(is_moved)}
+
+
+def _has_own_units(record: UtteranceRecord, unedited: UtteranceRecord) -> bool:
+    """Beyond following the edges of their words."""
+    known = {time for span in (*record.words, *unedited.units) for time in (span.start, span.end)}
+    labels = {unit.label for unit in unedited.units}
+    return any(unit.start not in known or unit.end not in known or unit.label not in labels for unit in record.units)

@@ -1,0 +1,80 @@
+// The utterances that a report holds with their sound.
+import { clamp, find } from "dom";
+import { Sound } from "sound";
+import { Stage } from "stage";
+
+const PIXELS_A_SECOND = 240; // The least at which most labels fit.
+
+function setUp(card) {
+  const root = find(".stage", card);
+  const { start, end, focus, tiers, bands } = JSON.parse(root.dataset.picture);
+  const audio = find("audio", card);
+  let sound = null;
+  const stage = new Stage(root, async () => {
+    sound ??= audio && Sound.fromDataUrl(audio.getAttribute("src"), start);
+    return sound;
+  });
+  const words = tiers.find((tier) => tier.kind === "words")?.spans ?? [];
+  const lines = words.flatMap((word) => [word.start, word.end]).map((time) => ({ time, kind: "edge" }));
+  Object.assign(stage, { bounds: { start, end }, tiers, bands, lines });
+  const seconds = document.body.clientWidth / PIXELS_A_SECOND;
+  stage.show(focus - seconds / 4, focus + (3 * seconds) / 4);
+
+  let wordNumber = -1;
+  const playSpan = (span) => {
+    stage.bands = [...bands, { ...span, kind: "selected", label: "" }];
+    stage.reveal(span);
+    stage.update();
+    stage.play(span.start, span.end);
+  };
+  const playNeighbour = (step) => {
+    wordNumber = clamp(wordNumber + step, 0, words.length - 1);
+    if (words.length) playSpan(words[wordNumber]);
+  };
+
+  const button = find(".whole", card);
+  button?.addEventListener("click", () => stage.toggle(start, end));
+  stage.onPlayingChange = () => {
+    button.textContent = stage.isPlaying ? "Stop" : "Play";
+    button.classList.toggle("playing", stage.isPlaying);
+  };
+  stage.strip.addEventListener("click", (event) => {
+    root.focus({ preventScroll: true });
+    const kind = event.target.closest(".tier")?.dataset.kind;
+    const span = tiers.find((tier) => tier.kind === kind)?.spans[event.target.dataset.index];
+    if (kind === "words" && span) wordNumber = words.indexOf(span);
+    if (span) playSpan(span);
+    else stage.toggle(stage.timeAt(event.clientX), end);
+  });
+  const actions = {
+    " ": () => stage.toggle(start, end),
+    ArrowLeft: () => playNeighbour(-1),
+    ArrowRight: () => playNeighbour(1),
+    ArrowUp: () => goOn(card, -1),
+    ArrowDown: () => goOn(card, 1),
+    "+": () => stage.zoom(2),
+    "-": () => stage.zoom(1 / 2),
+  };
+  root.addEventListener("keydown", (event) => {
+    if (!actions[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    actions[event.key]();
+  });
+}
+
+function goOn(from, step) {
+  const shown = cards.filter((one) => !one.hidden);
+  const card = shown[shown.indexOf(from) + step];
+  if (!card) return;
+  card.scrollIntoView({ block: "nearest" });
+  find(".stage", card).focus({ preventScroll: true });
+}
+
+const cards = [...document.querySelectorAll(".card")];
+cards.forEach(setUp);
+// All cards are one stop of the Tab key: the one that was used last.
+for (const card of cards) {
+  card.addEventListener("focusin", () => {
+    for (const other of cards) find(".stage", other).tabIndex = other === card ? 0 : -1;
+  });
+}

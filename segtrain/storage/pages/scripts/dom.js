@@ -1,0 +1,32 @@
+// Small helpers for the pages. Text always goes in as text, never as markup.
+
+export const find = (selector, root = document) => root.querySelector(selector);
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+export const clamp = (value, lowest, highest) => Math.min(Math.max(value, lowest), highest);
+
+/** Without case and diacritics, which are hard to type. */
+export function searchable(text) {
+  return text
+    .normalize("NFD")
+    .replace(/[\u0300-\u036f]/g, "")
+    .toLowerCase();
+}
+
+/** Follows one press of a pointer until it is let go or taken away. */
+export function followDrag(target, press, { move, release = () => {} }) {
+  const following = new AbortController();
+  const finish = (event) => {
+    following.abort();
+    release(event);
+  };
+  target.setPointerCapture(press.pointerId);
+  target.addEventListener("pointermove", move, { signal: following.signal });
+  target.addEventListener("pointerup", finish, { signal: following.signal });
+  target.addEventListener("pointercancel", finish, { signal: following.signal });
+}

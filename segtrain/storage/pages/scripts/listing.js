@@ -1,0 +1,101 @@
+// The editor's list of all utterances. Only the rows in sight are elements, so its length does not matter.
+import { element, find, searchable } from "dom";
+
+const ROW_PIXELS = 48;
+
+const FILTERS = {
+  all: () => true,
+  unchecked: (row) => !row.checked,
+  doubtful: (row) => row.status !== "ok",
+  edited: (row) => row.edited,
+  checked: (row) => row.checked,
+};
+const ORDERS = {
+  doubt: (one, other) => one.checked - other.checked || one.confidence - other.confidence,
+  corpus: () => 0,
+};
+
+export class Listing {
+  current = null;
+  #rows = new Map();
+  #shown = [];
+  #scroller = find("#rows");
+  #spacer = find("#rows > div");
+
+  constructor(onChoice) {
+    for (const control of ["#search", "#show", "#order"]) find(control).addEventListener("input", () => this.arrange());
+    this.#scroller.addEventListener("scroll", () => this.#draw());
+    this.#scroller.addEventListener("click", (event) => {
+      const id = event.target.closest("[role=option]")?.dataset.id;
+      if (id !== undefined) onChoice(this.#rows.get(id));
+    });
+    new ResizeObserver(() => this.#draw()).observe(this.#scroller);
+  }
+
+  row(id) {
+    return this.#rows.get(id);
+  }
+
+  /** A row that changes keeps its place until the list is arranged again, so that none moves under the hand. */
+  take(rows, isWhole) {
+    if (isWhole) this.#rows.clear();
+    for (const row of rows) this.#rows.set(row.id, row);
+    if (isWhole) this.arrange();
+    else this.#draw();
+  }
+
+  arrange() {
+    const wanted = searchable(find("#search").value).split(/\s+/).filter(Boolean);
+    const matches = (row) => {
+      row.searchable ??= searchable(`${row.id} ${row.speaker} ${row.text}`);
+      return wanted.every((part) => row.searchable.includes(part));
+    };
+    const rows = [...this.#rows.values()].filter(FILTERS[find("#show").value]);
+    const found = wanted.length ? rows.filter(matches) : rows;
+    this.#shown = found.sort(ORDERS[find("#order").value]).map((row) => row.id);
+    this.#scroller.scrollTop = 0;
+    this.#draw();
+  }
+
+  first() {
+    return this.#rows.get(this.#shown[0]);
+  }
+
+  neighbour(step) {
+    const position = this.#shown.indexOf(this.current);
+    return position < 0 ? this.first() : this.#rows.get(this.#shown[position + step]);
+  }
+
+  mark(id) {
+    this.current = id;
+    const top = this.#shown.indexOf(id) * ROW_PIXELS;
+    const scroller = this.#scroller;
+    if (top >= 0 && top < scroller.scrollTop) scroller.scrollTop = top;
+    scroller.scrollTop = Math.max(scroller.scrollTop, top + ROW_PIXELS - scroller.clientHeight);
+    this.#draw();
+  }
+
+  #draw() {
+    const first = Math.floor(this.#scroller.scrollTop / ROW_PIXELS);
+    const ids = this.#shown.slice(first, first + Math.ceil(this.#scroller.clientHeight / ROW_PIXELS) + 1);
+    this.#spacer.style.height = `${this.#shown.length * ROW_PIXELS}px`;
+    this.#spacer.style.paddingTop = `${first * ROW_PIXELS}px`;
+    this.#spacer.replaceChildren(...ids.map((id) => this.#rowElement(this.#rows.get(id))));
+    let checked = 0;
+    for (const row of this.#rows.values()) checked += row.checked;
+    const [shown, all] = [this.#shown.length, this.#rows.size].map((count) => count.toLocaleString("en"));
+    find("#tally").textContent = `${shown === all ? all : `${shown} of ${all}`} listed, ${checked} checked`;
+  }
+
+  #rowElement(row) {
+    const state = row.checked ? "checked" : row.edited ? "edited" : row.status;
+    const badge = element("span", { className: state }, state === "ok" ? row.confidence.toFixed(2) : state);
+    const text = element("div", { className: "said", dir: "auto" }, row.text || "(no transcript)");
+    const heading = element("div", {}, element("span", { className: "id" }, row.id), badge);
+    const made = element("div", { title: `${row.id}\n${row.text}` }, heading, text);
+    made.setAttribute("role", "option");
+    made.setAttribute("aria-selected", row.id === this.current);
+    made.dataset.id = row.id;
+    return made;
+  }
+}

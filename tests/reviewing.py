@@ -1,0 +1,58 @@
+"""segtrain review as a process of its own, and the sound that a page renders."""
+
+import json
+import re
+import subprocess
+import urllib.error
+import urllib.request
+from urllib.parse import urlencode
+
+import numpy as np
+
+from tests.helpers import COMMAND
+
+# The page's own audio graph, rendered into memory in place of a loudspeaker.
+OFFLINE_AUDIO = """
+window.AudioContext = function ({ sampleRate }) {
+  window.rendering = new OfflineAudioContext(1, 3 * sampleRate, sampleRate);
+  return window.rendering;
+};
+"""
+
+
+def rendered_sound(page):
+    """The first 3 s of what it has begun to play."""
+    page.wait_for_selector("button.playing")
+    return np.array(page.evaluate("rendering.startRendering().then(buffer => [...buffer.getChannelData(0)])"))
+
+
+class Server:
+    def __init__(self, folder, *options):
+        command = [*COMMAND, "review", folder, "--no-browser", *options]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        first_line = self.process.stdout.readline()
+        self.address = re.search(r"http://\S+", first_line)[0]
+        self.root, self.token = self.address.split("?token=")
+
+    def ask(self, path, body=None, headers=None, **query):
+        """The status, and the answer."""
+        url = f"{self.root}{path}?{urlencode({'token': self.token} | query)}"
+        request = urllib.request.Request(url, body and json.dumps(body).encode(), headers or {})
+        try:
+            response = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+        except urllib.error.HTTPError as error:
+            response = error
+        with response:
+            is_json = response.headers.get_content_type() == "application/json"
+            return response.status, json.load(response) if is_json else response.read()
+
+    def stop(self):
+        """As Ctrl-C does. Returns the rest of the screen."""
+        self.process.terminate()
+        screen, _ = self.process.communicate(timeout=60)
+        return screen
+
+    def kill(self):
+        if self.process.returncode is None:
+            self.process.kill()
+            self.process.communicate()

@@ -58,7 +58,7 @@ def test_one_moved_edge_holds_exactly_through_two_trainings_and_frees_the_others
     time = move_end(grid(out), seconds=-0.043)
     screen = run("train", dataset, "-o", tmp_path / "second", "--corrected", out, *QUICK).stdout
     assert "constrained 1 utterance" in screen
-    assert "from 1 corrected edge, it cannot learn yet" in screen
+    assert "are too few to learn" in screen
     words = ctm(tmp_path / "second/aligned")[FIRST]
     assert words[1].end == words[2].start == time
     assert (edges(words[3:]) != edges(ctm(out)[FIRST][3:])).any()
@@ -83,7 +83,7 @@ def test_checked_and_retyped_utterances_arrive_whole_in_another_folder(out, data
         screen = run("train", dataset, "-o", tmp_path / "run", "--corrected", out, "--overwrite", *QUICK).stdout
         ours = list(StoredAlignment(tmp_path / "run/aligned").utterances())
         assert (len(ours), ours[:2]) == (6, theirs)
-    assert f"from {len(set(edges(theirs[0].words).ravel()))} corrected edges" in screen
+    assert f"the {len(set(edges(theirs[0].words).ravel()))} edges of what you reviewed" in screen
 
 
 def test_one_edge_of_a_long_recording_holds_exactly(aligner, tmp_path):
@@ -128,11 +128,24 @@ def noise_spectrum():
 @pytest.mark.parametrize(("bias", "is_applied"), [(0, False), (0.02, True)])
 def test_habits_are_applied_only_if_cross_validation_shows_a_gain(bias, is_applied):
     outer = np.arange(1, 201).reshape(-1, 2) / 21
-    found = habits.word_edges(outer, [("a", "b")] * 100, ALPHABET, 10)
+    found = habits.word_edges(list(outer), [("a", "b")] * 100, ALPHABET, 10)
     shifts = np.random.default_rng(1).normal(bias, 0.015, 200)
-    evidence = habit_fitting.Evidence(found.rows, habits.candidate_features(noise_spectrum(), found.times), shifts)
+    features = habits.candidate_features(noise_spectrum(), found.times, found.unit_seconds)
+    evidence = habit_fitting.Evidence(found.rows, features, shifts, np.zeros(200, bool))
     learnt, lesson = habit_fitting.learn(ALPHABET, [evidence])
     assert (learnt is not None, lesson.is_applied, lesson.after_ms < 0.8 * lesson.before_ms) == (is_applied,) * 3
+
+
+def test_the_edges_that_a_user_leaves_count_as_near_enough():
+    """The aligner is 15 ms early, and this user moves only what is off by over 25 ms."""
+    found = habits.word_edges(list(np.arange(1, 401).reshape(-1, 2) / 41), [("a", "b")] * 200, ALPHABET, 10)
+    true_shifts = np.random.default_rng(1).normal(0.015, 0.015, 400)
+    is_left = np.abs(true_shifts) < 0.025
+    features = habits.candidate_features(noise_spectrum(), found.times, found.unit_seconds)
+    evidence = habit_fitting.Evidence(found.rows, features, np.where(is_left, 0, true_shifts), is_left)
+    learnt, _ = habit_fitting.learn(ALPHABET, [evidence])
+    predicted = habits.median_shifts(habits.log_scores(learnt.weights, found.rows, features))
+    assert 0.004 < predicted.mean() < 0.015
 
 
 WORDS = st.lists(st.tuples(st.sampled_from([0, 0, 60, 400]), st.integers(1, 400)), min_size=1, max_size=8)
@@ -145,9 +158,9 @@ def laid_out(words):
 @given(WORDS, st.sampled_from([0, 1, 30]))
 def test_habits_keep_the_order_and_the_joins_and_move_nothing_untrained(words, size):
     outer = laid_out(words)
-    feature_count = habits.candidate_features(noise_spectrum(), np.ones(1)).shape[2]
+    feature_count = habits.candidate_features(noise_spectrum(), np.ones(1), np.ones((1, 2))).shape[2]
     weights = size * np.random.default_rng(len(words)).normal(size=(habits.row_count(ALPHABET), feature_count))
-    placed = habits.Habits(ALPHABET, weights).placed(outer, [("a", "x")] * len(outer), noise_spectrum(), 10)
+    placed = habits.Habits(ALPHABET, weights).placed(list(outer), [("a", "x")] * len(outer), noise_spectrum(), 10)
     assert np.sign(np.diff(placed.ravel())).tolist() == np.sign(np.diff(outer.ravel())).tolist()
     assert size or placed == pytest.approx(outer)
 

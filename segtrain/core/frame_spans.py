@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -83,6 +83,15 @@ class FrameSpans:
     def forget(self, words: slice | Mask) -> None:
         self.starts[words] = _NOWHERE
         self.stops[words] = _NOWHERE
+
+
+class JudgedEdges(NamedTuple):
+    """The edges that show where a user puts them. Both arrays are [words, 2]."""
+
+    seconds: Floats
+    """From the start of the audio. NaN where the user has not looked."""
+    is_left: Mask
+    """Where the user has let a model's edge pass, which says only that it was near enough."""
 
 
 @dataclass

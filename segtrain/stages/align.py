@@ -13,8 +13,7 @@ from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wholes import long_ones
 from segtrain.base.wording import first_few
-from segtrain.core.arrays import Floats
-from segtrain.core.frame_spans import FrameSpans
+from segtrain.core.frame_spans import CorrectedSpans, FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.parallel.threads import cores_for, shared_map
 from segtrain.learning.aligner import ALIGNER, seams
@@ -134,7 +133,7 @@ class DatasetAligner:
             result = _aligned(model, utterance, heard, sound, self.data.corrections(utterance))
             if isinstance(result, Aligned):
                 unmet.extend(self.data.unmet_corrections(utterance, result.alignment))
-                result.held = _held_times(result, self.data.teaching_edges(utterance))
+                result.held = _held_times(result, self.data.corrections(utterance))
             return result
 
         group = self.job.group
@@ -172,10 +171,10 @@ class DatasetAligner:
         return update
 
 
-def _held_times(aligned: Aligned, corrected: Floats | None) -> tuple[float, ...]:
+def _held_times(aligned: Aligned, corrected: CorrectedSpans | None) -> tuple[float, ...]:
     if corrected is None:
         return ()
-    wanted = set((aligned.utterance.start + corrected).round(3).ravel().tolist())
+    wanted = set((aligned.utterance.start + corrected.seconds).round(3).ravel().tolist())
     return tuple(sorted({time for word in aligned.alignment.words for time in (word.start, word.end)} & wanted))
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from segtrain.base.progress import Progress
 from segtrain.base.records import Alignment, Span, Utterance
 from segtrain.base.settings import Settings
-from segtrain.core.arrays import Floats, Frames
-from segtrain.core.frame_spans import FrameSpans
+from segtrain.core.arrays import Frames
+from segtrain.core.frame_spans import CorrectedSpans, JudgedEdges
 from segtrain.core.text import Lexicon
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
@@ -75,7 +75,7 @@ class StoredTrainingData:
         corrections.match((utterance, sound, frame_count) for (utterance, sound), frame_count in records)
         return corrections
 
-    def corrections(self, utterance: Utterance) -> FrameSpans | None:
+    def corrections(self, utterance: Utterance) -> CorrectedSpans | None:
         return self._corrections.of(utterance) if self._corrections else None
 
     def count_corrected(self) -> int:
@@ -84,8 +84,8 @@ class StoredTrainingData:
     def corrected_times(self) -> dict[str, list[list[float]]]:
         return self._corrections.times() if self._corrections else {}
 
-    def teaching_edges(self, utterance: Utterance) -> Floats | None:
-        return self._corrections.teaching_edges(utterance) if self._corrections else None
+    def judged_edges(self, utterance: Utterance) -> JudgedEdges | None:
+        return self._corrections.judged_edges(utterance) if self._corrections else None
 
     def whole_corrections(self, output: Path) -> Mapping[str, list[Aligned]]:
         return {} if self._corrections is None else self._corrections.taken_whole(output)

@@ -71,13 +71,13 @@ class AlignerTask(Task["AlignerModel"]):
 
 
 def _describe_habits(lesson: Mapping[str, Any]) -> str:
-    edges = counted(lesson["edges"], "corrected edge")
+    edges = f"the {counted(lesson['edges'], 'edge')} of what you reviewed"
     if lesson["before_ms"] is None:
-        return f"from {edges}, it cannot learn yet where you put edges; check some more utterances"
-    gain = f"{lesson['before_ms']} to {lesson['after_ms']} ms"
+        return f"{edges} are too few to learn where you put edges; check ten utterances or more"
+    change = f"from {lesson['before_ms']} to {lesson['after_ms']} ms"
     if lesson["is_applied"]:
-        return f"it learnt where you put edges from {edges}: cross-validated, their mean error falls from {gain}"
-    return f"your {edges} move no others, as that gains nothing sure: cross-validated, the mean error goes from {gain}"
+        return f"it learnt where you put edges, from {edges}: cross-validated, their mean error falls {change}"
+    return f"{edges} move no others, as that gains nothing: cross-validated, their mean error goes {change}"
 
 
 ALIGNER = AlignerTask()

@@ -1,7 +1,8 @@
 """Where one user puts word edges, as a log-linear model of the times around each edge that the aligner found.
 
-A candidate time is scored by the spectrum there and by its distance. The weights are a sum of shared ones, those of
-the edge's kind, and those of the units on both sides. With all of them zero, an edge stays where it is.
+A candidate time is scored by the spectrum there, and by its distance beside the lengths of the two units that meet.
+The weights are a sum of shared ones, those of the edge's kind, and those of the two units. With all of them zero, an
+edge stays where it is.
 """
 
 from collections.abc import Sequence
@@ -37,6 +38,8 @@ class WordEdges(NamedTuple):
     times: Floats
     rows: Integers
     """[edges, 4]: the rows whose weights add up for each."""
+    unit_seconds: Floats
+    """[edges, 2]: how long the unit or pause before each lasts, and the one after it."""
     numbers: Integers
     """[words, 2]: which of them each start and end is, or -1 if the audio was cut there."""
 
@@ -55,16 +58,18 @@ class Habits:
         """Removes its array from a model's weights. None if they have none."""
         return cls(alphabet, weights.pop(_ARRAY)) if _ARRAY in weights else None
 
-    def placed(self, outer: Floats, spellings: Sequence[Spelling], spectrum: FineSpectrum, seconds: float) -> Floats:
-        """From the words' starts and ends, [words, 2], to where the user would put them."""
-        edges = word_edges(outer, spellings, self.alphabet, seconds)
+    def placed(
+        self, words: Sequence[Floats], spellings: Sequence[Spelling], spectrum: FineSpectrum, seconds: float
+    ) -> Floats:
+        """From the times around each word's units to its start and end as the user would put them, [words, 2]."""
+        edges = word_edges(words, spellings, self.alphabet, seconds)
         shifts = np.zeros(len(edges.times) + 1)  # The last is for the edges that cannot move.
         for first in range(0, len(edges.times), _EDGES_AT_ONCE):
             some = slice(first, min(first + _EDGES_AT_ONCE, len(edges.times)))
-            features = candidate_features(spectrum, edges.times[some])
+            features = candidate_features(spectrum, edges.times[some], edges.unit_seconds[some])
             shifts[some] = median_shifts(log_scores(self.weights, edges.rows[some], features))
         # No edge takes more than half of a word or pause, so their order stays.
-        times = outer.ravel()
+        times = outer_edges(words).ravel()
         spare = (np.diff(times, prepend=0, append=seconds) - Landmarks.SHORTEST_UNIT_SECONDS).clip(min=0) / 2
         numbers = edges.numbers.ravel()
         earlier, later = spare[:-1].copy(), spare[1:].copy()
@@ -80,7 +85,13 @@ def row_count(alphabet: Alphabet) -> int:
     return FIRST_UNIT_ROW + 2 * (len(alphabet) + 1)
 
 
-def word_edges(outer: Floats, spellings: Sequence[Spelling], alphabet: Alphabet, seconds: float) -> WordEdges:
+def outer_edges(words: Sequence[Floats]) -> Floats:
+    """[words, 2], from the times around each word's units."""
+    return np.array([(word[0], word[-1]) for word in words])
+
+
+def word_edges(words: Sequence[Floats], spellings: Sequence[Spelling], alphabet: Alphabet, seconds: float) -> WordEdges:
+    outer = outer_edges(words)
     times: list[float] = []
     rows = []
     numbers = np.full(outer.shape, -1)
@@ -104,11 +115,29 @@ def word_edges(outer: Floats, spellings: Sequence[Spelling], alphabet: Alphabet,
             numbers[word, 1] = add(end, JOIN, spelling[-1], spellings[word + 1][0])
         else:
             numbers[word, 1] = add(end, END, spelling[-1], None)
-    return WordEdges(np.array(times), np.array(rows, np.int64).reshape(-1, 4), numbers)
+    all_times = np.unique(np.concatenate([[0, seconds], *words]))
+    places = np.searchsorted(all_times, times)
+    unit_seconds = np.diff(all_times)[np.column_stack([places - 1, places])]
+    return WordEdges(np.array(times), np.array(rows, np.int64).reshape(-1, 4), unit_seconds, numbers)
 
 
-def candidate_features(spectrum: FineSpectrum, times: Floats) -> NDArray[np.float32]:
-    """[edges, candidates, features], each of a size near 1."""
+def candidate_features(spectrum: FineSpectrum, times: Floats, unit_seconds: Floats) -> NDArray[np.float32]:
+    """[edges, candidates, features]. All weights have one penalty, so a feature's scale says how far it is trusted."""
+    features = [*_spectral_features(spectrum, times), *_distance_features(unit_seconds)]
+    return np.stack(np.broadcast_arrays(*features), axis=2).astype(np.float32)
+
+
+def _distance_features(unit_seconds: Floats) -> list[Floats]:
+    """A unit that is far longer than usual has probably taken time from its neighbour."""
+    before, after = unit_seconds.clip(Landmarks.SHORTEST_UNIT_SECONDS, 1).T[:, :, None]
+    distances = SHIFTS / (2 * HabitFit.PRIOR_SECONDS)
+    stretching = [np.log(seconds / HabitFit.USUAL_UNIT_SECONDS).clip(-1.5, 1.5) for seconds in (before, after)]
+    share_of_unit = np.maximum(-SHIFTS / before, SHIFTS / after).clip(max=2)
+    return [np.abs(distances), 0.5 * distances, *(0.4 * distances * one for one in stretching), share_of_unit]
+
+
+def _spectral_features(spectrum: FineSpectrum, times: Floats) -> list[Floats]:
+    """The change of shape, rise and fall over each width. Over the last, also two bands' changes and the level."""
     widths = [steps_in(seconds) for seconds in HabitFit.CHANGE_SECONDS]
     margin = _REACH + max(widths)
     steps = np.rint(times / STEP_SECONDS).astype(np.int64)[:, None] + np.arange(-margin, margin + 1)
@@ -125,11 +154,10 @@ def candidate_features(spectrum: FineSpectrum, times: Floats) -> NDArray[np.floa
         change = after - before
         rise = change.mean(axis=2)
         features += [np.log1p(change.std(axis=2)), np.log1p(rise.clip(min=0)), np.log1p(-rise.clip(max=0))]
+    for chosen in (HabitFit.LOW_BANDS, HabitFit.HIGH_BANDS):
+        features.append(np.arcsinh(change[..., chosen].mean(axis=2) / 3))
     level = (before + after).mean(axis=2) / 2
-    features.append(level / 10)
-    distances = np.broadcast_to(SHIFTS / (2 * HabitFit.PRIOR_SECONDS), level.shape)
-    features += [distances.clip(min=0), -distances.clip(max=0)]
-    return np.stack(features, axis=2).astype(np.float32)
+    return [*features, level / 10]
 
 
 def log_scores(weights: Floats, rows: Integers, features: NDArray[np.float32]) -> Floats:

@@ -136,16 +136,20 @@ class HabitFit:
     REACH_SECONDS = 0.12
     CANDIDATE_STEPS = 2  # Of the fine spectrum, from one candidate to the next.
     PRIOR_SECONDS = 0.012  # How far an edge strays before anything is learnt, on average.
-    TARGET_SECONDS = 0.004  # How exactly a user places an edge.
+    TARGET_SECONDS = 0.007  # How exactly a user places an edge.
     CHANGE_SECONDS = (0.01, 0.025)  # On each side of a candidate.
+    LOW_BANDS = slice(None, 5)  # Voicing, up to about 700 Hz.
+    HIGH_BANDS = slice(13, None)  # Frication, from about 2.7 kHz.
     RANGE_DB = 50
-    SHARED_PENALTY = 3.0
-    KIND_PENALTY = 6.0
-    UNIT_PENALTY = 6.0
-    FOLDS = 5
-    LEAST_EDGES = 20
+    USUAL_UNIT_SECONDS = 0.07
+    SHARED_PENALTY = 6.0
+    PENALTY = 15.0  # For the weights of a kind of edge, or of a unit.
+    TOLERANCE_PERCENTILE = 10  # Of a user's moves. An edge that was left is taken to be nearer than that.
+    TOLERANCE_SECONDS = (0.003, 0.05)
+    TOLERANCE_SOFTNESS_SECONDS = 0.002
+    FOLDS = 10
+    LEAST_EDGES = 60  # With fewer, cross-validation cannot tell a gain from luck.
     MOST_EDGES = 4_000
-    LEAST_STANDARD_ERRORS = 1.5  # By which the cross-validated gain must be above nothing.
 
 
 class Landmarks:

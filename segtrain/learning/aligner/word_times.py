@@ -7,7 +7,7 @@ from segtrain.core.fine_spectrum import FineSpectrum
 from segtrain.core.frame_spans import CorrectedSpans, FrameSpans
 from segtrain.learning.aligner import landmarks
 from segtrain.learning.aligner.boundaries import close_gaps
-from segtrain.learning.aligner.habits import Habits
+from segtrain.learning.aligner.habits import Habits, outer_edges
 from segtrain.learning.aligner.parameters import Edges, Landmarks
 from segtrain.learning.aligner.spans import Timeline
 from segtrain.learning.aligner.timing import Timing
@@ -27,17 +27,12 @@ def word_times(
         close_gaps(times, shortest_pauses)
     if spectrum and habits:
         spellings = [word.spelling for word in timing.words]
-        usual = habits.placed(outer_edges(times), spellings, spectrum, timeline.seconds)
+        usual = habits.placed(times, spellings, spectrum, timeline.seconds)
         times = _with_outer_edges(times, usual)
         close_gaps(times, shortest_pauses)
     if isinstance(corrected, CorrectedSpans):
         times = _with_outer_edges(times, _around(corrected.seconds.clip(0, timeline.seconds), outer_edges(times)))
     return times
-
-
-def outer_edges(times: list[Floats]) -> Floats:
-    """[words, 2]"""
-    return np.array([(word[0], word[-1]) for word in times])
 
 
 def _around(fixed: Floats, found: Floats) -> Floats:

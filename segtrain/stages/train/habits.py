@@ -21,7 +21,7 @@ def teach_habits(
     """Every rank learns the same. Returns the figures for the run's summary."""
     from segtrain.learning.aligner import habit_fitting  # It imports scipy's optimisers, which most runs do without.
 
-    numbers = [number for number, one in enumerate(dataset.utterances()) if data.teaching_edges(one) is not None]
+    numbers = [number for number, one in enumerate(dataset.utterances()) if data.judged_edges(one)]
     np.random.default_rng(model.settings.train.seed).shuffle(numbers)
     progress.start("Learning from your corrections", len(numbers))
     spectra = DatasetSpectra(dataset)
@@ -29,9 +29,9 @@ def teach_habits(
     edge_count = 0
     for number in numbers:
         utterance, sound = dataset.record(number)
-        users = data.teaching_edges(utterance)
+        users = data.judged_edges(utterance)
         spectrum = spectra.of(utterance, sound)
-        if users is not None and spectrum and not np.isnan(users).all():
+        if users and spectrum and not np.isnan(users.seconds).all():
             with suppress(SegtrainError):  # The alignment names what it cannot align.
                 heard = data.frames(number), utterance.all_lines, sound.seconds, spectrum
                 evidence.append(habit_fitting.evidence_in(model, *heard, users))

@@ -16,8 +16,8 @@ from segtrain.base.records import Alignment, Sound, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.wholes import is_aligned_in_parts
 from segtrain.base.wording import first_few
-from segtrain.core.arrays import Floats, Integers
-from segtrain.core.frame_spans import CorrectedSpans
+from segtrain.core.arrays import Integers
+from segtrain.core.frame_spans import CorrectedSpans, JudgedEdges
 from segtrain.core.text import Speller
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import Aligned
@@ -36,8 +36,7 @@ _NO_LINE = "some of their words do not make up a line of the transcript, or coul
 
 class _Corrected(NamedTuple):
     spans: CorrectedSpans
-    teaching: Floats
-    """As the seconds of `spans`, without those that a model may have timed."""
+    judged: JudgedEdges
 
 
 class Corrections:
@@ -111,13 +110,15 @@ class Corrections:
             return "there are more words than frames"
 
         kept = [words[position] for position in positions]
-        held = np.full((sum(map(len, lines)), 2), np.nan)
-        held[numbers] = np.array([(word.start, word.end) for word in kept]) - utterance.start
-        teaching = held.copy()
+        seconds = np.full((sum(map(len, lines)), 2), np.nan)
+        seconds[numbers] = np.array([(word.start, word.end) for word in kept]) - utterance.start
+        is_held, is_judged, is_moved = np.ones((3, *seconds.shape), bool)
         if reviewed:
-            held[numbers] = np.where([reviewed.held.get(word, _NEITHER) for word in kept], held[numbers], np.nan)
-            teaching[numbers] = np.where([[word in reviewed.teaching] for word in kept], held[numbers], np.nan)
-        self._by_id[utterance.id] = _Corrected(CorrectedSpans.of_edges(held, frame_count, self._clock), teaching)
+            is_held[numbers] = [reviewed.held.get(word, _NEITHER) for word in kept]
+            is_judged[numbers] = [[word in reviewed.judged] for word in kept]
+            is_moved[numbers] = [reviewed.judged.get(word, _NEITHER) for word in kept]
+        spans = CorrectedSpans.of_edges(np.where(is_held, seconds, np.nan), frame_count, self._clock)
+        self._by_id[utterance.id] = _Corrected(spans, JudgedEdges(np.where(is_judged, seconds, np.nan), ~is_moved))
         self._starts[utterance.id] = utterance.start
         return _NO_LINE if not reviewed and len(kept) < len(words) else ""
 
@@ -139,10 +140,9 @@ class Corrections:
         corrected = self._by_id.get(utterance.id)
         return corrected.spans if corrected else None
 
-    def teaching_edges(self, utterance: Utterance) -> Floats | None:
-        """[words, 2], in seconds from its start, and NaN where the user has not set the edge."""
+    def judged_edges(self, utterance: Utterance) -> JudgedEdges | None:
         corrected = self._by_id.get(utterance.id)
-        return corrected.teaching if corrected else None
+        return corrected.judged if corrected else None
 
     def taken_whole(self, output: Path) -> dict[str, list[Aligned]]:
         """By recording: the utterances that another folder is to have just as they are."""

@@ -11,8 +11,11 @@ from segtrain.storage.alignments.records import Aligned, UtteranceRecord
 class Reviewed:
     held: dict[Span, tuple[bool, bool]] = field(default_factory=dict)
     """For each word with an edge of the user's: whether its start is one, and whether its end is."""
-    teaching: set[Span] = field(default_factory=set)
-    """Those among them whose times a person has judged. Retyped words were timed by a model."""
+    judged: dict[Span, tuple[bool, bool]] = field(default_factory=dict)
+    """The words of the utterances that were checked or had edges moved: whether each edge is one that was moved.
+
+    The moved edges alone are the model's worst, and would teach it to move all the good ones too.
+    """
     whole: list[Aligned] = field(default_factory=list)
     """The utterances of which more than word edges is the user's."""
 
@@ -23,13 +26,11 @@ def reviewed_in(recording: StoredRecording) -> Reviewed | None:
         if aligned.unedited is None and not record.held:
             continue
         is_retyped = [word.label for word in record.words] != [word.label for word in unedited.words]
-        if record.is_checked or is_retyped:
-            held = dict.fromkeys(record.words, (True, True))
-        else:
-            held = _moved_edges(record, unedited)
-        reviewed.held |= held
-        if record.is_checked or not is_retyped:
-            reviewed.teaching.update(held)
+        # A model has timed retyped words, so it is not known which of their edges a person has moved.
+        moved = {} if is_retyped else _moved_edges(record, unedited)
+        reviewed.held |= dict.fromkeys(record.words, (True, True)) if record.is_checked or is_retyped else moved
+        if record.is_checked or moved:
+            reviewed.judged |= dict.fromkeys(record.words, (False, False)) | moved
         if record.is_checked or is_retyped or _has_own_units(record, unedited):
             reviewed.whole.append(aligned)
     return reviewed if reviewed.held or reviewed.whole else None

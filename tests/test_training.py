@@ -15,6 +15,7 @@ from segtrain.learning.recognizer.decoding import Decoder
 from segtrain.learning.tasks import TASKS
 from segtrain.learning.training.examples import held_out
 from segtrain.learning.training.job import Job
+from segtrain.learning.training.optimiser import AdamW
 from segtrain.learning.training.standard_ctc import SPACE
 from segtrain.stages.choices import Choices
 from segtrain.stages.loading import open_model
@@ -245,3 +246,19 @@ def test_every_preset_trains_on_a_gpu(preset, triton, demo, tmp_path):
     first, *_, last = summary(tmp_path).history
     assert last["loss"] < first["loss"]
     assert ("computed on the CPU" in result.stderr) != triton
+
+
+@pytest.mark.parametrize("scales_the_loss", [False, True])
+def test_the_optimiser_takes_the_steps_of_torchs_own(scales_the_loss):
+    ours, theirs = (torch.arange(4.0).requires_grad_() for _ in range(2))
+    own_optimiser = AdamW([ours], weight_decay=0.1)
+    own_optimiser.learning_rate = 0.05
+    for weights, optimiser in ((ours, own_optimiser), (theirs, torch.optim.AdamW([theirs], 0.05, weight_decay=0.1))):
+        scaler = torch.GradScaler("cpu", enabled=scales_the_loss)
+        for factor in (1, 2, float("inf") if scales_the_loss else 1, 3):
+            optimiser.zero_grad()
+            scaler.scale(factor * weights.cos().sum()).backward()
+            scaler.unscale_(optimiser)
+            scaler.step(optimiser)
+            scaler.update()
+    torch.testing.assert_close(ours, theirs)

@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-import scipy.ndimage
 
 from segtrain.base.clock import Clock
 from segtrain.core import text_path, vad
@@ -174,10 +173,12 @@ def grouped_posteriors(model: AlignerModel, frames: Frames, classes: Integers) -
 
 def likelihood_ratios(posteriors: Frames) -> Frames:
     """In place. A unit's prior is mostly its share of the seconds around, so a lasting noise speaks for none."""
+    from scipy.ndimage import uniform_filter1d  # Slow to import, and only long recordings come here.
+
     for column, values in enumerate(posteriors.T):
         prior = values.mean() + np.finfo(np.float32).tiny
         if column != PAUSE:
-            nearby = scipy.ndimage.uniform_filter1d(values, Placing.PRIOR_STEPS).clip(min=0)
+            nearby = uniform_filter1d(values, Placing.PRIOR_STEPS).clip(min=0)
             prior = Placing.LOCAL_PRIOR_SHARE * nearby + (1 - Placing.LOCAL_PRIOR_SHARE) * prior
         values /= prior
     return posteriors

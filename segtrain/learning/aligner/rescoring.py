@@ -28,7 +28,7 @@ def rescored(model: AlignerModel, frames: Frames, llrs: Tensor, first_pass: Stat
         return first_pass
     statistics = Contexts.TEMPERATURE * _statistics(model, frames)
     likelihoods = statistics @ gaussians.class_weights
-    gaussian_llrs = likelihoods - (likelihoods + gaussians.class_prior.log()).logsumexp(dim=1, keepdim=True)
+    gaussian_llrs = likelihoods - scores.log_sum_exp(likelihoods + gaussians.class_prior.log())[:, None]
     class_scores = scores.decoding_scores(model, llrs.lerp(gaussian_llrs, Contexts.GAUSSIAN_SHARE))
 
     # Each context state that occurs gets a column, after those of the classes.

@@ -11,6 +11,8 @@ from segtrain.core.arrays import Frames
 from segtrain.learning.aligner.model import FIRST_UNIT_CLASS, PAUSE, AlignerModel
 from segtrain.learning.aligner.parameters import Scoring
 
+_NEGLIGIBLE = -60
+
 
 class Emissions(NamedTuple):
     scores: Tensor
@@ -42,13 +44,20 @@ def sounds_like_speech(llrs: Tensor) -> Tensor:
     return llrs[:, PAUSE] < 0
 
 
+def log_sum_exp(scores: Tensor) -> Tensor:
+    """Over the last axis. Torch's own is ten times as slow where most terms underflow, as a Gaussian's do."""
+    largest = scores.amax(dim=-1)
+    terms = (scores - largest[..., None]).clamp_(min=_NEGLIGIBLE).exp_()
+    return largest + terms.sum(dim=-1).log()
+
+
 def emissions(
     llrs: Tensor, acoustic_scale: float, speech_penalty: float = Scoring.TRAINING_SPEECH_PENALTY
 ) -> Emissions:
     """From [..., classes]. Speech in general scores as the mean of the units' states."""
     scores = llrs * acoustic_scale
     unit_scores = scores[..., FIRST_UNIT_CLASS:]
-    speech = unit_scores.logsumexp(dim=-1) - math.log(unit_scores.shape[-1])
+    speech = log_sum_exp(unit_scores) - math.log(unit_scores.shape[-1])
     silence = scores[..., PAUSE] + Scoring.PAUSE_BONUS
     scores[..., PAUSE] = torch.logaddexp(silence, speech - speech_penalty)
     silence_share = (silence - scores[..., PAUSE]).exp()

@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -22,6 +22,7 @@ from segtrain.learning.model import Network
 from segtrain.learning.training.devices import choose_precision
 from segtrain.learning.training.footprint import require_room
 from segtrain.learning.training.objective import Batch, Objective
+from segtrain.learning.training.optimiser import AdamW
 from segtrain.learning.training.schedule import BatchOrder, Schedule
 
 _GRADIENT_NORM = 5.0
@@ -61,7 +62,7 @@ class Trainer:
         self._best = copy.deepcopy(self._network)
         self._module: torch.nn.Module = self._network
         self._parameters = list(self._network.parameters())
-        self._optimiser = torch.optim.AdamW(self._parameters, weight_decay=self._settings.weight_decay, fused=True)
+        self._optimiser = AdamW(self._parameters, self._settings.weight_decay)
         self._scaler = torch.GradScaler(device.type, enabled=self._precision == torch.float16)
 
         self._loss_sum = torch.zeros((), device=device)
@@ -140,16 +141,16 @@ class Trainer:
 
     def _learn(self, batch: Batch) -> None:
         self._seed_step()
-        (parameter_group,) = self._optimiser.param_groups
-        parameter_group["lr"] = self._schedule.learning_rate(self._step)
+        self._optimiser.learning_rate = self._schedule.learning_rate(self._step)
         if not self._network.training:
             self._network.train()
         loss = self._objective.loss(self._forward, batch, self._step / self._schedule.total_steps)
         self._optimiser.zero_grad()
         self._scaler.scale(loss).backward()
-        self._scaler.unscale_(self._optimiser)
+        optimiser = cast(torch.optim.Optimizer, self._optimiser)
+        self._scaler.unscale_(optimiser)
         torch.nn.utils.clip_grad_norm_(self._parameters, _GRADIENT_NORM, foreach=self._device.type != "mps")
-        self._scaler.step(self._optimiser)
+        self._scaler.step(optimiser)
         self._scaler.update()
         self._loss_sum += loss.detach()
         self._update_average()
@@ -210,7 +211,7 @@ class Trainer:
     def checkpoint(self) -> Checkpoint:
         self._finite_mean_loss()
         groups = {name: network.state_dict() for name, network in self._networks().items()}
-        for number, state in self._optimiser.state_dict()["state"].items():
+        for number, state in self._optimiser.state.items():
             groups[f"{_OPTIMISER}{number}"] = state
         groups["objective"] = self._objective.state
         groups["loop"] = {"loss_sum": self._loss_sum}
@@ -241,12 +242,11 @@ class Trainer:
             groups.setdefault(group, {})[name] = torch.tensor(array, device=self._device)
         for name, network in self._networks().items():
             network.load_state_dict(groups[name])
-        optimiser_state = {
+        self._optimiser.state = {
             int(group.removeprefix(_OPTIMISER)): tensors
             for group, tensors in groups.items()
             if group.startswith(_OPTIMISER)
         }
-        self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": optimiser_state})
         self._objective.state = groups.get("objective", {})
         self._loss_sum = groups["loop"]["loss_sum"]
 

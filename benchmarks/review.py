@@ -28,6 +28,7 @@ from segtrain.storage.alignments.writers.base import Destination, Recording
 from segtrain.storage.folder import output_folder
 
 STEPS = 30
+LOOKING_MS = 3000  # At the first utterance.
 
 # From a key until the condition holds at a frame. Drawing happens in a frame, so it is included.
 TIME_KEY = """async ([key, waitsForSaving]) => {
@@ -78,6 +79,7 @@ def measure(browser: Browser, folder: Path) -> list[object]:
             page.goto(re.search(r"http://\S+", server.stdout.readline())[0])
             page.wait_for_selector(".strip.drawn")
             opening = time.perf_counter() - began
+            page.wait_for_timeout(LOOKING_MS)
             showing = time_keys(page, "ArrowDown", STEPS)
             page.fill("#search", "e")
             page.keyboard.press("Enter")

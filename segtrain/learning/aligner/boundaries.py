@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from segtrain.base.clock import Clock
@@ -43,7 +44,7 @@ def median_edges(posteriors: StatePosteriors, states_per_unit: int) -> list[Word
 def _median_arrivals(probabilities: NDArray[np.float32], states: Integers) -> Floats:
     """When the probability of having reached each state passes a half, interpolated between the frames' centres."""
     frame_count = len(probabilities)
-    still_before = probabilities.cumsum(axis=1)[:, states - 1]
+    still_before = torch.from_numpy(probabilities).cumsum(dim=1).numpy()[:, states - 1]
     # One row more at each end, for the time before the audio and the time after it.
     reached = np.ones((frame_count + 2, len(states)), np.float32)
     reached[0] = 0

@@ -84,10 +84,10 @@ def flat_start(
     flat = Gaussians.of(first_means, torch.ones_like(first_means))
     gaussians.weights[:, FIRST_UNIT_CLASS:] = flat.weights[:, FIRST_UNIT_CLASS:]
 
+    frame_statistics = [gaussians.statistics(batch.frames) for batch in batches]
     for acoustic_scale in acoustic_scales:
         statistics.zero_()
-        for batch in batches:
-            of_frames = gaussians.statistics(batch.frames)
+        for batch, of_frames in zip(batches, frame_statistics):
             posteriors = class_targets(emissions(of_frames @ gaussians.weights, acoustic_scale), batch, triton=True)
             statistics += posteriors.flatten(0, 1).T @ of_frames.flatten(0, 1)
         gaussians = estimate(group.all_reduce(statistics))

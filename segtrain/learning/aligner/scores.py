@@ -55,13 +55,15 @@ def emissions(
     llrs: Tensor, acoustic_scale: float, speech_penalty: float = Scoring.TRAINING_SPEECH_PENALTY
 ) -> Emissions:
     """From [..., classes]. Speech in general scores as the mean of the units' states."""
-    scores = llrs * acoustic_scale
-    unit_scores = scores[..., FIRST_UNIT_CLASS:]
+    scores = llrs.new_empty(*llrs.shape[:-1], llrs.shape[-1] + 1)
+    torch.mul(llrs.detach(), acoustic_scale, out=scores[..., :-1])
+    unit_scores = scores[..., FIRST_UNIT_CLASS:-1]
     speech = log_sum_exp(unit_scores) - math.log(unit_scores.shape[-1])
     silence = scores[..., PAUSE] + Scoring.PAUSE_BONUS
     scores[..., PAUSE] = torch.logaddexp(silence, speech - speech_penalty)
     silence_share = (silence - scores[..., PAUSE]).exp()
-    return Emissions(torch.cat([scores, speech[..., None]], dim=-1), silence_share)
+    scores[..., -1] = speech
+    return Emissions(scores, silence_share)
 
 
 def decoding_scores(model: AlignerModel, llrs: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """An alignment folder under review: its list of utterances, and the changes that tabs and other programs make."""
 
 import threading
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from segtrain.storage.folder import output_folder
 
 _SHARED_FILES = (layout.MANIFEST, layout.CTM)
 _MOST_KEPT_UTTERANCES = 12_000
+_LONG_UTTERANCES = 300
 _NEARBY_SECONDS = 300
 _WAIT_FOR_LOCK_SECONDS = 3
 
@@ -58,6 +59,7 @@ class Review:
         self._signature = signature
         self._rows = rows
         self._recording_of = recording_of
+        self._sizes = Counter(recording_of.values())
         self._revision += 1
         self._first_revision = self._revision
         self._changed_at: dict[str, int] = {}
@@ -73,7 +75,7 @@ class Review:
         """The rows that have changed since that revision. Without one it gives all, at once, and reads no edits."""
         with self._lock:
             self._follow_folder()
-            names = dict.fromkeys(self._recording_of.values())
+            names = list(self._sizes)
         for name in names if since else ():
             self._look_at(name)
         with self._lock:
@@ -94,11 +96,13 @@ class Review:
         if self._seen.get(name) == signature:
             return
         has_news = name in self._seen or alignment.may_have_edits(name)
+        # A long recording takes a moment to read, so that is done before it is opened.
+        is_read_ahead = self._sizes[name] >= _LONG_UTTERANCES and len(self._recording_of) <= _MOST_KEPT_UTTERANCES
         with self._lock:
             if alignment is not self.alignment:
                 return
             try:
-                if has_news:
+                if has_news or is_read_ahead:
                     self._recording(name)
             except SegtrainError as error:  # The page says it too, once that recording is opened.
                 self._progress.warn(str(error))
@@ -229,7 +233,7 @@ class Review:
         with self._lock:
             if not self._saved:
                 return 0, False
-            for name in {record.recording for record in self._saved.values()} & set(self._recording_of.values()):
+            for name in {record.recording for record in self._saved.values()} & self._sizes.keys():
                 self._look_at(name)
             with output_folder(self.alignment.path, _WAIT_FOR_LOCK_SECONDS) as folder:
                 return len(self._saved), refresh_lists(folder, self._progress)

@@ -152,20 +152,22 @@ def _edited_spans(
     as_written: Callable[[list[Span]], list[Span]],
 ) -> list[list[Span]]:
     """Each record's spans: its own if the file has them as they were written, and otherwise the file's."""
+    key_of = functools.cache(_key)  # Most spans come three times: stored, as written, and as found.
     stored = list(map(spans_of, records))
-    owners = _Owners(records, stored)
-    expected_shares = owners.shares(as_written(list(itertools.chain(*stored))))
+    stored_keys = [list(map(key_of, spans)) for spans in stored]
+    owners = _Owners(records, stored_keys)
+    expected_shares = owners.shares([key_of(span) for span in as_written(list(itertools.chain(*stored)))])
     stored_labels = {span.label for spans in stored for span in spans}
     spoken = [span for span in found if span.label in stored_labels or not is_pause_label(span.label.strip())]
-    found_shares = owners.shares(spoken)
+    found_shares = owners.shares(list(map(key_of, spoken)))
 
     edited = []
-    for own, expected, share in zip(stored, expected_shares, found_shares):
-        if list(map(_key, share)) == list(map(_key, expected)):
+    for own, own_keys, expected, share in zip(stored, stored_keys, expected_shares, found_shares):
+        if share == expected:
             edited.append(own)
             continue
-        unchanged = {_key(span): span for span in own}  # These keep the model's confidence.
-        edited.append([unchanged.get(_key(span), Span(*_key(span))) for span in share])
+        unchanged = dict(zip(own_keys, own))  # These keep the model's confidence.
+        edited.append([unchanged.get(key, Span(*key)) for key in share])
     return edited
 
 
@@ -176,22 +178,21 @@ def _key(span: Span) -> _Key:
 class _Owners:
     """Tells which of a recording's utterances a span belongs to."""
 
-    def __init__(self, records: Sequence[UtteranceRecord], stored: list[list[Span]]) -> None:
+    def __init__(self, records: Sequence[UtteranceRecord], stored: list[list[_Key]]) -> None:
         self._records = records
-        self._by_key = {_key(span): number for number, spans in enumerate(stored) for span in spans}
+        self._by_key = {key: number for number, keys in enumerate(stored) for key in keys}
         self._by_start = sorted(range(len(records)), key=lambda number: records[number].start)
         self._starts = [records[number].start for number in self._by_start]
 
-    def shares(self, spans: Sequence[Span]) -> list[list[Span]]:
+    def shares(self, keys: Sequence[_Key]) -> list[list[_Key]]:
         """The labelled spans of each utterance, in order."""
         gone = defaultdict(list)
-        for key in self._by_key.keys() - set(map(_key, spans)):
+        for key in self._by_key.keys() - keys:
             gone[key.label].append(key)
-        shares: list[list[Span]] = [[] for _ in self._records]
-        for span in sorted(spans, key=lambda span: span.start):
-            key = _key(span)
+        shares: list[list[_Key]] = [[] for _ in self._records]
+        for key in sorted(keys, key=attrgetter("start")):
             if key.label:
-                shares[self._owner(key, gone[key.label])].append(span)
+                shares[self._owner(key, gone[key.label])].append(key)
         return shares
 
     def _owner(self, key: _Key, gone: list[_Key]) -> int:

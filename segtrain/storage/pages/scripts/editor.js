@@ -12,7 +12,8 @@ import { Store } from "store";
 import { Transcript, textOf } from "transcript";
 
 const POLL_MS = 1500;
-const FIRST_POLL_PATIENCE_MS = 300;
+const SMALL_ROWS = 3000;
+const PATIENCE_MS = 400;
 const NUDGE_SECONDS = 0.005;
 const FINE_NUDGE_SECONDS = 0.001;
 
@@ -169,14 +170,16 @@ addEventListener("beforeunload", (event) => {
   if (!store.isSaved || transcript.isTyped) event.preventDefault();
 });
 
-// The first answer has the model's rows, and the second the user's edits, which may take long to read.
+// The first answer has the model's rows. The second has the user's edits, which a large corpus does not wait for.
 await poll();
-const edits = poll().then(() => listing.arrange());
-await Promise.race([edits, pause(FIRST_POLL_PATIENCE_MS)]);
+const readEdits = () => poll().then(() => listing.arrange());
+const isSmall = listing.size <= SMALL_ROWS;
+const edits = isSmall && readEdits();
+await Promise.race([edits, pause(PATIENCE_MS)]);
 const firstRow = listing.row(decodeURIComponent(location.hash.slice(1))) ?? listing.first();
 if (!firstRow) tell("This alignment has no utterance with times.");
 await telling(open)(firstRow);
-await edits;
+await (edits || pause(PATIENCE_MS).then(readEdits));
 listing.mark(listing.current);
 for (;;) {
   await pause(POLL_MS);

@@ -32,6 +32,10 @@ export class Listing {
     new ResizeObserver(() => this.#draw()).observe(this.#scroller);
   }
 
+  get size() {
+    return this.#rows.size;
+  }
+
   row(id) {
     return this.#rows.get(id);
   }

@@ -30,6 +30,10 @@ from segtrain.storage.folder import output_folder
 STEPS = 30
 LOOKING_MS = 3000  # At the first utterance.
 
+# Playwright's own waiting looks only every half second.
+WAIT_FOR_PICTURE = """async () => {
+  while (!document.querySelector(".strip.drawn")) await new Promise(requestAnimationFrame);
+}"""
 # From a key until the condition holds at a frame. Drawing happens in a frame, so it is included.
 TIME_KEY = """async ([key, waitsForSaving]) => {
   const text = (id) => document.getElementById(id).textContent;
@@ -77,7 +81,7 @@ def measure(browser: Browser, folder: Path) -> list[object]:
     with subprocess.Popen([*SEGTRAIN, "review", folder, "--no-browser"], stdout=subprocess.PIPE, text=True) as server:
         try:
             page.goto(re.search(r"http://\S+", server.stdout.readline())[0])
-            page.wait_for_selector(".strip.drawn")
+            page.evaluate(WAIT_FOR_PICTURE)
             opening = time.perf_counter() - began
             page.wait_for_timeout(LOOKING_MS)
             showing = time_keys(page, "ArrowDown", STEPS)
@@ -117,6 +121,8 @@ def main() -> None:
             peer_seconds = segtrain("report", whole).seconds
             opening, *others = measure(browser, whole)
             row(name, f"{opening:.2f}", *others, peer_seconds, peer_seconds / opening)
+            reopening, *others = measure(browser, whole)
+            row("the same, with its first recording edited", f"{reopening:.2f}", *others, "", peer_seconds / reopening)
 
 
 if __name__ == "__main__":

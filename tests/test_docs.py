@@ -25,7 +25,7 @@ def test_the_usage_commands_and_python_examples_run(corpus, tmp_path, monkeypatc
     for line in lines:
         arguments = shlex.split(line.removeprefix("$ segtrain "))
         screen = run(*arguments, *QUICK * (arguments[0] in ("run", "train"))).stdout
-        assert "Next" in screen or arguments[0] == "evaluate"
+        assert "Next" in screen or arguments[0] in ("evaluate", "export")
     for page in ("README.md", "docs/python.md", "docs/ctc.md"):
         exec("\n".join(blocks(page, "python")), {})
     assert Choices.of(str(write(tmp_path / "a.yaml", *blocks("docs/settings.md", "yaml")))).resolve().text.units

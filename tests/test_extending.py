@@ -154,7 +154,7 @@ def test_a_writer_plugs_in(corpus, quick_run, tmp_path, monkeypatch):
     monkeypatch.setitem(ON_REQUEST, "counts", WordCountWriter)
     command = "align", corpus, "--model", quick_run, "-o", tmp_path / "out"
     counts = tmp_path / "out/counts.txt"
-    assert "[json|csv|clips|counts]" in run("align", "--help").stdout
+    assert "|dictionary|counts]" in run("align", "--help").stdout
     assert str(counts) in run(*command, "--also", "counts").stdout
     assert counts.read_text().startswith(f"{FIRST} {len(text_of().split())}\n")
 

@@ -17,7 +17,7 @@ def history_of(folder):
     return runs.read_record(folder).summary.history
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def settled(dataset, tmp_path_factory):
     folder = tmp_path_factory.mktemp("settled")
     assert "the word edges needed no more" in run("train", dataset, "-o", folder, *QUICK, EPOCHS, LOOSE).stdout

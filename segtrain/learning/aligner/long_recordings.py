@@ -6,7 +6,8 @@ import numpy as np
 
 from segtrain.base import limits
 from segtrain.core import vad
-from segtrain.core.arrays import Frames
+from segtrain.core.arrays import Frames, Mask
+from segtrain.core.frame_spans import FrameSpans
 from segtrain.learning.aligner.hmm import Word, frames_required, unit_counts
 from segtrain.learning.aligner.model import AlignerModel
 from segtrain.learning.aligner.parameters import Pieces
@@ -37,7 +38,9 @@ def time_long_recording(model: AlignerModel, frames: Frames, text: Text) -> Timi
             word.edges += piece.frames.start
             timed[number] = word
 
+    is_loud_noise = _loud_steady_noise(model, frames)
     for piece in cut_into_pieces(placement.spans, text, len(frames), model.clock):
+        piece = _without_noise(piece, placement.spans, text, is_loud_noise)
         if timing := _time_piece(model, frames, text, piece):
             add(piece, timing)
 
@@ -54,6 +57,27 @@ def time_long_recording(model: AlignerModel, frames: Frames, text: Text) -> Timi
             word.is_placed = False
         add(piece, timing)
     return Timing([timed[number] for number in range(len(text.words))], untranscribed)
+
+
+def _loud_steady_noise(model: AlignerModel, frames: Frames) -> Mask:
+    """Louder than half of the speech."""
+    energy = model.front_end.energy(frames)
+    is_speech = vad.may_be_speech(energy, model.clock)
+    speech_level = np.median(energy[is_speech]) if is_speech.any() else np.inf
+    is_noise: Mask = ~is_speech & (energy > speech_level)
+    return is_noise
+
+
+def _without_noise(piece: Piece, placed: FrameSpans, text: Text, is_noise: Mask) -> Piece:
+    """Its margins end where a loud noise begins, since the first or last word would take a hiss for a fricative."""
+    start, stop = piece.frames.start, piece.frames.stop
+    own = placed[piece.words]
+    if not own.is_found.any() or (text.corrected[piece.words].edges >= 0).any():
+        return piece
+    noisy_frames = start + np.flatnonzero(is_noise[start:stop])
+    start = int(noisy_frames[noisy_frames < own.starts[own.is_found][0]].max(initial=start - 1)) + 1
+    stop = int(noisy_frames[noisy_frames >= own.stops[own.is_found][-1]].min(initial=stop))
+    return Piece(slice(start, stop), piece.words)
 
 
 def _time_piece(model: AlignerModel, recording: Frames, text: Text, piece: Piece) -> Timing | None:

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import soundfile
 import soxr
 
 from segtrain.core.arrays import Frames, Samples
-from segtrain.core.audio import read_excerpt, to_mono
+from segtrain.core.audio.excerpts import mono_excerpt, wave_bytes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -51,22 +50,8 @@ def for_listening(audio: Path, start: float, end: float, channel: int | None) ->
     return np.asarray(_PEAK * mono / peak, np.float32)
 
 
-def mono_excerpt(audio: Path, start: float, end: float, channel: int | None) -> tuple[Samples, int]:
-    samples, rate = read_excerpt(audio, start, end)
-    if channel and channel <= samples.shape[1]:
-        samples = samples[:, [channel - 1]]
-    return to_mono(np.nan_to_num(samples)), rate
-
-
-def wave_file(samples: Samples, rate: int) -> io.BytesIO:
-    """In the one form that the pages' scripts read. A compressed format would shift the words."""
-    file = io.BytesIO()
-    soundfile.write(file, samples, rate, "PCM_16", format="WAV")
-    return file
-
-
 def sound_url(samples: Samples) -> str:
-    return _data_url("audio/wav", wave_file(samples, _RATE))
+    return _data_url("audio/wav", io.BytesIO(wave_bytes(samples, _RATE)))
 
 
 def frames_url(frames: Frames) -> str:

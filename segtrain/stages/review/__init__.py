@@ -2,6 +2,7 @@
 
 import logging
 import secrets
+import threading
 from collections.abc import Callable
 from pathlib import Path
 
@@ -36,6 +37,7 @@ class ReviewServer:
         """Until an exception, such as a signal's, ends it."""
         try:
             on_ready()
+            threading.Thread(target=self.review.prepare, daemon=True).start()
             self._server.run()
         finally:
             self._server.close()

@@ -21,7 +21,6 @@ from segtrain.storage.account import Account
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import ALIGN, UtteranceRecord
 from segtrain.storage.alignments.spelling import units_by_word
-from segtrain.storage.corpora import transcript_problem
 from segtrain.storage.models import find_model
 from segtrain.storage.typed.rows import Row
 from segtrain.storage.typed.tokens import tokenised
@@ -113,7 +112,7 @@ def _tokens_of(text: str, words: Sequence[Span]) -> list[str]:
             position += 1
     tokens += _divided(typed)
     if any(len(token) > limits.TOKEN_CHARACTERS for token in tokens):
-        raise SegtrainError(f"The transcript cannot be aligned: {transcript_problem(tokens)}")
+        raise SegtrainError(f"A word may have {limits.TOKEN_CHARACTERS} characters; put spaces between the words.")
     return tokens
 
 

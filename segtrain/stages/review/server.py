@@ -12,7 +12,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
 from segtrain.base.errors import SegtrainError
-from segtrain.stages.report import media
+from segtrain.core.audio.excerpts import mono_excerpt, wave_bytes
 from segtrain.stages.review import messages
 from segtrain.stages.review.realigning import Realigner
 from segtrain.stages.review.state import OutdatedError, Review
@@ -66,9 +66,9 @@ def application(review: Review, realigner: Realigner, token: str) -> flask.Flask
     def sound() -> flask.Response:
         stretch = messages.SoundStretch.model_validate(request.args.to_dict())
         audio, channel = review.audio(request.args["id"])
-        samples, rate = media.mono_excerpt(audio, stretch.start, stretch.end, channel)
+        samples, rate = mono_excerpt(audio, stretch.start, stretch.end, channel)
         samples = samples / max(1, abs(samples).max(initial=0))  # Files of floats may be louder than 16 bits hold.
-        return flask.Response(media.wave_file(samples, rate).getvalue(), mimetype="audio/wav")
+        return flask.Response(wave_bytes(samples, rate), mimetype="audio/wav")
 
     return app
 

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter, OrderedDict
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -46,17 +47,16 @@ class Review:
         """What was last saved here, to notice a program that saves an older copy over it."""
         self._overwritten: set[str] = set()
         self._revision = 0
-        self._begin(alignment)
+        self.alignment = alignment
+        self._signature = signature_of(alignment.path, _SHARED_FILES)
 
-    def _begin(self, alignment: StoredAlignment) -> None:
-        signature = signature_of(alignment.path, _SHARED_FILES)
+    def _read_rows(self, alignment: StoredAlignment) -> None:
         rows: dict[str, dict[str, Any]] = {}
         recording_of = {}
         for record in alignment.outlines():
             recording_of[record.id] = record.recording
             rows |= {row["id"]: row for row in messages.row_messages(record, is_edited=False)}
         self.alignment = alignment
-        self._signature = signature
         self._rows = rows
         self._recording_of = recording_of
         self._sizes = Counter(recording_of.values())
@@ -67,9 +67,18 @@ class Review:
         self._kept: OrderedDict[str, EditableRecording] = OrderedDict()
 
     def _follow_folder(self) -> None:
-        """Another command may have aligned into it."""
-        if signature_of(self.alignment.path, _SHARED_FILES) != self._signature:
-            self._begin(StoredAlignment(self.alignment.path))
+        """Reads the rows when they are first needed, and again when another command has aligned into the folder."""
+        signature = signature_of(self.alignment.path, _SHARED_FILES)
+        if signature != self._signature:
+            self._read_rows(StoredAlignment(self.alignment.path))
+            self._signature = signature
+        elif not self._revision:
+            self._read_rows(self.alignment)
+
+    def prepare(self) -> None:
+        """For the time that the browser takes to start. The page's first request meets any error again."""
+        with self._lock, suppress(SegtrainError, OSError):
+            self._follow_folder()
 
     def news(self, since: str) -> dict[str, Any]:
         """The rows that have changed since that revision. Without one it gives all, at once, and reads no edits."""

@@ -11,10 +11,13 @@ from segtrain.storage.files import parse_number
 # Both forms are the same strings and free-standing numbers; the long one only adds words between them.
 _TOKEN = re.compile(
     r"""
-      "(?P<string>(?:[^"]++|"")*+)"
-    | !.*                       # a comment
-    | \[\s*+\d*+\s*+\]          # an index, as in `intervals [1]`
-    | (?P<word>[^\s"=!\[]++)
+    (?:
+          [\s=]++
+        | [a-z:][^\s"=!\[]*+    # a name, which Python need not see
+        | !.*                   # a comment
+        | \[\s*+\d*+\s*+\]      # an index, as in `intervals [1]`
+    )*+
+    (?P<token>"(?P<string>(?:[^"]++|"")*+)" | (?P<word>[^\s"=!\[]++) | . | \Z)
     """,
     re.VERBOSE,
 )
@@ -51,7 +54,7 @@ class _TokenReader:
     def next_token(self) -> str | float | None:
         """None at the end of the text."""
         for match in self._matches:
-            self._position = match.start()
+            self._position = match.start("token")
             string, word = match.group("string", "word")
             if string is not None:
                 return string.replace('""', '"')

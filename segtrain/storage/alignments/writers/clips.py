@@ -1,14 +1,10 @@
 """A WAV file for each word."""
 
-import io
 import re
 from collections.abc import Iterator
-from pathlib import Path
-
-import soundfile
 
 from segtrain.base.records import Span, Utterance
-from segtrain.core.audio import read_excerpt
+from segtrain.core.audio.excerpts import channel_excerpt, wave_bytes
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.alignments.writers.base import Recording, Writer
@@ -38,15 +34,5 @@ class ClipWriter(Writer):
                 yield f"{folder_name}/{number:03d}_{label}.wav", word
 
     def _write_clip(self, name: str, word: Span, utterance: Utterance) -> None:
-        clip = wave_clip(utterance.audio, word.start, word.end, utterance.channel)
+        clip = wave_bytes(*channel_excerpt(utterance.audio, word.start, word.end, utterance.channel))
         self.destination.folder.write(name, clip, durable=False)
-
-
-def wave_clip(audio: Path, start: float, end: float, channel: int | None) -> bytes:
-    """At the recording's own rate and level."""
-    samples, rate = read_excerpt(audio, start, end)
-    if channel and channel <= samples.shape[1]:
-        samples = samples[:, channel - 1]
-    clip = io.BytesIO()
-    soundfile.write(clip, samples.clip(-1, 1), rate, "PCM_16", format="WAV")
-    return clip.getvalue()

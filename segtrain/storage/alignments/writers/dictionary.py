@@ -13,11 +13,11 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span
 from segtrain.base.settings import TextSettings
 from segtrain.base.wording import counted
+from segtrain.core.audio.excerpts import channel_excerpt, wave_bytes
 from segtrain.core.text import Speller, is_event
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.alignments.writers.base import Destination, Writer
-from segtrain.storage.alignments.writers.clips import wave_clip
 from segtrain.storage.files import csv_line
 from segtrain.storage.pages import render
 
@@ -122,10 +122,9 @@ class DictionaryWriter(Writer):
         stem = layout.file_name(word.replace("/", "%2f"))
         clips = []
         for rank, one in enumerate(self._best[word], 1):
+            padded = one.word.start - _PADDING_SECONDS, one.word.end + _PADDING_SECONDS
             try:
-                sound = wave_clip(
-                    one.audio, one.word.start - _PADDING_SECONDS, one.word.end + _PADDING_SECONDS, one.channel
-                )
+                sound = wave_bytes(*channel_excerpt(one.audio, *padded, one.channel))
             except SegtrainError as error:
                 self._problems.append(str(error))
                 continue

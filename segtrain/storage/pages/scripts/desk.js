@@ -81,10 +81,12 @@ export class Desk {
 
   #describe(extent) {
     if (!extent) return "Click a word to hear it, or drag an edge. The arrow keys go from edge to edge.";
-    const { label = "selection" } = spanOf(this.selection, this.utterance);
+    const { label } = spanOf(this.selection, this.utterance);
     const [start, end] = [extent.start.toFixed(3), extent.end.toFixed(3)];
     if (isEdge(this.selection)) return `${this.selection.edge % 2 ? "end" : "start"} of “${label}” at ${start} s`;
-    return `“${label}” from ${start} to ${end} s, ${Math.round(1000 * (extent.end - extent.start))} ms`;
+    const place = `${start} to ${end} s, ${Math.round(1000 * (extent.end - extent.start))} ms`;
+    if (this.hasGapSelected) return `${place}. Press Enter to type what is said there.`;
+    return label ? `“${label}” from ${place}` : place;
   }
 
   playSelection() {

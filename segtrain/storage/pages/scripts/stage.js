@@ -145,7 +145,9 @@ export class Stage {
     this.names.replaceChildren(...this.tiers.map(({ name, kind }) => element("div", { className: kind }, name)));
     const bands = this.bands
       .filter((band) => isInView(band, view))
-      .map((band) => place(element("div", { className: `band ${band.kind}` }, band.label), band, view));
+      .map((band) =>
+        place(element("div", { className: `band ${band.kind}` }, element("span", {}, band.label)), band, view),
+      );
     const lines = lineElements(this.lines, view);
     this.overlay.classList.toggle("crowded", lines.length * PIXELS_TO_A_LINE > pixels);
     this.overlay.replaceChildren(...bands, ...lines);

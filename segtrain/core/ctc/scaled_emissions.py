@@ -38,6 +38,7 @@ def from_logits(
     pairs = simd.round_down(trellis.label_length) + LANES
     tail_start = (classes - 1) & -ROW_LANES
     tail_size = classes - tail_start
+    last_vector = max(0, classes - ROW_LANES)
     ahead = trellis.frame_stride * (FRAMES_AHEAD if classes < _LONG_ROW else 1)
     for step in range(first_frame, first_frame + trellis.input_length):
         frame = step if step < trellis.input_length else step - trellis.input_length
@@ -63,8 +64,8 @@ def from_logits(
             least = denominator * _NEGLIGIBLE_SHARE
             for column in range(0, tail_start, ROW_LANES):
                 simd.store(gradient, start + column, _share(simd_rows.load(row, column), least, factor, scale))
-            tail = _share(simd_rows.load(row, tail_start), least, factor, scale)
-            simd_rows.store_some(gradient, start + tail_start, tail_size, tail)
+            tail = _share(simd_rows.load(row, last_vector), least, factor, scale)
+            _store_last(gradient, start, classes, tail)
         for pair in range(0, pairs, LANES):
             simd.store(emissions.numerators, frame * pairs + pair, simd.gather(row, trellis.labels, pair))
 
@@ -91,7 +92,16 @@ def clear_row(gradient: Any, start: int, classes: int) -> None:
     tail_start = (classes - 1) & -ROW_LANES
     for column in range(0, tail_start, ROW_LANES):
         simd.store(gradient, start + column, simd_rows.zeros())
-    simd_rows.store_some(gradient, start + tail_start, classes - tail_start, simd_rows.zeros())
+    _store_last(gradient, start, classes, simd_rows.zeros())
+
+
+@inlined
+def _store_last(gradient: Any, start: int, classes: int, vector: Any) -> None:
+    """A row's last vector overlaps the one before, since a masked store is slow on AMD's processors without AVX-512."""
+    if classes >= ROW_LANES:
+        simd.store(gradient, start + classes - ROW_LANES, vector)
+    else:
+        simd_rows.store_some(gradient, start, classes, vector)
 
 
 @inlined

@@ -12,7 +12,6 @@ from segtrain.core.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
 from segtrain.core.ctc.scaled_emissions import Emissions
 from segtrain.core.ctc.scaled_trellis import Workspace
 from segtrain.core.ctc.simd import LANES, aligned, gives_arrays
-from segtrain.core.ctc.simd_rows import ROW_LANES
 from segtrain.core.ctc.threads import Kernel, items_of_worker, parallel_kernel, worker_kernel
 
 
@@ -66,7 +65,7 @@ def allocate(time: int, classes: int, padded_labels: int) -> tuple[Emissions, Wo
     emissions = Emissions(
         numerators=aligned(time * padded_labels, np.float32),
         factors=aligned(time, np.float64),
-        row=aligned(classes + ROW_LANES, np.float32),
+        rows=aligned(scaled_emissions.rows_at_once(classes) * scaled_emissions.row_size_for(classes), np.float32),
     )
     workspace = Workspace(
         history=aligned((1 + time) * row_size, np.float64),

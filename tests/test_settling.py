@@ -7,7 +7,7 @@ from segtrain.learning.aligner import settling
 from segtrain.learning.aligner.objective import AlignerObjective
 from segtrain.learning.training.loop import Trainer
 from segtrain.storage import runs
-from tests.helpers import QUICK, refusal, run
+from tests.helpers import QUICK, run
 
 EPOCHS = "--set=train.epochs=10"
 LOOSE = "--set=train.settled_ms=100"
@@ -48,7 +48,7 @@ def test_a_resumed_run_stops_at_the_same_step(stops_in, settled, dataset, tmp_pa
             patch.setattr(
                 Trainer, "_learn", lambda self, batch: (interrupt if self.history[3:] else learn)(self, batch)
             )
-        refusal("train", dataset, "-o", tmp_path, *QUICK, EPOCHS, LOOSE, status=130)
+        run("train", dataset, "-o", tmp_path, *QUICK, EPOCHS, LOOSE, status=1)
     run("train", dataset, "-o", tmp_path, "--resume", "--device=cpu")
     assert (tmp_path / runs.MODEL).read_bytes() == (settled / runs.MODEL).read_bytes()
 

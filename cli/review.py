@@ -49,5 +49,6 @@ def command(alignment: Path, port: int, no_browser: bool, model: Path | None, co
     say(f"Saved: your changes to {counted(changed_count, 'utterance')}, in {folder / 'textgrids'}{lists}")
     say("  if Praat has one of these TextGrids open, read it again before you save there")
     if server.review.alignment.manifest.origin == "align":
-        say(f"Next, to learn from them: {command_line('run', 'CORPUS', '-o', 'DIR', '--corrected', folder)}")
+        retraining = command_line("run", "CORPUS", "-o", "DIR", "--overwrite", "--corrected", folder)
+        say(f"Next, to learn from them: {retraining}")
     say(f"Next, for other programs: {command_line('export', folder, '--to', 'eaf', '-o', 'OUT')}")

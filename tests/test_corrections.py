@@ -158,7 +158,7 @@ def laid_out(words):
 @given(WORDS, st.sampled_from([0, 1, 30]))
 def test_habits_keep_the_order_and_the_joins_and_move_nothing_untrained(words, size):
     outer = laid_out(words)
-    feature_count = habits.candidate_features(noise_spectrum(), np.ones(1), np.ones((1, 2))).shape[2]
+    feature_count = habits.candidate_features(noise_spectrum(), np.ones(1), np.ones((1, 4))).shape[2]
     weights = size * np.random.default_rng(len(words)).normal(size=(habits.row_count(ALPHABET), feature_count))
     placed = habits.Habits(ALPHABET, weights).placed(list(outer), [("a", "x")] * len(outer), noise_spectrum(), 10)
     assert np.sign(np.diff(placed.ravel())).tolist() == np.sign(np.diff(outer.ravel())).tolist()

@@ -192,6 +192,10 @@ def test_words_are_typed_into_an_untranscribed_stretch_of_a_long_recording(tab, 
     start, end = extents[10]
     words = tiers_of(tmp_path / "out/textgrids/talk.TextGrid")["words"]
     assert [word.label for word in words if start < word.middle < end] == text_of(names[10]).split()
+    lines = StoredAlignment(tmp_path / "out").recording("talk").utterances
+    assert [line.utterance.text for line in lines[9:11]] == [" ".join(map(text_of, names[9:11])), text_of(names[11])]
+    assert lines[9].untranscribed_stretches() == []
+    expect(page.locator(".band.untranscribed")).to_have_count(0)
 
 
 def test_two_tabs_do_not_overwrite_each_other(tab, serve, out):

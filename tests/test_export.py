@@ -181,6 +181,21 @@ def test_words_outside_their_annotation_keep_their_times_on_a_tier_of_their_own(
     assert first[0] + ORIGIN_MS == round(1000 * early)
 
 
+def test_overlapping_words_of_one_speaker_are_named(aligner, tmp_path):
+    samples, extents, _ = joined(NAMES[:6])
+    write_wave(tmp_path / "corpus/talk.wav", samples)
+    elan = pympi.Eaf()
+    for tier, numbers in {"tx@A": [0, 1, 2], "tx@B": [2, 3, 4, 5]}.items():
+        elan.add_tier(tier, part="Ana")
+        for number in numbers:
+            start, end = (int(1000 * time) for time in extents[number])
+            elan.add_annotation(tier, start + 50 * (tier == "tx@B"), end, text_of(NAMES[number]))
+    elan.to_file(str(tmp_path / "corpus/talk.eaf"))
+    screen = run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out", "--also", "eaf").stderr
+    assert "one speaker's words overlap in talk" in screen
+    assert_keeps_elans_rules(tmp_path / "out/eaf/talk.eaf")
+
+
 def test_an_export_never_replaces_the_users_file_and_finds_a_moved_one(talk, tmp_path):
     before = contents(tmp_path / "corpus")
     assert "segtrain did not write it" in refusal("export", talk, "--to=srt", "--to=eaf", "-o", tmp_path / "corpus")

@@ -180,6 +180,47 @@ def test_an_edit_in_praat_is_kept_beside_the_editors_or_else_is_a_conflict(talk)
     assert (refused.status_code, refused.json["current"]["words"][1]["end"]) == (409, time)
 
 
+def test_a_later_edit_in_praat_is_not_taken_for_an_older_copy(out):
+    grid = out / f"textgrids/{FIRST}.TextGrid"
+    client = Client(out)
+    revision = client.get("/rows").json["revision"]
+    first = client.open()
+    client.save(first, words=with_join_at(first["words"], 3, round(first["words"][3]["end"] - 0.01, 3)))
+    older_copy = grid.read_bytes()
+    client.save(client.open(), checked=True)
+    time = move_end(grid)
+    assert client.get("/rows", since=revision).json["overwritten"] == []
+
+    grid.write_bytes(older_copy)
+    (lost,) = client.get("/rows", since=revision).json["overwritten"]
+    assert (lost["content"]["checked"], lost["content"]["words"][1]["end"]) == (True, time)
+
+
+def test_words_nearer_to_the_next_utterance_stay_in_their_own(talk, aligner, tmp_path):
+    grid = talk / "textgrids/talk.TextGrid"
+    client = Client(talk)
+    first, second, *_ = (client.open(row["id"]) for row in client.get("/rows").json["rows"])
+    taken, *left = second["words"]
+    letters = [unit for unit in second["units"] if unit["end"] <= taken["end"]]
+    client.save(second, words=left, units=second["units"][len(letters) :], checked=True)
+    before = grid.read_bytes()
+    saved = client.save(first, words=[*first["words"], taken], units=first["units"] + letters).json
+    assert len(tiers_of(grid)["Ana - belongs to"]) == 1
+
+    def assert_the_word_has_changed_sides():
+        gaining, losing, *_ = StoredAlignment(talk).recording("talk").utterances
+        assert [word.label for word in gaining.words] == [*text_of(NAMES[0]).split(), taken["label"]]
+        assert len(gaining.units) == len(first["units"]) + len(letters)
+        assert (len(losing.words), losing.is_checked) == (len(left), True)
+
+    assert_the_word_has_changed_sides()
+    undone = client.save(saved, **first["model"]).json
+    assert grid.read_bytes() == before
+    client.save(undone, words=saved["words"], units=saved["units"])
+    run("align", tmp_path / "corpus", "--model", aligner, "-o", talk, "--set=aligner.scale=0.05")
+    assert_the_word_has_changed_sides()
+
+
 def test_a_file_that_is_saved_in_the_middle_of_saving_wins(out, monkeypatch):
     client = Client(out)
     utterance = client.open()

@@ -1,5 +1,6 @@
 """The records that pass between the layers. Times are seconds on the recording's clock."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -156,3 +157,13 @@ class Hit(NamedTuple):
     start: float
     end: float
     score: float
+
+
+def without_words(stretches: Sequence[Interval], words: Sequence[Span]) -> list[Interval]:
+    """A stretch is no longer untranscribed once words that were typed into it span half of it."""
+    remaining = []
+    for stretch in stretches:
+        typed = [word for word in words if stretch.start <= word.middle <= stretch.end]
+        if not typed or typed[-1].end - typed[0].start < (stretch.end - stretch.start) / 2:
+            remaining.append(stretch)
+    return remaining

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from segtrain.base.records import Alignment, Interval
+from segtrain.base.records import Alignment, Interval, without_words
 
 EpochFigures = dict[str, int | float]
 """The `epoch`, the `seconds` so far and the `loss`, then the figures of the task's validation."""
@@ -64,6 +64,7 @@ class AlignmentCounts:
     untranscribed_seconds: float = 0
 
     def add(self, alignment: Alignment, unexplained: Sequence[Interval]) -> None:
+        unexplained = without_words(unexplained, alignment.words)
         self.untranscribed_stretches += len(unexplained)
         self.untranscribed_seconds += sum(stretch.end - stretch.start for stretch in unexplained)
         self.words += len(alignment.words)

@@ -8,7 +8,7 @@ from pathlib import Path
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.statistics import AlignmentCounts
-from segtrain.base.wording import first_few
+from segtrain.base.wording import counted, first_few
 from segtrain.storage.alignments import writers
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, open_alignment
@@ -68,7 +68,7 @@ def _recordings(
     if edited:
         progress.note(f"With your edits to {first_few(edited)}")
     if unlinked and "eaf" in kinds:
-        progress.warn(f"ELAN may not find the right audio: {first_few(unlinked, 1)}")
+        progress.warn(f"ELAN may not find the audio of {counted(len(unlinked), 'recording')}: {unlinked[0]}")
     alignment.name_unread_files(names, progress)
 
 

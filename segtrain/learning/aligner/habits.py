@@ -1,8 +1,8 @@
 """Where one user puts word edges, as a log-linear model of the times around each edge that the aligner found.
 
-A candidate time is scored by the spectrum there, and by its distance beside the lengths of the two units that meet.
-The weights are a sum of shared ones, those of the edge's kind, and those of the two units. With all of them zero, an
-edge stays where it is.
+A candidate time is scored by the spectrum there, and by its distance beside the lengths of the units nearby. The
+weights are a sum of shared ones, those of the edge's kind, and those of the two units that meet. With all of them
+zero, an edge stays where it is.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,7 @@ class WordEdges(NamedTuple):
     rows: Integers
     """[edges, 4]: the rows whose weights add up for each."""
     unit_seconds: Floats
-    """[edges, 2]: how long the unit or pause before each lasts, and the one after it."""
+    """[edges, 4]: how long the two units or pauses before each last, and the two after it."""
     numbers: Integers
     """[words, 2]: which of them each start and end is, or -1 if the audio was cut there."""
 
@@ -117,7 +117,7 @@ def word_edges(words: Sequence[Floats], spellings: Sequence[Spelling], alphabet:
             numbers[word, 1] = add(end, END, spelling[-1], None)
     all_times = np.unique(np.concatenate([[0, seconds], *words]))
     places = np.searchsorted(all_times, times)
-    unit_seconds = np.diff(all_times)[np.column_stack([places - 1, places])]
+    unit_seconds = np.diff(all_times).take(places[:, None] + np.arange(-2, 2), mode="clip")
     return WordEdges(np.array(times), np.array(rows, np.int64).reshape(-1, 4), unit_seconds, numbers)
 
 
@@ -129,11 +129,13 @@ def candidate_features(spectrum: FineSpectrum, times: Floats, unit_seconds: Floa
 
 def _distance_features(unit_seconds: Floats) -> list[Floats]:
     """A unit that is far longer than usual has probably taken time from its neighbour."""
-    before, after = unit_seconds.clip(Landmarks.SHORTEST_UNIT_SECONDS, 1).T[:, :, None]
+    lengths = unit_seconds.clip(Landmarks.SHORTEST_UNIT_SECONDS, 1).T[:, :, None]
+    _, before, after, _ = lengths
     distances = SHIFTS / (2 * HabitFit.PRIOR_SECONDS)
-    stretching = [np.log(seconds / HabitFit.USUAL_UNIT_SECONDS).clip(-1.5, 1.5) for seconds in (before, after)]
+    stretching = np.log(lengths / HabitFit.USUAL_UNIT_SECONDS).clip(-1.5, 1.5)
     share_of_unit = np.maximum(-SHIFTS / before, SHIFTS / after).clip(max=2)
-    return [np.abs(distances), 0.5 * distances, *(0.4 * distances * one for one in stretching), share_of_unit]
+    heavy_tail = 2 * np.log1p(np.abs(distances))  # In noise, most edges are near and some are far off.
+    return [np.abs(distances), heavy_tail, 0.5 * distances, *(0.4 * distances * stretching), share_of_unit]
 
 
 def _spectral_features(spectrum: FineSpectrum, times: Floats) -> list[Floats]:

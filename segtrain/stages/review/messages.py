@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from segtrain.base import limits
-from segtrain.base.records import Interval, Span
+from segtrain.base.records import Interval, Span, without_words
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.checksums import digest_of
 
@@ -106,8 +107,13 @@ def row_message(record: UtteranceRecord, is_edited: bool) -> dict[str, Any]:
 def row_messages(record: UtteranceRecord, is_edited: bool) -> list[dict[str, Any]]:
     """Its own, and one for each untranscribed stretch beside it, which opens it there."""
     rows = [row_message(record, is_edited)]
-    for stretch in record.untranscribed_stretches() if record.unexplained else ():
-        has_words = any(stretch.start <= word.middle <= stretch.end for word in record.words)
+    if not record.unexplained:
+        return rows
+    still_open = without_words(record.unexplained, record.words)
+    for stretch in replace(record, words=[]).untranscribed_stretches():
+        stretch.words = [word for word in record.words if stretch.start <= word.middle <= stretch.end]
+        if Interval(stretch.start, stretch.end) not in still_open:
+            stretch.status, stretch.confidence = record.status, record.confidence
         place = {"owner": record.id, "stretch": {"start": stretch.start, "end": stretch.end}}
-        rows.append(row_message(stretch, has_words) | place | {"checked": record.is_checked})
+        rows.append(row_message(stretch, bool(stretch.words)) | place | {"checked": record.is_checked})
     return rows

@@ -10,9 +10,10 @@ from typing import Any
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Interval
+from segtrain.base.records import Interval, without_words
 from segtrain.core.audio import duration_of
 from segtrain.stages.review import messages
+from segtrain.stages.review.changes import SavedChange
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.editing import ChangedMeanwhileError, EditableRecording, Signature, signature_of
@@ -43,7 +44,7 @@ class Review:
         self._finder = finder
         self._progress = progress
         self._lock = threading.RLock()
-        self._saved: dict[str, UtteranceRecord] = {}
+        self._saved: dict[str, SavedChange] = {}
         """What was last saved here, to notice a program that saves an older copy over it."""
         self._overwritten: set[str] = set()
         self._revision = 0
@@ -91,7 +92,7 @@ class Review:
             known = int(since) if since.isdecimal() else 0
             is_whole = known < self._first_revision
             ids = self._rows if is_whole else [name for name, at in self._changed_at.items() if at > known]
-            overwritten = [self._saved[name] for name in sorted(self._overwritten & self._rows.keys())]
+            overwritten = [self._saved[name].record for name in sorted(self._overwritten & self._rows.keys())]
             return {
                 "revision": self._revision,
                 "isWhole": is_whole,
@@ -142,7 +143,10 @@ class Review:
     def _notice_overwriting(self, recording: EditableRecording) -> None:
         for record in recording.utterances:
             saved = self._saved.get(record.id)
-            if saved is None or messages.version_of(saved) == messages.version_of(record):
+            if saved is None:
+                continue
+            if saved.is_in(record):
+                saved.record = record
                 self._overwritten.discard(record.id)
             elif record.id not in self._overwritten:
                 self._overwritten.add(record.id)
@@ -170,7 +174,7 @@ class Review:
             bounds = Interval(min(bounds.start, stretch.start), max(bounds.end, stretch.end))
         others = [one for one in recording.utterances if bounds.start < one.end and one.start < bounds.end]
         nearby = [
-            messages.span_message(word) | {"utterance": other.id}
+            messages.span_message(word) | {"utterance": other.id, "speaker": other.speaker}
             for other in others
             if other is not record
             for word in other.words
@@ -189,7 +193,9 @@ class Review:
             "room": _within(recording.room_of(number), seconds)._asdict(),
             "bounds": bounds._asdict(),
             "nearby": nearby,
-            "stretches": [stretch._asdict() for other in others for stretch in other.unexplained],
+            "stretches": [
+                stretch._asdict() for other in others for stretch in without_words(other.unexplained, other.words)
+            ],
         }
 
     def _length_of(self, recording: EditableRecording) -> tuple[float, str]:
@@ -225,15 +231,13 @@ class Review:
             changed = replace(record, words=words, units=units, is_checked=change.checked)
             seconds, _ = self._length_of(recording)
             try:
-                numbers = recording.save(folder, changed, seconds)
+                recording.save(folder, changed, seconds)
             except ChangedMeanwhileError:
                 del self._kept[record.recording]
                 raise
             self._seen[record.recording] = recording.signature
-            self._list(recording, numbers)
-            for stored in (recording.utterances[one] for one in numbers):
-                if stored.id == utterance_id or (stored.id in self._saved and stored.id not in self._overwritten):
-                    self._saved[stored.id] = stored
+            self._list(recording, [number])
+            self._saved[utterance_id] = SavedChange.between(record, recording.utterances[number])
             self._overwritten.discard(utterance_id)
             return self._described(recording, number)
 
@@ -242,7 +246,7 @@ class Review:
         with self._lock:
             if not self._saved:
                 return 0, False
-            for name in {record.recording for record in self._saved.values()} & self._sizes.keys():
+            for name in {saved.record.recording for saved in self._saved.values()} & self._sizes.keys():
                 self._look_at(name)
             with output_folder(self.alignment.path, _WAIT_FOR_LOCK_SECONDS) as folder:
                 return len(self._saved), refresh_lists(folder, self._progress)

@@ -9,8 +9,8 @@ from dataclasses import replace
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Interval, Span, Tier
 from segtrain.storage import tiers
-from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.edits import EditedTextGrid, check_mark, with_spans
+from segtrain.storage.alignments import layout, marks
+from segtrain.storage.alignments.edits import EditedTextGrid, with_spans
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.alignments.writers.textgrids import speakers_tiers
@@ -58,8 +58,9 @@ class EditableRecording:
     def room_of(self, number: int) -> Interval:
         """Between the words of its speaker's other utterances."""
         record = self.utterances[number]
-        middle = check_mark(record).middle
-        others = [check_mark(self.utterances[other]) for other in self._same_speaker(number, with_words=True)]
+        middle = marks.spoken_span(record).middle
+        spoken = self._same_speaker(number, with_words=True)
+        others = [marks.spoken_span(self.utterances[other]) for other in spoken]
         start = max((other.end for other in others if other.middle < middle), default=0.0)
         end = min((other.start for other in others if other.middle >= middle), default=math.inf)
         return Interval(start, end)
@@ -72,12 +73,13 @@ class EditableRecording:
             if other != number and record.speaker == speaker and (record.words or not with_words)
         ]
 
-    def save(self, folder: OutputFolder, changed: UtteranceRecord, seconds: float) -> list[int]:
-        """`seconds` is the recording's length. Returns the numbers of the utterances that may have changed."""
+    def save(self, folder: OutputFolder, changed: UtteranceRecord, seconds: float) -> None:
+        """`seconds` is the recording's length."""
         number = self.numbers[changed.id]
         self._require_room(number, changed, seconds)
         textgrid = self._textgrid or self._unedited_textgrid(seconds)
         seconds = max([textgrid.seconds, *(word.end for word in changed.words)])
+        read_back = self._read_back(number, changed, seconds)
         new_tiers = self._tiers_with(textgrid, number, changed)
         text = format_textgrid(new_tiers, seconds)
         checksum = zlib.crc32(text.encode())
@@ -91,7 +93,7 @@ class EditableRecording:
         self.signature = signature
         self._textgrid = replace(textgrid, checksum=checksum, tiers=new_tiers)
         self._textgrid.seconds = seconds
-        return self._read_back(number, changed, seconds)
+        self.utterances[number] = read_back
 
     def _require_room(self, number: int, changed: UtteranceRecord, seconds: float) -> None:
         room = self.room_of(number)
@@ -118,14 +120,13 @@ class EditableRecording:
         old = self.utterances[number]
         prefix = layout.tier_prefixes(record.speaker for record in self.utterances)[old.speaker]
         word_tier, unit_tier = textgrid.tiers_of_speaker(prefix)
-        check_tier = textgrid.check_tier(prefix)
+        replaced = {id(tier) for tier in textgrid.own_tiers(prefix)}
         own_tiers = [_spliced(word_tier, old.words, changed.words)]
         if unit_tier or changed.units:
             empty_tier = Tier(prefix + self._alignment.manifest.units, [])
             own_tiers.append(_spliced(unit_tier or empty_tier, old.units, changed.units))
         records = [changed, *(self.utterances[other] for other in self._same_speaker(number))]
-        if marks := [check_mark(record) for record in records if record.is_checked]:
-            own_tiers.append(Tier(prefix + layout.CHECK_TIER, marks))
+        own_tiers += marks.tiers_of(marks.marks_of(records), prefix)
 
         new_tiers = []
         for tier in textgrid.tiers:
@@ -133,23 +134,24 @@ class EditableRecording:
                 new_tiers.append(own_tiers[0])
             if tier is (unit_tier or word_tier):
                 new_tiers += own_tiers[1:]
-            if not any(tier is own for own in (word_tier, unit_tier, check_tier)):
+            if id(tier) not in replaced:
                 new_tiers.append(tier)
         return new_tiers
 
-    def _read_back(self, number: int, changed: UtteranceRecord, seconds: float) -> list[int]:
-        """As the reader will, which may give a word that was typed into a gap to the utterance beyond it."""
+    def _read_back(self, number: int, changed: UtteranceRecord, seconds: float) -> UtteranceRecord:
+        """As the reader will find it. That must not give one of its words to a neighbour."""
         others = self._same_speaker(number)
         before = [other for other in others if other < number]
         numbers = [*before[-1:], number, *others[len(before) :][:1]]
         records = [changed if other == number else self.utterances[other] for other in numbers]
         words = tiled([word for record in records for word in record.words], seconds)
         units = tiled([unit for record in records for unit in record.units], seconds)
-        checks = sorted((check_mark(record) for record in records if record.is_checked), key=lambda mark: mark.start)
         unedited = [self.unedited[other] for other in numbers]
-        for other, record in zip(numbers, with_spans(unedited, words, units, checks, seconds)):
-            self.utterances[other] = record
-        return numbers
+        found = dict(zip(numbers, with_spans(unedited, words, units, marks.marks_of(records), seconds)))
+        for other in (self.utterances[one] for one in numbers if one != number):
+            if len(found[self.numbers[other.id]].words) > len(other.words):
+                raise SegtrainError(f"{changed.id}: a word would count as one of {other.id}; type it there")
+        return found[number]
 
 
 def _spliced(tier: Tier, old: Sequence[Span], new: Sequence[Span]) -> Tier:

@@ -16,7 +16,8 @@ from typing import NamedTuple
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Tier
-from segtrain.storage.alignments import layout
+from segtrain.storage.alignments import layout, marks
+from segtrain.storage.alignments.marks import Marks
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.formats.lines import format_ctm, parse_ctm
 from segtrain.storage.formats.textgrid import tiled
@@ -31,6 +32,10 @@ class _Key(NamedTuple):
     label: str
     start: float
     end: float
+
+    @property
+    def middle(self) -> float:
+        return (self.start + self.end) / 2
 
 
 @dataclass
@@ -72,18 +77,22 @@ class EditedTextGrid:
         last_units = max((position for position in units if position is not None), default=None)
         return self.tiers[words], None if last_units is None else self.tiers[last_units]
 
-    def check_tier(self, prefix: str) -> Tier | None:
-        """A tier of that name with other labels is the user's own."""
-        for position in self._positions.get(_plain(prefix + layout.CHECK_TIER), []):
-            tier = self.tiers[position]
-            if all(_plain(span.label) in ("", layout.CHECK_MARK) for span in tier.spans):
-                return tier
-        return None
+    def mark_tiers(self, prefix: str) -> dict[str, Tier]:
+        """A tier of such a name with other labels is the user's own."""
+        found: dict[str, Tier] = {}
+        for name in marks.TIERS:
+            for position in self._positions.get(_plain(prefix + name), []):
+                if marks.holds_only_marks(self.tiers[position], name):
+                    found.setdefault(name, self.tiers[position])
+        return found
+
+    def own_tiers(self, prefix: str) -> list[Tier]:
+        """Those that segtrain wrote for a speaker."""
+        return [tier for tier in (*self.tiers_of_speaker(prefix), *self.mark_tiers(prefix).values()) if tier]
 
     def other_tiers(self, speakers: Iterable[str]) -> list[Tier]:
         """All but those that segtrain wrote for these speakers."""
-        prefixes = layout.tier_prefixes(speakers).values()
-        own = {id(tier) for prefix in prefixes for tier in (*self.tiers_of_speaker(prefix), self.check_tier(prefix))}
+        own = {id(tier) for prefix in layout.tier_prefixes(speakers).values() for tier in self.own_tiers(prefix)}
         return [tier for tier in self.tiers if id(tier) not in own]
 
 
@@ -96,36 +105,27 @@ def with_textgrid_edits(records: Sequence[UtteranceRecord], textgrid: EditedText
     edited: dict[str, UtteranceRecord] = {}
     for speaker, prefix in layout.tier_prefixes(record.speaker for record in records).items():
         own = [record for record in records if record.speaker == speaker]
-        tiers = *textgrid.tiers_of_speaker(prefix), textgrid.check_tier(prefix)
-        words, units, checks = (tier.spans if tier else [] for tier in tiers)
-        edited |= {record.id: record for record in with_spans(own, words, units, checks, textgrid.seconds)}
+        words, units = (tier.spans if tier else [] for tier in textgrid.tiers_of_speaker(prefix))
+        marked = {name: tier.spans for name, tier in textgrid.mark_tiers(prefix).items()}
+        edited |= {record.id: record for record in with_spans(own, words, units, marked, textgrid.seconds)}
     return [edited[record.id] for record in records]
 
 
 def with_spans(
-    records: Sequence[UtteranceRecord], words: list[Span], units: list[Span], checks: list[Span], seconds: float
+    records: Sequence[UtteranceRecord], words: list[Span], units: list[Span], marked: Marks, seconds: float
 ) -> list[UtteranceRecord]:
     """One speaker's records, with what that speaker's tiers hold in a TextGrid of that length."""
     as_written = functools.partial(tiled, seconds=seconds)
-    word_shares = _edited_spans(records, attrgetter("words"), words, as_written)
-    unit_shares = _edited_spans(records, attrgetter("units"), units, as_written)
-    marks = [span for span in checks if span.label.strip()]
+    claims = marked.get(marks.CLAIMS, [])
+    word_shares = _edited_spans(records, attrgetter("words"), words, as_written, claims)
+    unit_shares = _edited_spans(records, attrgetter("units"), units, as_written, claims)
     edited = []
     for record, own_words, own_units in zip(records, word_shares, unit_shares):
         record = replace(record, words=own_words, units=own_units)
-        middle = check_mark(record).middle
-        following = bisect.bisect(marks, middle, key=attrgetter("start"))
-        if following and middle < marks[following - 1].end:
+        if marks.label_at(marked.get(marks.CHECKS, []), marks.spoken_span(record).middle):
             record = replace(record, is_checked=True, status="ok", reason="")
         edited.append(record)
     return edited
-
-
-def check_mark(record: UtteranceRecord) -> Span:
-    """It lies over the words, which stay where they are when the recording is divided anew."""
-    if not record.words:
-        return Span(layout.CHECK_MARK, record.start, record.end)
-    return Span(layout.CHECK_MARK, record.words[0].start, record.words[-1].end)
 
 
 def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:
@@ -150,6 +150,7 @@ def _edited_spans(
     spans_of: Callable[[UtteranceRecord], list[Span]],
     found: Sequence[Span],
     as_written: Callable[[list[Span]], list[Span]],
+    claims: Sequence[Span] = (),
 ) -> list[list[Span]]:
     """Each record's spans: its own if the file has them as they were written, and otherwise the file's."""
     key_of = functools.cache(_key)  # Most spans come three times: stored, as written, and as found.
@@ -159,7 +160,7 @@ def _edited_spans(
     expected_shares = owners.shares([key_of(span) for span in as_written(list(itertools.chain(*stored)))])
     stored_labels = {span.label for spans in stored for span in spans}
     spoken = [span for span in found if span.label in stored_labels or not is_pause_label(span.label.strip())]
-    found_shares = owners.shares(list(map(key_of, spoken)))
+    found_shares = owners.shares(list(map(key_of, spoken)), claims)
 
     edited = []
     for own, own_keys, expected, share in zip(stored, stored_keys, expected_shares, found_shares):
@@ -184,15 +185,17 @@ class _Owners:
         self._by_start = sorted(range(len(records)), key=lambda number: records[number].start)
         self._starts = [records[number].start for number in self._by_start]
 
-    def shares(self, keys: Sequence[_Key]) -> list[list[_Key]]:
+    def shares(self, keys: Sequence[_Key], claims: Sequence[Span] = ()) -> list[list[_Key]]:
         """The labelled spans of each utterance, in order."""
         gone = defaultdict(list)
         for key in self._by_key.keys() - keys:
             gone[key.label].append(key)
         shares: list[list[_Key]] = [[] for _ in self._records]
+        claimants = {marks.claim_label(record): number for number, record in enumerate(self._records) if claims}
         for key in sorted(keys, key=attrgetter("start")):
             if key.label:
-                shares[self._owner(key, gone[key.label])].append(key)
+                claimant = claimants.get(marks.label_at(claims, key.middle)) if claims else None
+                shares[self._owner(key, gone[key.label]) if claimant is None else claimant].append(key)
         return shares
 
     def _owner(self, key: _Key, gone: list[_Key]) -> int:
@@ -202,10 +205,9 @@ class _Owners:
         old_selves = [old for old in gone if old.start < key.end and key.start < old.end]
         if old_selves:
             return self._by_key[min(old_selves)]
-        middle = (key.start + key.end) / 2
-        following = bisect.bisect(self._starts, middle)
+        following = bisect.bisect(self._starts, key.middle)
         neighbours = self._by_start[max(0, following - 1) : following + 1]
-        return min(neighbours, key=lambda number: _distance(self._records[number], middle))
+        return min(neighbours, key=lambda number: _distance(self._records[number], key.middle))
 
 
 def _distance(record: UtteranceRecord, time: float) -> float:

@@ -15,8 +15,6 @@ UTTERANCE_TABLE = "utterances.csv"
 TEXTGRIDS = "textgrids"
 WORD_TIER = "words"
 UNIT_TIERS = ("letters", "phones")
-CHECK_TIER = "checked"
-CHECK_MARK = "[checked]"
 
 _UNSAFE = re.compile(r'[\x00-\x1f\\:*?"<>|]')
 _LOOKS_ESCAPED = re.compile(r"%(?=[01][0-9A-F]|2[25AEF]|3[ACEF]|[57]C)", re.IGNORECASE)  # As this module escapes.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from segtrain.base.records import Alignment, Interval, Line, Part, Sound, Span, Utterance, Whole
+from segtrain.base.records import Alignment, Interval, Line, Part, Sound, Span, Utterance, Whole, without_words
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wholes import unexplained_reason
 from segtrain.storage.manifests import fields_of
@@ -146,7 +146,7 @@ class UtteranceRecord:
                 start=stretch.start,
                 end=stretch.end,
             )
-            for stretch in self.unexplained
+            for stretch in without_words(self.unexplained, self.words)
         ]
 
     @property

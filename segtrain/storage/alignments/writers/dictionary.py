@@ -24,6 +24,7 @@ from segtrain.storage.pages import render
 _CLIPS_A_WORD = 3
 _PADDING_SECONDS = 0.1
 _CONTEXT_WORDS = 6
+_FORMULA_SIGNS = ("=", "+", "-", "@")
 
 # What makes a clip good, against 1 for a confidence of 1.
 _CHECKED = 2.0
@@ -120,6 +121,8 @@ class DictionaryWriter(Writer):
 
     def _write_clips(self, word: str) -> list[_Clip]:
         stem = layout.file_name(word.replace("/", "%2f"))
+        if stem.startswith(_FORMULA_SIGNS):  # The table would have to disguise such a name.
+            stem = f"%{ord(stem[0]):02x}{stem[1:]}"
         clips = []
         for rank, one in enumerate(self._best[word], 1):
             padded = one.word.start - _PADDING_SECONDS, one.word.end + _PADDING_SECONDS

@@ -24,6 +24,7 @@ from segtrain.storage.files import read_text
 from segtrain.storage.formats.elan_writing import Annotation, ElanFile
 
 _UTTERANCE_TIER = "utterances"
+_ROUNDING_SECONDS = 0.002
 
 
 class ElanWriter(RecordingFileWriter):
@@ -33,11 +34,14 @@ class ElanWriter(RecordingFileWriter):
     def __init__(self, destination: Destination, open_files: ExitStack) -> None:
         super().__init__(destination, open_files)
         self._without_parent: list[str] = []
+        self._overlapping: list[str] = []
 
     def content(self, recording: Recording, name: str) -> str:
         by_speaker: dict[str, list[Aligned]] = defaultdict(list)
         for aligned in recording.utterances:
             by_speaker[aligned.utterance.speaker].append(aligned)
+        if any(map(_words_overlap, by_speaker.values())):
+            self._overlapping.append(recording.name)
         audio = recording.utterances[0].utterance.audio
         originals = (aligned.utterance.annotation for aligned in recording.utterances)
         original = next((path for path in originals if path and path.suffix.lower() == self.suffix), None)
@@ -93,6 +97,9 @@ class ElanWriter(RecordingFileWriter):
         file.add_tier(prefix + unit_tier, unit_tier, units, speaker, word_tier)
 
     def finish(self) -> None:
+        if self._overlapping:
+            cause = f"one speaker's words overlap in {first_few(self._overlapping)}, so ELAN's tier has them shortened"
+            self.destination.progress.warn(f"{cause}; give overlapping tiers different participants, and align again")
         if self._without_parent:
             cause = f"some words lie outside the annotations of {first_few(self._without_parent)}"
             remedy = "widen those in ELAN to have the word tier hang on it"
@@ -113,6 +120,11 @@ def _linked_to(audio: Path, path: Path) -> ElanFile:
 
 def _in_milliseconds(span: Span, shift: float) -> Annotation:
     return Annotation(span.label, round(1000 * (span.start - shift)), round(1000 * (span.end - shift)))
+
+
+def _words_overlap(utterances: Iterable[Aligned]) -> bool:
+    words = sorted((word for aligned in utterances for word in aligned.alignment.words), key=lambda word: word.start)
+    return any(earlier.end - later.start > _ROUNDING_SECONDS for earlier, later in itertools.pairwise(words))
 
 
 def _words_and_units(utterances: Iterable[Aligned], shift: float) -> tuple[list[Annotation], list[Annotation]]:

@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from dataclasses import replace
 
-from segtrain.base.records import Alignment, Span, Whole
+from segtrain.base.records import Alignment, Span, Whole, without_words
 from segtrain.base.wholes import judge_whole
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
@@ -61,7 +61,7 @@ class UtteranceTableWriter(SingleFileWriter):
             self._add_row(fields_of(record))
 
     def _add_whole(self, whole: Whole, parts: list[UtteranceRecord]) -> None:
-        unexplained = [stretch for part in parts for stretch in part.unexplained]
+        unexplained = [stretch for part in parts for stretch in without_words(part.unexplained, part.words)]
         verdict = Alignment([], [], *judge_whole([part.alignment for part in parts], unexplained))
         speakers = {part.speaker for part in parts}
         cells = {"status": verdict.status, "confidence": verdict.confidence, "reason": verdict.reason}

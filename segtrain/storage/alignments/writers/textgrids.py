@@ -9,8 +9,8 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Tier
 from segtrain.base.wording import first_few
 from segtrain.storage import tiers
-from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.edits import EditedTextGrid, check_mark, have_same_content
+from segtrain.storage.alignments import layout, marks
+from segtrain.storage.alignments.edits import EditedTextGrid, have_same_content
 from segtrain.storage.alignments.records import Aligned, UtteranceRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording, Writer
 from segtrain.storage.checksums import checksum_or_zero
@@ -18,15 +18,14 @@ from segtrain.storage.formats.textgrid import format_textgrid
 
 
 def speakers_tiers(records: Sequence[UtteranceRecord], unit_tier: str, users_tiers: Sequence[Tier] = ()) -> list[Tier]:
-    """Words, units and any checks for each speaker, in the order of the user's tiers."""
+    """Words, units and any marks for each speaker, in the order of the user's tiers."""
     speakers = dict.fromkeys(record.speaker for record in records)
     new_tiers = []
     for speaker, prefix in layout.tier_prefixes(tiers.in_tier_order(speakers, users_tiers)).items():
         own = [record for record in records if record.speaker == speaker]
         new_tiers.append(Tier(prefix + layout.WORD_TIER, [word for record in own for word in record.words]))
         new_tiers.append(Tier(prefix + unit_tier, [unit for record in own for unit in record.units]))
-        if checks := [check_mark(record) for record in own if record.is_checked]:
-            new_tiers.append(Tier(prefix + layout.CHECK_TIER, checks))
+        new_tiers += marks.tiers_of(marks.marks_of(own), prefix)
     return new_tiers
 
 

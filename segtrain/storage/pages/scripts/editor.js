@@ -137,7 +137,7 @@ const commands = [
   command(["Enter"], "Fix the transcript", () => transcript.focus()),
   command(["R"], "Realign, keeping the edges that you moved", realign, "realign"),
   command(["C"], "Mark as checked, and go on", check, "check"),
-  command(["M"], "Back to the model's words and times", () => store.change(store.utterance.model)),
+  command(["M"], "Back to the model's version, unchecked", () => store.change(store.utterance.model)),
   command(["Ctrl+Z"], "Undo", () => transcript.mayLeave() && store.undo(), "undo"),
   command(["Ctrl+Shift+Z", "Ctrl+Y"], "Redo", () => transcript.mayLeave() && store.redo(), "redo"),
   command(["+", "="], "Zoom in", () => desk.zoom(2), "zoom-in"),

@@ -3,6 +3,7 @@ import { clamp, element } from "dom";
 
 const FONT_PIXELS = 15;
 const SMALLEST_FONT_PIXELS = 10; // A label that is still too wide wraps.
+const UNREADABLE_FONT_PIXELS = 4; // One that would need less is left out.
 const NARROWEST_PIXELS = 1.5;
 const TICK_PIXELS = 90;
 
@@ -26,9 +27,11 @@ export function spanElements(spans, view, pixels) {
   for (const [index, span] of spans.entries()) {
     const width = pixels * (Math.min(1, shareOf(span.end, view)) - Math.max(0, shareOf(span.start, view)));
     if (width < NARROWEST_PIXELS) continue;
-    const title = `${span.label}: ${span.start.toFixed(3)} to ${span.end.toFixed(3)} s`;
+    const name = span.speaker ? `${span.label} (${span.speaker})` : span.label;
+    const title = `${name}: ${span.start.toFixed(3)} to ${span.end.toFixed(3)} s`;
     const button = element("button", { title, tabIndex: -1, dir: "auto" }, span.label);
     const fitting = (FONT_PIXELS * (width - 4)) / ruler.measureText(span.label).width;
+    if (fitting < UNREADABLE_FONT_PIXELS) button.style.color = "transparent";
     button.style.fontSize = `${clamp(fitting, SMALLEST_FONT_PIXELS, FONT_PIXELS)}px`;
     button.dataset.index = index;
     button.classList.toggle("unsure", span.confidence < 0.5);

@@ -62,3 +62,17 @@ def test_one_word_that_jumps_does_not_outweigh_all_others():
 
 def test_a_larger_corpus_is_planned_fewer_epochs():
     assert [settling.planned_epochs(60 * minutes) for minutes in (10, 16, 20, 600)] == [28, 18, 14, 14]
+
+
+@pytest.mark.parametrize(("settled_ms", "expected"), [("1.5", (0.002, 0.2)), ("null", (0.006, 0))])
+def test_a_very_small_corpus_is_trained_gently(settled_ms, expected, dataset, tmp_path, monkeypatch):
+    learn = Trainer._learn
+    seen = []
+
+    def watched(trainer, batch):
+        seen.append((trainer._settings.learning_rate, trainer._network.dropout.p))
+        return learn(trainer, batch)
+
+    monkeypatch.setattr(Trainer, "_learn", watched)
+    run("train", dataset, "-o", tmp_path, *QUICK, f"--set=train.settled_ms={settled_ms}")
+    assert seen[0] == pytest.approx(expected)

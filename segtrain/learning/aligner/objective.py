@@ -64,7 +64,15 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         self._graphs: dict[int, Graph] = {}
         self._kept_states = 0
         if self.settings.train.settled_ms is not None:
-            self.limit_epochs(settling.planned_epochs(examples.frame_counts.sum() * model.clock.frame_seconds))
+            self._suit_corpus(seconds=examples.frame_counts.sum() * model.clock.frame_seconds)
+
+    def _suit_corpus(self, seconds: float) -> None:
+        """A very small corpus is soon memorised. The defaults with a pretrained encoder are gentle already."""
+        self.limit_epochs(settling.planned_epochs(seconds))
+        if seconds >= HeadStart.BELOW_SECONDS or self._keeps_its_targets:
+            return
+        self.change_training(learning_rate=self.settings.train.learning_rate * HeadStart.LEARNING_RATE_SHARE)
+        self.model.network.dropout.p = max(self.settings.model.dropout, HeadStart.LEAST_DROPOUT)
 
     def begin(self) -> None:
         if self.has_head_start:

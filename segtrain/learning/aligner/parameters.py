@@ -54,6 +54,8 @@ class HeadStart:
 
     BELOW_SECONDS = 2 * 60
     FIRST_SCALE = 0.1  # A lower one would wash its guesses out.
+    LEARNING_RATE_SHARE = 1 / 3  # Of the settings', also where another model is adapted to so little.
+    LEAST_DROPOUT = 0.2
     PRIOR_FRAMES = 20.0  # Of zeros, added to each mean.
 
 

@@ -78,9 +78,8 @@ class _Cutter:
         is_corrected = text.corrected.is_found
         is_beside_corrected = is_corrected | np.r_[False, is_corrected[:-1]]
         self._must_cut = self._pauses > Pieces.LONG_PAUSE_SECONDS
-        self._must_cut |= (
-            is_beside_corrected & text.starts_line
-        )  # Then a line whose times cannot be met moves no other.
+        # Then a line whose times cannot be met moves no other.
+        self._must_cut |= is_beside_corrected & text.starts_line
         self._is_line_break = text.starts_line & (self._pauses >= Pieces.LINE_PAUSE_SECONDS)
 
     def cut(self, words: slice) -> Iterator[slice]:

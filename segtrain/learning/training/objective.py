@@ -55,8 +55,11 @@ class Objective(ABC, Generic[ModelT, BatchT]):
 
     def limit_epochs(self, most: int) -> None:
         """For a phase that trains more briefly than the settings say."""
-        epochs = min(self.settings.train.epochs, most)
-        train = self.settings.train.model_copy(update={"epochs": epochs})
+        self.change_training(epochs=min(self.settings.train.epochs, most))
+
+    def change_training(self, **changes: object) -> None:
+        """For this phase alone."""
+        train = self.settings.train.model_copy(update=changes)
         self.settings = self.settings.model_copy(update={"train": train})
 
     def step_bytes(self, example_count: int, frame_count: int, precision: torch.dtype) -> int:

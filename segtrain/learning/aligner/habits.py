@@ -1,8 +1,8 @@
 """Where one user puts word edges, as a log-linear model of the times around each edge that the aligner found.
 
 A candidate time is scored by the spectrum there, and by its distance beside the lengths of the units nearby. The
-weights are a sum of shared ones, those of the edge's kind, and those of the two units that meet. With all of them
-zero, an edge stays where it is.
+weights are a sum of shared ones, those of the edge's kind, and those of the two units that meet and of their manners
+of articulation. With all of them zero, an edge stays where it is.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from anyascii import anyascii
 from numpy.typing import NDArray
 
 from segtrain.core.arrays import Floats, Integers, NamedArrays
@@ -20,10 +21,18 @@ from segtrain.learning.aligner.parameters import HabitFit, Landmarks
 _ARRAY = "habits.weights"
 _EDGES_AT_ONCE = 256
 
-# The rows of the weights. Those of the units follow: each unit before an edge, and then each after one.
+# By the first letter of a unit's Latin form. A unit that was seldom corrected learns from others of its manner.
+_MANNERS = {"vowel": "aeiouy", "sonorant": "jlmnrw", "stop": "bcdgkpqt", "fricative": "fhsvxz"}
+_MANNER_NUMBERS = {letter: number for number, letters in enumerate(_MANNERS.values(), 1) for letter in letters}
+_MANNER_COUNT = len(_MANNERS) + 1  # 0 is for a pause, or a unit without a Latin form.
+
+# The rows of the weights. Manners and units each have rows for before an edge, and then rows for after one.
 SHARED = 0
 JOIN, START, END = 1, 2, 3
-FIRST_UNIT_ROW = 4
+_FIRST_MANNER_ROW = 4
+_FIRST_PAIR_ROW = _FIRST_MANNER_ROW + 2 * _MANNER_COUNT
+_FIRST_UNIT_ROW = _FIRST_PAIR_ROW + _MANNER_COUNT**2
+_ROWS_AN_EDGE = 7
 
 _REACH = steps_in(HabitFit.REACH_SECONDS)
 _CANDIDATE_STEPS = np.arange(-_REACH, _REACH + 1, HabitFit.CANDIDATE_STEPS)
@@ -37,7 +46,7 @@ class WordEdges(NamedTuple):
 
     times: Floats
     rows: Integers
-    """[edges, 4]: the rows whose weights add up for each."""
+    """[edges, 7]: the rows whose weights add up for each."""
     unit_seconds: Floats
     """[edges, 4]: how long the two units or pauses before each last, and the two after it."""
     numbers: Integers
@@ -82,7 +91,7 @@ class Habits:
 
 def row_count(alphabet: Alphabet) -> int:
     """On each side there is one row more, for a pause or a unit that the model lacks."""
-    return FIRST_UNIT_ROW + 2 * (len(alphabet) + 1)
+    return _FIRST_UNIT_ROW + 2 * (len(alphabet) + 1)
 
 
 def outer_edges(words: Sequence[Floats]) -> Floats:
@@ -96,14 +105,11 @@ def word_edges(words: Sequence[Floats], spellings: Sequence[Spelling], alphabet:
     rows = []
     numbers = np.full(outer.shape, -1)
 
-    def add(time: float, kind: int, *units: str | None) -> int:
+    def add(time: float, kind: int, before: str | None, after: str | None) -> int:
         if not 0 < time < seconds:
             return -1
-        before, after = (None if unit is None else alphabet.number(unit) for unit in units)
-        before_row = FIRST_UNIT_ROW + (len(alphabet) if before is None else before)
-        after_row = FIRST_UNIT_ROW + len(alphabet) + 1 + (len(alphabet) if after is None else after)
         times.append(time)
-        rows.append((SHARED, kind, before_row, after_row))
+        rows.append((SHARED, kind, *_manner_rows(before, after), *_unit_rows(before, after, alphabet)))
         return len(times) - 1
 
     for word, ((start, end), spelling) in enumerate(zip(outer.tolist(), spellings)):
@@ -118,7 +124,26 @@ def word_edges(words: Sequence[Floats], spellings: Sequence[Spelling], alphabet:
     all_times = np.unique(np.concatenate([[0, seconds], *words]))
     places = np.searchsorted(all_times, times)
     unit_seconds = np.diff(all_times).take(places[:, None] + np.arange(-2, 2), mode="clip")
-    return WordEdges(np.array(times), np.array(rows, np.int64).reshape(-1, 4), unit_seconds, numbers)
+    return WordEdges(np.array(times), np.array(rows, np.int64).reshape(-1, _ROWS_AN_EDGE), unit_seconds, numbers)
+
+
+def _manner_rows(*units: str | None) -> tuple[int, int, int]:
+    """Of the unit before an edge, of the one after it, and of the pair."""
+    before, after = (_manner_of(unit or "") for unit in units)
+    pair = before * _MANNER_COUNT + after
+    return _FIRST_MANNER_ROW + before, _FIRST_MANNER_ROW + _MANNER_COUNT + after, _FIRST_PAIR_ROW + pair
+
+
+def _manner_of(unit: str) -> int:
+    return next((_MANNER_NUMBERS[letter] for letter in anyascii(unit).lower() if letter in _MANNER_NUMBERS), 0)
+
+
+def _unit_rows(before: str | None, after: str | None, alphabet: Alphabet) -> tuple[int, int]:
+    def place(unit: str | None) -> int:
+        number = None if unit is None else alphabet.number(unit)
+        return len(alphabet) if number is None else number
+
+    return _FIRST_UNIT_ROW + place(before), _FIRST_UNIT_ROW + len(alphabet) + 1 + place(after)
 
 
 def candidate_features(spectrum: FineSpectrum, times: Floats, unit_seconds: Floats) -> NDArray[np.float32]:

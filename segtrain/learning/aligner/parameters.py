@@ -145,7 +145,7 @@ class HabitFit:
     RANGE_DB = 50
     USUAL_UNIT_SECONDS = 0.07
     SHARED_PENALTY = 6.0
-    PENALTY = 15.0  # For the weights of a kind of edge, or of a unit.
+    PENALTY = 25.0  # For the weights of a kind of edge, a manner or a unit.
     TOLERANCE_PERCENTILE = 10  # Of a user's moves. An edge that was left is taken to be nearer than that.
     TOLERANCE_SECONDS = (0.003, 0.05)
     TOLERANCE_SOFTNESS_SECONDS = 0.002

@@ -44,10 +44,12 @@ def standard(scores: torch.Tensor, batch: LabelBatch, options: Options, with_gra
     losses, gradient = _solve(problem)
 
     is_summed = options.reduction != "none"
-    if values.dtype == np.float32:
-        _refine_near_zero(losses, weights if is_summed else None, problem)
-    if options.from_logits:  # Rounding may take a certain item just below zero.
-        np.maximum(losses, 0, out=losses)
+    _, time, _ = values.shape
+    if not losses.min(initial=math.inf) > _ROUNDING * math.sqrt(time):  # One look spares most batches the rest.
+        if values.dtype == np.float32:
+            _refine_near_zero(losses, weights if is_summed else None, problem)
+        if options.from_logits:  # Rounding may take a certain item just below zero.
+            np.maximum(losses, 0, out=losses)
     if options.zero_infinity:
         losses[losses == math.inf] = 0
     loss = torch.from_numpy(np.array((losses * weights).sum() if is_summed else losses, values.dtype))

@@ -159,11 +159,15 @@ class Hit(NamedTuple):
     score: float
 
 
+def words_in(stretch: Interval, words: Sequence[Span]) -> list[Span]:
+    return [word for word in words if stretch.start <= word.middle <= stretch.end]
+
+
 def without_words(stretches: Sequence[Interval], words: Sequence[Span]) -> list[Interval]:
     """A stretch is no longer untranscribed once words that were typed into it span half of it."""
     remaining = []
     for stretch in stretches:
-        typed = [word for word in words if stretch.start <= word.middle <= stretch.end]
+        typed = words_in(stretch, words)
         if not typed or typed[-1].end - typed[0].start < (stretch.end - stretch.start) / 2:
             remaining.append(stretch)
     return remaining

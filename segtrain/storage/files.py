@@ -18,7 +18,7 @@ from segtrain.base.errors import DamagedError, SegtrainError, WriteError
 PARTIAL = ".segtrain-partial"
 
 _NUMBER_LIMIT = 1e15
-_FORMULA_SIGNS = ("=", "+", "-", "@")
+FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def read_text(path: Path, limit: int, encoding: str | None = "utf-8") -> str:
@@ -111,7 +111,7 @@ def csv_line(cells: Iterable[object]) -> str:
 
 def as_text_cell(text: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
-    if text.lstrip().startswith(_FORMULA_SIGNS) or text.startswith(("\t", "\r")):
+    if text.lstrip().startswith(FORMULA_SIGNS) or text.startswith(("\t", "\r")):
         return "'" + text
     return text
 

@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
+from segtrain.storage.alignments.edits import DECIMALS
 from segtrain.storage.alignments.records import UtteranceRecord
-
-_DECIMALS = 6  # Other programs round the times that they save.
 
 
 @dataclass
@@ -31,8 +30,8 @@ def _traits(record: UtteranceRecord) -> set[object]:
     """Its edges, labels and check, each apart, so that changing one leaves the others."""
     traits: set[object] = {("checked", record.is_checked)}
     for tier, spans in (("words", record.words), ("units", record.units)):
-        traits |= {(tier, "start", round(span.start, _DECIMALS)) for span in spans}
-        traits |= {(tier, "end", round(span.end, _DECIMALS)) for span in spans}
+        traits |= {(tier, "start", round(span.start, DECIMALS)) for span in spans}
+        traits |= {(tier, "end", round(span.end, DECIMALS)) for span in spans}
         for label, count in Counter(span.label for span in spans).items():
             traits |= {(tier, "label", label, occurrence) for occurrence in range(count)}
     return traits

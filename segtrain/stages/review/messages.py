@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from segtrain.base import limits
-from segtrain.base.records import Interval, Span, without_words
+from segtrain.base.records import Interval, Span, without_words, words_in
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.checksums import digest_of
 
@@ -110,10 +110,12 @@ def row_messages(record: UtteranceRecord, is_edited: bool) -> list[dict[str, Any
     if not record.unexplained:
         return rows
     still_open = without_words(record.unexplained, record.words)
+    # A stretch that has been filled keeps its row, since the page removes none.
     for stretch in replace(record, words=[]).untranscribed_stretches():
-        stretch.words = [word for word in record.words if stretch.start <= word.middle <= stretch.end]
-        if Interval(stretch.start, stretch.end) not in still_open:
+        extent = Interval(stretch.start, stretch.end)
+        stretch.words = words_in(extent, record.words)
+        if extent not in still_open:
             stretch.status, stretch.confidence = record.status, record.confidence
-        place = {"owner": record.id, "stretch": {"start": stretch.start, "end": stretch.end}}
+        place = {"owner": record.id, "stretch": extent._asdict()}
         rows.append(row_message(stretch, bool(stretch.words)) | place | {"checked": record.is_checked})
     return rows

@@ -147,11 +147,11 @@ class EditableRecording:
         words = tiled([word for record in records for word in record.words], seconds)
         units = tiled([unit for record in records for unit in record.units], seconds)
         unedited = [self.unedited[other] for other in numbers]
-        found = dict(zip(numbers, with_spans(unedited, words, units, marks.marks_of(records), seconds)))
-        for other in (self.utterances[one] for one in numbers if one != number):
-            if len(found[self.numbers[other.id]].words) > len(other.words):
-                raise SegtrainError(f"{changed.id}: a word would count as one of {other.id}; type it there")
-        return found[number]
+        found = with_spans(unedited, words, units, marks.marks_of(records), seconds)
+        for meant, read in zip(records, found):
+            if meant is not changed and len(read.words) > len(meant.words):
+                raise SegtrainError(f"{changed.id}: a word would count as one of {meant.id}; type it there")
+        return found[numbers.index(number)]
 
 
 def _spliced(tier: Tier, old: Sequence[Span], new: Sequence[Span]) -> Tier:

@@ -23,7 +23,7 @@ from segtrain.storage.formats.lines import format_ctm, parse_ctm
 from segtrain.storage.formats.textgrid import tiled
 from segtrain.storage.pauses import is_pause_label
 
-_DECIMALS = 6  # Other programs round the times that they save.
+DECIMALS = 6  # Other programs round the times that they save.
 
 
 class _Key(NamedTuple):
@@ -173,7 +173,7 @@ def _edited_spans(
 
 
 def _key(span: Span) -> _Key:
-    return _Key(" ".join(span.label.split()), round(span.start, _DECIMALS), round(span.end, _DECIMALS))
+    return _Key(" ".join(span.label.split()), round(span.start, DECIMALS), round(span.end, DECIMALS))
 
 
 class _Owners:
@@ -191,11 +191,13 @@ class _Owners:
         for key in self._by_key.keys() - keys:
             gone[key.label].append(key)
         shares: list[list[_Key]] = [[] for _ in self._records]
-        claimants = {marks.claim_label(record): number for number, record in enumerate(self._records) if claims}
+        claimants = {marks.claim_label(record): number for number, record in enumerate(self._records)}
         for key in sorted(keys, key=attrgetter("start")):
-            if key.label:
-                claimant = claimants.get(marks.label_at(claims, key.middle)) if claims else None
-                shares[self._owner(key, gone[key.label]) if claimant is None else claimant].append(key)
+            if not key.label:
+                continue
+            claim = marks.label_at(claims, key.middle) if claims else ""
+            owner = claimants[claim] if claim in claimants else self._owner(key, gone[key.label])
+            shares[owner].append(key)
         return shares
 
     def _owner(self, key: _Key, gone: list[_Key]) -> int:

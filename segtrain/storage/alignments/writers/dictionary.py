@@ -18,13 +18,12 @@ from segtrain.core.text import Speller, is_event
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.alignments.writers.base import Destination, Writer
-from segtrain.storage.files import csv_line
+from segtrain.storage.files import FORMULA_SIGNS, csv_line
 from segtrain.storage.pages import render
 
 _CLIPS_A_WORD = 3
 _PADDING_SECONDS = 0.1
 _CONTEXT_WORDS = 6
-_FORMULA_SIGNS = ("=", "+", "-", "@")
 
 # What makes a clip good, against 1 for a confidence of 1.
 _CHECKED = 2.0
@@ -121,7 +120,7 @@ class DictionaryWriter(Writer):
 
     def _write_clips(self, word: str) -> list[_Clip]:
         stem = layout.file_name(word.replace("/", "%2f"))
-        if stem.startswith(_FORMULA_SIGNS):  # The table would have to disguise such a name.
+        if stem.startswith(FORMULA_SIGNS):  # The table would have to disguise such a name.
             stem = f"%{ord(stem[0]):02x}{stem[1:]}"
         clips = []
         for rank, one in enumerate(self._best[word], 1):

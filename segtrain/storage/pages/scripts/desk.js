@@ -16,6 +16,8 @@ export class Desk {
   /** The words and units under a drag, which are saved when it ends. */
   preview = null;
   isRealigning = false;
+  /** The list's search, whose hits are marked among the words. */
+  search = null;
 
   constructor(store) {
     this.store = store;
@@ -60,8 +62,10 @@ export class Desk {
     const { utterance, stage } = this;
     const extent = extentOf(this.selection, utterance);
     if (!extent) this.selection = null;
+    const found = this.search?.among(utterance.words.map((word) => word.label));
+    const words = utterance.words.map((word, number) => ({ ...word, isFound: found?.[number] }));
     stage.tiers = [
-      { kind: "words", name: "words", spans: utterance.words },
+      { kind: "words", name: "words", spans: words },
       { kind: "units", name: document.body.dataset.units, spans: utterance.units },
       { kind: "nearby", name: "nearby", spans: utterance.nearby },
     ].filter((tier) => tier.kind === "words" || tier.spans.length);

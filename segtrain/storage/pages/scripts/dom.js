@@ -10,14 +10,6 @@ export function element(tag, properties = {}, ...children) {
 
 export const clamp = (value, lowest, highest) => Math.min(Math.max(value, lowest), highest);
 
-/** Without case and diacritics, which are hard to type. */
-export function searchable(text) {
-  return text
-    .normalize("NFD")
-    .replace(/[\u0300-\u036f]/g, "")
-    .toLowerCase();
-}
-
 /** Follows one press of a pointer until it is let go or taken away. */
 export function followDrag(target, press, { move, release = () => {} }) {
   const following = new AbortController();

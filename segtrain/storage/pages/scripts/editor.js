@@ -151,6 +151,10 @@ const commands = [
 ];
 
 store.onChange = draw;
+listing.onSearch = () => {
+  desk.search = listing.search;
+  if (store.utterance) desk.draw();
+};
 desk.stage.onPlayingChange = () => {
   find("#play").textContent = desk.stage.isPlaying ? "Stop" : "Play";
   find("#play").classList.toggle("playing", desk.stage.isPlaying);

@@ -1,14 +1,38 @@
-// The search field of a report. It hides whatever is marked `findable` and lacks the text.
-import { find, searchable } from "dom";
+// The search field of a report or the dictionary. It hides each `findable` that lacks a term, and marks the hits.
+// A findable has its words in one element of the class `text`, and its id or speaker in others that are also `name`.
+import { find } from "dom";
+import { Entry, markedName, markedWords, Search } from "search";
 
 const field = find("#filter");
-const textOf = (item) => [...item.querySelectorAll(".text")].map((part) => part.textContent).join(" ");
 let items = null;
 
+function itemOf(root) {
+  const words = find(".text:not(.name)", root);
+  const names = [...root.querySelectorAll(".name")];
+  const entry = new Entry(
+    words?.textContent.split(" ") ?? [],
+    names.map((name) => name.textContent),
+  );
+  return { root, words, names, entry, isMarked: false };
+}
+
+function mark(item, hits) {
+  const wasMarked = item.isMarked;
+  item.isMarked = hits?.size > 0;
+  if (!wasMarked && !item.isMarked) return;
+  item.words?.replaceChildren(...markedWords(item.entry, hits));
+  for (const name of item.names) name.replaceChildren(markedName(name.textContent, hits));
+}
+
 field.addEventListener("input", () => {
-  items ??= [...document.querySelectorAll(".findable")].map((item) => [item, searchable(textOf(item))]);
-  const wanted = searchable(field.value.trim());
-  for (const [item, text] of items) item.hidden = !text.includes(wanted);
-  const count = items.filter(([item]) => !item.hidden).length;
-  find("#found").textContent = wanted ? `${count.toLocaleString("en")} found` : "";
+  items ??= [...document.querySelectorAll(".findable")].map(itemOf);
+  const entries = items.map((item) => item.entry);
+  const search = new Search(field.value, entries);
+  for (const item of items) {
+    const hits = search.hitsIn(item.entry);
+    item.root.hidden = !hits;
+    mark(item, hits);
+  }
+  const count = items.filter((item) => !item.root.hidden).length;
+  find("#found").textContent = search.isEmpty ? "" : `${count.toLocaleString("en")} found.${search.note}`;
 });

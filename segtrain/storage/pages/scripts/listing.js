@@ -1,7 +1,9 @@
 // The editor's list of all utterances. Only the rows in sight are elements, so its length does not matter.
-import { element, find, searchable } from "dom";
+import { element, find } from "dom";
+import { Entry, markedName, markedWords, Search } from "search";
 
 const ROW_PIXELS = 48;
+const WORDS_BEFORE_HIT = 2; // A row shows only the start of its text.
 
 const FILTERS = {
   all: () => true,
@@ -15,8 +17,15 @@ const ORDERS = {
   corpus: () => 0,
 };
 
+function entryOf(row) {
+  row.entry ??= new Entry(row.text.split(" "), [row.id, row.speaker]);
+  return row.entry;
+}
+
 export class Listing {
   current = null;
+  search = new Search("", []);
+  onSearch = () => {};
   #rows = new Map();
   #shown = [];
   #scroller = find("#rows");
@@ -49,16 +58,16 @@ export class Listing {
   }
 
   arrange() {
-    const wanted = searchable(find("#search").value).split(/\s+/).filter(Boolean);
-    const matches = (row) => {
-      row.searchable ??= searchable(`${row.id} ${row.speaker} ${row.text}`);
-      return wanted.every((part) => row.searchable.includes(part));
-    };
-    const rows = [...this.#rows.values()].filter(FILTERS[find("#show").value]);
-    const found = wanted.length ? rows.filter(matches) : rows;
+    const all = [...this.#rows.values()];
+    const query = find("#search").value;
+    this.search = new Search(query, query ? all.map(entryOf) : []);
+    find("#search-note").textContent = this.search.note;
+    const rows = all.filter(FILTERS[find("#show").value]);
+    const found = query ? rows.filter((row) => this.search.hitsIn(entryOf(row))) : rows;
     this.#shown = found.sort(ORDERS[find("#order").value]).map((row) => row.id);
     this.#scroller.scrollTop = 0;
     this.#draw();
+    this.onSearch();
   }
 
   first() {
@@ -94,8 +103,12 @@ export class Listing {
   #rowElement(row) {
     const state = row.checked ? "checked" : row.edited ? "edited" : row.status;
     const badge = element("span", { className: state }, state === "ok" ? row.confidence.toFixed(2) : state);
-    const text = element("div", { className: "said", dir: "auto" }, row.text || "(no transcript)");
-    const heading = element("div", {}, element("span", { className: "id" }, row.id), badge);
+    const hits = this.search.hitsIn(entryOf(row));
+    const firstHit = entryOf(row).words.findIndex((_, number) => hits?.has(number));
+    const first = Math.max(0, firstHit - WORDS_BEFORE_HIT);
+    const words = row.text ? markedWords(entryOf(row), hits, first) : ["(no transcript)"];
+    const text = element("div", { className: "said", dir: "auto" }, first ? "… " : "", ...words);
+    const heading = element("div", {}, element("span", { className: "id" }, markedName(row.id, hits)), badge);
     const made = element("div", { title: `${row.id}\n${row.text}` }, heading, text);
     made.setAttribute("role", "option");
     made.setAttribute("aria-selected", row.id === this.current);

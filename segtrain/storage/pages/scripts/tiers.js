@@ -35,6 +35,7 @@ export function spanElements(spans, view, pixels) {
     button.style.fontSize = `${clamp(fitting, SMALLEST_FONT_PIXELS, FONT_PIXELS)}px`;
     button.dataset.index = index;
     button.classList.toggle("unsure", span.confidence < 0.5);
+    button.classList.toggle("found", Boolean(span.isFound));
     made.push(place(button, span, view));
   }
   return made;

@@ -1,5 +1,6 @@
 """What an alignment folder stores: its manifest, and a line of JSON for each input."""
 
+import itertools
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from typing import Self
 from segtrain.base.records import Alignment, Interval, Line, Part, Sound, Span, Utterance, Whole, without_words
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wholes import unexplained_reason
+from segtrain.core.spacing import spaced
 from segtrain.storage.manifests import fields_of
 from segtrain.storage.tracks import inner_id
 
@@ -17,7 +19,7 @@ ALIGN = "align"
 UNTRANSCRIBED = "untranscribed"
 
 _SPAN_LISTS = ("words", "units")
-_OPTIONAL_KEYS = ("annotation", "held")
+_OPTIONAL_KEYS = ("annotation", "held", "typed")
 
 
 @dataclass
@@ -55,12 +57,20 @@ class Aligned:
     """Whether the user has vouched for it."""
     held: tuple[float, ...] = ()
     """The times of the word edges that came from corrections, and not from the model."""
+    typed: str = ""
+    """The text of the model's words, unless it has a space between each two, as `dawn—The` has not."""
 
     def in_parts(self) -> list["Aligned"]:
         """Itself, if its alignment has none."""
         utterance = self.utterance
         whole = Whole(utterance.id, utterance.start, round(utterance.start + self.sound.seconds, 3))
-        return [self._of_part(part, whole) for part in self.alignment.parts] or [self]
+        parts = [self._of_part(part, whole) for part in self.alignment.parts] or [self]
+        pieces = iter(spaced([word.label for part in parts for word in part.alignment.words], utterance.text))
+        return [part._with_typed(list(itertools.islice(pieces, len(part.alignment.words)))) for part in parts]
+
+    def _with_typed(self, pieces: list[str]) -> "Aligned":
+        has_every_space = all(piece.startswith(" ") for piece in pieces[1:])
+        return replace(self, typed="" if has_every_space else "".join(pieces).lstrip())
 
     def _of_part(self, part: Part, whole: Whole) -> "Aligned":
         speaker = part.speaker or self.utterance.speaker
@@ -107,6 +117,7 @@ class UtteranceRecord:
     held: tuple[float, ...] = ()
     is_checked: bool = False
     """It is stored in the TextGrid, as edits are."""
+    typed: str = ""
 
     @classmethod
     def of(cls, aligned: Aligned) -> Self:
@@ -132,6 +143,7 @@ class UtteranceRecord:
             annotation=str(utterance.annotation or ""),
             held=aligned.held,
             is_checked=aligned.is_checked,
+            typed=aligned.typed,
         )
 
     def untranscribed_stretches(self) -> list["UtteranceRecord"]:
@@ -163,7 +175,7 @@ class UtteranceRecord:
         """A record does not say how long its whole recording is, or at what rate it was sampled."""
         sound = Sound(self.end - self.start, recording_seconds=0, sample_rate=0, checksum=self.audio_checksum)
         aligned = Aligned(self.utterance, sound, self.alignment, self.source, None, self.whole, self.unexplained)
-        return replace(aligned, is_checked=self.is_checked, held=self.held)
+        return replace(aligned, is_checked=self.is_checked, held=self.held, typed=self.typed)
 
 
 @dataclass

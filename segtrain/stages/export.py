@@ -34,7 +34,9 @@ def export(
         destination = Destination(folder, manifest.units, "utf-8", progress, manifest.origin, is_export=True)
         with ExitStack() as open_files:
             counts = writers.feed([writer_class(destination, open_files) for writer_class in classes], recordings)
-        folder.remove(*(one.output for one in classes if not issubclass(one, RecordingFileWriter)))
+        for writer_class in classes:
+            if not issubclass(writer_class, RecordingFileWriter):
+                folder.remove(*writer_class.own_files())
     return replace(counts, skipped=manifest.counts.skipped)
 
 

@@ -4,6 +4,7 @@ Files that belong together are first written to a hidden folder. Once all are wh
 moved into place. After a crash, the next command finishes a journal's moves, or throws away files without one.
 """
 
+import fnmatch
 import json
 import shutil
 import zlib
@@ -63,9 +64,12 @@ class OutputFolder:
         """Even if the file has gone since."""
         return name in self._ledger
 
-    def holds(self, prefix: str) -> bool:
-        """Whether a file that segtrain wrote under this name is still there."""
-        return any(name.startswith(prefix) and (self.path / name).exists() for name in self._ledger.names())
+    def holds(self, *patterns: str) -> bool:
+        """Whether a file that segtrain wrote under such a name, as `clips/*.wav`, is still there."""
+        return any((self.path / name).exists() for name in self._written(patterns))
+
+    def _written(self, patterns: Iterable[str]) -> list[str]:
+        return [name for pattern in patterns for name in fnmatch.filter(self._ledger.names(), pattern)]
 
     @contextmanager
     def open(self, name: str, durable: bool = True, edited_checksum: int | None = None) -> Iterator[Write]:
@@ -103,10 +107,10 @@ class OutputFolder:
         """Spares a file from `remove`."""
         self._current.add(name)
 
-    def remove(self, *prefixes: str) -> None:
-        """Removes what earlier commands wrote under these names, unless the user has edited it."""
-        for name in self._ledger.names():
-            if name.startswith(prefixes) and name not in self._current:
+    def remove(self, *patterns: str) -> None:
+        """Removes what earlier commands wrote under such names, unless the user has edited it."""
+        for name in self._written(patterns):
+            if name not in self._current:
                 self.discard(name)
 
     def discard(self, name: str) -> None:

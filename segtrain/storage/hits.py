@@ -25,7 +25,7 @@ class LocatedHit(NamedTuple):
 def claim(folder: OutputFolder) -> None:
     """Other commands' folders have files of the same names, which a search would replace."""
     folder.claim([HITS, REPORT, SKIPPED])
-    if folder.holds("") and not folder.has_written(HITS):
+    if folder.holds("*") and not folder.has_written(HITS):
         raise SegtrainError(f"{folder.path}: it holds another command's results; give the search a folder of its own")
 
 
@@ -39,7 +39,7 @@ def write_hits(folder: OutputFolder, located: Sequence[LocatedHit], skipped: Seq
             seconds = max(one.sound.recording_seconds for one in of_recording)
             textgrid = format_textgrid(list(_tiers([one.hit for one in of_recording])), seconds)
             folder.write(layout.textgrid_name(recording), textgrid, durable=False)
-        folder.remove(f"{layout.TEXTGRIDS}/")
+        folder.remove(f"{layout.TEXTGRIDS}/*.TextGrid")
         save_skipped(folder, skipped)
         folder.write(REPORT, page)
 

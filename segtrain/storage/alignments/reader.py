@@ -142,11 +142,12 @@ class StoredAlignment:
         return dict(files)
 
     def textgrid_names(self, recording: str) -> list[str]:
-        """The one that segtrain writes, and then any that spell it in another Unicode form."""
-        written_name = layout.textgrid_name(recording)
-        if written_name.isascii():
-            return [written_name]
-        return list(dict.fromkeys([written_name, *self._annotation_files.get(comparable_id(written_name), [])]))
+        """The one that segtrain writes, and then any of an earlier release, or in another Unicode form."""
+        names = layout.textgrid_names(recording)
+        if recording.isascii():
+            return names
+        other_forms = [other for name in names for other in self._annotation_files.get(comparable_id(name), [])]
+        return list(dict.fromkeys([*names, *other_forms]))
 
     def may_have_edits(self, recording: str) -> bool:
         """Without parsing anything but an edited CTM file."""
@@ -179,7 +180,7 @@ class StoredAlignment:
 
     def name_unread_files(self, recordings: Iterable[str], progress: Progress) -> None:
         """Those among the TextGrids that are of none of these recordings, such as a copy under another name."""
-        known = {comparable_id(layout.textgrid_name(name)) for name in recordings}
+        known = {comparable_id(name) for recording in recordings for name in layout.textgrid_names(recording)}
         unread = [str(self.path / names[0]) for name, names in self._annotation_files.items() if name not in known]
         if unread:
             remedy = "save an edit under the name that its TextGrid had"

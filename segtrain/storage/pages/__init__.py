@@ -12,7 +12,7 @@ _IMPORT = re.compile(r'^(?:import .*|\}) from "([\w-]+)";$', re.MULTILINE)
 
 
 def render(template: str, folder: Path, content: dict[str, Any]) -> str:
-    """The page is named after the folder that it describes."""
+    """The page is named after the folder that it describes, unless `content` has a `name`."""
     import jinja2  # Every command that writes an alignment imports this module, and few make a page.
 
     templates = jinja2.Environment(
@@ -21,7 +21,7 @@ def render(template: str, folder: Path, content: dict[str, Any]) -> str:
     templates.filters["brief"] = _brief
     templates.globals["import_map"] = _import_map
     _root, *folders = folder.resolve().parts
-    return templates.get_template(template).render(content, name="/".join(folders[-_NAMING_FOLDERS:]))
+    return templates.get_template(template).render({"name": "/".join(folders[-_NAMING_FOLDERS:])} | content)
 
 
 def _brief(value: object) -> str:

@@ -42,11 +42,11 @@ def _writer_classes(requested: Collection[str]) -> list[type[Writer]]:
 
 
 def every_output() -> list[str]:
-    return [writer_class.output for writer_class in _writer_classes(ON_REQUEST)]
+    return [pattern for writer_class in _writer_classes(ON_REQUEST) for pattern in writer_class.own_files()]
 
 
 def requested_before(folder: OutputFolder) -> set[str]:
-    return {name for name, writer_class in ON_REQUEST.items() if folder.holds(writer_class.output)}
+    return {name for name, writer_class in ON_REQUEST.items() if folder.holds(*writer_class.own_files())}
 
 
 def claim(folder: OutputFolder, recordings: Collection[str], requested: Collection[str]) -> None:

@@ -44,6 +44,8 @@ class Writer:
 
     output: ClassVar[str]
     """Its file, or its folder with a final slash. What an earlier command left there is removed, unless it is kept."""
+    suffix: ClassVar[str] = ""
+    """Of the files in its folder."""
 
     def __init__(self, destination: Destination, open_files: ExitStack) -> None:
         self.destination = destination
@@ -52,6 +54,12 @@ class Writer:
     def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
         """Those that are known before anything is aligned."""
         return ()
+
+    @classmethod
+    def own_files(cls) -> list[str]:
+        """As patterns. Its folder may hold another kind's files too, since exports mirror the corpus's folders."""
+        in_its_folder = [f"{cls.output}*{cls.suffix}"] if cls.output.endswith("/") else []
+        return [*in_its_folder, *cls.file_names(())]
 
     def add_recording(self, recording: Recording) -> None:
         for aligned in recording.utterances:
@@ -69,8 +77,6 @@ class Writer:
 
 class RecordingFileWriter(Writer):
     """A file for each recording. An export has them in its own folder, and an alignment in a subfolder."""
-
-    suffix: ClassVar[str]
 
     @classmethod
     def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:

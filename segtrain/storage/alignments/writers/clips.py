@@ -15,6 +15,7 @@ _LONGEST_LABEL = 40
 
 class ClipWriter(Writer):
     output = "clips/"
+    suffix = ".wav"
 
     def add_recording(self, recording: Recording) -> None:
         for aligned in recording.utterances:

@@ -57,6 +57,7 @@ class _Entry(NamedTuple):
 
 class DictionaryWriter(Writer):
     output = "dictionary/"
+    suffix = ".wav"
     _PAGE = f"{output}index.html"
     _TABLE = f"{output}clips.csv"
 
@@ -113,6 +114,7 @@ class DictionaryWriter(Writer):
                 rows.append(csv_line([entry.word, entry.occurrences, file, *place, one.word.confidence]))
         folder.write(self._TABLE, "".join(rows))
         content = {"entries": entries, "most_clips": _CLIPS_A_WORD, "padding_seconds": _PADDING_SECONDS}
+        content["name"] = folder.path.resolve().name  # The page is passed on, and the folders above may name its user.
         folder.write(self._PAGE, render("dictionary.html", folder.path, content))
         if self._problems:
             missing = counted(len(self._problems), "clip")

@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from dataclasses import replace
 
-from segtrain.base.records import Alignment, Span, Whole, without_words
+from segtrain.base.records import Alignment, Span, Utterance, Whole, without_words
 from segtrain.base.wholes import judge_whole
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
@@ -12,6 +12,7 @@ from segtrain.storage.alignments.spelling import units_by_word
 from segtrain.storage.alignments.writers.base import Recording, SingleFileWriter
 from segtrain.storage.files import csv_line
 from segtrain.storage.formats.lines import format_ctm
+from segtrain.storage.listing import stem
 from segtrain.storage.manifests import fields_of, to_json
 
 _WORD_EDGE = "_"  # R's read.table would take a "#" for a comment.
@@ -108,13 +109,21 @@ class JsonWriter(SingleFileWriter):
     output = "words.json"
     header = "["
     _separator = "\n"
-    _INTERNAL_KEYS = ("audio_checksum", "source", "whole", "unexplained", "annotation", "held", "is_checked")
+    _PLACE = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
+    _KEYS = (*_PLACE, "audio", "words", "units", "channel")
 
     def add_utterance(self, aligned: Aligned) -> None:
         fields = fields_of(UtteranceRecord.of(aligned))
-        shown = {key: value for key, value in fields.items() if key not in self._INTERNAL_KEYS}
+        shown = {key: fields[key] for key in self._KEYS} | {"audio": _audio_in_corpus(aligned.utterance)}
         self.write(self._separator + to_json(shown, ensure_ascii=False))
         self._separator = ",\n"
 
     def finish(self) -> None:
         self.write("\n]\n")
+
+
+def _audio_in_corpus(utterance: Utterance) -> str:
+    """Its path from the corpus's folder if the id tells that, and else its name. The rest is the user's own affair."""
+    parts = str(utterance.audio).replace("\\", "/").split("/")  # It may have been aligned on Windows.
+    by_id = "/".join(parts[-1 - utterance.recording.count("/") :])
+    return by_id if stem(by_id) == utterance.recording else parts[-1]

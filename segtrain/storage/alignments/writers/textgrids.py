@@ -31,6 +31,7 @@ def speakers_tiers(records: Sequence[UtteranceRecord], unit_tier: str, users_tie
 
 class TextGridWriter(Writer):
     output = f"{layout.TEXTGRIDS}/"
+    suffix = ".TextGrid"
 
     def __init__(self, destination: Destination, open_files: ExitStack) -> None:
         super().__init__(destination, open_files)
@@ -46,6 +47,8 @@ class TextGridWriter(Writer):
         name = earlier.textgrid.name if earlier and earlier.textgrid else layout.textgrid_name(recording.name)
         folder.keep(name)
         if recording.is_kept:
+            for other_name in layout.textgrid_names(recording.name):
+                folder.keep(other_name)
             return
         seconds = max(aligned.sound.recording_seconds for aligned in recording.utterances)
         if earlier is None or earlier.textgrid is None:

@@ -27,7 +27,8 @@ def command(
 ) -> None:
     """Extract frames, and cut word segments where there are word times.
 
-    Frames that are up to date are reused, so it also goes on after an interruption.
+    Frames that are up to date are reused, so it also goes on after an interruption. The settings are inherited
+    from the dataset that is there, or else from the run that gave the times; -c and --set outrank them.
 
     \b
     Example:
@@ -40,8 +41,8 @@ def command(
     from segtrain.stages import compatibility
     from segtrain.stages.prep import prep, prep_settings
 
-    settings = prep_settings(choices, output)
     with working() as (group, progress):
+        settings = prep_settings(choices, corpus, output, times, progress)
         choices.name_unused(settings, compatibility.used_by_prep(settings), "prep", progress)
         prepared = prep(corpus, output, settings, group, progress, times, strict, device)
     if prepared is None:

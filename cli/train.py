@@ -61,10 +61,10 @@ def command(
 
 
 def _suggest_cutting(dataset: Path, aligned: Path) -> None:
-    from segtrain.stages.prep import how_it_was_made
+    from segtrain.storage.dataset import StoredDataset
 
-    corpus, *settings = how_it_was_made(dataset)
-    say(f"Next, to cut the words: {command_line('prep', corpus, '-o', dataset, '--times', aligned, *settings)}")
+    corpus = StoredDataset(dataset).manifest.corpus
+    say(f"Next, to cut the words: {command_line('prep', corpus, '-o', dataset, '--times', aligned)}")
 
 
 def _suggest_using(verb: str, dataset: Path, run: Path) -> None:

@@ -51,8 +51,8 @@ class Choices:
         return self.entries["task"].value if "task" in self.entries else None
 
     def with_encoder_of(self, saved: Settings) -> "Choices":
-        """Takes over the pretrained encoder, unless the user has chosen one or none."""
-        if saved.features.pretrained is None or "features.pretrained" in self.entries:
+        """Takes over the pretrained encoder, or the lack of one, unless the user has chosen."""
+        if "features.pretrained" in self.entries:
             return self
         values = saved.flat()
         inherited = {key: Entry(values[key], "the saved settings") for key in ENCODER_KEYS}
@@ -74,7 +74,11 @@ class Choices:
             for key, value in inherited.flat().items():
                 if not sections or section_of(key) in sections:
                     entries[key] = Entry(value, "the saved settings")
-        entries |= self.entries
+        return self.resolve_over(entries)
+
+    def resolve_over(self, inherited: Entries) -> Settings:
+        """As `resolve`, for what is inherited from several places."""
+        entries = inherited | self.entries
         task_name = entries["task"].value if "task" in entries else Settings().task
         is_pretrained = "features.pretrained" in entries and bool(entries["features.pretrained"].value)
         preset = preset_entries(task_name, is_pretrained)

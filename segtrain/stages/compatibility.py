@@ -84,10 +84,6 @@ def frame_inputs(settings: Settings) -> tuple[object, ...]:
     return features.model_dump(), settings.corpus.channel
 
 
-def dataset_against_defaults(dataset: Settings) -> str:
-    return _differences(dataset, Settings(), DATASET_SECTIONS)
-
-
 def training_against_dataset(training: Settings, dataset: Settings) -> str:
     if task_of(training).needs_segments:
         return _differences(training, dataset, _FRAMES + _SEGMENTS, but=ENCODER_KEYS)

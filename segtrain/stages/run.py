@@ -14,14 +14,18 @@ from segtrain.stages.align import refresh_alignment
 from segtrain.stages.choices import Choices
 from segtrain.stages.loading import open_model
 from segtrain.stages.outputs import rank_zero_folder
+from segtrain.stages.prep import inheritance
 from segtrain.stages.prep.draft import Draft, drafting
 from segtrain.stages.prep.encoding import EncodingPlan
+from segtrain.stages.prep.inheritance import Saved
 from segtrain.stages.reading import require_none_skipped
 from segtrain.stages.report import report
 from segtrain.stages.train import Plan, PlannedRun, change_since_finishing
 from segtrain.storage import runs
 from segtrain.storage.dataset import DatasetManifest, StoredDataset
 from segtrain.storage.folder import REPORT, OutputFolder
+
+_SETTLED_BY_PREP = ("corpus", "features", "segments")
 
 
 @dataclass
@@ -61,11 +65,16 @@ class WholeJob:
         plan.require_alignment_for_outputs(self._settings)
 
     def _chosen_settings(self) -> Settings:
+        choices = self._choices
+        sources = [inheritance.of_dataset(self._dataset, self._corpus, compatibility.DATASET_SECTIONS)]
         if self._earlier:
-            return self._choices.resolve(self._earlier.settings)
-        if self._initial:
-            return self._choices.with_encoder_of(self._initial.settings).resolve(self._initial.settings, ["task"])
-        return self._choices.resolve()
+            sources = [Saved(self._run, self._earlier.settings, Settings.model_fields)]
+            if self._earlier.summary:  # Since then, `prep` may have read or cut the corpus in another way.
+                sources.append(inheritance.of_dataset(self._dataset, self._corpus, _SETTLED_BY_PREP))
+        elif self._initial and self._plan.init:
+            choices = choices.with_encoder_of(self._initial.settings)
+            sources.append(Saved(self._plan.init, self._initial.settings, ["task"]))
+        return inheritance.inherit(choices, sources, self._progress)
 
     def _encoding_plan(self) -> EncodingPlan:
         """Refuses here what would otherwise be refused only after the encoder's long work."""

@@ -8,11 +8,11 @@ from segtrain.base.settings import Settings
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
-from segtrain.stages.outputs import SETTINGS
-from segtrain.stages.prep.draft import drafting, settings_with_encoder
+from segtrain.stages.prep import inheritance
+from segtrain.stages.prep.draft import drafting
 from segtrain.stages.prep.encoding import EncodingPlan
 from segtrain.stages.reading import require_none_skipped
-from segtrain.storage.dataset import DatasetManifest, StoredDataset
+from segtrain.storage.dataset import DatasetManifest
 
 
 @dataclass
@@ -22,10 +22,11 @@ class Prepared:
     """The utterances whose frames were up to date."""
 
 
-def prep_settings(choices: Choices, output: Path) -> Settings:
-    """A dataset keeps its pretrained encoder, whose frames are dear to compute again. Nothing else is inherited."""
-    earlier = settings_with_encoder(output)
-    return (choices.with_encoder_of(earlier) if earlier else choices).resolve()
+def prep_settings(choices: Choices, corpus: Path, output: Path, times: Path | None, progress: Progress) -> Settings:
+    """The dataset that is there outranks the run that gave the times."""
+    of_run = inheritance.of_run_behind(times) if times else None
+    of_dataset = inheritance.of_dataset(output, corpus, ("task", *compatibility.DATASET_SECTIONS))
+    return inheritance.inherit(choices, [of_run, of_dataset], progress)
 
 
 def prep(
@@ -47,12 +48,3 @@ def prep(
             require_none_skipped(manifest.skipped + manifest.uncut, output)
         draft.publish(manifest)
     return Prepared(manifest, draft.reused) if group.is_rank_zero else None
-
-
-def how_it_was_made(path: Path) -> list[str]:
-    """The corpus of a dataset, and the option that gives `prep` its settings again if they are not the defaults."""
-    stored = StoredDataset(path)
-    arguments = [stored.manifest.corpus]
-    if compatibility.dataset_against_defaults(stored.settings):
-        arguments += ["-c", str(path / SETTINGS)]
-    return arguments

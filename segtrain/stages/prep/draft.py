@@ -50,7 +50,7 @@ class Draft:
         self._group = group
         self._progress = progress
         self._store = Store(path)
-        self._earlier = _earlier_fields(path / dataset.MANIFEST)
+        self._earlier = earlier_fields(path / dataset.MANIFEST)
         self._lasting_files = self._store.names()
         self._shards: list[Shard] = []
         self._warned: set[str] = set()
@@ -140,7 +140,7 @@ class Draft:
                 f"{self._path} had frames from {encoder.name}, and now has none; --pretrained adds them"
             )
         earlier_corpus = str(self._earlier.get("corpus", manifest.corpus))
-        if Path(earlier_corpus).resolve() != Path(manifest.corpus).resolve() and Path(earlier_corpus).exists():
+        if is_another_corpus(Path(earlier_corpus), Path(manifest.corpus)):
             self._progress.warn(f"{self._path} was made from {earlier_corpus}, and now holds only {manifest.corpus}")
 
     def clear_up(self) -> None:
@@ -166,10 +166,9 @@ def drafting(
             raise
 
 
-def settings_with_encoder(path: Path) -> Settings | None:
-    """Of the dataset that is there, if it has a pretrained encoder."""
-    fields = _earlier_fields(path / dataset.MANIFEST) if (path / dataset.MANIFEST).is_file() else {}
-    return from_fields(Settings, fields["settings"]) if fields.get("pretrained") else None
+def is_another_corpus(earlier: Path, corpus: Path) -> bool:
+    """One that is no longer at its place has probably moved."""
+    return earlier.resolve() != corpus.resolve() and earlier.exists()
 
 
 def _earlier_encoder(fields: dict[str, Any]) -> EncoderSpec | None:
@@ -177,7 +176,7 @@ def _earlier_encoder(fields: dict[str, Any]) -> EncoderSpec | None:
     return from_fields(EncoderSpec, fields["pretrained"]["encoder"]) if fields.get("pretrained") else None
 
 
-def _earlier_fields(manifest: Path) -> dict[str, Any]:
+def earlier_fields(manifest: Path) -> dict[str, Any]:
     """Of the dataset about to be replaced. A damaged one is simply written anew, but a newer one is refused."""
     with suppress(FileNotFoundError, DamagedError):
         return read_fields(manifest, dataset.FORMAT, remedy="")

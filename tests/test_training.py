@@ -77,7 +77,7 @@ def test_a_lexicon_gives_a_phone_tier_and_words_that_it_lacks_get_times(demo, tm
     lexicon = write(tmp_path / "lexicon.txt", "\n".join(["leaves S K O S K", *entries, "the S S S K"]))
     run("train", demo / "dataset", "-o", tmp_path / "run", "--lexicon", lexicon, "--set=train.epochs=12")
     phones = tiers_of(tmp_path / f"run/aligned/textgrids/{FIRST}.TextGrid")["phones"]
-    assert "".join(phone.label for phone in phones).startswith("THEferryLEAVES")
+    assert "".join(phone.label for phone in phones).startswith("THEspnLEAVES")
     assert error_of(tmp_path / "run/aligned") < 45
     assert 95 < summary(tmp_path / "run").facts["lexicon_coverage"] < 100
     lexicon.unlink()

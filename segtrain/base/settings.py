@@ -180,6 +180,7 @@ class AlignerSettings(Section):
     scale: float = Field(default=0.3, gt=0, le=2)
     landmarks: bool = True
     romanise: bool = True
+    mandarin: bool | None = None
     corrected: Path | None = None
 
 
@@ -223,9 +224,12 @@ class Settings(Section):
 
 
 def _as_trained(stored: Any) -> Any:
-    """A model that does not say whether it romanises is from before any did."""
+    """A model that does not say whether it romanises is from before any did.
+
+    One that does not say how it reads Chinese characters learnt them as Mandarin, whatever its text.
+    """
     if isinstance(stored, dict) and isinstance(stored.get("aligner"), dict):
-        return stored | {"aligner": {"romanise": False} | stored["aligner"]}
+        return stored | {"aligner": {"romanise": False, "mandarin": True} | stored["aligner"]}
     return stored
 
 

@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from collections.abc import Mapping
 
 from anyascii import anyascii
 
@@ -15,6 +16,9 @@ _ABUGIDAS = (
     "\u1950-\u19c9\u1a20-\u1a7c\u1b00-\u1b4c\ua980-\ua9c0\uaa80-\uaac2"
 )
 _UNSPACED = re.compile(f"[{_HAN}{_KANA}{_YI}{_ABUGIDAS}]")
+_HAN_CHARACTER = re.compile(f"[{_HAN}]")
+_KANA_CHARACTER = re.compile(f"[{_KANA}]")
+_LEAST_KANA_SHARE = 0.05  # Even a Japanese heading has more. A Chinese text may quote a few.
 # Ethiopic, Cherokee, Canadian syllabics and Vai are written with spaces.
 _SYLLABIC = re.compile(f"[{_HAN}{_KANA}{_YI}\u1200-\u135a\u13a0-\u13fd\uab70-\uabbf\u1401-\u166c\ua500-\ua60b]+")
 
@@ -27,6 +31,21 @@ _OPENING = ("Ps", "Pi")
 def is_unspaced(text: str) -> bool:
     """Whether any of it is in a script that has no spaces."""
     return bool(_UNSPACED.search(text))
+
+
+def is_han(unit: str) -> bool:
+    """Whether it is a Chinese character, which Japanese calls a kanji."""
+    return bool(_HAN_CHARACTER.match(unit))
+
+
+def count_han(characters: Mapping[str, int]) -> int:
+    return sum(count for character, count in characters.items() if is_han(character))
+
+
+def is_japanese(characters: Mapping[str, int]) -> bool:
+    """Whether a text has kana among its Chinese characters. `characters` says how often each occurs in it."""
+    kana_count = sum(count for character, count in characters.items() if _KANA_CHARACTER.match(character))
+    return kana_count > _LEAST_KANA_SHARE * (kana_count + count_han(characters))
 
 
 def clusters(chunk: str, any_script: bool = False) -> list[str]:

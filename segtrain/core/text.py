@@ -12,7 +12,8 @@ from anyascii import anyascii
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings, TextSettings
-from segtrain.core.scripts import is_unspaced, romanised
+from segtrain.core.compounds import by_parts
+from segtrain.core.scripts import is_han, is_japanese, is_unspaced, romanised
 
 Spelling = tuple[str, ...]
 Lexicon = dict[str, list[str]]
@@ -20,6 +21,8 @@ Lexicon = dict[str, list[str]]
 
 UNKNOWN = ""
 """The unit for speech that is not spelt out, such as a number or `[laugh]`."""
+NO_PHONES = "spn"
+"""The one label among the phones for a word that the lexicon lacks, as the Montreal Forced Aligner has it."""
 
 _PHONE_PREFIX = " "  # No letter begins with a space, so the phone "a" and the letter "a" stay apart.
 _STRESS_DIGITS = "012"
@@ -70,13 +73,29 @@ def has_tone_digits(token: str) -> bool:
     return bool(_SYLLABLE.search(latin) and _TONE_DIGITS.search(latin))
 
 
+def romanises(settings: Settings) -> bool:
+    """Only an aligner does, since it need not write the characters itself."""
+    return settings.task == "aligner" and settings.aligner.romanise
+
+
 class Speller:
     """Spells tokens in units: a lexicon's phones, or else letters and the multigraphs that the settings list."""
 
-    def __init__(self, settings: TextSettings, lexicon: Lexicon | None = None, romanises: bool = False) -> None:
-        """One that `romanises` spells a character that stands for a syllable or a word in Latin letters."""
+    def __init__(
+        self,
+        settings: TextSettings,
+        lexicon: Lexicon | None = None,
+        romanises: bool = False,
+        mandarin: bool | None = None,
+    ) -> None:
+        """One that `romanises` spells a character that stands for a syllable or a word in Latin letters.
+
+        That includes Chinese characters unless `mandarin` is false. If it is None, `for_text` may still decide so.
+        """
         self.lexicon = lexicon or {}
+        self._settings = settings
         self._romanises = romanises
+        self._mandarin = mandarin
         self._knows_tones = settings.tone_digits
         declared_letters = fold(settings.letters + "".join(settings.units))
         self._kept = set(unicodedata.normalize("NFD", declared_letters))
@@ -87,18 +106,27 @@ class Speller:
 
     @classmethod
     def of(cls, settings: Settings, lexicon: Lexicon | None = None) -> Self:
-        """A model's. Only an aligner romanises, since it need not write the characters itself."""
-        return cls(settings.text, lexicon, romanises=settings.task == "aligner" and settings.aligner.romanise)
+        """A model's."""
+        return cls(settings.text, lexicon, romanises(settings), settings.aligner.mandarin)
+
+    def for_text(self, tokens: Iterable[str]) -> "Speller":
+        """Itself, or for a Japanese text one that leaves the kanji as they are."""
+        if self._romanises and self._mandarin is None and is_japanese(Counter("".join(tokens))):
+            return Speller(self._settings, self.lexicon, romanises=True, mandarin=False)
+        return self
 
     def _letters(self, token: str) -> Spelling:
         """Empty for bare punctuation, and for a comment of several words, which may have no sound at all."""
         return tuple(unit for typed in self._typed_units(token) for unit in self._sounds(typed))
 
     def _sounds(self, typed_unit: str) -> Spelling:
-        return romanised(typed_unit) if self._romanises else (typed_unit,)
+        is_kanji = self._mandarin is False and is_han(typed_unit)
+        return romanised(typed_unit) if self._romanises and not is_kanji else (typed_unit,)
 
     def labels(self, token: str, spelling: Spelling) -> list[tuple[str, int]]:
         """How one of the token's variants is shown: each label, and how many units it stands for."""
+        if self.is_missing(token):
+            return [(NO_PHONES, len(spelling))]
         if spelling != self.letters(token):
             return [(shown(unit), 1) for unit in spelling]
         return [(shown(typed), len(self._sounds(typed))) for typed in self._typed_units(token)]
@@ -170,13 +198,20 @@ class Speller:
 
     def variants(self, token: str) -> list[Spelling]:
         """The lexicon's pronunciations, or else the letters."""
-        if self.lexicon and self.is_word(token):
-            key = self.key(token)
-            for headword in (fold(token), key, key.rstrip(":")):
-                pronunciations = self.lexicon.get(headword)
-                if pronunciations:
-                    return [_phone_units(pronunciation) for pronunciation in pronunciations]
-        return [self.letters(token)]
+        return list(map(_phone_units, self._pronunciations(token))) or [self.letters(token)]
+
+    def is_missing(self, token: str) -> bool:
+        """Whether there is a lexicon, and it lacks this word. An event such as `[laugh]` is not expected in it."""
+        return bool(self.lexicon) and self.is_word(token) and not is_event(token) and not self._pronunciations(token)
+
+    def _pronunciations(self, token: str) -> list[str]:
+        if not self.lexicon or not self.is_word(token):
+            return []
+        key = self.key(token)
+        for headword in (fold(token), key, key.rstrip(":")):
+            if pronunciations := self.lexicon.get(headword):
+                return pronunciations
+        return [] if is_event(token) else by_parts(key.rstrip(":"), self.lexicon, self._kept)
 
 
 def _category(character: str) -> str:

@@ -23,8 +23,10 @@ from segtrain.learning.training.job import Job
 from segtrain.stages.choices import Choices
 from segtrain.stages.listening import Heard, aligning_reader, listen, uses_landmarks
 from segtrain.stages.loading import model_for_command
+from segtrain.stages.missing_words import MISSING_WORDS, list_missing_words
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
+from segtrain.stages.readings import settle_readings
 from segtrain.stages.spectra import DatasetSpectra
 from segtrain.stages.training_data import StoredTrainingData
 from segtrain.storage import tiers, typed
@@ -59,6 +61,7 @@ def align_corpus(
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
     tell_how_read(corpus.path, corpus, strict, progress)
+    settle_readings(model, (utterance.text for utterance in corpus.utterances), choices, progress)
     return write_times(model, corpus, output, group, progress, also, strict, run)
 
 
@@ -90,7 +93,11 @@ def write_times(
             raise SegtrainError(f"{output}: it holds word times from segtrain {update.other_origin}; choose another -o")
         if update:
             update.check({utterance.recording: AudioFile(utterance.audio) for utterance in corpus.utterances})
+        if folder and model.speller.lexicon:
+            folder.claim([MISSING_WORDS])
         counts = work.run(update, model, group, progress)
+        if folder:
+            list_missing_words(folder, model.speller, progress)
     for reason in list(dict.fromkeys(skipped.reason for skipped in work.skipped))[:_NAMED]:
         progress.warn(f"skipped {reason}")
     return counts
@@ -143,6 +150,8 @@ class DatasetAligner:
         )
         with rank_zero_folder(self.output, group) as folder:
             counts = work.run(self._checked_update(folder) if folder else None, model, group, self.job.progress)
+            if folder:
+                list_missing_words(folder, model.speller, self.job.progress)
         spectra.name_missed(group, self.job.progress)
         if names := sorted(name for of_rank in group.all_gather(unmet) for name in of_rank):
             cause = "words overlap, or lie outside the audio"
@@ -162,6 +171,8 @@ class DatasetAligner:
             self.job.progress.warn(f"{cause}; delete those TextGrids to have the corrected times there")
 
     def _checked_update(self, folder: OutputFolder) -> Update:
+        if self.job.settings.text.lexicon:
+            folder.claim([MISSING_WORDS])
         origin = task_of(self.job.settings).verb
         corpus = Path(self.dataset.manifest.corpus)
         update = Update(folder, corpus, self.also, self.job.progress, retrains=True, origin=origin)

@@ -35,7 +35,8 @@ _FILES = ("text.lexicon", "aligner.corrected")
 
 _KEYS = list(Settings().flat())
 _READING_FILES = ("corpus.tiers", "corpus.encoding")
-_IN_USING_A_MODEL = ("corpus", "text", "aligner.scale", "aligner.landmarks", "decode", *_FIXED_BY_TRAINING)
+_SPELLING = ("text", "aligner.mandarin")
+_IN_USING_A_MODEL = ("corpus", *_SPELLING, "aligner.scale", "aligner.landmarks", "decode", *_FIXED_BY_TRAINING)
 
 
 def _keys_among(*names: str) -> set[str]:
@@ -43,7 +44,7 @@ def _keys_among(*names: str) -> set[str]:
 
 
 USED_BY_EVALUATE = _keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
-USED_BY_SEARCH = _keys_among("corpus", "text", *_FIXED_BY_TRAINING) - {"corpus.one_word"}
+USED_BY_SEARCH = _keys_among("corpus", *_SPELLING, *_FIXED_BY_TRAINING) - {"corpus.one_word"}
 USED_FOR_REFERENCE = _keys_among("task", *_READING_FILES)
 
 
@@ -115,7 +116,10 @@ def training_against_run(training: Settings, run: RunRecord, dataset: StoredData
     # A file may move, where the run has a digest of its content.
     moved = [key for key in _FILES if run.inputs is not None and training.flat()[key] and run.settings.flat()[key]]
     moved += _moved_encoder(training, run.settings)
-    if differences := _differences(training, run.settings, _TRAINING, but=[*_FREE_ON_RESUME, *moved]):
+    free = [*_FREE_ON_RESUME, *moved]
+    if training.aligner.mandarin is None:  # The run has settled it by the same text.
+        free.append("aligner.mandarin")
+    if differences := _differences(training, run.settings, _TRAINING, but=free):
         return differences
     if dataset and data_fingerprint(dataset, training) != run.fingerprint:
         return _changed_data(training)

@@ -39,18 +39,19 @@ def align(
     With their `spectrum`, the edges move to its landmarks. A long recording is divided into parts, and so is one
     whose lines have speakers or times.
     """
-    text = Text.of(model.speller, lines, model.clock, corrected)
+    tokens = [token for line in lines for token in line.tokens]
+    speller = model.speller.for_text(tokens)
+    text = Text.of(speller, lines, model.clock, corrected)
     is_divided = is_aligned_in_parts(lines, seconds)
     timing = time_text(model, frames, text, seconds, is_divided, corrected)
-    tokens = [token for line in lines for token in line.tokens]
-    is_word = list(map(model.speller.is_word, tokens))
+    is_word = list(map(speller.is_word, tokens))
     if is_divided:
         stretches = parts.stretches_of(lines, is_word, timing, model.clock)
     else:
         stretches = [Stretch(slice(0, len(tokens)), slice(0, len(text.words)), "")]
     timeline = Timeline(model.clock, len(frames), start, seconds)
     times = word_times(timing, timeline, text.corrected, spectrum, model.habits)
-    timed = TimedTokens(model.speller, tokens, stretches, timing, timeline, times)
+    timed = TimedTokens(speller, tokens, stretches, timing, timeline, times)
     if is_divided:
         return _in_parts(model, timed, stretches, timing, timeline)
     verdict = confidence.judge(model, timing, list(itertools.compress(tokens, is_word)), start)

@@ -21,6 +21,7 @@ from segtrain.stages.choices import Choices
 from segtrain.stages.loading import apply_choices, open_model, require_same_frames, require_task
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped
+from segtrain.stages.readings import settle_readings
 from segtrain.stages.report.hits_page import hits_page
 from segtrain.stages.search.clips import example_finder, read_examples
 from segtrain.stages.search.frames import SearchFrames, search_frames, search_settings
@@ -72,7 +73,7 @@ def search(
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.
     if aligner and not request.examples:
-        queries, skipped = _usable_words(aligner, request, settings.corpus.encoding, progress)
+        queries, skipped = _usable_words(aligner, request, choices, progress)
     else:
         clips, skipped = read_examples(request.examples, progress)
         queries = list(dict.fromkeys(clip.query for clip in clips))
@@ -103,10 +104,12 @@ def search(
 
 
 def _usable_words(
-    aligner: AlignerModel, request: Request, encoding: str, progress: Progress
+    aligner: AlignerModel, request: Request, choices: Choices, progress: Progress
 ) -> tuple[list[str], list[Skipped]]:
     """Words that differ only in case or punctuation are one query."""
+    encoding = aligner.settings.corpus.encoding
     typed = [*request.words, *(read_queries(request.word_file, encoding) if request.word_file else ())]
+    settle_readings(aligner, typed, choices, progress)
     by_key: dict[tuple[str, ...], str] = {}
     skipped = []
     for query in (" ".join(query.split()) for query in typed):

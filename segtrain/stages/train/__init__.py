@@ -21,6 +21,7 @@ from segtrain.stages.listening import uses_landmarks
 from segtrain.stages.loading import open_model, save_model
 from segtrain.stages.outputs import SETTINGS, rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
+from segtrain.stages.readings import with_readings
 from segtrain.stages.train.habits import teach_habits
 from segtrain.stages.train.inputs import changed_inputs, input_digests
 from segtrain.stages.train.phases import PhaseRunner
@@ -97,6 +98,7 @@ class PlannedRun:
             init = Path(earlier.init)
         initial = open_model(init) if init else None
         settings = training_settings(choices, dataset, earlier, initial, init)
+        settings = with_readings(settings, dataset.manifest.summary.alphabet, choices, progress)
         if initial and not initial.projection and dataset.manifest.pretrained:
             progress.warn(f"{init} was trained without a pretrained encoder, so the dataset's is not used")
         self._task = task_of(settings)

@@ -59,9 +59,10 @@ def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model)
     values = initial.settings.flat()
     encoder = {key: Entry(values[key], "the model's settings") for key in ("task", *compatibility.ENCODER_KEYS)}
     from_dataset = Choices(encoder).resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+    mandarin = False if initial.settings.aligner.mandarin is False else None  # The new text may be Japanese.
     from_model: dict[str, object] = {
         "model": initial.settings.model,
-        "aligner": initial.settings.aligner.model_copy(update={"corrected": None}),
+        "aligner": initial.settings.aligner.model_copy(update={"corrected": None, "mandarin": mandarin}),
     }
     if from_dataset.text == TextSettings():
         from_model["text"] = initial.settings.text

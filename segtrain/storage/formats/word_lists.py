@@ -11,12 +11,14 @@ from segtrain.storage.formats.table import split_rows
 TYPE_LABEL = re.compile(r"w[1-9][0-9]*")
 
 _SEPARATORS = "\t;,"
+# A line that begins with #, perhaps in a spreadsheet's quotes, or the rest of a line after " # ".
+_COMMENT = re.compile(r'^[^\S\n]*"?#.*|[^\S\n]#[^\S\n].*', re.MULTILINE)
 _SPREADSHEET_GUARD = re.compile(r"^'(?=[=+@-])")
 
 
 def _filled_rows(path: Path, encoding: str) -> list[tuple[int, list[str]]]:
-    """Each with its line's number, and without its empty cells."""
-    text = read_text(path, limits.TRANSCRIPT_BYTES, encoding)
+    """Each with its line's number, and without its comment and its empty cells."""
+    text = _COMMENT.sub("", read_text(path, limits.TRANSCRIPT_BYTES, encoding))
     separator = next((one for one in _SEPARATORS if one in text), _SEPARATORS[0])
     rows = split_rows(text, separator, str(path))
     cleaned = ((number, [cell.strip() for cell in cells if cell.strip()]) for number, cells in rows)

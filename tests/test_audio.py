@@ -1,4 +1,5 @@
 import struct
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -11,9 +12,9 @@ from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from segtrain.core import audio
 from segtrain.core.audio import FrameReader
+from segtrain.core.frontends import mfcc
 from segtrain.core.frontends.mfcc import Mfcc
 from segtrain.core.frontends.transforms import with_deltas
-from segtrain.core.mel import mel_filters
 from tests.helpers import NAMES, RATE, edges, samples_of, text_of, write, write_wave
 
 READER = FrameReader(Mfcc(FeatureSettings()))
@@ -30,11 +31,12 @@ def test_mfccs_and_deltas_agree_with_python_speech_features(window, shape, rate,
     np.testing.assert_allclose(ours, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    "arguments", [(26, 512, 16_000), (20, 256, 16_000), (80, 256, 8_000), (40, 2048, 44_100, 300, 9_000)]
-)
-def test_the_mel_filters_are_those_of_python_speech_features(arguments):
-    np.testing.assert_array_equal(mel_filters(*arguments), peer.get_filterbanks(*arguments))
+def test_the_filter_bank_comes_from_python_speech_features(monkeypatch):
+    bank = mock.Mock(wraps=peer.get_filterbanks)
+    assert mfcc.get_filterbanks is peer.get_filterbanks
+    monkeypatch.setattr(mfcc, "get_filterbanks", bank)
+    Mfcc(FeatureSettings(filters=40, low_hz=300, high_hz=7_000))
+    bank.assert_called_once_with(40, 512, RATE, 300, 7_000)
 
 
 def at(rate):

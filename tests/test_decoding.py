@@ -152,6 +152,8 @@ CONTAINERS = {
     "a.3gp": ("aac", None, RATE, 0),
     "a.aac": ("aac", None, RATE, 0.064),
     "a.webm": ("libopus", None, 48_000, 0),
+    "a.mka": ("libmp3lame", None, RATE, 0),
+    "aac.mkv": ("aac", "mpeg4", RATE, 0),
     "a.wma": ("wmav2", None, RATE, 0.032),
     "a.mp4": ("aac", "mpeg4", RATE, 0),
     "a.mov": ("alac", "mpeg4", RATE, 0),

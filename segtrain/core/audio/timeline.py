@@ -40,14 +40,19 @@ class Timeline:
     def __init__(self, demuxer: Demuxer) -> None:
         self._demuxer = demuxer
         self._origin: float | None = None
-        if demuxer.has_video:
-            self._origin = (demuxer.container.start_time or 0) / av.time_base
+        self.end = 0.0
+        start = (demuxer.container.start_time or 0) / av.time_base
+        if demuxer.format == "matroska" and start < 0:
+            # What lies before time 0 is the encoder's padding, which only newer versions of FFmpeg leave out.
+            self._origin = 0.0
+            self.end = start
+        elif demuxer.has_video:
+            self._origin = start
         self._follows_timestamp = True
         self._next_byte: int | None = None
         self._sound_bytes = 0
         self._sound_packets = 0
         self._packet_seconds = 0.0
-        self.end = 0.0
         self.damage: list[tuple[float, float]] = []
         """The spans that were lost to broken packets or gaps."""
 

@@ -1,12 +1,12 @@
 """The lines that commands end with."""
 
-import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped
+from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wording import Fact, corpus_facts, counted, duration, segment_facts
 from segtrain.learning.tasks import task_of
@@ -21,7 +21,7 @@ _NAMED = 5
 
 
 def command_line(*words: object) -> str:
-    return shlex.join(["segtrain", *map(str, words)])
+    return shell_command("segtrain", *words)
 
 
 def _show_facts(facts: Sequence[Fact]) -> None:

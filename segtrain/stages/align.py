@@ -1,7 +1,6 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
 import os
-import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -10,6 +9,7 @@ from pathlib import Path
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
+from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wholes import long_ones
 from segtrain.base.wording import first_few
@@ -196,7 +196,7 @@ def refresh_alignment(
     corpus = Path(dataset.manifest.corpus)
     if not is_alignment(output):
         verb = task_of(dataset.settings).verb
-        command = shlex.join(map(str, ["segtrain", verb, corpus, "--model", output.parent, "-o", output]))
+        command = shell_command("segtrain", verb, corpus, "--model", output.parent, "-o", output)
         raise SegtrainError(f"{output}: the run's alignment has gone; make it again with: {command}")
     with rank_zero_folder(output, group) as folder:
         if folder:

@@ -14,6 +14,7 @@ import numpy as np
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Line, Skipped, Sound, Span, Utterance
 from segtrain.base.settings import Settings
+from segtrain.base.shell import shell_command
 from segtrain.base.statistics import CorpusSummary, SegmentStatistics
 from segtrain.core.arrays import Frames, LayerFrames
 from segtrain.core.frontends import front_end_for
@@ -295,5 +296,5 @@ class StoredDataset:
 
     def require_segments(self) -> None:
         if not len(self.words):
-            remedy = f"cut them with segtrain prep CORPUS -o {self.path} --times RUN/aligned"
+            remedy = f"cut them with segtrain prep CORPUS -o {shell_command(self.path)} --times RUN/aligned"
             raise SegtrainError(f"{self.path}: it has no word segments; {remedy}")

@@ -1,7 +1,6 @@
 """Chooses how a file is read, by its content, and says why when it cannot be."""
 
 import functools
-import shlex
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -11,6 +10,7 @@ from typing import Literal, TypeVar
 import soundfile
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.shell import shell_command
 from segtrain.core.audio.headers import Verdict, links_of, verdict_on
 from segtrain.core.audio.parts import Part
 from segtrain.core.audio.sources import Chain, SoundFileSource, Source, UndecodableError
@@ -107,7 +107,7 @@ def _why_unreadable(path: Path, cause: str) -> str:
     kind = _format_name(path)
     if kind is None:
         return f"it cannot be read as audio ({cause}); export it again as WAV or FLAC"
-    command = shlex.join(["ffmpeg", "-i", str(path), str(path.with_suffix(".flac"))])
+    command = shell_command("ffmpeg", "-i", path, path.with_suffix(".flac"))
     return f"its {kind} audio cannot be read ({cause}); copy it again, or try to convert it with: {command}"
 
 

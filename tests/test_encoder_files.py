@@ -1,12 +1,17 @@
 """Finding an encoder by folder or name, and refusing what cannot be used."""
 
 import json
+import shlex
 import shutil
+import subprocess
+import sys
 from types import SimpleNamespace
 
 import huggingface_hub
 import numpy as np
 import pytest
+import safetensors.torch
+import torch
 from huggingface_hub import errors as hub_errors
 
 from segtrain.base.errors import SegtrainError
@@ -22,7 +27,7 @@ from tests.helpers import (
     samples_of,
     write,
 )
-from tests.tiny_encoders import CPU, encoded
+from tests.tiny_encoders import CPU, encoded, encoder_of, save_extractor, save_processor
 
 
 def edit_config(folder, **changes):
@@ -59,6 +64,45 @@ def test_a_wrong_folder_is_refused_and_changes_nothing(spoil, message, encoders,
     assert contents(dataset) == before
 
 
+@pytest.mark.parametrize("save", [save_extractor, save_processor])
+def test_how_samples_are_prepared_is_read_wherever_transformers_saves_it(save, encoders, tmp_path):
+    folder = shutil.copytree(encoders / "xls-r", tmp_path / "encoder")
+    for normalises in (False, True):
+        save(folder, do_normalize=normalises)
+        assert locate(str(folder), Progress()).normalises == normalises
+    save(folder, sampling_rate=8000)
+    with pytest.raises(SegtrainError, match="the model takes 8000 Hz"):
+        locate(str(folder), Progress())
+    cut_short(next(folder.glob("*processor_config.json")))
+    with pytest.raises(SegtrainError, match="not a JSON object"):
+        locate(str(folder), Progress())
+
+
+def test_a_model_goes_on_hearing_samples_as_in_its_training(encoders, corpus, tmp_path):
+    """Earlier releases overlooked processor_config.json, and so trained as if it were not there."""
+    folder = shutil.copytree(encoders / "xls-r", tmp_path / "encoder")
+    run("run", corpus, "-o", tmp_path / "results", "--pretrained", folder, *QUICK)
+    align = "align", corpus / "awb", "--model", tmp_path / "results/run", "-o"
+    run(*align, tmp_path / "before")
+    save_processor(folder, do_normalize=False)
+    run(*align, tmp_path / "after")
+    assert (tmp_path / "after/words.ctm").read_text() == (tmp_path / "before/words.ctm").read_text()
+
+
+def test_the_command_that_is_suggested_converts_pickled_weights(encoders, tmp_path):
+    folder = shutil.copytree(encoders / "wavlm", tmp_path / "my wavlm")
+    save_extractor(folder, do_normalize=False)
+    expected = encoded(encoder_of(folder), samples_of())
+    torch.save(safetensors.torch.load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    (folder / "model.safetensors").unlink()
+    with pytest.raises(SegtrainError) as refused:
+        locate(str(folder), Progress())
+    _, _, command = str(refused.value).partition(": python ")
+    *arguments, copy = shlex.split(command)
+    subprocess.run([sys.executable, *arguments, copy], cwd=tmp_path, check=True)
+    np.testing.assert_array_equal(encoded(encoder_of(tmp_path / copy), samples_of()), expected)
+
+
 @pytest.fixture
 def offline_cache(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
@@ -88,7 +132,7 @@ def test_a_model_keeps_its_revision_and_needs_no_network(offline_cache, encoders
     [
         (hub_errors.RepositoryNotFoundError, 401, "offers no such model; check the name"),
         (hub_errors.GatedRepoError, 403, "set HF_TOKEN"),
-        (hub_errors.HfHubHTTPError, 503, "cannot be reached"),
+        (hub_errors.HfHubHTTPError, 503, "try again later"),
     ],
 )
 def test_the_hubs_errors_become_remedies(error_class, status, message, offline_cache, corpus, tmp_path, monkeypatch):

@@ -220,7 +220,7 @@ def test_plain_models_and_datasets_mix_with_pretrained_ones(results, dataset, co
 def test_a_missing_extra_is_named(results, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     for command in (["prep", "--pretrained", "a/b"], ["align", "--model", results / "run"]):
-        assert "pip install 'segtrain[pretrained]'" in refusal(*command, results / "corpus", "-o", tmp_path / "out")
+        assert 'pip install "segtrain[pretrained]"' in refusal(*command, results / "corpus", "-o", tmp_path / "out")
     run("train", results / "dataset", "-o", tmp_path / "run", *QUICK)
 
 

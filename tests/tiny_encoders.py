@@ -8,7 +8,7 @@ from segtrain.base.progress import Progress
 from segtrain.core.pretrained.encoder import Encoder
 from segtrain.core.pretrained.files import locate
 from segtrain.core.pretrained.spool import spooled
-from tests.helpers import RATE
+from tests.helpers import RATE, write
 
 WIDTH = 24
 CPU = torch.device("cpu")
@@ -39,6 +39,17 @@ def save_all(root):
     for kind in KINDS:
         tiny(kind).save_pretrained(root / kind, max_shard_size="50KB" if kind == "hubert" else "1GB")
     tiny("whisper", seed=1).save_pretrained(root / "other")
+
+
+def save_processor(folder, **settings):
+    """As transformers 5 saves a model's processor."""
+    tokenizer = transformers.Wav2Vec2CTCTokenizer(str(write(folder / "vocab.json", '{"<pad>": 0, "<unk>": 1}')))
+    transformers.Wav2Vec2Processor(transformers.Wav2Vec2FeatureExtractor(**settings), tokenizer).save_pretrained(folder)
+    assert not (folder / "preprocessor_config.json").exists()
+
+
+def save_extractor(folder, **settings):
+    transformers.Wav2Vec2FeatureExtractor(**settings).save_pretrained(folder)
 
 
 def encoder_of(folder, layers=(4,)):

@@ -14,7 +14,7 @@ from segtrain.core.audio import AudioReader
 from segtrain.core.audio.reader import front_end_frames
 from segtrain.core.fine_spectrum import FineSpectrum, with_fine_spectrum
 from segtrain.core.frontends.base import FrontEnd
-from segtrain.core.pretrained.files import locate, require_same
+from segtrain.core.pretrained.files import as_in_training, locate
 from segtrain.core.pretrained.projection import Projection
 from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
@@ -61,7 +61,7 @@ def frame_analysis(
     if projection is None:
         return functools.partial(front_end_frames, front_end)
     files = locate(encoder_name or projection.encoder.name, progress, projection.encoder)
-    require_same(files.spec, projection.encoder)
+    files = as_in_training(files, projection.encoder)
 
     from segtrain.core.pretrained.analysis import ProjectedAnalysis  # These import transformers.
     from segtrain.core.pretrained.encoder import Encoder

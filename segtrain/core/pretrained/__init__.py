@@ -1,4 +1,4 @@
 """Frames from a pretrained speech encoder, and their projection to a few columns beside a front end's.
 
-Only `networks` imports transformers, only `hub` huggingface_hub, and only `networks` and `encoder` torch.
+Importing `networks` or `encoder` brings transformers and torch, and `hub` huggingface_hub. The others are quick.
 """

@@ -1,16 +1,17 @@
 """Finds and checks an encoder's files, in a folder or on the hub. Only JSON and safetensors are ever read."""
 
+import contextlib
 import importlib.util
 import json
 import math
 import zlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
+from segtrain.base.shell import shell_command
 from segtrain.core.pretrained.spec import SAMPLE_RATE, EncoderSpec
 
 WHISPER = "whisper"
@@ -18,14 +19,33 @@ WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm")  # XLS-R and MMS are of the fi
 FETCH_AGAIN = "download or copy the model again"
 
 _CONFIG = "config.json"
-_PREPROCESSOR = "preprocessor_config.json"
+_EXTRACTOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")  # transformers 5 may write either.
 _WEIGHTS = "model.safetensors"
 _WEIGHTS_INDEX = "model.safetensors.index.json"
 _WHISPER_HOP = 320  # No configuration states it: 10 ms log-mel frames, and a convolution with a stride of 2.
 _ABOUT_THE_COPY = ("_name_or_path", "transformers_version")
 _READ_BYTES = 2**20
 
-_FindFile = Callable[[str], Path | None]
+
+class _Source(Protocol):
+    """A model's folder, or `HubModel`."""
+
+    revision: str | None
+
+    def files(self, *file_names: str, optional: bool = False) -> list[Path]: ...
+
+
+class _Folder:
+    revision: str | None = None
+
+    def __init__(self, path: Path) -> None:
+        if not path.is_dir():
+            cause = "it is a file, not a model's folder" if path.exists() else "there is no such folder"
+            raise SegtrainError(f"{path}: {cause}; give --pretrained the encoder's folder, or its name on the hub")
+        self._path = path
+
+    def files(self, *file_names: str, optional: bool = False) -> list[Path]:
+        return [self._path / name for name in file_names if (self._path / name).is_file()]
 
 
 @dataclass(frozen=True)
@@ -40,28 +60,27 @@ class EncoderFiles:
 def locate(name: str, progress: Progress, known: EncoderSpec | None = None) -> EncoderFiles:
     """`name` is an absolute path or a name on the hub. If it is that of `known`, so is the revision."""
     if importlib.util.find_spec("transformers") is None:
-        raise SegtrainError(f"{name}: a pretrained encoder needs an extra; pip install 'segtrain[pretrained]'")
-    hub = None
+        raise SegtrainError(f'{name}: a pretrained encoder needs an extra; pip install "segtrain[pretrained]"')
+    source: _Source
     if Path(name).is_absolute():
         if known and known.name == name and not Path(name).exists():
             cause = "the pretrained encoder that was in this folder has gone"
             raise SegtrainError(f"{name}: {cause}; give its new place with --pretrained, or pretrained= in Python")
-        find = _in_folder(Path(name))
+        source = _Folder(Path(name))
     else:
         from segtrain.core.pretrained.hub import HubModel
 
-        hub = HubModel(name, known.revision if known and known.name == name else None, progress)
-        find = hub.file
+        source = HubModel(name, known.revision if known and known.name == name else None, progress)
 
-    config = _checked_config(name, find)  # Before the weights, so that a wrong model is not downloaded.
-    normalises = config["model_type"] != WHISPER and _normalises(find)
+    config = _checked_config(name, source)  # Before the weights, so that a wrong model is not downloaded.
     try:
         depth, width, hop, first_centre = _shape(config)
     except (LookupError, TypeError, ValueError) as error:
         raise SegtrainError(f"{name}: its {_CONFIG} does not describe an encoder; {FETCH_AGAIN}") from error
-    weights = _weight_files(name, find)
+    weights = _weight_files(name, source)
+    normalises = config["model_type"] != WHISPER and _normalises(name, source)
     checksum = _checksum(config, normalises, weights)
-    spec = EncoderSpec(name, hub.revision if hub else None, checksum, depth, width, hop, first_centre)
+    spec = EncoderSpec(name, source.revision, checksum, depth, width, hop, first_centre)
     return EncoderFiles(spec, config, weights, normalises)
 
 
@@ -71,11 +90,14 @@ def require_same(found: EncoderSpec, trained_with: EncoderSpec) -> None:
         raise SegtrainError(f"{found.name}: {cause}; give --pretrained a folder with those, or train a new model")
 
 
-def _in_folder(folder: Path) -> _FindFile:
-    if not folder.is_dir():
-        cause = "it is a file, not a model's folder" if folder.exists() else "there is no such folder"
-        raise SegtrainError(f"{folder}: {cause}; give --pretrained the encoder's folder, or its name on the hub")
-    return lambda file_name: folder / file_name if (folder / file_name).is_file() else None
+def as_in_training(files: EncoderFiles, trained_with: EncoderSpec) -> EncoderFiles:
+    """The encoder as a model has heard it. Earlier releases overlooked `do_normalize` in processor_config.json."""
+    if files.spec.checksum != trained_with.checksum:
+        normalises = not files.normalises
+        spec = replace(files.spec, checksum=_checksum(files.config, normalises, files.weights))
+        files = replace(files, spec=spec, normalises=normalises)
+    require_same(files.spec, trained_with)
+    return files
 
 
 def _read_json(path: Path) -> dict[str, Any]:
@@ -88,11 +110,11 @@ def _read_json(path: Path) -> dict[str, Any]:
     return fields
 
 
-def _checked_config(name: str, find: _FindFile) -> dict[str, Any]:
-    path = find(_CONFIG)
-    if path is None:
+def _checked_config(name: str, source: _Source) -> dict[str, Any]:
+    paths = source.files(_CONFIG)
+    if not paths:
         raise SegtrainError(f"{name}: it has no {_CONFIG}; give a model in the format that transformers saves")
-    config = _read_json(path)
+    config = _read_json(paths[0])
     remedy = "choose a Whisper, wav2vec2, XLS-R, HuBERT or WavLM model, such as openai/whisper-base"
     if "auto_map" in config:
         raise SegtrainError(f"{name}: it asks to run its own code (auto_map), which segtrain never does; {remedy}")
@@ -101,12 +123,20 @@ def _checked_config(name: str, find: _FindFile) -> dict[str, Any]:
     return config
 
 
-def _normalises(find: _FindFile) -> bool:
-    path = find(_PREPROCESSOR)
-    fields = _read_json(path) if path else {}
-    if fields.get("sampling_rate", SAMPLE_RATE) != SAMPLE_RATE:
-        raise SegtrainError(f"{path}: the model takes {fields['sampling_rate']} Hz; choose one for {SAMPLE_RATE} Hz")
-    return bool(fields.get("do_normalize", True))
+def _normalises(name: str, source: _Source) -> bool:
+    """transformers knows which of its files holds the feature extractor's settings, and what their defaults are."""
+    from transformers import Wav2Vec2FeatureExtractor
+
+    extractor = Wav2Vec2FeatureExtractor()
+    paths = source.files(*_EXTRACTOR_CONFIGS, optional=True)
+    for path in paths:
+        _read_json(path)  # The library's error for a damaged file is the same as for one without these settings.
+    if paths:
+        with contextlib.suppress(OSError):
+            extractor = Wav2Vec2FeatureExtractor.from_pretrained(paths[0].parent, local_files_only=True)
+    if extractor.sampling_rate != SAMPLE_RATE:
+        raise SegtrainError(f"{name}: the model takes {extractor.sampling_rate} Hz; choose one for {SAMPLE_RATE} Hz")
+    return bool(extractor.do_normalize)
 
 
 def _shape(config: dict[str, Any]) -> tuple[int, int, int, float]:
@@ -127,19 +157,30 @@ def _shape(config: dict[str, Any]) -> tuple[int, int, int, float]:
     return depth, width, hop, first_centre
 
 
-def _weight_files(name: str, find: _FindFile) -> list[Path]:
-    if single := find(_WEIGHTS):
-        return [single]
-    index = find(_WEIGHTS_INDEX)
-    if index is None:
+def _weight_files(name: str, source: _Source) -> list[Path]:
+    paths = source.files(_WEIGHTS, _WEIGHTS_INDEX)
+    if not paths:
         cause = f"it has no {_WEIGHTS}, and pickled weights such as pytorch_model.bin can run code, so are not read"
-        raise SegtrainError(f"{name}: {cause}; choose a copy in safetensors, or convert it with save_pretrained")
-    weight_map = _read_json(index).get("weight_map")
+        remedy = "if you trust them, make a copy in safetensors, and give that to --pretrained"
+        raise SegtrainError(f"{name}: {cause}; {remedy}: {_conversion(name, source)}")
+    if paths[0].name == _WEIGHTS:
+        return paths[:1]
+    weight_map = _read_json(paths[0]).get("weight_map")
     file_names = sorted(set(map(str, weight_map.values()))) if isinstance(weight_map, dict) else []
-    parts = [find(part) if Path(part).name == part else None for part in file_names]
-    if not parts or None in parts:
+    parts = [path for part in file_names if Path(part).name == part for path in source.files(part)]
+    if not parts or len(parts) < len(file_names):
         raise SegtrainError(f"{name}: some of the files that {_WEIGHTS_INDEX} lists are missing; {FETCH_AGAIN}")
-    return [part for part in parts if part]
+    return parts
+
+
+def _conversion(name: str, source: _Source) -> str:
+    """A command that saves the model in a new folder, in safetensors and with its feature extractor's settings."""
+    classes = ["AutoModel"]
+    if source.files(*_EXTRACTOR_CONFIGS, optional=True):
+        classes.append("AutoFeatureExtractor")
+    steps = [f"t.{one}.from_pretrained(old).save_pretrained(new)" for one in classes]
+    program = "; ".join(["import sys, transformers as t", "old, new = sys.argv[1:]", *steps])
+    return shell_command("python", "-c", program, name, f"{Path(name).name}-safetensors")
 
 
 def _checksum(config: dict[str, Any], normalises: bool, weights: list[Path]) -> str:

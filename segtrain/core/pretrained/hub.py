@@ -2,8 +2,9 @@
 
 import errno
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from tqdm import tqdm
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 
-_REFUSED_STATUSES = (401, 403, 404)
 _DISK_ERRORS = (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EDQUOT)
+_USE_A_COPY = "give --pretrained a folder with a copy of the model"
 
 
 class HubModel:
@@ -24,36 +25,64 @@ class HubModel:
         self.revision = revision
         self._name = name
         self._progress = progress
+        self._has_found_a_file = False
 
-    def file(self, file_name: str) -> Path | None:
-        """None if the model has no such file."""
+    def files(self, *file_names: str, optional: bool = False) -> list[Path]:
+        """Those that the model has, of files that stand for one another. It may have none if they are `optional`."""
         try:
-            found = huggingface_hub.try_to_load_from_cache(self._name, file_name, revision=self.revision)
-            if found is None:
-                found = self._download(file_name)
-        except errors.RemoteEntryNotFoundError:
-            return None
+            listing = self._cached_listing()
+            if listing is not None:
+                return self._fetched([name for name in file_names if name in listing])
+            return self._unlisted(file_names, optional)
         except Exception as error:  # The HTTP library's own errors share no base with the hub's.
             raise SegtrainError(f"{self._name}: {self._cause_and_remedy(error)}") from error
-        if not isinstance(found, str):  # The cache remembers that there is none.
+
+    def _cached_listing(self) -> set[str] | None:
+        """The names of all the model's files, which `hf download` leaves in the cache."""
+        try:
+            return {file.path for file in huggingface_hub.get_cached_repo_tree(self._name, revision=self.revision)}
+        except errors.CachedRepoTreeNotFoundError:
             return None
-        self.revision = Path(found).parent.name
-        return Path(found)
 
-    def _download(self, file_name: str) -> str:
-        progress = self._progress
-        label = f"Downloading {self._name}"
+    def _unlisted(self, file_names: Sequence[str], optional: bool) -> list[Path]:
+        """Only the hub knows whether a file that is not in the cache exists, so it is asked only if none is there."""
+        cached = [name for name in file_names if isinstance(self._in_cache(name), str)]
+        try:
+            return self._fetched(cached or file_names)
+        except errors.LocalEntryNotFoundError as error:
+            if not optional or not _is_unreachable(error):
+                raise
+        cause = f"the cache has no {' or '.join(file_names)}, and the hub cannot be reached"
+        self._progress.warn(f"{self._name}: {cause}, so the model is taken to have none; connect once to be sure")
+        return []
 
-        class Bar(tqdm):
-            def __init__(self, *_: Any, total: float | None = None, initial: float = 0, **__: Any) -> None:
-                super().__init__(total=total, disable=True)
-                progress.start(label, (total or 0) - initial)
+    def _in_cache(self, file_name: str) -> object:
+        """Its path, or a mark that the model has no such file, or None if the cache does not know."""
+        return huggingface_hub.try_to_load_from_cache(self._name, file_name, revision=self.revision)
 
-            def update(self, n: float | None = 1) -> None:
-                progress.advance(n or 0)
+    def _fetched(self, file_names: Sequence[str]) -> list[Path]:
+        paths = []
+        for name in file_names:
+            found = self._in_cache(name) or self._download(name)
+            if isinstance(found, str):
+                paths.append(Path(found))
+                self.revision = Path(found).parent.name
+                self._has_found_a_file = True
+        return paths
 
-        with _without_logging():
-            return huggingface_hub.hf_hub_download(self._name, file_name, revision=self.revision, tqdm_class=Bar)
+    def _download(self, file_name: str) -> str | None:
+        """None if the model has no such file."""
+        bar = _bar_class(self._progress, f"Downloading {self._name}")
+        try:
+            with _without_logging():
+                return huggingface_hub.hf_hub_download(self._name, file_name, revision=self.revision, tqdm_class=bar)
+        except errors.RemoteEntryNotFoundError:
+            return None
+        except errors.LocalEntryNotFoundError as error:
+            # A mirror may not say what it has not found. After a first file, it cannot be the model itself.
+            if self._has_found_a_file and _status(error) == HTTPStatus.NOT_FOUND:
+                return None
+            raise
 
     def _cause_and_remedy(self, error: Exception) -> str:
         if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
@@ -62,16 +91,63 @@ class HubModel:
             return "its publisher restricts access; accept the terms on its hub page, and set HF_TOKEN"
         if isinstance(error, errors.RevisionNotFoundError):
             return f"the hub no longer has its revision {self.revision}; give --pretrained a folder with a copy of it"
-        if isinstance(error, errors.HFValidationError) or _is_refusal(error) or _is_refusal(error.__cause__):
+        if isinstance(error, errors.HFValidationError | errors.RepositoryNotFoundError):
             cause = "there is no such folder, and the Hugging Face hub offers no such model"
             return f"{cause}; check the name, as in openai/whisper-base"
-        cause = "it is neither a folder nor in the local cache, and the Hugging Face hub cannot be reached"
-        remedy = "unset HF_HUB_OFFLINE" if huggingface_hub.is_offline_mode() else "connect to the network once"
-        return f"{cause}; check the name, {remedy}, or give --pretrained a folder with a copy of the model"
+        if _is_unreachable(error):
+            cause = "it is neither a folder nor in the local cache, and the Hugging Face hub cannot be reached"
+            remedy = "unset HF_HUB_OFFLINE" if huggingface_hub.is_offline_mode() else "connect to the network once"
+            return f"{cause}; check the name, {remedy}, or {_USE_A_COPY}"
+        if status := _status(error):
+            return _explained_status(status)
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        return f"its download failed ({cause}); run the command again, or {_USE_A_COPY}"
 
 
-def _is_refusal(error: BaseException | None) -> bool:
-    return isinstance(error, errors.HfHubHTTPError) and error.response.status_code in _REFUSED_STATUSES
+def _status(error: Exception) -> int | None:
+    """Of the hub's answer, if there was one."""
+    for failure in (error, error.__cause__):
+        if isinstance(failure, errors.HfHubHTTPError):
+            return int(failure.response.status_code)
+    return None
+
+
+def _is_unreachable(error: Exception) -> bool:
+    """The client raises the same class if the hub did answer, with that answer as the cause."""
+    has_answer = _status(error) or isinstance(error.__cause__, errors.FileMetadataError)
+    return isinstance(error, errors.LocalEntryNotFoundError) and not has_answer
+
+
+def _explained_status(status: int) -> str:
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        return "the Hugging Face hub has had too many requests from this address; wait a few minutes, or set HF_TOKEN"
+    if status == HTTPStatus.UNAUTHORIZED:
+        return "the Hugging Face hub refuses the token; renew or unset HF_TOKEN, or run hf auth logout"
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        return f"the Hugging Face hub is out of order (HTTP {status}); try again later, or {_USE_A_COPY}"
+    cause = f"there is no such folder, and the request to the Hugging Face hub was refused (HTTP {status})"
+    return f"{cause}; check the name, HF_TOKEN and any proxy, or {_USE_A_COPY}"
+
+
+def _bar_class(progress: Progress, label: str) -> type:
+    """For one file. Xet makes a bar for the bytes received and one for those written, and the further one is shown."""
+    shown = 0.0
+
+    class Bar(tqdm):
+        def __init__(self, *_: Any, total: float | None = None, initial: float = 0, **__: Any) -> None:
+            super().__init__(total=total, disable=True)
+            self._size = (total or 0) - initial
+            self._done = 0.0
+            progress.start(label, self._size)
+
+        def update(self, n: float | None = 1) -> None:
+            nonlocal shown
+            self._done = min(self._done + (n or 0), self._size)
+            if self._done > shown:
+                progress.advance(self._done - shown)
+                shown = self._done
+
+    return Bar
 
 
 @contextmanager

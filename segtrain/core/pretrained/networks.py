@@ -149,7 +149,7 @@ def load_network(files: EncoderFiles, depth: int, device: torch.device) -> Netwo
         raise SegtrainError(f"{files.spec.name}: its weights are cut short or damaged; {FETCH_AGAIN}") from error
     except (ImportError, AttributeError) as error:
         cause = f"transformers {transformers.__version__} cannot build it"
-        raise SegtrainError(f"{files.spec.name}: {cause}; pip install -U 'segtrain[pretrained]'") from error
+        raise SegtrainError(f'{files.spec.name}: {cause}; pip install -U "segtrain[pretrained]"') from error
     except (ValueError, TypeError, LookupError, ArithmeticError) as error:
         raise _mismatch(files) from error
 

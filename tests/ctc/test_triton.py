@@ -12,7 +12,7 @@ from segtrain.core.ctc.labels import LabelBatch
 from segtrain.core.ctc.loss import batch_loss
 from segtrain.core.ctc.options import Options
 
-triton = pytest.importorskip("triton")
+triton = pytest.importorskip("triton", minversion="3.3")
 
 from segtrain.core.ctc import gpu, gpu_graph, gpu_standard  # noqa: E402
 from tests.ctc import triton_checks  # noqa: E402
@@ -40,9 +40,9 @@ def test_every_launch_compiles(architecture, monkeypatch, tmp_path):
         def __getitem__(self, _grid):
             return self.build
 
-        def build(self, *values, num_warps, num_stages):
+        def build(self, *values, **options):
+            assert options["enable_fp_fusion"] is False  # Triton 3.9 warns without it, and 3.10 changes the default.
             arguments = dict(zip(self.kernel.arg_names, values, strict=True))
-            options = {"num_warps": num_warps, "num_stages": num_stages}
             signature, constants = {}, {}
             for parameter in self.kernel.params:
                 value = arguments[parameter.name]

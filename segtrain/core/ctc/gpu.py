@@ -150,6 +150,7 @@ def _launch(kernel: Any, grid: tuple[int, int], block: int, most_warps: int, sco
                 block,
                 num_warps=min(most_warps, block // _WARP_SIZE),
                 num_stages=1,  # Loads must not be moved ahead of a barrier.
+                enable_fp_fusion=False,  # The arithmetic of the interpreter, whatever a version's default is.
             )
     except torch.OutOfMemoryError:
         raise

@@ -111,6 +111,7 @@ class CtcObjective(Objective[ModelT, BatchT]):
         reason = gpu_support.why_not_triton(batch.frames.device) if uses_triton else "train.triton is off"
         if reason:
             self.progress.warn(f"{reason}, so the CTC loss is computed on the CPU, which is slower")
+            self.change_training(triton=False)  # Or else the loss would say so again.
         else:
             self.check_kernel(batch)
 

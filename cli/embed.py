@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from . import options
-from .terminal import say, stop_if_signalled
+from .terminal import Messages, say, stop_if_signalled
 
 
 @click.command("embed")
@@ -21,6 +21,6 @@ def command(dataset: Path, model: Path, output: Path, device: str | None) -> Non
     from segtrain.stages.embed import embed
 
     stop_if_signalled()
-    count, size = embed(dataset, model, output, device)
+    count, size = embed(dataset, model, output, Messages(), device)
     say(f"Embeddings: {count:,} words of {size} numbers in {output}, with words, utterances, speakers, starts and ends")
     say(f"Next, in Python: numpy.load({str(output)!r})['embeddings']; the dot product of two rows is their cosine")

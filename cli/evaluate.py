@@ -19,6 +19,7 @@ class _HeldNotes(Messages):
     """The figures come first."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.lines: list[str] = []
 
     def note(self, message: str) -> None:

@@ -83,6 +83,9 @@ def say(*lines: str) -> None:
 class Messages(Progress):
     """For a command that needs no bar."""
 
+    def __init__(self) -> None:
+        self._warnings: set[str] = set()
+
     def tell(self, message: str) -> None:
         click.echo(printable(message), err=True)
 
@@ -90,7 +93,9 @@ class Messages(Progress):
         say(message)
 
     def warn(self, message: str) -> None:
-        self.tell(f"Warning: {message}")
+        if message not in self._warnings:  # Several steps of a command may meet the same thing.
+            self._warnings.add(message)
+            self.tell(f"Warning: {message}")
 
 
 class _TerminalProgress(Messages):
@@ -99,6 +104,7 @@ class _TerminalProgress(Messages):
     def __init__(self) -> None:
         from rich import console, progress
 
+        super().__init__()
         self._console = console.Console(stderr=True)
         self.bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
 from segtrain.base.records import Span
 from segtrain.core.arrays import Frames
 from segtrain.core.frame_spans import FrameSpans
@@ -24,7 +25,7 @@ _ARRAYS = {"embeddings", "words", "utterances", "speakers", "starts", "ends"}
 _WORDS_AT_ONCE = 512
 
 
-def embed(path: Path, run: Path, output: Path, device: str | None = None) -> tuple[int, int]:
+def embed(path: Path, run: Path, output: Path, progress: Progress, device: str | None = None) -> tuple[int, int]:
     """Returns the number of vectors and their size."""
     any_model = open_model(run)
     dataset = StoredDataset(path)
@@ -36,7 +37,7 @@ def embed(path: Path, run: Path, output: Path, device: str | None = None) -> tup
         cause = "it holds something other than embeddings, so it is not replaced"
         raise SegtrainError(f"{output}: {cause}; choose another -o")
 
-    model.network.to(choose_device(device))
+    model.network.to(choose_device(device, warn=progress.warn))
     vectors = _vectors(model, dataset)
     words = []
     utterances = []

@@ -8,6 +8,7 @@ import torch
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.settings import CorpusSettings, Settings
+from segtrain.base.shell import shell_command
 from segtrain.core.parallel.process_group import ProcessGroup
 from segtrain.core.pretrained.projection import Projection
 from segtrain.core.text import Alphabet, Lexicon, Speller, is_phone
@@ -71,7 +72,7 @@ def _wrong_task(model: Model, wanted: Task[Any], run: Path, verb: str) -> Segtra
 
 def require_same_frames(model: Model, run: Path, dataset: StoredDataset) -> None:
     if differences := compatibility.dataset_against_model(dataset.settings, model.settings):
-        remedy = f"run segtrain prep again with -c {models.find_model(run).with_name(SETTINGS)}"
+        remedy = f"run segtrain prep again with -c {shell_command(models.find_model(run).with_name(SETTINGS))}"
         raise SegtrainError(f"{dataset.path}: its settings differ from the model's ({differences}); {remedy}")
     if model.projection:
         _require_same_encoder(model.projection, dataset)
@@ -104,7 +105,7 @@ def model_for_command(
     task: Task[Any], run: Path, choices: Choices, device: str | None, group: ProcessGroup, progress: Progress
 ) -> Model:
     """A model that serves the same command as that task's, ready for another corpus."""
-    chosen_device = choose_device(device, group)
+    chosen_device = choose_device(device, group, progress.warn)
     model = open_model(run)
     require_verb(model, task, run)
     apply_choices(model, run, choices, chosen_device)

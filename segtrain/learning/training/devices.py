@@ -1,6 +1,7 @@
 """Chooses the device and the precision."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -12,18 +13,32 @@ from segtrain.core.parallel.process_group import ProcessGroup
 _FIRST_WITH_BFLOAT16 = 8  # CUDA's compute capability, from Ampere on.
 
 
-def choose_device(name: str | None, group: ProcessGroup | None = None) -> torch.device:
-    """Without a name: CUDA where present. A command takes one GPU for each process, and a program its current one."""
-    if name in (None, "auto"):
+def choose_device(
+    name: str | None, group: ProcessGroup | None = None, warn: Callable[[str], None] = warnings.warn
+) -> torch.device:
+    """Without a name: CUDA where it works. A command takes one GPU for each process, and a program its current one."""
+    is_automatic = name in (None, "auto")
+    if name is None or is_automatic:
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
+        return _working_device(name, group)
+    except (RuntimeError, AssertionError, ImportError) as error:  # What torch raises depends on how it was built.
+        cause = str(error).partition("\n")[0][:120]
+        is_alone = group is None or group.world_size == 1  # Ranks on different kinds of device cannot work together.
+        if not (is_automatic and is_alone):
+            raise SegtrainError(f"the device {name!r} cannot be used ({cause}); try --device cpu") from error
+    warn(f"the GPU cannot be used ({cause}), so the CPU is; for an old GPU, install a build of torch that supports it")
+    return torch.device("cpu")
+
+
+def _working_device(name: str, group: ProcessGroup | None) -> torch.device:
+    """Torch calls a GPU available even if it has no kernels for it, so a small computation tries it."""
+    with warnings.catch_warnings(action="ignore"):  # Torch's own on such a GPU fill the screen.
         device = torch.device(name)
         if device.type == "cuda" and device.index is None:
             device = torch.device("cuda", group.local_rank if group else torch.cuda.current_device())
-        torch.zeros(1, device=device).item()
-    except (RuntimeError, AssertionError, ImportError) as error:  # What torch raises depends on how it was built.
-        cause = str(error).splitlines()[0][:120]
-        raise SegtrainError(f"the device {name!r} cannot be used ({cause}); try --device cpu") from error
+        one = torch.zeros(1, 1, 1, device=device) + 1
+        torch.conv1d(one, one).item()  # cuDNN has its own list of GPUs.
     if device.type == "cuda" and group:
         torch.cuda.set_device(device)
     return device

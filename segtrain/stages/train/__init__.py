@@ -103,7 +103,7 @@ class PlannedRun:
             progress.warn(f"{init} was trained without a pretrained encoder, so the dataset's is not used")
         self._task = task_of(settings)
         plan.require_alignment_for_outputs(settings)
-        device = choose_device(plan.device, group)
+        device = choose_device(plan.device, group, progress.warn)
         if self._task.needs_segments:
             dataset.require_segments()
         dataset.verify()

@@ -193,3 +193,11 @@ def test_the_layout_can_be_overridden(read):
 def test_a_folder_that_fits_no_layout_says_what_it_found(read):
     with pytest.raises(SegtrainError, match=r"found 2 \.wav, 1 \.docx; expected audio with a \.lab"):
         read({"a.wav": None, "b.wav": None, "notes.docx": b"PK"})
+
+
+@pytest.mark.parametrize(("lossy", "lossless"), [("mp3", "wav"), ("ogg", "sph"), ("m4a", "wv"), ("MP3", "flac")])
+@pytest.mark.parametrize("transcript", [{"a.lab": "hi"}, {"list.csv": "audio,text\nold/a,hi\n"}])
+def test_a_lossy_copy_is_left_for_the_lossless_file(lossy, lossless, transcript, read):
+    corpus = read({f"a.{lossy}": None, f"a.{lossless}": None} | transcript)
+    assert ([one.audio.name for one in corpus.utterances], corpus.skipped) == ([f"a.{lossless}"], [])
+    assert f"of the same name: a.{lossy}" in corpus.reading[-1]

@@ -1,6 +1,7 @@
 """Which tiers are read as what."""
 
 import contextlib
+import itertools
 from pathlib import Path
 
 import pytest
@@ -320,3 +321,48 @@ def test_a_textgrid_that_hides_a_fuller_elan_file_is_a_guess(tmp_path):
     assert "a.eaf: it has more speech" in guess
     chosen = read(tmp_path, {}, transcript_suffix=".eaf")
     assert (len(chosen.utterances), chosen.guesses) == (3, [])
+
+
+def turns_of(participant, texts, places, name=None):
+    spans = [(text, place / 2, (place + 1) / 2) for text, place in zip(itertools.cycle(texts), places)]
+    return name or participant, {"PARTICIPANT": participant}, spans
+
+
+@pytest.mark.parametrize(
+    "speech",
+    [
+        [turns_of("Ana", TEXTS, range(2)), turns_of("Jo", FRENCH, range(2))],
+        [turns_of("Ana", TEXTS, range(12)), turns_of("Jo", FRENCH, range(5))],
+        [turns_of("Jo", FRENCH, range(6)), turns_of("Ana", TEXTS, [0, 2, 4]), turns_of("Ben", TEXTS, [1, 3, 5])],
+        [
+            turns_of("Ana", ["kitten", "river", "mountain"], [0, 2, 4]),
+            turns_of("Jo", ["chaton", "fleuve", "montagne"], [0, 2, 4]),
+        ],
+    ],
+    ids=["whole", "begun", "of two speakers", "word list"],
+)
+def test_a_translation_with_a_participant_of_its_own_is_no_speaker(speech, tmp_path):
+    with pytest.raises(SegtrainError, match=r"'Jo'.* cover the same speech.*--tier"):
+        read_eaf(tmp_path, *speech)
+    assert {one.speaker for one in read(tmp_path, {}, tiers=["Ana"]).utterances} == {"Ana"}
+
+
+def test_a_translators_tier_is_left_beside_one_that_is_called_a_transcript(tmp_path):
+    corpus = read_eaf(tmp_path, turns_of("Jo", FRENCH, range(4)), turns_of("Ana", TEXTS, range(4), "transcription"))
+    assert {one.speaker for one in corpus.utterances} == {"Ana"}
+    assert "'Jo'" in corpus.guesses[0]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        turns_of("Ben", FRENCH, [1, 2, 3, 4, 8, 9, 10]),
+        turns_of("Ben", FRENCH, [1, 3, 5]),
+        turns_of("Ben", ["I see", "go on"], range(8)),
+        turns_of("Ben", FRENCH, [place + 0.4 for place in range(8)]),
+    ],
+    ids=["also talks alone", "a few intervals", "a listener", "overlaps"],
+)
+def test_speakers_who_share_intervals_are_still_read(other, tmp_path):
+    corpus = read_eaf(tmp_path, turns_of("Ana", TEXTS, range(8)), other)
+    assert (len(corpus.utterances), corpus.guesses) == (8 + len(other[2]), [])

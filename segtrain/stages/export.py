@@ -12,6 +12,7 @@ from segtrain.base.wording import counted, first_few
 from segtrain.storage.alignments import writers
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, open_alignment
+from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording, RecordingFileWriter
 from segtrain.storage.folder import output_folder
 
@@ -65,13 +66,19 @@ def _recordings(
             if _CUT_FROM_AUDIO.intersection(kinds):
                 raise
             unlinked.append(str(error))
-        yield _with_files(recording, audio, finder.annotation_of(recording.unedited[0], audio))
+        yield _with_files(recording, audio, _annotation_of(recording.unedited[0], audio, finder))
         progress.advance()
     if edited:
         progress.note(f"With your edits to {first_few(edited)}")
     if unlinked and "eaf" in kinds:
         progress.warn(f"ELAN may not find the audio of {counted(len(unlinked), 'recording')}: {unlinked[0]}")
     alignment.name_unread_files(names, progress)
+
+
+def _annotation_of(record: UtteranceRecord, audio: Path, finder: AudioFinder) -> Path | None:
+    """An ELAN file beside the audio may be an earlier export. Only format version 1 leaves it to be looked for."""
+    is_of_format_1 = not record.audio_checksum
+    return finder.annotation_of(record, audio) if record.annotation or is_of_format_1 else None
 
 
 def _with_files(recording: StoredRecording, audio: Path, annotation: Path | None) -> Recording:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from segtrain.base.records import Skipped
 from segtrain.core import audio
 from segtrain.storage.formats.lines import comparable_id
-from segtrain.storage.ledger import LEDGER, read_ledger
+from segtrain.storage.ledger import LEDGER, Ledger
 from segtrain.storage.store import is_store_file
 
 AUDIO = audio.SUFFIXES
@@ -61,11 +61,13 @@ class Listing:
         self.unreadable: list[Skipped] = []
         self.not_text: dict[str, str] = {}
         """The message for each file that could not be read in the search for a table or a manifest."""
+        self.written: dict[str, tuple[Ledger, str]] = {}
+        """The files that are left out since segtrain wrote them, each with its ledger and its name there."""
         self.is_whole_folder = names is None
         self.names = sorted(self._walk(own_output) if names is None else names)
 
     def _walk(self, own_output: bool) -> Iterator[str]:
-        in_ledgers: set[str] = set()
+        in_ledgers: dict[str, tuple[Ledger, str]] = {}
         pending = [_PendingFolder(self.root, prefix="", ancestors=frozenset())]
         while pending:
             folder, prefix, ancestors = pending.pop()
@@ -80,10 +82,14 @@ class Listing:
                 self.unreadable.append(Skipped(prefix, reason))
                 continue
             if not own_output and any(entry.name == LEDGER for entry in entries):
-                in_ledgers.update(prefix + name for name in read_ledger(folder))
+                ledger = Ledger(folder)
+                in_ledgers |= {prefix + name: (ledger, name) for name in ledger.names()}
             for entry in entries:
                 name = prefix + entry.name
-                if _is_litter(entry.name) or name in in_ledgers:
+                if name in in_ledgers:
+                    self.written[name] = in_ledgers[name]
+                    continue
+                if _is_litter(entry.name):
                     continue
                 shown = name.encode(errors="replace").decode()
                 if shown != name:
@@ -96,6 +102,10 @@ class Listing:
                 elif entry.is_file():
                     yield name
 
+    def is_edited(self, written_name: str) -> bool:
+        ledger, name = self.written[written_name]
+        return ledger.belongs_to_user(name)
+
     def ending(self, *suffixes: str) -> list[str]:
         return [name for name in self.names if name.lower().endswith(suffixes)]
 
@@ -104,7 +114,14 @@ class Listing:
 
     @functools.cached_property
     def audio(self) -> list[str]:
-        return self.ending(*AUDIO)
+        return [name for name in self.ending(*AUDIO) if not self.is_lesser_copy(name)]
+
+    def is_lesser_copy(self, name: str) -> bool:
+        """Whether it is a lossy file beside a lossless one of the same name, or a video beside its sound."""
+        if not is_audio(name) or suffix(name) in audio.LOSSLESS_SUFFIXES:
+            return False
+        better = AUDIO if suffix(name) in audio.VIDEO_SUFFIXES else audio.LOSSLESS_SUFFIXES
+        return self.beside(stem(name), *better) not in (None, name)
 
     @functools.cached_property
     def _by_stem(self) -> dict[str, list[str]]:

@@ -9,9 +9,10 @@ from segtrain.core.audio.reader import (
     read_excerpt,
     sample_rate_of,
 )
-from segtrain.core.audio.suffixes import SUFFIXES, VIDEO_SUFFIXES
+from segtrain.core.audio.suffixes import LOSSLESS_SUFFIXES, SUFFIXES, VIDEO_SUFFIXES
 
 __all__ = [
+    "LOSSLESS_SUFFIXES",
     "SUFFIXES",
     "VIDEO_SUFFIXES",
     "AudioReader",

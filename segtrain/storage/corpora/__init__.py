@@ -12,7 +12,18 @@ from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.storage import typed
 from segtrain.storage.account import TRANSCRIPTS, Account
-from segtrain.storage.corpora import channels, folder, kaldi, librispeech, ljspeech, nemo, summary, table, timit
+from segtrain.storage.corpora import (
+    channels,
+    exported,
+    folder,
+    kaldi,
+    librispeech,
+    ljspeech,
+    nemo,
+    summary,
+    table,
+    timit,
+)
 from segtrain.storage.corpora.speakers import speaker_from_name
 from segtrain.storage.listing import Listing, is_audio, last_part, stem
 from segtrain.storage.times import WordTimes
@@ -78,6 +89,8 @@ def read_corpus(
     if settings.one_word:
         utterances = [_with_a_word(utterance, account) for utterance in utterances]
     utterances = [typed.with_tokens(utterance, settings, account) for utterance in utterances]
+    if layout != "audio":
+        utterances = _sift(exported.with_exports(utterances, listing, settings, account), corpus)
     if times:
         account.found_tiers |= times.found_tiers
         times.expect(utterance.recording for utterance in utterances)
@@ -94,7 +107,7 @@ def read_corpus(
         raise _empty_corpus_error(corpus, listing, settings, account)
     corpus.utterances.sort(key=lambda utterance: (utterance.recording, utterance.start, utterance.id))
 
-    summary.note_unused_files(listing, account)
+    summary.note_unused_files(listing, corpus.utterances, account)
     summary.note_unused_options(layout, corpus.utterances, listing, settings, account)
     corpus.reading = account.reading(summary.heading(layout, corpus.utterances))
     corpus.guesses = account.guesses()

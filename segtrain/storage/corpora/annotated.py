@@ -13,6 +13,7 @@ from segtrain.storage import tiers
 from segtrain.storage.account import SPEAKERS, Account, listed
 from segtrain.storage.corpora.speakers import speaker_of
 from segtrain.storage.pauses import word_key
+from segtrain.storage.tiers import retyping
 from segtrain.storage.tiers.candidates import Candidate, letter_count
 from segtrain.storage.tiers.names import Hint
 from segtrain.storage.tiers.speech import named_apart
@@ -36,7 +37,7 @@ def read_annotated(whole: Utterance, path: Path, settings: CorpusSettings, accou
         cause = "it is unclear which tier holds the speech, so the transcript file is used"
         account.guess(path, cause, "to use a tier, name it with --tier")
         return [whole]
-    if whole.tokens:
+    if whole.tokens and not speech.outdated_words():
         _weigh_against_transcript(speech, whole, are_chosen=bool(settings.tiers))
     speech.note_in(account)
 
@@ -83,7 +84,7 @@ def _are_marks(unsure: Sequence[Candidate], all_speech: Sequence[Candidate], who
     is_transcribed = _share_transcribed(labels, whole) > 1 / 2
     if all(tier.is_symbols or tier.is_categories for tier in unsure):
         return not is_transcribed or len(labels) < len(whole.tokens) / 2
-    letters = sum(letter_count(span.label) for tier in all_speech for span in tier.spans)
+    letters = sum(tier.letters for tier in all_speech)
     transcript_letters = letter_count(whole.text)
     are_short = all(len(label.split()) <= _LONGEST_MARK_WORDS for label in labels)
     if are_short and not is_transcribed and letters < _NEARLY_ALL * transcript_letters:
@@ -158,12 +159,21 @@ def _from_utterance_tiers(
             utterance = replace(whole, id=utterance_id, text=span.label, speaker=speaker, start=start, end=span.end)
             utterances.append(tracks_of_speaker.attach(utterance))
     other_turns = _turns_outside(utterances, tracks, whole, speech, account)
+    if speech.is_aligned:
+        utterances = [_without_outdated_words(utterance, account) for utterance in utterances]
 
     is_lone = len(speech.utterances) == 1 and not other_turns and not speech.utterances[0].speaker
     if is_lone and (speaker := speaker_of(whole.recording, whole.audio, settings, account)):
         return [replace(utterance, speaker=speaker) for utterance in utterances]
     account.note(SPEAKERS, "tiers")
     return utterances + other_turns
+
+
+def _without_outdated_words(utterance: Utterance, account: Account) -> Utterance:
+    if not utterance.words or retyping.spell(utterance.words, utterance.text):
+        return utterance
+    account.note(retyping.NOTE, utterance.id)
+    return replace(utterance, words=())
 
 
 def _turns_outside(

@@ -7,7 +7,6 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.core.audio import VIDEO_SUFFIXES
 from segtrain.storage import tiers, typed
 from segtrain.storage.account import SPEAKERS, TRANSCRIPTS, Account, listed
 from segtrain.storage.corpora.annotated import from_word_tracks, read_annotated
@@ -39,7 +38,7 @@ def has_named_transcripts(listing: Listing, settings: CorpusSettings) -> bool:
 
 
 def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance | Skipped]:
-    for whole in _whole_recordings(listing, account):
+    for whole in _whole_recordings(listing):
         recording = whole.recording
         try:
             utterances = _read_recording(whole, listing, settings, account)
@@ -55,18 +54,14 @@ def read(listing: Listing, settings: CorpusSettings, account: Account) -> Iterat
 
 def read_audio_alone(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Utterance]:
     """Each recording whole, whatever lies beside it."""
-    for whole in _whole_recordings(listing, account):
+    for whole in _whole_recordings(listing):
         yield replace(whole, speaker=speaker_of(whole.recording, whole.audio, settings, account))
 
 
-def _whole_recordings(listing: Listing, account: Account) -> Iterator[Utterance]:
-    # Of two files with one stem, the first is kept, so audio goes before video.
+def _whole_recordings(listing: Listing) -> Iterator[Utterance]:
+    # Of two files with one stem, the first is kept.
     for name in sorted(listing.audio, key=lambda name: AUDIO.index(suffix(name))):
-        recording = stem(name)
-        if suffix(name) in VIDEO_SUFFIXES and listing.beside(recording, *AUDIO) != name:
-            account.note("videos left for the audio of the same name", name)
-        else:
-            yield Utterance(id=recording, recording=recording, audio=listing.root / name)
+        yield Utterance(id=stem(name), recording=stem(name), audio=listing.root / name)
 
 
 def _transcripts_without_audio(listing: Listing, settings: CorpusSettings, account: Account) -> Iterator[Skipped]:

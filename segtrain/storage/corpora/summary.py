@@ -20,10 +20,13 @@ def heading(layout: str, utterances: Sequence[Utterance]) -> str:
     return f"{layout} layout: {counts}, {counted(len(speakers), 'speaker') if speakers else 'no speakers named'}"
 
 
-def note_unused_files(listing: Listing, account: Account) -> None:
-    """The first of each kind by name. Audio that is not used is skipped instead."""
+def note_unused_files(listing: Listing, utterances: Sequence[Utterance], account: Account) -> None:
+    """The first of each kind by name. Audio that is not used is skipped instead, unless it is a copy."""
+    read_audio = {utterance.audio for utterance in utterances}
     by_suffix: dict[str, list[str]] = defaultdict(list)
     for name in listing.names:
+        if listing.is_lesser_copy(name) and listing.root / name not in read_audio:
+            account.note("videos and lossy copies left for the audio of the same name", name)
         if name in account.used_files or is_audio(name):
             continue
         if name in listing.not_text:

@@ -11,6 +11,9 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Tier
 from segtrain.storage.files import parse_number
 
+TYPE_PREFIX = "segtrain "
+"""Of the linguistic types of the tiers that segtrain adds."""
+
 _MAX_DEPTH = 32  # Deeper than any real hierarchy, and an end to loops.
 _UNITS_PER_SECOND = {"milliseconds": 1000, "PAL-frames": 25, "NTSC-frames": 30_000 / 1001}
 _NOBODY = ("", "***", "unknown")  # What importers write for a participant that they do not know.
@@ -24,7 +27,8 @@ _Extent = tuple[float | None, float | None]
 class Medium(NamedTuple):
     """A linked audio or video file."""
 
-    file_name: str
+    file_names: tuple[str, str]
+    """As it stands, since ELAN escapes nothing, and with percent escapes decoded, which other programs write."""
     is_audio: bool
     origin: float
     """The second of the file at which the annotations' clock starts."""
@@ -77,9 +81,11 @@ def parse_xml(text: str, name: str, keep_comments: bool = False) -> ElementTree.
 
 def _medium(descriptor: ElementTree.Element, name: str) -> Medium:
     url = descriptor.get("RELATIVE_MEDIA_URL") or descriptor.get("MEDIA_URL", "")
-    _folders, _, file_name = unquote(url).replace("\\", "/").rpartition("/")
+    _folders, _, file_name = url.replace("\\", "/").rpartition("/")
     milliseconds = parse_number(descriptor.get("TIME_ORIGIN") or 0, name)
-    return Medium(file_name, descriptor.get("MIME_TYPE", "").startswith("audio"), milliseconds / 1000)
+    return Medium(
+        (file_name, unquote(file_name)), descriptor.get("MIME_TYPE", "").startswith("audio"), milliseconds / 1000
+    )
 
 
 def _aligned_slot_times(root: ElementTree.Element, name: str) -> dict[_Id, float]:

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from segtrain.storage.formats.elan import parse_xml
+from segtrain.storage.formats.elan import TYPE_PREFIX, parse_xml
 
 _ORDER = ("LICENSE", "HEADER", "TIME_ORDER", "TIER", "LINGUISTIC_TYPE", "LOCALE", "LANGUAGE", "CONSTRAINT")
 """The schema's, as far as anything is added."""
@@ -45,9 +45,8 @@ class ElanFile:
     def new(cls, date: str, media_url: str, relative_url: str, media_type: str) -> Self:
         root = Element("ANNOTATION_DOCUMENT", {_SCHEMA_KEY: _SCHEMA}, AUTHOR="", DATE=date, FORMAT="3.0", VERSION="3.0")
         header = SubElement(root, "HEADER", MEDIA_FILE="", TIME_UNITS="milliseconds")
-        SubElement(
-            header, "MEDIA_DESCRIPTOR", MEDIA_URL=media_url, MIME_TYPE=media_type, RELATIVE_MEDIA_URL=relative_url
-        )
+        link = {"MEDIA_URL": media_url, "MIME_TYPE": media_type, "RELATIVE_MEDIA_URL": relative_url}
+        SubElement(header, "MEDIA_DESCRIPTOR", {key: _as_xml_text(value) for key, value in link.items() if value})
         return cls(root)
 
     @property
@@ -112,7 +111,7 @@ class ElanFile:
             self._declare_inclusion()
         existing = {one.get("LINGUISTIC_TYPE_ID"): one.attrib for one in self._root.iter("LINGUISTIC_TYPE")}
         for number in itertools.count(1):
-            name = f"segtrain {kind}" if number == 1 else f"segtrain {kind} {number}"
+            name = TYPE_PREFIX + (kind if number == 1 else f"{kind} {number}")
             attributes = wanted | {"LINGUISTIC_TYPE_ID": name}
             if name not in existing:
                 self._insert(Element("LINGUISTIC_TYPE", attributes))

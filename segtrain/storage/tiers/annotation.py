@@ -48,8 +48,8 @@ class Annotation:
     def _media_like(self, audio: Path | None) -> list[Medium]:
         """The linked files that may be this audio: by its name, by its stem if it was converted, or all if renamed."""
         name = _loose(audio.name if audio else self.path.name)
-        same_name = [medium for medium in self.media if _loose(medium.file_name) == name]
-        same_stem = [medium for medium in self.media if stem(_loose(medium.file_name)) == stem(name)]
+        same_name = [medium for medium in self.media if name in map(_loose, medium.file_names)]
+        same_stem = [medium for medium in self.media if stem(name) in map(stem, map(_loose, medium.file_names))]
         media = same_name or same_stem or list(self.media)
         return [medium for medium in media if medium.is_audio] or media
 

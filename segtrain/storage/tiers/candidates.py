@@ -23,7 +23,7 @@ _SHORTEST_UNSPACED_SENTENCE = 13
 _FEWEST_TO_SHOW_REPEATS = 4
 _MOST_CATEGORIES = 12
 _DIGITS = re.compile(r"\d+")
-_TAG = re.compile(r"\[[^]]*\]|<[^>]*>|\{[^}]*\}|\([^)]*\)")
+TAG = re.compile(r"\[[^]]*\]|<[^>]*>|\{[^}]*\}|\([^)]*\)")
 _BACKCHANNEL = re.compile(r"[aeu]?[hm]{2,}|uh+(huh)?|aha|oh|ok(ay)?|yeah?|yes|yep|no|right|j[ao]|oui|s[iíì]m?|da")
 
 
@@ -76,11 +76,14 @@ class Candidate:
         return len(self.spans) >= _FEWEST_TO_SHOW_REPEATS and types <= min(_MOST_CATEGORIES, len(self.spans) / 2)
 
     @functools.cached_property
+    def letters(self) -> int:
+        return sum(letter_count(span.label) for span in self.spans)
+
+    @functools.cached_property
     def is_headings(self) -> bool:
         """Far too few letters for the length of its spans, as where topics or styles are marked."""
-        letters = sum(letter_count(span.label) for span in self.spans)
         has_long_spans = self.seconds > _SHORTEST_SECTION_SECONDS * len(self.spans)
-        return has_long_spans and letters < _SLOWEST_LETTERS_PER_SECOND * self.seconds
+        return has_long_spans and self.letters < _SLOWEST_LETTERS_PER_SECOND * self.seconds
 
     @property
     def is_backchannels(self) -> bool:
@@ -88,7 +91,7 @@ class Candidate:
 
     @property
     def is_tags(self) -> bool:
-        return all(_TAG.fullmatch(span.label) for span in self.spans)
+        return all(TAG.fullmatch(span.label) for span in self.spans)
 
     @functools.cached_property
     def is_numbers(self) -> bool:

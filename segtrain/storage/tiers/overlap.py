@@ -15,6 +15,9 @@ _MAX_OVERLAP = 0.8  # Two tiers that share more of their time are one speech wri
 _SAME_EDGE_SECONDS = 0.25
 _SAME_EDGE_SHARE = 0.1
 _SAMPLED_SPANS = 40
+_NEARLY_ALL = 0.8
+_MOST_SHARED_BY_CHANCE = 3
+_SHORTEST_TRANSLATION = 0.4  # As a share of its original's letters.
 
 
 class Timeline:
@@ -60,13 +63,42 @@ def twin_of(tier: Candidate, others: Sequence[Candidate]) -> Candidate | None:
     for other in others:
         if _shared_seconds(tier, other) > _MAX_OVERLAP * max(tier.seconds, other.seconds):
             return other
-    spans = _sample(tier)
-    repeated: Counter[Candidate] = Counter()
-    for span in spans:
-        repeated.update([other for other in others if _has_both_edges(other, span)][:1])
-    if repeated.total() > len(spans) / 2:
+    repeated = _repeated_spans(tier, others)
+    if repeated.total() > len(_sample(tier)) / 2:
         return max(repeated, key=repeated.__getitem__)
     return None
+
+
+def mirror_of(tier: Candidate, others: Sequence[Candidate]) -> Candidate | None:
+    """Its translation or original among other participants' tiers, since a translator may be named as a participant."""
+    for other in others:
+        if _original_of(other, [tier, *(one for one in others if one is not other)]):
+            return other
+    return _original_of(tier, others)
+
+
+def _original_of(tier: Candidate, others: Sequence[Candidate]) -> Candidate | None:
+    """People do talk at once, and a transcriber may give them one interval.
+
+    So nearly all of a translation lies on the others' intervals, and it says about as much, which a listener does not.
+    """
+    repeated = _repeated_spans(tier, others)
+    count = repeated.total()
+    if count < max(2, _NEARLY_ALL * len(_sample(tier))):
+        return None
+    original = max(repeated, key=repeated.__getitem__)
+    is_habit = count > min(_MOST_SHARED_BY_CHANCE, len(original.spans) / 2)
+    slower, faster = sorted([tier.letters * original.seconds, original.letters * tier.seconds])
+    has_listener = slower < _SHORTEST_TRANSLATION * faster or tier.is_backchannels or original.is_backchannels
+    return original if is_habit and not has_listener else None
+
+
+def _repeated_spans(tier: Candidate, others: Sequence[Candidate]) -> Counter[Candidate]:
+    """How many of its sampled spans each of the others has too."""
+    repeated: Counter[Candidate] = Counter()
+    for span in _sample(tier):
+        repeated.update([other for other in others if _has_both_edges(other, span)][:1])
+    return repeated
 
 
 def _has_both_edges(tier: Candidate, span: Span) -> bool:

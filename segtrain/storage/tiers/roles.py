@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from segtrain.base.errors import SegtrainError
 from segtrain.storage.account import listed
-from segtrain.storage.tiers import hierarchy, overlap
+from segtrain.storage.tiers import hierarchy, overlap, retyping
 from segtrain.storage.tiers.candidates import Candidate
 from segtrain.storage.tiers.names import DISPLACED, Hint, are_of_one_series
 
@@ -70,6 +70,7 @@ class Roles:
         token_tiers = [tier for tier in others if not tier.has_sentences and tier not in self.paired]
         for tier in sorted(token_tiers, key=self._token_order):
             self._judge_tokens(tier)
+        self._take_retyped(others)
         if not self.words and not self.utterances:
             self._take_notes_as_transcript()
 
@@ -175,6 +176,8 @@ class Roles:
             self._leave(tier, tier.hint.value if tier.hint.is_against_speech else _SAME_SPEECH)
         elif twin:
             self._settle(tier, twin)
+        elif not has_words and (mirror := overlap.mirror_of(tier, self._utterance_timeline.near(tier))):
+            self._settle_between_participants(tier, mirror)
         elif tier in self.paired:
             self._take(tier)
         elif self._is_headings_over_speech(tier):
@@ -202,6 +205,12 @@ class Roles:
         if self._rank(twin) >= self._rank(tier) and not is_partial_afterthought:
             raise self._unclear([twin, tier])
         self._leave(tier, _SAME_SPEECH, is_guess=twin not in self._spelt)
+
+    def _settle_between_participants(self, tier: Candidate, mirror: Candidate) -> None:
+        """Their order and size do not tell: one translator's tier may serve several speakers."""
+        if self._rank(mirror) >= self._rank(tier):
+            raise self._unclear([mirror, tier])
+        self._leave(tier, _SAME_SPEECH, is_guess=mirror not in self._spelt)
 
     def _judge_against_its_name(self, tier: Candidate, is_covered: bool) -> None:
         """Speech in a time of its own is a speaker's, unless the name is one that no person has."""
@@ -257,10 +266,27 @@ class Roles:
             self._settle(tier, twin)
         elif twin:
             self._leave(tier, _SAME_SPEECH, is_guess=not is_marks and not _is_named_word_tier(twin))
+        elif not is_marks and (mirror := overlap.mirror_of(tier, rivals)):
+            self._settle_between_participants(tier, mirror)
         elif tier.is_backchannels or is_of_a_series or (not is_marks and (is_new_speaker or is_like_its_rivals)):
             self._take(tier)
         else:
             self._leave(tier, _DURING_SPEECH, is_guess=True)
+
+    def _take_retyped(self, tiers: Sequence[Candidate]) -> None:
+        """The tier that an aligner's words came from stays the transcript, however little of it they still spell."""
+        possible = {tier for tier in tiers if not tier.hint.is_against_speech}
+        left = overlap.Timeline()
+        for tier in (one.tier for one in self.left if one.tier in possible):
+            left.add(tier)
+        for words in (words for words in self.words if words in self._aligned):
+            if overlap.is_covered(words, _possibly_same_speaker(words, self._utterance_timeline.near(words))):
+                continue
+            sources = [tier for tier in _possibly_same_speaker(words, left.near(words)) if _is_source_of(words, tier)]
+            if sources and sources[0] not in self.utterances and retyping.outdated_words(words, sources[0]):
+                self.left = [one for one in self.left if one.tier is not sources[0]]
+                self._pair(sources[0], words)
+                self._take_as_utterances(sources[0])
 
     def _take_notes_as_transcript(self) -> None:
         """Where they are the only text in the file."""
@@ -272,7 +298,10 @@ class Roles:
     def _take(self, tier: Candidate) -> None:
         if _is_word_level(tier):
             self._take_as_words(tier)
-            return
+        else:
+            self._take_as_utterances(tier)
+
+    def _take_as_utterances(self, tier: Candidate) -> None:
         self.utterances.append(tier)
         self._utterance_timeline.add(tier)
         self._speakers.add(tier.speaker)
@@ -313,6 +342,11 @@ def _may_be_untyped_transcript(tier: Candidate, transcripts: Sequence[Candidate]
         return False
     siblings = [other for other in transcripts if other.tier.parent == tier.tier.parent]
     return any(other.hint is Hint.NONE and other.position > tier.position for other in siblings)
+
+
+def _is_source_of(words: Candidate, tier: Candidate) -> bool:
+    is_named_so = tier.hint is Hint.TEXT or tier.name == words.speaker
+    return retyping.hangs_on(words, tier) or (is_named_so and overlap.is_covered(words, [tier]))
 
 
 def _is_named_word_tier(tier: Candidate) -> bool:

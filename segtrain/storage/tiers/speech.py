@@ -2,14 +2,16 @@
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Tier
 from segtrain.storage.account import Account, listed
+from segtrain.storage.formats.elan import TYPE_PREFIX
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.pauses import is_pause_label
+from segtrain.storage.tiers import retyping
 from segtrain.storage.tiers.candidates import Candidate
 from segtrain.storage.tiers.hierarchy import share_participants
 from segtrain.storage.tiers.names import Hint, without_word_keyword
@@ -41,6 +43,15 @@ class Speech:
         for tier, name in zip(self.words, names):
             tracks.append(Track(_words_of(tier, units), tier.labelled, tier.speaker if is_lone else name))
         return tracks
+
+    def outdated_words(self) -> set[Span]:
+        """Those of an exported ELAN file whose utterance has been retyped since."""
+        outdated = set()
+        for words in (words for words in self.words if self.is_aligned and words.tier.parent):
+            for tier in self.utterances:
+                if retyping.hangs_on(words, tier):
+                    outdated.update(retyping.outdated_words(words, tier))
+        return outdated
 
     def serves_utterances(self, words: Candidate) -> bool:
         """Whether a word tier times the utterance tiers' words, and not those of a further speaker."""
@@ -124,8 +135,8 @@ def _in_file_order(tiers: list[Candidate]) -> list[Candidate]:
 
 
 def _aligned_word_tiers(tiers: Sequence[Candidate]) -> set[Candidate]:
-    """Each `words` tier that is followed by its `letters` or `phones`, as segtrain writes them."""
-    aligned = set()
+    """Each `words` tier that is followed by its `letters` or `phones`, as segtrain writes them, or has its type."""
+    aligned = {tier for tier in tiers if tier.tier.linguistic_type.startswith(f"{TYPE_PREFIX}words")}
     for first, second in itertools.pairwise(tiers):
         prefix = first.name.removesuffix("words")
         if prefix != first.name and second.name in (f"{prefix}letters", f"{prefix}phones"):
@@ -140,6 +151,9 @@ def word_tracks_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, acc
     names_words = any(not tier.has_sentences for tier in named_tiers(candidates, chosen, account))
     speech = speech_in(tiers, chosen if names_words else (), path, account)
 
+    outdated = speech.outdated_words()
+    if outdated:
+        account.note(retyping.NOTE, path.name)
     timed_speakers = set(map(_speaker_of_words, speech.words))
     for tier in speech.utterances:
         if tier.has_sentences or tier.tier.dependent or _speaker_of_words(tier) in timed_speakers:
@@ -153,4 +167,9 @@ def word_tracks_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, acc
         remedy = "call it `words`, or name it with --tier"
         raise SegtrainError(f"{path}: it has no tier of single words among {names}; {remedy}")
     speech.note_in(account)
-    return speech.tracks()
+    return [_without(outdated, track) for track in speech.tracks()]
+
+
+def _without(unwanted: set[Span], track: Track) -> Track:
+    words = [word for word in track.words if word not in unwanted]
+    return replace(track, words=words, labelled=[span for span in track.labelled if span not in unwanted])

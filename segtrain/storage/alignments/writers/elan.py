@@ -8,8 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
-from pathlib import Path
-from urllib.parse import quote
+from pathlib import Path, PurePath
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
@@ -108,14 +107,21 @@ class ElanWriter(RecordingFileWriter):
 
 def _linked_to(audio: Path, path: Path) -> ElanFile:
     """Dated like the audio, so that the same alignment gives the same bytes."""
-    audio = audio.absolute()
+    audio = Path(os.path.normpath(audio.absolute()))
     date = datetime.fromtimestamp(int(audio.stat().st_mtime) if audio.exists() else 0, UTC)
-    relative_url = audio.as_uri()
+    relative_url = ""
     with suppress(ValueError):  # On Windows, no relative path leads to another drive.
         relative = Path(os.path.relpath(audio, path.absolute().parent)).as_posix()
-        relative_url = quote(os.fsencode(relative if relative.startswith("../") else f"./{relative}"))
+        relative_url = relative if relative.startswith("../") else f"./{relative}"
     media_type = "audio/x-wav" if audio.suffix.lower() == ".wav" else mimetypes.guess_type(audio.name)[0]
-    return ElanFile.new(date.isoformat(), audio.as_uri(), relative_url, media_type or "audio/*")
+    return ElanFile.new(date.isoformat(), media_url(audio), relative_url, media_type or "audio/*")
+
+
+def media_url(path: PurePath) -> str:
+    """As ELAN writes it. ELAN decodes no percent escapes, so spaces and accents stand as they are."""
+    name = path.as_posix()
+    is_on_server = name.startswith("//")
+    return f"file:{name}" if is_on_server else f"file:///{name.removeprefix('/')}"
 
 
 def _in_milliseconds(span: Span, shift: float) -> Annotation:

@@ -38,5 +38,7 @@ def command(alignment: Path, kinds: tuple[str, ...], output: Path, corpus: Path 
         say(f"  {place_of(kind, output)}")
     if counts.skipped:
         say(f"  without {counted(counts.skipped, 'input')} that got no times; see the alignment's utterances.csv")
+    if counts.emptied:
+        say(f"  without {counted(counts.emptied, 'utterance')} that you have emptied")
     if counts.doubtful:
         say(f"  {counts.doubtful:,} of the utterances are doubtful; segtrain review shows those first")

@@ -90,6 +90,8 @@ def show_alignment(counts: AlignmentCounts, path: Path, also: Sequence[str] = ()
     from segtrain.storage.alignments.writers import ON_REQUEST
 
     statuses = f"{counts.ok} ok, {counts.doubtful} doubtful, {counts.skipped} skipped"
+    if counts.emptied:
+        statuses += f", {counts.emptied} emptied by you"
     say(f"Word times: {counted(counts.words, 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
     say(f"  utterances: {statuses}; each is listed, with the reason, in {path / 'utterances.csv'}")
     if counts.untranscribed_stretches:

@@ -1,4 +1,4 @@
-"""segtrain review as a process of its own, and the sound that a page renders."""
+"""segtrain review in this process and as one of its own, and the sound that a page renders."""
 
 import json
 import re
@@ -9,7 +9,13 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from tests.helpers import COMMAND
+from segtrain.base.progress import Progress
+from segtrain.stages.review.realigning import Realigner
+from segtrain.stages.review.server import application
+from segtrain.stages.review.state import Review
+from segtrain.storage.alignments.audio import AudioFinder
+from segtrain.storage.alignments.reader import StoredAlignment
+from tests.helpers import COMMAND, FIRST
 
 # The page's own audio graph, rendered into memory in place of a loudspeaker.
 OFFLINE_AUDIO = """
@@ -24,6 +30,34 @@ def rendered_sound(page):
     """The first 3 s of what it has begun to play."""
     page.wait_for_selector("button.playing")
     return np.array(page.evaluate("rendering.startRendering().then(buffer => [...buffer.getChannelData(0)])"))
+
+
+class Client:
+    """The editor's server, without a process or a browser."""
+
+    def __init__(self, folder):
+        alignment = StoredAlignment(folder)
+        self.review = Review(alignment, AudioFinder(None), Progress())
+        self.http = application(self.review, Realigner(alignment, None), "secret").test_client()
+
+    def get(self, path, **query):
+        return self.http.get(path, query_string={"token": "secret"} | query)
+
+    def post(self, path, utterance, body):
+        return self.http.post(path, query_string={"token": "secret", "id": utterance["id"]}, json=body)
+
+    def rows(self):
+        """As a page has them once it has asked for news."""
+        return self.get("/rows", since=0).json["rows"]
+
+    def open(self, name=FIRST):
+        return self.get("/utterance", id=name).json
+
+    def save(self, utterance, **changes):
+        return self.post("/utterance", utterance, utterance | changes)
+
+    def retype(self, utterance, text, **changes):
+        return self.post("/realign", utterance, utterance | {"text": text} | changes).json
 
 
 class Server:

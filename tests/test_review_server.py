@@ -34,30 +34,9 @@ from tests.helpers import (
     write,
     write_wave,
 )
+from tests.reviewing import Client
 
 SAMPLES, EXTENTS, _ = joined(NAMES[:4])
-
-
-class Client:
-    def __init__(self, folder):
-        alignment = StoredAlignment(folder)
-        self.review = Review(alignment, AudioFinder(None), Progress())
-        self.http = application(self.review, Realigner(alignment, None), "secret").test_client()
-
-    def get(self, path, **query):
-        return self.http.get(path, query_string={"token": "secret"} | query)
-
-    def post(self, path, utterance, body):
-        return self.http.post(path, query_string={"token": "secret", "id": utterance["id"]}, json=body)
-
-    def open(self, name=FIRST):
-        return self.get("/utterance", id=name).json
-
-    def save(self, utterance, **changes):
-        return self.post("/utterance", utterance, utterance | changes)
-
-    def retype(self, utterance, text, **changes):
-        return self.post("/realign", utterance, utterance | {"text": text} | changes).json
 
 
 @pytest.fixture

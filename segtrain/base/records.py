@@ -12,6 +12,10 @@ UNTYPED = "<word>"
 """The label of a word of which nothing more is known."""
 NO_SPEECH = "no words were found; it may hold only silence or noise"
 """Why an alignment that needs no transcript is empty."""
+EMPTIED = "you have removed its words"
+"""Why an utterance that was aligned is left out of all results."""
+
+_SHORTEST_REMAINDER_SECONDS = 1.5  # As long as a stretch must be for the aligner to name it.
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,6 +139,8 @@ class Alignment:
 
     @property
     def status(self) -> str:
+        if self.reason == EMPTIED:
+            return "skipped"
         return "doubtful" if self.reason else "ok"
 
 
@@ -159,15 +165,29 @@ class Hit(NamedTuple):
     score: float
 
 
-def words_in(stretch: Interval, words: Sequence[Span]) -> list[Span]:
-    return [word for word in words if stretch.start <= word.middle <= stretch.end]
+def still_untranscribed(
+    stretches: Sequence[Interval], words: Sequence[Span], covered: Sequence[Interval]
+) -> list[Interval]:
+    """What remains of the stretches beside a line, once its own words and the `covered` times are taken away.
 
-
-def without_words(stretches: Sequence[Interval], words: Sequence[Span]) -> list[Interval]:
-    """A stretch is no longer untranscribed once words that were typed into it span half of it."""
+    A stretch is gone when words of that line span half of it. `covered` is in the order of time.
+    """
     remaining = []
     for stretch in stretches:
-        typed = words_in(stretch, words)
+        typed = [word for word in words if stretch.start <= word.middle <= stretch.end]
         if not typed or typed[-1].end - typed[0].start < (stretch.end - stretch.start) / 2:
-            remaining.append(stretch)
+            remaining += _remainders(stretch, covered)
     return remaining
+
+
+def _remainders(stretch: Interval, covered: Sequence[Interval]) -> list[Interval]:
+    inside = [one for one in covered if one.start < stretch.end and stretch.start < one.end]
+    if not inside:
+        return [stretch]
+    pieces = []
+    start = stretch.start
+    for one in inside:
+        pieces.append(Interval(start, one.start))
+        start = max(start, one.end)
+    pieces.append(Interval(start, stretch.end))
+    return [piece for piece in pieces if piece.end - piece.start >= _SHORTEST_REMAINDER_SECONDS]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from segtrain.base.records import Alignment, Interval, without_words
+from segtrain.base.records import Alignment, Interval
 
 EpochFigures = dict[str, int | float]
 """The `epoch`, the `seconds` so far and the `loss`, then the figures of the task's validation."""
@@ -62,13 +62,16 @@ class AlignmentCounts:
     words: int = 0
     untranscribed_stretches: int = 0
     untranscribed_seconds: float = 0
+    emptied: int = 0
+    """Left out as the skipped ones are, but by the user's own choice."""
 
-    def add(self, alignment: Alignment, unexplained: Sequence[Interval]) -> None:
-        unexplained = without_words(unexplained, alignment.words)
-        self.untranscribed_stretches += len(unexplained)
-        self.untranscribed_seconds += sum(stretch.end - stretch.start for stretch in unexplained)
+    def add(self, alignment: Alignment, open_stretches: Sequence[Interval]) -> None:
+        self.untranscribed_stretches += len(open_stretches)
+        self.untranscribed_seconds += sum(stretch.end - stretch.start for stretch in open_stretches)
         self.words += len(alignment.words)
         if alignment.status == "ok":
             self.ok += 1
-        else:
+        elif alignment.status == "doubtful":
             self.doubtful += 1
+        else:
+            self.emptied += 1

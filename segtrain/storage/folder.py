@@ -28,6 +28,7 @@ SKIPPED = "skipped.csv"
 _LOCK = f"{LEDGER}.lock"
 _STAGING = f"{LEDGER}-staged"
 _JOURNAL = f"{_STAGING}/journal"
+_WAIT_FOR_LOCK_SECONDS = 5  # Long enough for a review to save a change.
 _WAIT_FOR_MOVES_SECONDS = 30
 
 Write = Callable[[str | bytes], None]
@@ -178,7 +179,7 @@ class OutputFolder:
 
 
 @contextmanager
-def output_folder(path: Path, wait_seconds: float = 0) -> Iterator[OutputFolder]:
+def output_folder(path: Path, wait_seconds: float = _WAIT_FOR_LOCK_SECONDS) -> Iterator[OutputFolder]:
     """The operating system holds the lock, so it goes when the process does."""
     new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
     had_lock_file = (path / _LOCK).exists()

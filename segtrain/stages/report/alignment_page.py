@@ -84,7 +84,7 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
     counts = AlignmentCounts(skipped=manifest.counts.skipped)
     candidates: list[_Candidate] = []
     for record in alignment.utterances():
-        counts.add(record.alignment, record.unexplained)
+        counts.add(record.alignment, record.open_stretches)
         for one in (record, *record.untranscribed_stretches()):
             start, end = _shown_extent(one)
             candidates.append(_Candidate(one.confidence, len(candidates), (end - start) * _MEDIA_BYTES_A_SECOND))

@@ -2,17 +2,17 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from segtrain.base import limits
-from segtrain.base.records import Interval, Span, without_words, words_in
+from segtrain.base.records import Interval, Span
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.checksums import digest_of
 
 LONGEST_SOUND_SECONDS = 400  # The page's widest view, with its margins.
+_LONGEST_NAME = 200
 
 _Seconds = Annotated[float, Field(ge=0, le=limits.RECORDING_SECONDS + LONGEST_SOUND_SECONDS)]
 
@@ -60,6 +60,7 @@ class Change(BaseModel):
     words: _Spans
     units: _Spans
     checked: bool
+    speaker: Annotated[str, Field(max_length=_LONGEST_NAME, pattern=r"^[^\x00]*$")] | None = None
 
 
 class Retyping(BaseModel):
@@ -84,15 +85,15 @@ def spans_message(words: Sequence[Span], units: Sequence[Span]) -> dict[str, Any
 
 def content_message(record: UtteranceRecord) -> dict[str, Any]:
     """All that a change can change."""
-    return spans_message(record.words, record.units) | {"checked": record.is_checked}
+    return spans_message(record.words, record.units) | {"checked": record.is_checked, "speaker": record.speaker}
 
 
 def version_of(record: UtteranceRecord) -> str:
     spans = [(span.label, span.start, span.end) for span in (*record.words, *record.units)]
-    return digest_of([record.is_checked, len(record.words), spans])
+    return digest_of([record.is_checked, record.speaker, len(record.words), spans])
 
 
-def row_message(record: UtteranceRecord, is_edited: bool) -> dict[str, Any]:
+def row_message(record: UtteranceRecord, is_edited: bool = False, is_stretch: bool = False) -> dict[str, Any]:
     return {
         "id": record.id,
         "speaker": record.speaker,
@@ -101,21 +102,5 @@ def row_message(record: UtteranceRecord, is_edited: bool) -> dict[str, Any]:
         "text": " ".join(word.label for word in record.words),
         "checked": record.is_checked,
         "edited": is_edited,
+        "isStretch": is_stretch,
     }
-
-
-def row_messages(record: UtteranceRecord, is_edited: bool) -> list[dict[str, Any]]:
-    """Its own, and one for each untranscribed stretch beside it, which opens it there."""
-    rows = [row_message(record, is_edited)]
-    if not record.unexplained:
-        return rows
-    still_open = without_words(record.unexplained, record.words)
-    # A stretch that has been filled keeps its row, since the page removes none.
-    for stretch in replace(record, words=[]).untranscribed_stretches():
-        extent = Interval(stretch.start, stretch.end)
-        stretch.words = words_in(extent, record.words)
-        if extent not in still_open:
-            stretch.status, stretch.confidence = record.status, record.confidence
-        place = {"owner": record.id, "stretch": extent._asdict()}
-        rows.append(row_message(stretch, bool(stretch.words)) | place | {"checked": record.is_checked})
-    return rows

@@ -16,6 +16,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Interval, Line, Span
 from segtrain.base.settings import CorpusSettings
 from segtrain.core.arrays import Floats
+from segtrain.stages.review.speakers import split_label
 from segtrain.storage import runs
 from segtrain.storage.account import Account
 from segtrain.storage.alignments.reader import StoredAlignment
@@ -33,10 +34,22 @@ _ESTIMATED = "The new words' times are only estimated, as {cause}."
 _NO_MODEL = "no aligner is at hand; give one with segtrain review --model"
 
 
+class LineToTime(NamedTuple):
+    record: UtteranceRecord
+    """With the place where its audio is now, or none."""
+    unedited: UtteranceRecord
+    room: Interval
+    """The time that its words may take."""
+    speakers: list[str]
+    """Of its recording."""
+
+
 class Retimed(NamedTuple):
     words: list[Span]
     units: list[Span]
     remark: str = ""
+    speaker: str | None = None
+    """Whom a label before the text names."""
 
 
 class Realigner:
@@ -49,11 +62,20 @@ class Realigner:
         self._lock = threading.Lock()
         self._aligner: StretchAligner | None = None
 
-    def realign(
-        self, record: UtteranceRecord, unedited: UtteranceRecord, text: str, chosen: Interval | None, room: Interval
-    ) -> Retimed:
-        """The same text is timed anew around the edges that the user has moved, or freely inside a `chosen` range."""
-        tokens = _tokens_of(text, record.words)
+    def realign(self, line: LineToTime, text: str, chosen: Interval | None) -> Retimed:
+        """The same text is timed anew around the edges that the user has moved, or freely inside a `chosen` range.
+
+        A label before the same text changes the speaker, and no time.
+        """
+        record = line.record
+        speaker, speech = split_label(text, record.words, line.speakers)
+        tokens = _tokens_of(speech, record.words)
+        if speaker is not None and not chosen and tokens == [word.label for word in record.words]:
+            return Retimed(record.words, record.units, speaker=speaker)
+        return self._timed(line, tokens, chosen)._replace(speaker=speaker)
+
+    def _timed(self, line: LineToTime, tokens: list[str], chosen: Interval | None) -> Retimed:
+        record, unedited, room, _ = line
         if not tokens:
             return Retimed([], [])
         edges = [edge for word in record.words for edge in (word.start, word.end)]

@@ -56,11 +56,12 @@ def application(review: Review, realigner: Realigner, token: str) -> flask.Flask
     @app.post("/realign")
     def realign() -> dict[str, Any]:
         wanted = messages.Retyping.model_validate_json(request.get_data())
-        record, unedited, room = review.to_realign(request.args["id"])
-        shown = replace(record, words=messages.spans_of(wanted.words), units=messages.spans_of(wanted.units))
+        line = review.to_realign(request.args["id"])
+        shown = replace(line.record, words=messages.spans_of(wanted.words), units=messages.spans_of(wanted.units))
         chosen = wanted.range.interval if wanted.range else None
-        timed = realigner.realign(shown, unedited, wanted.text, chosen, room)
-        return messages.spans_message(timed.words, timed.units) | {"remark": timed.remark}
+        timed = realigner.realign(line._replace(record=shown), wanted.text, chosen)
+        speaker = {} if timed.speaker is None else {"speaker": timed.speaker}
+        return messages.spans_message(timed.words, timed.units) | {"remark": timed.remark} | speaker
 
     @app.get("/sound")
     def sound() -> flask.Response:

@@ -1,7 +1,7 @@
 """An alignment folder under review: its list of utterances, and the changes that tabs and other programs make."""
 
 import threading
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -10,11 +10,13 @@ from typing import Any
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Interval, without_words
+from segtrain.base.records import Interval
 from segtrain.core.audio import duration_of
 from segtrain.stages.review import messages
 from segtrain.stages.review.changes import SavedChange
-from segtrain.storage.alignments import layout
+from segtrain.stages.review.realigning import LineToTime
+from segtrain.stages.review.speakers import speaker_called
+from segtrain.storage.alignments import layout, stretches
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.editing import ChangedMeanwhileError, EditableRecording, Signature, signature_of
 from segtrain.storage.alignments.reader import StoredAlignment
@@ -26,7 +28,6 @@ _SHARED_FILES = (layout.MANIFEST, layout.CTM)
 _MOST_KEPT_UTTERANCES = 12_000
 _LONG_UTTERANCES = 300
 _NEARBY_SECONDS = 300
-_WAIT_FOR_LOCK_SECONDS = 3
 
 
 class OutdatedError(SegtrainError):
@@ -54,12 +55,18 @@ class Review:
     def _read_rows(self, alignment: StoredAlignment) -> None:
         rows: dict[str, dict[str, Any]] = {}
         recording_of = {}
+        stretch_ids: dict[str, set[str]] = defaultdict(set)
         for record in alignment.outlines():
             recording_of[record.id] = record.recording
-            rows |= {row["id"]: row for row in messages.row_messages(record, is_edited=False)}
+            rows[record.id] = messages.row_message(record)
+            for stretch in stretches.as_items([record], ()) if record.unexplained else ():
+                recording_of[stretch.id] = record.recording
+                rows[stretch.id] = messages.row_message(stretch, is_stretch=True)
+                stretch_ids[record.recording].add(stretch.id)
         self.alignment = alignment
         self._rows = rows
         self._recording_of = recording_of
+        self._stretch_ids = stretch_ids
         self._sizes = Counter(recording_of.values())
         self._revision += 1
         self._first_revision = self._revision
@@ -122,7 +129,7 @@ class Review:
         recording = self._kept.pop(name, None)
         if recording is None or not recording.is_current:
             recording = EditableRecording(self.alignment, name)
-            self._list(recording, range(len(recording.utterances)))
+            self._list(recording, recording.utterances)
             self._notice_overwriting(recording)
         self._kept[name] = recording
         self._seen[name] = recording.signature
@@ -130,15 +137,20 @@ class Review:
             self._kept.popitem(last=False)
         return recording
 
-    def _list(self, recording: EditableRecording, numbers: Iterable[int]) -> None:
+    def _list(self, recording: EditableRecording, changed: Iterable[UtteranceRecord]) -> None:
+        """Any change may also make or end stretches. A page learns that a row has gone by being given all anew."""
         self._revision += 1
-        for number in numbers:
-            record = recording.utterances[number]
-            own, *stretches = messages.row_messages(record, _is_edited(record, recording.unedited[number]))
-            for row in (own | {"version": messages.version_of(record)}, *stretches):
-                if row != self._rows.get(row["id"]):
-                    self._rows[row["id"]] = row
-                    self._changed_at[row["id"]] = self._revision
+        for item in (*changed, *recording.stretches):
+            row = _row_of(recording, item)
+            self._recording_of[item.id] = recording.name
+            if row != self._rows.get(item.id):
+                self._rows[item.id] = row
+                self._changed_at[item.id] = self._revision
+        stretch_ids = {item.id for item in recording.items.values() if recording.is_stretch(item)}
+        for gone in self._stretch_ids[recording.name] - stretch_ids:
+            del self._rows[gone], self._recording_of[gone]
+            self._first_revision = self._revision
+        self._stretch_ids[recording.name] = stretch_ids
 
     def _notice_overwriting(self, recording: EditableRecording) -> None:
         for record in recording.utterances:
@@ -152,94 +164,87 @@ class Review:
                 self._overwritten.add(record.id)
                 self._progress.warn(f"another program has saved over your changes to {record.id}; see the page")
 
-    def _find(self, utterance_id: str) -> tuple[EditableRecording, int]:
+    def _find(self, item_id: str) -> tuple[EditableRecording, UtteranceRecord]:
         self._follow_folder()
-        if utterance_id not in self._recording_of:
-            raise SegtrainError(
-                f"{self.alignment.path}: it has no utterance {utterance_id[:200]!r}; load the page again"
-            )
-        recording = self._recording(self._recording_of[utterance_id])
-        return recording, recording.numbers[utterance_id]
+        recording = self._recording(self._recording_of[item_id]) if item_id in self._recording_of else None
+        if recording is None or item_id not in recording.items:
+            raise SegtrainError(f"{self.alignment.path}: it has no utterance {item_id[:200]!r}; load the page again")
+        return recording, recording.items[item_id]
 
-    def utterance(self, utterance_id: str) -> dict[str, Any]:
+    def utterance(self, item_id: str) -> dict[str, Any]:
         with self._lock:
-            return self._described(*self._find(utterance_id))
+            return self._described(*self._find(item_id))
 
-    def _described(self, recording: EditableRecording, number: int) -> dict[str, Any]:
-        record = recording.utterances[number]
-        unedited = recording.unedited[number]
+    def _described(self, recording: EditableRecording, record: UtteranceRecord) -> dict[str, Any]:
         seconds, problem = self._length_of(recording)
         bounds = Interval(max(0, record.start - _NEARBY_SECONDS), min(seconds, record.end + _NEARBY_SECONDS))
-        for stretch in record.unexplained:
-            bounds = Interval(min(bounds.start, stretch.start), max(bounds.end, stretch.end))
-        others = [one for one in recording.utterances if bounds.start < one.end and one.start < bounds.end]
+        others = [one for one in recording.items.values() if bounds.start < one.end and one.start < bounds.end]
         nearby = [
             messages.span_message(word) | {"utterance": other.id, "speaker": other.speaker}
             for other in others
-            if other is not record
+            if other.id != record.id
             for word in other.words
         ]
+        untranscribed = [one for one in others if recording.is_stretch(one) and not one.words and not one.is_checked]
         return {
-            **messages.row_message(record, _is_edited(record, unedited)),
+            **_row_of(recording, record),
             **messages.content_message(record),
-            "version": messages.version_of(record),
             "recording": record.recording,
             "channel": record.channel,
             "reason": record.reason,
             "problem": problem,
             "start": record.start,
             "end": record.end,
-            "model": messages.content_message(unedited),
-            "room": _within(recording.room_of(number), seconds)._asdict(),
+            "model": messages.content_message(recording.unedited(record)),
+            "room": _within(recording.room_of(record), seconds)._asdict(),
             "bounds": bounds._asdict(),
             "nearby": nearby,
-            "stretches": [
-                stretch._asdict() for other in others for stretch in without_words(other.unexplained, other.words)
-            ],
+            "speakers": recording.speakers,
+            "stretches": [{"id": one.id} | one.extent._asdict() for one in untranscribed],
         }
 
     def _length_of(self, recording: EditableRecording) -> tuple[float, str]:
         """Its seconds, and what is wrong with its audio if anything is."""
         try:
-            return duration_of(self._finder.audio_of(recording.unedited[0])), ""
+            return duration_of(self._finder.audio_of(recording.utterances[0])), ""
         except SegtrainError as error:
-            return max(record.end for record in recording.unedited), str(error)
+            return max(record.end for record in recording.items.values()), str(error)
 
-    def audio(self, utterance_id: str) -> tuple[Path, int | None]:
+    def audio(self, item_id: str) -> tuple[Path, int | None]:
         with self._lock:
-            recording, number = self._find(utterance_id)
-        record = recording.unedited[number]
+            _, record = self._find(item_id)
         return self._finder.audio_of(record), record.channel
 
-    def to_realign(self, utterance_id: str) -> tuple[UtteranceRecord, UtteranceRecord, Interval]:
-        """The utterance with the place of its audio, the model's version, and the room that its words may take."""
+    def to_realign(self, item_id: str) -> LineToTime:
         with self._lock:
-            recording, number = self._find(utterance_id)
-            record = recording.utterances[number]
+            recording, record = self._find(item_id)
             seconds, problem = self._length_of(recording)
-            audio = "" if problem else str(self._finder.audio_of(record))
-            return replace(record, audio=audio), recording.unedited[number], _within(recording.room_of(number), seconds)
+            located = replace(record, audio="" if problem else str(self._finder.audio_of(record)))
+            room = _within(recording.room_of(record), seconds)
+            return LineToTime(located, recording.unedited(record), room, recording.speakers)
 
-    def save(self, utterance_id: str, change: messages.Change) -> dict[str, Any]:
-        """Returns the utterance as it is stored now."""
-        with self._lock, output_folder(self.alignment.path, _WAIT_FOR_LOCK_SECONDS) as folder:
-            recording, number = self._find(utterance_id)
-            record = recording.utterances[number]
+    def save(self, item_id: str, change: messages.Change) -> dict[str, Any]:
+        """Returns the item as it is stored now."""
+        with self._lock, output_folder(self.alignment.path) as folder:
+            recording, record = self._find(item_id)
             if change.version != messages.version_of(record):
-                raise OutdatedError(self._described(recording, number))
+                raise OutdatedError(self._described(recording, record))
             words, units = messages.spans_of(change.words), messages.spans_of(change.units)
-            changed = replace(record, words=words, units=units, is_checked=change.checked)
+            speaker = record.speaker
+            if change.speaker is not None:
+                speaker = speaker_called(change.speaker, [*recording.speakers, recording.unedited(record).speaker])
+            changed = replace(record, words=words, units=units, is_checked=change.checked, speaker=speaker)
             seconds, _ = self._length_of(recording)
             try:
-                recording.save(folder, changed, seconds)
+                saved = recording.save(folder, changed, seconds)
             except ChangedMeanwhileError:
                 del self._kept[record.recording]
                 raise
             self._seen[record.recording] = recording.signature
-            self._list(recording, [number])
-            self._saved[utterance_id] = SavedChange.between(record, recording.utterances[number])
-            self._overwritten.discard(utterance_id)
-            return self._described(recording, number)
+            self._list(recording, [saved] if item_id in recording.items else [])
+            self._saved[item_id] = SavedChange.between(record, saved)
+            self._overwritten.discard(item_id)
+            return self._described(recording, saved)
 
     def finish(self) -> tuple[int, bool]:
         """Waits for a change that is being saved. Returns how many utterances were, and whether the lists have them."""
@@ -248,12 +253,14 @@ class Review:
                 return 0, False
             for name in {saved.record.recording for saved in self._saved.values()} & self._sizes.keys():
                 self._look_at(name)
-            with output_folder(self.alignment.path, _WAIT_FOR_LOCK_SECONDS) as folder:
+            with output_folder(self.alignment.path) as folder:
                 return len(self._saved), refresh_lists(folder, self._progress)
 
 
-def _is_edited(record: UtteranceRecord, unedited: UtteranceRecord) -> bool:
-    return record.words != unedited.words or record.units != unedited.units
+def _row_of(recording: EditableRecording, item: UtteranceRecord) -> dict[str, Any]:
+    unedited = recording.unedited(item)
+    is_edited = (item.words, item.units, item.speaker) != (unedited.words, unedited.units, unedited.speaker)
+    return messages.row_message(item, is_edited, recording.is_stretch(item)) | {"version": messages.version_of(item)}
 
 
 def _within(room: Interval, seconds: float) -> Interval:

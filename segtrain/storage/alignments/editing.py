@@ -1,19 +1,21 @@
 """Saves a change to one utterance into its recording's TextGrid, where every command looks for edits."""
 
+import itertools
 import math
 import os
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from operator import attrgetter
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Interval, Span, Tier
 from segtrain.storage import tiers
-from segtrain.storage.alignments import layout, marks
+from segtrain.storage.alignments import layout, marks, stretches
 from segtrain.storage.alignments.edits import EditedTextGrid, with_spans
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import UtteranceRecord
-from segtrain.storage.alignments.writers.textgrids import speakers_tiers
+from segtrain.storage.alignments.writers.textgrids import out_of_the_way, speakers_tiers
 from segtrain.storage.checksums import checksum_or_zero
 from segtrain.storage.folder import OutputFolder
 from segtrain.storage.formats.textgrid import format_textgrid, tiled
@@ -38,49 +40,87 @@ def signature_of(folder: os.PathLike[str], names: Sequence[str]) -> Signature:
 
 
 class EditableRecording:
-    """A recording as its files had it at one moment, and with the changes that were saved through this since."""
+    """A recording as its files had it at one moment, and with the changes that were saved through this since.
+
+    Its items are its utterances, and the untranscribed stretches between them.
+    """
 
     def __init__(self, alignment: StoredAlignment, name: str) -> None:
+        self.name = name
         self._alignment = alignment
         self._file_names = alignment.textgrid_names(name)
         self.signature = signature_of(alignment.path, self._file_names)
         stored = alignment.recording(name)
         assert stored
-        self.unedited = stored.unedited
-        self.utterances = list(stored.utterances)
-        self.numbers = {record.id: number for number, record in enumerate(self.utterances)}
         self._textgrid = stored.textgrid
+        self._unedited = {record.id: record for record in stored.unedited}
+        self._take(stored.utterances, stored.dismissed)
+
+    def _take(self, utterances: Sequence[UtteranceRecord], dismissed: list[Interval]) -> None:
+        self.utterances = stretches.with_covered(sorted(utterances, key=attrgetter("start")), dismissed)
+        self.stretches = stretches.as_items(self.utterances, dismissed)
+        self.items = {record.id: record for record in (*self.stretches, *self.utterances)}
+        self._dismissed = dismissed
 
     @property
     def is_current(self) -> bool:
         return self.signature == signature_of(self._alignment.path, self._file_names)
 
-    def room_of(self, number: int) -> Interval:
+    @property
+    def speakers(self) -> list[str]:
+        return list(dict.fromkeys(record.speaker for record in self.utterances))
+
+    def is_stretch(self, item: UtteranceRecord) -> bool:
+        """Also once words were typed into it."""
+        return item.is_added or item.id not in self._unedited
+
+    def unedited(self, item: UtteranceRecord) -> UtteranceRecord:
+        return self._unedited.get(item.id) or replace(item, words=[], units=[], is_checked=False)
+
+    def room_of(self, item: UtteranceRecord) -> Interval:
         """Between the words of its speaker's other utterances."""
-        record = self.utterances[number]
-        middle = marks.spoken_span(record).middle
-        spoken = self._same_speaker(number, with_words=True)
-        others = [marks.spoken_span(self.utterances[other]) for other in spoken]
+        middle = marks.spoken_span(item).middle
+        others = [marks.spoken_span(other) for other in self._same_speaker(item) if other.words]
         start = max((other.end for other in others if other.middle < middle), default=0.0)
         end = min((other.start for other in others if other.middle >= middle), default=math.inf)
         return Interval(start, end)
 
-    def _same_speaker(self, number: int, with_words: bool = False) -> list[int]:
-        speaker = self.utterances[number].speaker
-        return [
-            other
-            for other, record in enumerate(self.utterances)
-            if other != number and record.speaker == speaker and (record.words or not with_words)
-        ]
+    def _same_speaker(self, item: UtteranceRecord) -> list[UtteranceRecord]:
+        return [other for other in self.utterances if other.id != item.id and other.speaker == item.speaker]
 
-    def save(self, folder: OutputFolder, changed: UtteranceRecord, seconds: float) -> None:
-        """`seconds` is the recording's length."""
-        number = self.numbers[changed.id]
-        self._require_room(number, changed, seconds)
+    def save(self, folder: OutputFolder, changed: UtteranceRecord, seconds: float) -> UtteranceRecord:
+        """Returns the item as it is stored. `seconds` is the recording's length.
+
+        A stretch with words becomes an added line. One without is dismissed if it is checked.
+        """
+        old = self.items[changed.id]
+        self._require_room(old, changed, seconds)
         textgrid = self._textgrid or self._unedited_textgrid(seconds)
         seconds = max([textgrid.seconds, *(word.end for word in changed.words)])
-        read_back = self._read_back(number, changed, seconds)
-        new_tiers = self._tiers_with(textgrid, number, changed)
+        utterances = [record for record in self.utterances if record.id != changed.id]
+        dismissed = [stretch for stretch in self._dismissed if stretch != old.extent]
+        unedited = self._blank_for(changed, seconds) if self.is_stretch(old) else self._unedited[old.id]
+        if unedited:
+            changed = self._read_back(unedited, changed, seconds)
+            utterances.append(changed)
+        elif changed.is_checked:
+            dismissed.append(old.extent)
+
+        self._write(folder, textgrid, self._tiers_with(textgrid, old, utterances, dismissed), seconds)
+        self._unedited.pop(changed.id, None)
+        if unedited:
+            self._unedited[changed.id] = unedited
+        self._take(utterances, dismissed)
+        return self.items.get(changed.id, changed)
+
+    def _blank_for(self, changed: UtteranceRecord, seconds: float) -> UtteranceRecord | None:
+        if not changed.words:
+            return None
+        stretch_start = changed.start if changed.added_at is None else changed.added_at
+        extent = Interval(changed.words[0].start, changed.words[-1].end)
+        return stretches.blank_line(marks.AddedLine(stretch_start, changed.speaker, extent), self.utterances, seconds)
+
+    def _write(self, folder: OutputFolder, textgrid: EditedTextGrid, new_tiers: list[Tier], seconds: float) -> None:
         text = format_textgrid(new_tiers, seconds)
         checksum = zlib.crc32(text.encode())
         if self.is_current:
@@ -93,14 +133,13 @@ class EditableRecording:
         self.signature = signature
         self._textgrid = replace(textgrid, checksum=checksum, tiers=new_tiers)
         self._textgrid.seconds = seconds
-        self.utterances[number] = read_back
 
-    def _require_room(self, number: int, changed: UtteranceRecord, seconds: float) -> None:
-        room = self.room_of(number)
-        earlier_end = max((word.end for word in self.utterances[number].words), default=0)
+    def _require_room(self, old: UtteranceRecord, changed: UtteranceRecord, seconds: float) -> None:
+        room = self.room_of(old if old.speaker == changed.speaker else changed)
+        earlier_end = max((word.end for word in old.words), default=0)
         for word in changed.words:
             if word.start < room.start or room.end < word.end:
-                cause = f"{word.label!r} overlaps another utterance of the same speaker"
+                cause = f"{word.label!r} overlaps another utterance of {changed.speaker or 'the same speaker'}"
                 raise SegtrainError(f"{changed.id}: {cause}; move that one's words first")
             if word.end > max(seconds, earlier_end):
                 raise SegtrainError(f"{changed.id}: {word.label!r} ends after the recording does; move it")
@@ -115,46 +154,64 @@ class EditableRecording:
         filled = [replace(tier, spans=tiled(tier.spans, seconds)) for tier in new_tiers]
         return EditedTextGrid(folder / name, name, checksum, filled)
 
-    def _tiers_with(self, textgrid: EditedTextGrid, number: int, changed: UtteranceRecord) -> list[Tier]:
+    def _tiers_with(
+        self,
+        textgrid: EditedTextGrid,
+        old: UtteranceRecord,
+        utterances: list[UtteranceRecord],
+        dismissed: list[Interval],
+    ) -> list[Tier]:
         """All else stays as the file has it, the user's own tiers and empty intervals too."""
-        old = self.utterances[number]
-        prefix = layout.tier_prefixes(record.speaker for record in self.utterances)[old.speaker]
-        word_tier, unit_tier = textgrid.tiers_of_speaker(prefix)
-        replaced = {id(tier) for tier in textgrid.own_tiers(prefix)}
-        own_tiers = [_spliced(word_tier, old.words, changed.words)]
-        if unit_tier or changed.units:
-            empty_tier = Tier(prefix + self._alignment.manifest.units, [])
-            own_tiers.append(_spliced(unit_tier or empty_tier, old.units, changed.units))
-        records = [changed, *(self.utterances[other] for other in self._same_speaker(number))]
-        own_tiers += marks.tiers_of(marks.marks_of(records), prefix)
+        old_prefixes = layout.tier_prefixes(self.speakers)
+        new_prefixes = layout.tier_prefixes(record.speaker for record in utterances)
+        new_tiers = {}
+        for speaker, prefix in new_prefixes.items():
+            own = [record for record in utterances if record.speaker == speaker]
+            before = textgrid.tiers_of_speaker(old_prefixes[speaker]) if speaker in old_prefixes else None
+            new_tiers[speaker] = self._speakers_tiers(before or (Tier("", []), None), prefix, old, own)
+        written = [tier for own_tiers in new_tiers.values() for tier in own_tiers]
 
-        new_tiers = []
+        speaker_of = {id(tier): one for one, prefix in old_prefixes.items() for tier in textgrid.own_tiers(prefix)}
+        all_tiers = []
         for tier in textgrid.tiers:
-            if tier is word_tier:
-                new_tiers.append(own_tiers[0])
-            if tier is (unit_tier or word_tier):
-                new_tiers += own_tiers[1:]
-            if id(tier) not in replaced:
-                new_tiers.append(tier)
-        return new_tiers
+            if id(tier) in speaker_of:
+                all_tiers += new_tiers.pop(speaker_of[id(tier)], [])
+            elif tier is not textgrid.dismissal_tier:
+                all_tiers += [tier] if old_prefixes == new_prefixes else out_of_the_way([tier], written)
+        return [*all_tiers, *itertools.chain(*new_tiers.values()), *marks.dismissal_tiers(dismissed)]
 
-    def _read_back(self, number: int, changed: UtteranceRecord, seconds: float) -> UtteranceRecord:
+    def _speakers_tiers(
+        self, before: tuple[Tier, Tier | None], prefix: str, old: UtteranceRecord, own: list[UtteranceRecord]
+    ) -> list[Tier]:
+        """With the changed item taken out, if it was this speaker's, and put in, if it is now."""
+        nothing = replace(old, words=[], units=[])
+        gone = old if old.speaker == own[0].speaker else nothing
+        new = next((record for record in own if record.id == old.id), nothing)
+        word_tier, unit_tier = before
+        own_tiers = [_spliced(word_tier, prefix + layout.WORD_TIER, gone.words, new.words)]
+        if unit_tier or new.units:
+            kind = layout.kind_of_tier(unit_tier.name) if unit_tier else self._alignment.manifest.units
+            own_tiers.append(_spliced(unit_tier or Tier("", []), prefix + kind, gone.units, new.units))
+        return own_tiers + marks.tiers_of(marks.marks_of(own), prefix)
+
+    def _read_back(self, unedited: UtteranceRecord, changed: UtteranceRecord, seconds: float) -> UtteranceRecord:
         """As the reader will find it. That must not give one of its words to a neighbour."""
-        others = self._same_speaker(number)
-        before = [other for other in others if other < number]
-        numbers = [*before[-1:], number, *others[len(before) :][:1]]
-        records = [changed if other == number else self.utterances[other] for other in numbers]
+        blank = unedited.said_by(changed.speaker)
+        changed = replace(blank, words=changed.words, units=changed.units, is_checked=changed.is_checked)
+        others = self._same_speaker(changed)
+        before = [other for other in others if other.start < changed.start]
+        records = [*before[-1:], changed, *others[len(before) :][:1]]
         words = tiled([word for record in records for word in record.words], seconds)
         units = tiled([unit for record in records for unit in record.units], seconds)
-        unedited = [self.unedited[other] for other in numbers]
-        found = with_spans(unedited, words, units, marks.marks_of(records), seconds)
+        blanks = [blank if one is changed else self._unedited[one.id].said_by(one.speaker) for one in records]
+        found = with_spans(blanks, words, units, marks.marks_of(records), seconds)
         for meant, read in zip(records, found):
             if meant is not changed and len(read.words) > len(meant.words):
                 raise SegtrainError(f"{changed.id}: a word would count as one of {meant.id}; type it there")
-        return found[numbers.index(number)]
+        return found[len(before[-1:])]
 
 
-def _spliced(tier: Tier, old: Sequence[Span], new: Sequence[Span]) -> Tier:
+def _spliced(tier: Tier, name: str, old: Sequence[Span], new: Sequence[Span]) -> Tier:
     start = min((span.start for span in (*old, *new)), default=math.inf)
     end = max((span.end for span in (*old, *new)), default=-math.inf)
 
@@ -163,4 +220,4 @@ def _spliced(tier: Tier, old: Sequence[Span], new: Sequence[Span]) -> Tier:
             return not start <= span.middle <= end
         return span.end < start or end < span.start  # A pause beside them is made anew, in one piece.
 
-    return replace(tier, spans=[*filter(stays, tier.spans), *new])
+    return replace(tier, name=name, spans=[*filter(stays, tier.spans), *new] if old or new else tier.spans)

@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Span, Tier
-from segtrain.storage.alignments import layout, marks
+from segtrain.base.records import EMPTIED, Interval, Span, Tier
+from segtrain.storage.alignments import layout, marks, stretches
 from segtrain.storage.alignments.marks import Marks
-from segtrain.storage.alignments.records import UtteranceRecord
+from segtrain.storage.alignments.records import SKIPPED, UtteranceRecord
 from segtrain.storage.formats.lines import format_ctm, parse_ctm
 from segtrain.storage.formats.textgrid import tiled
 from segtrain.storage.pauses import is_pause_label
@@ -78,13 +78,21 @@ class EditedTextGrid:
         return self.tiers[words], None if last_units is None else self.tiers[last_units]
 
     def mark_tiers(self, prefix: str) -> dict[str, Tier]:
+        return {name: tier for name in marks.TIERS if (tier := self._mark_tier(name, prefix))}
+
+    def _mark_tier(self, name: str, prefix: str = "") -> Tier | None:
         """A tier of such a name with other labels is the user's own."""
-        found: dict[str, Tier] = {}
-        for name in marks.TIERS:
-            for position in self._positions.get(_plain(prefix + name), []):
-                if marks.holds_only_marks(self.tiers[position], name):
-                    found.setdefault(name, self.tiers[position])
-        return found
+        named = (self.tiers[position] for position in self._positions.get(_plain(prefix + name), []))
+        return next((tier for tier in named if marks.holds_only_marks(tier, name)), None)
+
+    @property
+    def dismissal_tier(self) -> Tier | None:
+        return self._mark_tier(marks.DISMISSALS)
+
+    @property
+    def dismissed(self) -> list[Interval]:
+        spans = self.dismissal_tier.spans if self.dismissal_tier else []
+        return [Interval(span.start, span.end) for span in spans if span.label.strip()]
 
     def own_tiers(self, prefix: str) -> list[Tier]:
         """Those that segtrain wrote for a speaker."""
@@ -100,15 +108,24 @@ def _plain(name: str) -> str:
     return name.strip().casefold()
 
 
-def with_textgrid_edits(records: Sequence[UtteranceRecord], textgrid: EditedTextGrid) -> list[UtteranceRecord]:
-    """`records` are those of one recording."""
+def with_textgrid_edits(
+    stored: Sequence[UtteranceRecord], textgrid: EditedTextGrid
+) -> tuple[list[UtteranceRecord], list[UtteranceRecord]]:
+    """One recording's records without the edits, and with them. A line that the user added is blank in the first."""
+    blanks = [stretches.blank_line(line, stored, textgrid.seconds) for line in marks.added_lines(textgrid.tiers)]
+    unedited = sorted([*stored, *blanks], key=attrgetter("start")) if blanks else stored
+    speakers = marks.new_speakers(textgrid.tiers)
+    records = [one.said_by(speakers.get((one.speaker, round(one.start, 3)), one.speaker)) for one in unedited]
+
     edited: dict[str, UtteranceRecord] = {}
     for speaker, prefix in layout.tier_prefixes(record.speaker for record in records).items():
         own = [record for record in records if record.speaker == speaker]
         words, units = (tier.spans if tier else [] for tier in textgrid.tiers_of_speaker(prefix))
         marked = {name: tier.spans for name, tier in textgrid.mark_tiers(prefix).items()}
         edited |= {record.id: record for record in with_spans(own, words, units, marked, textgrid.seconds)}
-    return [edited[record.id] for record in records]
+    pairs = [(record, edited[record.id]) for record in unedited]
+    before = [replace(old, start=new.start, end=new.end) if old.is_added else old for old, new in pairs]
+    return before, stretches.with_covered([new for _, new in pairs], textgrid.dismissed)
 
 
 def with_spans(
@@ -121,11 +138,22 @@ def with_spans(
     unit_shares = _edited_spans(records, attrgetter("units"), units, as_written, claims)
     edited = []
     for record, own_words, own_units in zip(records, word_shares, unit_shares):
-        record = replace(record, words=own_words, units=own_units)
+        record = with_words(replace(record, units=own_units), own_words)
+        if record.is_added and own_words:
+            record = stretches.around(record, Interval(own_words[0].start, own_words[-1].end), seconds)
         if marks.label_at(marked.get(marks.CHECKS, []), marks.spoken_span(record).middle):
-            record = replace(record, is_checked=True, status="ok", reason="")
+            record = replace(record, is_checked=True)
+            if record.reason != EMPTIED:
+                record = replace(record, status="ok", reason="")
         edited.append(record)
     return edited
+
+
+def with_words(record: UtteranceRecord, words: list[Span]) -> UtteranceRecord:
+    """An utterance that loses all of its words loses the model's verdict on them too."""
+    if not words and (record.words or record.is_added):
+        return replace(record, words=[], status=SKIPPED, confidence=0.0, reason=EMPTIED)
+    return replace(record, words=words)
 
 
 def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:
@@ -142,7 +170,7 @@ def with_ctm_edits(records: Sequence[UtteranceRecord], lines: Sequence[Span]) ->
         return parse_ctm(format_ctm("id", spans), "").get("id", [])
 
     words = _edited_spans(records, attrgetter("words"), lines, as_written)
-    return [replace(record, words=own_words) for record, own_words in zip(records, words)]
+    return list(map(with_words, records, words))
 
 
 def _edited_spans(

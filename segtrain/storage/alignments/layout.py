@@ -46,6 +46,11 @@ def tier_prefixes(speakers: Iterable[str]) -> dict[str, str]:
     return {speaker: f"{speaker} - " if len(distinct) > 1 else "" for speaker in distinct}
 
 
+def kind_of_tier(name: str) -> str:
+    """`words` for `Ana - Words`."""
+    return name.rpartition(" - ")[2].strip().casefold()
+
+
 def file_name(identifier: str) -> str:
     """A relative path that mirrors the id's folders, cannot leave the output folder and is valid on every system."""
     return "/".join(_shortened(_unreserved(_with_safe_characters(name))) for name in identifier.split("/"))

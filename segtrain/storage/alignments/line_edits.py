@@ -10,14 +10,10 @@ from segtrain.storage.tracks import inner_id
 _NEARBY_SECONDS = 2
 
 
-def extent_of(aligned: Aligned) -> Interval:
-    return Interval(aligned.utterance.start, aligned.utterance.start + aligned.sound.seconds)
-
-
 def overlap(first: Aligned, second: Aligned) -> bool:
     """Whether they share most of the shorter one's time."""
     start = max(first.utterance.start, second.utterance.start)
-    end = min(extent_of(first).end, extent_of(second).end)
+    end = min(first.extent.end, second.extent.end)
     return end - start > min(first.sound.seconds, second.sound.seconds) / 2
 
 
@@ -26,7 +22,7 @@ def labels_of(alignment: Alignment) -> list[str]:
 
 
 def hand_over_typed_words(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tuple[list[Aligned], list[Aligned]]:
-    """Words that were typed into a gap belong to the lines beside it, until the transcript has a line there.
+    """Words that were typed into a gap are added lines, or part of a neighbour, until the transcript has a line there.
 
     Returns the new lines, each with such words as its edit, and the earlier lines without them.
     """
@@ -34,13 +30,21 @@ def hand_over_typed_words(new: Sequence[Aligned], earlier: Sequence[Aligned]) ->
     remaining = list(earlier)
     givers = [number for number, old in enumerate(earlier) if _has_gained_words(old)]
     for position, line in enumerate(new):
-        if not givers or not line.whole or any(overlap(line, old) for old in earlier):
+        if not givers or not line.whole or any(overlap(line, old) for old in earlier if not old.is_added):
+            continue
+        if added := [old for old in remaining if old.is_added and overlap(line, old)]:
+            if _holds_all(line, added):
+                lines[position] = standing_for(line, added)
+                remaining = [
+                    _without(old, old.alignment.words, old.alignment.units) if old in added else old
+                    for old in remaining
+                ]
             continue
         kept = {}
         typed = replace(line.alignment, words=[], units=[])
         for number in givers:
             old = remaining[number]
-            if old.utterance.speaker == line.utterance.speaker and _has_gained_words(old):
+            if old.utterance.speaker == line.utterance.speaker and not old.is_added and _has_gained_words(old):
                 words = _beyond(old, old.alignment.words, line)
                 units = _beyond(old, old.alignment.units, line)
                 typed = replace(typed, words=[*typed.words, *words], units=[*typed.units, *units])
@@ -48,7 +52,29 @@ def hand_over_typed_words(new: Sequence[Aligned], earlier: Sequence[Aligned]) ->
         if typed.words:
             lines[position] = replace(line, alignment=typed, unedited=line.alignment)
             remaining = [kept.get(number, old) for number, old in enumerate(remaining)]
-    return lines, remaining
+    return lines, [old for old in remaining if old.alignment.words or not old.is_added]
+
+
+def _holds_all(line: Aligned, added: Sequence[Aligned]) -> bool:
+    """Whether these added lines are one speaker's, and none of their words lies outside the line."""
+    start, end = line.extent
+    is_inside = all(start < word.end and word.start < end for old in added for word in old.alignment.words)
+    return is_inside and len({old.utterance.speaker for old in added}) == 1
+
+
+def standing_for(line: Aligned, added: Sequence[Aligned]) -> Aligned:
+    """A new line of the transcript, with what the user had typed there as its edit."""
+    words = [word for old in added for word in old.alignment.words]
+    units = [unit for old in added for unit in old.alignment.units]
+    speaker = added[0].utterance.speaker
+    return replace(
+        line,
+        utterance=replace(line.utterance, speaker=speaker),
+        alignment=replace(line.alignment, words=words, units=units),
+        unedited=line.alignment,
+        is_checked=all(old.is_checked for old in added),
+        corpus_speaker=None if speaker == line.utterance.speaker else line.utterance.speaker,
+    )
 
 
 def _has_gained_words(old: Aligned) -> bool:
@@ -57,8 +83,8 @@ def _has_gained_words(old: Aligned) -> bool:
 
 def _beyond(owner: Aligned, spans: Sequence[Span], line: Aligned) -> list[Span]:
     """Those that lie outside their owner, and reach into the line."""
-    own = extent_of(owner)
-    other = extent_of(line)
+    own = owner.extent
+    other = line.extent
     outside = [span for span in spans if not own.start <= span.middle <= own.end]
     return [span for span in outside if other.start < span.end and span.start < other.end]
 
@@ -71,7 +97,7 @@ def _without(old: Aligned, words: Sequence[Span], units: Sequence[Span]) -> Alig
 
 def with_part_for(edited: Aligned, new: Sequence[Aligned]) -> Sequence[Aligned]:
     """A new model or new line breaks may divide a recording elsewhere. Then the edited words become a part again."""
-    extent = extent_of(edited)
+    extent = edited.extent
     nearby = [one for one in new if _is_part_near(one, extent)]
     words = [word for one in nearby for word in one.alignment.words]
     run = _nearest_run(edited, words)

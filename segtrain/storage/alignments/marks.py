@@ -1,34 +1,62 @@
-"""The tiers on which a TextGrid says that an utterance is checked, and which words beyond its edges are its own."""
+"""The tiers on which a TextGrid says what is checked, whose words are whose, and what needs no transcript."""
 
 import bisect
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
-from segtrain.base.records import Span, Tier
+from segtrain.base.records import Interval, Span, Tier
 from segtrain.storage.alignments.records import UtteranceRecord
 
 CHECKS = "checked"
 CLAIMS = "belongs to"
 TIERS = (CHECKS, CLAIMS)
+"""Each speaker has their own."""
+DISMISSALS = "dismissed"
+"""The recording has one."""
 
-_LABELS = {CHECKS: re.compile(r"\[checked\]"), CLAIMS: re.compile(r"\[utterance at [\d.]+ s\]")}
+_DISMISSED = "[nothing to transcribe]"
+_TIME = r"(?P<time>\d{1,9}\.\d+)"
+_ADDED = re.compile(rf"\[line added at {_TIME} s, said by (?P<speaker>.*)\]", re.DOTALL)
+_REASSIGNED = re.compile(rf"\[utterance at {_TIME} s, said by (?P<speaker>.*), not by (?P<named>.*)\]", re.DOTALL)
+_LABELS = {
+    CHECKS: re.compile(r"\[checked\]"),
+    CLAIMS: re.compile(r"\[(utterance|line added) at [\d.]+ s(, said by .*)?\]", re.DOTALL),
+    DISMISSALS: re.compile(re.escape(_DISMISSED)),
+}
 _SLACK_SECONDS = 0.005  # Bare punctuation may stand just past an utterance's end.
 
 Marks = dict[str, list[Span]]
 """One speaker's, by tier."""
 
 
+class AddedLine(NamedTuple):
+    """Words that were typed into an untranscribed stretch."""
+
+    stretch_start: float
+    speaker: str
+    extent: Interval
+
+
 def marks_of(records: Sequence[UtteranceRecord]) -> Marks:
-    """Words outside their utterance are claimed for it, since they may lie nearer to another."""
+    """An utterance claims its words wherever the stored records would give them to another, or to none."""
     checks = [spoken_span(record, "[checked]") for record in records if record.is_checked]
-    claims = [spoken_span(record, claim_label(record)) for record in records if len(records) > 1 and _strays(record)]
+    claims = [
+        spoken_span(record, claim_label(record))
+        for record in records
+        if record.is_added or record.corpus_speaker is not None or (len(records) > 1 and _strays(record))
+    ]
     marks = {CHECKS: checks, CLAIMS: claims}
     return {name: sorted(spans, key=attrgetter("start")) for name, spans in marks.items()}
 
 
 def tiers_of(marks: Marks, prefix: str) -> list[Tier]:
     return [Tier(prefix + name, spans) for name, spans in marks.items() if spans]
+
+
+def dismissal_tiers(stretches: Sequence[Interval]) -> list[Tier]:
+    return tiers_of({DISMISSALS: [Span(_DISMISSED, *stretch) for stretch in sorted(stretches)]}, prefix="")
 
 
 def holds_only_marks(tier: Tier, name: str) -> bool:
@@ -44,7 +72,31 @@ def spoken_span(record: UtteranceRecord, label: str = "") -> Span:
 
 
 def claim_label(record: UtteranceRecord) -> str:
+    if record.added_at is not None:
+        return f"[line added at {record.added_at:.3f} s, said by {record.speaker}]"
+    if record.corpus_speaker is not None:
+        return f"[utterance at {record.start:.3f} s, said by {record.speaker}, not by {record.corpus_speaker}]"
     return f"[utterance at {record.start:.3f} s]"
+
+
+def added_lines(tiers: Sequence[Tier]) -> list[AddedLine]:
+    lines = {
+        match["time"]: AddedLine(float(match["time"]), match["speaker"], Interval(claim.start, claim.end))
+        for claim, match in _claims(tiers, _ADDED)
+    }
+    return list(lines.values())
+
+
+def new_speakers(tiers: Sequence[Tier]) -> dict[tuple[str, float], str]:
+    """Whom utterances were given to, by the speaker that the corpus names and their start in whole milliseconds."""
+    return {(match["named"], float(match["time"])): match["speaker"] for _, match in _claims(tiers, _REASSIGNED)}
+
+
+def _claims(tiers: Sequence[Tier], form: re.Pattern[str]) -> Iterator[tuple[Span, re.Match[str]]]:
+    """Of all speakers, since the claims themselves say who the speakers are."""
+    for tier in tiers:
+        if tier.name.strip().casefold().endswith(CLAIMS):
+            yield from ((span, match) for span in tier.spans if (match := form.fullmatch(span.label.strip())))
 
 
 def label_at(spans: Sequence[Span], time: float) -> str:

@@ -21,7 +21,7 @@ def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: 
     """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
     new, earlier = line_edits.hand_over_typed_words(new, earlier)
     typed_otherwise = [one for one in new if one.unedited and labels_of(one.alignment) != labels_of(one.unedited)]
-    for edited in (old for old in earlier if old.unedited):
+    for edited in (old for old in earlier if old.unedited and not old.is_added):
         if not any(_is_same_utterance(one, edited) for one in new):
             new = line_edits.with_part_for(edited, new)
     speakers = {one.utterance.speaker for one in new}
@@ -53,7 +53,7 @@ def with_borrowed(own: Sequence[Aligned], borrowed: Sequence[Aligned]) -> list[A
     """Another folder's edited utterances take the place of a folder's own, unless those are edited too."""
 
     def has_rival(one: Aligned, others: Sequence[Aligned]) -> bool:
-        return any(one.utterance.speaker == other.utterance.speaker and overlap(one, other) for other in others)
+        return any(_corpus_speaker(one) == _corpus_speaker(other) and overlap(one, other) for other in others)
 
     edited = [old for old in own if old.unedited]
     taken = [one for one in borrowed if not has_rival(one, edited)]
@@ -67,16 +67,32 @@ def _carry_edits_over(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tup
     for edited in (old for old in earlier if old.unedited):
         for position, one in enumerate(with_edits):
             if _is_same_utterance(one, edited):
-                kept = replace(one, alignment=edited.alignment, unedited=edited.unedited)
-                with_edits[position] = replace(kept, is_checked=edited.is_checked, held=edited.held)
+                with_edits[position] = _with_edit(one, edited)
                 break
         else:
             unmatched.append(edited)
     return with_edits, unmatched
 
 
+def _with_edit(new: Aligned, edited: Aligned) -> Aligned:
+    """A dataset that was cut at the edited times already has the added lines and the new speakers, under their ids."""
+    if edited.is_added:
+        return _on_audio_of(new, edited) if _id_of(new) == _id_of(edited) else line_edits.standing_for(new, [edited])
+    kept = replace(new, alignment=edited.alignment, unedited=edited.unedited)
+    kept = replace(kept, is_checked=edited.is_checked, held=edited.held)
+    if edited.corpus_speaker is None:
+        return kept
+    speaker = edited.utterance.speaker
+    named = edited.corpus_speaker if new.utterance.speaker == speaker else new.utterance.speaker
+    return replace(kept, utterance=replace(new.utterance, speaker=speaker), corpus_speaker=named)
+
+
 def _id_of(aligned: Aligned) -> str:
     return comparable_id(aligned.utterance.id)
+
+
+def _corpus_speaker(aligned: Aligned) -> str:
+    return aligned.without_edits().utterance.speaker
 
 
 def _is_same_utterance(new: Aligned, edited: Aligned) -> bool:
@@ -97,7 +113,8 @@ def _is_rival(new: Aligned, old: Aligned, new_speakers: Collection[str]) -> bool
         return False
     if new.whole and not old.whole and _id_of(old) == comparable_id(new.whole.id):
         return True
-    may_be_one_speaker = new.utterance.speaker == old.utterance.speaker or old.utterance.speaker not in new_speakers
+    names = old.utterance.speaker, _corpus_speaker(old)
+    may_be_one_speaker = new.utterance.speaker in names or names[1] not in new_speakers
     return _id_of(new) == _id_of(old) or (may_be_one_speaker and overlap(new, old))
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Span
+from segtrain.base.records import Interval, Span
 from segtrain.base.wording import first_few
 from segtrain.storage import runs, tiers
 from segtrain.storage.alignments import layout
@@ -48,6 +48,10 @@ class StoredRecording:
     @property
     def is_edited(self) -> bool:
         return self.utterances != self.unedited
+
+    @property
+    def dismissed(self) -> list[Interval]:
+        return self.textgrid.dismissed if self.textgrid else []
 
     def as_aligned(self) -> list[Aligned]:
         return [
@@ -117,13 +121,14 @@ class StoredAlignment:
         return self._known_offsets or {}
 
     def _with_edits(self, name: str, unedited: list[UtteranceRecord]) -> StoredRecording:
+        textgrid = self._edited_textgrid(name)
+        unedited, utterances = with_textgrid_edits(unedited, textgrid) if textgrid else (unedited, unedited)
         from_ctm = unedited
         if self.edited_ctm is not None:
             from_ctm = with_ctm_edits(unedited, self.edited_ctm.get(comparable_id(name), []))
-        textgrid = self._edited_textgrid(name)
         if textgrid is None:
             return StoredRecording(name, unedited, from_ctm, textgrid=None)
-        recording = StoredRecording(name, unedited, with_textgrid_edits(unedited, textgrid), textgrid)
+        recording = StoredRecording(name, unedited, utterances, textgrid)
         for record, of_model, of_ctm in zip(recording.utterances, unedited, from_ctm):
             if record.words == of_model.words:
                 record.words = of_ctm.words

@@ -3,11 +3,11 @@
 import itertools
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from segtrain.base.records import Alignment, Interval, Line, Part, Sound, Span, Utterance, Whole, without_words
+from segtrain.base.records import Alignment, Interval, Line, Part, Sound, Span, Utterance, Whole, still_untranscribed
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wholes import unexplained_reason
 from segtrain.core.spacing import spaced
@@ -17,6 +17,9 @@ from segtrain.storage.tracks import inner_id
 SKIPPED = "skipped"
 ALIGN = "align"
 UNTRANSCRIBED = "untranscribed"
+
+_EDIT_FIELDS = ("is_checked", "corpus_speaker", "added_at", "covered")
+"""A record's fields that come from the TextGrid, as edits do, and are not stored with it."""
 
 _SPAN_LISTS = ("words", "units")
 _OPTIONAL_KEYS = ("annotation", "held", "typed")
@@ -59,6 +62,30 @@ class Aligned:
     """The times of the word edges that came from corrections, and not from the model."""
     typed: str = ""
     """The text of the model's words, unless it has a space between each two, as `dawn—The` has not."""
+    corpus_speaker: str | None = None
+    """Whom the corpus names, if the user has given the utterance to another speaker."""
+    added_at: float | None = None
+    """For a line that the user has typed: the start of the untranscribed stretch that was there."""
+    covered: tuple[Interval, ...] = ()
+    """The times that added lines and dismissals take from `unexplained`."""
+
+    @property
+    def extent(self) -> Interval:
+        return Interval(self.utterance.start, round(self.utterance.start + self.sound.seconds, 3))
+
+    @property
+    def is_added(self) -> bool:
+        return self.added_at is not None
+
+    @property
+    def open_stretches(self) -> list[Interval]:
+        return still_untranscribed(self.unexplained, self.alignment.words, self.covered)
+
+    def without_edits(self) -> "Aligned":
+        """As the corpus and the model gave it."""
+        speaker = self.utterance.speaker if self.corpus_speaker is None else self.corpus_speaker
+        of_model = replace(self, utterance=replace(self.utterance, speaker=speaker), unedited=None)
+        return replace(of_model, alignment=self.unedited or self.alignment, is_checked=False, corpus_speaker=None)
 
     def in_parts(self) -> list["Aligned"]:
         """Itself, if its alignment has none."""
@@ -116,8 +143,10 @@ class UtteranceRecord:
     annotation: str = ""
     held: tuple[float, ...] = ()
     is_checked: bool = False
-    """It is stored in the TextGrid, as edits are."""
     typed: str = ""
+    corpus_speaker: str | None = None
+    added_at: float | None = None
+    covered: tuple[Interval, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, aligned: Aligned) -> Self:
@@ -144,22 +173,53 @@ class UtteranceRecord:
             held=aligned.held,
             is_checked=aligned.is_checked,
             typed=aligned.typed,
+            corpus_speaker=aligned.corpus_speaker,
+            added_at=aligned.added_at,
+            covered=aligned.covered,
         )
 
+    @property
+    def extent(self) -> Interval:
+        return Interval(self.start, self.end)
+
+    @property
+    def is_added(self) -> bool:
+        return self.added_at is not None
+
+    @property
+    def open_stretches(self) -> list[Interval]:
+        """The speech beside it that nobody has transcribed or dismissed."""
+        return still_untranscribed(self.unexplained, self.words, self.covered)
+
     def untranscribed_stretches(self) -> list["UtteranceRecord"]:
-        """The unexplained speech beside it, for listing and showing. These records are not stored."""
-        whole_id = self.whole.id if self.whole else self.recording
-        blank = replace(self, status="doubtful", confidence=0.0, speaker="", words=[], units=[], unexplained=())
-        return [
-            replace(
-                blank,
-                id=inner_id(whole_id, UNTRANSCRIBED, stretch.start),
-                reason=unexplained_reason([stretch]),
-                start=stretch.start,
-                end=stretch.end,
-            )
-            for stretch in without_words(self.unexplained, self.words)
-        ]
+        return list(map(self.stretch_beside, self.open_stretches))
+
+    def stretch_beside(self, stretch: Interval) -> "UtteranceRecord":
+        """A record without words or speaker, for listing and showing. It is not stored."""
+        return UtteranceRecord(
+            id=inner_id(self.whole.id if self.whole else self.recording, UNTRANSCRIBED, stretch.start),
+            status="doubtful",
+            confidence=0.0,
+            reason=unexplained_reason([stretch]),
+            recording=self.recording,
+            speaker="",
+            start=stretch.start,
+            end=stretch.end,
+            audio=self.audio,
+            words=[],
+            units=[],
+            channel=self.channel,
+            audio_checksum=self.audio_checksum,
+            source=self.source,
+            whole=self.whole,
+            annotation=self.annotation,
+        )
+
+    def said_by(self, speaker: str) -> "UtteranceRecord":
+        if self.is_added:
+            return replace(self, speaker=speaker)
+        named = self.speaker if self.corpus_speaker is None else self.corpus_speaker
+        return replace(self, speaker=speaker, corpus_speaker=None if speaker == named else named)
 
     @property
     def alignment(self) -> Alignment:
@@ -175,7 +235,8 @@ class UtteranceRecord:
         """A record does not say how long its whole recording is, or at what rate it was sampled."""
         sound = Sound(self.end - self.start, recording_seconds=0, sample_rate=0, checksum=self.audio_checksum)
         aligned = Aligned(self.utterance, sound, self.alignment, self.source, None, self.whole, self.unexplained)
-        return replace(aligned, is_checked=self.is_checked, held=self.held, typed=self.typed)
+        edits = {name: getattr(self, name) for name in _EDIT_FIELDS}
+        return replace(aligned, **edits, held=self.held, typed=self.typed)
 
 
 @dataclass
@@ -196,7 +257,8 @@ def encode_record(record: UtteranceRecord | SkippedRecord) -> str:
     for key in _OPTIONAL_KEYS:
         if not fields[key]:
             del fields[key]
-    del fields["is_checked"]
+    for key in _EDIT_FIELDS:
+        del fields[key]
     return json.dumps(fields) + "\n"
 
 

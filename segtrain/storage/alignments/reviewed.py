@@ -31,7 +31,7 @@ def reviewed_in(recording: StoredRecording) -> Reviewed | None:
         reviewed.held |= dict.fromkeys(record.words, (True, True)) if record.is_checked or is_retyped else moved
         if record.is_checked or moved:
             reviewed.judged |= dict.fromkeys(record.words, (False, False)) | moved
-        if record.is_checked or is_retyped or _has_own_units(record, unedited):
+        if record.is_checked or is_retyped or record.speaker != unedited.speaker or _has_own_units(record, unedited):
             reviewed.whole.append(aligned)
     return reviewed if reviewed.held or reviewed.whole else None
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.base.progress import Progress, tell_lines
-from segtrain.base.records import Interval, Sound, Span, Utterance
+from segtrain.base.records import EMPTIED, Interval, Sound, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted, first_few
 from segtrain.storage import runs
@@ -33,6 +33,9 @@ class _AlignedUtterance(NamedTuple):
     words: tuple[Span, ...]
     transcript: str
     end: float
+    new_speaker: str | None
+    """Whom the user has given it to."""
+    is_emptied: bool
 
     def is_still(self, utterance: Utterance) -> bool:
         """An id outlives the joining or splitting of utterances, which changes both the transcript and the end."""
@@ -58,7 +61,11 @@ class AlignmentTimes(WordTimes):
     folder: Path = Path()
 
     def divide(self, utterance: Utterance) -> list[Utterance]:
-        return self.parts_of(utterance) if _key(utterance) in self.parts else super().divide(utterance)
+        """Into nothing, if the user has emptied it."""
+        if _key(utterance) in self.parts:
+            return self.parts_of(utterance)
+        aligned = self.utterances.get(_key(utterance))
+        return [] if aligned and aligned.is_emptied and aligned.is_still(utterance) else super().divide(utterance)
 
     def parts_of(self, utterance: Utterance) -> list[Utterance]:
         """Itself, unless it was aligned in parts."""
@@ -81,6 +88,8 @@ class AlignmentTimes(WordTimes):
             return attached
         words = aligned.words
         attached = replace(attached, words=words, text=utterance.text or " ".join(word.label for word in words))
+        if aligned.new_speaker is not None:
+            attached = replace(attached, speaker=aligned.new_speaker)
         return _widened(attached) if self.is_edited(utterance) else attached
 
     def is_edited(self, utterance: Utterance) -> bool:
@@ -161,8 +170,11 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         name = comparable_id(recording.name)
         times.recordings[name] = [word for record in recording.utterances for word in record.words]
         for record, unedited in zip(recording.utterances, recording.unedited):
-            times.utterances[_key(record)] = _AlignedUtterance(tuple(record.words), unedited.utterance.text, record.end)
-            if record.words != unedited.words:
+            new_speaker = None if record.corpus_speaker is None else record.speaker
+            times.utterances[_key(record)] = _AlignedUtterance(
+                tuple(record.words), unedited.utterance.text, record.end, new_speaker, record.reason == EMPTIED
+            )
+            if record.words != unedited.words or new_speaker is not None:
                 times.edited.add(_key(record))
             if record.whole:
                 times.parts.setdefault((name, comparable_id(record.whole.id)), []).append(record)
@@ -183,6 +195,10 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
     times.reading = [f"the alignment of {counted(len(times.recordings), 'recording')}"]
     if times.edited:
         times.reading[0] += f", with your edits to {first_few(sorted({name for name, _ in times.edited}))}"
+    if emptied := [name for (_, name), aligned in times.utterances.items() if aligned.is_emptied]:
+        times.reading.append(
+            f"without {counted(len(emptied), 'utterance')} that you have emptied: {first_few(emptied)}"
+        )
     if conflicts:
         progress.warn(f"{layout.CTM} and the TextGrids of {first_few(conflicts)} were both edited; the TextGrids count")
     if unread_tiers:

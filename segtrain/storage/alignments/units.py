@@ -54,7 +54,7 @@ def _folder_units(alignment: StoredAlignment, progress: Progress) -> WordTimes:
     edited = []
     for recording in alignment.recordings():
         name = comparable_id(recording.name)
-        units = [record.units for record in recording.utterances]
+        units = [record.units if record.words else [] for record in recording.utterances]
         times.recordings[name] = in_order(units)
         if units != [record.units for record in recording.unedited]:
             edited.append(name)

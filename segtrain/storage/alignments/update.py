@@ -14,6 +14,7 @@ from segtrain.storage.alignments import layout, writers
 from segtrain.storage.alignments.merging import merge, with_borrowed
 from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, is_alignment
 from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord, UtteranceRecord
+from segtrain.storage.alignments.stretches import with_covered
 from segtrain.storage.alignments.writers.base import Destination, Recording
 from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.folder import REPORT, OutputFolder
@@ -177,11 +178,12 @@ class Update:
         stored = with_borrowed(earlier.as_aligned() if earlier else [], self.borrowed.get(comparable_id(name), ()))
         if stored:
             new, outranked = merge(new, stored, self._replaced)
+            new = with_covered(new, earlier.dismissed if earlier else ())
             self._outranked += outranked
         if earlier and earlier.is_edited:
             self._edited.append(name)
         for aligned in new:
-            self.counts.add(aligned.alignment, aligned.unexplained)
+            self.counts.add(aligned.alignment, aligned.open_stretches)
         return Recording(new, earlier)
 
     def _kept_recordings(self) -> Iterator[Recording]:

@@ -79,7 +79,7 @@ def feed(writers: Sequence[Writer], contents: Iterable[Recording | SkippedRecord
                 writer.add_skipped(item)
             continue
         for aligned in item.utterances:
-            counts.add(aligned.alignment, aligned.unexplained)
+            counts.add(aligned.alignment, aligned.open_stretches)
         for writer in writers:
             writer.add_recording(item)
     for writer in writers:

@@ -4,7 +4,7 @@ import zlib
 from collections import defaultdict
 from dataclasses import replace
 
-from segtrain.base.records import Alignment, Span, Utterance, Whole, without_words
+from segtrain.base.records import Alignment, Span, Utterance, Whole
 from segtrain.base.wholes import judge_whole
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
@@ -23,8 +23,8 @@ class RecordWriter(SingleFileWriter):
     checksum = 0
 
     def add_utterance(self, aligned: Aligned) -> None:
-        of_model = replace(aligned, alignment=aligned.unedited or aligned.alignment)
-        self._add_line(encode_record(UtteranceRecord.of(of_model)))
+        if not aligned.is_added:
+            self._add_line(encode_record(UtteranceRecord.of(aligned.without_edits())))
 
     def add_skipped(self, skipped: SkippedRecord) -> None:
         self._add_line(encode_record(skipped))
@@ -62,8 +62,8 @@ class UtteranceTableWriter(SingleFileWriter):
             self._add_row(fields_of(record))
 
     def _add_whole(self, whole: Whole, parts: list[UtteranceRecord]) -> None:
-        unexplained = [stretch for part in parts for stretch in without_words(part.unexplained, part.words)]
-        verdict = Alignment([], [], *judge_whole([part.alignment for part in parts], unexplained))
+        unexplained = [stretch for part in parts for stretch in part.open_stretches]
+        verdict = Alignment([], [], *judge_whole([part.alignment for part in parts if part.words], unexplained))
         speakers = {part.speaker for part in parts}
         cells = {"status": verdict.status, "confidence": verdict.confidence, "reason": verdict.reason}
         cells |= {"recording": parts[0].recording, "speaker": speakers.pop() if len(speakers) == 1 else ""}

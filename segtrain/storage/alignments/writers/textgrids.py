@@ -29,6 +29,15 @@ def speakers_tiers(records: Sequence[UtteranceRecord], unit_tier: str, users_tie
     return new_tiers
 
 
+def out_of_the_way(users_tiers: Sequence[Tier], new_tiers: Sequence[Tier]) -> list[Tier]:
+    """Those that have the name of a new tier get another."""
+    taken_names = {tier.name.strip().casefold() for tier in new_tiers}
+    return [
+        replace(tier, name=tier.name + tiers.DISPLACED) if tier.name.strip().casefold() in taken_names else tier
+        for tier in users_tiers
+    ]
+
+
 class TextGridWriter(Writer):
     output = f"{layout.TEXTGRIDS}/"
     suffix = ".TextGrid"
@@ -90,13 +99,7 @@ class TextGridWriter(Writer):
 
     def _with_new_tiers(self, users_tiers: list[Tier], utterances: Sequence[Aligned]) -> list[Tier]:
         new_tiers = self._tiers_of(utterances, users_tiers)
-        taken_names = {tier.name.casefold() for tier in new_tiers}
-        kept_tiers = []
-        for tier in users_tiers:
-            if tier.name.strip().casefold() in taken_names:
-                tier = replace(tier, name=tier.name + tiers.DISPLACED)
-            kept_tiers.append(tier)
-        return kept_tiers + new_tiers
+        return out_of_the_way(users_tiers, new_tiers) + new_tiers
 
     def _tiers_of(self, utterances: Sequence[Aligned], users_tiers: Sequence[Tier] = ()) -> list[Tier]:
         return speakers_tiers(list(map(UtteranceRecord.of, utterances)), self.destination.unit_tier, users_tiers)

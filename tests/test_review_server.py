@@ -6,12 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from segtrain.base.progress import Progress
 from segtrain.base.records import Span, Tier
-from segtrain.stages.review.realigning import Realigner
-from segtrain.stages.review.server import application
-from segtrain.stages.review.state import Review
-from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.folder import OutputFolder
 from segtrain.storage.formats.textgrid import format_textgrid

@@ -37,7 +37,7 @@ def as_items(lines: Sequence[UtteranceRecord], dismissed: Sequence[Interval]) ->
     One that the words of a neighbour have filled is checked, so that every id of the unedited records still opens.
     """
     taken_ids = {line.id for line in lines}
-    items = {}
+    items: dict[str, UtteranceRecord] = {}
     for line in lines:
         for is_checked, extents in ((True, line.unexplained), (False, line.open_stretches)):
             items |= {item.id: item for item in (_item(line, extent, is_checked) for extent in extents)}

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from segtrain.stages.loading import open_model
 from segtrain.storage.alignments import layout
-from tests.helpers import FIRST, NAMES, ctm, move_end, run, text_of, write, write_wave
+from tests.helpers import FIRST, NAMES, QUICK, ctm, move_end, refusal, run, text_of, tiers_of, write, write_wave
 
 EVERY_KIND = ["eaf", "srt", "vtt", "csv", "json", "units", "clips", "dictionary"]
 RESERVED = re.compile(r"(con|prn|aux|nul|com[1-9]|lpt[1-9]) *(\..*)?|.*[. ]", re.IGNORECASE)
@@ -82,3 +83,37 @@ def test_exports_do_not_say_where_the_users_files_lie(corpus, aligner, tmp_path)
     for name in files_in(tmp_path / "shared"):
         assert tmp_path.name.encode() not in (tmp_path / "shared" / name).read_bytes(), name
     assert json.loads((tmp_path / "shared/words.json").read_bytes())[0]["audio"] == f"{FIRST}.wav"
+
+
+def shared_model(run_folder, tmp_path):
+    """A copy of the model's file alone, which must not name the folders that it was trained in."""
+    copy = write(tmp_path / "shared/model.safetensors", (run_folder / "model.safetensors").read_bytes())
+    assert tmp_path.name.encode() not in copy.read_bytes()
+    return copy
+
+
+def test_a_model_names_no_folder_and_works_alone(corpus, dataset, aligner, tmp_path):
+    lexicon = write(tmp_path / "lexicon.txt", "ferry F EH R IY\n")
+    run("align", corpus, "--model", aligner, "-o", tmp_path / "out")
+    move_end(tmp_path / f"out/textgrids/{FIRST}.TextGrid")
+    run("train", dataset, "-o", tmp_path / "run", "--lexicon", lexicon, "--corrected", tmp_path / "out", *QUICK)
+    model = shared_model(tmp_path / "run", tmp_path)
+    assert open_model(tmp_path / "run").settings.text.lexicon == lexicon
+    run("align", corpus, "--model", model, "-o", tmp_path / "again")
+    assert "EH" in [span.label for span in tiers_of(tmp_path / f"again/textgrids/{FIRST}.TextGrid")["phones"]]
+    run("train", dataset, "-o", tmp_path / "adapted", "--init", model, *QUICK)
+    assert open_model(tmp_path / "adapted").speller.lexicon == {"ferry": ["F EH R IY"]}
+
+
+def test_a_model_alone_asks_for_the_files_that_its_run_finds(corpus, encoders, tmp_path):
+    encoder = shutil.copytree(encoders / "hubert", tmp_path / "encoder")
+    arpa = write(tmp_path / "lm.arpa", "\\data\\\nngram 1=3\n\n\\1-grams:\n-1 <s>\n-1 </s>\n-1 ferry\n\n\\end\\\n")
+    run("prep", corpus, "-o", tmp_path / "dataset", "--pretrained", encoder)
+    brief = ["--set=train.epochs=1", "--set=model.width=16", "--set=model.blocks=0", f"--set=decode.arpa={arpa}"]
+    run("train", tmp_path / "dataset", "-c", "recognizer", "-o", tmp_path / "run", *brief)
+    transcribe = ["transcribe", corpus / f"{FIRST}.wav", "-o", tmp_path / "text", "--model"]
+    run(*transcribe, tmp_path / "run")
+    model = shared_model(tmp_path / "run", tmp_path)
+    assert "place with --pretrained" in refusal(*transcribe, model, "--arpa", arpa)
+    assert "place with --arpa" in refusal(*transcribe, model, "--pretrained", encoder)
+    run(*transcribe, model, "--pretrained", encoder, "--arpa", arpa)

@@ -139,4 +139,7 @@ def decoder_for(model: RecognizerModel) -> Decoder:
     settings = model.settings
     if settings.decode.arpa is None:
         return Decoder(model, settings.decode)
+    if settings.decode.arpa.is_relative_to(models.ELSEWHERE):
+        cause = "the model was trained with this language model, and does not hold it"
+        raise SegtrainError(f"{settings.decode.arpa.name}: {cause}; give its place with --arpa")
     return Decoder(model, settings.decode, read_arpa(settings.decode.arpa, settings.corpus.encoding))

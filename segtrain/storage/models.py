@@ -1,11 +1,12 @@
 """A model's file: its weights, and all else that it needs to run."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.settings import TrainedSettings
+from segtrain.base.settings import Settings, TrainedSettings
 from segtrain.core.arrays import NamedArrays
 from segtrain.core.pretrained.projection import Projection
 from segtrain.core.pretrained.spec import EncoderSpec
@@ -17,11 +18,14 @@ from segtrain.storage.manifests import fields_of, from_fields
 from segtrain.storage.tensors import load_arrays, save_arrays
 
 RETRAIN = "train it again"
+ELSEWHERE = "<elsewhere>"
+"""Stands in a model's file for the folders of the machine that trained it. No path with it leads anywhere."""
 
 # In format version 1, every model has these keys, whatever its task.
 _UNUSED_TASK_VALUES = {"states": 1, "skip_weight": 0.0, "typical_fit": 1.0, "ngrams": {}, "forms": {}}
 _PRETRAINED = "pretrained"
 _PROJECTION = "pretrained.projection"
+_PATH_SETTINGS = ("text.lexicon", "aligner.corrected", "decode.arpa", "features.pretrained")
 
 
 @dataclass
@@ -36,10 +40,12 @@ class ModelManifest:
 def write_model(
     folder: OutputFolder, manifest: ModelManifest, weights: NamedArrays, projection: Projection | None
 ) -> None:
-    notes = fields_of(manifest)
+    """The file is passed on, so it has only the names of the user's files. The run's record has their paths."""
+    notes = fields_of(replace(manifest, settings=_with_paths(manifest.settings, _names_in(manifest.settings))))
     task_values = notes.pop("task_values")
     if projection:
-        notes[_PRETRAINED] = {"encoder": projection.encoder, "layer": projection.layer}
+        encoder = replace(projection.encoder, name=_name_of(projection.encoder.name))
+        notes[_PRETRAINED] = {"encoder": encoder, "layer": projection.layer}
         weights = weights | {_PROJECTION: projection.matrix}
     save_arrays(folder, runs.MODEL, weights, notes | _UNUSED_TASK_VALUES | task_values)
 
@@ -52,7 +58,43 @@ def read_model(path: Path) -> tuple[ModelManifest, NamedArrays, Projection | Non
         if source := notes.pop(_PRETRAINED, None):
             encoder = from_fields(EncoderSpec, source["encoder"])
             projection = Projection(encoder, source["layer"], weights.pop(_PROJECTION))
-        return from_fields(ModelManifest, common | {"task_values": notes}), weights, projection
+        manifest = from_fields(ModelManifest, common | {"task_values": notes})
+    manifest.settings = _with_paths_of_run(manifest.settings, path.parent)
+    if projection and (name := manifest.settings.features.pretrained):
+        projection = replace(projection, encoder=replace(projection.encoder, name=name))
+    return manifest, weights, projection
+
+
+def _with_paths_of_run(settings: Settings, folder: Path) -> Settings:
+    """If the model still lies in its run."""
+    with suppress(SegtrainError):
+        record = runs.read_record(folder)
+        if record and _names_in(record.settings) == _names_in(settings):
+            return _with_paths(settings, _paths_in(record.settings))
+    return settings
+
+
+def _paths_in(settings: Settings) -> dict[str, str]:
+    values = settings.flat()
+    return {key: str(values[key]) for key in _PATH_SETTINGS if values[key]}
+
+
+def _names_in(settings: Settings) -> dict[str, str]:
+    return {key: _name_of(path) for key, path in _paths_in(settings).items()}
+
+
+def _name_of(path: str) -> str:
+    """A name on the hub stays as it is."""
+    on_any_system = PureWindowsPath(path)
+    return f"{ELSEWHERE}/{on_any_system.name}" if on_any_system.root or path.startswith(ELSEWHERE) else path
+
+
+def _with_paths(settings: Settings, paths: dict[str, str]) -> Settings:
+    values = settings.model_dump()
+    for key, path in paths.items():
+        section, name = key.split(".")
+        values[section][name] = path
+    return Settings.model_validate(values)
 
 
 def find_model(run: Path) -> Path:

@@ -62,10 +62,10 @@ def locate(name: str, progress: Progress, known: EncoderSpec | None = None) -> E
     if importlib.util.find_spec("transformers") is None:
         raise SegtrainError(f'{name}: a pretrained encoder needs an extra; pip install "segtrain[pretrained]"')
     source: _Source
+    if known and known.name == name and known.revision is None and not Path(name).exists():
+        cause = "the pretrained encoder that was in this folder has gone"
+        raise SegtrainError(f"{name}: {cause}; give its new place with --pretrained, or pretrained= in Python")
     if Path(name).is_absolute():
-        if known and known.name == name and not Path(name).exists():
-            cause = "the pretrained encoder that was in this folder has gone"
-            raise SegtrainError(f"{name}: {cause}; give its new place with --pretrained, or pretrained= in Python")
         source = _Folder(Path(name))
     else:
         from segtrain.core.pretrained.hub import HubModel

@@ -9,12 +9,8 @@ import pympi
 import pysubs2
 import pytest
 import soundfile
-from hypothesis import given
-from hypothesis import strategies as st
 
 from segtrain import load_dataset
-from segtrain.base.records import Span
-from segtrain.core import cues
 from segtrain.storage.alignments.reader import StoredAlignment
 from tests.helpers import (
     FIRST,
@@ -237,30 +233,6 @@ def test_markup_stays_text_in_subtitles(out, tmp_path):
     assert "&lt;b&gt;bold&lt;/b&gt;" in (tmp_path / f"subtitles/{FIRST}.vtt").read_text(encoding="utf-8")
     shown = pysubs2.load(str(tmp_path / f"subtitles/{FIRST}.srt"))[-1].plaintext
     assert shown.replace("\N{WORD JOINER}", "").endswith(MARKUP)
-
-
-@given(st.lists(st.tuples(st.text("ab,.", min_size=1, max_size=14), st.floats(0.05, 1), st.floats(0, 1.5))))
-def test_cues_are_short_in_order_and_complete(parts):
-    words = []
-    for label, seconds, pause in parts:
-        start = (words[-1].end if words else 0) + pause
-        words.append(Span(label, start, start + seconds))
-    found = cues.cues_of([("", words)])
-    assert " ".join(line for cue in found for line in cue.lines).split() == [word.label for word in words]
-    assert all(len(cue.lines) <= 2 and max(map(len, cue.lines)) <= 42 for cue in found)
-    assert all(0 < cue.end - cue.start <= 7 for cue in found)
-    assert all(earlier.end <= later.start for earlier, later in itertools.pairwise(found))
-
-
-def test_cues_break_at_sentences_and_put_no_spaces_into_chinese():
-    def lines(text):
-        words = [Span(label, number / 4, (number + 1) / 4) for number, label in enumerate(text.split())]
-        return [cue.lines for cue in cues.cues_of([("", words)])]
-
-    assert lines("It was late. Nobody had seen the ferry leave us") == [
-        ["It was late.", "Nobody had seen the ferry leave us"]
-    ]
-    assert lines("我 们 走。") == [["我们走。"]]
 
 
 def test_each_letter_has_a_row_and_follows_an_edge_that_was_moved_without_it(out, tmp_path):

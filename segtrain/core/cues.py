@@ -1,12 +1,13 @@
-"""Divides timed words into subtitles that can be read in the time that they show."""
+"""Divides timed words into subtitles that follow the sentences, and can be read in the time that they show."""
 
 import itertools
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from segtrain.base.records import Span
-from segtrain.core.scripts import is_unspaced
+from segtrain.core.sentences import Ending, endings_of
 
 LINE_COLUMNS = 42
 LONGEST_SECONDS = 7
@@ -15,13 +16,10 @@ _COLUMNS_A_SECOND = 17
 _PAUSE_SECONDS = 1  # A longer one always ends a cue.
 
 # What a place to break is worth, against 1 for halving the text.
-_SENTENCE_END = 1.0
-_CLAUSE_END = 0.5
+_AFTER = {Ending.ABBREVIATION: -1.0, Ending.NONE: 0.0, Ending.CLAUSE: 0.5, Ending.SENTENCE: 1.0}
 _PAUSE_A_SECOND = 2.0
 
-_SENTENCE_MARKS = tuple(".!?…。！？؟।።")
-_CLAUSE_MARKS = tuple(",;:—，、；：،")
-_CLOSING = "\"'’”»)]」』"
+_OPENING = ("Ps", "Pi")
 
 
 @dataclass
@@ -32,12 +30,25 @@ class Cue:
     speaker: str
 
 
-def cues_of(utterances: Sequence[tuple[str, Sequence[Span]]], label_columns: int = 0) -> list[Cue]:
-    """From each utterance's speaker and words, in the order of time. `label_columns` stay free for a name."""
+class _Word(NamedTuple):
+    text: str
+    """With the space before it, if it has one."""
+    start: float
+    end: float
+    ending: Ending
+
+
+def cues_of(turns: Sequence[tuple[str, Sequence[Span]]], label_columns: int = 0) -> list[Cue]:
+    """From each turn's speaker and words, in the order of time. `label_columns` stay free for a name.
+
+    A word's label begins with the space before it, if there is one.
+    """
     cues = []
-    for speaker, words in utterances:
-        for run in _between_pauses(words):
-            for part in _fitting(run, label_columns):
+    for speaker, spans in turns:
+        whole_words = _with_punctuation_attached(spans)
+        words = [_Word(one.label, one.start, one.end, end) for one, end in zip(whole_words, endings_of(whole_words))]
+        for sentence in _sentences(words, label_columns):
+            for part in _fitting(sentence, label_columns):
                 cues.append(Cue(part[0].start, part[-1].end, _lines(part, label_columns), speaker))
     cues.sort(key=lambda cue: cue.start)
     for cue, following in itertools.zip_longest(cues, cues[1:]):
@@ -47,24 +58,57 @@ def cues_of(utterances: Sequence[tuple[str, Sequence[Span]]], label_columns: int
     return cues
 
 
-def _between_pauses(words: Sequence[Span]) -> Iterator[Sequence[Span]]:
-    cuts = [number for number in range(1, len(words)) if words[number].start - words[number - 1].end > _PAUSE_SECONDS]
-    return (words[first:stop] for first, stop in itertools.pairwise([0, *cuts, len(words)]) if first < stop)
+def _with_punctuation_attached(spans: Sequence[Span]) -> list[Span]:
+    """A `!` that stands alone stays with the word before it, and a `«` with the next. Neither takes any time."""
+    words: list[Span] = []
+    opening = ""
+    for span in spans:
+        marks = [unicodedata.category(character) for character in span.label.strip()]
+        if not all(mark.startswith("P") for mark in marks):
+            words.append(replace(span, label=opening + span.label))
+            opening = ""
+        elif opening or not words or (marks and marks[-1] in _OPENING):
+            opening += span.label
+        else:
+            words[-1] = replace(words[-1], label=words[-1].label + span.label)
+    if opening and words:
+        words[-1] = replace(words[-1], label=words[-1].label + opening)
+    return words
 
 
-def _fitting(words: Sequence[Span], label_columns: int) -> Iterator[Sequence[Span]]:
+def _sentences(words: Sequence[_Word], label_columns: int) -> Iterator[Sequence[_Word]]:
+    """They also end at long pauses. One that is too brief to be read joins the next, if both fit in a cue."""
+    stops = [number for number in range(1, len(words)) if _ends_cue(words[number - 1], words[number])]
+    first = 0
+    for stop, next_stop in itertools.pairwise([*stops, len(words)]):
+        is_too_brief = words[stop].start - words[first].start < _SHORTEST_SECONDS
+        if not (is_too_brief and _fits(words[first:next_stop], label_columns)):
+            yield words[first:stop]
+            first = stop
+    if words:
+        yield words[first:]
+
+
+def _ends_cue(word: _Word, following: _Word) -> bool:
+    return word.ending is Ending.SENTENCE or following.start - word.end > _PAUSE_SECONDS
+
+
+def _fitting(words: Sequence[_Word], label_columns: int) -> Iterator[Sequence[_Word]]:
     waiting = [words]
     while waiting:
         part = waiting.pop()
-        is_brief = part[-1].end - part[0].start <= LONGEST_SECONDS
-        if len(part) == 1 or (is_brief and _lines(part, label_columns)):
+        if len(part) == 1 or _fits(part, label_columns):
             yield part
         else:
             cut = _breaks(part)[0]
             waiting += [part[cut:], part[:cut]]
 
 
-def _lines(words: Sequence[Span], label_columns: int) -> list[str]:
+def _fits(words: Sequence[_Word], label_columns: int) -> bool:
+    return words[-1].end - words[0].start <= LONGEST_SECONDS and bool(_lines(words, label_columns))
+
+
+def _lines(words: Sequence[_Word], label_columns: int) -> list[str]:
     """One or two, or none if the words do not fit."""
     text = _joined(words)
     if len(words) == 1 or label_columns + _columns(text) <= LINE_COLUMNS:
@@ -76,31 +120,20 @@ def _lines(words: Sequence[Span], label_columns: int) -> list[str]:
     return []
 
 
-def _breaks(words: Sequence[Span]) -> list[int]:
+def _breaks(words: Sequence[_Word]) -> list[int]:
     """The numbers of the words that could begin a new line or cue, the best first."""
-    columns_before = list(itertools.accumulate((_columns(word.label) + 1 for word in words), initial=0))
+    columns_before = list(itertools.accumulate((_columns(word.text) for word in words), initial=0))
 
     def worth(number: int) -> float:
         before = words[number - 1]
-        share = columns_before[number] / columns_before[-1]
-        value = 2 * min(share, 1 - share) + _PAUSE_A_SECOND * (words[number].start - before.end)
-        label = before.label.rstrip(_CLOSING)
-        if label.endswith(_SENTENCE_MARKS):
-            value += _SENTENCE_END
-        elif label.endswith(_CLAUSE_MARKS):
-            value += _CLAUSE_END
-        is_bare_punctuation = not any(map(str.isalnum, words[number].label))
-        return -1 if is_bare_punctuation else value
+        share = columns_before[number] / max(1, columns_before[-1])
+        return 2 * min(share, 1 - share) + _PAUSE_A_SECOND * (words[number].start - before.end) + _AFTER[before.ending]
 
     return sorted(range(1, len(words)), key=worth, reverse=True)
 
 
-def _joined(words: Sequence[Span]) -> str:
-    text = words[0].label
-    for before, word in itertools.pairwise(words):
-        space = "" if is_unspaced(before.label) and is_unspaced(word.label) else " "
-        text += space + word.label
-    return " ".join(text.split())
+def _joined(words: Sequence[_Word]) -> str:
+    return " ".join("".join(word.text for word in words).split())
 
 
 def _columns(text: str) -> int:

@@ -9,6 +9,8 @@ import soundfile
 
 from segtrain.base.records import Span, Tier
 from segtrain.base.settings import CorpusSettings
+from segtrain.storage import typed
+from segtrain.storage.account import Account
 from segtrain.storage.corpora import read_corpus
 from segtrain.storage.formats.textgrid import format_textgrid
 from segtrain.storage.times import read_time_files
@@ -43,6 +45,24 @@ def read_times(folder, files, settings=None):
     for name, content in files.items():
         write(folder / "times" / name, content)
     return read_time_files(folder / "times", settings or CorpusSettings())
+
+
+def lines_of(text, **settings):
+    return typed.lines_of(text, "a.txt", CorpusSettings(**settings), Account())
+
+
+def spoken(text, **settings):
+    return [(line.speaker, "|".join(line.tokens)) for line in lines_of(text, **settings)]
+
+
+def spoken_with_times(text, **settings):
+    return [(line.speaker, "|".join(line.tokens), line.start, line.end) for line in lines_of(text, **settings)]
+
+
+def guesses_of(text, **settings):
+    account = Account()
+    typed.lines_of(text, "a.txt", CorpusSettings(**settings), account)
+    return " ".join(account.guesses())
 
 
 def said(corpus):

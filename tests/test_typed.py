@@ -8,22 +8,9 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import CorpusSettings, Settings, TextSettings
 from segtrain.core import scripts
 from segtrain.core.text import UNKNOWN, Speller
-from segtrain.storage import typed
-from segtrain.storage.account import Account
 from segtrain.storage.corpora import read_corpus
 from tests.helpers import refusal, run, write, write_wave
-
-
-def lines_of(text, **settings):
-    return typed.lines_of(text, "a.txt", CorpusSettings(**settings), Account())
-
-
-def said(text, **settings):
-    return [(line.speaker, "|".join(line.tokens)) for line in lines_of(text, **settings)]
-
-
-def timed(text, **settings):
-    return [(line.speaker, "|".join(line.tokens), line.start, line.end) for line in lines_of(text, **settings)]
+from tests.reading import guesses_of, lines_of, spoken, spoken_with_times
 
 
 @pytest.mark.parametrize(
@@ -33,7 +20,7 @@ def timed(text, **settings):
 @pytest.mark.parametrize("form", ["{}: {}", "{}:\t{}", "{} : {}", "{}\t{}", "**{}:** {}", "[00:01:02] {}: {}"])
 def test_a_label_is_a_speaker(first, second, form):
     text = "\n".join([form.format(first, "so tell me"), form.format(second, "well")])
-    assert said(text) == [(first, "so|tell|me"), (second, "well")]
+    assert spoken(text) == [(first, "so|tell|me"), (second, "well")]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +42,7 @@ def test_a_label_is_a_speaker(first, second, form):
     ],
 )
 def test_what_only_looks_like_a_label_or_a_stamp_is_said(text):
-    assert said(text) == [("", "|".join(line.split())) for line in text.split("\n")]
+    assert spoken(text) == [("", "|".join(line.split())) for line in text.split("\n")]
 
 
 @pytest.mark.parametrize(
@@ -71,23 +58,23 @@ def test_what_only_looks_like_a_label_or_a_stamp_is_said(text):
 def test_other_forms_of_labels_count_where_they_are_a_habit(form, first, second):
     turns = [(first, "So."), (second, "Well."), (first, "Yes."), (second, "No.")]
     text = "\n".join(["Tape 4", *(form.format(*turn) for turn in turns)])
-    assert said(text) == said(text, speakers=[first, second]) == turns
+    assert spoken(text) == spoken(text, speakers=[first, second]) == turns
 
 
 def test_labels_inside_a_paragraph_and_one_above_a_monologue():
-    assert said("INT: So. MAR: Well? INT: I said. Look: no. MAR: Yes.") == [
+    assert spoken("INT: So. MAR: Well? INT: I said. Look: no. MAR: Yes.") == [
         ("INT", "So."),
         ("MAR", "Well?"),
         ("INT", "I|said.|Look:|no."),
         ("MAR", "Yes."),
     ]
-    assert said("Maria: once\nthere was\na fox") == [("Maria", "once"), ("Maria", "there|was"), ("Maria", "a|fox")]
-    assert {speaker for speaker, _ in said("Mar\u00eda: so\nINT: yes\nMari\u0301a: no")} == {"María", "INT"}
+    assert spoken("Maria: once\nthere was\na fox") == [("Maria", "once"), ("Maria", "there|was"), ("Maria", "a|fox")]
+    assert {speaker for speaker, _ in spoken("Mar\u00eda: so\nINT: yes\nMari\u0301a: no")} == {"María", "INT"}
 
 
 def test_a_line_without_a_label_goes_on_with_its_speaker():
     text = "INT:\nso\n\ntell me\nAna (smiling to herself): ka: ta\nInt:yes\nAna: no"
-    assert said(text) == [
+    assert spoken(text) == [
         ("INT", "so"),
         ("INT", "tell|me"),
         ("Ana", "(smiling to herself)|ka:|ta"),
@@ -107,35 +94,29 @@ TURNS = "Interviewer: so tell me.\nAna: well\nInterviewer: yes\nAna: no\n"
         "Interviewer: Ben Okoro\nInterviewee: Ana Ruiz\nDATE: 2019-05-03\n-----\n",
         "Datum: 3. Mai\nOrt: Bonn\n\n",
         "# recorded in the kitchen\n",
-        "Oral histories of the coast.\nDate: 3 May\n\nWe met in her kitchen.\n\n",
+        "Oral histories of the coast\nDate: 3 May\n\n",
         "Participants:\nInterviewer: Ben Okoro (student)\nAna: Ana Ruiz, 78, farmer\n\n-----\n",
         "访谈记录\n地点：北京\n\n",
     ],
 )
 def test_a_header_is_not_said(header):
-    assert said(header + TURNS) == said(TURNS)
-    assert len(said(TURNS)) == 4
+    assert spoken(header + TURNS) == spoken(TURNS)
+    assert len(spoken(TURNS)) == 4
 
 
 def test_a_header_above_a_tale_without_speakers():
-    assert said("The fox\nLanguage: Griko\n\nonce there was\na fox") == [("", "once|there|was"), ("", "a|fox")]
-    assert said("Interview 7\n\nonce there was") == [("", "once|there|was")]
+    assert spoken("The fox\nLanguage: Griko\n\nonce there was\na fox") == [("", "once|there|was"), ("", "a|fox")]
+    assert spoken("Interview 7\n\nonce there was") == [("", "once|there|was")]
 
 
 @pytest.mark.parametrize("below", ["-----\nIt ran.", TURNS])
 def test_sentences_at_the_top_are_said(below):
-    assert [text for _, text in said("It was dawn.\nA fox came.\n" + below)[:2]] == ["It|was|dawn.", "A|fox|came."]
-
-
-def guesses_of(text, **settings):
-    account = Account()
-    typed.lines_of(text, "a.txt", CorpusSettings(**settings), account)
-    return " ".join(account.guesses())
+    assert [text for _, text in spoken("It was dawn.\nA fox came.\n" + below)[:2]] == ["It|was|dawn.", "A|fox|came."]
 
 
 def test_a_header_that_may_be_speech_is_a_guess():
     text = "once there was a fox\n" + TURNS
-    assert "may be speech ('once there was a fox'); give" in guesses_of(text)
+    assert "may be a header ('once there was a fox'); give" in guesses_of(text)
     assert guesses_of(text, header_lines=1) == guesses_of("Tape 4\nDate: 3 May\n" + TURNS) == ""
 
 
@@ -149,33 +130,33 @@ def test_a_header_that_may_be_speech_is_a_guess():
     ],
 )
 def test_time_stamps_and_line_numbers_are_not_said(text):
-    assert said(text) == [("", "so|tell|me"), ("", "well|yes"), ("", "no")]
+    assert spoken(text) == [("", "so|tell|me"), ("", "well|yes"), ("", "no")]
 
 
 def test_a_name_above_each_turn_as_dictation_services_write_it():
     text = "Speaker 1  0:03\nso tell me\n\nAna Ruiz  0:07\nwell\n\nSpeaker 1  0:09\nyes\n\nAna Ruiz  0:11\nno"
-    assert said(text) == [("Speaker 1", "so|tell|me"), ("Ana Ruiz", "well"), ("Speaker 1", "yes"), ("Ana Ruiz", "no")]
+    assert spoken(text) == [("Speaker 1", "so|tell|me"), ("Ana Ruiz", "well"), ("Speaker 1", "yes"), ("Ana Ruiz", "no")]
 
 
 def test_a_comment_is_one_token_and_prose_says_its_parentheses():
-    assert said("so [door  slams], be[cause] (as you know) it {long pause}") == [
+    assert spoken("so [door  slams], be[cause] (as you know) it {long pause}") == [
         ("", "so|[door slams],|be[cause]|(as|you|know)|it|{long pause}")
     ]
-    assert said("INT: so (long pause) yes") == [("INT", "so|(long pause)|yes")]
-    assert said("[ta pe di a]") == [("", "[ta|pe|di|a]")]
-    assert said("问：好（都笑了）的\n答：好") == [("问", "好|（都笑了）|的"), ("答", "好")]
+    assert spoken("INT: so (long pause) yes") == [("INT", "so|(long pause)|yes")]
+    assert spoken("[ta pe di a]") == [("", "[ta|pe|di|a]")]
+    assert spoken("问：好（都笑了）的\n答：好") == [("问", "好|（都笑了）|的"), ("答", "好")]
     assert not any(map(Speller(TextSettings()).is_word, ["[door slams],", "（都笑了）"]))
 
 
 def test_settings_overrule_each_guess():
     text = "Tape 4\nINT: so [door slams] [0:05]\nka: ta\nINT: yes"
-    assert said(text) == [("INT", "so|[door slams]"), ("INT", "ka:|ta"), ("INT", "yes")]
-    assert said(text, speakers=["INT", "ka"])[1] == ("ka", "ta")
-    assert said(text, speakers=[])[:2] == [("", "Tape|4"), ("", "INT:|so|[door slams]")]
-    assert said(text, header_lines=0)[0] == ("unnamed", "Tape|4")
-    assert said(text, comments=False)[0] == ("INT", "so|[door|slams]")
-    assert said(text, header_lines=3) == [("INT", "yes")]
-    assert said(text, verbatim=True) == [("", "|".join(line.split())) for line in text.split("\n")]
+    assert spoken(text) == [("INT", "so|[door slams]"), ("INT", "ka:|ta"), ("INT", "yes")]
+    assert spoken(text, speakers=["INT", "ka"])[1] == ("ka", "ta")
+    assert spoken(text, speakers=[])[:2] == [("", "Tape|4"), ("", "INT:|so|[door slams]")]
+    assert spoken(text, header_lines=0)[0] == ("unnamed", "Tape|4")
+    assert spoken(text, comments=False)[0] == ("INT", "so|[door|slams]")
+    assert spoken(text, header_lines=3) == [("INT", "yes")]
+    assert spoken(text, verbatim=True) == [("", "|".join(line.split())) for line in text.split("\n")]
 
 
 SAME_TURNS = {
@@ -200,7 +181,7 @@ SAME_TURNS = {
 
 @pytest.mark.parametrize("text", SAME_TURNS.values(), ids=SAME_TURNS)
 def test_every_timed_format_gives_the_same_turns(text):
-    assert timed(text) == [("ANA", "so|tell|me", 1, 2.5), ("BEN", "well", 3, 64)]
+    assert spoken_with_times(text) == [("ANA", "so|tell|me", 1, 2.5), ("BEN", "well", 3, 64)]
 
 
 @pytest.mark.parametrize(("name", "kind"), [("a.srt", "srt"), ("a.VTT", "vtt"), ("a.cha", "chat"), ("a.csv", "header")])
@@ -214,7 +195,7 @@ def test_a_timed_transcript_is_found_beside_its_audio(name, kind, tmp_path):
 
 def test_a_table_by_speaker_is_put_in_order_and_what_is_said_during_a_turn_stands_apart(tmp_path):
     write_wave(tmp_path / "a.wav")
-    write(tmp_path / "a.tsv", "Ana\t0\t9\tone\nAna\t20\t22\tthree\nBen\t3\t4\tmhm\nBen\t8.5\t19\ttwo\n")
+    write(tmp_path / "a.tsv", "Ana\t0\t9\tone\nAna\t20\t22\tthree\nBen\t3\t4\tmhm\nBen\t8.8\t19\ttwo\n")
     whole, aside = read_corpus(tmp_path, CorpusSettings()).utterances
     assert (whole.text, aside.text, aside.speaker, aside.start, aside.end) == (
         "one two three",
@@ -229,12 +210,12 @@ def test_a_table_by_speaker_is_put_in_order_and_what_is_said_during_a_turn_stand
 @pytest.mark.parametrize("further", [("", "check this"), ("so sag mir doch mal", "nun ja")])
 def test_a_further_column_does_not_replace_the_text_and_is_named(header, further):
     text = header + "ANA\t1\t2.5\tso tell me\t{}\nBEN\t3\t64\twell\t{}\n".format(*further)
-    assert timed(text) == timed(SAME_TURNS["fave"])
+    assert spoken_with_times(text) == spoken_with_times(SAME_TURNS["fave"])
     assert "a.txt: column 5 was not read" in guesses_of(text)
 
 
 def test_a_first_row_that_lacks_a_time_is_said():
-    assert said("ANA\t\t1\tnow\n" + SAME_TURNS["milliseconds"])[0] == ("ANA", "now")
+    assert spoken("ANA\t\t1\tnow\n" + SAME_TURNS["milliseconds"])[0] == ("ANA", "now")
 
 
 def test_a_listed_speaker_has_no_effect_only_if_no_file_has_the_label(tmp_path):
@@ -248,7 +229,7 @@ def test_an_export_with_translations_needs_its_tier_named():
     text = "orth\tAna\t1\t2\tta pe\neng\tAna\t1\t2\tthe kids\n"
     with pytest.raises(SegtrainError, match=r"'orth', 'eng' cover the same stretches; .* --tier"):
         lines_of(text)
-    assert timed(text, tiers=["orth"]) == [("Ana", "ta|pe", 1, 2)]
+    assert spoken_with_times(text, tiers=["orth"]) == [("Ana", "ta|pe", 1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -304,12 +285,12 @@ def test_the_screen_says_what_was_taken_as_what(tmp_path):
     ],
 )
 def test_a_script_without_spaces_is_divided_by_character_unless_its_words_are_marked(text, tokens):
-    assert said(text) == [("", tokens)]
+    assert spoken(text) == [("", tokens)]
 
 
 def test_the_division_can_be_set():
-    assert said("你好", words="spaced") == [("", "你好")]
-    assert said("我们 去 ka:ta", words="characters") == [("", "我|们|去|k|a:|t|a")]
+    assert spoken("你好", words="spaced") == [("", "你好")]
+    assert spoken("我们 去 ka:ta", words="characters") == [("", "我|们|去|k|a:|t|a")]
 
 
 @given(st.text("我ょーเขาั្်ab1'，“”)", max_size=12), st.booleans())

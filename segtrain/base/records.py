@@ -62,7 +62,7 @@ class Line:
     speaker: str = ""
     start: float | None = None
     end: float | None = None
-    """The times that the transcript gives are only hints."""
+    """The times that the transcript gives are only hints. They count from the utterance's start."""
 
 
 @dataclass(frozen=True, slots=True)

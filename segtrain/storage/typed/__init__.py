@@ -12,8 +12,9 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.storage.account import SPEAKERS, Account
 from segtrain.storage.files import read_text
 from segtrain.storage.tracks import inner_id
-from segtrain.storage.typed import chat, plain, subtitles, turns
+from segtrain.storage.typed import chat, header, overlaps, plain, subtitles, turns
 from segtrain.storage.typed.rows import Row
+from segtrain.storage.typed.speakers import with_speakers
 from segtrain.storage.typed.tokens import tokenised
 
 TIMED_SUFFIXES = (".srt", ".vtt", ".cha")
@@ -31,8 +32,6 @@ _MARKUP = re.compile(r"\s*(\{\\rtf|<\?xml|<!doctype|<html)", re.IGNORECASE)
 _TOOLBOX = re.compile(r"^\\(_sh|ref|tx) ", re.MULTILINE)
 _UNNAMED = "unnamed"
 _OUT_OF_ORDER_SECONDS = 5
-_ASIDE_ENDS_EARLIER_SECONDS = 2  # By more than the times may be off.
-_ASIDE_MARGIN_SECONDS = 0.25
 
 
 def why_unreadable(name: str) -> str | None:
@@ -52,22 +51,21 @@ def read_transcript(path: Path, encoding: str | None) -> str:
 
 
 def lines_of(text: str, name: str, settings: CorpusSettings, account: Account) -> list[Line]:
-    return tokenised(_rows_of(text, name, settings, account), settings, account)
+    return tokenised(_with_ends(_rows_of(text, name, settings, account)), settings, account)
 
 
 def utterances_of(whole: Utterance, name: str, settings: CorpusSettings, account: Account) -> list[Utterance]:
-    """`whole` spans the recording, and has its transcript as typed. It comes first, with what is said.
-
-    What someone says during another's timed turn becomes an utterance of its own, since lines follow each other.
-    """
-    rows, asides = _without_asides(_rows_of(whole.text, name, settings, account))
-    utterances = [_with_rows(whole, rows, settings, account)]
-    for aside in asides:
-        assert aside.start is not None and aside.end is not None
-        start = round(max(0, aside.start - _ASIDE_MARGIN_SECONDS), 3)
-        inner = replace(whole, id=inner_id(whole.id, aside.speaker, start), start=start)
-        inner = replace(inner, end=round(aside.end + _ASIDE_MARGIN_SECONDS, 3))
-        utterances.append(_with_rows(inner, [Row(aside.text, aside.speaker)], settings, account))
+    """`whole` spans the recording, and has its transcript as typed. It stays whole unless timed turns overlap."""
+    rows, asides = overlaps.without_asides(_rows_of(whole.text, name, settings, account))
+    passages = [overlaps.Passage(rows, 0, None)] if whole.words else overlaps.passages_of(rows)
+    if len(passages) > 1:
+        account.note("overlapping turns, each aligned within its times", Path(name).name)
+    utterances = []
+    for rows, start, end in passages + asides:
+        utterance = whole
+        if (start, end) != (0, None):
+            utterance = replace(whole, id=inner_id(whole.id, rows[0].speaker, start), start=start, end=end)
+        utterances.append(_with_rows(utterance, _from(start, _with_ends(rows)), settings, account))
     return utterances
 
 
@@ -92,11 +90,11 @@ def _with_rows(utterance: Utterance, rows: list[Row], settings: CorpusSettings, 
 def _rows_of(text: str, name: str, settings: CorpusSettings, account: Account) -> list[Row]:
     """The format goes by the content, since Audacity's labels and FAVE's tables are .txt files too."""
     if subtitles.fits(text):
-        rows = plain.with_speakers(subtitles.parse(text, name), settings, account)
+        rows = subtitles.parse(text, name, settings, account)
     elif chat.fits(text):
         rows = chat.parse(text, account)
     elif table := turns.parse(text, name, settings, account):
-        rows = table if any(row.speaker for row in table) else plain.with_speakers(table, settings, account)
+        rows = with_speakers([row for row in table if row.chunks], name, settings, account)
     else:
         rows = plain.parse(text, name, settings, account)
     rows = [row for row in rows if row.chunks]
@@ -105,28 +103,37 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, account: Account) -
     if any(row.speaker for row in rows):
         account.note(SPEAKERS, "transcripts")
         rows = [replace(row, speaker=row.speaker or _UNNAMED) for row in rows]
-    return _in_order(rows)
+    if not settings.verbatim and header.may_end_with_footer(rows):
+        cause = "its last line was read as speech, but may be a footer"
+        account.guess(Path(name), cause, "if it is not said, remove it", [repr(rows[-1].text.strip())])
+    return _in_order(rows, name, account, may_sort=not chat.fits(text))
 
 
-def _in_order(rows: list[Row]) -> list[Row]:
+def _in_order(rows: list[Row], name: str, account: Account, may_sort: bool) -> list[Row]:
     """A table may list one speaker after another. Else the file's order counts, as times may be off."""
     starts = [row.start for row in rows if row.start is not None]
-    jumps_back = any(later < earlier - _OUT_OF_ORDER_SECONDS for earlier, later in itertools.pairwise(starts))
-    return sorted(rows, key=lambda row: row.start or 0) if jumps_back and len(starts) == len(rows) else rows
+    jumps = [later for earlier, later in itertools.pairwise(starts) if later < earlier - _OUT_OF_ORDER_SECONDS]
+    if jumps and may_sort and len(starts) == len(rows):
+        return sorted(rows, key=lambda row: row.start or 0)
+    if jumps:
+        cause = "its times run backwards, and its lines were kept in their order"
+        account.guess(Path(name), cause, "correct the times or the order", [f"to {jumps[0]:g} s"])
+    return rows
 
 
-def _without_asides(rows: list[Row]) -> tuple[list[Row], list[Row]]:
-    in_turn: list[Row] = []
-    asides = []
-    for row in rows:
-        if in_turn and _lies_within(row, in_turn[-1]):
-            asides.append(row)
-        else:
-            in_turn.append(row)
-    return in_turn, asides
+def _with_ends(rows: list[Row]) -> list[Row]:
+    """A row with only a start lasts until the next one's."""
+    ended = []
+    for row, later in itertools.zip_longest(rows, rows[1:], fillvalue=Row("")):
+        is_point = row.start is not None and row.end is None and later.start is not None and row.start <= later.start
+        ended.append(replace(row, end=later.start) if is_point else row)
+    return ended
 
 
-def _lies_within(row: Row, turn: Row) -> bool:
-    if row.start is None or row.end is None or turn.start is None or turn.end is None:
-        return False
-    return row.speaker != turn.speaker and turn.start <= row.start < row.end <= turn.end - _ASIDE_ENDS_EARLIER_SECONDS
+def _from(start: float, rows: list[Row]) -> list[Row]:
+    """A line's times count from its utterance's start."""
+
+    def shifted(time: float | None) -> float | None:
+        return None if time is None else round(time - start, 6)
+
+    return [replace(row, start=shifted(row.start), end=shifted(row.end)) for row in rows] if start else rows

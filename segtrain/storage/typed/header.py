@@ -1,135 +1,149 @@
-"""Tells how many lines at the top of a plain transcript are not said."""
+"""The lines around a transcript that are not said. Each is judged on its own, and what may be speech stays."""
 
 import itertools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from typing import NamedTuple, Self
 
 from segtrain.core import scripts
-from segtrain.storage.typed import labels
-
-RULER = re.compile(r"\s*[-=*_#~]{3,}\s*")
+from segtrain.core.text import is_event
+from segtrain.storage.typed.labels import Labels
+from segtrain.storage.typed.openings import COLON, openings_of
+from segtrain.storage.typed.rows import Row, ends_sentence
 
 _REMARK = re.compile(r"\s*(#+ |# ?\w+:)")
-_LISTS = {"participants", "speakers"}
-_KEYS = {
-    *_LISTS,
-    *("audio", "date", "duration", "file", "file name", "filename", "interview", "interview date", "language"),
-    *("length", "location", "notes", "place", "project", "recorded", "recorded by", "recording"),
-    *("session", "setting", "title", "topic", "transcribed by", "transcriber", "transcript", "venue"),
-}
-_TITLE = re.compile(r"\W*(interview|recorded|recording|session|tape|transcri\w+)\b", re.IGNORECASE)
-_SENTENCE_ENDS = tuple(".?!…。？！")
+_FRONT_MATTER = re.compile(r"\s*---\n\w+:.*?\n---\n", re.DOTALL)
+_ABOUT_RECORDING = re.compile(
+    r"\W*(audio|date|duration|file|filename|interview|language|length|location|notes|participants|place|project"
+    r"|recorded|recording|session|setting|speakers|tape|title|topic|transcri\w+|venue)\b",
+    re.IGNORECASE,
+)
 _MOST_LINES = 200
-_MOST_TITLE_LINES = 3
-_MOST_LINES_BEFORE_TURNS = 10
+_MOST_TITLES = 3
 _MOST_TITLE_WORDS = 14
-_MOST_VALUE_WORDS = 6
-_MOST_HEADING_WORDS = 3
-_CHARACTERS_A_WORD = 2  # In a script without spaces.
+_MOST_UNSPACED_CHARACTERS = 8
 
 
-def length_of(lines: list[str], chosen_speakers: Sequence[str] | None) -> int:
-    """Titles and `Key: value` lines, and any titles before the first speaker's line."""
-    length = _through_metadata(lines) or _through_lone_title(lines)
-    speakers = labels.speakers_among(lines[length:], chosen_speakers)
-    before_turns = list(itertools.takewhile(lambda line: not labels.split_off(line, speakers), lines[length:]))
-    if speakers and sum(map(bool, map(str.strip, before_turns))) <= _MOST_LINES_BEFORE_TURNS:
-        length += len(list(itertools.takewhile(_is_short if length else _may_be_title, before_turns)))
-    return length if any(map(str.strip, lines[length:])) else 0
+class Header(NamedTuple):
+    rows: list[int]
+    unsure: list[int]
+    """Rows among or below them that stay speech, but may belong to it."""
 
 
-def may_be_said(line: str) -> bool:
-    """Of a header's line: whether only its place shows it to be one."""
-    is_marked = labels.key_of(line) or _REMARK.match(line) or _TITLE.match(line) or any(map(str.isdigit, line))
-    return not is_marked and _word_count(line) > _MOST_HEADING_WORDS
+class _TopLine(NamedTuple):
+    key: str
+    """Empty unless it is a field, such as `Date: 3 May`."""
+    value: str
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        field = openings_of(text).get(COLON)
+        return cls(field.name, field.rest.strip()) if field and not field.name[0].islower() else cls("", text.strip())
+
+    def is_known_field(self) -> bool:
+        return bool(_ABOUT_RECORDING.match(self.key)) and not _has_digit(self.key)
+
+    def is_known_title(self) -> bool:
+        """Such as `Interview 7`."""
+        is_about_recording = bool(_ABOUT_RECORDING.match(self.value)) and not self.value[0].islower()
+        return not self.key and is_about_recording and (_has_digit(self.value) or is_caption(self.value))
+
+    def is_name_or_date(self) -> bool:
+        return is_caption(self.value) and (" " in self.value or _has_digit(self.value))
+
+    def may_be_said(self) -> bool:
+        if self.key:
+            return not self.is_known_field() and not is_caption(self.value)
+        return ends_sentence(self.value) or len(self.value.split()) > _MOST_TITLE_WORDS
 
 
-def _through_metadata(lines: list[str]) -> int:
-    keys = list(map(labels.key_of, lines))
-    counts = Counter(keys)
-    length = 0
+def is_caption(text: str) -> bool:
+    """Whether it is written like a name, a date or a title, with most words capitalised, and not like speech."""
+    words = re.findall(r"[^\s(]*\w\S*", re.sub(r"\(.*\)", "", text))
+    is_long = len(words) > _MOST_TITLE_WORDS or (scripts.is_unspaced(text) and len(text) > _MOST_UNSPACED_CHARACTERS)
+    return not is_long and not ends_sentence(text) and 2 * sum(word[0].islower() for word in words) < max(len(words), 1)
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))
+
+
+def front_matter_length(text: str) -> int:
+    """The number of lines of a Markdown file's metadata, between two `---`."""
+    block = _FRONT_MATTER.match(text)
+    length = block[0].count("\n") if block else 0
+    return length if length <= _MOST_LINES else 0
+
+
+def header_of(rows: Sequence[Row], chosen_speakers: Sequence[str] | None) -> Header:
+    """It lies above the first turn, and holds fields, remarks and titles."""
+    labels = Labels(rows, chosen_speakers).by_row
+    counts = Counter(label.key for label in labels.values())
+    turns = {number for number, label in labels.items() if counts[label.key] > 1 or label.mark != COLON}
+    lines = [_TopLine.of(row.text) for row in rows[:_MOST_LINES]]
+    has_speakers = bool(labels) or (chosen_speakers is None and any(line.key for line in lines))
+    in_blocks = _in_blocks_of_fields(rows, lines, turns)
+
+    end = 0  # Below the last line that can only be a header's.
     title_count = 0
-    is_in_list = False
-    is_below_sentence = False
-    for number, (line, key) in enumerate(zip(lines[:_MOST_LINES], keys)):
-        if not line.strip():
-            is_in_list = False
-            continue
-        is_known_key = key in _KEYS and counts[key] == 1 and not line.lstrip()[0].islower()
-        is_listed = is_in_list and _may_be_title(line) and _has_break_soon(lines, number)
-        # Below sentences, a ruler or a remark may just as well divide the speech.
-        is_divider = not is_below_sentence and (RULER.fullmatch(line) or _REMARK.match(line))
-        if is_known_key or is_listed or is_divider or _is_field(number, lines, keys, counts):
-            is_below_sentence = False
-            length = number + 1
-            title_count = 0
-            is_in_list = is_listed or (key in _LISTS and not labels.value_of(line))
-        elif key and counts[key] > 1 and not _is_a_name(line):
+    for number, line in enumerate(lines):
+        if title_count > _MOST_TITLES or (number in turns and number not in in_blocks):
             break
-        elif _is_short(line) and title_count < _MOST_TITLE_LINES:
+        is_set_apart = has_speakers or (number + 1 < len(rows) and not rows[number + 1].continues)
+        if number in in_blocks or line.is_known_field() or (line.is_known_title() and is_set_apart):
+            end, title_count = number + 1, 0
+        elif not line.key:
             title_count += 1
-            is_below_sentence |= not length and not _may_be_title(line)
-        else:
+
+    header = {number for number in range(end) if not lines[number].may_be_said()}
+    first_turn = min((number for number in turns or labels if number >= end), default=end)
+    above_turns = range(min(first_turn, len(lines)))
+    for number in above_turns:  # A title has capitals, unlike `Hello` or a line in a script without them.
+        line = lines[number]
+        if not line.key and line.is_name_or_date() and line.value != line.value.lower() and number not in labels:
+            header.add(number)
+    for number, row in enumerate(rows[:_MOST_LINES]):
+        if number >= end and number not in header and not _REMARK.match(row.text):
             break
-    # In the same block, "Interviewer: Ana Ruiz" says who speaks under that label.
-    block = list(itertools.takewhile(str.strip, lines[length:]))
-    return length + len(block) if length and all(map(_is_a_name, block)) else length
+        header.update([number] if _REMARK.match(row.text) else [])
+    if len(header) == len(rows):
+        return Header([], [])
+    unsure = [
+        number
+        for number in above_turns
+        if number < end or (is_caption(lines[number].value) if number in labels else not is_event(lines[number].value))
+    ]
+    return Header(sorted(header), [number for number in unsure if number not in header])
 
 
-def _through_lone_title(lines: list[str]) -> int:
-    """Such as `Interview 7`, above a blank line."""
-    first, second, *_ = [*lines, "", ""]
-    is_title = _TITLE.match(first) and not first.lstrip()[0].islower() and _may_be_title(first)
-    return 1 if is_title and not second.strip() else 0
+def _in_blocks_of_fields(rows: Sequence[Row], lines: Sequence[_TopLine], turns: Collection[int]) -> set[int]:
+    """The lines of the paragraphs that describe the recording, in any language.
+
+    In such a paragraph, `Interviewer: Ana Ruiz` says who speaks under that label.
+    """
+    starts = [number for number, row in enumerate(rows[:_MOST_LINES]) if not row.continues]
+    in_blocks: set[int] = set()
+    for start, stop in itertools.pairwise(starts):
+        block = range(start, stop)
+        if any(number in turns and not lines[number].is_name_or_date() for number in block):
+            break
+        fields = [lines[number] for number in block if lines[number].key and number not in turns]
+        has_title = not lines[start].key and not lines[start].may_be_said()
+        for field in fields:
+            is_unlike_speech = is_caption(field.value) and (has_title or _has_digit(field.value))
+            if field.is_known_field() or is_unlike_speech or (field.is_name_or_date() and len(block) > 1):
+                in_blocks.update(block[: max(number for number in block if lines[number].key) + 1 - start])
+    return in_blocks
 
 
-def _is_break(line: str) -> bool:
-    return not line.strip() or bool(RULER.fullmatch(line))
-
-
-def _has_break_soon(lines: list[str], number: int) -> bool:
-    """With more text below it."""
-    return any(map(_is_break, lines[number : min(number + _MOST_LINES_BEFORE_TURNS, len(lines) - 1)]))
-
-
-def _is_field(number: int, lines: list[str], keys: list[str | None], counts: Counter[str | None]) -> bool:
-    """In any language: a key that occurs once, with a short value, above a blank line or speakers who take turns."""
-    if not keys[number] or counts[keys[number]] > 1 or lines[number].lstrip()[0].islower():
+def may_end_with_footer(rows: Sequence[Row]) -> bool:
+    """A service signs with its address. Below sentences with labels, a last paragraph that is neither is odd too."""
+    if len(rows) <= 1:
         return False
-    value = labels.value_of(lines[number])
-    if not 0 < _word_count(value) <= _MOST_VALUE_WORDS or value.endswith(_SENTENCE_ENDS):
-        return False
-    stop = number + 1
-    while stop < min(len(lines), _MOST_LINES) and keys[stop] and counts[keys[stop]] == 1:
-        stop += 1
-    if not any(map(str.strip, lines[stop:])):
-        return False
-    is_below_text = number > 0 and bool(lines[number - 1].strip())
-    has_neighbour = stop > number + 1 or (is_below_text and bool(keys[number - 1]))
-    if _is_break(lines[stop]):
-        return has_neighbour or is_below_text
-    return has_neighbour and bool(keys[stop])
-
-
-def _word_count(text: str) -> float:
-    chunks = text.split()
-    return sum(len(chunk) / _CHARACTERS_A_WORD if scripts.is_unspaced(chunk) else 1 for chunk in chunks)
-
-
-def _is_short(line: str) -> bool:
-    return _word_count(line) <= _MOST_TITLE_WORDS
-
-
-def _may_be_title(line: str) -> bool:
-    """A sentence is said, unless it is about the recording or ends with its date."""
-    text = line.rstrip().rstrip("\"”’'»")
-    is_sentence = text.endswith(_SENTENCE_ENDS) and not _TITLE.match(text) and not text[-2:-1].isdigit()
-    return not is_sentence and _is_short(text)
-
-
-def _is_a_name(line: str) -> bool:
-    """Whether a name follows its label."""
-    value = labels.value_of(line)
-    is_capitalised = bool(value) and not any(word[0].islower() for word in value.split())
-    return is_capitalised and _word_count(value) <= _MOST_VALUE_WORDS and not value.endswith((*_SENTENCE_ENDS, ","))
+    *turns, last = rows
+    is_set_apart = (
+        not last.continues and last.start is None and bool(last.speaker) and last.speaker == turns[-1].speaker
+    )
+    is_unlike_turns = ends_sentence(turns[-1].text) and not ends_sentence(last.text) and not is_event(last.text.strip())
+    return "://" in last.text or (is_set_apart and is_unlike_turns)

@@ -4,6 +4,8 @@ import functools
 import unicodedata
 from dataclasses import dataclass
 
+SENTENCE_ENDS = ".?!…。？！।؟።"
+
 
 @dataclass(frozen=True)
 class Row:
@@ -13,10 +15,16 @@ class Row:
     speaker: str = ""
     start: float | None = None
     end: float | None = None
+    continues: bool = False
+    """Whether it stands right below another line of its paragraph or cue."""
 
     @functools.cached_property
     def chunks(self) -> list[str]:
         return between_spaces(self.text)
+
+
+def ends_sentence(text: str) -> bool:
+    return text.rstrip().rstrip("\"”’'»」").endswith(tuple(SENTENCE_ENDS))
 
 
 def between_spaces(text: str) -> list[str]:

@@ -1,23 +1,33 @@
-"""SRT and WebVTT."""
+"""SubRip and WebVTT.
+
+A cue begins at a line that starts with two times and an arrow, as the WebVTT specification has it. Both formats are
+read alike, since programs mix their ways.
+"""
 
 import html
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.settings import CorpusSettings
+from segtrain.storage.account import Account
+from segtrain.storage.typed import cues
+from segtrain.storage.typed.cues import Cue
 from segtrain.storage.typed.rows import Row
+from segtrain.storage.typed.speakers import with_speakers
 
-if TYPE_CHECKING:
-    from pysubs2 import SSAFile
-
-_CUE_TIMES = re.compile(r"^[ \t]*[\d:]+[.,]\d+ *--> *[\d:]+[.,]\d+", re.MULTILINE)
-_ARROW = re.compile(r"\d *--?> *\d+:")
-_VOICE = re.compile(r"<v(?:\.[\w.-]+)? ([^<>]+)>")
-_STYLE = re.compile(r"</?(?:[biusc]|v|font|lang|ruby)(?:[. ][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}|<rt>[^<>]*</rt>", re.I)
-_NEXT_SPEAKER = re.compile(r"\n(?=\s*(?:[-–]\s*\S|>>|<v[ .]|[A-Z][A-Z0-9 ]+: ))")
-_DASH = re.compile(r"^\s*(?:[-–]|>>)\s*")
-_BLANK_LINES = re.compile(r"\n(?:[ \t]*\n)+")
-_LINE_BREAK = r"\N"
+_TIME = r"(?:\d+:)?\d+:\d+[.,]\d+|\d+:\d+:\d+"
+_SETTINGS = r"(?:[ \t]+\w+:\S+)*"
+_CUE_TIMES = re.compile(rf"^[ \t]*({_TIME})[ \t]*-->[ \t]*({_TIME}){_SETTINGS}(?!\S)", re.MULTILINE)
+_ARROW = re.compile(r"\s*-?\d[\d:.,]*\s*--?>\s*-?\d+:")
+_NOT_SHOWN = re.compile(r"(NOTE|STYLE|REGION|WEBVTT)(\s|$)")
+_VOICE = re.compile(r"<v(?:\.[^\s<>]+)?[ \t]+([^<>]+)>")
+_STYLE = re.compile(
+    r"<rt>[^<>]*|</?(?:[biuscv]|font|lang|ruby|rt)(?:[. ][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}|\{/?[biu]\}", re.IGNORECASE
+)
+_NEXT_SPEAKER = re.compile(r"^\s*[-–](?!-)\s*|(?<!\S)>>+\s*")
 
 
 def fits(text: str) -> bool:
@@ -28,28 +38,85 @@ def _is_webvtt(text: str) -> bool:
     return text.lstrip("\ufeff \n").startswith("WEBVTT")
 
 
-def parse(text: str, name: str) -> list[Row]:
-    """A cue in which two people speak gives two rows."""
-    rows = []
-    for cue in _cues(text, name):
-        said = cue.text.replace(_LINE_BREAK, "\n")
-        if _is_webvtt(text):  # After a blank line come notes, and the next cue's name.
-            said, *_ = re.split(r"\n\s*\n", said)
-        for turn in _NEXT_SPEAKER.split(said):
-            voice = _VOICE.search(turn)
-            plain = html.unescape(_DASH.sub("", _STYLE.sub("", turn)))
-            rows.append(Row(plain, voice[1].strip() if voice else "", cue.start / 1000, cue.end / 1000))
+def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> list[Row]:
+    """A row for each cue, or for each speaker in it."""
+    said = cues.said_once(list(_cues(text.replace("\ufeff", ""), name)), name, account)
+    if cues.seem_bilingual(said):
+        cause = "nearly every cue has two lines of which one may translate the other, and both were read as speech"
+        account.guess(Path(name), cause, "if so, remove the translation")
+    lines = [row for cue in said for row in _rows_of(cue)]
+    rows: list[Row] = []
+    for line in with_speakers(lines, name, settings, account):
+        if line.continues:
+            rows[-1] = replace(rows[-1], text=f"{rows[-1].text} {line.text}")
+        else:
+            rows.append(line)
     return rows
 
 
-def _cues(text: str, name: str) -> "SSAFile":
-    """pysubs2 takes a line of times that it cannot read for the text of the cue before."""
-    import pysubs2  # Most corpora have no subtitles, and need not wait for it.
+def _cues(text: str, name: str) -> Iterator[Cue]:
+    is_webvtt = _is_webvtt(text)
+    lines = text.split("\n")
+    heads = [(number, times) for number, line in enumerate(lines) if (times := _CUE_TIMES.match(line))]
+    for number, line in enumerate(lines, 1):
+        if _ARROW.match(line) and not _CUE_TIMES.match(line):
+            example = "00:01:02.500 --> 00:01:04.000" if is_webvtt else "00:01:02,500 --> 00:01:04,000"
+            raise SegtrainError(f"{name}:{number}: the times of some cues cannot be read; write them as in {example}")
 
-    kind = "vtt" if _is_webvtt(text) else "srt"
-    text = _BLANK_LINES.sub("\n\n", text)  # Its time grows with the square of their number.
-    cues = pysubs2.SSAFile.from_string(text, format_=kind, keep_html_tags=True)
-    if len(cues) < len(_ARROW.findall(text)):
-        example = "00:01:02.500 --> 00:01:04.000" if kind == "vtt" else "00:01:02,500 --> 00:01:04,000"
-        raise SegtrainError(f"{name}: the times of some cues cannot be read; write them as in {example}")
-    return cues
+    stops = [number for number, _ in heads] + [len(lines)]
+    if not is_webvtt:  # Only WebVTT has a header, so this may be speech.
+        yield Cue(None, None, _spoken(_without_name(["", *lines[: stops[0]]], "1", is_webvtt)))
+    # Teams writes 3.049 s as 0:0:3.49.
+    counts_milliseconds = any(re.search(r"\d:\d+:\d\.", times[0]) for _, times in heads)
+    for count, ((number, times), stop) in enumerate(zip(heads, stops[1:]), 1):
+        below = lines[number + 1 : stop]
+        if stop < len(lines):
+            below = _without_name(below, str(count + 1), is_webvtt)
+        shown = [lines[number][times.end() :], *(_without_notes(below) if is_webvtt else below)]
+        start, end = (_seconds(time, counts_milliseconds) for time in times.groups())
+        yield Cue(start, end, _spoken(shown))
+
+
+def _without_name(lines: list[str], counter: str, is_webvtt: bool) -> list[str]:
+    """The line above the next cue's times is its name or number, if a blank line sets it off or it counts on."""
+    *_, above, last = ["times", "times", *lines]
+    is_name = (last.strip().isdigit() and not above.strip()) or (is_webvtt and not above) or last.strip() == counter
+    return lines[:-1] if is_name else lines
+
+
+def _without_notes(lines: list[str]) -> Iterator[str]:
+    is_shown = True
+    for above, line in zip(["times", *lines], lines):
+        if not above.strip():
+            is_shown = not _NOT_SHOWN.match(line)
+        if is_shown:
+            yield line
+
+
+def _seconds(time: str, counts_milliseconds: bool) -> float:
+    whole, _, fraction = time.replace(",", ".").partition(".")
+    seconds = sum(int(field) * 60**power for power, field in enumerate(reversed(whole.split(":"))))
+    return round(seconds + float(f"0.{fraction.zfill(3) if counts_milliseconds else fraction}"), 3)
+
+
+def _spoken(lines: Sequence[str]) -> tuple[Row, ...]:
+    """The lines without their styles, divided where a voice begins."""
+    spoken = []
+    voices = [""]
+    for line in lines:
+        before, *voices_and_texts = _VOICE.split(line)
+        voices = [voices[-1], *(html.unescape(voice).strip() for voice in voices_and_texts[::2])]
+        texts = [before, *voices_and_texts[1::2]]
+        spoken += [Row(html.unescape(_STYLE.sub("", text)), voice) for voice, text in zip(voices, texts)]
+    return tuple(row for row in spoken if row.chunks)
+
+
+def _rows_of(cue: Cue) -> Iterator[Row]:
+    """A dash, `>>` or another voice begins a new turn."""
+    voice = None
+    for line in cue.lines:
+        for position, text in enumerate(_NEXT_SPEAKER.split(line.text)):
+            if text.strip():
+                continues = position == 0 and line.speaker == voice and cue.start is not None
+                yield Row(text, line.speaker, cue.start, cue.end, continues)
+                voice = line.speaker

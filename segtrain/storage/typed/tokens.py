@@ -1,8 +1,9 @@
 """Divides what is said into tokens: words, comments, and the characters of a script without spaces."""
 
+import itertools
 import re
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from segtrain.base import limits
 from segtrain.base.records import Line
@@ -17,6 +18,10 @@ _PARENTHESES = r"[(（][^()（）]{1,400}[)）]"
 _TRAILING = "[.,;!?。，；！？]{0,3}"
 _IN_BRACKETS = re.compile(f"(?:{_BRACKETS}){_TRAILING}")
 _IN_BRACKETS_OR_PARENTHESES = re.compile(f"(?:{_BRACKETS}|{_PARENTHESES}){_TRAILING}")
+_CLOSING_A_TURN = re.compile(r"(?P<inside_sentence>[\w,] )?(?P<overlap>\[[^\[\]]{1,400}\])\S*( \S+){0,3}$")
+_OPENING_A_TURN = re.compile(r"(?P<overlap>\[[^\[\]]{1,400}\])\W*(?P<next>\w?)")
+# A dash or an ellipsis stays with the word before it.
+_BETWEEN_WORDS = re.compile(r"[^\W_][^\w\s]{0,3}?(?:[—–―…]|--|\.\.\.)[-—–―….]{0,9}[”’»)?!,]?(?=[^\w\s]{0,2}\w)")
 
 # Ethiopic's word space and Tibetan's dot between syllables are part of the script, and so stay with their word.
 _AFTER_OWN_SEPARATOR = re.compile("(?<=[፡་])(?=\\w)")
@@ -34,6 +39,7 @@ def tokenised(rows: Sequence[Row], settings: CorpusSettings, account: Account) -
     by_row = [row.chunks for row in rows]
     if not settings.verbatim and not settings.one_word:
         by_row = _with_comments(rows, account) if settings.comments else by_row
+        by_row = [[word for token in tokens for word in _at_dashes(token)] for tokens in by_row]
         by_row = _with_unspaced_divided(by_row, settings, account)
     _note_tone_digits([token for tokens in by_row for token in tokens], account)
     return [Line(tuple(tokens), row.speaker, row.start, row.end) for row, tokens in zip(rows, by_row) if tokens]
@@ -42,10 +48,12 @@ def tokenised(rows: Sequence[Row], settings: CorpusSettings, account: Account) -
 def _with_comments(rows: Sequence[Row], account: Account) -> list[list[str]]:
     """Prose says what it has in parentheses. Among turns, or as a line of its own, that is a comment."""
     has_turns = any(row.speaker or row.start is not None for row in rows)
+    overlaps = _overlaps(rows, account)
     by_row = []
-    for row in rows:
+    for number, row in enumerate(rows):
         is_aside = has_turns or (len(rows) > 1 and re.fullmatch(_PARENTHESES, row.text.strip()))
-        by_row.append(_split_around(_IN_BRACKETS_OR_PARENTHESES if is_aside else _IN_BRACKETS, " ".join(row.chunks)))
+        comment = _IN_BRACKETS_OR_PARENTHESES if is_aside else _IN_BRACKETS
+        by_row.append(_split_around(comment, " ".join(row.chunks), overlaps.get(number, ())))
 
     comments = [token for tokens in by_row for token in tokens if is_comment(token)]
     letter_count = sum(sum(map(str.isalpha, row.text)) for row in rows)
@@ -57,13 +65,42 @@ def _with_comments(rows: Sequence[Row], account: Account) -> list[list[str]]:
     return by_row
 
 
-def _split_around(comment: re.Pattern[str], text: str) -> list[str]:
+def _overlaps(rows: Sequence[Row], account: Account) -> dict[int, list[int]]:
+    """By row, where those brackets begin that mark what two speakers say at once.
+
+    They end one turn and begin the next. Unlike comments, they are parts of the sentences around them.
+    """
+    overlaps: dict[int, list[int]] = {}
+    for number, (row, reply) in enumerate(itertools.pairwise(rows)):
+        second = _OPENING_A_TURN.match(" ".join(reply.chunks)) if row.speaker != reply.speaker else None
+        first = _CLOSING_A_TURN.search(" ".join(row.chunks)) if second else None
+        if not first or not second or first["overlap"] == second["overlap"]:
+            continue
+        are_phrases = " " in first["overlap"] and " " in second["overlap"]
+        signs = [first["inside_sentence"], not second["next"].isupper(), are_phrases]
+        if sum(map(bool, signs)) >= 2:
+            overlaps.setdefault(number, []).append(first.start("overlap"))
+            overlaps.setdefault(number + 1, []).append(0)
+            phrases = [match["overlap"] for match in (first, second) if " " in match["overlap"]]
+            account.note("brackets across two turns, read as overlapping speech", *phrases)
+    return overlaps
+
+
+def _at_dashes(token: str) -> list[str]:
+    """`dawn—The` is two words, and `self-made` one."""
+    if token.isalpha() or is_event(token):
+        return [token]
+    cuts = [match.end() for match in _BETWEEN_WORDS.finditer(token)]
+    return [token[start:stop] for start, stop in itertools.pairwise([0, *cuts, len(token)])]
+
+
+def _split_around(comment: re.Pattern[str], text: str, spoken_at: Collection[int]) -> list[str]:
     """Brackets without a space inside stay with what they touch, as in `be[cause]`, except in an unspaced script."""
     tokens = []
     position = 0
     for match in comment.finditer(text):
         with_neighbours = text[max(0, match.start() - 1) : match.end() + 1]
-        if " " in match[0] or scripts.is_unspaced(with_neighbours):
+        if match.start() not in spoken_at and (" " in match[0] or scripts.is_unspaced(with_neighbours)):
             tokens += [*text[position : match.start()].split(), match[0]]
             position = match.end()
     return tokens + text[position:].split()

@@ -34,7 +34,7 @@ def aligned(aligner, tmp_path):
     def align(transcript, name="a.txt"):
         write_wave(tmp_path / "corpus/a.wav", SAMPLES)
         write(tmp_path / "corpus" / name, transcript)
-        run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out")
+        run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out", "--set=corpus.speakers=Ana,Ben")
         return tmp_path / "out"
 
     return align

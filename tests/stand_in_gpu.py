@@ -28,7 +28,7 @@ _NEED_THE_HOST = {"numpy", "__array__", "__dlpack__", "pin_memory"}
 _IGNORE_DEVICES = {"device", "_parse_to", "copy_", "__set__", "_has_compatible_shallow_copy_type", "backward"}
 _TAKE_ONLY_A_SHAPE = {"expand_as", "view_as", "reshape_as"}
 _IN_PLACE = re.compile(r"\w*[^_]_|__i(add|sub|mul|truediv|and|or)__")
-_TAKE_NO_SCALARS = {"cat", "stack"}
+_TAKE_NO_SCALARS = {"cat", "stack", "_fused_adamw_"}
 
 
 class DeviceError(BaseException):

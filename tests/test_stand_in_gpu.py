@@ -156,6 +156,8 @@ def test_without_triton_a_stopped_training_resumes_and_the_fallback_is_announced
     preset, dataset, tmp_path, monkeypatch
 ):
     command = "train", dataset, "-c", preset, "-o", tmp_path / "run", *BRIEF, "--set=train.epochs=5"
+    if preset == "aligner":
+        command += ("--set=train.settled_ms=0.001",)  # So that it watches the edges, but does not stop.
     end_epoch = Trainer._end_epoch
 
     def stop_in_the_last_epoch(trainer):

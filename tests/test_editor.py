@@ -4,7 +4,6 @@ import http.server
 import json
 import os
 import threading
-from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ import soundfile
 import soxr
 
 from segtrain.storage.alignments.reader import StoredAlignment
+from tests.browsing import press, stored
 from tests.helpers import (
     FIRST,
     IN_TURN,
@@ -29,6 +29,7 @@ from tests.helpers import (
 from tests.reviewing import OFFLINE_AUDIO, Server, rendered_sound
 
 expect = pytest.importorskip("playwright.sync_api").expect
+pytest_plugins = ["tests.editor_fixtures"]
 MARKUP = '<img/src=x/onerror="document.title=1">'
 
 
@@ -44,34 +45,6 @@ def serve():
     yield lambda *arguments: servers.append(Server(*arguments)) or servers[-1]
     for server in servers:
         server.kill()
-
-
-@pytest.fixture
-def tab(browser):
-    """Opens the editor at an utterance. No tab may raise an error, or ask for anything but its own server."""
-    problems = []
-
-    def opened(server, name=FIRST, script=""):
-        page = browser.new_page(viewport={"width": 1400, "height": 800})
-        page.on("pageerror", problems.append)
-        page.on("request", lambda one: one.url.startswith((server.root, "data:")) or problems.append(one.url))
-        page.add_init_script(script)
-        page.goto(f"{server.address}#{quote(name)}")
-        page.wait_for_selector(".strip.drawn")
-        return page
-
-    yield opened
-    assert problems == []
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-
-
-def stored(page, folder, name=FIRST, number=0):
-    expect(page.locator("#saved")).to_have_text("Saved")
-    return StoredAlignment(folder).recording(name).utterances[number]
 
 
 TO_SECOND_JOIN = ["ArrowRight"] * 5
@@ -161,7 +134,7 @@ def test_the_list_leads_by_doubt_and_a_wrong_transcript_is_fixed_and_checked(tab
     expect(page.locator("#message")).to_contain_text("not saved yet")
     press(page, "Enter")
     expect(page.locator(".words button")).to_have_text(text_of(wrong).split(), timeout=90_000)
-    press(page, "c")
+    press(page, "Escape", "c")
     expect(page.locator("#id")).not_to_have_text(wrong)
     record = stored(page, tmp_path / "out", wrong)
     assert (record.utterance.text, record.is_checked) == (text_of(wrong), True)

@@ -47,6 +47,9 @@ export class SoundCache {
       .then((response) => response.arrayBuffer())
       .then((wave) => new Sound(wave, stretch.start));
     this.#kept = { source, ...stretch, sound };
+    sound.catch(() => {
+      if (this.#kept?.sound === sound) this.#kept = null;
+    });
     return sound;
   }
 }

@@ -1,23 +1,32 @@
 // The open utterance on the editor's stage: what is selected in it, and all that can be done to it.
 import * as api from "api";
-import { find } from "dom";
+import { clamp, find } from "dom";
 import { edgesOf, moveEdge, openPause } from "edges";
 import { tell } from "notices";
-import { extentOf, isEdge, isRange, spanOf } from "selection";
+import { extentOf, isEdge, isGap, isOpenStretch, isRange, spanOf, stepped } from "selection";
 import { NARROW_BAND_SECONDS, WIDE_BAND_SECONDS } from "spectrogram";
 import { Stage } from "stage";
 
 const MARGIN_SECONDS = 0.2;
 const BESIDE_EDGE_SECONDS = 0.5;
+const RANGE_NUDGE_FACTOR = 10; // A range need not be as exact as an edge.
+const SHORTEST_RANGE_SECONDS = 0.01;
 const PIXELS_A_SECOND = 130; // The least with which an utterance opens.
 
 export class Desk {
   selection = null;
   /** The words and units under a drag, which are saved when it ends. */
   preview = null;
-  isRealigning = false;
+  /** Who will say the words of an open stretch. It is saved with them. */
+  speakerToBe = null;
   /** The list's search, whose hits are marked among the words. */
   search = null;
+  onDraw = () => {};
+
+  #typingGap = null;
+  /** Where the keyboard last began a range, and which of its ends it has set last. */
+  #rangeStart = null;
+  #rangeSide = "end";
 
   constructor(store) {
     this.store = store;
@@ -32,7 +41,10 @@ export class Desk {
   }
 
   get utterance() {
-    return this.store.utterance && { ...this.store.utterance, ...this.preview };
+    const { utterance } = this.store;
+    if (!utterance) return null;
+    const speaker = (isOpenStretch(utterance) && this.speakerToBe) || utterance.speaker;
+    return { ...utterance, ...this.preview, speaker };
   }
 
   get extent() {
@@ -40,15 +52,46 @@ export class Desk {
     return { start: Math.min(start, words[0]?.start ?? start), end: Math.max(end, words.at(-1)?.end ?? end) };
   }
 
-  /** For an utterance that has just been opened, with that stretch of it selected. */
-  begin(stretch) {
+  /** For an utterance that has just been opened. */
+  begin() {
     const { stage } = this;
-    const { start, end } = stretch ?? this.extent;
+    const { start, end } = this.extent;
     stage.forgetSound();
     stage.bounds = this.utterance.bounds;
     const first = start - MARGIN_SECONDS;
-    stage.show(first, Math.min(end + MARGIN_SECONDS, first + stage.strip.clientWidth / PIXELS_A_SECOND));
-    this.selection = stretch;
+    const readable = isOpenStretch(this.utterance) ? Infinity : stage.strip.clientWidth / PIXELS_A_SECOND;
+    stage.show(first, Math.min(end + MARGIN_SECONDS, first + readable));
+    this.selection = null;
+    this.speakerToBe = null;
+    this.#rangeStart = null;
+  }
+
+  /** To the next edge or word. From a range, it goes on at the end that was set last. */
+  step(direction) {
+    const time = this.selection?.[this.#rangeSide];
+    const from = isRange(this.selection) ? { start: time, end: time } : this.selection;
+    this.select(stepped(from, this.utterance, direction));
+  }
+
+  /** Sets the "start" or the "end" of a range at what is being heard, or else at what is selected. */
+  markRange(side) {
+    const { stage, selection, extent } = this;
+    const time = stage.isPlaying ? stage.heardTime : (extentOf(selection, this.utterance) ?? extent)[side];
+    const old = isRange(selection) ? selection : { start: this.#rangeStart ?? extent.start, end: extent.end };
+    const range = { ...old, [side]: time };
+    if (range.end - range.start < SHORTEST_RANGE_SECONDS) {
+      if (side === "start") range.end = Math.min(time + BESIDE_EDGE_SECONDS, stage.bounds.end);
+      else range.start = Math.max(time - BESIDE_EDGE_SECONDS, stage.bounds.start);
+    }
+    this.#rangeStart = range.start;
+    this.#rangeSide = side;
+    this.select(range);
+  }
+
+  /** Marks where the words that are being typed will go, since the selection may move on. */
+  showTypingGap(gap) {
+    if (gap === this.#typingGap) return;
+    this.#typingGap = gap;
     this.draw();
   }
 
@@ -74,6 +117,7 @@ export class Desk {
     const times = [...new Set(edgesOf(utterance.words))];
     stage.lines = times.map((time) => ({ time, kind: ofModel.has(time) ? "edge" : "edge moved" }));
     stage.bands = utterance.stretches.map((stretch) => ({ ...stretch, kind: "untranscribed", label: "no transcript" }));
+    if (this.#typingGap) stage.bands.push({ ...this.#typingGap, kind: "typing", label: "new words" });
     if (isEdge(this.selection)) {
       stage.lines.push({ time: extent.start, kind: `selected on-${this.selection.tier}` });
     } else if (extent) {
@@ -81,15 +125,18 @@ export class Desk {
     }
     stage.update();
     find("#position").textContent = this.#describe(extent);
+    this.onDraw();
   }
 
   #describe(extent) {
+    if (!extent && !this.utterance.words.length)
+      return "Space plays it all. To take it piece by piece, drag across a part and type that.";
     if (!extent) return "Click a word to hear it, or drag an edge. The arrow keys go from edge to edge.";
     const { label } = spanOf(this.selection, this.utterance);
     const [start, end] = [extent.start.toFixed(3), extent.end.toFixed(3)];
     if (isEdge(this.selection)) return `${this.selection.edge % 2 ? "end" : "start"} of “${label}” at ${start} s`;
     const place = `${start} to ${end} s, ${Math.round(1000 * (extent.end - extent.start))} ms`;
-    if (this.hasGapSelected) return `${place}. Press Enter to type what is said there.`;
+    if (isGap(this.selection, this.utterance)) return `${place}. Press Enter to type what is said there.`;
     return label ? `“${label}” from ${place}` : place;
   }
 
@@ -127,11 +174,23 @@ export class Desk {
   }
 
   nudge(seconds) {
+    if (isRange(this.selection)) return this.#nudgeRange(RANGE_NUDGE_FACTOR * seconds);
     if (!this.#requireEdge()) return;
     const { tier, edge } = this.selection;
     const time = extentOf(this.selection, this.utterance).start + seconds;
     this.store.change(moveEdge(this.utterance, tier, edge, time), `${tier} ${edge}`);
     this.select(this.selection);
+  }
+
+  #nudgeRange(seconds) {
+    const { start, end } = this.selection;
+    const { bounds } = this.stage;
+    const side = this.#rangeSide;
+    const limits =
+      side === "start" ? [bounds.start, end - SHORTEST_RANGE_SECONDS] : [start + SHORTEST_RANGE_SECONDS, bounds.end];
+    const time = clamp(this.selection[side] + seconds, ...limits);
+    this.stage.reveal({ start: time, end: time });
+    this.select({ start, end, [side]: time });
   }
 
   openPause() {
@@ -141,53 +200,5 @@ export class Desk {
   #requireEdge() {
     if (!isEdge(this.selection)) tell("Select an edge first: click on it, or go to it with the arrow keys.");
     return isEdge(this.selection);
-  }
-
-  /** Whether a range is selected in which no word is said. */
-  get hasGapSelected() {
-    const isInside = ({ start, end }) =>
-      this.selection.start < (start + end) / 2 && (start + end) / 2 < this.selection.end;
-    return isRange(this.selection) && !this.utterance.words.some(isInside);
-  }
-
-  /** Times a new transcript of the utterance, inside `range` if there is one. */
-  async retype(text, range = null) {
-    const { words, units } = this.utterance;
-    const timed = await this.#realigned({ text, words, units, range });
-    if (!timed) return;
-    this.selection = null;
-    this.store.change({ words: timed.words, units: timed.units });
-    this.draw();
-  }
-
-  /** Times words that are said in the selected gap. */
-  async insert(text) {
-    const { words, units } = this.utterance;
-    const { start, end } = this.selection;
-    const before = words.findLast((word) => word.start + word.end < start + end);
-    const after = words.find((word) => word.start + word.end >= start + end);
-    const range = { start: Math.max(start, before?.end ?? 0), end: Math.min(end, after?.start ?? end) };
-    const timed = await this.#realigned({ text, words: [], units: [], range });
-    if (!timed) return;
-    const joined = (old, added) => [...old, ...added].sort((one, other) => one.start - other.start);
-    this.selection = null;
-    this.store.change({ words: joined(words, timed.words), units: joined(units, timed.units) });
-  }
-
-  async #realigned(request) {
-    const asked = this.store.utterance;
-    this.isRealigning = true;
-    tell("Aligning…");
-    try {
-      const timed = await api.post("realign", { id: asked.id }, request);
-      const { id, words } = this.store.utterance;
-      if (id !== asked.id || JSON.stringify(words) !== JSON.stringify(asked.words)) {
-        throw new api.Refusal("The words changed while they were being aligned, so that result was not used.");
-      }
-      tell(timed.remark);
-      return timed;
-    } finally {
-      this.isRealigning = false;
-    }
   }
 }

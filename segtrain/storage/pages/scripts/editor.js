@@ -1,13 +1,16 @@
 // The page of segtrain review: it joins the list, the desk and the store, and names the commands.
+import { Aligner } from "aligner";
 import * as api from "api";
 import { Desk } from "desk";
-import { find } from "dom";
+import { find, isComposing } from "dom";
+import { drawHeading, enableRealigning } from "heading";
 import { bind } from "keys";
 import { Listing } from "listing";
 import { showAlert, tell, telling } from "notices";
 import * as player from "player";
 import { followPointer } from "pointing";
-import { isRange, onOtherTier, spanOf, stepped } from "selection";
+import { isRange, onOtherTier, spanOf } from "selection";
+import { Speaker } from "speaker";
 import { Store } from "store";
 import { Transcript, textOf } from "transcript";
 
@@ -19,22 +22,24 @@ const FINE_NUDGE_SECONDS = 0.001;
 
 const store = new Store();
 const desk = new Desk(store);
-const transcript = new Transcript(desk);
+const aligner = new Aligner(store);
+const transcript = new Transcript(desk, aligner);
+const speaker = new Speaker(desk);
 const listing = new Listing(telling(open));
 let revision = "";
 let overwritten = [];
 let silence = "";
 let shownId = null;
+let isChecking = false;
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
 
 async function open(row) {
-  if (!row || store.refusal || !transcript.mayLeave()) return;
+  if (!row || store.refusal || !(await transcript.mayLeave())) return;
   listing.mark(row.id);
-  if (!(await store.open(row.owner ?? row.id))) return;
-  listing.mark(row.id);
-  desk.begin(row.stretch ?? null);
-  history.replaceState(null, "", `#${encodeURIComponent(row.id)}`);
+  const isOpen = await store.open(row.id);
+  // The mark may have gone on to a row that is still being opened.
+  if (!isOpen && listing.current === row.id && store.utterance) listing.mark(store.utterance.id);
 }
 
 function draw() {
@@ -44,29 +49,38 @@ function draw() {
   if (utterance.id !== shownId) {
     shownId = utterance.id;
     player.stop();
-    desk.begin(null);
+    tell("");
+    desk.begin();
+    listing.mark(utterance.id);
+    history.replaceState(null, "", `#${encodeURIComponent(utterance.id)}`);
   }
-  const row = listing.row(listing.current);
-  if (store.refusal || (row?.owner ?? row?.id) !== utterance.id) listing.mark(utterance.id);
-  const state = utterance.checked ? "checked" : utterance.status;
-  Object.assign(find("#state"), { className: state, textContent: state });
-  find("#id").textContent = utterance.id;
-  const facts = [utterance.speaker, `confidence ${utterance.confidence.toFixed(2)}`, utterance.edited && "edited"];
-  find("#facts").textContent = facts.filter(Boolean).join(" · ");
-  find("#reason").textContent = utterance.problem ? `No sound: ${utterance.problem}` : utterance.reason;
-  find("#saved").textContent = store.refusal ? "Not saved" : store.isSaved ? "Saved" : "Saving…";
-  find("#check").textContent = utterance.checked ? "Uncheck" : "Check";
+  drawHeading(utterance);
   find("#undo").disabled = !store.canUndo;
   find("#redo").disabled = !store.canRedo;
   desk.draw();
   transcript.update();
+  speaker.update();
+  drawSaving();
+}
+
+function drawSaving() {
+  let state = store.isSaved ? "Saved" : "Saving…";
+  if (transcript.isTyped) state = "Typing not saved yet";
+  if (aligner.isBusy) state = "Aligning…";
+  if (store.refusal) state = "Not saved";
+  find("#saved").textContent = state;
 }
 
 function drawAlert() {
   const [lost] = overwritten;
   if (store.refusal?.current) {
     const choices = { "Keep mine": () => store.insist(), "Take the other": () => store.giveUp() };
-    showAlert("Your change is not saved: another tab or program has changed this utterance meanwhile.", choices);
+    const [mine, other] = [store.utterance, store.refusal.current].map((one) => `${one.speaker}: ${textOf(one.words)}`);
+    const difference = mine === other ? "" : ` The other reads “${other}”`;
+    showAlert(
+      `Your change is not saved: another tab or program has changed this utterance meanwhile.${difference}`,
+      choices,
+    );
   } else if (store.refusal) {
     const choices = { "Try again": () => store.insist(), "Give it up": () => store.giveUp() };
     showAlert(`Your last change is not saved. ${store.refusal.message}`, choices);
@@ -80,7 +94,7 @@ function drawAlert() {
 
 async function settle(lost, restores) {
   await open(listing.row(lost.id));
-  if (store.utterance.id !== lost.id) return;
+  if (store.utterance.id !== lost.id || transcript.isTyped) return;
   overwritten = overwritten.filter((other) => other.id !== lost.id);
   if (restores) store.change(lost.content);
   else store.insist();
@@ -103,43 +117,86 @@ async function poll() {
   drawAlert();
 }
 
-async function check() {
-  const { checked } = store.utterance;
-  if (!transcript.mayLeave()) return;
-  store.change({ checked: !checked });
-  if (!checked) await open(listing.neighbour(1));
+/** Checking an open stretch dismisses it. */
+async function check(checked) {
+  if (isChecking) return;
+  isChecking = true;
+  try {
+    if (!(await transcript.mayLeave())) return;
+    store.change({ checked });
+    if (checked) await open(listing.neighbour(1));
+  } finally {
+    isChecking = false;
+  }
 }
 
-function realign() {
-  if (desk.isRealigning || !transcript.mayLeave()) return;
-  return desk.retype(textOf(store.utterance.words), isRange(desk.selection) ? desk.selection : null);
+async function checkTyped() {
+  await transcript.submit();
+  await check(true);
 }
 
-const step = (direction) => desk.select(stepped(desk.selection, desk.utterance, direction));
+const undo = async () => (await transcript.mayLeave()) && store.undo();
+const redo = async () => (await transcript.mayLeave()) && store.redo();
+
+const tellUndoable = (message) => tell(message, { Undo: () => undo().then(() => tell("")) });
+
+async function revert() {
+  if (store.refusal || !(await transcript.mayLeave())) return;
+  const before = store.utterance;
+  store.change(before.model);
+  if (store.utterance === before) tell("This is the model's version already.");
+  else tellUndoable("Your changes to this utterance are taken back: this is the model's version.");
+}
+
+/** Around the edges that were moved, or else freely inside `range`. */
+async function realign(range = null) {
+  if (aligner.isBusy || !(await transcript.mayLeave())) return;
+  if (!store.utterance.words.length) throw new Error("There are no words to align yet. Type them first.");
+  await aligner.inTurn(async () => {
+    const { arrivals } = store;
+    const { words, units } = await aligner.retimed(textOf(store.utterance.words), range);
+    store.changeSince(arrivals, { words, units });
+  });
+}
+
+async function realignIntoRange() {
+  const { selection } = desk;
+  if (!isRange(selection)) throw new Error("Select a range first: drag across the picture, or press [ and ].");
+  const before = store.utterance;
+  await realign(selection);
+  if (store.utterance !== before) tellUndoable("All words of the utterance are moved into the range.");
+}
+
 const command = (keys, help, run, button) => ({ keys, help, run, button });
+const single = (...parts) => ({ ...command(...parts), isSingle: true });
 const commands = [
   command(["↓", "J"], "Next utterance", () => open(listing.neighbour(1)), "next"),
   command(["↑", "K"], "Previous utterance", () => open(listing.neighbour(-1)), "previous"),
   command(["/"], "Search the list", () => find("#search").select()),
-  command(["→"], "Next edge or word", () => step(1)),
-  command(["←"], "Previous edge or word", () => step(-1)),
+  command(["→"], "Next edge or word", () => desk.step(1)),
+  command(["←"], "Previous edge or word", () => desk.step(-1)),
   command(["L"], "Between words and letters", () => desk.select(onOtherTier(desk.selection, desk.utterance))),
   command(["Esc"], "Select nothing", () => desk.select(null)),
   command(["Space"], "Play the selection, or stop", () => desk.playSelection(), "play"),
   command(["Shift+Space"], "Play the utterance", () => desk.playAll()),
   command(["B"], "Play what is before the selection", () => desk.playBeside(-1)),
   command(["A"], "Play what is after it", () => desk.playBeside(1)),
+  command(["["], "Start a range at the cursor or selection", () => desk.markRange("start")),
+  command(["]"], "End the range there", () => desk.markRange("end")),
   command(["Shift+←"], "Move the edge 5 ms earlier", () => desk.nudge(-NUDGE_SECONDS)),
   command(["Shift+→"], "Move it 5 ms later", () => desk.nudge(NUDGE_SECONDS)),
   command([","], "Move it 1 ms earlier", () => desk.nudge(-FINE_NUDGE_SECONDS)),
   command(["."], "Move it 1 ms later", () => desk.nudge(FINE_NUDGE_SECONDS)),
   command(["P"], "Open a pause at the edge", () => desk.openPause()),
-  command(["Enter"], "Fix the transcript", () => transcript.focus()),
-  command(["R"], "Realign, keeping the edges that you moved", realign, "realign"),
-  command(["C"], "Mark as checked, and go on", check, "check"),
-  command(["M"], "Back to the model's version, unchecked", () => store.change(store.utterance.model)),
-  command(["Ctrl+Z"], "Undo", () => transcript.mayLeave() && store.undo(), "undo"),
-  command(["Ctrl+Shift+Z", "Ctrl+Y"], "Redo", () => transcript.mayLeave() && store.redo(), "redo"),
+  command(["Enter"], "Fix the transcript", () => transcript.enter()),
+  command(["S"], "Give the line to another speaker", () => speaker.focus()),
+  single(["R"], "Realign, keeping the edges that you moved", () => realign(), "realign"),
+  single(["Shift+R"], "Move all words into the selected range", realignIntoRange, "realign-into"),
+  single(["C"], "Check or dismiss it, and go on", () => check(!store.utterance.checked), "check"),
+  single(["Ctrl+Enter"], "The same, also while typing", checkTyped),
+  single(["M"], "Back to the model's version, unchecked", revert),
+  command(["Ctrl+Z"], "Undo", undo, "undo"),
+  command(["Ctrl+Shift+Z", "Ctrl+Y"], "Redo", redo, "redo"),
   command(["+", "="], "Zoom in", () => desk.zoom(2), "zoom-in"),
   command(["-"], "Zoom out", () => desk.zoom(1 / 2), "zoom-out"),
   command(["Z"], "Zoom to the selection", () => desk.zoomTo(spanOf(desk.selection, desk.utterance) ?? desk.extent)),
@@ -151,6 +208,11 @@ const commands = [
 ];
 
 store.onChange = draw;
+store.mayLeave = async () => (await transcript.mayLeave()) && !speaker.isTyped;
+aligner.onChange = drawSaving;
+transcript.onChange = drawSaving;
+Object.assign(transcript.actions, { Tab: () => desk.playSelection(), "Ctrl+Enter": checkTyped });
+desk.onDraw = () => enableRealigning(store.utterance, desk.selection);
 listing.onSearch = () => {
   desk.search = listing.search;
   if (store.utterance) desk.draw();
@@ -159,19 +221,18 @@ desk.stage.onPlayingChange = () => {
   find("#play").textContent = desk.stage.isPlaying ? "Stop" : "Play";
   find("#play").classList.toggle("playing", desk.stage.isPlaying);
 };
-bind(commands, () => Boolean(store.utterance));
+bind(commands, { isReady: () => Boolean(store.utterance), isText: (event) => transcript.claims(event) });
 followPointer(
   desk,
   telling((id) => open(listing.row(id))),
 );
 find("#search").addEventListener("keydown", (event) => {
-  if (event.isComposing || !["Enter", "ArrowDown", "Escape"].includes(event.key)) return;
+  if (isComposing(event) || !["Enter", "ArrowDown"].includes(event.key)) return;
   event.target.blur();
-  if (event.key !== "Escape") telling(open)(listing.first());
+  telling(open)(listing.first());
 });
-for (const choice of document.querySelectorAll("select")) choice.addEventListener("change", () => choice.blur());
 addEventListener("beforeunload", (event) => {
-  if (!store.isSaved || transcript.isTyped) event.preventDefault();
+  if (!store.isSaved || transcript.isTyped || speaker.isTyped) event.preventDefault();
 });
 
 // The first answer has the model's rows. The second has the user's edits, which a large corpus does not wait for.

@@ -1,5 +1,6 @@
 // The editor's list of all utterances. Only the rows in sight are elements, so its length does not matter.
 import { element, find } from "dom";
+import { badgeOf } from "heading";
 import { Entry, markedName, markedWords, Search } from "search";
 
 const ROW_PIXELS = 48;
@@ -101,12 +102,18 @@ export class Listing {
   }
 
   #rowElement(row) {
-    const state = row.checked ? "checked" : row.edited ? "edited" : row.status;
-    const badge = element("span", { className: state }, state === "ok" ? row.confidence.toFixed(2) : state);
+    const isOpen = row.isStretch && !row.text;
+    const state = badgeOf({ ...row, status: row.edited ? "edited" : row.status }, isOpen);
+    const badge = element(
+      "span",
+      { className: state.className },
+      state.text === "ok" ? row.confidence.toFixed(2) : state.text,
+    );
     const hits = this.search.hitsIn(entryOf(row));
     const firstHit = entryOf(row).words.findIndex((_, number) => hits?.has(number));
     const first = Math.max(0, firstHit - WORDS_BEFORE_HIT);
-    const words = row.text ? markedWords(entryOf(row), hits, first) : ["(no transcript)"];
+    const absence = isOpen ? `(${(row.end - row.start).toFixed(1)} s of sound)` : "(no words)";
+    const words = row.text ? markedWords(entryOf(row), hits, first) : [absence];
     const text = element("div", { className: "said", dir: "auto" }, first ? "… " : "", ...words);
     const heading = element("div", {}, element("span", { className: "id" }, markedName(row.id, hits)), badge);
     const made = element("div", { title: `${row.id}\n${row.text}` }, heading, text);

@@ -1,8 +1,9 @@
 // What the editor has to say: a line that passes, and an alert that stays until it is answered.
 import { element, find } from "dom";
 
-export function tell(message) {
-  find("#message").textContent = message;
+/** `choices` has an action for each button's label. */
+export function tell(message, choices = {}) {
+  find("#message").replaceChildren(message, ...buttonsFor(choices));
 }
 
 /** An action for a button or a key. What goes wrong in it is told. */
@@ -16,13 +17,17 @@ export function telling(action) {
   };
 }
 
-/** `choices` has an action for each button's label. Without a message, the alert goes. */
+/** The second half of a double click is ignored, since it may land on the next question. */
+function buttonsFor(choices) {
+  return Object.entries(choices).map(([label, action]) =>
+    element("button", { onclick: telling((event) => event.detail < 2 && action()) }, label),
+  );
+}
+
+/** Without a message, the alert goes. */
 export function showAlert(message, choices = {}) {
   const box = find("#alert");
   box.hidden = !message;
   if (box.firstChild?.textContent === message) return;
-  const buttons = Object.entries(choices).map(([label, action]) =>
-    element("button", { onclick: telling(action) }, label),
-  );
-  box.replaceChildren(element("span", {}, message), ...buttons);
+  box.replaceChildren(element("span", {}, message), ...buttonsFor(choices));
 }

@@ -1,9 +1,11 @@
 // The mouse on the editor's stage: an edge is dragged, a span is clicked, and a range is swept out.
 import { clamp, followDrag } from "dom";
 import { moveEdge } from "edges";
+import { tell } from "notices";
 import { edgeNear, spanOf } from "selection";
 
 const REACH_PIXELS = 5;
+const NARROW_PIXELS = 4 * REACH_PIXELS; // The edges' reach takes half of such a span, or all of it.
 const LEAST_DRAG_PIXELS = 3;
 
 /** `onNearby` gets the id of another utterance whose word was clicked. */
@@ -24,16 +26,20 @@ export function followPointer(desk, onNearby) {
     const edge = edgeAt(press);
     const tier = tierAt(press);
     const { index } = press.target.dataset;
+    const playSpan = () => {
+      desk.select({ tier, index: Number(index) });
+      const span = spanOf(desk.selection, desk.utterance);
+      stage.play(span.start, span.end);
+    };
     if (edge) {
-      dragEdge(desk, edge, press);
+      const isOnNarrowSpan = index !== undefined && press.target.offsetWidth < NARROW_PIXELS;
+      dragEdge(desk, edge, press, isOnNarrowSpan ? playSpan : null);
     } else if (index === undefined) {
       sweepRange(desk, press);
     } else if (tier === "nearby") {
       onNearby(desk.utterance.nearby[index].utterance);
     } else {
-      desk.select({ tier, index: Number(index) });
-      const span = spanOf(desk.selection, desk.utterance);
-      stage.play(span.start, span.end);
+      playSpan();
     }
   });
 }
@@ -51,7 +57,8 @@ function timeInView(stage, event) {
   return clamp(stage.timeAt(event.clientX), stage.view.start, stage.view.end);
 }
 
-function dragEdge(desk, selection, press) {
+/** `onClick` is for a press that ends without a drag. */
+function dragEdge(desk, selection, press, onClick) {
   const { stage, store } = desk;
   const grabbed = store.utterance;
   desk.select(selection);
@@ -63,7 +70,11 @@ function dragEdge(desk, selection, press) {
     release: (event) => {
       const { preview } = desk;
       desk.preview = null;
-      if (preview && event.type === "pointerup" && store.utterance.id === grabbed.id) store.change(preview);
+      if (preview && event.type === "pointerup" && store.utterance.id === grabbed.id) {
+        tell(""); // It may offer to undo the change before this one.
+        store.change(preview);
+      }
+      if (!preview && event.type === "pointerup") onClick?.();
       desk.draw();
     },
   });

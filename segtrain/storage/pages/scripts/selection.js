@@ -5,6 +5,15 @@ import { edgesOf } from "edges";
 export const isEdge = (selection) => selection?.edge !== undefined;
 export const isRange = (selection) => Boolean(selection) && !selection.tier;
 
+/** Whether it is a range in which no word is said. */
+export function isGap(selection, { words }) {
+  const isInside = ({ start, end }) => selection.start < (start + end) / 2 && (start + end) / 2 < selection.end;
+  return isRange(selection) && !words.some(isInside);
+}
+
+/** Sound that no transcript covered, and into which nothing has been typed. It may have been dismissed. */
+export const isOpenStretch = ({ isStretch, words }) => Boolean(isStretch) && words.length === 0;
+
 /** An edge gives the span that it belongs to. */
 export function spanOf(selection, utterance) {
   if (!selection?.tier) return selection;

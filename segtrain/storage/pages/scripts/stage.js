@@ -24,6 +24,8 @@ export class Stage {
   bands = [];
   windowSeconds = WIDE_BAND_SECONDS;
   isPlaying = false;
+  /** Where the cursor is, while it plays. */
+  heardTime = 0;
   onPlayingChange = () => {};
 
   #sound = null;
@@ -99,6 +101,7 @@ export class Stage {
   async play(start, end) {
     const sound = await this.soundFor(start, end);
     if (!sound) return;
+    if (!this.#sound) this.update(); // The picture's own request may have failed.
     player.stop();
     this.#setPlaying(true);
     player.play(sound, start, end, { onTime: (time) => this.#moveCursor(time), onEnd: () => this.#setPlaying(false) });
@@ -129,6 +132,7 @@ export class Stage {
   }
 
   #moveCursor(time) {
+    this.heardTime = time;
     if (time < this.view.start || time > this.view.end) this.pan(time - MARGIN * this.seconds - this.view.start);
     place(this.cursor, { start: time, end: time }, this.view);
   }

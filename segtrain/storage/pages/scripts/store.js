@@ -1,14 +1,18 @@
 // The open utterance, its saving and the history of changes. A change shows at once, and is saved behind it.
 import * as api from "api";
 
-const contentOf = ({ words, units, checked }) => ({ words, units, checked });
+const contentOf = ({ words, units, checked, speaker }) => ({ words, units, checked, speaker });
 const isSame = (one, other) => JSON.stringify(contentOf(one)) === JSON.stringify(contentOf(other));
 
 export class Store {
   utterance = null;
   /** Why the last change is not saved. Nothing else can be opened or changed until that is settled. */
   refusal = null;
+  /** Counts the versions that have come from elsewhere, and not from a change in this tab. */
+  arrivals = 0;
   onChange = () => {};
+  /** Resolves to whether the open utterance may be left. It is asked last, since a user may type meanwhile. */
+  mayLeave = async () => true;
 
   #done = [];
   #undone = [];
@@ -29,6 +33,11 @@ export class Store {
     return this.#undone.length > 0;
   }
 
+  /** Resolves once no change is on its way. */
+  async saved() {
+    while (this.#saving) await this.#saving;
+  }
+
   /** Resolves to whether it is open now. A later call overtakes an earlier one. */
   async open(id) {
     this.#wanted = id;
@@ -36,7 +45,7 @@ export class Store {
     if (this.refusal || this.#wanted !== id) return false;
     const before = this.utterance;
     const utterance = await api.get("utterance", { id });
-    if (this.#wanted !== id) return false;
+    if (!(await this.mayLeave()) || this.#wanted !== id) return false;
     if (this.utterance !== before) return this.open(id);
     this.#take(utterance);
     return true;
@@ -62,6 +71,17 @@ export class Store {
     this.#save(after);
   }
 
+  /** For a change that was begun at that count of `arrivals`. If another has come since, the user has to choose. */
+  changeSince(arrivals, changes) {
+    const current = this.utterance;
+    const after = { ...current, ...changes };
+    if (arrivals === this.arrivals || this.refusal || isSame(current, after)) return this.change(changes);
+    this.#done.push({ id: current.id, content: contentOf(current) });
+    this.utterance = after;
+    this.refusal = new api.Refusal("", current);
+    this.onChange();
+  }
+
   undo() {
     return this.#travel(this.#done, this.#undone);
   }
@@ -71,29 +91,34 @@ export class Store {
   }
 
   /** Saves what is shown, also over what another has saved. */
-  insist() {
+  insist(changes = {}) {
     const version = (this.refusal?.current ?? this.utterance).version;
     this.refusal = null;
-    this.#save({ ...this.utterance, version });
+    this.#save({ ...this.utterance, ...changes, version });
   }
 
   async giveUp() {
     const stored = await api.get("utterance", { id: this.utterance.id });
     this.refusal = null;
-    this.#versions.delete(stored.id);
+    this.#forgetSteps(stored.id);
     this.#take(stored);
   }
 
   /** Undoing a step from before somebody else's change would take that back unseen. */
   #take(utterance) {
     if (this.#versions.get(utterance.id) !== utterance.version) {
-      for (const steps of [this.#done, this.#undone]) {
-        steps.splice(0, steps.length, ...steps.filter((step) => step.id !== utterance.id));
-      }
+      this.#forgetSteps(utterance.id);
+      this.arrivals++;
     }
     this.#versions.set(utterance.id, utterance.version);
     this.utterance = utterance;
     this.onChange();
+  }
+
+  #forgetSteps(id) {
+    for (const steps of [this.#done, this.#undone]) {
+      steps.splice(0, steps.length, ...steps.filter((step) => step.id !== id));
+    }
   }
 
   async #travel(from, to) {

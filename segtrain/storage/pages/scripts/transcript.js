@@ -1,72 +1,164 @@
 // The field in which an utterance's words are fixed, or those of a gap are typed.
-import { find } from "dom";
+// It keeps the focus after Enter, so that further typing is never taken for commands. Esc leaves it.
+import { find, isComposing } from "dom";
+import { nameOf } from "keys";
 import { tell, telling } from "notices";
-import { spanOf } from "selection";
+import { isGap, isOpenStretch, spanOf } from "selection";
 
 export const textOf = (words) => words.map((word) => word.label).join(" ");
+const isSameText = (one, other) => one.trim().replace(/\s+/g, " ") === other.trim().replace(/\s+/g, " ");
 
 export class Transcript {
-  #field = find("#transcript");
-  #shown = "";
+  onChange = () => {};
+  /** More keys that work in the field, each with its action. */
+  actions = { Enter: () => this.submit(), Esc: () => this.#leave() };
 
-  constructor(desk) {
+  #field = find("#transcript");
+  /** What the typing began on: the field's `text`, the store's `arrivals`, and the `gap` that it is for, if any. */
+  #begun = { text: "", arrivals: 0, gap: null };
+  /** Where Esc last left the field. Keys are commands there, whatever the field holds. */
+  #left = null;
+
+  constructor(desk, aligner) {
     this.desk = desk;
-    this.#field.addEventListener("focus", () => this.update());
+    this.aligner = aligner;
+    for (const type of ["focus", "blur"]) this.#field.addEventListener(type, () => this.update());
+    this.#field.addEventListener("input", () => {
+      this.#left = null;
+      this.#widenGap();
+      this.onChange();
+    });
     this.#field.addEventListener("keydown", (event) => {
-      if (event.isComposing || !["Enter", "Escape"].includes(event.key)) return;
+      const action = this.actions[nameOf(event).replace("Shift+Enter", "Enter")];
+      if (!action || isComposing(event)) return;
       event.preventDefault();
-      if (event.key === "Enter") telling(() => this.#submit())();
-      else this.#leave();
+      if (!event.repeat) telling(action)();
     });
   }
 
   get isTyped() {
-    return this.#field.value !== this.#shown;
+    return !isSameText(this.#field.value, this.#begun.text);
   }
 
-  /** What has been typed stays. */
+  get #hasFocus() {
+    return document.activeElement === this.#field;
+  }
+
+  /** Takes the focus for a key that is pressed outside the field, if that can only be meant as text. */
+  claims(event) {
+    const { utterance, selection } = this.desk;
+    const hasLeft = this.#left?.id === utterance.id && this.#left.selection === selection;
+    if (hasLeft || event.ctrlKey || event.metaKey) return false;
+    const isLetter = /^(\p{L}|Dead|Process)$/u.test(event.key);
+    const goesOn = this.isTyped && /^(.|Backspace|Dead|Process)$/u.test(event.key);
+    const awaitsText = !utterance.words.length || (utterance.isStretch && isGap(selection, utterance));
+    if (!goesOn && !(isLetter && awaitsText)) return false;
+    this.#field.focus();
+    return true;
+  }
+
+  /** Shows the utterance's words, unless something has been typed. */
   update() {
-    if (this.isTyped || !this.desk.utterance) return;
-    this.isForGap = this.desk.hasGapSelected && document.activeElement === this.#field;
-    this.#field.value = this.isForGap ? "" : textOf(this.desk.utterance.words);
-    this.#shown = this.#field.value;
-    this.#field.placeholder = this.isForGap ? "Type what is said in the selection" : "Type what is said";
+    const { utterance, selection, store } = this.desk;
+    if (!utterance) return;
+    if (!this.isTyped) {
+      const gap = this.#hasFocus && isGap(selection, utterance) ? selection : null;
+      this.#begun = { text: gap ? "" : textOf(utterance.words), arrivals: store.arrivals, gap };
+      const { value } = this.#field;
+      if (!this.#hasFocus || !isSameText(value, this.#begun.text)) this.#field.value = this.#begun.text;
+    }
+    this.#describe();
   }
 
-  /** With the selected word marked, so that typing replaces it. */
-  focus() {
+  #describe() {
+    const { gap } = this.#begun;
+    const place = gap ? `from ${gap.start.toFixed(2)} to ${gap.end.toFixed(2)} s` : "here";
+    this.#field.placeholder = `Type what is said ${place}`;
+    find("#transcript-label").textContent = gap ? `New words ${place}` : "Transcript";
+    this.desk.showTypingGap(gap);
+  }
+
+  /** One who listens to a gap piece by piece, and types on, means all of those pieces. */
+  #widenGap() {
+    const { selection, utterance } = this.desk;
+    const { gap } = this.#begun;
+    if (!gap || !isGap(selection, utterance)) return;
+    const both = { start: Math.min(gap.start, selection.start), end: Math.max(gap.end, selection.end) };
+    if (isGap(both, utterance)) this.#begun.gap = both;
+    this.#describe();
+  }
+
+  /** For Enter outside the field. The selected word is marked, so that typing replaces it. */
+  enter() {
     const { selection, utterance } = this.desk;
     this.#field.focus();
-    if (selection?.tier !== "words" || this.isTyped) return;
+    if (this.isTyped) return this.submit();
+    if (selection?.tier !== "words") return;
     const word = spanOf(selection, utterance);
     const end = textOf(utterance.words.slice(0, utterance.words.indexOf(word) + 1)).length;
     this.#field.setSelectionRange(end - word.label.length, end);
   }
 
-  /** Whether something else may be opened. */
-  mayLeave() {
+  /** Waits for text that is being aligned, and resolves to whether no typing is left unsaved. */
+  async mayLeave() {
+    await this.aligner.idle();
     if (!this.isTyped) return true;
     this.#field.focus();
     tell("The transcript is not saved yet: Enter aligns it, and Esc takes your typing back.");
     return false;
   }
 
-  async #submit() {
-    const { desk } = this;
-    if (desk.isRealigning) return;
-    const text = this.#field.value;
-    if (this.isTyped && this.isForGap) {
-      if (!desk.hasGapSelected) throw new Error("Select the stretch in which these words are said.");
-      await desk.insert(text);
-    } else if (this.isTyped) {
-      await desk.retype(text);
-    }
-    this.#leave();
+  submit() {
+    return this.aligner.inTurn(() => this.isTyped && this.#send());
   }
 
+  async #send() {
+    const { desk, aligner } = this;
+    const field = this.#field;
+    const { arrivals, gap } = this.#begun;
+    const sent = field.value;
+    const timed = gap ? await aligner.inserted(sent, gap) : { changes: await aligner.retimed(sent) };
+    const { changes } = timed;
+
+    const text = textOf(changes.words);
+    const hasGoneOn = field.value !== sent;
+    if (gap) this.#surround(timed.before, timed.after);
+    if (!hasGoneOn && !isSameText(field.value, text)) field.value = text;
+    this.#begun = { text, arrivals: desk.store.arrivals, gap: null };
+
+    // Words in a stretch that was dismissed are not checked yet.
+    const ofStretch = isOpenStretch(desk.utterance) && { checked: false, speaker: desk.utterance.speaker };
+    desk.selection = null;
+    desk.store.changeSince(arrivals, { ...ofStretch, ...changes });
+  }
+
+  /** Makes the words of a gap part of the whole transcript, and leaves the caret where it is among them. */
+  #surround(before, after) {
+    const field = this.#field;
+    const { selectionStart, selectionEnd } = field;
+    const head = before.length ? `${textOf(before)} ` : "";
+    const tail = after.length ? ` ${textOf(after)}` : "";
+    field.value = head + field.value + tail;
+    field.setSelectionRange(head.length + selectionStart, head.length + selectionEnd);
+  }
+
+  /** Text that is being aligned has been entered, so it stays. */
   #leave() {
-    this.#field.value = this.#shown;
-    this.#field.blur();
-    this.update();
+    const field = this.#field;
+    if (this.isTyped && !this.aligner.isBusy) {
+      const [typed, begun] = [field.value, this.#begun];
+      const bringBack = async () => {
+        if (!(await this.mayLeave())) return;
+        field.focus();
+        [field.value, this.#begun] = [typed, begun];
+        tell("");
+        this.onChange();
+      };
+      field.value = begun.text;
+      tell("Your typing is taken back.", { "Bring it back": bringBack });
+    }
+    this.#left = { id: this.desk.utterance?.id, selection: this.desk.selection };
+    field.blur();
+    this.onChange();
   }
 }

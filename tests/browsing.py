@@ -9,6 +9,15 @@ def press(page, *keys):
         page.keyboard.press(key)
 
 
+def sweep(page, start, end):
+    """Drags across the picture, between those shares of its width."""
+    box = page.locator(".waveform").bounding_box()
+    page.mouse.move(box["x"] + start * box["width"], box["y"] + 10)
+    page.mouse.down()
+    page.mouse.move(box["x"] + end * box["width"], box["y"] + 10, steps=3)
+    page.mouse.up()
+
+
 def stored(page, folder, name=FIRST, number=0):
     """The utterance in the folder, once the page says that it is saved. The first alignment has to load the model."""
     page.wait_for_selector('#saved:text-is("Saved")', timeout=60_000)

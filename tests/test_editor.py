@@ -14,15 +14,12 @@ from segtrain.storage.alignments.reader import StoredAlignment
 from tests.browsing import press, stored
 from tests.helpers import (
     FIRST,
-    IN_TURN,
     NAMES,
     contents,
     ctm,
-    joined,
     move_end,
     run,
     text_of,
-    tiers_of,
     write,
     write_wave,
 )
@@ -147,28 +144,6 @@ def test_the_list_leads_by_doubt_and_a_wrong_transcript_is_fixed_and_checked(tab
     press(page, "Control+z")
     expect(page.locator("#id")).to_have_text(wrong)
     assert not stored(page, tmp_path / "out", wrong).is_checked
-
-
-def test_words_are_typed_into_an_untranscribed_stretch_of_a_long_recording(tab, serve, aligner, tmp_path):
-    names = IN_TURN[:26]
-    samples, extents, _ = joined(names)
-    write_wave(tmp_path / "corpus/talk.wav", samples)
-    write(tmp_path / "corpus/talk.txt", "\n".join(map(text_of, names[:10] + names[11:])))
-    run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out")
-    page = tab(serve(tmp_path / "out"), name="")
-    expect(page.locator(".band.untranscribed")).to_be_visible()
-    press(page, "Enter")
-    page.keyboard.type(text_of(names[10]))
-    press(page, "Enter")
-    expect(page.locator("#facts")).to_contain_text("edited", timeout=90_000)
-    expect(page.locator("#saved")).to_have_text("Saved")
-    start, end = extents[10]
-    words = tiers_of(tmp_path / "out/textgrids/talk.TextGrid")["words"]
-    assert [word.label for word in words if start < word.middle < end] == text_of(names[10]).split()
-    lines = StoredAlignment(tmp_path / "out").recording("talk").utterances
-    assert [line.utterance.text for line in lines[9:11]] == [" ".join(map(text_of, names[9:11])), text_of(names[11])]
-    assert lines[9].untranscribed_stretches() == []
-    expect(page.locator(".band.untranscribed")).to_have_count(0)
 
 
 def test_two_tabs_do_not_overwrite_each_other(tab, serve, out):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.browsing import labels, press, stored
+from tests.browsing import labels, press, stored, sweep
 from tests.helpers import NAMES, edges
 from tests.reviewing import OFFLINE_AUDIO, rendered_sound
 
@@ -10,18 +10,10 @@ expect = pytest.importorskip("playwright.sync_api").expect
 pytest_plugins = ["tests.editor_fixtures"]
 
 
-def sweep(page, first_word, last_word):
-    first, last = (page.locator(".words button").nth(number).bounding_box() for number in (first_word, last_word))
-    page.mouse.move(first["x"] + first["width"] / 2, first["y"] - 60)
-    page.mouse.down()
-    page.mouse.move(last["x"] + last["width"] / 2, last["y"] - 60, steps=3)
-    page.mouse.up()
-
-
 def test_realign_leaves_a_range_alone_and_another_command_moves_the_words_into_it(tab, review):
     page = tab(review)
     before = stored(page, review.folder)
-    sweep(page, 1, 6)
+    sweep(page, 0.2, 0.8)
     with page.expect_response("**/realign?*", timeout=90_000):
         page.click("#realign")
     expect(page.locator("#message")).not_to_contain_text("Aligning")
@@ -31,7 +23,7 @@ def test_realign_leaves_a_range_alone_and_another_command_moves_the_words_into_i
     expect(page.locator("#message")).to_contain_text("moved into")
     moved = stored(page, review.folder)
     assert labels(moved) == labels(before)
-    assert before.words[1].start < moved.words[0].start < moved.words[-1].end < before.words[6].end
+    assert 0.19 * before.end < moved.words[0].start < moved.words[-1].end < 0.81 * before.end
 
 
 def test_a_range_is_chosen_by_keyboard(tab, review):

@@ -96,6 +96,9 @@ def version_of(record: UtteranceRecord) -> str:
 def row_message(record: UtteranceRecord, is_edited: bool = False, is_stretch: bool = False) -> dict[str, Any]:
     return {
         "id": record.id,
+        "recording": record.recording,
+        "start": record.start,
+        "end": record.end,
         "speaker": record.speaker,
         "status": record.status,
         "confidence": record.confidence,

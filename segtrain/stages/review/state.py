@@ -189,12 +189,9 @@ class Review:
         return {
             **_row_of(recording, record),
             **messages.content_message(record),
-            "recording": record.recording,
             "channel": record.channel,
             "reason": record.reason,
             "problem": problem,
-            "start": record.start,
-            "end": record.end,
             "model": messages.content_message(recording.unedited(record)),
             "room": _within(recording.room_of(record), seconds)._asdict(),
             "bounds": bounds._asdict(),
@@ -220,6 +217,8 @@ class Review:
             recording, record = self._find(item_id)
             seconds, problem = self._length_of(recording)
             located = replace(record, audio="" if problem else str(self._finder.audio_of(record)))
+            if record.is_added:
+                located = _with_rest_of_stretch(located, recording.stretches)
             room = _within(recording.room_of(record), seconds)
             return LineToTime(located, recording.unedited(record), room, recording.speakers)
 
@@ -261,6 +260,13 @@ def _row_of(recording: EditableRecording, item: UtteranceRecord) -> dict[str, An
     unedited = recording.unedited(item)
     is_edited = (item.words, item.units, item.speaker) != (unedited.words, unedited.units, unedited.speaker)
     return messages.row_message(item, is_edited, recording.is_stretch(item)) | {"version": messages.version_of(item)}
+
+
+def _with_rest_of_stretch(line: UtteranceRecord, others: Iterable[UtteranceRecord]) -> UtteranceRecord:
+    """Words that are typed on may be said in the open stretches that touch the line."""
+    touching = [one for one in others if not one.is_checked and one.start <= line.end and line.start <= one.end]
+    start = min(one.start for one in (line, *touching))
+    return replace(line, start=start, end=max(one.end for one in (line, *touching)))
 
 
 def _within(room: Interval, seconds: float) -> Interval:

@@ -50,7 +50,9 @@ export class Aligner {
     const range = { start: Math.max(start, before.at(-1)?.end ?? 0), end: Math.min(end, after[0]?.start ?? end) };
     const timed = await this.#timed({ text, words: [], units: [], range });
     if (words.length && (timed.speaker ?? speaker) !== speaker) {
-      throw new Error(`These words would join a line of ${speaker}. Type them into a line of ${timed.speaker}.`);
+      throw new Error(
+        `Words in a pause join the open line, which is ${speaker}'s. Open a line of ${timed.speaker} beside it for them.`,
+      );
     }
     const joined = { words: [...before, ...timed.words, ...after], units: [...units, ...timed.units].sort(byStart) };
     return { changes: { ...timed, ...joined }, before, after };

@@ -124,7 +124,9 @@ async function check(checked) {
   try {
     if (!(await transcript.mayLeave())) return;
     store.change({ checked });
-    if (checked) await open(listing.neighbour(1));
+    if (!checked) return;
+    if (store.utterance.isStretch) await store.saved().then(poll); // The rest of it may be a new row.
+    await open(listing.neighbour(1));
   } finally {
     isChecking = false;
   }
@@ -193,7 +195,7 @@ const commands = [
   single(["R"], "Realign, keeping the edges that you moved", () => realign(), "realign"),
   single(["Shift+R"], "Move all words into the selected range", realignIntoRange, "realign-into"),
   single(["C"], "Check or dismiss it, and go on", () => check(!store.utterance.checked), "check"),
-  single(["Ctrl+Enter"], "The same, also while typing", checkTyped),
+  single(["Ctrl+Enter"], "Save the typing, check, and go on", checkTyped),
   single(["M"], "Back to the model's version, unchecked", revert),
   command(["Ctrl+Z"], "Undo", undo, "undo"),
   command(["Ctrl+Shift+Z", "Ctrl+Y"], "Redo", redo, "redo"),

@@ -4,7 +4,7 @@ import { isOpenStretch, isRange } from "selection";
 
 const ABOUT_OPEN =
   "No transcript covers this sound. Type what is said, or dismiss it if there is nothing to transcribe.";
-const ABOUT_DISMISSED = "You have dismissed this sound, as there is nothing to transcribe.";
+const ABOUT_DISMISSED = "Nothing is left to transcribe here.";
 
 /** The badge of an utterance, or of its row in the list. */
 export function badgeOf({ checked, status }, isOpen) {

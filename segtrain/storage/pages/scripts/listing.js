@@ -13,10 +13,15 @@ const FILTERS = {
   edited: (row) => row.edited,
   checked: (row) => row.checked,
 };
-const ORDERS = {
-  doubt: (one, other) => one.checked - other.checked || one.confidence - other.confidence,
-  corpus: () => 0,
-};
+
+const byDoubt = (one, other) => one.checked - other.checked || one.confidence - other.confidence;
+
+/** The recordings keep their order. Rows that came later, such as the rest of a stretch, go to their times. */
+function inCorpusOrder(rows) {
+  const ranks = new Map();
+  for (const { recording } of rows) if (!ranks.has(recording)) ranks.set(recording, ranks.size);
+  return rows.sort((one, other) => ranks.get(one.recording) - ranks.get(other.recording) || one.start - other.start);
+}
 
 function entryOf(row) {
   row.entry ??= new Entry(row.text.split(" "), [row.id, row.speaker]);
@@ -50,12 +55,17 @@ export class Listing {
     return this.#rows.get(id);
   }
 
-  /** A row that changes keeps its place until the list is arranged again, so that none moves under the hand. */
+  /** Rows keep their places until the list is arranged again, so that none moves under the hand. */
   take(rows, isWhole) {
+    const added = rows.filter((row) => !this.#rows.has(row.id));
     if (isWhole) this.#rows.clear();
     for (const row of rows) this.#rows.set(row.id, row);
-    if (isWhole) this.arrange();
-    else this.#draw();
+    if (isWhole) this.#shown = this.#shown.filter((id) => this.#rows.has(id));
+    if (isWhole && !this.#shown.length) return this.arrange();
+    // What is left of a stretch comes next after the line that was typed into it.
+    const next = this.#shown.indexOf(this.current) + 1;
+    if (added.length) this.#shown = [this.#shown.slice(0, next), this.#listed(added), this.#shown.slice(next)].flat();
+    this.#draw();
   }
 
   arrange() {
@@ -63,12 +73,18 @@ export class Listing {
     const query = find("#search").value;
     this.search = new Search(query, query ? all.map(entryOf) : []);
     find("#search-note").textContent = this.search.note;
-    const rows = all.filter(FILTERS[find("#show").value]);
-    const found = query ? rows.filter((row) => this.search.hitsIn(entryOf(row))) : rows;
-    this.#shown = found.sort(ORDERS[find("#order").value]).map((row) => row.id);
+    this.#shown = this.#listed(all);
     this.#scroller.scrollTop = 0;
     this.#draw();
     this.onSearch();
+  }
+
+  /** The ids of those that the controls let through, in the chosen order. */
+  #listed(rows) {
+    const allowed = rows.filter(FILTERS[find("#show").value]);
+    const found = this.search.isEmpty ? allowed : allowed.filter((row) => this.search.hitsIn(entryOf(row)));
+    const ordered = find("#order").value === "doubt" ? found.sort(byDoubt) : inCorpusOrder(found);
+    return ordered.map((row) => row.id);
   }
 
   first() {

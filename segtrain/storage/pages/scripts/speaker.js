@@ -39,7 +39,7 @@ export class Speaker {
     if (!this.isTyped && speaker !== this.#field.placeholder) this.#field.value = "";
     if (!this.#hasFocus) this.#field.value = speaker;
     this.#field.placeholder = speaker;
-    find("#speakers").replaceChildren(...(speakers ?? []).map((value) => element("option", { value })));
+    find("#speakers").replaceChildren(...speakers.map((value) => element("option", { value })));
   }
 
   #apply() {

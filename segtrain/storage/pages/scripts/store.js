@@ -39,14 +39,14 @@ export class Store {
   }
 
   /** Resolves to whether it is open now. A later call overtakes an earlier one. */
-  async open(id) {
+  async open(id, mayLeave = this.mayLeave) {
     this.#wanted = id;
     await this.#saving;
     if (this.refusal || this.#wanted !== id) return false;
     const before = this.utterance;
     const utterance = await api.get("utterance", { id });
-    if (!(await this.mayLeave()) || this.#wanted !== id) return false;
-    if (this.utterance !== before) return this.open(id);
+    if (!(await mayLeave()) || this.#wanted !== id) return false;
+    if (this.utterance !== before) return this.open(id, mayLeave);
     this.#take(utterance);
     return true;
   }

@@ -115,6 +115,7 @@ export class Transcript {
   async #send() {
     const { desk, aligner } = this;
     const field = this.#field;
+    if (this.#begun.gap) await this.#goToStretchAt(this.#begun.gap);
     const { arrivals, gap } = this.#begun;
     const sent = field.value;
     const timed = gap ? await aligner.inserted(sent, gap) : { changes: await aligner.retimed(sent) };
@@ -130,6 +131,17 @@ export class Transcript {
     const ofStretch = isOpenStretch(desk.utterance) && { checked: false, speaker: desk.utterance.speaker };
     desk.selection = null;
     desk.store.changeSince(arrivals, { ...ofStretch, ...changes });
+  }
+
+  /** Words that are said in an untranscribed stretch become a line of their own, whichever item was open. */
+  async #goToStretchAt({ start, end }) {
+    const { desk } = this;
+    const { id, speaker, stretches } = desk.utterance;
+    const middle = (start + end) / 2;
+    const stretch = stretches.find((one) => one.start < middle && middle < one.end && one.id !== id);
+    if (!stretch || !(await desk.store.open(stretch.id, () => true))) return;
+    desk.speakerToBe = speaker;
+    this.#begun.arrivals = desk.store.arrivals;
   }
 
   /** Makes the words of a gap part of the whole transcript, and leaves the caret where it is among them. */

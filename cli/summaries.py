@@ -8,7 +8,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Skipped
 from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
-from segtrain.base.wording import Fact, corpus_facts, counted, duration, segment_facts
+from segtrain.base.wording import Fact, corpus_facts, counted, duration, segment_facts, sound_without_text
 from segtrain.learning.tasks import task_of
 
 from .terminal import say
@@ -95,8 +95,7 @@ def show_alignment(counts: AlignmentCounts, path: Path, also: Sequence[str] = ()
     say(f"Word times: {counted(counts.words, 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
     say(f"  utterances: {statuses}; each is listed, with the reason, in {path / 'utterances.csv'}")
     if counts.untranscribed_stretches:
-        places = counted(counts.untranscribed_stretches, "place")
-        say(f"  sound without text: {duration(counts.untranscribed_seconds)} in {places}, listed there too")
+        say(f"  sound without text: {sound_without_text(counts)}, listed there too")
     for name in also:
         say(f"  also {path / ON_REQUEST[name].output}")
 

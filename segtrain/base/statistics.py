@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from segtrain.base.records import Alignment, Interval
+from segtrain.base.records import Alignment, Interval, still_untranscribed
+from segtrain.base.unexplained import unexplained_in
 
 EpochFigures = dict[str, int | float]
 """The `epoch`, the `seconds` so far and the `loss`, then the figures of the task's validation."""
@@ -66,8 +67,10 @@ class AlignmentCounts:
     """Left out as the skipped ones are, but by the user's own choice."""
 
     def add(self, alignment: Alignment, open_stretches: Sequence[Interval]) -> None:
-        self.untranscribed_stretches += len(open_stretches)
-        self.untranscribed_seconds += sum(stretch.end - stretch.start for stretch in open_stretches)
+        """`open_stretches` lie beside the utterance. Those inside it count too."""
+        stretches = [*open_stretches, *still_untranscribed(unexplained_in(alignment.reason), alignment.words, ())]
+        self.untranscribed_stretches += len(stretches)
+        self.untranscribed_seconds += sum(stretch.end - stretch.start for stretch in stretches)
         self.words += len(alignment.words)
         if alignment.status == "ok":
             self.ok += 1

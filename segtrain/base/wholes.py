@@ -22,9 +22,9 @@ def is_aligned_in_parts(lines: Sequence[Line], seconds: float) -> bool:
     return seconds > limits.UTTERANCE_SECONDS or has_turns(lines)
 
 
-def unexplained_reason(stretches: Sequence[Interval]) -> str:
+def unexplained_reason(stretches: Sequence[Interval], most: int = _NAMED_STRETCHES) -> str:
     places = [f"from {stretch.start:.1f} to {stretch.end:.1f} s" for stretch in stretches]
-    return f"unexplained speech {first_few(places, _NAMED_STRETCHES)}"
+    return f"unexplained speech {first_few(places, most)}"
 
 
 def long_ones(stretches: Sequence[Interval]) -> list[Interval]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from segtrain.base.clock import Clock
-from segtrain.base.statistics import CorpusSummary, SegmentStatistics
+from segtrain.base.statistics import AlignmentCounts, CorpusSummary, SegmentStatistics
 
 if TYPE_CHECKING:
     from segtrain.base.settings import SegmentSettings
@@ -40,6 +40,10 @@ def duration(seconds: float) -> str:
     if seconds < _TWO_HOURS:
         return f"{seconds / 60:.1f} minutes"
     return f"{seconds / 3600:.1f} hours"
+
+
+def sound_without_text(counts: AlignmentCounts) -> str:
+    return f"{duration(counts.untranscribed_seconds)} in {counted(counts.untranscribed_stretches, 'place')}"
 
 
 def corpus_facts(summary: CorpusSummary) -> list[Fact]:

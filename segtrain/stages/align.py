@@ -25,7 +25,7 @@ from segtrain.stages.listening import Heard, aligning_reader, listen, uses_landm
 from segtrain.stages.loading import model_for_command
 from segtrain.stages.missing_words import MISSING_WORDS, list_missing_words
 from segtrain.stages.outputs import rank_zero_folder
-from segtrain.stages.reading import require_none_skipped, tell_how_read
+from segtrain.stages.reading import on_channel, require_none_skipped, tell_how_read
 from segtrain.stages.readings import settle_readings
 from segtrain.stages.spectra import DatasetSpectra
 from segtrain.stages.training_data import StoredTrainingData
@@ -77,6 +77,7 @@ def write_times(
 ) -> AlignmentCounts | None:
     """With the `align` of the model's task. The folder remembers the `run`, for realigning in a review."""
     path = corpus.path
+    corpus = on_channel(corpus, model.settings.corpus.channel)
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
     def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Aligned | Skipped:

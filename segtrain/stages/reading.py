@@ -1,6 +1,7 @@
-"""Says how a corpus was read, and holds a command to --strict."""
+"""What every command does with a corpus that it has read: say how, note its channel, and hold it to --strict."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -8,6 +9,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress, tell_lines
 from segtrain.base.records import Skipped
 from segtrain.base.wording import counted
+from segtrain.storage.corpora import Corpus
 
 _NAMED_GUESSES = 10
 
@@ -27,6 +29,13 @@ def tell_how_read(path: Path | str, account: HowRead, strict: bool, progress: Pr
         progress.warn(f"there are {len(account.guesses) - _NAMED_GUESSES} more guesses like these")
     if strict and account.guesses:
         raise SegtrainError(f"--strict allows no guess that may drop speech: {account.guesses[0]}")
+
+
+def on_channel(corpus: Corpus, channel: int | None) -> Corpus:
+    """Results keep an utterance's channel, so that whatever plays or cuts it later takes the sound that was timed."""
+    if channel is None:
+        return corpus
+    return replace(corpus, utterances=[replace(utterance, channel=channel) for utterance in corpus.utterances])
 
 
 def require_none_skipped(skipped: Sequence[Skipped], output: Path) -> None:

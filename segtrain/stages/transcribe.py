@@ -18,7 +18,7 @@ from segtrain.stages.choices import Choices
 from segtrain.stages.listening import frame_reader, listen
 from segtrain.stages.loading import decoder_for, model_for_command, require_task
 from segtrain.stages.outputs import rank_zero_folder
-from segtrain.stages.reading import require_none_skipped, tell_how_read
+from segtrain.stages.reading import on_channel, require_none_skipped, tell_how_read
 from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.alignments.update import AudioFile, Result, Update
 from segtrain.storage.checksums import audio_checksum
@@ -54,7 +54,7 @@ def transcribe(
 ) -> TranscriptCounts | None:
     """Returns the counts on rank 0."""
     model = require_task(model_for_command(RECOGNIZER, run, choices, device, group, progress), RECOGNIZER, run)
-    corpus = read_corpus(path, model.settings.corpus, need_text=False)
+    corpus = on_channel(read_corpus(path, model.settings.corpus, need_text=False), model.settings.corpus.channel)
     tell_how_read(corpus.path, corpus, strict, progress)
     reader = frame_reader(model, model.settings.corpus.channel, progress, cores_for(group))
     decoder = decoder_for(model)

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segtrain.base.records import Interval
+from segtrain.base.wholes import unexplained_reason
 from segtrain.learning.aligner.model import AlignerModel
 from segtrain.learning.aligner.parameters import Confidence
 from segtrain.learning.aligner.timing import TimedWord, Timing
@@ -112,18 +114,19 @@ class _Checks:
         return f"the words from {self._time(first_word.start):.1f} s fit poorly"
 
     def untranscribed_speech(self) -> str | None:
-        """Names the longest stretch, if that is long in itself, or if there is much in all."""
+        """Names each long stretch. Without one, it names the longest if there is much in all."""
         frames = np.flatnonzero(self._untranscribed > 0.5)
         breaks = np.flatnonzero(np.diff(frames) * self._frame_seconds > Confidence.BRIDGED_SECONDS) + 1
-        longest = max(np.split(frames, breaks), key=len)
-        is_long = len(longest) * self._frame_seconds > Confidence.UNTRANSCRIBED_STRETCH_SECONDS
+        stretches = np.split(frames, breaks)
+        named = [one for one in stretches if len(one) * self._frame_seconds > Confidence.UNTRANSCRIBED_STRETCH_SECONDS]
 
         total_seconds = len(frames) * self._frame_seconds
         speech_seconds = total_seconds + self._seconds.sum()
         tolerated = max(Confidence.UNTRANSCRIBED_TOTAL_SECONDS, Confidence.UNTRANSCRIBED_SHARE * speech_seconds)
-        if not is_long and total_seconds <= tolerated:
+        if not named and total_seconds <= tolerated:
             return None
-        return f"unexplained speech from {self._time(longest[0]):.1f} to {self._time(longest[-1] + 1):.1f} s"
+        named = named or [max(stretches, key=len)]
+        return unexplained_reason([Interval(self._time(one[0]), self._time(one[-1] + 1)) for one in named], len(named))
 
     def slow_word(self) -> str | None:
         # One unit more than it has, so that a short word may be drawn out.

@@ -17,7 +17,7 @@ from segtrain.stages.outputs import SETTINGS, rank_zero_folder
 from segtrain.stages.prep.assembly import Assembler
 from segtrain.stages.prep.encoding import EncodingPlan, LayerExtractor
 from segtrain.stages.prep.extraction import Shard, extract, plan_shards
-from segtrain.stages.reading import tell_how_read
+from segtrain.stages.reading import on_channel, tell_how_read
 from segtrain.storage import dataset
 from segtrain.storage.alignments.times import read_times
 from segtrain.storage.corpora import Corpus, read_corpus
@@ -71,6 +71,7 @@ class Draft:
         """Without `cut`, word times are left out."""
         times = self._read_times(times_path) if times_path else None
         corpus = read_corpus(corpus_path, self._settings.corpus, times, need_text=task_of(self._settings).needs_text)
+        corpus = on_channel(corpus, self._settings.corpus.channel)
         if not self._shards:
             tell_how_read(corpus.path, corpus, strict, self._progress)
         has_times = self._settings.corpus.one_word or any(utterance.words for utterance in corpus.utterances)

@@ -1,9 +1,10 @@
 """Chooses and prepares what the report of an alignment shows."""
 
-import re
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -12,8 +13,11 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Interval, Span
 from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.unexplained import unexplained_in
+from segtrain.base.wording import sound_without_text
 from segtrain.learning.segmenter import SEGMENTER
 from segtrain.stages.report import media
+from segtrain.stages.report.playback import Playback, Recordings
 from segtrain.stages.report.word_types import commonest_types
 from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.reader import StoredAlignment
@@ -32,8 +36,8 @@ _LONGEST_LABEL = 60
 _LONGEST_TEXT = 1_000
 
 _WORST_SHARE = 0.7  # The rest of the room shows ordinary utterances, so that the page is not all failures.
+_WHOLE_STRETCHES_SHARE = 0.5  # Of the room. Long untranscribed stretches may take this much, or all that is spare.
 _NEIGHBOURS = 3  # On each side of a word, in looking for the least confident stretch.
-_UNEXPLAINED = re.compile(r"unexplained speech from ([\d.]+) to ([\d.]+) s")
 
 
 class _Candidate(NamedTuple):
@@ -61,8 +65,7 @@ class _Row:
     text: str
     start: float
     end: float
-    file: str
-    """The address of its recording, unless that has gone."""
+    playback: Playback
 
 
 @dataclass
@@ -82,28 +85,37 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
     types = commonest_types(alignment, finder) if manifest.origin == SEGMENTER.verb else []
     room = _MEDIA_BYTES - sum(len(clip.sound) for one in types for clip in one.clips)
     counts = AlignmentCounts(skipped=manifest.counts.skipped)
-    candidates: list[_Candidate] = []
+    confidences: list[float] = []
+    extents: list[Interval] = []
+    stretches: dict[int, Interval] = {}
     for record in alignment.utterances():
         counts.add(record.alignment, record.open_stretches)
         for one in (record, *record.untranscribed_stretches()):
-            start, end = _shown_extent(one)
-            candidates.append(_Candidate(one.confidence, len(candidates), (end - start) * _MEDIA_BYTES_A_SECOND))
+            if one is not record:
+                stretches[len(extents)] = Interval(one.start, one.end)
+            confidences.append(one.confidence)
+            extents.append(_shown_extent(one))
+    for number in _held_whole(stretches, max(_WHOLE_STRETCHES_SHARE * room, room - sum(map(_media_bytes, extents)))):
+        extents[number] = stretches[number]
+    candidates = map(_Candidate, confidences, range(len(extents)), map(_media_bytes, extents))
     worst, ordinary = _choose(sorted(candidates), room)
     chosen = {candidate.number for candidate in worst + ordinary}
 
-    records = []
+    maker = _Maker(manifest.units, reference, finder)
+    shown = []
     rows = []
     for number, record in enumerate(_listed(alignment)):
         if number in chosen:
-            records.append(record)
+            shown.append((record, extents[number]))
         else:
-            rows.append(_row(record, finder))
-    records.sort(key=lambda record: record.confidence)
-    cards = _cards_that_fit(records, manifest.units, reference, finder, room)
-    rows += [_row(record, finder) for record in records[len(cards) :]]
+            rows.append(maker.row(record))
+    shown.sort(key=lambda pair: pair[0].confidence)
+    cards = _cards_that_fit(itertools.starmap(maker.card, shown), room)
+    rows += [maker.row(record) for record, _ in shown[len(cards) :]]
     shows_reference = any(tier["kind"] == "reference" for card in cards for tier in card.picture["tiers"])
     return {
         "counts": counts,
+        "untranscribed": sound_without_text(counts),
         "origin": manifest.origin,
         "types": types,
         "cards": cards,
@@ -112,6 +124,17 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
         "skipped": list(alignment.skipped()),
         "lacks_reference": reference is not None and not shows_reference,
     }
+
+
+def _media_bytes(extent: Interval) -> float:
+    return (extent.end - extent.start) * _MEDIA_BYTES_A_SECOND
+
+
+def _held_whole(stretches: dict[int, Interval], room: float) -> list[int]:
+    """The shortest of the long stretches, so that as many as possible need no recording beside the page."""
+    sizes = {number: _media_bytes(one) for number, one in stretches.items() if one.end - one.start > _EXCERPT_SECONDS}
+    numbers = sorted(sizes, key=sizes.__getitem__)
+    return numbers[: np.searchsorted(np.cumsum(sorted(sizes.values())), room)]
 
 
 def _listed(alignment: StoredAlignment) -> Iterator[UtteranceRecord]:
@@ -135,13 +158,10 @@ def _choose(ranked: list[_Candidate], room: int) -> tuple[list[_Candidate], list
     return ranked[:worst_count], [ranked[rank] for rank in ranks]
 
 
-def _cards_that_fit(
-    records: list[UtteranceRecord], units: str, reference: WordTimes | None, finder: AudioFinder, room: int
-) -> list[_Card]:
+def _cards_that_fit(offered: Iterable[_Card], room: int) -> list[_Card]:
     cards = []
     used_bytes = 0
-    for record in records:
-        card = _card(record, units, reference, finder)
+    for card in offered:
         used_bytes += len(ascii(card))
         if used_bytes >= room + _MARKUP_BYTES:
             break
@@ -149,44 +169,51 @@ def _cards_that_fit(
     return cards
 
 
-def _row(record: UtteranceRecord, finder: AudioFinder) -> _Row:
-    text = " ".join(word.label for word in record.words)
-    if len(text) > _LONGEST_TEXT:
-        text = text[:_LONGEST_TEXT] + "…"
-    file = ""
-    with suppress(SegtrainError):  # The cards say what is wrong with the audio.
-        file = finder.place_of(record).absolute().as_uri()
-    status = "checked" if record.is_checked else record.status
-    return _Row(record.id, status, record.confidence, record.reason, text, record.start, record.end, file)
+class _Maker:
+    """Makes a row or a card of a record."""
 
+    def __init__(self, unit_tier: str, reference: WordTimes | None, finder: AudioFinder) -> None:
+        self._unit_tier = unit_tier
+        self._reference = reference
+        self._finder = finder
+        self._recordings = Recordings()
 
-def _card(record: UtteranceRecord, units: str, reference: WordTimes | None, finder: AudioFinder) -> _Card:
-    start, end = _shown_extent(record)
-    tiers = [("words", "words", record.words), ("units", units, record.units)]
-    if reference:
-        tiers.append(("reference", "reference", list(reference.attach(record.utterance).words)))
-    unexplained = _unexplained(record)
-    picture = _Picture(
-        start=start,
-        end=end,
-        focus=unexplained[0].start if unexplained else start,
-        tiers=[
-            {"kind": kind, "name": name, "spans": _visible(spans, start, end)} for kind, name, spans in tiers if spans
-        ],
-        bands=[{"kind": "untranscribed", "label": "no transcript"} | one._asdict() for one in unexplained],
-    )
-    is_excerpt = record.start < start or end < record.end
-    card = _Card(**vars(_row(record, finder)), is_excerpt=is_excerpt, picture=picture)
-    try:
-        samples = media.for_listening(finder.audio_of(record), start, end, record.channel)
-    except SegtrainError as error:
-        return replace(card, problem=str(error))
-    return replace(card, sound=media.sound_url(samples))
+    def row(self, record: UtteranceRecord) -> _Row:
+        text = " ".join(word.label for word in record.words)
+        if len(text) > _LONGEST_TEXT:
+            text = text[:_LONGEST_TEXT] + "…"
+        audio = Path(record.audio)
+        with suppress(SegtrainError):  # The cards say what is wrong with the audio.
+            audio = self._finder.place_of(record)
+        playback = self._recordings.playback(audio, record.channel)
+        status = "checked" if record.is_checked else record.status
+        return _Row(record.id, status, record.confidence, record.reason, text, record.start, record.end, playback)
 
+    def card(self, record: UtteranceRecord, extent: Interval) -> _Card:
+        is_excerpt = record.start < extent.start or extent.end < record.end
+        card = _Card(**vars(self.row(record)), is_excerpt=is_excerpt, picture=self._picture(record, *extent))
+        try:
+            samples = media.for_listening(self._finder.audio_of(record), *extent, record.channel)
+        except SegtrainError as error:
+            return replace(card, problem=str(error))
+        return replace(card, sound=media.sound_url(samples))
 
-def _unexplained(record: UtteranceRecord) -> list[Interval]:
-    """Inside an utterance, only its reason records the place."""
-    return [Interval(float(start), float(end)) for start, end in _UNEXPLAINED.findall(record.reason)]
+    def _picture(self, record: UtteranceRecord, start: float, end: float) -> _Picture:
+        tiers = [("words", "words", record.words), ("units", self._unit_tier, record.units)]
+        if self._reference:
+            tiers.append(("reference", "reference", list(self._reference.attach(record.utterance).words)))
+        unexplained = unexplained_in(record.reason)
+        return _Picture(
+            start=start,
+            end=end,
+            focus=unexplained[0].start if unexplained else start,
+            tiers=[
+                {"kind": kind, "name": name, "spans": _visible(spans, start, end)}
+                for kind, name, spans in tiers
+                if spans
+            ],
+            bands=[{"kind": "untranscribed", "label": "no transcript"} | one._asdict() for one in unexplained],
+        )
 
 
 def _shown_extent(record: UtteranceRecord) -> Interval:

@@ -9,6 +9,7 @@ from segtrain.base.wording import corpus_facts, segment_facts
 from segtrain.core.text import Speller
 from segtrain.stages.prep.cutting import spoken_words
 from segtrain.stages.report import media
+from segtrain.stages.report.dataset_verdict import verdict_on
 from segtrain.storage.dataset import StoredDataset
 
 _SAMPLES = 8
@@ -21,6 +22,7 @@ def content(dataset: StoredDataset) -> dict[str, Any]:
     manifest = dataset.manifest
     problems = manifest.skipped + manifest.uncut
     page: dict[str, Any] = {
+        "verdict": verdict_on(manifest),
         "corpus": corpus_facts(manifest.summary),
         "skipped": problems[:_MOST_LISTED],
         "skipped_total": len(problems),

@@ -2,18 +2,21 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Hit
+from segtrain.base.records import Hit, Skipped
+from segtrain.base.wording import counted
 from segtrain.stages.report import media
+from segtrain.stages.report.playback import Playback, Recordings
 from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.hits import LocatedHit
 from segtrain.storage.pages import render
 
 _MEDIA_BYTES = 13_000_000
 _MOST_LISTED = 20_000
+_MOST_SKIPPED_LISTED = 500
 _CONTEXT_SECONDS = 0.7
 
 
@@ -22,18 +25,22 @@ class _Row:
     located: LocatedHit
     rank: int
     clip: media.Clip | None = None
-    """Without one, the browser plays the recording itself."""
+    playback: Playback = field(default_factory=Playback)
+    """From the recording itself, where there is no clip."""
 
     @property
     def hit(self) -> Hit:
         return self.located.hit
 
-    @property
-    def file(self) -> str:
-        return self.located.utterance.audio.as_uri()
 
-
-def hits_page(folder: Path, queries: Sequence[str], hits: Sequence[LocatedHit], by_example: bool) -> str:
+def hits_page(
+    folder: Path,
+    queries: Sequence[str],
+    hits: Sequence[LocatedHit],
+    skipped_queries: Sequence[Skipped],
+    skipped_audio: Sequence[Skipped],
+    by_example: bool,
+) -> str:
     """The hits stand by query, and then best first."""
     rows = [
         _Row(located, rank)
@@ -43,9 +50,16 @@ def hits_page(folder: Path, queries: Sequence[str], hits: Sequence[LocatedHit], 
     listed = sorted(rows, key=lambda row: (row.rank, -row.hit.score))[:_MOST_LISTED]
     _add_clips(listed)
     by_query: dict[str, list[_Row]] = {query: [] for query in queries}
+    recordings = Recordings()
     for row in listed:
+        if row.clip is None:
+            row.playback = recordings.playback(row.located.utterance.audio, row.located.utterance.channel)
         by_query[row.hit.query].append(row)
+    skipped = [*skipped_queries, *skipped_audio]
     content = {
+        "unsearched": _unsearched(len(skipped_queries), len(skipped_audio), by_example),
+        "skipped": skipped[:_MOST_SKIPPED_LISTED],
+        "skipped_total": len(skipped),
         "by_query": by_query,
         "by_example": by_example,
         "total": len(rows),
@@ -54,6 +68,11 @@ def hits_page(folder: Path, queries: Sequence[str], hits: Sequence[LocatedHit], 
         "context_seconds": _CONTEXT_SECONDS,
     }
     return render("hits.html", folder, content)
+
+
+def _unsearched(query_count: int, recording_count: int, by_example: bool) -> str:
+    counts = {"example" if by_example else "word": query_count, "recording": recording_count}
+    return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 
 def _add_clips(rows: Sequence[_Row]) -> None:

@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import EpochFigures
 from segtrain.base.wording import Fact, duration
 from segtrain.stages.report import media
-from segtrain.stages.report.verdict import verdict_on
+from segtrain.stages.report.run_verdict import verdict_on
 from segtrain.storage import runs
+from segtrain.storage.alignments.reader import is_alignment
+from segtrain.storage.dataset import StoredDataset, is_dataset
 from segtrain.storage.tensors import load_arrays
 
 _CURVE_TITLES = {
@@ -29,13 +32,30 @@ def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
     for name, title in _CURVE_TITLES.items():
         if history and name in history[-1]:
             charts[title] = _curve(history, name, kept_epoch)
+    dataset = _place_of_dataset(folder, Path(record.dataset))
     return {
-        "verdict": verdict_on(folder, record),
-        "facts": _facts(record, history),
+        "verdict": verdict_on(folder, record, dataset or "DATASET"),
+        "facts": _facts(record, history, dataset or f"no longer at {record.dataset}"),
         "charts": charts,
         "sections": _by_section(record.settings),
-        "aligned": summary.aligned if summary else None,
+        "aligned": is_alignment(folder / runs.ALIGNED),
     }
+
+
+def _place_of_dataset(run: Path, recorded: Path) -> str | None:
+    """One beside the run is named from there, since the two are moved and copied together."""
+    beside = run.resolve().parent / recorded.name
+    fingerprint = _fingerprint(beside)
+    if fingerprint and _fingerprint(recorded) in (None, fingerprint):
+        return f"../{recorded.name}"
+    return str(recorded) if is_dataset(recorded) else None
+
+
+def _fingerprint(dataset: Path) -> str | None:
+    try:
+        return StoredDataset(dataset).manifest.fingerprint
+    except SegtrainError:
+        return None
 
 
 def _history_so_far(folder: Path) -> list[EpochFigures]:
@@ -46,11 +66,11 @@ def _history_so_far(folder: Path) -> list[EpochFigures]:
     return history
 
 
-def _facts(record: runs.RunRecord, history: list[EpochFigures]) -> list[Fact]:
+def _facts(record: runs.RunRecord, history: list[EpochFigures], dataset: str) -> list[Fact]:
     summary = record.summary
     facts = [
         Fact("task", record.settings.task),
-        Fact("dataset", record.dataset),
+        Fact("dataset", dataset),
         Fact("state", "finished" if summary else "not finished; train --resume goes on"),
     ]
     if summary and summary.phases:

@@ -73,11 +73,11 @@ def search(
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.
     if aligner and not request.examples:
-        queries, skipped = _usable_words(aligner, request, choices, progress)
+        queries, skipped_queries = _usable_words(aligner, request, choices, progress)
     else:
-        clips, skipped = read_examples(request.examples, progress)
+        clips, skipped_queries = read_examples(request.examples, progress)
         queries = list(dict.fromkeys(clip.query for clip in clips))
-    _require_some(queries, skipped, request.top)
+    _require_some(queries, skipped_queries, request.top)
 
     with rank_zero_folder(output, group) as folder:
         if folder:
@@ -90,13 +90,14 @@ def search(
             finder = spelling.SpellingFinder(aligner, queries)
         else:
             finder = example_finder(clips, queries, frames, aligner, chosen_device, group, progress)
-        skipped += frames.dataset.manifest.skipped
+        skipped_audio = frames.dataset.manifest.skipped
+        skipped = skipped_queries + skipped_audio
         if strict and (output / stored.HITS).exists():
             require_none_skipped(skipped, output)
         located = list(_best_hits(finder, queries, frames, request.top, group, progress))
         if folder is None:
             return None
-        page = hits_page(output, queries, located, by_example=bool(request.examples))
+        page = hits_page(output, queries, located, skipped_queries, skipped_audio, by_example=bool(request.examples))
         stored.write_hits(folder, located, skipped, page)
     for item in skipped[:_NAMED]:
         progress.warn(f"skipped {item.reason}")

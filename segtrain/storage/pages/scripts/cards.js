@@ -72,9 +72,16 @@ function goOn(from, step) {
 
 const cards = [...document.querySelectorAll(".card")];
 cards.forEach(setUp);
-// All cards are one stop of the Tab key: the one that was used last.
-for (const card of cards) {
-  card.addEventListener("focusin", () => {
-    for (const other of cards) find(".stage", other).tabIndex = other === card ? 0 : -1;
-  });
+
+/** All cards are one stop of the Tab key: the one that was used last, or the first that a search has found. */
+function stopAt(card) {
+  for (const other of cards) {
+    for (const stop of other.querySelectorAll(".stage, .clip button")) stop.tabIndex = other === card ? 0 : -1;
+  }
 }
+
+const stopAtFirst = () => stopAt(cards.find((card) => !card.hidden));
+stopAtFirst();
+for (const card of cards) card.addEventListener("focusin", () => stopAt(card));
+// On the document, so that the field's own listener has hidden the others by then.
+document.addEventListener("input", (event) => event.target.id === "filter" && stopAtFirst());

@@ -18,6 +18,7 @@ from segtrain.core.ctc import gpu, gpu_graph, gpu_standard  # noqa: E402
 from tests.ctc import triton_checks  # noqa: E402
 
 
+@pytest.mark.skipif(triton.__version__.startswith("3.3."), reason="its interpreter cannot negate a condition")
 def test_the_kernels_agree_with_the_cpu_under_the_interpreter():
     command = [sys.executable, triton_checks.__file__, "cpu"]
     result = subprocess.run(command, env=os.environ | {"TRITON_INTERPRET": "1"}, capture_output=True, text=True)

@@ -5,6 +5,8 @@ import sys
 from unittest import mock
 
 import torch
+import triton.language as tl
+from triton.runtime.interpreter import InterpreterBuilder
 
 from segtrain.core.ctc import backend, cpu, cpu_graph, gpu
 from segtrain.core.ctc.graph import GraphBatch
@@ -67,7 +69,22 @@ def check_graphs(device):
 
 CHECKS = [check_standard, check_half_precision, check_rows_longer_than_a_block, check_graphs]
 
+
+def mend_the_interpreter():
+    """It gives a comparison its operands' type, and since Triton 3.9 then refuses the masks that are made of one."""
+    binary_op = InterpreterBuilder.binary_op
+
+    def typed_binary_op(*arguments):
+        result = binary_op(*arguments)
+        if result.data.dtype == bool:
+            result.dtype = tl.int1
+        return result
+
+    InterpreterBuilder.binary_op = typed_binary_op
+
+
 if __name__ == "__main__":
+    mend_the_interpreter()
     for check in CHECKS:
         check(sys.argv[1])
     print(len(CHECKS), "checks passed")

@@ -15,6 +15,7 @@ from . import (
     embed,
     evaluate,
     export,
+    history,
     prep,
     report,
     review,
@@ -26,7 +27,22 @@ from . import (
     transcribe,
 )
 
-_MODULES = (demo, run, prep, train, align, review, export, search, segment, transcribe, embed, evaluate, report)
+_MODULES = (
+    demo,
+    run,
+    prep,
+    train,
+    align,
+    review,
+    history,
+    export,
+    search,
+    segment,
+    transcribe,
+    embed,
+    evaluate,
+    report,
+)
 _GOING_ON = {
     "train": "with --resume, and without --overwrite,",
     "run": "without --overwrite",

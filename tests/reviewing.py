@@ -32,6 +32,10 @@ def rendered_sound(page):
     return np.array(page.evaluate("rendering.startRendering().then(buffer => [...buffer.getChannelData(0)])"))
 
 
+def with_join_at(words, number, time):
+    return [*words[:number], words[number] | {"end": time}, words[number + 1] | {"start": time}, *words[number + 2 :]]
+
+
 class Client:
     """The editor's server, without a process or a browser."""
 
@@ -60,13 +64,10 @@ class Client:
         return self.post("/realign", utterance, utterance | {"text": text} | changes).json
 
 
-class Server:
-    def __init__(self, folder, *options):
-        command = [*COMMAND, "review", folder, "--no-browser", *options]
-        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
-        first_line = self.process.stdout.readline()
-        self.address = re.search(r"http://\S+", first_line)[0]
-        self.root, self.token = self.address.split("?token=")
+class Connection:
+    def __init__(self, address):
+        self.address = address
+        self.root, self.token = address.split("?token=")
 
     def ask(self, path, body=None, headers=None, **query):
         """The status, and the answer."""
@@ -79,6 +80,14 @@ class Server:
         with response:
             is_json = response.headers.get_content_type() == "application/json"
             return response.status, json.load(response) if is_json else response.read()
+
+
+class Server(Connection):
+    def __init__(self, folder, *options):
+        command = [*COMMAND, "review", folder, "--no-browser", *options]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        first_line = self.process.stdout.readline()
+        super().__init__(re.search(r"http://\S+", first_line)[0])
 
     def stop(self):
         """As Ctrl-C does. Returns the rest of the screen."""

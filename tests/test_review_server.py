@@ -2,11 +2,16 @@
 
 import shutil
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from segtrain_cli.terminal import Stopped
 
+from segtrain.base.progress import Progress
 from segtrain.base.records import Span, Tier
+from segtrain.stages.review import ReviewServer
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.folder import OutputFolder
 from segtrain.storage.formats.textgrid import format_textgrid
@@ -29,7 +34,7 @@ from tests.helpers import (
     write,
     write_wave,
 )
-from tests.reviewing import Client
+from tests.reviewing import Client, Connection, with_join_at
 
 SAMPLES, EXTENTS, _ = joined(NAMES[:4])
 
@@ -49,10 +54,6 @@ def talk(aligner, tmp_path):
     write(tmp_path / "corpus/talk.TextGrid", format_textgrid(tiers, EXTENTS[-1][1]))
     run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out")
     return tmp_path / "out"
-
-
-def with_join_at(words, number, time):
-    return [*words[:number], words[number] | {"end": time}, words[number + 1] | {"start": time}, *words[number + 2 :]]
 
 
 def times_of(words):
@@ -162,12 +163,12 @@ def test_a_later_edit_in_praat_is_not_taken_for_an_older_copy(out):
     client.save(first, words=with_join_at(first["words"], 3, round(first["words"][3]["end"] - 0.01, 3)))
     older_copy = grid.read_bytes()
     client.save(client.open(), checked=True)
-    time = move_end(grid)
+    move_end(grid)
     assert client.get("/rows", since=revision).json["overwritten"] == []
 
     grid.write_bytes(older_copy)
-    (lost,) = client.get("/rows", since=revision).json["overwritten"]
-    assert (lost["content"]["checked"], lost["content"]["words"][1]["end"]) == (True, time)
+    assert client.get("/rows", since=revision).json["overwritten"] == []
+    assert client.open()["checked"]
 
 
 def test_words_nearer_to_the_next_utterance_stay_in_their_own(talk, aligner, tmp_path):
@@ -195,19 +196,20 @@ def test_words_nearer_to_the_next_utterance_stay_in_their_own(talk, aligner, tmp
     assert_the_word_has_changed_sides()
 
 
-def test_a_file_that_is_saved_in_the_middle_of_saving_wins(out, monkeypatch):
+def test_a_file_that_is_saved_in_the_middle_of_saving_keeps_its_change_beside_the_editors(out, monkeypatch):
     client = Client(out)
     utterance = client.open()
     write_file = OutputFolder.write
     times = []
 
-    def write_and_be_overtaken(*arguments, **options):
-        write_file(*arguments, **options)
-        times.append(move_end(out / f"textgrids/{FIRST}.TextGrid"))
+    def write_and_be_overtaken(folder, name, *arguments, **options):
+        write_file(folder, name, *arguments, **options)
+        if name.endswith(".TextGrid"):
+            times.append(move_end(out / f"textgrids/{FIRST}.TextGrid"))
 
     monkeypatch.setattr(OutputFolder, "write", write_and_be_overtaken)
-    assert "has just saved it" in client.save(utterance, checked=True).json["error"]
-    assert (client.open()["words"][1]["end"], client.open()["checked"]) == (times[0], False)
+    client.save(utterance, checked=True)
+    assert (client.open()["words"][1]["end"], client.open()["checked"]) == (times[0], True)
 
 
 def test_a_missing_textgrid_is_made_again_and_a_damaged_one_is_named(out):
@@ -277,3 +279,30 @@ def test_what_cannot_be_served_is_refused_in_a_line(out, corpus):
     assert "holds no model" in refusal("review", out, "--model", corpus)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "choose another --port" in refusal("review", out, "--port", taken.getsockname()[1])
+
+
+def test_ctrl_c_lets_a_save_that_is_in_flight_end_before_any_descriptor_is_closed(out, monkeypatch):
+    server = ReviewServer(out, 0, None, None, Progress())
+    is_saving, may_go_on = threading.Event(), threading.Event()
+    save = server.review.save
+    saved = []
+
+    def save_slowly(*arguments):
+        is_saving.set()
+        may_go_on.wait(0.5)
+        saved.append(save(*arguments))
+        return saved[0]
+
+    def press_ctrl_c_while_saving():
+        answers.append(page.submit(Connection(server.address).ask, "utterance", change, id=FIRST))
+        assert is_saving.wait(10)
+        raise Stopped(2)
+
+    monkeypatch.setattr(server.review, "save", save_slowly)
+    change = Client(out).open() | {"checked": True}
+    answers = []
+    with ThreadPoolExecutor(1) as page:
+        with pytest.raises(Stopped):
+            server.serve(press_ctrl_c_while_saving)
+        assert len(saved) == 1
+        assert answers[0].result() == (200, saved[0])

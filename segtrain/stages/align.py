@@ -11,7 +11,6 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
-from segtrain.base.wholes import long_ones
 from segtrain.base.wording import first_few
 from segtrain.core.frame_spans import CorrectedSpans, FrameSpans
 from segtrain.core.parallel.process_group import ProcessGroup
@@ -228,7 +227,6 @@ class _Work:
     strict: bool = False
     corrections: Callable[[Utterance], FrameSpans | None] = lambda _: None
     skipped: list[Skipped] = field(default_factory=list)
-    _untranscribed: list[str] = field(default_factory=list)
 
     def run(
         self, update: Update | None, model: Model, group: ProcessGroup, progress: Progress
@@ -240,14 +238,7 @@ class _Work:
                 return None
             unit_tier = "phones" if model.speller.lexicon else "letters"
             update.write(self._by_recording(results, update), unit_tier, model.settings.corpus.encoding)
-        if self._untranscribed:
-            progress.warn(f"speech or other sound that the transcripts lack: {first_few(self._untranscribed)}")
         return update.counts
-
-    def _note_unexplained(self, aligned: Aligned) -> None:
-        for part in aligned.alignment.parts:
-            for start, end in long_ones(part.unexplained):
-                self._untranscribed.append(f"{aligned.utterance.id} from {start:.1f} to {end:.1f} s")
 
     def _by_recording(self, results: Iterable[Aligned | Skipped], update: Update) -> Iterator[Result]:
         """The utterances of each recording, and then everything that was skipped."""
@@ -261,7 +252,6 @@ class _Work:
                 yield self._with_seams_closed(of_recording)
                 of_recording = []
             of_recording += result.in_parts()
-            self._note_unexplained(result)
         if not of_recording:
             raise nothing_usable(self.corpus, failed + self.skipped_earlier)
         self.skipped = self.skipped_earlier + failed

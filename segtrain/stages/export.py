@@ -11,7 +11,8 @@ from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wording import counted, first_few
 from segtrain.storage.alignments import writers
 from segtrain.storage.alignments.audio import AudioFinder
-from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, open_alignment
+from segtrain.storage.alignments.edit_reader import StoredRecording
+from segtrain.storage.alignments.reader import StoredAlignment, open_alignment
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording, RecordingFileWriter
 from segtrain.storage.folder import output_folder
@@ -72,7 +73,7 @@ def _recordings(
         progress.note(f"With your edits to {first_few(edited)}")
     if unlinked and "eaf" in kinds:
         progress.warn(f"ELAN may not find the audio of {counted(len(unlinked), 'recording')}: {unlinked[0]}")
-    alignment.name_unread_files(names, progress)
+    alignment.tell_findings(progress)
 
 
 def _annotation_of(record: UtteranceRecord, audio: Path, finder: AudioFinder) -> Path | None:

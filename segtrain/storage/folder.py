@@ -40,6 +40,8 @@ class _Change(NamedTuple):
     """Of the new content. None removes the file."""
     edited_checksum: int | None = None
     """Of the user's version that the new content was merged with."""
+    is_adopted: bool = False
+    """Whether the file is segtrain's again afterwards."""
 
 
 class OutputFolder:
@@ -49,13 +51,18 @@ class OutputFolder:
         self.path = path
         self._ledger = Ledger(path)
         self._current: set[str] = set()
+        self._adopted: dict[str, int] = {}
         self._staged: list[_Change] | None = None
 
     def claim(self, names: Iterable[str]) -> None:
         """Refuses early, before any work is done, if one of the files is the user's."""
-        for name in filter(self._ledger.belongs_to_user, names):
+        for name in filter(self._ledger.belongs_to_user, (name for name in names if name not in self._adopted)):
             cause = "it was edited after segtrain wrote it" if name in self._ledger else "segtrain did not write it"
             raise SegtrainError(f"{self.path / name}: {cause}, so it is not replaced; move it, or choose another -o")
+
+    def adopt(self, name: str, checksum: int) -> None:
+        """Lets that edited version of a file be replaced. The caller sees to it that the edits are kept."""
+        self._adopted[name] = checksum
 
     def ignores_case(self) -> bool:
         """As most disks of macOS and Windows do. The folder must be locked."""
@@ -93,7 +100,8 @@ class OutputFolder:
             yield write
             seal(file, durable)
             self._current.add(name)
-            change = _Change(name, checksum, edited_checksum)
+            is_adopted = edited_checksum is None and name in self._adopted
+            change = _Change(name, checksum, self._adopted[name] if is_adopted else edited_checksum, is_adopted)
             if self._staged is None:
                 self._move_into_place(partial, change)
             else:
@@ -170,7 +178,7 @@ class OutputFolder:
     def _move_into_place(self, whole_file: Path, change: _Change) -> None:
         path = self.path / change.name
         try:
-            if change.checksum is not None and change.edited_checksum is None:
+            if change.checksum is not None and (change.edited_checksum is None or change.is_adopted):
                 self._ledger.record(change.name, change.checksum)
             path.parent.mkdir(parents=True, exist_ok=True)
             whole_file.replace(path)

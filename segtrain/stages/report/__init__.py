@@ -34,7 +34,9 @@ def report(
         reference_times = read_times(reference, settings, progress) if reference else None
         for problem in reference_times.unreadable if reference_times else ():
             progress.warn(problem)
-        content = alignment_page.content(StoredAlignment(alignment), reference_times, AudioFinder(corpus))
+        stored = StoredAlignment(alignment)
+        content = alignment_page.content(stored, reference_times, AudioFinder(corpus))
+        stored.tell_findings(progress)
         problems = [card.problem for card in content["cards"] if card.problem]
         if problems and keep_sound:
             _refuse_losing_sound(path / REPORT, len(content["cards"]) - len(problems), problems[0])

@@ -13,12 +13,11 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Interval
 from segtrain.core.audio import duration_of
 from segtrain.stages.review import messages
-from segtrain.stages.review.changes import SavedChange
 from segtrain.stages.review.realigning import LineToTime
 from segtrain.stages.review.speakers import speaker_called
 from segtrain.storage.alignments import layout, stretches
 from segtrain.storage.alignments.audio import AudioFinder
-from segtrain.storage.alignments.editing import ChangedMeanwhileError, EditableRecording, Signature, signature_of
+from segtrain.storage.alignments.editing import EditableRecording, Signature, signature_of
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.alignments.refresh import refresh_lists
@@ -45,9 +44,9 @@ class Review:
         self._finder = finder
         self._progress = progress
         self._lock = threading.RLock()
-        self._saved: dict[str, SavedChange] = {}
-        """What was last saved here, to notice a program that saves an older copy over it."""
-        self._overwritten: set[str] = set()
+        self._saved: set[str] = set()
+        self._overwritten: dict[str, UtteranceRecord] = {}
+        """The utterances whose edits an older copy has undone, as they were, until they are saved again."""
         self._revision = 0
         self.alignment = alignment
         self._signature = signature_of(alignment.path, _SHARED_FILES)
@@ -71,7 +70,7 @@ class Review:
         self._revision += 1
         self._first_revision = self._revision
         self._changed_at: dict[str, int] = {}
-        self._seen: dict[str, Signature] = {}
+        self._seen: dict[str, Signature | None] = {}
         self._kept: OrderedDict[str, EditableRecording] = OrderedDict()
 
     def _follow_folder(self) -> None:
@@ -99,7 +98,7 @@ class Review:
             known = int(since) if since.isdecimal() else 0
             is_whole = known < self._first_revision
             ids = self._rows if is_whole else [name for name, at in self._changed_at.items() if at > known]
-            overwritten = [self._saved[name].record for name in sorted(self._overwritten & self._rows.keys())]
+            overwritten = [self._overwritten[name] for name in sorted(self._overwritten.keys() & self._rows.keys())]
             return {
                 "revision": self._revision,
                 "isWhole": is_whole,
@@ -109,10 +108,10 @@ class Review:
 
     def _look_at(self, name: str) -> None:
         alignment = self.alignment
-        signature = signature_of(alignment.path, alignment.textgrid_names(name))
+        signature = signature_of(alignment.path, alignment.edits.textgrid_names(name))
         if self._seen.get(name) == signature:
             return
-        has_news = name in self._seen or alignment.may_have_edits(name)
+        has_news = name in self._seen or alignment.edits.may_have_edits(name)
         # A long recording takes a moment to read, so that is done before it is opened.
         is_read_ahead = self._sizes[name] >= _LONG_UTTERANCES and len(self._recording_of) <= _MOST_KEPT_UTTERANCES
         with self._lock:
@@ -130,7 +129,8 @@ class Review:
         if recording is None or not recording.is_current:
             recording = EditableRecording(self.alignment, name)
             self._list(recording, recording.utterances)
-            self._notice_overwriting(recording)
+            self._overwritten |= {record.id: record for record in recording.overwritten}
+            self.alignment.edits.tell_findings(self._progress)
         self._kept[name] = recording
         self._seen[name] = recording.signature
         while len(self._kept) > 1 and sum(len(one.utterances) for one in self._kept.values()) > _MOST_KEPT_UTTERANCES:
@@ -151,18 +151,6 @@ class Review:
             del self._rows[gone], self._recording_of[gone]
             self._first_revision = self._revision
         self._stretch_ids[recording.name] = stretch_ids
-
-    def _notice_overwriting(self, recording: EditableRecording) -> None:
-        for record in recording.utterances:
-            saved = self._saved.get(record.id)
-            if saved is None:
-                continue
-            if saved.is_in(record):
-                saved.record = record
-                self._overwritten.discard(record.id)
-            elif record.id not in self._overwritten:
-                self._overwritten.add(record.id)
-                self._progress.warn(f"another program has saved over your changes to {record.id}; see the page")
 
     def _find(self, item_id: str) -> tuple[EditableRecording, UtteranceRecord]:
         self._follow_folder()
@@ -225,6 +213,9 @@ class Review:
     def save(self, item_id: str, change: messages.Change) -> dict[str, Any]:
         """Returns the item as it is stored now."""
         with self._lock, output_folder(self.alignment.path) as folder:
+            self._follow_folder()
+            if self.alignment.edits.edited_ctm is not None:  # Or else an edit that is undone here would come back.
+                refresh_lists(folder, self._progress)
             recording, record = self._find(item_id)
             if change.version != messages.version_of(record):
                 raise OutdatedError(self._described(recording, record))
@@ -234,15 +225,11 @@ class Review:
                 speaker = speaker_called(change.speaker, [*recording.speakers, recording.unedited(record).speaker])
             changed = replace(record, words=words, units=units, is_checked=change.checked, speaker=speaker)
             seconds, _ = self._length_of(recording)
-            try:
-                saved = recording.save(folder, changed, seconds)
-            except ChangedMeanwhileError:
-                del self._kept[record.recording]
-                raise
+            saved = recording.save(folder, changed, seconds)
             self._seen[record.recording] = recording.signature
             self._list(recording, [saved] if item_id in recording.items else [])
-            self._saved[item_id] = SavedChange.between(record, saved)
-            self._overwritten.discard(item_id)
+            self._saved.add(item_id)
+            self._overwritten.pop(item_id, None)
             return self._described(recording, saved)
 
     def finish(self) -> tuple[int, bool]:
@@ -250,8 +237,6 @@ class Review:
         with self._lock:
             if not self._saved:
                 return 0, False
-            for name in {saved.record.recording for saved in self._saved.values()} & self._sizes.keys():
-                self._look_at(name)
             with output_folder(self.alignment.path) as folder:
                 return len(self._saved), refresh_lists(folder, self._progress)
 

@@ -3,29 +3,26 @@
 import itertools
 import math
 import os
-import zlib
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Interval, Span, Tier
-from segtrain.storage import tiers
 from segtrain.storage.alignments import layout, marks, stretches
-from segtrain.storage.alignments.edits import EditedTextGrid, with_spans
+from segtrain.storage.alignments.edit_reader import StoredRecording
+from segtrain.storage.alignments.edits import EditedTextGrid, with_spans, with_textgrid_edits
+from segtrain.storage.alignments.history import Origin
+from segtrain.storage.alignments.own_tiers import filled, out_of_the_way, speakers_tiers
 from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.alignments.records import UtteranceRecord
-from segtrain.storage.alignments.writers.textgrids import out_of_the_way, speakers_tiers
+from segtrain.storage.alignments.textgrid_file import NewTextGrid
 from segtrain.storage.checksums import checksum_or_zero
 from segtrain.storage.folder import OutputFolder
-from segtrain.storage.formats.textgrid import format_textgrid, tiled
+from segtrain.storage.formats.textgrid import tiled
 
 Signature = tuple[tuple[int, ...], ...]
 """Of some files. It changes whenever one of them is written, replaced or removed."""
-
-
-class ChangedMeanwhileError(SegtrainError):
-    """Somebody else has saved what was about to be replaced."""
 
 
 def signature_of(folder: os.PathLike[str], names: Sequence[str]) -> Signature:
@@ -48,11 +45,12 @@ class EditableRecording:
     def __init__(self, alignment: StoredAlignment, name: str) -> None:
         self.name = name
         self._alignment = alignment
-        self._file_names = alignment.textgrid_names(name)
-        self.signature = signature_of(alignment.path, self._file_names)
+        self._file_names = alignment.edits.textgrid_names(name)
+        self.signature: Signature | None = signature_of(alignment.path, self._file_names)
         stored = alignment.recording(name)
         assert stored
-        self._textgrid = stored.textgrid
+        self._file = stored.file
+        self.overwritten = _overwritten_in(stored)
         self._unedited = {record.id: record for record in stored.unedited}
         self._take(stored.utterances, stored.dismissed)
 
@@ -95,7 +93,7 @@ class EditableRecording:
         """
         old = self.items[changed.id]
         self._require_room(old, changed, seconds)
-        textgrid = self._textgrid or self._unedited_textgrid(seconds)
+        textgrid = self._textgrid(seconds)
         seconds = max([textgrid.seconds, *(word.end for word in changed.words)])
         utterances = [record for record in self.utterances if record.id != changed.id]
         dismissed = [stretch for stretch in self._dismissed if stretch != old.extent]
@@ -106,7 +104,7 @@ class EditableRecording:
         elif changed.is_checked:
             dismissed.append(old.extent)
 
-        self._write(folder, textgrid, self._tiers_with(textgrid, old, utterances, dismissed), seconds)
+        self._write(folder, NewTextGrid(self._tiers_with(textgrid, old, utterances, dismissed), seconds))
         self._unedited.pop(changed.id, None)
         if unedited:
             self._unedited[changed.id] = unedited
@@ -120,19 +118,18 @@ class EditableRecording:
         extent = Interval(changed.words[0].start, changed.words[-1].end)
         return stretches.blank_line(marks.AddedLine(stretch_start, changed.speaker, extent), self.utterances, seconds)
 
-    def _write(self, folder: OutputFolder, textgrid: EditedTextGrid, new_tiers: list[Tier], seconds: float) -> None:
-        text = format_textgrid(new_tiers, seconds)
-        checksum = zlib.crc32(text.encode())
-        if self.is_current:
-            with folder.together():
-                folder.write(textgrid.name, text, edited_checksum=textgrid.checksum)
+    def _write(self, folder: OutputFolder, new: NewTextGrid) -> None:
+        path = self._file.path
+        was_current = self.is_current
+        self.signature = None  # Whatever fails from here on, the recording is read again.
+        if not was_current:
+            raise SegtrainError(f"{path}: another program has just saved it; try again")
+        self._file.catch_up(list(self._unedited.values()), self._alignment.manifest.units)
+        with folder.together():
+            self._file.replace(folder, new, Origin.REVIEW)
         signature = signature_of(self._alignment.path, self._file_names)
-        if checksum_or_zero(textgrid.path) != checksum:
-            raise ChangedMeanwhileError(f"{textgrid.path}: another program has just saved it; try again")
-
-        self.signature = signature
-        self._textgrid = replace(textgrid, checksum=checksum, tiers=new_tiers)
-        self._textgrid.seconds = seconds
+        if checksum_or_zero(path) == new.checksum:  # If not, the history has the change, and the next reading has both.
+            self.signature = signature
 
     def _require_room(self, old: UtteranceRecord, changed: UtteranceRecord, seconds: float) -> None:
         room = self.room_of(old if old.speaker == changed.speaker else changed)
@@ -144,15 +141,11 @@ class EditableRecording:
             if word.end > max(seconds, earlier_end):
                 raise SegtrainError(f"{changed.id}: {word.label!r} ends after the recording does; move it")
 
-    def _unedited_textgrid(self, seconds: float) -> EditedTextGrid:
-        folder = self._alignment.path
-        name = next((name for name in self._file_names if (folder / name).is_file()), self._file_names[0])
-        checksum = checksum_or_zero(folder / name)
-        if (folder / name).is_file():
-            return EditedTextGrid(folder / name, name, checksum, tiers.read_tiers(folder / name, "utf-8"))
-        new_tiers = speakers_tiers(self.utterances, self._alignment.manifest.units)
-        filled = [replace(tier, spans=tiled(tier.spans, seconds)) for tier in new_tiers]
-        return EditedTextGrid(folder / name, name, checksum, filled)
+    def _textgrid(self, seconds: float) -> EditedTextGrid:
+        if self._file.exists:
+            return self._file.content
+        own_tiers = speakers_tiers(self.utterances, self._alignment.manifest.units)
+        return EditedTextGrid(self._file.path, filled(own_tiers, seconds))
 
     def _tiers_with(
         self,
@@ -209,6 +202,22 @@ class EditableRecording:
             if meant is not changed and len(read.words) > len(meant.words):
                 raise SegtrainError(f"{changed.id}: a word would count as one of {meant.id}; type it there")
         return found[len(before[-1:])]
+
+
+def _overwritten_in(stored: StoredRecording) -> list[UtteranceRecord]:
+    """The utterances whose edits an older copy has undone, as they were with them."""
+    older_copy = stored.textgrid.older_copy if stored.textgrid else None
+    if older_copy is None or not older_copy.overwritten:
+        return []
+    before = EditedTextGrid(stored.file.path, stored.file.history.tiers_at(older_copy.latest))
+    _, records = with_textgrid_edits(stored.unedited, before)
+    now = {record.id: record for record in stored.utterances}
+    times = [span.middle for span in older_copy.overwritten]
+    return [
+        record
+        for record in records
+        if record != now.get(record.id) and any(record.start <= time <= record.end for time in times)
+    ]
 
 
 def _spliced(tier: Tier, name: str, old: Sequence[Span], new: Sequence[Span]) -> Tier:

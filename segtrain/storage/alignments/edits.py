@@ -1,7 +1,6 @@
-"""What a user has changed in an alignment folder's TextGrids or its CTM file.
+"""What a user has changed in a recording's TextGrid.
 
-The records keep what the model gave. An edit is whatever differs from them, so it needs no record of its own, and
-deleting a TextGrid undoes it.
+The records keep what the model gave. An edit is whatever differs from them, so deleting a TextGrid undoes it.
 """
 
 import bisect
@@ -19,7 +18,6 @@ from segtrain.base.records import EMPTIED, Interval, Span, Tier
 from segtrain.storage.alignments import layout, marks, stretches
 from segtrain.storage.alignments.marks import Marks
 from segtrain.storage.alignments.records import SKIPPED, UtteranceRecord
-from segtrain.storage.formats.lines import format_ctm, parse_ctm
 from segtrain.storage.formats.textgrid import tiled
 from segtrain.storage.pauses import is_pause_label
 
@@ -38,13 +36,24 @@ class _Key(NamedTuple):
         return (self.start + self.end) / 2
 
 
+class OlderCopy(NamedTuple):
+    """What it means that a file was not made from the latest version in its history."""
+
+    is_merged: bool
+    """Whether segtrain has written since, so that the file's changes were joined with the latest version."""
+    lacks_edits: bool
+    """If not, it lacks only a model's new times."""
+    overwritten: list[Span]
+    """Where it has undone edits."""
+    latest: int
+    """The number of the version that has those edits."""
+
+
 @dataclass
 class EditedTextGrid:
     path: Path
-    name: str
-    """Below the folder."""
-    checksum: int
     tiers: list[Tier]
+    older_copy: OlderCopy | None = None
 
     @functools.cached_property
     def seconds(self) -> float:
@@ -55,12 +64,12 @@ class EditedTextGrid:
         positions = defaultdict(list)
         for position, tier in enumerate(self.tiers):
             if not tier.points:
-                positions[_plain(tier.name)].append(position)
+                positions[plain_name(tier.name)].append(position)
         return positions
 
     def _position_of(self, name: str) -> int | None:
         """A name's exact spelling counts only where it tells two tiers apart."""
-        positions = self._positions.get(_plain(name), [])
+        positions = self._positions.get(plain_name(name), [])
         positions = [position for position in positions if self.tiers[position].name == name] or positions
         if any(self.tiers[position].spans != self.tiers[positions[0]].spans for position in positions):
             raise SegtrainError(f"{self.path}: two different tiers are called {name!r}; rename the one not to use")
@@ -82,7 +91,7 @@ class EditedTextGrid:
 
     def _mark_tier(self, name: str, prefix: str = "") -> Tier | None:
         """A tier of such a name with other labels is the user's own."""
-        named = (self.tiers[position] for position in self._positions.get(_plain(prefix + name), []))
+        named = (self.tiers[position] for position in self._positions.get(plain_name(prefix + name), []))
         return next((tier for tier in named if marks.holds_only_marks(tier, name)), None)
 
     @property
@@ -104,7 +113,7 @@ class EditedTextGrid:
         return [tier for tier in self.tiers if id(tier) not in own]
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return name.strip().casefold()
 
 
@@ -112,6 +121,7 @@ def with_textgrid_edits(
     stored: Sequence[UtteranceRecord], textgrid: EditedTextGrid
 ) -> tuple[list[UtteranceRecord], list[UtteranceRecord]]:
     """One recording's records without the edits, and with them. A line that the user added is blank in the first."""
+    stored = [record for record in stored if not record.is_added]
     blanks = [stretches.blank_line(line, stored, textgrid.seconds) for line in marks.added_lines(textgrid.tiers)]
     unedited = sorted([*stored, *blanks], key=attrgetter("start")) if blanks else stored
     speakers = marks.new_speakers(textgrid.tiers)
@@ -134,8 +144,8 @@ def with_spans(
     """One speaker's records, with what that speaker's tiers hold in a TextGrid of that length."""
     as_written = functools.partial(tiled, seconds=seconds)
     claims = marked.get(marks.CLAIMS, [])
-    word_shares = _edited_spans(records, attrgetter("words"), words, as_written, claims)
-    unit_shares = _edited_spans(records, attrgetter("units"), units, as_written, claims)
+    word_shares = edited_spans(records, attrgetter("words"), words, as_written, claims)
+    unit_shares = edited_spans(records, attrgetter("units"), units, as_written, claims)
     edited = []
     for record, own_words, own_units in zip(records, word_shares, unit_shares):
         record = with_words(replace(record, units=own_units), own_words)
@@ -163,17 +173,7 @@ def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:
     return first_keys == second_keys
 
 
-def with_ctm_edits(records: Sequence[UtteranceRecord], lines: Sequence[Span]) -> list[UtteranceRecord]:
-    """`records` and `lines` are those of one recording."""
-
-    def as_written(spans: list[Span]) -> list[Span]:
-        return parse_ctm(format_ctm("id", spans), "").get("id", [])
-
-    words = _edited_spans(records, attrgetter("words"), lines, as_written)
-    return list(map(with_words, records, words))
-
-
-def _edited_spans(
+def edited_spans(
     records: Sequence[UtteranceRecord],
     spans_of: Callable[[UtteranceRecord], list[Span]],
     found: Sequence[Span],

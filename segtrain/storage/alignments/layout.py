@@ -8,12 +8,13 @@ from urllib.parse import unquote
 
 from segtrain.storage import runs
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "alignment.json"
 RECORDS = "alignment.jsonl"
 CTM = "words.ctm"
 UTTERANCE_TABLE = "utterances.csv"
 TEXTGRIDS = "textgrids"
+HISTORY = ".segtrain-history"
 WORD_TIER = "words"
 UNIT_TIERS = ("letters", "phones")
 

@@ -1,63 +1,28 @@
 """Reads an alignment folder, one recording at a time, with the user's edits in place of the model's times."""
 
-import functools
 import itertools
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Interval, Span
-from segtrain.base.wording import first_few
-from segtrain.storage import runs, tiers
+from segtrain.base.shell import shell_command
+from segtrain.storage import runs
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.edits import EditedTextGrid, with_ctm_edits, with_textgrid_edits
+from segtrain.storage.alignments.edit_reader import EditReader, StoredRecording
 from segtrain.storage.alignments.records import (
-    Aligned,
     AlignmentManifest,
     SkippedRecord,
     UtteranceRecord,
     decode_record,
 )
 from segtrain.storage.checksums import file_checksum
-from segtrain.storage.files import damage_in, damaged, read_text
+from segtrain.storage.files import damage_in, damaged
 from segtrain.storage.folder import finish_interrupted
-from segtrain.storage.formats.lines import comparable_id, parse_ctm
-from segtrain.storage.formats.table import split_rows
-from segtrain.storage.ledger import Ledger
+from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.manifests import read_manifest
 
-_REMEDY = "run segtrain align again"
-_SEPARATORS = ",;\t"  # A spreadsheet saves the table with its own.
-
-
-@dataclass
-class StoredRecording:
-    name: str
-    unedited: list[UtteranceRecord]
-    """As the model gave them."""
-    utterances: list[UtteranceRecord]
-    textgrid: EditedTextGrid | None
-    """None if it is as segtrain wrote it, or has gone."""
-    has_conflict: bool = False
-    """Whether the CTM file was edited too, in another way. The TextGrid counts."""
-
-    @property
-    def is_edited(self) -> bool:
-        return self.utterances != self.unedited
-
-    @property
-    def dismissed(self) -> list[Interval]:
-        return self.textgrid.dismissed if self.textgrid else []
-
-    def as_aligned(self) -> list[Aligned]:
-        return [
-            replace(record.as_aligned(), unedited=None if record == unedited else unedited.alignment)
-            for record, unedited in zip(self.utterances, self.unedited)
-        ]
+_REMEDY = "align the corpus into that folder again, which keeps the edits in its TextGrids"
 
 
 class StoredAlignment:
@@ -66,11 +31,12 @@ class StoredAlignment:
         self.path = path
         self.manifest = read_manifest(AlignmentManifest, path / layout.MANIFEST, layout.FORMAT, _REMEDY)
         self._records_path = path / layout.RECORDS
-        self._ledger = Ledger(path)
+        self._remedy = _rebuilding(path, self.manifest)
+        self.edits = EditReader(path)
         self._known_offsets: dict[str, int] | None = None
-        with damage_in(self._records_path, _REMEDY):
+        with damage_in(self._records_path, self._remedy):
             if self.manifest.records_checksum not in (None, file_checksum(self._records_path)):
-                raise damaged(self._records_path, _REMEDY)
+                raise damaged(self._records_path, self._remedy)
 
     def recordings(self) -> Iterator[StoredRecording]:
         for name, records in itertools.groupby(self.unedited_utterances(), lambda record: record.recording):
@@ -94,7 +60,7 @@ class StoredAlignment:
         return (record for record in self._records() if isinstance(record, SkippedRecord))
 
     def _records(self, offset: int = 0) -> Iterator[UtteranceRecord | SkippedRecord]:
-        with damage_in(self._records_path, _REMEDY), self._records_path.open("rb") as file:
+        with damage_in(self._records_path, self._remedy), self._records_path.open("rb") as file:
             file.seek(offset)
             for line in file:
                 yield decode_record(line, self.manifest.corpus)
@@ -103,7 +69,7 @@ class StoredAlignment:
         """The unedited utterances without their units, which take most of the time to read."""
         offsets: dict[str, int] = {}
         offset = 0
-        with damage_in(self._records_path, _REMEDY), self._records_path.open("rb") as file:
+        with damage_in(self._records_path, self._remedy), self._records_path.open("rb") as file:
             for line in file:
                 record = decode_record(line, self.manifest.corpus, with_units=False)
                 if isinstance(record, UtteranceRecord):
@@ -121,75 +87,22 @@ class StoredAlignment:
         return self._known_offsets or {}
 
     def _with_edits(self, name: str, unedited: list[UtteranceRecord]) -> StoredRecording:
-        textgrid = self._edited_textgrid(name)
-        unedited, utterances = with_textgrid_edits(unedited, textgrid) if textgrid else (unedited, unedited)
-        from_ctm = unedited
-        if self.edited_ctm is not None:
-            from_ctm = with_ctm_edits(unedited, self.edited_ctm.get(comparable_id(name), []))
-        if textgrid is None:
-            return StoredRecording(name, unedited, from_ctm, textgrid=None)
-        recording = StoredRecording(name, unedited, utterances, textgrid)
-        for record, of_model, of_ctm in zip(recording.utterances, unedited, from_ctm):
-            if record.words == of_model.words:
-                record.words = of_ctm.words
-            elif of_ctm.words not in (of_model.words, record.words):
-                recording.has_conflict = True
-        return recording
-
-    @functools.cached_property
-    def _annotation_files(self) -> dict[str, list[str]]:
-        """By their names in one Unicode form, since a trip through macOS may change that."""
-        files = defaultdict(list)
-        for path in sorted((self.path / layout.TEXTGRIDS).rglob("[!.]*")):
-            name = path.relative_to(self.path).as_posix()
-            if path.suffix.lower() in tiers.SUFFIXES:
-                files[comparable_id(name)].append(name)
-        return dict(files)
-
-    def textgrid_names(self, recording: str) -> list[str]:
-        """The one that segtrain writes, and then any of an earlier release, or in another Unicode form."""
-        names = layout.textgrid_names(recording)
-        if recording.isascii():
-            return names
-        other_forms = [other for name in names for other in self._annotation_files.get(comparable_id(name), [])]
-        return list(dict.fromkeys([*names, *other_forms]))
-
-    def may_have_edits(self, recording: str) -> bool:
-        """Without parsing anything but an edited CTM file."""
-        checksums = map(self._checksum_if_edited, self.textgrid_names(recording))
-        return self.edited_ctm is not None or any(checksum is not None for checksum in checksums)
-
-    def _edited_textgrid(self, recording: str) -> EditedTextGrid | None:
-        for name in self.textgrid_names(recording):
-            checksum = self._checksum_if_edited(name)
-            if checksum is not None:
-                return EditedTextGrid(self.path / name, name, checksum, tiers.read_tiers(self.path / name, "utf-8"))
-        return None
-
-    def _checksum_if_edited(self, name: str) -> int | None:
-        if not (self.path / name).is_file():
-            return None
-        checksum = file_checksum(self.path / name)
-        return None if self._ledger.is_latest(name, checksum) else checksum
-
-    @functools.cached_property
-    def edited_ctm(self) -> dict[str, list[Span]] | None:
-        """Its words by recording, or None if it is as segtrain wrote it."""
-        if self._checksum_if_edited(layout.CTM) is None:
-            return None
-        path = self.path / layout.CTM
-        return parse_ctm(read_text(path, limits.ANNOTATION_BYTES, None), str(path))
+        return self.edits.recording(name, unedited, self.manifest.units)
 
     def recording_names(self) -> list[str]:
         return list(self._offsets)
 
-    def name_unread_files(self, recordings: Iterable[str], progress: Progress) -> None:
-        """Those among the TextGrids that are of none of these recordings, such as a copy under another name."""
-        known = {comparable_id(name) for recording in recordings for name in layout.textgrid_names(recording)}
-        unread = [str(self.path / names[0]) for name, names in self._annotation_files.items() if name not in known]
-        if unread:
-            remedy = "save an edit under the name that its TextGrid had"
-            progress.warn(f"not read, as no recording's TextGrid has that name: {first_few(unread)}; {remedy}")
+    def tell_findings(self, progress: Progress) -> None:
+        """After reading: what the user should know of the folder's TextGrids and CTM file."""
+        self.edits.tell_findings(progress)
+        self.edits.name_unread_files(self._offsets, progress)
+
+
+def _rebuilding(path: Path, manifest: AlignmentManifest) -> str:
+    """The remedy for damaged records."""
+    model = manifest.model or (path.parent if path.resolve().name == runs.ALIGNED else "RUN")
+    command = shell_command("segtrain", manifest.origin, manifest.corpus, "--model", model, "-o", path)
+    return f"make it again, with the edits in its TextGrids: {command}"
 
 
 def _timed(records: Iterable[UtteranceRecord | SkippedRecord]) -> Iterator[UtteranceRecord]:
@@ -219,19 +132,3 @@ def alignment_behind(path: Path) -> Path | None:
     if path.name in (layout.CTM, layout.TEXTGRIDS) and path.exists() and is_alignment(path.parent):
         return path.parent
     return find_alignment(path) or find_alignment(path / runs.ALIGNED)
-
-
-def doubtful_ids(folder: Path) -> set[str]:
-    """As the table of utterances spells them. It is read in place of the records, because users edit it."""
-    table = folder / layout.UTTERANCE_TABLE
-    if not table.is_file():
-        return set()
-    text = read_text(table, limits.TABLE_BYTES, None).lstrip()
-    header, _, _ = text.partition("\n")
-    separator = max(_SEPARATORS, key=header.count)
-    (_, names), *rows = split_rows(text, separator, str(table)) or [(0, [])]
-    columns = [name.strip().lower() for name in names]
-    if "id" not in columns or "status" not in columns:
-        raise SegtrainError(f"{table}: its first row must name the columns id and status; put them back")
-    records = (dict(zip(columns, cells)) for _, cells in rows)
-    return {record.get("id", "") for record in records if record.get("status", "").strip().lower() not in ("", "ok")}

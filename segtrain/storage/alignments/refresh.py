@@ -9,8 +9,10 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Sound, Utterance
 from segtrain.storage.alignments import layout, writers
-from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording
-from segtrain.storage.alignments.records import Aligned, AlignmentManifest, SkippedRecord
+from segtrain.storage.alignments.edit_reader import StoredRecording
+from segtrain.storage.alignments.edited_lists import EditedLists
+from segtrain.storage.alignments.reader import StoredAlignment
+from segtrain.storage.alignments.records import Aligned, SkippedRecord
 from segtrain.storage.alignments.writers.base import Destination, Recording
 from segtrain.storage.folder import OutputFolder
 
@@ -48,19 +50,21 @@ def refresh(
         for record in alignment.skipped():
             yield replace(record, source=new_source) if record.source == old_source else record
 
-    _rewrite(folder, replace(alignment.manifest, corpus=new_source), contents(), also, encoding, progress)
+    _rewrite(folder, alignment, new_source, contents(), also, encoding, progress)
 
 
 def refresh_lists(folder: OutputFolder, progress: Progress) -> bool:
     """Brings the user's edits into the CTM file and the other lists. Returns whether it could."""
     alignment = StoredAlignment(folder.path)
     recordings = (Recording(earlier.as_aligned(), earlier, is_kept=True) for earlier in alignment.recordings())
-    return _rewrite(folder, alignment.manifest, itertools.chain(recordings, alignment.skipped()), (), "utf-8", progress)
+    contents: Iterable[Recording | SkippedRecord] = itertools.chain(recordings, alignment.skipped())
+    return _rewrite(folder, alignment, alignment.manifest.corpus, contents, (), "utf-8", progress)
 
 
 def _rewrite(
     folder: OutputFolder,
-    manifest: AlignmentManifest,
+    alignment: StoredAlignment,
+    corpus: str,
     contents: Iterable[Recording | SkippedRecord],
     also: Collection[str],
     encoding: str,
@@ -68,6 +72,7 @@ def _rewrite(
 ) -> bool:
     requested = {*also, *writers.requested_before(folder)}
     try:
+        lists = EditedLists(folder, alignment.edits, alignment.recording_names())
         writers.claim(folder, (), requested)
     except SegtrainError as error:
         if also:
@@ -75,8 +80,11 @@ def _rewrite(
         cause, _, _ = str(error).partition("; ")
         progress.warn(f"{cause}, and {layout.CTM} and the other lists stay as they are")
         return False
+    manifest = alignment.manifest
     with folder.together():
+        lists.keep_copies()
         destination = Destination(folder, manifest.units, encoding, progress, manifest.origin, manifest.model)
-        writers.write_alignment(destination, contents, requested, manifest.corpus)
+        writers.write_alignment(replace(destination, earlier_table=lists.table), contents, requested, corpus)
         folder.remove(*writers.every_output())
+    alignment.edits.tell_findings(progress)
     return True

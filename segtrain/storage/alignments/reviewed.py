@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from segtrain.base.records import Span
-from segtrain.storage.alignments.reader import StoredRecording
+from segtrain.storage.alignments.edit_reader import StoredRecording
 from segtrain.storage.alignments.records import Aligned, UtteranceRecord
 
 

@@ -10,9 +10,11 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.base.wording import counted, first_few
 from segtrain.storage import runs
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, alignment_behind, doubtful_ids
+from segtrain.storage.alignments.edit_reader import StoredRecording
+from segtrain.storage.alignments.reader import StoredAlignment, alignment_behind
 from segtrain.storage.alignments.records import UtteranceRecord, part_of
 from segtrain.storage.alignments.reviewed import Reviewed, reviewed_in
+from segtrain.storage.alignments.utterance_table import doubtful_ids
 from segtrain.storage.files import as_text_cell
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, read_time_files
@@ -162,9 +164,8 @@ def _by_speaker(records: list[UtteranceRecord]) -> list[Track]:
 
 def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTimes:
     times = AlignmentTimes(
-        dict(alignment.edited_ctm or {}), doubtful=doubtful_ids(alignment.path), folder=alignment.path
+        dict(alignment.edits.edited_ctm or {}), doubtful=doubtful_ids(alignment.path), folder=alignment.path
     )
-    conflicts = []
     unread_tiers = []
     for recording in alignment.recordings():
         name = comparable_id(recording.name)
@@ -187,8 +188,6 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
             times.reviewed[name] = reviewed
         times.doubtful -= {as_text_cell(record.id) for record in recording.utterances if record.is_checked}
         unread_tiers += _unread_word_tiers(recording)
-        if recording.has_conflict:
-            conflicts.append(name)
     for words in times.recordings.values():
         words.sort(key=lambda word: word.start)
 
@@ -199,12 +198,10 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         times.reading.append(
             f"without {counted(len(emptied), 'utterance')} that you have emptied: {first_few(emptied)}"
         )
-    if conflicts:
-        progress.warn(f"{layout.CTM} and the TextGrids of {first_few(conflicts)} were both edited; the TextGrids count")
     if unread_tiers:
         remedy = "add that speaker's utterances to the corpus, and align again"
         progress.warn(f"not read, as no such speaker was aligned: {first_few(unread_tiers)}; {remedy}")
-    alignment.name_unread_files(times.audio, progress)
+    alignment.tell_findings(progress)
     return times
 
 

@@ -61,5 +61,5 @@ def _folder_units(alignment: StoredAlignment, progress: Progress) -> WordTimes:
     times.reading = [f"the {alignment.manifest.units} of {counted(len(times.recordings), 'aligned recording')}"]
     if edited:
         times.reading[0] += f", with your edits to {first_few(edited)}"
-    alignment.name_unread_files(times.recordings, progress)
+    alignment.tell_findings(progress)
     return times

@@ -1,5 +1,6 @@
 """How new results join an alignment folder: a source replaces its own, and other sources' and all edits stay."""
 
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,13 +10,18 @@ from segtrain.base.errors import DamagedError, SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
 from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.wholes import long_ones
 from segtrain.base.wording import counted, first_few
 from segtrain.storage.alignments import layout, writers
+from segtrain.storage.alignments.edit_reader import EditReader, StoredRecording
+from segtrain.storage.alignments.edited_lists import EditedLists
 from segtrain.storage.alignments.merging import merge, with_borrowed
-from segtrain.storage.alignments.reader import StoredAlignment, StoredRecording, is_alignment
+from segtrain.storage.alignments.reader import StoredAlignment, is_alignment
 from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord, UtteranceRecord
+from segtrain.storage.alignments.restoring import rebuilt
 from segtrain.storage.alignments.stretches import with_covered
 from segtrain.storage.alignments.writers.base import Destination, Recording
+from segtrain.storage.alignments.writers.textgrids import TextGridWriter
 from segtrain.storage.checksums import audio_checksum
 from segtrain.storage.folder import REPORT, OutputFolder
 from segtrain.storage.formats.lines import comparable_id
@@ -60,6 +66,11 @@ class Update:
             self._earlier = None
             self._damage, _, _ = str(error).partition(";")
             earlier_sources = set()
+        has_textgrids = folder.has_written(layout.MANIFEST) and folder.holds(*TextGridWriter.own_files())
+        if has_textgrids and not is_alignment(folder.path):
+            self._damage = f"{folder.path / layout.MANIFEST}: it has gone"
+        self._edits = self._earlier.edits if self._earlier else EditReader(folder.path)
+        self._lists: EditedLists | None = None
 
         self._first_source = self._earlier.manifest.corpus if self._earlier else self._source
         self._replaced = {other for other in earlier_sources if Path(other).resolve() == source.resolve()}
@@ -81,6 +92,7 @@ class Update:
         self._removed: list[str] = []
         self._edited: list[str] = []
         self._outranked: list[str] = []
+        self._untranscribed: list[str] = []
         self._kept_count = 0
 
     @property
@@ -108,7 +120,15 @@ class Update:
             self._require_same_audio(earlier, recordings[name])
             if earlier.textgrid:
                 without_edits.discard(name)
+        if self._damage:
+            without_edits = set(itertools.filterfalse(self._had_textgrid, recordings))
+        known = self._earlier.recording_names() if self._earlier else recordings
+        self._lists = EditedLists(self._folder, self._edits, known)
         writers.claim(self._folder, sorted(without_edits), self._requested)
+
+    def _had_textgrid(self, recording: str) -> bool:
+        file = self._edits.textgrid_file(recording)
+        return self._folder.has_written(file.name) or bool(file.history.versions)
 
     def _require_distinct_files(self, recordings: Iterable[str]) -> None:
         if not self._folder.ignores_case():
@@ -143,21 +163,24 @@ class Update:
     def write(self, results: Iterable[Result], unit_tier: str, encoding: str) -> None:
         """The skipped inputs come last. Nothing changes unless all is written."""
         destination = Destination(self._folder, unit_tier, encoding, self._progress, self._origin, self._model)
+        assert self._lists, "check comes first"
+        destination.earlier_table = self._lists.table
         with self._folder.together():
-            writers.write_alignment(destination, self._merged(results), self._requested, self._first_source)
+            self._lists.keep_copies()
+            writers.write_alignment(destination, self._merged(results, unit_tier), self._requested, self._first_source)
             if not self._damage:  # Then nothing says which files are another source's.
                 self._folder.remove(*writers.every_output())
             self._folder.remove(REPORT)
         self._tell_what_stayed_and_went()
 
-    def _merged(self, results: Iterable[Result]) -> Iterator[Recording | SkippedRecord]:
+    def _merged(self, results: Iterable[Result], unit_tier: str) -> Iterator[Recording | SkippedRecord]:
         skipped = []
         for result in results:
             if isinstance(result, Skipped):
                 self.counts.skipped += 1
                 skipped.append(SkippedRecord(result.id, result.reason, self._source))
             else:
-                yield self._with_earlier([replace(aligned, source=self._source) for aligned in result])
+                yield self._with_earlier([replace(aligned, source=self._source) for aligned in result], unit_tier)
 
         kept_ids: set[str] = set()
         for recording in self._kept_recordings():
@@ -171,10 +194,12 @@ class Update:
             if not is_own and record.id not in settled_ids:
                 yield record
 
-    def _with_earlier(self, new: list[Aligned]) -> Recording:
+    def _with_earlier(self, new: list[Aligned], unit_tier: str) -> Recording:
         name = new[0].utterance.recording
         self._written[comparable_id(name)] = new[0].sound.checksum
         earlier = self._earlier.recording(name) if self._earlier else None
+        if self._damage:
+            earlier = rebuilt(self._edits, new, unit_tier)
         stored = with_borrowed(earlier.as_aligned() if earlier else [], self.borrowed.get(comparable_id(name), ()))
         if stored:
             new, outranked = merge(new, stored, self._replaced)
@@ -184,6 +209,8 @@ class Update:
             self._edited.append(name)
         for aligned in new:
             self.counts.add(aligned.alignment, aligned.open_stretches)
+            for start, end in long_ones(aligned.open_stretches):
+                self._untranscribed.append(f"{(aligned.whole or aligned.utterance).id} from {start:.1f} to {end:.1f} s")
         return Recording(new, earlier)
 
     def _kept_recordings(self) -> Iterator[Recording]:
@@ -207,7 +234,7 @@ class Update:
     def _tell_what_stayed_and_went(self) -> None:
         note = self._progress.note
         if self._damage:
-            self._progress.warn(f"{self._damage}, so the lists now hold only this command's results")
+            self._progress.warn(f"{self._damage}, so it was made again from this command's results and your edits")
         if self._kept_count:
             note(f"Kept: {counted(self._kept_count, 'recording')} that other commands aligned there")
         if self._edited:
@@ -220,5 +247,8 @@ class Update:
         if self._outranked and self._origin == ALIGN:  # Other commands take no words from the corpus.
             cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
             self._progress.warn(f"{cause}; change the words in the TextGrid too, or move it away")
+        self._edits.tell_findings(self._progress)
         if self._earlier:
-            self._earlier.name_unread_files([*self._earlier.recording_names(), *self._written], self._progress)
+            self._edits.name_unread_files([*self._earlier.recording_names(), *self._written], self._progress)
+        if self._untranscribed:
+            self._progress.warn(f"speech or other sound that the transcripts lack: {first_few(self._untranscribed)}")

@@ -7,8 +7,9 @@ from typing import ClassVar
 
 from segtrain.base.progress import Progress
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.reader import StoredRecording
+from segtrain.storage.alignments.edit_reader import StoredRecording
 from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord
+from segtrain.storage.alignments.utterance_table import UtteranceTable
 from segtrain.storage.folder import OutputFolder
 
 
@@ -24,6 +25,8 @@ class Destination:
     model: str = ""
     is_export: bool = False
     """Whether the folder holds no alignment of its own."""
+    earlier_table: UtteranceTable | None = None
+    """The table of utterances that is replaced. The user's statuses and columns stay."""
 
 
 @dataclass

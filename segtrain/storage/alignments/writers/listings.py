@@ -2,15 +2,20 @@
 
 import zlib
 from collections import defaultdict
+from contextlib import ExitStack
 from dataclasses import replace
 
 from segtrain.base.records import Alignment, Span, Utterance, Whole
 from segtrain.base.wholes import judge_whole
 from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.ctm_edits import in_one_field
+from segtrain.storage.alignments.edit_reader import StoredRecording
+from segtrain.storage.alignments.history import Origin
 from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
 from segtrain.storage.alignments.spelling import units_by_word
-from segtrain.storage.alignments.writers.base import Recording, SingleFileWriter
-from segtrain.storage.files import csv_line
+from segtrain.storage.alignments.utterance_table import COLUMNS, UtteranceTable
+from segtrain.storage.alignments.writers.base import Destination, Recording, SingleFileWriter
+from segtrain.storage.files import as_text_cell, csv_line
 from segtrain.storage.formats.lines import format_ctm
 from segtrain.storage.listing import stem
 from segtrain.storage.manifests import fields_of, to_json
@@ -40,8 +45,7 @@ class CtmWriter(SingleFileWriter):
     def add_recording(self, recording: Recording) -> None:
         by_channel: dict[int, list[Span]] = defaultdict(list)
         for aligned in recording.utterances:
-            # A user may have merged words, and a space would end the field.
-            words = [replace(word, label=word.label.replace(" ", "_")) for word in aligned.alignment.words]
+            words = [replace(word, label=in_one_field(word.label)) for word in aligned.alignment.words]
             by_channel[aligned.utterance.channel or 1] += words
         for channel, words in sorted(by_channel.items()):
             self.write(format_ctm(recording.name, sorted(words, key=lambda word: word.start), channel))
@@ -49,17 +53,36 @@ class CtmWriter(SingleFileWriter):
 
 class UtteranceTableWriter(SingleFileWriter):
     output = layout.UTTERANCE_TABLE
-    _COLUMNS = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
-    header = csv_line(_COLUMNS)
+
+    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+        super().__init__(destination, open_files)
+        self._earlier = destination.earlier_table or UtteranceTable({}, [])
+        self._users_statuses: dict[str, str] = {}
+        self.write(csv_line([*COLUMNS, *self._earlier.users_columns]))
 
     def add_recording(self, recording: Recording) -> None:
         """An utterance that was aligned in parts has a row above theirs, and so has each stretch without text."""
         records = list(map(UtteranceRecord.of, recording.utterances))
+        changed = self._statuses_changed(recording.earlier) if recording.earlier else {}
+        # A check, or emptying an utterance, outranks the status that the table had for it.
+        still_open = {record.id for record in records if record.words and not record.is_checked}
+        self._users_statuses = {name: status for name, status in changed.items() if name in still_open}
         for whole in dict.fromkeys(record.whole for record in records if record.whole):
             self._add_whole(whole, [record for record in records if record.whole == whole])
         stretches = [stretch for record in records for stretch in record.untranscribed_stretches()]
         for record in sorted(records + stretches, key=lambda record: record.start):
             self._add_row(fields_of(record))
+
+    def _statuses_changed(self, earlier: StoredRecording) -> dict[str, str]:
+        was_edited = any(version.origin != Origin.MODEL for version in earlier.file.history.versions)
+        statuses = {}
+        for record in earlier.utterances:
+            row = self._earlier.rows.get(as_text_cell(record.id), {})
+            status = row.get("status", "").strip().lower()
+            is_left_by_a_check = was_edited and status == "ok" and not row.get("reason")
+            if status not in ("", SKIPPED, record.status) and not is_left_by_a_check:
+                statuses[record.id] = row["status"]
+        return statuses
 
     def _add_whole(self, whole: Whole, parts: list[UtteranceRecord]) -> None:
         unexplained = [stretch for part in parts for stretch in part.open_stretches]
@@ -73,7 +96,11 @@ class UtteranceTableWriter(SingleFileWriter):
         self._add_row({"id": skipped.id, "status": SKIPPED, "confidence": 0.0, "reason": skipped.reason})
 
     def _add_row(self, cells: dict[str, object]) -> None:
-        self.write(csv_line(cells.get(column, "") for column in self._COLUMNS))
+        name = str(cells["id"])
+        edited = self._earlier.rows.get(as_text_cell(name), {})
+        cells["status"] = self._users_statuses.get(name, cells["status"])
+        users_cells = [edited.get(column, "") for column in self._earlier.users_columns]
+        self.write(csv_line([*(cells.get(column, "") for column in COLUMNS), *users_cells]))
 
 
 class WordTableWriter(SingleFileWriter):

@@ -3,39 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Tier
 from segtrain.base.wording import first_few
 from segtrain.storage import tiers
-from segtrain.storage.alignments import layout, marks
+from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.edit_reader import EditReader
 from segtrain.storage.alignments.edits import EditedTextGrid, have_same_content
+from segtrain.storage.alignments.history import Origin
+from segtrain.storage.alignments.own_tiers import out_of_the_way, speakers_tiers
 from segtrain.storage.alignments.records import Aligned, UtteranceRecord
+from segtrain.storage.alignments.textgrid_file import NewTextGrid
 from segtrain.storage.alignments.writers.base import Destination, Recording, Writer
-from segtrain.storage.checksums import checksum_or_zero
-from segtrain.storage.formats.textgrid import format_textgrid
-
-
-def speakers_tiers(records: Sequence[UtteranceRecord], unit_tier: str, users_tiers: Sequence[Tier] = ()) -> list[Tier]:
-    """Words, units and any marks for each speaker, in the order of the user's tiers."""
-    speakers = dict.fromkeys(record.speaker for record in records)
-    new_tiers = []
-    for speaker, prefix in layout.tier_prefixes(tiers.in_tier_order(speakers, users_tiers)).items():
-        own = [record for record in records if record.speaker == speaker]
-        new_tiers.append(Tier(prefix + layout.WORD_TIER, [word for record in own for word in record.words]))
-        new_tiers.append(Tier(prefix + unit_tier, [unit for record in own for unit in record.units]))
-        new_tiers += marks.tiers_of(marks.marks_of(own), prefix)
-    return new_tiers
-
-
-def out_of_the_way(users_tiers: Sequence[Tier], new_tiers: Sequence[Tier]) -> list[Tier]:
-    """Those that have the name of a new tier get another."""
-    taken_names = {tier.name.strip().casefold() for tier in new_tiers}
-    return [
-        replace(tier, name=tier.name + tiers.DISPLACED) if tier.name.strip().casefold() in taken_names else tier
-        for tier in users_tiers
-    ]
 
 
 class TextGridWriter(Writer):
@@ -44,6 +24,7 @@ class TextGridWriter(Writer):
 
     def __init__(self, destination: Destination, open_files: ExitStack) -> None:
         super().__init__(destination, open_files)
+        self._edits = EditReader(destination.folder.path)
         self._differing_copies: list[str] = []
 
     @classmethod
@@ -53,28 +34,41 @@ class TextGridWriter(Writer):
     def add_recording(self, recording: Recording) -> None:
         folder = self.destination.folder
         earlier = recording.earlier
-        name = earlier.textgrid.name if earlier and earlier.textgrid else layout.textgrid_name(recording.name)
-        folder.keep(name)
-        if recording.is_kept:
-            for other_name in layout.textgrid_names(recording.name):
-                folder.keep(other_name)
+        if earlier is None:
+            folder.claim(self.file_names([recording.name]))
+        file = earlier.file if earlier else self._edits.textgrid_file(recording.name)
+        new = self._new_textgrid(recording)
+        if file.may_have_edits or (new and new.checksum != file.checksum):
+            file.catch_up(earlier.unedited if earlier else [], self.destination.unit_tier)
+        if new is None:
+            folder.keep(file.name)
+            file.history.save(folder)
             return
-        seconds = max(aligned.sound.recording_seconds for aligned in recording.utterances)
+        origin = Origin.MODEL
+        if any(aligned.unedited for aligned in recording.utterances):
+            origin = Origin.MERGED if recording.is_kept else Origin.REALIGNED
+            unedited = [UtteranceRecord.of(aligned.without_edits()) for aligned in recording.utterances]
+            file.note_model(unedited, self.destination.unit_tier, new.seconds)
+        file.replace(folder, new, origin, durable=origin != Origin.MODEL)
+
+    def _new_textgrid(self, recording: Recording) -> NewTextGrid | None:
+        """None if the file is to stay as it is."""
+        earlier = recording.earlier
+        is_outdated = earlier is not None and earlier.is_ahead_of_its_file
+        if recording.is_kept and not is_outdated:
+            return None
+        utterances = recording.utterances
+        seconds = max(aligned.sound.recording_seconds for aligned in utterances) or _known_length(recording)
+        corpus_tiers = [] if recording.is_kept else self._users_tiers(recording)
         if earlier is None or earlier.textgrid is None:
-            all_tiers = self._with_new_tiers(self._users_tiers(recording), recording.utterances)
-            # Edits that come from another folder count as edits only in a file that the ledger does not list.
-            has_edits = any(aligned.unedited for aligned in recording.utterances)
-            replaced_checksum = checksum_or_zero(folder.path / name) if has_edits else None
-            folder.write(name, format_textgrid(all_tiers, seconds), has_edits, replaced_checksum)
-            return
+            return NewTextGrid(self._with_new_tiers(corpus_tiers, utterances), seconds)
 
         edited = earlier.textgrid
         kept_tiers = edited.other_tiers(record.speaker for record in earlier.utterances)
-        added_tiers = self._not_yet_copied(self._users_tiers(recording), kept_tiers, edited)
-        if added_tiers or self._tiers_of(recording.utterances) != self._tiers_of(earlier.as_aligned()):
-            all_tiers = self._with_new_tiers(kept_tiers + added_tiers, recording.utterances)
-            text = format_textgrid(all_tiers, max(seconds, edited.seconds))
-            folder.write(name, text, edited_checksum=edited.checksum)
+        added_tiers = self._not_yet_copied(corpus_tiers, kept_tiers, edited)
+        if is_outdated or added_tiers or self._tiers_of(utterances) != self._tiers_of(earlier.as_aligned()):
+            return NewTextGrid(self._with_new_tiers(kept_tiers + added_tiers, utterances), max(seconds, edited.seconds))
+        return None
 
     def _not_yet_copied(self, corpus_tiers: list[Tier], kept_tiers: list[Tier], edited: EditedTextGrid) -> list[Tier]:
         """A copy that differs from the corpus's tier stays, since either may be the one that the user has changed."""
@@ -115,3 +109,9 @@ class TextGridWriter(Writer):
                 self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
                 break
         return []
+
+
+def _known_length(recording: Recording) -> float:
+    """Stored records do not say how long their recording is."""
+    textgrid = recording.earlier.textgrid if recording.earlier else None
+    return textgrid.seconds if textgrid else max((one.whole or one.extent).end for one in recording.utterances)

@@ -1,0 +1,44 @@
+"""Lets a command replace the CTM file and the table of utterances after a user has edited them.
+
+The CTM file's edits go into the TextGrids, and the table's into the new table. The history keeps a copy of each file.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.wording import first_few
+from segtrain.storage.alignments import layout
+from segtrain.storage.alignments.edit_reader import EditReader
+from segtrain.storage.alignments.utterance_table import read_table
+from segtrain.storage.checksums import checksum_or_zero
+from segtrain.storage.folder import OutputFolder
+from segtrain.storage.formats.lines import comparable_id
+
+
+class EditedLists:
+    def __init__(self, folder: OutputFolder, edits: EditReader, recordings: Iterable[str]) -> None:
+        """Refuses a CTM file with words that none of these recordings' TextGrids could keep."""
+        self._folder = folder
+        self._checksums: dict[str, int] = {}
+        if edits.edited_ctm:
+            if strangers := sorted(edits.edited_ctm.keys() - map(comparable_id, recordings)):
+                cause = f"you have added lines for {first_few(strangers)}, which this folder has not aligned"
+                raise SegtrainError(f"{folder.path / layout.CTM}: {cause}; move those lines to another file")
+            self._adopt(layout.CTM, edits)
+        self._adopt(layout.UTTERANCE_TABLE, edits)
+        # Also a table that segtrain wrote last may hold statuses and columns that it carried over.
+        self.table = read_table(folder.path) if folder.has_written(layout.UTTERANCE_TABLE) else None
+
+    def _adopt(self, name: str, edits: EditReader) -> None:
+        checksum = edits.checksum_if_edited(name)
+        if checksum is not None and self._folder.has_written(name):
+            self._folder.adopt(name, checksum)
+            self._checksums[name] = checksum
+
+    def keep_copies(self) -> None:
+        """For what is no word, time, status or column, such as a comment."""
+        for name, checksum in self._checksums.items():
+            copy = f"{layout.HISTORY}/{Path(name).stem}-{checksum:08x}{Path(name).suffix}"
+            replaced = checksum_or_zero(self._folder.path / copy)
+            self._folder.write(copy, (self._folder.path / name).read_bytes(), edited_checksum=replaced)

@@ -1,4 +1,4 @@
-"""Each folder in released/ was written in one format version, from two of the demo's utterances. None ever changes."""
+"""Each folder in released/ was written in one format version, from the demo's speech. None ever changes."""
 
 import itertools
 import json
@@ -14,9 +14,11 @@ from segtrain.stages.loading import open_model
 from segtrain.storage import dataset, runs, tensors
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.reader import StoredAlignment
-from tests.helpers import CORPUS, NAMES, QUICK, RATE, ROOT, ctm, edges, run, samples_of, text_of
+from tests.helpers import CORPUS, IN_TURN, NAMES, QUICK, RATE, ROOT, ctm, edges, run, samples_of, text_of
+from tests.reviewing import Client
 
-SAMPLES = sorted((ROOT / "tests" / "released").iterdir())
+RELEASED = ROOT / "tests" / "released"
+SAMPLES = [RELEASED / "1", RELEASED / "2"]  # Version 3 changed only the alignment folder.
 
 
 @pytest.fixture(params=SAMPLES, ids=lambda path: path.name)
@@ -25,7 +27,8 @@ def sample(request, tmp_path):
 
 
 def test_the_current_format_has_a_sample():
-    assert str(max(layout.FORMAT, dataset.FORMAT, runs.FORMAT, tensors.FORMAT)) in [path.name for path in SAMPLES]
+    assert str(max(dataset.FORMAT, runs.FORMAT, tensors.FORMAT)) in [path.name for path in SAMPLES]
+    assert (RELEASED / f"{layout.FORMAT}/reviewed/{layout.MANIFEST}").is_file()
 
 
 def test_the_stored_numbers_come_back(sample):
@@ -141,3 +144,26 @@ def test_a_stored_recording_keeps_its_lines():
     (whole,) = dataset.StoredDataset(folder / "whole").utterances()
     assert [(line.speaker, line.tokens[0]) for line in whole.lines] == [("INT", "[door slams]"), ("ANA", "Nobody")]
     assert [utterance["id"] for utterance in load_dataset(folder / "dataset")] == [first.id, second.id]
+
+
+def test_a_review_of_version_2_keeps_its_check_and_the_words_that_joined_a_line_and_can_go_on(tmp_path):
+    folder = shutil.copytree(RELEASED / "2/reviewed", tmp_path / "reviewed")
+    for _ in range(2):
+        first, second = StoredAlignment(folder).utterances()
+        assert (first.utterance.text, first.open_stretches) == (" ".join(map(text_of, IN_TURN[:2])), [])
+        assert (second.is_checked, second.words[1].end) == (True, 5.95)
+        client = Client(folder)
+        assert [row["checked"] for row in client.rows() if row["isStretch"]] == [True]
+        client.save(client.open(first.id), checked=not first.is_checked)
+        assert client.review.finish() == (1, True)
+
+
+def test_a_review_of_version_3_keeps_its_marks_and_its_history(tmp_path):
+    """An older copy with one moved edge was saved over its TextGrid."""
+    folder = shutil.copytree(RELEASED / "3/reviewed", tmp_path / "reviewed")
+    first, added, _, last = lines = list(StoredAlignment(folder).utterances())
+    assert (first.words[1].end, first.typed) == (0.637, "The ferry leaves—the harbour shortly after dawn.")
+    assert (added.is_added, added.utterance.text) == (True, text_of(IN_TURN[1]))
+    assert (last.speaker, last.corpus_speaker, last.is_checked) == ("BEN", "INT", True)
+    assert not any(line.open_stretches for line in lines)
+    assert run("history", folder, "talk").stdout.count("changed in review") == 3

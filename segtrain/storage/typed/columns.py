@@ -142,8 +142,10 @@ def holds_speech(table: Sequence[Cells], columns: Columns) -> bool:
 
 
 def _holds_names(table: Sequence[Cells], column: int) -> bool:
-    """In nearly every row, and they recur or are capitalised."""
+    """They are written as labels, or else stand in nearly every row, and recur or are capitalised."""
     values = values_in(table, column)
+    if all(value.endswith(":") for value in values):
+        return True
     if len(values) < _NEARLY_ALL * len(table) or not _is_short(values):
         return False
     counts = Counter(values)

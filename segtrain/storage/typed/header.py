@@ -104,9 +104,10 @@ def header_of(rows: Sequence[Row], chosen_speakers: Sequence[str] | None) -> Hea
         if not line.key and line.is_name_or_date() and line.value != line.value.lower() and number not in labels:
             header.add(number)
     for number, row in enumerate(rows[:_MOST_LINES]):
-        if number >= end and number not in header and not _REMARK.match(row.text):
+        if _REMARK.match(row.text) and number not in turns:
+            header.add(number)
+        elif number >= end and number not in header:
             break
-        header.update([number] if _REMARK.match(row.text) else [])
     if len(header) == len(rows):
         return Header([], [])
     unsure = [
@@ -114,6 +115,9 @@ def header_of(rows: Sequence[Row], chosen_speakers: Sequence[str] | None) -> Hea
         for number in above_turns
         if number < end or (is_caption(lines[number].value) if number in labels else not is_event(lines[number].value))
     ]
+    first_block = list(itertools.takewhile(lambda number: not number or rows[number].continues, range(len(lines))))
+    if 1 < len(first_block) < len(rows) and all(lines[n].key and lines[n].is_name_or_date() for n in first_block):
+        unsure = sorted({*unsure, *first_block})  # Either `Host: Ana Ruiz` or `Ana: Hi Ben`.
     return Header(sorted(header), [number for number in unsure if number not in header])
 
 
@@ -132,7 +136,8 @@ def _in_blocks_of_fields(rows: Sequence[Row], lines: Sequence[_TopLine], turns: 
         has_title = not lines[start].key and not lines[start].may_be_said()
         for field in fields:
             is_unlike_speech = is_caption(field.value) and (has_title or _has_digit(field.value))
-            if field.is_known_field() or is_unlike_speech or (field.is_name_or_date() and len(block) > 1):
+            names_role = field.key.lower().startswith("interview") and field.is_name_or_date() and len(block) > 1
+            if field.is_known_field() or is_unlike_speech or names_role:
                 in_blocks.update(block[: max(number for number in block if lines[number].key) + 1 - start])
     return in_blocks
 

@@ -8,12 +8,14 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 
+from segtrain.core.text import is_event
 from segtrain.storage.typed.openings import (
     BRACKET,
     COLON,
     LENGTH_MARK,
+    LINE_END,
     NO_MARK,
-    SPACE,
+    SPACES,
     STAMP,
     WIDE_SPACE,
     Opening,
@@ -22,7 +24,7 @@ from segtrain.storage.typed.openings import (
 )
 from segtrain.storage.typed.rows import Row
 
-_NUMBERED = re.compile(r"\D+[ _-]\d{1,2}")
+_NUMBERED = re.compile(r"(\D+[ _-]|speaker|spk)\d{1,2}")
 _LENGTHENED = re.compile(r"[^\s\d]:")
 _SOME = 0.2
 _HALF = 0.5
@@ -45,7 +47,8 @@ class Labels:
         by_mark: dict[str, Found] = defaultdict(dict)
         for number, of_row in enumerate(openings):
             for mark, opening in of_row.items():
-                by_mark[mark][number] = opening
+                if mark != BRACKET or not _is_noise(opening.name):
+                    by_mark[mark][number] = opening
         by_mark.pop(NO_MARK, None)
         self.speech = Speech(rows, by_mark.get(COLON, {}))
         forms = [_Form(mark, found, self.speech) for mark, found in by_mark.items()]
@@ -114,6 +117,11 @@ def is_capitalised(name: str) -> bool:
     return not words[0][0].islower() and not words[-1][0].islower()
 
 
+def _is_noise(name: str) -> bool:
+    """Such as the `laughs` of `[laughs]`."""
+    return " " not in name and is_event(f"({name})")
+
+
 class _Form:
     """The openings of a file that have one mark."""
 
@@ -128,7 +136,7 @@ class _Form:
         is_numbered = mark == BRACKET and all(_NUMBERED.fullmatch(opening.name) for opening in found.values())
         self.is_clear = mark in (COLON, STAMP, WIDE_SPACE) or category.startswith("S") or is_numbered
         """Whether speech seldom has this mark after its first words."""
-        self._needs_code = mark == SPACE or (category == "Po" and mark not in (COLON, '"'))
+        self._needs_code = mark in SPACES or (category == "Po" and mark != COLON)
 
     def _has_speech(self, number: int, found: Found) -> bool:
         """A label that has its line to itself stands above text, and not above another such label."""
@@ -164,20 +172,22 @@ class _Form:
         names = {number: opening for number, opening in self._found.items() if self._may_be_name(opening)}
         speakers = self._recurring(names) if self._is_habit(names) else {}
         codes = {number: opening for number, opening in names.items() if self._is_long_code(opening.name)}
-        if self.is_clear and (speakers or self._share(names) >= _SOME):
+        if self.is_clear and speakers:
+            speakers |= {number: opening for number, opening in names.items() if self._speech.is_code(opening.name)}
+        elif self.is_clear and self._share(names) >= _SOME:
             speakers |= codes
         if self._share(names) >= _NEARLY_ALL and (speakers or self.is_clear):
             speakers |= {number: one for number, one in names.items() if self._may_speak_once(number, speakers)}
         if self._is_habit_in_any_case(bool(speakers)):
             speakers |= self._recurring(self._found)
-        if self.mark in (COLON, STAMP) and 0 in names and (0 in codes or self._opens_monologue(names[0].name)):
+        if self.mark in (COLON, STAMP) and 0 in names and (0 in codes or self._opens_monologue(names[0])):
             speakers[0] = names[0]
         return self.of({opening.key for opening in speakers.values()})
 
     def _may_be_name(self, opening: Opening) -> bool:
         name = opening.name
         if self._needs_code:  # `Yes.` is a sentence, and `I` a word.
-            return self._speech.is_code(name) and (len(name) > 1 or self.mark != SPACE)
+            return self._speech.is_code(name) and (len(name) > 1 or self.mark not in SPACES)
         if name.isdigit():
             return self._counts[opening.key] > 1
         *before, last = name.split()
@@ -201,9 +211,10 @@ class _Form:
         if self.is_clear:  # Turns may be long, and so few lines have a label.
             is_form_of_labels = len(recurring) > len(self._found) / 2 and not self._speech.lengthened
             return share >= _HALF or (is_form_of_labels and takes_turns) or (are_codes and bool(recurring))
-        is_unspoken = self.mark != SPACE and (are_codes or self.mark == BRACKET)
-        is_enough = share >= (_SOME if is_unspoken and takes_turns else _MOST)
-        return is_enough and len(recurring) >= _FEWEST_TURNS and (takes_turns or self.mark == BRACKET)
+        is_unspoken = self.mark not in SPACES and (are_codes or self.mark == BRACKET)
+        if takes_turns and len(recurring) >= _FEWEST_TURNS:
+            return share >= (_SOME if is_unspoken else _MOST)
+        return self.mark in (BRACKET, LINE_END) and share >= _MOST and self._share(names) == 1
 
     def _may_speak_once(self, number: int, speakers: Found) -> bool:
         """Not `Remember:` if that is a word of the speech, nor `I told Maria:`."""
@@ -220,15 +231,20 @@ class _Form:
         is_sure = has_speakers or takes_turns or self.mark == STAMP
         return is_sure and len(recurring) >= _FEWEST_TURNS and self._share(recurring) >= _NEARLY_ALL
 
-    def _opens_monologue(self, name: str) -> bool:
-        is_name = name.istitle() and len(name) >= _SHORTEST_LONE_NAME
-        return is_name and len(self._speech.rows) >= _FEWEST_MONOLOGUE_LINES and not self._speech.has_colons
+    def _opens_monologue(self, opening: Opening) -> bool:
+        is_name = opening.name.istitle() and len(opening.name) >= _SHORTEST_LONE_NAME
+        is_long = len(self._speech.rows) >= _FEWEST_MONOLOGUE_LINES and not self._speech.has_colons
+        return is_name and (is_long or self.mark == STAMP)
 
     def unsure(self, is_used: bool) -> Found:
         """Those that recur in most turns. In the form that labels have, also any name at the start of a turn."""
-        if self.mark == SPACE or self._speech.lengthened:
+        if self._speech.lengthened:
             return {}
         recurring = self._recurring(self._found)
+        if self.mark in SPACES:  # A second sentence begins after the name.
+            recurring = {
+                number: one for number, one in recurring.items() if one.name.istitle() and one.rest[:1].isupper()
+            }
         if not is_used:
             return recurring if len(recurring) >= _FEWEST_TURNS and self._share(recurring) >= _MOST else {}
         at_starts = {number: opening for number, opening in self._found.items() if number in self._starts}

@@ -18,18 +18,18 @@ STAMP = "time stamp"
 BRACKET = "bracket"
 WIDE_SPACE = "wide space"
 LINE_END = "end of the line"
-SPACE = "space"
+SPACES = ("space after one word", "space after two words")
 TIME_OF_DAY = "time of day"
 LENGTH_MARK = "colon inside a word"
 NO_MARK = ","
 """Too many lines begin like `Well, I went` or `At 10:30 we left`."""
 
 # These patterns see a line's shape, in which "w" is a letter of any script, "0" a digit, and "T" a part of a time.
-_LEAD = re.compile(r"[^w0]*")
+_LEAD = re.compile(r"(?:[^w0]|0+(?:[-./]0+)+(?=[ \t]))*")  # With any date or decimal time.
 _WORD = re.compile(r"[w0]+(?:[-'._@/][w0]+)*(?: 0{1,2}(?![w0]))?")
 _AFTER_NAME = re.compile(
     r"""(?P<aside> [ ]? \( [^()T]{1,60} \) )?
-    (?P<gap> [ \t*_T)]* )
+    (?P<gap> (?: [ \t*_T)] | [,|–—-] (?=[ ]*T) )* )
     (?P<sign> : [*_)]* | [^w0T \t("]+ (?![w0]) | [^w0T \t("'] (?<![ \t].) | (?=") )?""",
     re.VERBOSE,
 )
@@ -105,10 +105,13 @@ def openings_of(line: str) -> dict[str, Opening]:
             break
         after = _match(_AFTER_NAME, shape, word.end())
         mark = _mark_of(after, line)
-        if (mark != SPACE or count == 1) and (not is_in_brackets or ")" in after["gap"] + (after["sign"] or "")):
+        is_inside_name = mark in (" ", *_INSIDE_NAMES) and shape[after.end() : after.end() + 1] not in '("'
+        if mark == " ":
+            mark = SPACES[count - 1] if count <= len(SPACES) else NO_MARK
+        if not is_in_brackets or ")" in after["gap"] + (after["sign"] or ""):
             aside = line[slice(*after.span("aside"))].strip()
             openings.setdefault(mark, Opening(name, mark, aside, after.end(), rest=line[after.end() :]))
-        if mark not in (SPACE, *_INSIDE_NAMES) or shape[after.end() : after.end() + 1] in '("':
+        if not is_inside_name:
             break
     return openings
 
@@ -139,4 +142,4 @@ def _mark_of(after: re.Match[str], line: str) -> str:
         return WIDE_SPACE
     if sign:
         return sign[0]
-    return SPACE if gap else shape_of(following)
+    return " " if gap else shape_of(following)

@@ -9,7 +9,7 @@ from segtrain.storage.account import Account
 from segtrain.storage.typed.rows import Row
 
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,:-]\d{1,3})?(?: [AP]M\b)?"
-_TO = " ?(?:-+>?|–) ?"
+_TO = "(?: ?(?:-+>?|–) ?|,)"
 _BARE = rf"{_CLOCK}(?:{_TO}{_CLOCK})?"
 _SECONDS = rf"\d+\.\d+s?{_TO}\d+\.\d+s?"
 _SURE = rf"\\?[\[(<{{#] ?(?:{_BARE}|{_SECONDS}) ?\\?[\])>}}#]|(?<!\S)(?=\d\d?:\d\d:\d\d){_BARE}(?![^\s\])])"

@@ -45,13 +45,13 @@ def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> l
         cause = "nearly every cue has two lines of which one may translate the other, and both were read as speech"
         account.guess(Path(name), cause, "if so, remove the translation")
     lines = [row for cue in said for row in _rows_of(cue)]
-    rows: list[Row] = []
+    turns: list[list[Row]] = []
     for line in with_speakers(lines, name, settings, account):
         if line.continues:
-            rows[-1] = replace(rows[-1], text=f"{rows[-1].text} {line.text}")
+            turns[-1].append(line)
         else:
-            rows.append(line)
-    return rows
+            turns.append([line])
+    return [replace(turn[0], text=" ".join(line.text for line in turn)) for turn in turns]
 
 
 def _cues(text: str, name: str) -> Iterator[Cue]:

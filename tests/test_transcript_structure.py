@@ -42,6 +42,9 @@ FORMS = [
     "{name}—{text}",
     "{name}) {text}",
     "- **{name}**: \\[01:0{n}\\] {text}",
+    "2021-03-04 10:26:4{n} {name}: {text}",
+    "{name}, 0:0{n}\n{text}",
+    "## {name}\n{text}\n",
     "{n}. {name}：{text}",
     "[0.5s -> {n}.5s] {name}: {text}",
 ]
@@ -80,6 +83,9 @@ def test_a_name_may_look_like_anything(form, pair):
         "Lord, have mercy\nChrist, have mercy\nLord, have mercy\nChrist, have mercy",
         "At 10:30 we left\nBy 11:00 we ate\nAt 12:30 we slept\nBy 13:00 we woke",
         "We row the boat\nHallelujah\nWe trim the sail\nAmen\nThe river is deep\nHallelujah\nThe river is wide\nAmen",
+        "\n".join(f"We row {n} miles, and rest\n{('Hallelujah', 'Amen')[n % 2]}" for n in range(12)),
+        "[Music]\nhello all\n[Applause]\nthanks\n[Music]\nbye\n[Applause]\nsee you",
+        "Place 2 eggs in the bowl\n\nand stir",
         "ka: ta pe\nmi: no ta:\nka: pe li:\nmi: ta",
         "ma3 ta1 pe2\nni3 hao3\nma3 li4\nni3 ta1",
         "yes\nno\nyes\nno\nyes\nno",
@@ -98,9 +104,9 @@ def test_a_tale_keeps_its_words_of_saying():
     assert "".join(token for line in lines_of(tale) for token in line.tokens) == tale.replace("\n", "")
 
 
-@pytest.mark.parametrize("pair", [("Yes.", "No."), ("He said:", "She said:")])
+@pytest.mark.parametrize("pair", [("Yes.", "No."), ("He said:", "She said:"), ("Ana Reed ", "Ben Ash ")])
 def test_what_may_be_a_label_stays_speech_with_a_warning_until_it_is_listed(pair):
-    text = typed_as("{name} {text}", [*pair, *pair, pair[0]])
+    text = typed_as("{name} {text}", [*pair, *pair, pair[0]]).replace("  ", " ")
     assert spoken(text) == as_words(text)
     assert "may be speakers' labels" in guesses_of(text)
     names = [name[:-1] for name in pair]
@@ -121,6 +127,15 @@ def test_one_odd_line_changes_only_itself(odd, between):
     expected[4] = ("Ben", odd.replace(" ", "|"))
     assert spoken(between.join(turns)) == expected
     assert guesses_of(between.join(turns)) == ""
+
+
+def test_a_listed_name_at_the_start_of_a_sentence_is_said():
+    text = "Ana went home\nand slept\nA dog barked\nall night"
+    assert spoken(text, speakers=["Ana", "B"]) == as_words(text)
+
+
+def test_a_line_without_a_label_among_full_names_is_no_guess():
+    assert guesses_of(typed_as("{name}: {text}") + "\nSo I went.\nSo I left.") == ""
 
 
 def test_a_speaker_whose_labels_all_stand_inside_lines():
@@ -220,6 +235,8 @@ def test_a_row_without_a_name_goes_on_with_its_speaker():
 def test_a_table_that_cannot_be_read_says_why():
     with pytest.raises(SegtrainError, match="more cells than the header; put quotes around"):
         lines_of("start,end,text\n998.5,1,012.25,so tell me\n")
+    with pytest.raises(SegtrainError, match="no column holds speech"):
+        lines_of("speaker,start,end\nAna,1,2\n")
     assert "some times cannot be read" in guesses_of("start\tend\ttext\n1m 2s\t1m 5s\tso tell me\n")
 
 
@@ -242,3 +259,8 @@ def test_brackets_across_two_turns_are_speech_if_they_are_parts_of_sentences():
         ("Ana", "We|left.|[door slams]"),
         ("Ben", "[clears throat]|Why?"),
     ]
+
+
+def test_names_in_a_column_of_their_own_that_only_the_first_row_of_a_turn_fills():
+    text = "0.00 9.21\tANA: \tso tell me\n9.21 9.52\t     \tall of it\n9.60 10.00\tBEN: \twell then"
+    assert spoken(text) == [("ANA", "so|tell|me"), ("ANA", "all|of|it"), ("BEN", "well|then")]

@@ -61,10 +61,10 @@ def utterances_of(whole: Utterance, name: str, settings: CorpusSettings, account
     if len(passages) > 1:
         account.note("overlapping turns, each aligned within its times", Path(name).name)
     utterances = []
-    for rows, start, end in passages + asides:
+    for rows, start, end, speaker in passages + asides:
         utterance = whole
         if (start, end) != (0, None):
-            utterance = replace(whole, id=inner_id(whole.id, rows[0].speaker, start), start=start, end=end)
+            utterance = replace(whole, id=inner_id(whole.id, speaker, start), start=start, end=end)
         utterances.append(_with_rows(utterance, _from(start, _with_ends(rows)), settings, account))
     return utterances
 

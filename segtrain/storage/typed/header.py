@@ -47,10 +47,14 @@ class _TopLine(NamedTuple):
     def is_known_title(self) -> bool:
         """Such as `Interview 7`."""
         is_about_recording = bool(_ABOUT_RECORDING.match(self.value)) and not self.value[0].islower()
-        return not self.key and is_about_recording and (_has_digit(self.value) or is_caption(self.value))
+        return not self.key and is_about_recording and is_caption(self.value)
 
     def is_name_or_date(self) -> bool:
         return is_caption(self.value) and (" " in self.value or _has_digit(self.value))
+
+    def is_title(self) -> bool:
+        """It has several words with capitals, unlike `Hello`, or a line in a script without them."""
+        return not self.key and self.is_name_or_date() and self.value != self.value.lower()
 
     def may_be_said(self) -> bool:
         if self.key:
@@ -82,27 +86,11 @@ def header_of(rows: Sequence[Row], chosen_speakers: Sequence[str] | None) -> Hea
     counts = Counter(label.key for label in labels.values())
     turns = {number for number, label in labels.items() if counts[label.key] > 1 or label.mark != COLON}
     lines = [_TopLine.of(row.text) for row in rows[:_MOST_LINES]]
-    has_speakers = bool(labels) or (chosen_speakers is None and any(line.key for line in lines))
-    in_blocks = _in_blocks_of_fields(rows, lines, turns)
-
-    end = 0  # Below the last line that can only be a header's.
-    title_count = 0
-    for number, line in enumerate(lines):
-        if title_count > _MOST_TITLES or (number in turns and number not in in_blocks):
-            break
-        is_set_apart = has_speakers or (number + 1 < len(rows) and not rows[number + 1].continues)
-        if number in in_blocks or line.is_known_field() or (line.is_known_title() and is_set_apart):
-            end, title_count = number + 1, 0
-        elif not line.key:
-            title_count += 1
-
+    end = _end_of_metadata(rows, lines, turns, has_labels=bool(labels))
     header = {number for number in range(end) if not lines[number].may_be_said()}
-    first_turn = min((number for number in turns or labels if number >= end), default=end)
-    above_turns = range(min(first_turn, len(lines)))
-    for number in above_turns:  # A title has capitals, unlike `Hello` or a line in a script without them.
-        line = lines[number]
-        if not line.key and line.is_name_or_date() and line.value != line.value.lower() and number not in labels:
-            header.add(number)
+
+    first_label = min((number for number in labels if number >= end), default=end)
+    header.update(number for number, line in enumerate(lines[:first_label]) if line.is_title())
     for number, row in enumerate(rows[:_MOST_LINES]):
         if _REMARK.match(row.text) and number not in turns:
             header.add(number)
@@ -110,15 +98,33 @@ def header_of(rows: Sequence[Row], chosen_speakers: Sequence[str] | None) -> Hea
             break
     if len(header) == len(rows):
         return Header([], [])
-    unsure = [
-        number
-        for number in above_turns
-        if number < end or (is_caption(lines[number].value) if number in labels else not is_event(lines[number].value))
-    ]
-    first_block = list(itertools.takewhile(lambda number: not number or rows[number].continues, range(len(lines))))
-    if 1 < len(first_block) < len(rows) and all(lines[n].key and lines[n].is_name_or_date() for n in first_block):
-        unsure = sorted({*unsure, *first_block})  # Either `Host: Ana Ruiz` or `Ana: Hi Ben`.
-    return Header(sorted(header), [number for number in unsure if number not in header])
+
+    # `Ort: Bonn` may be a field or a turn, and so may `Host: Ana Ruiz` and `Ana: Hi Ben` in a block of their own.
+    first_turn = min((number for number in turns if number >= end), default=first_label)
+    unsure = {
+        number for number, line in enumerate(lines[:first_turn]) if number not in labels or is_caption(line.value)
+    }
+    names = list(itertools.takewhile(lambda line: line.key and line.is_name_or_date(), lines))
+    if 1 < len(names) < len(rows) and rows[1].continues and not rows[len(names)].continues:
+        unsure.update(range(len(names)))
+    unsure.update(range(end))
+    return Header(sorted(header), [number for number in sorted(unsure - header) if not is_event(lines[number].value)])
+
+
+def _end_of_metadata(rows: Sequence[Row], lines: Sequence[_TopLine], turns: Collection[int], has_labels: bool) -> int:
+    """The number of rows down to the last that can only be a header's."""
+    in_blocks = _in_blocks_of_fields(rows, lines, turns)
+    end = 0
+    title_count = 0
+    for number, (line, below) in enumerate(zip(lines, rows[1:])):
+        if title_count > _MOST_TITLES or (number in turns and number not in in_blocks):
+            break
+        is_set_apart = has_labels or not below.continues
+        if number in in_blocks or line.is_known_field() or (line.is_known_title() and is_set_apart):
+            end, title_count = number + 1, 0
+        elif not line.key:
+            title_count += 1
+    return end
 
 
 def _in_blocks_of_fields(rows: Sequence[Row], lines: Sequence[_TopLine], turns: Collection[int]) -> set[int]:
@@ -133,7 +139,7 @@ def _in_blocks_of_fields(rows: Sequence[Row], lines: Sequence[_TopLine], turns: 
         if any(number in turns and not lines[number].is_name_or_date() for number in block):
             break
         fields = [lines[number] for number in block if lines[number].key and number not in turns]
-        has_title = not lines[start].key and not lines[start].may_be_said()
+        has_title = not lines[start].key and is_caption(lines[start].value)
         for field in fields:
             is_unlike_speech = is_caption(field.value) and (has_title or _has_digit(field.value))
             names_role = field.key.lower().startswith("interview") and field.is_name_or_date() and len(block) > 1
@@ -147,8 +153,7 @@ def may_end_with_footer(rows: Sequence[Row]) -> bool:
     if len(rows) <= 1:
         return False
     *turns, last = rows
-    is_set_apart = (
-        not last.continues and last.start is None and bool(last.speaker) and last.speaker == turns[-1].speaker
-    )
+    has_no_label = bool(last.speaker) and last.speaker == turns[-1].speaker
+    is_set_apart = has_no_label and not last.continues and last.start is None
     is_unlike_turns = ends_sentence(turns[-1].text) and not ends_sentence(last.text) and not is_event(last.text.strip())
     return "://" in last.text or (is_set_apart and is_unlike_turns)

@@ -3,10 +3,12 @@
 The openings of all lines are grouped by their mark. The more usual a mark is in speech, the more turns must have it.
 """
 
+import math
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from segtrain.core.text import is_event
 from segtrain.storage.typed.openings import (
@@ -24,16 +26,42 @@ from segtrain.storage.typed.openings import (
 )
 from segtrain.storage.typed.rows import Row
 
-_NUMBERED = re.compile(r"(\D+[ _-]|speaker|spk)\d{1,2}")
+_NUMBERED_NAME = re.compile(r"(\D+[ _-]|speaker|spk)\d{1,2}")
 _LENGTHENED = re.compile(r"[^\s\d]:")
-_SOME = 0.2
-_HALF = 0.5
-_MOST = 2 / 3
-_NEARLY_ALL = 0.8
-_FEWEST_TURNS = 4  # For a habit, where the words might be said.
+_LENGTHENED_WORDS = 0.03  # With more colons than this among the words, they are length marks.
 _FEWEST_MONOLOGUE_LINES = 3
 _SHORTEST_LONE_NAME = 3
-_LENGTHENED_WORDS = 0.03  # With more colons than this among the words, they are length marks.
+_FEWEST_UNSURE = 4
+
+# How a name is written, from the least like speech: `speaker 1`, `INT`, `Ana Reed`, and anything else.
+_LOOKS = _NUMBERED, _CAPITALS, _CAPITALISED, _ANY_WORDS = range(4)
+
+# Shares of a file's turns.
+_ANY, _SOME, _MANY, _MOST, _NEARLY_ALL, _NEVER = 0, 0.2, 0.4, 2 / 3, 0.8, math.inf
+
+
+class _Needs(NamedTuple):
+    """For each look of the names, the share of turns that they must open."""
+
+    taking_turns: tuple[float, ...]
+    alone: tuple[float, ...]
+    """If only one name recurs."""
+
+
+_SELDOM_SAID = _Needs(taking_turns=(_ANY, _ANY, _ANY, _NEARLY_ALL), alone=(_ANY, _ANY, _MANY, _NEVER))
+_LIKE_COMMENT = _Needs(taking_turns=(_ANY, _SOME, _SOME, _NEARLY_ALL), alone=(_MANY, _MOST, _MOST, _NEVER))
+_LIKE_HEADING = _Needs(taking_turns=(_SOME, _SOME, _MOST, _NEVER), alone=(_MOST, _MOST, _MOST, _NEVER))
+_LIKE_PAUSE = _Needs(taking_turns=(_SOME, _SOME, _MOST, _NEVER), alone=4 * (_NEVER,))
+_LIKE_SENTENCE = _Needs(taking_turns=(_SOME, _SOME, _NEVER, _NEVER), alone=4 * (_NEVER,))
+_LIKE_WORD = _Needs(taking_turns=(_MOST, _MOST, _NEVER, _NEVER), alone=4 * (_NEVER,))
+_NEEDS_BY_MARK = {
+    **dict.fromkeys((COLON, STAMP, WIDE_SPACE, "Sm", "So"), _SELDOM_SAID),
+    BRACKET: _LIKE_COMMENT,
+    LINE_END: _LIKE_HEADING,
+    "Po": _LIKE_SENTENCE,
+    **dict.fromkeys(SPACES, _LIKE_WORD),
+}
+"""By the mark, or else by its Unicode category. Any other is like a pause, as a dash is."""
 
 Found = dict[int, Opening]
 """Openings by the number of their row."""
@@ -55,8 +83,8 @@ class Labels:
 
         self._speakers = {key_of(name.rstrip(":：")): name for name in chosen or ()}
         self._marks = [COLON, LENGTH_MARK, STAMP, WIDE_SPACE]
-        labelled = [(form, form.labels() if chosen is None else form.of(self._speakers)) for form in forms]
-        labelled.sort(key=lambda pair: (len(pair[1]), pair[0].is_clear), reverse=True)
+        labelled = [(form, form.labels() if chosen is None else form.labels_of(self._speakers)) for form in forms]
+        labelled.sort(key=lambda pair: (len(pair[1]), pair[0].needs is _SELDOM_SAID), reverse=True)
         taken: Found = {}
         for form, found in labelled:
             # The same lines often have a second form: `DR. RUIZ:` also begins with `DR.`.
@@ -69,8 +97,9 @@ class Labels:
 
         self.by_row = {number: label for number, of_row in enumerate(openings) if (label := self.among(of_row))}
         """Each with the name as its speaker's first label has it."""
-        unsure = [form.unsure(is_used=bool(taken) and form.mark == self._marks[0]) for form in forms]
-        self.unsure = [one.name for found in unsure for number, one in found.items() if number not in self.by_row]
+        doubted = [form.unlabelled_habit(self.by_row) for form in forms]
+        doubted += [form.names_at_starts() for form in forms if taken and form.mark == self._marks[0]]
+        self.unsure = [one.name for found in doubted for number, one in found.items() if number not in self.by_row]
         """Openings that stay speech, though they are much like labels."""
 
     def among(self, openings: dict[str, Opening]) -> Opening | None:
@@ -102,9 +131,16 @@ class Speech:
         self.lengthened = {key_of(word.rstrip(":")) for words in by_row for word in words if is_habit}
         """The words that have length marks, such as `ka:`."""
 
+    def look_of(self, name: str) -> int:
+        if _NUMBERED_NAME.fullmatch(name):
+            return _NUMBERED
+        if name.isupper() and not self._has_only_capitals:
+            return _CAPITALS
+        return _CAPITALISED if is_capitalised(name) else _ANY_WORDS
+
     def is_code(self, name: str) -> bool:
         """Such as `INT`, `S1` or `speaker 1`, which no sentence begins with."""
-        return bool(_NUMBERED.fullmatch(name)) or (name.isupper() and not self._has_only_capitals)
+        return len(name) > 1 and self.look_of(name) <= _CAPITALS
 
     def is_word(self, name: str) -> bool:
         """Whether it is also said, in lower case."""
@@ -127,130 +163,120 @@ class _Form:
 
     def __init__(self, mark: str, found: Found, speech: Speech) -> None:
         self.mark = mark
+        self.needs = _NEEDS_BY_MARK.get(mark) or _NEEDS_BY_MARK.get(unicodedata.category(mark[0]), _LIKE_PAUSE)
+        self._found = found
         self._speech = speech
         self._counts = Counter(opening.key for opening in found.values())
-        self._found = {number: one for number, one in found.items() if self._has_speech(number, found)}
-        self._all_found = found
+        self._looks = {number: speech.look_of(found[number].name) for number in found if self._may_be_label(number)}
         self._starts = self._turn_starts()
-        category = unicodedata.category(mark) if len(mark) == 1 else ""
-        is_numbered = mark == BRACKET and all(_NUMBERED.fullmatch(opening.name) for opening in found.values())
-        self.is_clear = mark in (COLON, STAMP, WIDE_SPACE) or category.startswith("S") or is_numbered
-        """Whether speech seldom has this mark after its first words."""
-        self._needs_code = mark in SPACES or (category == "Po" and mark != COLON)
 
-    def _has_speech(self, number: int, found: Found) -> bool:
-        """A label that has its line to itself stands above text, and not above another such label."""
-        if not found[number].stands_alone:
-            return True
-        below = found.get(number + 1)
-        if below is None or not below.stands_alone:
-            return number + 1 < len(self._speech.rows)
-        return self._counts[below.key] == 1 < self._counts[found[number].key]
+    def _may_be_label(self, number: int) -> bool:
+        """Not `I` or `A` before a space, `Ka:` in a text that has `ka:`, or `Yes. Ana:`, which ends with a label."""
+        opening = self._found[number]
+        is_word = opening.key in self._speech.lengthened or (self.mark in SPACES and len(opening.name) == 1)
+        ends_with_label = self._counts[opening.key.split()[-1]] > self._counts[opening.key]
+        return not is_word and not ends_with_label and (not opening.stands_alone or self._stands_above_text(number))
+
+    def _stands_above_text(self, number: int) -> bool:
+        """Unlike an entry in a list of words, or a refrain, with which the text also ends."""
+        last = self._found.get(len(self._speech.rows) - 1)
+        if last and self.mark == LINE_END and self._counts[last.key] > 1:
+            return False
+        below = self._found.get(number + 1)
+        if below and below.stands_alone:
+            return self._counts[below.key] == 1 < self._counts[self._found[number].key]
+        return self._found[number] is not last
 
     def _turn_starts(self) -> set[int]:
         """The paragraphs' first lines if the form keeps to those, or else all lines that are not indented."""
         rows = self._speech.rows
-        keeps_to_paragraphs = sum(not rows[number].continues for number in self._found) > len(self._found) / 2
-        starts = {
-            number
-            for number, row in enumerate(rows)
-            if not row.continues or not (keeps_to_paragraphs or row.text[0].isspace()) or self._is_indented(number)
-        }
-        return starts - {number + 1 for number, opening in self._found.items() if opening.stands_alone}
-
-    def _is_indented(self, number: int) -> bool:
-        return number in self._found and self._speech.rows[number].text[0].isspace()
+        starts = {number for number, row in enumerate(rows) if not row.continues}
+        if len(starts & self._looks.keys()) <= len(self._looks) / 2:
+            starts |= self._looks.keys() | {number for number, row in enumerate(rows) if not row.text[0].isspace()}
+        return starts - {number + 1 for number in self._looks if self._found[number].stands_alone}
 
     def _share(self, numbers: Collection[int]) -> float:
         """Of the turns. One line alone shows no habit."""
         return len(self._starts.intersection(numbers)) / len(self._starts) if len(numbers) > 1 else 0
 
-    def of(self, speakers: Collection[str]) -> Found:
-        return {number: opening for number, opening in self._all_found.items() if opening.key in speakers}
+    def _up_to(self, look: int) -> set[int]:
+        return {number for number, own in self._looks.items() if own <= look}
+
+    def _recurring(self, look: int) -> set[int]:
+        """A tale's `She said: "Go."` recurs too, so what stands before a quotation does not count."""
+        found = self._found
+        return {
+            number for number in self._up_to(look) if self._counts[found[number].key] > 1 and not found[number].quotes
+        }
+
+    def _of(self, speakers: Collection[str]) -> Found:
+        return {number: opening for number, opening in self._found.items() if opening.key in speakers}
+
+    def labels_of(self, chosen: Collection[str]) -> Found:
+        """A mark that is usual in speech must still be a habit, since a line may begin `Ana went`."""
+        found = self._of(chosen)
+        return found if self.needs in (_SELDOM_SAID, _LIKE_COMMENT) or self._share(found) >= _SOME else {}
 
     def labels(self) -> Found:
-        names = {number: opening for number, opening in self._found.items() if self._may_be_name(opening)}
-        speakers = self._recurring(names) if self._is_habit(names) else {}
-        codes = {number: opening for number, opening in names.items() if self._is_long_code(opening.name)}
-        if self.is_clear and speakers:
-            speakers |= {number: opening for number, opening in names.items() if self._speech.is_code(opening.name)}
-        elif self.is_clear and self._share(names) >= _SOME:
-            speakers |= codes
-        if self._share(names) >= _NEARLY_ALL and (speakers or self.is_clear):
-            speakers |= {number: one for number, one in names.items() if self._may_speak_once(number, speakers)}
-        if self._is_habit_in_any_case(bool(speakers)):
-            speakers |= self._recurring(self._found)
-        if self.mark in (COLON, STAMP) and 0 in names and (0 in codes or self._opens_monologue(names[0])):
-            speakers[0] = names[0]
-        return self.of({opening.key for opening in speakers.values()})
+        """Those of the names that recur, of names that stand among them once, and of one that opens the text."""
+        numbers: set[int] = set()
+        for look in filter(self._is_habit, _LOOKS):
+            numbers |= self._recurring(look)
+        is_habit = bool(numbers)
+        for look, least_share in ((_NUMBERED, _SOME), (_CAPITALS, _SOME), (_CAPITALISED, _NEARLY_ALL)):
+            share = (
+                1 if is_habit and self.needs is _SELDOM_SAID and look <= _CAPITALS else self._share(self._up_to(look))
+            )
+            if share >= least_share and (is_habit or self.needs.taking_turns[look] == _ANY):
+                numbers.update(number for number in self._up_to(look) if self._may_speak_once(number, is_habit))
+        if self._opens_monologue():
+            numbers.add(0)
+        return self._of({self._found[number].key for number in numbers})
 
-    def _may_be_name(self, opening: Opening) -> bool:
-        name = opening.name
-        if self._needs_code:  # `Yes.` is a sentence, and `I` a word.
-            return self._speech.is_code(name) and (len(name) > 1 or self.mark not in SPACES)
-        if name.isdigit():
-            return self._counts[opening.key] > 1
-        *before, last = name.split()
-        if before and self._counts[key_of(last)] > self._counts[opening.key]:  # Such as `Yes. Ana:`.
-            return False
-        is_lengthened = opening.key in self._speech.lengthened
-        return (is_capitalised(name) or bool(_NUMBERED.fullmatch(name))) and not is_lengthened
-
-    def _is_long_code(self, name: str) -> bool:
-        return len(name) > 1 and self._speech.is_code(name)
-
-    def _recurring(self, found: Found) -> Found:
-        return {number: opening for number, opening in found.items() if self._counts[opening.key] > 1}
-
-    def _is_habit(self, names: Found) -> bool:
-        recurring = {number: opening for number, opening in self._recurring(names).items() if not opening.quotes}
-        first = {0: names[0]} if 0 in names and recurring and self.is_clear else {}
-        takes_turns = len({opening.key for opening in (recurring | first).values()}) > 1
-        are_codes = all(self._speech.is_code(opening.name) for opening in recurring.values())
+    def _is_habit(self, look: int) -> bool:
+        recurring = self._recurring(look)
         share = self._share(recurring)
-        if self.is_clear:  # Turns may be long, and so few lines have a label.
-            is_form_of_labels = len(recurring) > len(self._found) / 2 and not self._speech.lengthened
-            return share >= _HALF or (is_form_of_labels and takes_turns) or (are_codes and bool(recurring))
-        is_unspoken = self.mark not in SPACES and (are_codes or self.mark == BRACKET)
-        if takes_turns and len(recurring) >= _FEWEST_TURNS:
-            return share >= (_SOME if is_unspoken else _MOST)
-        return self.mark in (BRACKET, LINE_END) and share >= _MOST and self._share(names) == 1
-
-    def _may_speak_once(self, number: int, speakers: Found) -> bool:
-        """Not `Remember:` if that is a word of the speech, nor `I told Maria:`."""
-        name = self._found[number].name
-        is_word = bool(speakers) and " " not in name and self._speech.is_word(name)
-        return number in self._starts and not is_word and not any(map(str.islower, name.split()[1:-1]))
-
-    def _is_habit_in_any_case(self, has_speakers: bool) -> bool:
-        """Names in lower case need nearly every turn. `He said:` and `She said:` end alike, and are not two."""
-        recurring = self._recurring(self._found)
-        if not (self.is_clear or self.mark == BRACKET) or (self.mark == COLON and self._speech.has_colons):
+        # Where few lines have the mark, it must be kept for labels. A vowel's length has it in any place.
+        is_kept_for_labels = len(recurring) > len(self._found) / 2 and not self._speech.lengthened
+        if look > _CAPITALS and not is_kept_for_labels and share < _MANY:
             return False
-        takes_turns = len({opening.key.split()[-1] for opening in recurring.values()}) > 1
-        is_sure = has_speakers or takes_turns or self.mark == STAMP
-        return is_sure and len(recurring) >= _FEWEST_TURNS and self._share(recurring) >= _NEARLY_ALL
+        if look == _ANY_WORDS and self.mark == COLON and self._speech.has_colons:
+            return False
+        # `He said:` and `She said:` end alike, and are not two names.
+        takes_turns = len({self._found[number].key.split()[-1] for number in recurring}) > 1
+        return share >= (self.needs.taking_turns if takes_turns else self.needs.alone)[look]
 
-    def _opens_monologue(self, opening: Opening) -> bool:
-        is_name = opening.name.istitle() and len(opening.name) >= _SHORTEST_LONE_NAME
+    def _may_speak_once(self, number: int, is_habit: bool) -> bool:
+        """Not `Remember:` if that is a word of the speech, `I told Maria:`, or `1:`."""
+        name = self._found[number].name
+        is_word = is_habit and self._looks[number] > _CAPITALS and " " not in name and self._speech.is_word(name)
+        is_phrase = any(map(str.islower, name.split()[1:-1]))
+        return number in self._starts and not (is_word or is_phrase or name.isdigit())
+
+    def _opens_monologue(self) -> bool:
+        if self.mark not in (COLON, STAMP) or 0 not in self._looks:
+            return False
+        name = self._found[0].name
         is_long = len(self._speech.rows) >= _FEWEST_MONOLOGUE_LINES and not self._speech.has_colons
-        return is_name and (is_long or self.mark == STAMP)
+        is_name = name.istitle() and len(name) >= _SHORTEST_LONE_NAME
+        return self._speech.is_code(name) or (is_name and (is_long or self.mark == STAMP))
 
-    def unsure(self, is_used: bool) -> Found:
-        """Those that recur in most turns. In the form that labels have, also any name at the start of a turn."""
-        if self._speech.lengthened:
-            return {}
-        recurring = self._recurring(self._found)
-        if self.mark in SPACES:  # A second sentence begins after the name.
-            recurring = {
-                number: one for number, one in recurring.items() if one.name.istitle() and one.rest[:1].isupper()
-            }
-        if not is_used:
-            return recurring if len(recurring) >= _FEWEST_TURNS and self._share(recurring) >= _MOST else {}
-        at_starts = {number: opening for number, opening in self._found.items() if number in self._starts}
-        return {
-            number: opening
-            for number, opening in at_starts.items()
-            if self._may_be_name(opening)
-            and not (self._speech.is_word(opening.name) and self._speech.rows[number].text.startswith(opening.name))
-        }
+    def names_at_starts(self) -> Found:
+        """Not a word of the speech, unless something such as `**` marks it."""
+        names = {}
+        for number in sorted(self._up_to(_CAPITALISED) & self._starts):
+            opening = self._found[number]
+            if not (self._speech.is_word(opening.name) and self._speech.rows[number].text.startswith(opening.name)):
+                names[number] = opening
+        return names
+
+    def unlabelled_habit(self, labelled: Collection[int]) -> Found:
+        """Those that recur in most turns, and yet are no labels. After a plain space, a sentence must begin."""
+        recurring = {}
+        for number in sorted(self._looks.keys() - set(labelled)):
+            opening = self._found[number]
+            is_set_off = self.mark not in SPACES or (opening.name.istitle() and opening.rest[:1].isupper())
+            if is_set_off and self._counts[opening.key] > 1:
+                recurring[number] = opening
+        is_habit = len(recurring) >= _FEWEST_UNSURE and self._share(recurring) >= _MOST
+        return recurring if is_habit and not self._speech.lengthened else {}

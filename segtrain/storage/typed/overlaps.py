@@ -18,6 +18,8 @@ class Passage(NamedTuple):
     rows: list[Row]
     start: float
     end: float | None
+    speaker: str = ""
+    """If it is one turn."""
 
 
 @dataclass
@@ -37,7 +39,8 @@ def without_asides(rows: Sequence[Row]) -> tuple[list[Row], list[Passage]]:
     for row in rows:
         if in_turn and row.start is not None and row.end is not None and _lies_within(row, in_turn[-1]):
             start = round(max(0, row.start - _ASIDE_MARGIN_SECONDS), 3)
-            asides.append(Passage([Row(row.text, row.speaker)], start, round(row.end + _ASIDE_MARGIN_SECONDS, 3)))
+            end = round(row.end + _ASIDE_MARGIN_SECONDS, 3)
+            asides.append(Passage([Row(row.text, row.speaker)], start, end, row.speaker))
         else:
             in_turn.append(row)
     return in_turn, asides
@@ -68,7 +71,7 @@ def passages_of(rows: list[Row]) -> list[Passage]:
     passages = []
     for before, run, after in zip([None, *runs], runs, [*runs[1:], None]):
         if run[0].overlaps:
-            passages += [Passage(turn.rows, turn.start, turn.end) for turn in run]
+            passages += [Passage(turn.rows, turn.start, turn.end, turn.rows[0].speaker) for turn in run]
             continue
         start = min(run[0].start, max(turn.end for turn in before)) if before else 0
         end = max(after[0].start, *(turn.end for turn in run)) if after else None

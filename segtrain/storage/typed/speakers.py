@@ -59,7 +59,7 @@ def _left_inside(spoken: Sequence[Row], labels: Labels, inner: _Inner) -> list[s
     speakers = {row.speaker for row in spoken}
     left = Counter(word for row in spoken if row.speaker for word in _BEFORE_COLON.findall(row.text))
     counts = left + Counter(label.name for of_row in inner.values() for _, label in of_row)
-    recurring = [word for word in left if counts[word] >= _FEWEST_INSIDE and len(word) > 1]
+    recurring = [word for word in left if counts[word] >= _FEWEST_INSIDE]
     return [word for word in recurring if word in speakers or labels.speech.is_code(word)]
 
 

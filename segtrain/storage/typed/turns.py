@@ -16,7 +16,7 @@ from segtrain.storage.typed.columns import Cells, Columns, cell, columns_of, hol
 from segtrain.storage.typed.rows import Row, ends_sentence
 
 _SEPARATORS = "\t;,"
-_TIMES_BETWEEN_SPACES = re.compile(r"(?:^|(?<=\S)[ \t]{2,})(\d+\.\d+) +(\d+\.\d+)[ \t]+", re.MULTILINE)
+_TIMES_BETWEEN_SPACES = re.compile(r"(?:^|(?<=\S)[ \t]{2,})(\d+\.\d+) +(\d+\.\d+)(?: *\t| +)", re.MULTILINE)
 _FURTHER_NAMES = {
     "text": ("words", "content", "utterance", "dialogue"),
     "speaker": ("tier", "name", "who"),
@@ -48,6 +48,10 @@ def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> l
     """Empty if it is no such table."""
     table = _table_in(text, name)
     if table is None:
+        titles = re.split(f"[{_SEPARATORS}]", text.partition("\n")[0])
+        if len(_roles_of(titles)) == len(titles) > 1:
+            cause = f"its header names {listed(titles)}, and no column holds speech"
+            raise SegtrainError(f"{name}: {cause}; put what is said in a column called text")
         return []
     columns, header, body = table
     account.note("header, not speech", *(repr(" ".join(cells)) for cells in header))

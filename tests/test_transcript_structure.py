@@ -85,6 +85,7 @@ def test_a_name_may_look_like_anything(form, pair):
         "We row the boat\nHallelujah\nWe trim the sail\nAmen\nThe river is deep\nHallelujah\nThe river is wide\nAmen",
         "\n".join(f"We row {n} miles, and rest\n{('Hallelujah', 'Amen')[n % 2]}" for n in range(12)),
         "[Music]\nhello all\n[Applause]\nthanks\n[Music]\nbye\n[Applause]\nsee you",
+        "Time, words, and water\nrun to the sea\nand are gone",
         "Place 2 eggs in the bowl\n\nand stir",
         "ka: ta pe\nmi: no ta:\nka: pe li:\nmi: ta",
         "ma3 ta1 pe2\nni3 hao3\nma3 li4\nni3 ta1",

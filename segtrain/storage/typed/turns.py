@@ -46,12 +46,13 @@ def fits(text: str, name: str) -> bool:
 
 def parse(text: str, name: str, settings: CorpusSettings, account: Account) -> list[Row]:
     """Empty if it is no such table."""
+    titles = re.split(f"[{_SEPARATORS}]", text.partition("\n")[0])
+    roles = _roles_of(titles)
+    if len(roles) == len(titles) > 1 and "text" not in roles:
+        cause = f"its header names {listed(titles)}, and no column holds speech"
+        raise SegtrainError(f"{name}: {cause}; put what is said in a column called text")
     table = _table_in(text, name)
     if table is None:
-        titles = re.split(f"[{_SEPARATORS}]", text.partition("\n")[0])
-        if len(_roles_of(titles)) == len(titles) > 1:
-            cause = f"its header names {listed(titles)}, and no column holds speech"
-            raise SegtrainError(f"{name}: {cause}; put what is said in a column called text")
         return []
     columns, header, body = table
     account.note("header, not speech", *(repr(" ".join(cells)) for cells in header))
@@ -81,11 +82,11 @@ def _under_header(text: str, name: str) -> _Table | None:
     for (position, line), separator in itertools.product(enumerate(lines[:_HEADER_WITHIN_LINES]), _SEPARATORS + "|"):
         titles = [title.strip(' "') for title in line.split(separator)]
         named = _roles_of(titles) if len(titles) > 1 else {}
-        if len(named.keys() & {"speaker", "start", "text"}) < 2 or (position and ends_sentence(line)):
+        if len(named.keys() & {"speaker", "start", "text"}) < 2 or ends_sentence(line):
             continue
         body = _filled_rows("\n".join(lines[position + 1 :]), separator, name)
         body = _without_doubled_separators([titles, *body])[1:]
-        columns = columns_of(body, named)
+        columns = columns_of(body, named) if sum(len(cells) > 1 for cells in body) > len(body) / 2 else None
         if columns is None or not ("text" in named or holds_speech(body, columns)):
             continue
         if separator != "\t" and (wider := next((cells for cells in body if any(cells[len(titles) :])), None)):

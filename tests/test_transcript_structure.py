@@ -265,3 +265,12 @@ def test_brackets_across_two_turns_are_speech_if_they_are_parts_of_sentences():
 def test_names_in_a_column_of_their_own_that_only_the_first_row_of_a_turn_fills():
     text = "0.00 9.21\tANA: \tso tell me\n9.21 9.52\t     \tall of it\n9.60 10.00\tBEN: \twell then"
     assert spoken(text) == [("ANA", "so|tell|me"), ("ANA", "all|of|it"), ("BEN", "well|then")]
+
+
+def test_a_dash_from_a_web_page_parts_two_words():
+    assert spoken("at dawn&#8212;The R&D") == [("", "at|dawn—|The|R&D")]
+
+
+def test_a_word_that_is_only_ever_enclosed_is_a_guess():
+    assert "may be comments ('(lacht)')" in guesses_of(3 * "ja (lacht) gut\n")
+    assert guesses_of(3 * "ja (gut) so gut (laughs)\n") == ""

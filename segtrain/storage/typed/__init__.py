@@ -1,7 +1,9 @@
 """Transcripts as people type them: from a text in any of the formats to the lines that are said."""
 
+import html
 import itertools
 import re
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,6 +11,7 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Line, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.core.text import is_event
 from segtrain.storage.account import SPEAKERS, Account
 from segtrain.storage.files import read_text
 from segtrain.storage.tracks import inner_id
@@ -30,6 +33,9 @@ _WAYS_OUT = {
 }
 _MARKUP = re.compile(r"\s*(\{\\rtf|<\?xml|<!doctype|<html)", re.IGNORECASE)
 _TOOLBOX = re.compile(r"^\\(_sh|ref|tx) ", re.MULTILINE)
+_CHARACTER_NUMBER = re.compile(r"&#\d{2,6};")  # Text from a web page has `&#8212;` for a dash.
+_ENCLOSED_WORD = re.compile(r"(?<!\S)[(#*]([^\W\d_]{2,})[)#*](?![\w*])")
+_FEWEST_FOR_A_HABIT = 3
 _UNNAMED = "unnamed"
 _OUT_OF_ORDER_SECONDS = 5
 
@@ -97,6 +103,9 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, account: Account) -
         rows = with_speakers([row for row in table if row.chunks], name, settings, account)
     else:
         rows = plain.parse(text, name, settings, account)
+    if not settings.verbatim:
+        rows = [replace(row, text=_CHARACTER_NUMBER.sub(lambda code: html.unescape(code[0]), row.text)) for row in rows]
+        _doubt_comments(rows, name, account)
     rows = [row for row in rows if row.chunks]
     if any(row.start is not None for row in rows):
         account.note("times, taken as hints", Path(name).name)
@@ -107,6 +116,17 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, account: Account) -
         cause = "its last line was read as speech, but may be a footer"
         account.guess(Path(name), cause, "if it is not said, remove it", [repr(rows[-1].text.strip())])
     return _in_order(rows, name, account, may_sort=not chat.fits(text))
+
+
+def _doubt_comments(rows: list[Row], name: str, account: Account) -> None:
+    """A word that recurs, and is always enclosed as in `(lacht)` or `*sighs*`, is likely a transcriber's."""
+    text = " ".join(row.text for row in rows)
+    enclosed = Counter(match[0] for match in _ENCLOSED_WORD.finditer(text) if not is_event(match[0]))
+    recurring = [word for word, count in enclosed.items() if count >= _FEWEST_FOR_A_HABIT]
+    said = set(re.findall(r"\w+", _ENCLOSED_WORD.sub(" ", text))) if recurring else set()
+    if unsure := [word for word in recurring if word[1:-1] not in said]:
+        cause = "some words were read as speech, but may be comments"
+        account.guess(Path(name), cause, "if they are not said, put them in square brackets", map(repr, unsure))
 
 
 def _in_order(rows: list[Row], name: str, account: Account, may_sort: bool) -> list[Row]:

@@ -31,8 +31,9 @@ def test_typing_goes_on_during_the_alignment_and_after_it(tab, review):
     assert labels(stored(page, review.folder)) == [*WORDS, "my", "camp", "mark"]
 
     page.click("#play")
-    page.keyboard.type(" cream")
     page.locator(".words button").nth(1).click()
+    page.keyboard.type(" cream")
+    page.click("#id")
     page.keyboard.type(" jam")
     press(page, "Control+Enter")
     expect(page.locator("#id")).not_to_have_text(FIRST)

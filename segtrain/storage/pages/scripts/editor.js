@@ -58,7 +58,6 @@ function draw() {
   find("#undo").disabled = !store.canUndo;
   find("#redo").disabled = !store.canRedo;
   desk.draw();
-  transcript.update();
   speaker.update();
   drawSaving();
 }
@@ -214,7 +213,10 @@ store.mayLeave = async () => (await transcript.mayLeave()) && !speaker.isTyped;
 aligner.onChange = drawSaving;
 transcript.onChange = drawSaving;
 Object.assign(transcript.actions, { Tab: () => desk.playSelection(), "Ctrl+Enter": checkTyped });
-desk.onDraw = () => enableRealigning(store.utterance, desk.selection);
+desk.onDraw = () => {
+  enableRealigning(store.utterance, desk.selection);
+  transcript.update();
+};
 listing.onSearch = () => {
   desk.search = listing.search;
   if (store.utterance) desk.draw();
@@ -223,7 +225,7 @@ desk.stage.onPlayingChange = () => {
   find("#play").textContent = desk.stage.isPlaying ? "Stop" : "Play";
   find("#play").classList.toggle("playing", desk.stage.isPlaying);
 };
-bind(commands, { isReady: () => Boolean(store.utterance), isText: (event) => transcript.claims(event) });
+bind(commands, { isReady: () => Boolean(store.utterance), isText: (...key) => transcript.claims(...key) });
 followPointer(
   desk,
   telling((id) => open(listing.row(id))),

@@ -38,8 +38,8 @@ export function bind(commands, { isReady, isText }) {
     find("#keys").append(element("div", {}, element("dt", {}, ...shown), element("dd", {}, help)));
   }
   addEventListener("keydown", (event) => {
-    if (isMeantForControl(event) || (isReady() && isText(event))) return;
     const action = byKey.get(nameOf(event));
+    if (isMeantForControl(event) || (isReady() && isText(event, Boolean(action)))) return;
     // Many keyboards need Alt for a bracket.
     if (!action || (event.altKey && !SIGN.test(event.key))) return;
     event.preventDefault();

@@ -21,6 +21,10 @@ export function followPointer(desk, onNearby) {
   stage.strip.addEventListener("pointermove", (event) => {
     if (!event.buttons) stage.strip.classList.toggle("at-edge", Boolean(edgeAt(event)));
   });
+  // Listening does not interrupt typing, but taking an edge does.
+  stage.strip.addEventListener("mousedown", (event) => {
+    if (document.activeElement.matches("textarea") && !edgeAt(event)) event.preventDefault();
+  });
   stage.strip.addEventListener("pointerdown", (press) => {
     if (press.button !== 0 || !desk.utterance) return;
     const edge = edgeAt(press);

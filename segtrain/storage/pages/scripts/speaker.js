@@ -1,5 +1,5 @@
 // The field that gives the open line to another speaker, who may be new.
-import { element, find } from "dom";
+import { element, find, isComposing } from "dom";
 import { tell } from "notices";
 import { isOpenStretch } from "selection";
 
@@ -17,7 +17,7 @@ export class Speaker {
     this.#field.addEventListener("change", () => this.#apply());
     this.#field.addEventListener("blur", () => this.update());
     this.#field.addEventListener("keydown", (event) => {
-      if (event.key === "Escape") this.#field.value = "";
+      if (event.key === "Escape" && !isComposing(event)) this.#field.value = "";
     });
   }
 
@@ -51,7 +51,9 @@ export class Speaker {
     if (isOpenStretch(desk.utterance)) {
       desk.speakerToBe = speaker;
       tell(`What you type here will be a line of ${speaker}.`);
-    } else if (store.refusal && !store.refusal.current) {
+    } else if (store.refusal?.current) {
+      tell("An earlier change is not saved. Answer the message at the top first.");
+    } else if (store.refusal) {
       store.insist({ speaker }); // The last name may be what was refused.
     } else {
       store.changeSince(this.#arrivals, { speaker });

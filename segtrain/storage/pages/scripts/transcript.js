@@ -22,9 +22,12 @@ export class Transcript {
   constructor(desk, aligner) {
     this.desk = desk;
     this.aligner = aligner;
-    for (const type of ["focus", "blur"]) this.#field.addEventListener(type, () => this.update());
-    this.#field.addEventListener("input", () => {
+    this.#field.addEventListener("focus", () => {
       this.#left = null;
+      this.update();
+    });
+    this.#field.addEventListener("blur", () => this.update());
+    this.#field.addEventListener("input", () => {
       this.#widenGap();
       this.onChange();
     });
@@ -45,14 +48,14 @@ export class Transcript {
   }
 
   /** Takes the focus for a key that is pressed outside the field, if that can only be meant as text. */
-  claims(event) {
+  claims(event, isCommand) {
     const { utterance, selection } = this.desk;
     const hasLeft = this.#left?.id === utterance.id && this.#left.selection === selection;
     if (hasLeft || event.ctrlKey || event.metaKey) return false;
-    const isLetter = /^(\p{L}|Dead|Process)$/u.test(event.key);
-    const goesOn = this.isTyped && /^(.|Backspace|Dead|Process)$/u.test(event.key);
+    if (!/^(.|Backspace|Dead|Process)$/u.test(event.key)) return false;
+    const mayBeginText = !isCommand || /\p{L}/u.test(event.key);
     const awaitsText = !utterance.words.length || (utterance.isStretch && isGap(selection, utterance));
-    if (!goesOn && !(isLetter && awaitsText)) return false;
+    if (!this.isTyped && !(awaitsText && mayBeginText)) return false;
     this.#field.focus();
     return true;
   }

@@ -75,8 +75,7 @@ def test_the_editor_finds_whole_words_and_marks_them(browser, out):
         page.wait_for_selector(".strip.drawn")
         check_searches(page, "#search", "#rows .id", "#rows .said mark")
         page.fill("#search", "dog")
-        mark, row = page.locator("#rows mark").bounding_box(), page.locator("#rows").bounding_box()
-        assert mark["x"] + mark["width"] < row["x"] + row["width"]
+        expect(page.locator("#rows mark")).to_be_in_viewport(ratio=1)
         page.keyboard.press("Enter")
         expect(page.locator(".words .found")).to_have_text("dog")
     finally:

@@ -57,6 +57,7 @@ export class Listing {
 
   /** Rows keep their places until the list is arranged again, so that none moves under the hand. */
   take(rows, isWhole) {
+    if (!rows.length && !isWhole) return; // Drawing anew would swallow a click that is under way.
     const added = rows.filter((row) => !this.#rows.has(row.id));
     if (isWhole) this.#rows.clear();
     for (const row of rows) this.#rows.set(row.id, row);

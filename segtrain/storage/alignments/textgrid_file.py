@@ -135,10 +135,10 @@ class TextGridFile:
         is_users = origin != Origin.MODEL or self.may_have_edits
         if (is_users or self.history.versions) and (self._is_news or new.checksum != self.checksum):
             self.history.add(origin, new.tiers, new.checksum)
-        self.history.save(folder)
         if not is_users:
             self.name, self.path = self._usual_name, folder.path / self._usual_name
         folder.write(self.name, new.text, durable, self.checksum if is_users else None)
+        self.history.save(folder)  # Second, or a reader in between would take the file for an older copy.
         self.checksum, self.exists, self._is_changed = new.checksum, True, is_users
         self.saved_tiers = new.tiers
         self.content = EditedTextGrid(self.path, new.tiers)

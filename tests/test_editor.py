@@ -162,13 +162,13 @@ def test_two_tabs_do_not_overwrite_each_other(tab, serve, out):
     expect(first.locator("#undo")).to_be_disabled()
 
 
-def test_praat_saving_an_older_copy_is_noticed_and_can_be_taken_back(tab, serve, out):
+def test_an_older_copy_that_has_its_own_edit_of_an_edge_is_noticed_and_can_be_taken_back(tab, serve, out):
     grid = out / f"textgrids/{FIRST}.TextGrid"
     in_praat = grid.read_bytes()
     page = tab(serve(out))
     press(page, *TO_SECOND_JOIN, "Shift+ArrowLeft")
     mine = stored(page, out)
-    move_end(write(grid, in_praat), word=4)
+    move_end(write(grid, in_praat), seconds=0.03)
     expect(page.get_by_role("alert")).to_contain_text("saved over your changes", timeout=20_000)
     page.get_by_role("button", name="Restore mine").click()
     expect(page.get_by_role("alert")).to_be_hidden(timeout=20_000)

@@ -11,6 +11,7 @@ from tests.helpers import (
     FIRST,
     IN_TURN,
     QUICK,
+    REFERENCE,
     ctm,
     edit_tier,
     joined,
@@ -126,6 +127,21 @@ def test_lines_of_several_speakers_are_typed_into_one_stretch_and_the_rest_stays
         added = [(line.speaker, line.utterance.text) for line in interview.lines() if line.is_added]
         assert added == [("Ana", LINES[4]), ("Maria", LINES[5])]
     assert [word["word"] for word in interview.cut() if word["speaker"] == "Maria"] == LINES[5].split()
+
+
+def test_a_word_that_was_left_out_of_a_typed_line_gets_room_between_its_neighbours(interview):
+    client = Client(interview.out)
+    (stretch,) = open_stretches(client)
+    tokens = LINES[5].split()
+    start, end = EXTENTS[5]
+    timed = client.retype(stretch, " ".join(tokens[:3] + tokens[4:]), range={"start": start, "end": end})
+    line = client.save(stretch, **timed).json
+    assert "select a range" in client.retype(line, line["text"])["error"]
+    words = client.retype(line, LINES[5])["words"]
+    (true_word,) = ctm(REFERENCE)[IN_TURN[5]][3:4]
+    assert (words[3]["start"], words[3]["end"]) == pytest.approx(
+        (start + true_word.start, start + true_word.end), abs=0.05
+    )
 
 
 def reopened(interview, item):

@@ -91,7 +91,10 @@ class Realigner:
             if is_same_text:
                 raise SegtrainError(f"Nothing was aligned, as {cause}.")
             return _estimated(record, tokens, kept, stretch, _ESTIMATED.format(cause=cause))
-        fixed = _fixed_edges(record.words, unedited, kept, len(tokens), is_same_text)
+        # An added line has no model's version that would tell which of its edges the user has moved.
+        if record.is_added and is_same_text and not chosen:
+            raise SegtrainError("You have added this line, so its edges all stay; to move it, select a range first.")
+        fixed = _fixed_edges(record.words, record if record.is_added else unedited, kept, len(tokens), is_same_text)
         with self._lock:
             alignment = self._loaded(self._run).align(record, Line(tuple(tokens)), stretch, fixed)
         timed = replace(record, words=alignment.words, units=alignment.units)

@@ -20,12 +20,12 @@ from segtrain.learning.model import Model
 from segtrain.learning.tasks import task_of
 from segtrain.learning.training.job import Job
 from segtrain.stages.choices import Choices
+from segtrain.stages.han_readings import settle_readings
 from segtrain.stages.listening import Heard, aligning_reader, listen, uses_landmarks
 from segtrain.stages.loading import model_for_command
 from segtrain.stages.missing_words import MISSING_WORDS, list_missing_words
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import on_channel, require_none_skipped, tell_how_read
-from segtrain.stages.readings import settle_readings
 from segtrain.stages.spectra import DatasetSpectra
 from segtrain.stages.training_data import StoredTrainingData
 from segtrain.storage import tiers, typed

@@ -18,10 +18,10 @@ from segtrain.learning.search.matches import Finder, Matches, Ranking, hit_of, m
 from segtrain.learning.training.devices import choose_device
 from segtrain.stages import compatibility
 from segtrain.stages.choices import Choices
+from segtrain.stages.han_readings import settle_readings
 from segtrain.stages.loading import apply_choices, open_model, require_same_frames, require_task
 from segtrain.stages.outputs import rank_zero_folder
 from segtrain.stages.reading import require_none_skipped
-from segtrain.stages.readings import settle_readings
 from segtrain.stages.report.hits_page import hits_page
 from segtrain.stages.search.clips import example_finder, read_examples
 from segtrain.stages.search.frames import SearchFrames, search_frames, search_settings

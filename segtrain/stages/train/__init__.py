@@ -17,11 +17,11 @@ from segtrain.stages import compatibility
 from segtrain.stages.align import DatasetAligner, refresh_alignment
 from segtrain.stages.choices import Choices
 from segtrain.stages.features import ProjectedFeatures
+from segtrain.stages.han_readings import with_readings
 from segtrain.stages.listening import uses_landmarks
 from segtrain.stages.loading import open_model, save_model
 from segtrain.stages.outputs import SETTINGS, rank_zero_folder
 from segtrain.stages.reading import require_none_skipped, tell_how_read
-from segtrain.stages.readings import with_readings
 from segtrain.stages.train.habits import teach_habits
 from segtrain.stages.train.inputs import changed_inputs, input_digests
 from segtrain.stages.train.phases import PhaseRunner

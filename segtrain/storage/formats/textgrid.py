@@ -191,8 +191,12 @@ def tiled(spans: Sequence[Span], seconds: float) -> list[Span]:
     seconds = seconds if seconds > 0 else _SHORTEST_SECONDS
     intervals: list[Span] = []
     covered_until = 0.0
-    unplaced_labels = []
+    unplaced_labels: list[str] = []
     for span in sorted(spans, key=lambda span: span.start):
+        if span.start == covered_until < span.end <= seconds and span.confidence == 1 and not unplaced_labels:
+            intervals.append(span)  # Most of a tier that is saved again, for which a copy is too slow.
+            covered_until = span.end
+            continue
         start = max(span.start, covered_until)
         end = min(span.end, seconds)
         unplaced_labels.append(span.label)

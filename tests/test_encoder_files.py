@@ -78,6 +78,15 @@ def test_how_samples_are_prepared_is_read_wherever_transformers_saves_it(save, e
         locate(str(folder), Progress())
 
 
+def test_a_processor_without_an_extractor_changes_nothing_and_a_wrong_one_is_refused(encoders, tmp_path):
+    folder = shutil.copytree(encoders / "xls-r", tmp_path / "encoder")
+    write(folder / "processor_config.json", '{"processor_class": "Wav2Vec2Processor"}')
+    assert locate(str(folder), Progress()).normalises
+    write(folder / "processor_config.json", '{"feature_extractor": 5}')
+    with pytest.raises(SegtrainError, match="settings cannot be read"):
+        locate(str(folder), Progress())
+
+
 def test_a_model_goes_on_hearing_samples_as_in_its_training(encoders, corpus, tmp_path):
     """Earlier releases overlooked processor_config.json, and so trained as if it were not there."""
     folder = shutil.copytree(encoders / "xls-r", tmp_path / "encoder")

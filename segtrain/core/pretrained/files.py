@@ -1,6 +1,5 @@
 """Finds and checks an encoder's files, in a folder or on the hub. Only JSON and safetensors are ever read."""
 
-import contextlib
 import importlib.util
 import json
 import math
@@ -131,9 +130,13 @@ def _normalises(name: str, source: _Source) -> bool:
     paths = source.files(*_EXTRACTOR_CONFIGS, optional=True)
     for path in paths:
         _read_json(path)  # The library's error for a damaged file is the same as for one without these settings.
-    if paths:
-        with contextlib.suppress(OSError):
+    try:
+        if paths:
             extractor = Wav2Vec2FeatureExtractor.from_pretrained(paths[0].parent, local_files_only=True)
+    except OSError:
+        pass  # The files hold only other settings.
+    except (AttributeError, TypeError, ValueError) as error:
+        raise SegtrainError(f"{name}: its feature extractor's settings cannot be read; {FETCH_AGAIN}") from error
     if extractor.sampling_rate != SAMPLE_RATE:
         raise SegtrainError(f"{name}: the model takes {extractor.sampling_rate} Hz; choose one for {SAMPLE_RATE} Hz")
     return bool(extractor.do_normalize)

@@ -227,6 +227,16 @@ def test_edits_that_were_given_up_come_back_with_their_file_or_from_the_history(
     assert edges(talk.words()).tolist() == expected.tolist()
 
 
+def test_restoring_only_one_version_keeps_its_own_tiers_whatever_they_are_called(talk):
+    tiers = read_tiers(talk.grid, "utf-8")
+    write(talk.grid, format_textgrid([Tier("phones", [Span("a", 1, 2)]), *tiers], tiers[0].spans[-1].end))
+    talk.align(OTHER_TIMES)
+    expected = tiers_of(talk.grid)
+    talk.review()
+    run("history", talk.path, "talk", "--restore", 3, "--only")
+    assert tiers_of(talk.grid) == expected
+
+
 def test_history_refuses_in_a_line(one):
     one.review()
     before = contents(one.path)

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from segtrain.base.records import Tier
 from segtrain.storage import tiers
+from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.edits import DECIMALS, EditedTextGrid, OlderCopy, plain_name
 from segtrain.storage.alignments.history import Entry, History, Origin, entries_of
 from segtrain.storage.alignments.overwritten import overwritten_spans
@@ -100,7 +101,13 @@ class TextGridFile:
     def model_tiers_at(self, number: int) -> list[Tier]:
         """The model's times beneath that version's edits."""
         of_model = self.history.tiers_at(self.history.latest_of(Origin.MODEL, number) or 0)
-        return [tier for tier in of_model if is_own_tier(tier.name)]
+        kinds = [layout.kind_of_tier(tier.name) for tier in of_model]
+        # A user's own tier of phones does not stand right below the words.
+        return [
+            tier
+            for tier, kind, above in zip(of_model, kinds, ["", *kinds])
+            if kind == layout.WORD_TIER or (kind in layout.UNIT_TIERS and above == layout.WORD_TIER)
+        ]
 
     def catch_up(self, unedited: Sequence[UtteranceRecord], unit_tier: str) -> None:
         """Adds to the history what has become of the file since segtrain last wrote it. `unedited` are its records."""

@@ -45,7 +45,8 @@ def command(alignment: Path, recording: str | None, number: int | None, only: bo
     elif textgrid := history.restore(alignment, recording, number, only, Messages()):
         say(f"Restored: the edits of version {number}, in {textgrid}; if Praat has that file open, read it again")
     else:
-        say(f"Nothing changed: {recording} has all the edits of version {number}; --only gives up its other edits")
+        hint = "" if only else "; --only gives up its other edits"
+        say(f"Nothing changed: {recording} has all the edits of version {number}{hint}")
 
 
 def _local(time: datetime) -> str:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from segtrain import load_dataset
 from segtrain.base.records import Span, Tier
 from segtrain.storage.alignments.reader import StoredAlignment
-from segtrain.storage.alignments.tier_merging import merged_words
+from segtrain.storage.alignments.tier_merging import merged_tiers, merged_words
 from segtrain.storage.folder import output_folder
 from segtrain.storage.formats.textgrid import format_textgrid
 from segtrain.storage.tiers import read_tiers
@@ -106,7 +106,7 @@ def test_every_command_notices_an_older_copy_and_has_the_edits_that_it_lacks(com
         "align": [talk.corpus, "--model", talk.aligner, "-o", talk.path, OTHER_TIMES],
     }
     warnings = run(command, *arguments.get(command, [talk.path])).stderr
-    assert f"older copy, which lacks your latest edits, which are kept: {talk.grid}" in warnings
+    assert f"{talk.grid} was saved from an older copy, and your later edits are kept" in warnings
     first = talk.recording().utterances[0]
     assert (first.words[1].end, first.is_checked) == (moved, True)
     if command == "prep":
@@ -300,6 +300,33 @@ def test_an_older_ctm_file_counts_only_where_it_was_changed(talk):
     assert talk.words() == expected
 
 
+def test_a_word_that_is_typed_back_in_the_ctm_file_counts_and_one_from_a_review_is_named(one):
+    for old, new in ((" ferry ", " boat "), (" boat ", " ferry ")):
+        retype_in_ctm(one, old, new)
+        one.align()
+        assert one.words()[1].label == new.strip()
+    older = (one.path / "words.ctm").read_bytes()
+    moved = one.review(4)
+    write(one.path / "words.ctm", older)
+    assert "words.ctm seems to be an older copy" in one.export().stderr
+    assert one.words()[4].end == moved
+
+
+def test_a_copy_that_was_meant_to_undo_an_edit_counts_on_request(one):
+    in_praat = one.grid.read_bytes()
+    one.review(checked=True)
+    write(one.grid, in_praat)
+    follow(one.export().stderr, "undo those edits")
+    assert not one.recording().is_edited
+
+
+def test_the_history_names_what_was_removed_and_where(talk):
+    second = talk.recording().utterances[1]
+    edit_tier(talk.grid, "words", lambda words: [word for word in words if not second.start < word.middle < second.end])
+    first_word = second.words[0]
+    assert f"words at {first_word.start:.1f} s (removed {first_word.label}, " in run("history", talk.path).stdout
+
+
 def test_a_ctm_file_with_another_recordings_lines_is_not_replaced(one):
     retype_in_ctm(one, "0000 ", "other ")
     assert "lines for other" in refusal("align", one.corpus, "--model", one.aligner, "-o", one.path)
@@ -317,6 +344,7 @@ def test_statuses_and_columns_that_a_spreadsheet_saved_outlive_align_and_review(
         command()
         found = [(row["status"], row["My notes"]) for row in rows(table).values()]
         assert found == [("Bad", "noisy, redo"), ("ok", ""), ("ok", "")]
+    assert "1 of the utterances are doubtful" in talk.export().stdout
 
 
 def test_a_check_that_is_taken_back_leaves_no_status_behind(one):
@@ -366,3 +394,29 @@ def test_merging_keeps_their_edge_and_every_word_in_order(base, current, word, s
     assert [span.end for span in merged[:-1]] == [span.start for span in merged[1:]]
     assert all(span.start < span.end for span in merged)
     assert merged_words(base, current, base) == current
+
+
+LETTERS = st.lists(st.tuples(st.sampled_from("aab"), st.integers(1, 3)), max_size=5)
+LINE_VERSIONS = st.lists(st.tuples(LETTERS, LETTERS, st.sampled_from(["Ana", "Bo"])), min_size=2, max_size=4)
+
+
+def letter_tiers(lines):
+    """Each line has 20 s of its own."""
+    spans = {"Ana": [], "Bo": []}
+    for number, (letters, speaker) in enumerate(lines):
+        time = 20 * number
+        for label, length in letters:
+            spans[speaker].append(Span(label, time, time := time + length))
+    return [Tier(f"{speaker} - letters", own) for speaker, own in spans.items()]
+
+
+@given(LINE_VERSIONS, LETTERS)
+def test_lines_that_only_one_version_has_changed_are_merged_as_they_are(lines, typed):
+    """Their line is the last, and a line that nobody has changed stands before it."""
+    ending = [([("c", 1)], "Ana"), ([("a", 2), ("b", 2)], "Ana")]
+    base = [(old, "Ana") for old, _, _ in lines]
+    current = [(new, speaker) for _, new, speaker in lines]
+    theirs = [ending[0], (typed, "Ana")]
+    merged = merged_tiers(*map(letter_tiers, (base + ending, current + ending, base + theirs)))
+    labelled = [replace(tier, spans=[span for span in tier.spans if span.label]) for tier in merged]
+    assert labelled == letter_tiers(current + theirs)

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from segtrain import load_dataset
+from segtrain.storage.alignments.merging import merge
 from segtrain.storage.alignments.reader import StoredAlignment
 from tests.helpers import (
     FIRST,
@@ -38,16 +40,16 @@ class Interview:
         self.grid = self.out / "textgrids/talk.TextGrid"
         self.aligner = aligner
 
-    def align(self, *options, missing=MISSING):
-        turns = [f"{('Ana', 'Bo')[number % 2]}: {line}" for number, line in enumerate(LINES) if number not in missing]
+    def align(self, *options, missing=MISSING, names=("Ana", "Bo")):
+        turns = [f"{names[number % 2]}: {line}" for number, line in enumerate(LINES) if number not in missing]
         write(self.corpus / "talk.txt", "\n".join(turns))
         return run("align", self.corpus, "--model", self.aligner, "-o", self.out, *options)
 
-    def lines(self):
-        return StoredAlignment(self.out).recording("talk").utterances
+    def recording(self):
+        return StoredAlignment(self.out).recording("talk")
 
-    def stretches(self):
-        return [row for row in rows(self.out / "utterances.csv").values() if "unexplained" in row["reason"]][1:]
+    def lines(self):
+        return self.recording().utterances
 
     def cut(self):
         run("prep", self.corpus, "-o", self.dataset, "--times", self.out)
@@ -251,3 +253,84 @@ def test_every_command_leaves_out_an_utterance_that_was_emptied_in_praat(is_a_li
         assert "1 emptied by you" in run(*command).stdout
         row = rows(interview.out / "utterances.csv")[first.id]
         assert (row["status"], row["reason"]) == ("skipped", "you have removed its words")
+
+
+def edit_much(interview):
+    """Two lines typed into the stretch and the rest dismissed, a word retyped, a line emptied and one given away."""
+    client = Client(interview.out)
+    type_line(client, *open_stretches(client), 4, "Bo: ")
+    type_line(client, *open_stretches(client), 5, "Ana: ")
+    client.save(*open_stretches(client), checked=True)
+    _, second, third, *_, last = (client.open(line.id) for line in interview.lines())
+    client.save(last, **client.retype(last, last["text"].replace(last["words"][1]["label"], "boots")))
+    client.save(second, words=[], units=[])
+    client.save(third, speaker="Maria")
+    client.review.finish()
+    return said(interview)
+
+
+def said(interview):
+    return [(line.speaker, line.utterance.text) for line in interview.lines()]
+
+
+def test_an_older_copy_without_edits_changes_no_word_letter_or_mark(interview):
+    unedited = interview.grid.read_bytes()
+    edit_much(interview)
+    expected = tiers_of(interview.grid)
+    interview.grid.write_bytes(unedited)
+    assert "undoes" not in run("history", interview.out).stderr
+    assert StoredAlignment(interview.out).recording("talk").textgrid.older_copy.is_merged
+    interview.align()
+    assert tiers_of(interview.grid) == expected
+
+
+def test_a_line_that_was_typed_into_a_stretch_does_not_keep_the_stretchs_doubt(interview):
+    client = Client(interview.out)
+    line = type_line(client, *open_stretches(client), 5)
+    interview.align()
+    assert rows(interview.out / "utterances.csv")[line["id"]]["status"] == "ok"
+
+
+@pytest.mark.parametrize("options", [[], ["--only"]])
+@pytest.mark.parametrize("names", [("Anna", "Bo"), ("Bo", "Ana")])
+def test_restoring_after_the_transcripts_speakers_have_changed_keeps_every_line(names, options, interview):
+    texts = [text for _, text in edit_much(interview)]
+    version = len(interview.recording().file.history.versions)
+    interview.align(OTHER_TIMES, names=names)
+    run("history", interview.out, "talk", "--restore", version, *options)
+    assert [text for _, text in said(interview)] == texts
+    assert said(interview)[2][0] == "Maria"
+
+
+def test_a_damaged_folder_keeps_a_new_speaker_although_the_lines_now_start_elsewhere(interview):
+    expected = edit_much(interview)
+    write(interview.out / "alignment.jsonl", "")
+    interview.align(OTHER_TIMES)
+    assert said(interview) == expected
+
+
+def test_a_copy_of_the_corpus_with_other_speakers_replaces_the_lines(interview, tmp_path):
+    interview.corpus = shutil.copytree(interview.corpus, tmp_path / "copy")
+    texts = [text for _, text in said(interview)]
+    interview.align(names=("Bo", "Ana"))
+    assert [text for _, text in said(interview)] == texts
+
+
+def test_another_folder_gets_the_added_lines_the_speakers_and_the_dismissals(interview, tmp_path):
+    interview.align()
+    expected = edit_much(interview)
+    options = "--init", interview.aligner, QUICK[0], "--corrected", interview.out
+    screen = run("run", interview.corpus, "-o", tmp_path / "results", *options).stdout
+    interview.out = tmp_path / "results/run/aligned"
+    assert (said(interview), "sound without text" in screen) == (expected, False)
+
+
+def test_a_line_that_a_new_model_puts_onto_a_typed_one_keeps_its_earlier_times(interview):
+    client = Client(interview.out)
+    type_line(client, *open_stretches(client), 6, "Bo: ")
+    earlier = interview.recording().as_aligned()
+    (typed,) = (line for line in earlier if line.is_added)
+    new = [line for line in earlier if not line.is_added]
+    new[4] = replace(new[4], utterance=replace(new[4].utterance, id="early", start=typed.utterance.start))
+    merged = merge(new, earlier, {earlier[0].source})
+    assert (merged.utterances, merged.outranked) == (earlier, [])

@@ -14,6 +14,7 @@ from segtrain.storage.alignments.audio import AudioFinder
 from segtrain.storage.alignments.edit_reader import StoredRecording
 from segtrain.storage.alignments.reader import StoredAlignment, open_alignment
 from segtrain.storage.alignments.records import UtteranceRecord
+from segtrain.storage.alignments.utterance_table import read_table
 from segtrain.storage.alignments.writers.base import Destination, Recording, RecordingFileWriter
 from segtrain.storage.folder import output_folder
 
@@ -55,6 +56,7 @@ def _recordings(
 ) -> Iterator[Recording]:
     names = alignment.recording_names()
     progress.start("Exporting", len(names))
+    table = read_table(alignment.path)
     edited = []
     unlinked = []
     for recording in alignment.recordings():
@@ -67,7 +69,9 @@ def _recordings(
             if _CUT_FROM_AUDIO.intersection(kinds):
                 raise
             unlinked.append(str(error))
-        yield _with_files(recording, audio, _annotation_of(recording.unedited[0], audio, finder))
+        located = _with_files(recording, audio, _annotation_of(recording.unedited[0], audio, finder))
+        _give_verdicts(located, recording.users_verdicts(table))
+        yield located
         progress.advance()
     if edited:
         progress.note(f"With your edits to {first_few(edited)}")
@@ -80,6 +84,15 @@ def _annotation_of(record: UtteranceRecord, audio: Path, finder: AudioFinder) ->
     """An ELAN file beside the audio may be an earlier export. Only format version 1 leaves it to be looked for."""
     is_of_format_1 = not record.audio_checksum
     return finder.annotation_of(record, audio) if record.annotation or is_of_format_1 else None
+
+
+def _give_verdicts(recording: Recording, verdicts: dict[str, dict[str, str]]) -> None:
+    """Any status but `ok` that the user has put into the table of utterances means doubtful."""
+    for aligned in recording.utterances:
+        if verdict := verdicts.get(aligned.utterance.id):
+            is_ok = verdict["status"].strip().lower() == "ok"
+            reason = "" if is_ok else verdict["reason"] or f"you have marked it as {verdict['status']}"
+            aligned.alignment = replace(aligned.alignment, reason=reason)
 
 
 def _with_files(recording: StoredRecording, audio: Path, annotation: Path | None) -> Recording:

@@ -10,7 +10,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.wording import first_few
 from segtrain.storage.alignments import layout, restoring
 from segtrain.storage.alignments.edit_reader import StoredRecording
-from segtrain.storage.alignments.history import Origin, TierChange
+from segtrain.storage.alignments.history import Entry, History, Origin
 from segtrain.storage.alignments.reader import StoredAlignment, open_alignment
 from segtrain.storage.alignments.refresh import refresh_lists
 from segtrain.storage.folder import output_folder
@@ -22,10 +22,12 @@ _EVENTS = {
     Origin.OUTSIDE: "saved by another program",
     Origin.OLDER_COPY: "an older copy, saved by another program",
     Origin.MERGED: "joined with your other edits",
+    Origin.CTM: f"with your edits to {layout.CTM}",
     Origin.RESTORED: "restored",
     Origin.DELETED: "deleted, which gave up its edits",
 }
 _BY_HAND = (Origin.REVIEW, Origin.OUTSIDE)
+_LABELS_SHOWN = 3
 
 
 class Listed(NamedTuple):
@@ -43,7 +45,7 @@ def recordings_with_history(path: Path, progress: Progress) -> Iterator[tuple[st
         file = recording.file
         if file.may_have_edits or any(version.origin != Origin.MODEL for version in file.history.versions):
             file.catch_up(recording.unedited, alignment.manifest.units)
-            yield recording.name, _listed(recording, len(file.history.versions) - 1)
+            yield recording.name, _listed(file.history)[-1]
     alignment.tell_findings(progress)
 
 
@@ -52,7 +54,7 @@ def versions_of(path: Path, name: str, progress: Progress) -> list[Listed]:
     recording = _recording(alignment, name)
     recording.file.catch_up(recording.unedited, alignment.manifest.units)
     alignment.edits.tell_findings(progress)
-    return [_listed(recording, number) for number in range(len(recording.file.history.versions))]
+    return _listed(recording.file.history)
 
 
 def restore(path: Path, name: str, number: int, is_alone: bool, progress: Progress) -> Path | None:
@@ -75,22 +77,23 @@ def _recording(alignment: StoredAlignment, name: str) -> StoredRecording:
     raise SegtrainError(f"{alignment.path}: it has no recording {name!r}; give one of {names}")
 
 
-def _listed(recording: StoredRecording, number: int) -> Listed:
-    history = recording.file.history
-    version = history.versions[number]
-    event = _EVENTS[version.origin]
-    if version.origin in _BY_HAND and (changes := _described(history.changes(number))):
-        event += f": {changes}"
-    return Listed(number + 1, version.time, event)
+def _listed(history: History) -> list[Listed]:
+    listed = []
+    for number, (version, changes) in enumerate(zip(history.versions, history.changed_spans()), 1):
+        event = _EVENTS[version.origin]
+        if version.origin in _BY_HAND and changes:
+            event += f": {_described(changes)}"
+        listed.append(Listed(number, version.time, event))
+    return listed
 
 
-def _described(changes: list[TierChange]) -> str:
+def _described(changes: dict[str, tuple[list[Entry], list[Entry]]]) -> str:
     """Letters follow their words, so they are named only where nothing else has changed."""
-    changed = [change for change in changes if change.added]
-    others = [change for change in changed if layout.kind_of_tier(change.name) not in layout.UNIT_TIERS]
+    names = [name for name in changes if layout.kind_of_tier(name) not in layout.UNIT_TIERS] or list(changes)
     described = []
-    for change in others or changed:
-        labels = first_few([label for _, _, label in change.added if label], 3) or "emptied"
-        start = next((start for start, _, label in change.added if label), change.added[0][0])
-        described.append(f"{change.name} at {start:.1f} s ({labels})")
+    for name in names:
+        gone, new = changes[name]
+        labels = first_few([label for _, _, label in new or gone], _LABELS_SHOWN)
+        start, _, _ = (new or gone)[0]
+        described.append(f"{name} at {start:.1f} s ({labels if new else f'removed {labels}'})")
     return "; ".join(described)

@@ -22,6 +22,7 @@ from segtrain.stages.reading import require_none_skipped
 from segtrain.stages.report import report
 from segtrain.stages.train import Plan, PlannedRun, change_since_finishing
 from segtrain.storage import runs
+from segtrain.storage.alignments.reader import StoredAlignment
 from segtrain.storage.dataset import DatasetManifest, StoredDataset
 from segtrain.storage.folder import REPORT, OutputFolder
 
@@ -136,3 +137,5 @@ class WholeJob:
         self._progress.warn(f"{self._run} was finished already, so nothing was trained; --overwrite trains anew")
         if self._task.writes_alignment:
             refresh_alignment(dataset, self._aligned, self._plan.also, self._group, self._progress)
+            if finished.summary:  # The user may have edited the times since.
+                finished.summary.aligned = StoredAlignment(self._aligned).manifest.counts

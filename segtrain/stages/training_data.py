@@ -17,7 +17,7 @@ from segtrain.learning.tasks import task_of
 from segtrain.learning.training.examples import Example
 from segtrain.stages.features import PlainFeatures
 from segtrain.storage.alignments.corrections import Corrections
-from segtrain.storage.alignments.records import Aligned
+from segtrain.storage.alignments.reviewed import Reviewed
 from segtrain.storage.dataset import StoredDataset
 from segtrain.storage.formats.lexicon import read_lexicon
 
@@ -87,7 +87,7 @@ class StoredTrainingData:
     def judged_edges(self, utterance: Utterance) -> JudgedEdges | None:
         return self._corrections.judged_edges(utterance) if self._corrections else None
 
-    def whole_corrections(self, output: Path) -> Mapping[str, list[Aligned]]:
+    def whole_corrections(self, output: Path) -> Mapping[str, Reviewed]:
         return {} if self._corrections is None else self._corrections.taken_whole(output)
 
     def unmet_corrections(self, utterance: Utterance, alignment: Alignment) -> list[str]:

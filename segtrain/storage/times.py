@@ -102,7 +102,7 @@ class WordTimes:
         """The recordings that have times here, and are none of those."""
         ids = set(map(comparable_id, recordings))
         file_names = set(map(layout.file_name, ids))
-        return [name for name in self.recordings if name not in ids and name not in file_names]
+        return [name for name, words in self.recordings.items() if words and name not in ids and name not in file_names]
 
     def mismatch(self, path: Path, utterance: Utterance) -> SegtrainError:
         ids = f"it has {next(iter(self.recordings))!r} where the corpus has {utterance.recording!r}"

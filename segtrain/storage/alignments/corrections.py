@@ -20,7 +20,6 @@ from segtrain.core.arrays import Integers
 from segtrain.core.frame_spans import CorrectedSpans, JudgedEdges
 from segtrain.core.text import Speller
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.records import Aligned
 from segtrain.storage.alignments.reviewed import Reviewed
 from segtrain.storage.alignments.times import AlignmentTimes, read_times
 from segtrain.storage.formats.lines import comparable_id
@@ -144,11 +143,11 @@ class Corrections:
         corrected = self._by_id.get(utterance.id)
         return corrected.judged if corrected else None
 
-    def taken_whole(self, output: Path) -> dict[str, list[Aligned]]:
-        """By recording: the utterances that another folder is to have just as they are."""
+    def taken_whole(self, output: Path) -> dict[str, Reviewed]:
+        """By recording: what another folder is to have just as it is."""
         if self._folder is None or self._folder.folder.resolve() == output.resolve():
             return {}
-        return {name: self._folder.reviewed[name].whole for name in self._same_audio}
+        return {name: self._folder.reviewed[name] for name in self._same_audio}
 
     def unmet(self, utterance: Utterance, alignment: Alignment) -> list[str]:
         """Its id if its corrections are not met; of a long recording, with the start of each such line."""

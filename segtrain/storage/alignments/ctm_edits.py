@@ -8,7 +8,7 @@ from typing import NamedTuple
 from segtrain.base.records import Span
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.edits import edited_spans, with_words
-from segtrain.storage.alignments.history import Entry, History
+from segtrain.storage.alignments.history import Entry, History, Origin
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.alignments.tier_merging import merged_words
 from segtrain.storage.formats.lines import format_ctm, parse_ctm
@@ -20,6 +20,8 @@ class WithCtmEdits(NamedTuple):
     utterances: list[UtteranceRecord]
     has_conflict: bool
     """Whether an utterance was edited in the TextGrid too, in another way. The TextGrid counts."""
+    is_older_copy: bool
+    """Whether it lacks an edit that it had listed. That edit stays."""
 
 
 def in_one_field(label: str) -> str:
@@ -52,22 +54,24 @@ def with_ctm_edits(
     """
     entries = [(word.start, word.end, word.label) for word in listed]
     differences = list(history.differences(_facts(layout.WORD_TIER, entries), _facts))
-    source = min(reversed(range(len(differences))), key=differences.__getitem__)
+    source = history.last_saved_by(Origin.CTM, min(reversed(history.written), key=differences.__getitem__))
     word_tiers = [tier for tier in history.tiers_at(source) if layout.kind_of_tier(tier.name) == layout.WORD_TIER]
     of_source = _as_listed(span for tier in word_tiers for span in tier.spans if span.label.strip())
 
     utterances = []
-    has_conflict = False
+    has_conflict = lacks_edit = False
     shares = zip(_words_in(of_source, records), _words_in(listed, records))
     for record, of_model, (base, words) in zip(records, unedited, shares):
         if _as_keys(words) in (_as_keys(base), _as_keys(record.words)):
+            lacks_edit |= record.words != of_model.words and _as_keys(words) != _as_keys(record.words)
             words = record.words
         elif base != record.words and record.words != of_model.words:
             words, has_conflict = record.words, True
         elif base != record.words:
             words = merged_words(base, record.words, words)
         utterances.append(with_words(record, words) if words != record.words else record)
-    return WithCtmEdits(utterances, has_conflict)
+    is_yet_to_be_listed = history.versions[-1].origin in (Origin.OUTSIDE, Origin.OLDER_COPY)
+    return WithCtmEdits(utterances, has_conflict, lacks_edit and not is_yet_to_be_listed)
 
 
 def _as_keys(words: Sequence[Span]) -> list[Hashable]:

@@ -15,8 +15,10 @@ from segtrain.storage import tiers
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.ctm_edits import lists_just, with_ctm_edits
 from segtrain.storage.alignments.edits import EditedTextGrid, OlderCopy, with_textgrid_edits
+from segtrain.storage.alignments.history import Origin
 from segtrain.storage.alignments.records import Aligned, UtteranceRecord
 from segtrain.storage.alignments.textgrid_file import TextGridFile
+from segtrain.storage.alignments.utterance_table import UtteranceTable
 from segtrain.storage.checksums import file_checksum
 from segtrain.storage.files import read_text
 from segtrain.storage.formats.lines import comparable_id, parse_ctm
@@ -44,6 +46,11 @@ class StoredRecording:
         older_copy = self.textgrid and self.textgrid.older_copy
         return self.has_ctm_edits or bool(older_copy and older_copy.is_merged)
 
+    def users_verdicts(self, table: UtteranceTable) -> dict[str, dict[str, str]]:
+        """By utterance, where the user has changed its status in that table."""
+        was_edited = any(version.origin != Origin.MODEL for version in self.file.history.versions)
+        return {one.id: verdict for one in self.utterances if (verdict := table.users_verdict(one, was_edited))}
+
     @property
     def dismissed(self) -> list[Interval]:
         return self.textgrid.dismissed if self.textgrid else []
@@ -61,6 +68,7 @@ class EditReader:
         self._ledger = Ledger(folder)
         self._older_copies: dict[str, tuple[Path, OlderCopy]] = {}
         self._conflicts: dict[str, None] = {}
+        self._older_in_ctm: dict[str, None] = {}
 
     def recording(self, name: str, stored: list[UtteranceRecord], unit_tier: str) -> StoredRecording:
         file = self.textgrid_file(name)
@@ -74,9 +82,12 @@ class EditReader:
             return recording
 
         file.catch_up(recording.unedited, unit_tier)
-        utterances, has_conflict = with_ctm_edits(recording.utterances, recording.unedited, listed, file.history)
-        if has_conflict:
+        found = with_ctm_edits(recording.utterances, recording.unedited, listed, file.history)
+        utterances = found.utterances
+        if found.has_conflict:
             self._conflicts[name] = None
+        if found.is_older_copy:
+            self._older_in_ctm[name] = None
         if utterances == recording.utterances:
             return recording
         textgrid = file.content if file.exists else None
@@ -124,21 +135,25 @@ class EditReader:
     def tell_findings(self, progress: Progress) -> None:
         """Of the recordings that were read since the last call: older copies, and edits that contradict each other."""
         older_copies, self._older_copies = self._older_copies, {}
-        merged = [(str(path), one.lacks_edits) for path, one in older_copies.values() if one.is_merged]
-        for lacks_edits, what in ((True, "your latest edits, which are kept"), (False, "the latest alignment")):
-            if paths := [path for path, lacks in merged if lacks == lacks_edits]:
-                cause = f"saved from an older copy, which lacks {what}: {first_few(paths)}"
-                progress.warn(f"{cause}; only what you changed in the copy counts. Read the file again in Praat")
+        if paths := [str(path) for path, one in older_copies.values() if one.is_merged and not one.lacks_edits]:
+            cause = f"saved from an older copy, which lacks the latest alignment: {first_few(paths)}"
+            progress.warn(f"{cause}; only what you changed in the copy counts. Read the file again in Praat")
         for name, (path, older_copy) in older_copies.items():
+            restoring = "segtrain", "history", self._folder, name, "--restore"
+            if older_copy.is_merged and older_copy.lacks_edits:
+                command = shell_command(*restoring, older_copy.latest + 2, "--only")
+                cause = f"{path} was saved from an older copy, and your later edits are kept"
+                progress.warn(f"{cause}; read it again in Praat or, if you meant to undo those edits: {command}")
             if older_copy.overwritten:
                 times = first_few(list(dict.fromkeys(f"{span.start:.1f} s" for span in older_copy.overwritten)))
-                command = shell_command("segtrain", "history", self._folder, name, "--restore", older_copy.latest + 1)
-                cause = f"an older copy, saved as {path}, undoes your edits at {times}"
-                progress.warn(f"{cause}; to restore them: {command}")
-        if self._conflicts:
-            names = first_few(list(self._conflicts))
+                command = shell_command(*restoring, older_copy.latest + 1)
+                progress.warn(f"as it was saved, {path} undoes your edits at {times}; to restore them: {command}")
+        if names := first_few(list(self._conflicts)):
             progress.warn(f"{layout.CTM} and the TextGrids of {names} were both edited; the TextGrids count")
-            self._conflicts = {}
+        if names := first_few(list(self._older_in_ctm)):
+            cause = f"{layout.CTM} seems to be an older copy, as it lacks edits of {names}, which are kept"
+            progress.warn(f"{cause}; to undo those, use segtrain review")
+        self._conflicts, self._older_in_ctm = {}, {}
 
     def name_unread_files(self, recordings: Iterable[str], progress: Progress) -> None:
         """Those among the TextGrids that are of none of these recordings, such as a copy under another name."""

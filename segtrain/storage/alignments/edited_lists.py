@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
 from segtrain.base.wording import first_few
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.edit_reader import EditReader
@@ -14,6 +15,8 @@ from segtrain.storage.alignments.utterance_table import read_table
 from segtrain.storage.checksums import checksum_or_zero
 from segtrain.storage.folder import OutputFolder
 from segtrain.storage.formats.lines import comparable_id
+
+_WHAT_COUNTS = {layout.CTM: "your words and times", layout.UTTERANCE_TABLE: "your statuses and added columns"}
 
 
 class EditedLists:
@@ -38,7 +41,15 @@ class EditedLists:
 
     def keep_copies(self) -> None:
         """For what is no word, time, status or column, such as a comment."""
-        for name, checksum in self._checksums.items():
-            copy = f"{layout.HISTORY}/{Path(name).stem}-{checksum:08x}{Path(name).suffix}"
+        for name in self._checksums:
+            copy = self._copy_of(name)
             replaced = checksum_or_zero(self._folder.path / copy)
             self._folder.write(copy, (self._folder.path / name).read_bytes(), edited_checksum=replaced)
+
+    def _copy_of(self, name: str) -> str:
+        return f"{layout.HISTORY}/{Path(name).stem}-{self._checksums[name]:08x}{Path(name).suffix}"
+
+    def tell(self, progress: Progress) -> None:
+        for name in self._checksums:
+            copy = self._folder.path / self._copy_of(name)
+            progress.note(f"Kept: {_WHAT_COUNTS[name]} in {name}, and nothing else of it; your file is now {copy}")

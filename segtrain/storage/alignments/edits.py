@@ -124,8 +124,8 @@ def with_textgrid_edits(
     stored = [record for record in stored if not record.is_added]
     blanks = [stretches.blank_line(line, stored, textgrid.seconds) for line in marks.added_lines(textgrid.tiers)]
     unedited = sorted([*stored, *blanks], key=attrgetter("start")) if blanks else stored
-    speakers = marks.new_speakers(textgrid.tiers)
-    records = [one.said_by(speakers.get((one.speaker, round(one.start, 3)), one.speaker)) for one in unedited]
+    speakers = marks.new_speakers(textgrid.tiers, stored)
+    records = [one.said_by(speakers.get(one.id, one.speaker)) for one in unedited]
 
     edited: dict[str, UtteranceRecord] = {}
     for speaker, prefix in layout.tier_prefixes(record.speaker for record in records).items():
@@ -143,7 +143,7 @@ def with_spans(
 ) -> list[UtteranceRecord]:
     """One speaker's records, with what that speaker's tiers hold in a TextGrid of that length."""
     as_written = functools.partial(tiled, seconds=seconds)
-    claims = marked.get(marks.CLAIMS, [])
+    claims = marks.as_now(marked.get(marks.CLAIMS, []), records)
     word_shares = edited_spans(records, attrgetter("words"), words, as_written, claims)
     unit_shares = edited_spans(records, attrgetter("units"), units, as_written, claims)
     edited = []
@@ -164,6 +164,11 @@ def with_words(record: UtteranceRecord, words: list[Span]) -> UtteranceRecord:
     if not words and (record.words or record.is_added):
         return replace(record, words=[], status=SKIPPED, confidence=0.0, reason=EMPTIED)
     return replace(record, words=words)
+
+
+def overlap(first: Span, second: Span) -> bool:
+    """Points count too."""
+    return first.start == second.start or (first.start < second.end and second.start < first.end)
 
 
 def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:

@@ -5,7 +5,7 @@ The file has a line for each version: a heading, a tab, and how its tiers differ
 
 import json
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -34,7 +34,9 @@ class Origin(StrEnum):
     OLDER_COPY = "older copy"
     """Saved by a program that had not read the version before."""
     MERGED = "merged"
-    """With the edits of an older copy, or of the CTM file."""
+    """With the edits of an older copy."""
+    CTM = "ctm"
+    """With the edits of the CTM file."""
     RESTORED = "restored"
     DELETED = "deleted"
     """The user deleted the file, and so gave up its edits. The tiers are those of the version before."""
@@ -53,7 +55,7 @@ FactsOf = Callable[[str, Iterable[Entry]], Iterable[Hashable]]
 """What to compare versions by, given a tier's name and some of its entries."""
 
 
-class TierChange(NamedTuple):
+class _TierChange(NamedTuple):
     name: str
     points: bool
     removed: list[Entry] | None
@@ -94,11 +96,11 @@ class History:
             raise damaged(self._path, _REMEDY)
         return Version(Origin(origin), datetime.fromisoformat(time), checksum)
 
-    def changes(self, number: int) -> list[TierChange]:
+    def _changes(self, number: int) -> list[_TierChange]:
         """One for every tier of that version, in their order."""
         _, _, changes = self._lines[number].partition(b"\t")
         return [
-            TierChange(name, points, removed and list(map(tuple, removed)), list(map(tuple, added)))
+            _TierChange(name, points, removed and list(map(tuple, removed)), list(map(tuple, added)))
             for name, points, removed, added in json.loads(changes)
         ]
 
@@ -111,8 +113,22 @@ class History:
     def _state_at(self, number: int) -> _State:
         state: _State = {}
         for earlier in range(number + 1):
-            state = _applied(state, self.changes(earlier))
+            state = _applied(state, self._changes(earlier))
         return state
+
+    @property
+    def written(self) -> list[int]:
+        """The versions that the file has held."""
+        return [number for number, version in enumerate(self.versions) if version.checksum is not None]
+
+    def last_saved_by(self, origin: Origin, number: int) -> int:
+        """That version, or the last of those that directly follow it and have this origin.
+
+        A program knows what it has saved itself, so going back on that is the user's own doing.
+        """
+        while number + 1 < len(self.versions) and self.versions[number + 1].origin == origin:
+            number += 1
+        return number
 
     def latest_of(self, origin: Origin, until: int) -> int | None:
         return next((number for number in range(until, -1, -1) if self.versions[number].origin == origin), None)
@@ -124,7 +140,7 @@ class History:
         shared = 0
         state: _State = {}
         for number in range(len(self.versions)):
-            changes = self.changes(number)
+            changes = self._changes(number)
             for name, entries, step in _steps(state, changes):
                 for fact in facts_of(name, entries):
                     was_there = fact in counts
@@ -136,6 +152,18 @@ class History:
             state = _applied(state, changes)
             yield Difference(len(wanted) - shared, len(counts) - shared)
 
+    def changed_spans(self) -> Iterator[dict[str, tuple[list[Entry], list[Entry]]]]:
+        """For each version, by tier: the labelled entries that have gone, and those that have come."""
+        state: _State = {}
+        for number in range(len(self.versions)):
+            changes = self._changes(number)
+            balances: dict[str, Counter[Entry]] = defaultdict(Counter)
+            for name, entries, step in _steps(state, changes):
+                balances[name].update({entry: step for entry in entries if entry[2].strip()})
+            state = _applied(state, changes)
+            changed = {name: balance for name, balance in balances.items() if any(balance.values())}
+            yield {name: (sorted(-balance), sorted(+balance)) for name, balance in changed.items()}
+
     def add(self, origin: Origin, tiers: Sequence[Tier], checksum: int | None, time: datetime | None = None) -> None:
         """`tiers` are as a TextGrid holds them, pauses included. Nothing is written before `save`."""
         before = self._state_at(len(self.versions) - 1) if self._latest is None else self._latest
@@ -146,9 +174,9 @@ class History:
             _, old = before.get(key, (False, set()))
             removed = old - entries
             if 2 * len(removed) >= len(old):
-                changes.append(TierChange(tier.name, tier.points, None, sorted(entries)))
+                changes.append(_TierChange(tier.name, tier.points, None, sorted(entries)))
             else:
-                changes.append(TierChange(tier.name, tier.points, sorted(removed), sorted(entries - old)))
+                changes.append(_TierChange(tier.name, tier.points, sorted(removed), sorted(entries - old)))
             state[key] = tier.points, entries
         version = Version(origin, (time or datetime.now(UTC)).replace(microsecond=0), checksum)
         text = json.dumps(changes, separators=(",", ":")).encode()
@@ -177,7 +205,7 @@ def _keys(names: Iterable[str]) -> Iterator[tuple[str, int]]:
         seen[name] += 1
 
 
-def _applied(state: _State, changes: Sequence[TierChange]) -> _State:
+def _applied(state: _State, changes: Sequence[_TierChange]) -> _State:
     """The sets of `state` are changed and used again."""
     new_state: _State = {}
     for key, change in zip(_keys(change.name for change in changes), changes):
@@ -188,7 +216,7 @@ def _applied(state: _State, changes: Sequence[TierChange]) -> _State:
     return new_state
 
 
-def _steps(state: _State, changes: Sequence[TierChange]) -> Iterator[tuple[str, Iterable[Entry], int]]:
+def _steps(state: _State, changes: Sequence[_TierChange]) -> Iterator[tuple[str, Iterable[Entry], int]]:
     """The entries that go, with -1, and those that come, with 1, each with the name of their tier."""
     by_key = dict(zip(_keys(change.name for change in changes), changes))
     for key, (_, entries) in state.items():

@@ -1,9 +1,10 @@
 """Finds a place for the user's edits among the new lines of a long recording, which may be divided otherwise."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from segtrain.base.records import Alignment, Interval, Span
+from segtrain.base.records import Alignment, Interval, Span, still_untranscribed
 from segtrain.storage.alignments.records import Aligned, part_of
 from segtrain.storage.tracks import inner_id
 
@@ -19,6 +20,42 @@ def overlap(first: Aligned, second: Aligned) -> bool:
 
 def labels_of(alignment: Alignment) -> list[str]:
     return [word.label for word in alignment.words]
+
+
+def off_the_edits(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> list[Aligned]:
+    """A model may put a line where the user has said that other words are. That line keeps its earlier times.
+
+    So does any line that is then in its way.
+    """
+    by_labels = defaultdict(list)
+    for old in (old for old in earlier if old.whole and not old.is_added):
+        by_labels[tuple(labels_of(old.unedited or old.alignment))].append(old)
+    lines = list(new)
+    settled = [old for old in earlier if old.unedited and old.alignment.words]
+    for fixed in settled:  # It grows.
+        for position, line in enumerate(lines):
+            selves = by_labels.get(tuple(labels_of(line.alignment))) if overlap(line, fixed) else None
+            if not selves or not line.whole or any(overlap(line, old) for old in selves):
+                continue
+            if labels_of(line.alignment) != labels_of(fixed.alignment):
+                old = min(selves, key=lambda old: abs(old.utterance.start - line.utterance.start))
+                lines[position] = _at_times_of(old, line)
+                settled.append(lines[position])
+
+    # Where such a line belongs, the model has found speech without text.
+    put_back = [line for line, found in zip(lines, new) if line is not found]
+    taken = sorted(extent for line in put_back for extent in (line.extent, *line.unexplained))
+    return [
+        replace(line, unexplained=tuple(still_untranscribed(line.unexplained, [], taken))) if line is found else line
+        for line, found in zip(lines, new)
+    ]
+
+
+def _at_times_of(old: Aligned, line: Aligned) -> Aligned:
+    utterance = replace(line.utterance, id=old.utterance.id, start=old.utterance.start, end=old.utterance.end)
+    sound = replace(line.sound, seconds=old.sound.seconds)
+    alignment = old.unedited or old.alignment
+    return replace(line, utterance=utterance, sound=sound, alignment=alignment, unexplained=old.unexplained)
 
 
 def hand_over_typed_words(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> tuple[list[Aligned], list[Aligned]]:

@@ -1,12 +1,15 @@
 """The tiers on which a TextGrid says what is checked, whose words are whose, and what needs no transcript."""
 
 import bisect
+import functools
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
 from segtrain.base.records import Interval, Span, Tier
+from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.records import UtteranceRecord
 
 CHECKS = "checked"
@@ -81,22 +84,55 @@ def claim_label(record: UtteranceRecord) -> str:
 
 def added_lines(tiers: Sequence[Tier]) -> list[AddedLine]:
     lines = {
-        match["time"]: AddedLine(float(match["time"]), match["speaker"], Interval(claim.start, claim.end))
-        for claim, match in _claims(tiers, _ADDED)
+        match["time"]: AddedLine(float(match["time"]), speaker, Interval(claim.start, claim.end))
+        for claim, speaker, match in _claims(tiers, _ADDED)
     }
     return list(lines.values())
 
 
-def new_speakers(tiers: Sequence[Tier]) -> dict[tuple[str, float], str]:
-    """Whom utterances were given to, by the speaker that the corpus names and their start in whole milliseconds."""
-    return {(match["named"], float(match["time"])): match["speaker"] for _, match in _claims(tiers, _REASSIGNED)}
+def new_speakers(tiers: Sequence[Tier], records: Sequence[UtteranceRecord]) -> dict[str, str]:
+    """Whom utterances were given to, by their ids.
+
+    A mark from an older version may name a start or a speaker that the records no longer have. Then its place counts.
+    """
+    by_name = {(record.speaker, round(record.start, 3)): record for record in records}
+    speakers = {}
+    for claim, speaker, match in _claims(tiers, _REASSIGNED):
+        record = by_name.get((match["named"], float(match["time"])))
+        record = record or max(records, key=functools.partial(_likeness, claim))
+        speakers[record.id] = speaker
+    return speakers
 
 
-def _claims(tiers: Sequence[Tier], form: re.Pattern[str]) -> Iterator[tuple[Span, re.Match[str]]]:
-    """Of all speakers, since the claims themselves say who the speakers are."""
-    for tier in tiers:
-        if tier.name.strip().casefold().endswith(CLAIMS):
-            yield from ((span, match) for span in tier.spans if (match := form.fullmatch(span.label.strip())))
+def _likeness(claim: Span, record: UtteranceRecord) -> float:
+    spoken = spoken_span(record)
+    return -abs(spoken.start - claim.start) - abs(spoken.end - claim.end)
+
+
+def as_now(claims: Sequence[Span], records: Sequence[UtteranceRecord]) -> list[Span]:
+    """One speaker's claims, each with the label that its record has now."""
+    added = {f"{record.added_at:.3f}": record for record in records if record.is_added}
+    reassigned = [record for record in records if record.corpus_speaker is not None]
+    labels = set(map(claim_label, records))
+    renamed = []
+    for claim in claims:
+        record = None
+        if match := _ADDED.fullmatch(claim.label.strip()):
+            record = added.get(match["time"])
+        elif _REASSIGNED.fullmatch(claim.label.strip()) and claim.label.strip() not in labels:
+            record = max(reassigned, key=functools.partial(_likeness, claim), default=None)
+        renamed.append(replace(claim, label=claim_label(record)) if record else claim)
+    return renamed
+
+
+def _claims(tiers: Sequence[Tier], form: re.Pattern[str]) -> Iterator[tuple[Span, str, re.Match[str]]]:
+    """Of all speakers, since the claims themselves say who the speakers are. A tier that was renamed outranks them."""
+    for tier in (tier for tier in tiers if layout.kind_of_tier(tier.name) == CLAIMS):
+        owner, has_owner, _ = tier.name.rpartition(" - ")
+        for span in tier.spans:
+            if match := form.fullmatch(span.label.strip()):
+                is_renamed = has_owner and owner.strip().casefold() != match["speaker"].strip().casefold()
+                yield span, owner if is_renamed else match["speaker"], match
 
 
 def label_at(spans: Sequence[Span], time: float) -> str:

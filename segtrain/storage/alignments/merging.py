@@ -19,6 +19,7 @@ class Merged(NamedTuple):
 
 def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: Collection[str]) -> Merged:
     """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
+    new = line_edits.off_the_edits(new, earlier)
     new, earlier = line_edits.hand_over_typed_words(new, earlier)
     typed_otherwise = [one for one in new if one.unedited and labels_of(one.alignment) != labels_of(one.unedited)]
     for edited in (old for old in earlier if old.unedited and not old.is_added):
@@ -37,10 +38,12 @@ def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: 
             taken.append(one)
 
     taken_ids = set(map(_id_of, taken))
+    wholes = {comparable_id(one.whole.id) for one in taken if one.whole}
     for old in earlier:
         if old.unedited or _id_of(old) in taken_ids:
             continue
-        is_wanted = old.source not in replaced_sources or any(overlap(old, one) for one in outranked)
+        is_done_anew = old.source in replaced_sources or (old.whole and comparable_id(old.whole.id) in wholes)
+        is_wanted = not is_done_anew or any(overlap(old, one) for one in outranked)
         if is_wanted and not any(_is_rival(one, old, speakers) for one in taken):
             staying.append(old)
 
@@ -49,14 +52,18 @@ def merge(new: Sequence[Aligned], earlier: Sequence[Aligned], replaced_sources: 
     return Merged(utterances, [one.utterance.id for one in (*outranked, *typed_otherwise)])
 
 
-def with_borrowed(own: Sequence[Aligned], borrowed: Sequence[Aligned]) -> list[Aligned]:
-    """Another folder's edited utterances take the place of a folder's own, unless those are edited too."""
+def with_borrowed(own: Sequence[Aligned], borrowed: Sequence[Aligned], source: str) -> list[Aligned]:
+    """Another folder's edited utterances take the place of a folder's own, unless those are edited too.
+
+    Its other ones only stand in where the folder has none, as earlier times of the `source` that is aligned now.
+    """
 
     def has_rival(one: Aligned, others: Sequence[Aligned]) -> bool:
         return any(_corpus_speaker(one) == _corpus_speaker(other) and overlap(one, other) for other in others)
 
+    own = own or [replace(one, source=source) for one in borrowed if not one.unedited]
     edited = [old for old in own if old.unedited]
-    taken = [one for one in borrowed if not has_rival(one, edited)]
+    taken = [one for one in borrowed if one.unedited and not has_rival(one, edited)]
     return [old for old in own if not has_rival(old, taken)] + taken
 
 

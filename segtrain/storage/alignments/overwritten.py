@@ -6,7 +6,7 @@ from operator import attrgetter
 
 from segtrain.base.records import Span, Tier
 from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.edits import DECIMALS
+from segtrain.storage.alignments.edits import DECIMALS, overlap
 
 
 class _Version:
@@ -24,12 +24,7 @@ class _Version:
 
     def has_label(self, kind: str, span: Span) -> bool:
         """At about that time."""
-        return any(_overlap(one, span) for one in self._by_label[kind, span.label])
-
-
-def _overlap(first: Span, second: Span) -> bool:
-    """Points count too."""
-    return first.start == second.start or (first.start < second.end and second.start < first.end)
+        return any(overlap(one, span) for one in self._by_label[kind, span.label])
 
 
 def _edges_of(kind: str, span: Span) -> list[tuple[str, str, float]]:
@@ -50,7 +45,7 @@ def overwritten_spans(
     lost = []
     for kind, span in old.spans - new.spans - of_model.spans - of_source.spans:
         is_known = (kind, span) in of_known.spans
-        if is_known and any(kind == other_kind and _overlap(span, other) for other_kind, other in edited_anew):
+        if is_known and any(kind == other_kind and overlap(span, other) for other_kind, other in edited_anew):
             continue
         has_lost_edge = any(not any(one.has_edge(edge) for one in others) for edge in _edges_of(kind, span))
         if has_lost_edge or not any(one.has_label(kind, span) for one in others):

@@ -87,4 +87,5 @@ def _rewrite(
         writers.write_alignment(replace(destination, earlier_table=lists.table), contents, requested, corpus)
         folder.remove(*writers.every_output())
     alignment.edits.tell_findings(progress)
+    lists.tell(progress)
     return True

@@ -30,7 +30,7 @@ def restore(folder: OutputFolder, recording: StoredRecording, number: int, is_al
     current = file.content.tiers if file.exists and not is_alone else of_model
     new = NewTextGrid(merged_tiers(file.model_tiers_at(number), current, wanted), seconds)
     with_textgrid_edits(recording.unedited, EditedTextGrid(file.path, new.tiers))  # Refuses what could not be read.
-    if new.checksum == file.checksum:
+    if new.checksum == file.checksum and not file.content.older_copy:
         return False
     with folder.together():
         file.replace(folder, new, Origin.RESTORED)

@@ -1,8 +1,8 @@
 """Which of a recording's word edges are the user's, and which are still the model's."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from segtrain.base.records import Span
+from segtrain.base.records import Interval, Span
 from segtrain.storage.alignments.edit_reader import StoredRecording
 from segtrain.storage.alignments.records import Aligned, UtteranceRecord
 
@@ -16,13 +16,15 @@ class Reviewed:
 
     The moved edges alone are the model's worst, and would teach it to move all the good ones too.
     """
-    whole: list[Aligned] = field(default_factory=list)
-    """The utterances of which more than word edges is the user's."""
+    lines: list[Aligned] = field(default_factory=list)
+    """For another folder to borrow. Only those of which more than word edges is the user's count as edited."""
+    dismissed: list[Interval] = field(default_factory=list)
 
 
 def reviewed_in(recording: StoredRecording) -> Reviewed | None:
-    reviewed = Reviewed()
+    reviewed = Reviewed(dismissed=recording.dismissed)
     for record, unedited, aligned in zip(recording.utterances, recording.unedited, recording.as_aligned()):
+        reviewed.lines.append(replace(aligned, unedited=None))
         if aligned.unedited is None and not record.held:
             continue
         is_retyped = [word.label for word in record.words] != [word.label for word in unedited.words]
@@ -32,8 +34,8 @@ def reviewed_in(recording: StoredRecording) -> Reviewed | None:
         if record.is_checked or moved:
             reviewed.judged |= dict.fromkeys(record.words, (False, False)) | moved
         if record.is_checked or is_retyped or record.speaker != unedited.speaker or _has_own_units(record, unedited):
-            reviewed.whole.append(aligned)
-    return reviewed if reviewed.held or reviewed.whole else None
+            reviewed.lines[-1] = aligned
+    return reviewed if reviewed.held or reviewed.dismissed or any(one.unedited for one in reviewed.lines) else None
 
 
 def _moved_edges(record: UtteranceRecord, unedited: UtteranceRecord) -> dict[Span, tuple[bool, bool]]:

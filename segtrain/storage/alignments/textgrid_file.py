@@ -74,10 +74,7 @@ class TextGridFile:
         if source == latest:
             return EditedTextGrid(self.path, self.saved_tiers)
 
-        # A program knows what it has saved itself, so going back on that is the user's own doing.
-        base = source
-        while base < latest and history.versions[base + 1].origin == Origin.OUTSIDE:
-            base += 1
+        base = history.last_saved_by(Origin.OUTSIDE, source)
         current, of_base = history.tiers_at(latest), history.tiers_at(base)
         merged = self.saved_tiers
         if base < latest:
@@ -95,8 +92,7 @@ class TextGridFile:
         for facts_of in (_own_facts, _other_facts):
             facts = (fact for tier in self.saved_tiers for fact in facts_of(tier.name, entries_of(tier)))
             differences.append(list(self.history.differences(facts, facts_of)))
-        written = [number for number, version in enumerate(self.history.versions) if version.checksum is not None]
-        return min(reversed(written), key=lambda number: [one[number] for one in differences])
+        return min(reversed(self.history.written), key=lambda number: [one[number] for one in differences])
 
     def model_tiers_at(self, number: int) -> list[Tier]:
         """The model's times beneath that version's edits."""

@@ -15,7 +15,7 @@ from rapidfuzz.distance import Levenshtein
 
 from segtrain.base.records import Span, Tier
 from segtrain.storage.alignments import layout, marks
-from segtrain.storage.alignments.edits import DECIMALS, plain_name
+from segtrain.storage.alignments.edits import DECIMALS, overlap, plain_name
 from segtrain.storage.formats.textgrid import tiled
 
 _TIMED_KINDS = (layout.WORD_TIER, *layout.UNIT_TIERS)
@@ -90,8 +90,10 @@ def _by_id(tiers: Sequence[Tier]) -> dict[_TierId, Tier]:
 
 
 def _labelled(version: dict[_TierId, Tier], family: Iterable[_TierId]) -> list[_Placed]:
+    """In the order of time."""
     tiers = [(tier_id, version[tier_id]) for tier_id in family if tier_id in version]
-    return [_Placed(one, span) for one, tier in tiers for span in tier.spans if tier.points or span.label.strip()]
+    placed = [_Placed(one, span) for one, tier in tiers for span in tier.spans if tier.points or span.label.strip()]
+    return sorted(placed, key=lambda one: one.span.start)
 
 
 def _time(seconds: float) -> float:
@@ -136,7 +138,31 @@ def _merged_spans(base: list[_Placed], current: list[_Placed], theirs: list[_Pla
 
 
 def _paired(old: list[_Placed], new: list[_Placed]) -> dict[int, int]:
-    """For each old span that is still there, however changed, its position among the new ones."""
+    """For each old span that is still there, however changed, its position among the new ones.
+
+    Spans that have not changed are anchors. The others are paired only between the same two.
+    """
+    # Another model may put a word anywhere. Marks all have the same label, so only their times pair them.
+    may_be_retimed = all(layout.kind_of_tier(name) in _TIMED_KINDS for name, _ in {one.tier for one in old})
+    if may_be_retimed and [(one.tier, one.span.label) for one in old] == [(one.tier, one.span.label) for one in new]:
+        return {number: number for number in range(len(old))}
+    pairs = _anchors(old, new)
+    anchor_at = {position: number for number, position in pairs.items()}
+    old_gaps = _between_anchors(old, {number: number for number in pairs})
+    new_gaps = _between_anchors(new, anchor_at)
+    for anchor, numbers in old_gaps.items():
+        positions = new_gaps.get(anchor, [])
+        labels = [old[number].span.label for number in numbers], [new[position].span.label for position in positions]
+        for block in Levenshtein.opcodes(*labels):
+            in_block = numbers[block.src_start : block.src_end], positions[block.dest_start : block.dest_end]
+            for number, position in zip(*in_block):
+                if (may_be_retimed and block.tag == "equal") or overlap(old[number].span, new[position].span):
+                    pairs[number] = position
+    return pairs
+
+
+def _anchors(old: list[_Placed], new: list[_Placed]) -> dict[int, int]:
+    """Pairs the spans that are the same, on the same tier first."""
     pairs: dict[int, int] = {}
     for key_of in (lambda one: (one.tier, _key(one.span)), lambda one: _key(one.span)):
         taken = set(pairs.values())
@@ -144,23 +170,19 @@ def _paired(old: list[_Placed], new: list[_Placed]) -> dict[int, int]:
         for number, one in enumerate(old):
             if number not in pairs and (key := key_of(one)) in free:
                 pairs[number] = free.pop(key)
-
-    taken = set(pairs.values())
-    old_rest = [number for number in range(len(old)) if number not in pairs]
-    new_rest = [position for position in range(len(new)) if position not in taken]
-    if {one.tier for one in old} != {one.tier for one in new}:
-        old_rest.sort(key=lambda number: old[number].span.start)
-        new_rest.sort(key=lambda position: new[position].span.start)
-    labels = [old[number].span.label for number in old_rest], [new[position].span.label for position in new_rest]
-    for block in Levenshtein.opcodes(*labels):
-        numbers, positions = old_rest[block.src_start : block.src_end], new_rest[block.dest_start : block.dest_end]
-        for number, position in zip(numbers, positions):
-            (tier, first), (_, second) = old[number], new[position]
-            # Another model may put a word anywhere. Marks all have the same label, so only their times pair them.
-            is_retimed = block.tag == "equal" and layout.kind_of_tier(tier[0]) in _TIMED_KINDS
-            if is_retimed or (first.start < second.end and second.start < first.end):
-                pairs[number] = position
     return pairs
+
+
+def _between_anchors(spans: list[_Placed], anchors: dict[int, int]) -> dict[int, list[int]]:
+    """The positions of the other spans, by the anchor before them. `anchors` names each by its position."""
+    gaps = defaultdict(list)
+    anchor = -1
+    for position in range(len(spans)):
+        if position in anchors:
+            anchor = anchors[position]
+        else:
+            gaps[anchor].append(position)
+    return gaps
 
 
 def _prefix_of(tier: _TierId) -> str:

@@ -14,7 +14,7 @@ from segtrain.storage.alignments.edit_reader import StoredRecording
 from segtrain.storage.alignments.reader import StoredAlignment, alignment_behind
 from segtrain.storage.alignments.records import UtteranceRecord, part_of
 from segtrain.storage.alignments.reviewed import Reviewed, reviewed_in
-from segtrain.storage.alignments.utterance_table import doubtful_ids
+from segtrain.storage.alignments.utterance_table import read_table
 from segtrain.storage.files import as_text_cell
 from segtrain.storage.formats.lines import comparable_id
 from segtrain.storage.times import WordTimes, read_time_files
@@ -148,7 +148,7 @@ def _file_times(path: Path, settings: CorpusSettings, progress: Progress) -> Wor
             return _file_times(folder / layout.CTM, settings, progress)
     times = read_time_files(path, settings)
     if path.name in (layout.CTM, layout.TEXTGRIDS):
-        times.doubtful = doubtful_ids(path.parent)
+        times.doubtful = read_table(path.parent).doubtful_ids()
     return times
 
 
@@ -163,9 +163,8 @@ def _by_speaker(records: list[UtteranceRecord]) -> list[Track]:
 
 
 def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTimes:
-    times = AlignmentTimes(
-        dict(alignment.edits.edited_ctm or {}), doubtful=doubtful_ids(alignment.path), folder=alignment.path
-    )
+    table = read_table(alignment.path)
+    times = AlignmentTimes(dict(alignment.edits.edited_ctm or {}), doubtful=table.doubtful_ids(), folder=alignment.path)
     unread_tiers = []
     for recording in alignment.recordings():
         name = comparable_id(recording.name)
@@ -187,6 +186,9 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         if reviewed := reviewed_in(recording):
             times.reviewed[name] = reviewed
         times.doubtful -= {as_text_cell(record.id) for record in recording.utterances if record.is_checked}
+        # Until a review has ended, the table has the row of the stretch that an added line was typed into.
+        added_ids = {record.id for record in recording.utterances if record.is_added}
+        times.doubtful -= added_ids - recording.users_verdicts(table).keys()
         unread_tiers += _unread_word_tiers(recording)
     for words in times.recordings.values():
         words.sort(key=lambda word: word.start)

@@ -19,6 +19,7 @@ from segtrain.storage.alignments.merging import merge, with_borrowed
 from segtrain.storage.alignments.reader import StoredAlignment, is_alignment
 from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord, UtteranceRecord
 from segtrain.storage.alignments.restoring import rebuilt
+from segtrain.storage.alignments.reviewed import Reviewed
 from segtrain.storage.alignments.stretches import with_covered
 from segtrain.storage.alignments.writers.base import Destination, Recording
 from segtrain.storage.alignments.writers.textgrids import TextGridWriter
@@ -83,8 +84,8 @@ class Update:
 
         self._no_longer_requested = writers.requested_before(folder) - self._requested
 
-        self.borrowed: Mapping[str, Sequence[Aligned]] = {}
-        """By recording: edited utterances of another folder, which become edits here unless it has its own."""
+        self.borrowed: Mapping[str, Reviewed] = {}
+        """By recording: another folder's edits, which become edits here unless it has its own."""
         self.counts = AlignmentCounts()
         """Of the recordings that were aligned now."""
         self._written: dict[str, str] = {}
@@ -200,10 +201,12 @@ class Update:
         earlier = self._earlier.recording(name) if self._earlier else None
         if self._damage:
             earlier = rebuilt(self._edits, new, unit_tier)
-        stored = with_borrowed(earlier.as_aligned() if earlier else [], self.borrowed.get(comparable_id(name), ()))
+        borrowed = self.borrowed.get(comparable_id(name), Reviewed())
+        stored = with_borrowed(earlier.as_aligned() if earlier else [], borrowed.lines, self._source)
+        dismissed = (earlier and earlier.dismissed) or borrowed.dismissed
         if stored:
-            new, outranked = merge(new, stored, self._replaced)
-            new = with_covered(new, earlier.dismissed if earlier else ())
+            new, outranked = merge(new, stored, {*self._replaced, self._source})
+            new = with_covered(new, dismissed)
             self._outranked += outranked
         if earlier and earlier.is_edited:
             self._edited.append(name)
@@ -211,7 +214,7 @@ class Update:
             self.counts.add(aligned.alignment, aligned.open_stretches)
             for start, end in long_ones(aligned.open_stretches):
                 self._untranscribed.append(f"{(aligned.whole or aligned.utterance).id} from {start:.1f} to {end:.1f} s")
-        return Recording(new, earlier)
+        return Recording(new, earlier, dismissed=dismissed)
 
     def _kept_recordings(self) -> Iterator[Recording]:
         name_by_checksum = {checksum: name for name, checksum in self._written.items() if checksum}
@@ -248,6 +251,8 @@ class Update:
             cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
             self._progress.warn(f"{cause}; change the words in the TextGrid too, or move it away")
         self._edits.tell_findings(self._progress)
+        if self._lists:
+            self._lists.tell(self._progress)
         if self._earlier:
             self._edits.name_unread_files([*self._earlier.recording_names(), *self._written], self._progress)
         if self._untranscribed:

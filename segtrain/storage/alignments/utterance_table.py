@@ -6,7 +6,8 @@ from typing import NamedTuple
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.storage.alignments import layout
-from segtrain.storage.files import read_text
+from segtrain.storage.alignments.records import SKIPPED, UtteranceRecord
+from segtrain.storage.files import as_text_cell, read_text
 from segtrain.storage.formats.table import split_rows
 
 COLUMNS = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
@@ -18,6 +19,26 @@ class UtteranceTable(NamedTuple):
     rows: dict[str, dict[str, str]]
     """By their ids as the table spells them."""
     users_columns: list[str]
+
+    def doubtful_ids(self) -> set[str]:
+        return {name for name, row in self.rows.items() if row.get("status", "").strip().lower() not in ("", "ok")}
+
+    def users_verdict(self, record: UtteranceRecord, was_edited: bool) -> dict[str, str]:
+        """The status and the reason, if the user has changed that record's status. A check or emptying outranks them.
+
+        segtrain gives a reason with `doubtful` and none with `ok`. Such a row that differs from its record may be
+        from earlier times of it, or, if the recording `was_edited`, from a check that was taken back.
+        """
+        row = self.rows.get(as_text_cell(record.id), {})
+        status, reason = row.get("status", "").strip().lower(), row.get("reason", "").strip()
+        if status in ("", SKIPPED, record.status) or record.is_checked or not record.words:
+            return {}
+        if status == ("doubtful" if reason else "ok"):
+            confidence = row.get("confidence", "").replace(",", ".")  # As a spreadsheet may have saved it.
+            is_of_these_times = confidence in (str(record.confidence), f"{record.confidence:g}")
+            if not is_of_these_times or (was_edited and status == "ok"):
+                return {}
+        return {"status": row["status"], "reason": reason}
 
 
 def read_table(folder: Path) -> UtteranceTable:
@@ -34,9 +55,3 @@ def read_table(folder: Path) -> UtteranceTable:
     records = (dict(zip(columns, cells)) for _, cells in rows)
     by_id = {record.get("id", ""): record for record in records}
     return UtteranceTable(by_id, [name for name in columns if name.strip() and name not in COLUMNS])
-
-
-def doubtful_ids(folder: Path) -> set[str]:
-    """The table is read in place of the records, because users edit it."""
-    rows = read_table(folder).rows
-    return {name for name, row in rows.items() if row.get("status", "").strip().lower() not in ("", "ok")}

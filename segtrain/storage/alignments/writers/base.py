@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from segtrain.base.progress import Progress
+from segtrain.base.records import Interval
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.edit_reader import StoredRecording
 from segtrain.storage.alignments.records import ALIGN, Aligned, SkippedRecord
@@ -36,6 +37,8 @@ class Recording:
     """What the folder had for it."""
     is_kept: bool = False
     """Whether it was not aligned again, so that its own files can stay."""
+    dismissed: Sequence[Interval] = ()
+    """The stretches that need no transcript, for a TextGrid that does not say so yet."""
 
     @property
     def name(self) -> str:

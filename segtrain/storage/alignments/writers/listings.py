@@ -9,8 +9,6 @@ from segtrain.base.records import Alignment, Span, Utterance, Whole
 from segtrain.base.wholes import judge_whole
 from segtrain.storage.alignments import layout
 from segtrain.storage.alignments.ctm_edits import in_one_field
-from segtrain.storage.alignments.edit_reader import StoredRecording
-from segtrain.storage.alignments.history import Origin
 from segtrain.storage.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
 from segtrain.storage.alignments.spelling import units_by_word
 from segtrain.storage.alignments.utterance_table import COLUMNS, UtteranceTable
@@ -57,32 +55,18 @@ class UtteranceTableWriter(SingleFileWriter):
     def __init__(self, destination: Destination, open_files: ExitStack) -> None:
         super().__init__(destination, open_files)
         self._earlier = destination.earlier_table or UtteranceTable({}, [])
-        self._users_statuses: dict[str, str] = {}
+        self._users_verdicts: dict[str, dict[str, str]] = {}
         self.write(csv_line([*COLUMNS, *self._earlier.users_columns]))
 
     def add_recording(self, recording: Recording) -> None:
         """An utterance that was aligned in parts has a row above theirs, and so has each stretch without text."""
         records = list(map(UtteranceRecord.of, recording.utterances))
-        changed = self._statuses_changed(recording.earlier) if recording.earlier else {}
-        # A check, or emptying an utterance, outranks the status that the table had for it.
-        still_open = {record.id for record in records if record.words and not record.is_checked}
-        self._users_statuses = {name: status for name, status in changed.items() if name in still_open}
+        self._users_verdicts = recording.earlier.users_verdicts(self._earlier) if recording.earlier else {}
         for whole in dict.fromkeys(record.whole for record in records if record.whole):
             self._add_whole(whole, [record for record in records if record.whole == whole])
         stretches = [stretch for record in records for stretch in record.untranscribed_stretches()]
         for record in sorted(records + stretches, key=lambda record: record.start):
             self._add_row(fields_of(record))
-
-    def _statuses_changed(self, earlier: StoredRecording) -> dict[str, str]:
-        was_edited = any(version.origin != Origin.MODEL for version in earlier.file.history.versions)
-        statuses = {}
-        for record in earlier.utterances:
-            row = self._earlier.rows.get(as_text_cell(record.id), {})
-            status = row.get("status", "").strip().lower()
-            is_left_by_a_check = was_edited and status == "ok" and not row.get("reason")
-            if status not in ("", SKIPPED, record.status) and not is_left_by_a_check:
-                statuses[record.id] = row["status"]
-        return statuses
 
     def _add_whole(self, whole: Whole, parts: list[UtteranceRecord]) -> None:
         unexplained = [stretch for part in parts for stretch in part.open_stretches]
@@ -98,7 +82,7 @@ class UtteranceTableWriter(SingleFileWriter):
     def _add_row(self, cells: dict[str, object]) -> None:
         name = str(cells["id"])
         edited = self._earlier.rows.get(as_text_cell(name), {})
-        cells["status"] = self._users_statuses.get(name, cells["status"])
+        cells |= self._users_verdicts.get(name, {})
         users_cells = [edited.get(column, "") for column in self._earlier.users_columns]
         self.write(csv_line([*(cells.get(column, "") for column in COLUMNS), *users_cells]))
 

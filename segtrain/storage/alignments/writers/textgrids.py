@@ -8,7 +8,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Tier
 from segtrain.base.wording import first_few
 from segtrain.storage import tiers
-from segtrain.storage.alignments import layout
+from segtrain.storage.alignments import layout, marks
 from segtrain.storage.alignments.edit_reader import EditReader
 from segtrain.storage.alignments.edits import EditedTextGrid, have_same_content
 from segtrain.storage.alignments.history import Origin
@@ -44,9 +44,8 @@ class TextGridWriter(Writer):
             folder.keep(file.name)
             file.history.save(folder)
             return
-        origin = Origin.MODEL
-        if any(aligned.unedited for aligned in recording.utterances):
-            origin = Origin.MERGED if recording.is_kept else Origin.REALIGNED
+        origin = _origin_of(recording)
+        if origin != Origin.MODEL:
             unedited = [UtteranceRecord.of(aligned.without_edits()) for aligned in recording.utterances]
             file.note_model(unedited, self.destination.unit_tier, new.seconds)
         file.replace(folder, new, origin, durable=origin != Origin.MODEL)
@@ -60,6 +59,8 @@ class TextGridWriter(Writer):
         utterances = recording.utterances
         seconds = max(aligned.sound.recording_seconds for aligned in utterances) or _known_length(recording)
         corpus_tiers = [] if recording.is_kept else self._users_tiers(recording)
+        if not (earlier and earlier.dismissed):
+            corpus_tiers += marks.dismissal_tiers(recording.dismissed)
         if earlier is None or earlier.textgrid is None:
             return NewTextGrid(self._with_new_tiers(corpus_tiers, utterances), seconds)
 
@@ -109,6 +110,16 @@ class TextGridWriter(Writer):
                 self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
                 break
         return []
+
+
+def _origin_of(recording: Recording) -> Origin:
+    earlier = recording.earlier
+    has_dismissals = recording.dismissed or (earlier and earlier.dismissed)
+    if not has_dismissals and not any(aligned.unedited for aligned in recording.utterances):
+        return Origin.MODEL
+    if earlier and earlier.has_ctm_edits:
+        return Origin.CTM
+    return Origin.MERGED if recording.is_kept else Origin.REALIGNED
 
 
 def _known_length(recording: Recording) -> float:

@@ -60,6 +60,8 @@ function draw() {
   desk.draw();
   speaker.update();
   drawSaving();
+  // A stretch that has become a line must not go on looking like the next one to type into.
+  if (utterance.isStretch && store.isSaved && listing.row(utterance.id)?.text !== utterance.text) poll();
 }
 
 function drawSaving() {

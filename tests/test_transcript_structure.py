@@ -130,6 +130,46 @@ def test_one_odd_line_changes_only_itself(odd, between):
     assert guesses_of(between.join(turns)) == ""
 
 
+def test_two_speakers_who_each_have_one_wrapped_turn():
+    text = "Ana: The ferry leaves\nshortly after dawn. The\nchildren built a bridge\nfrom driftwood.\nBen: We watched."
+    assert [speaker for speaker, _ in spoken(text)] == 4 * ["Ana"] + ["Ben"]
+    assert guesses_of(text) == ""
+    assert "labels ('Ben')" in guesses_of(text.replace("driftwood.", "driftwood for"))
+
+
+def test_names_before_full_stops_are_labels_unless_they_are_also_said():
+    play = 2 * (typed_as("{name}. {text}", 3 * ["Ana", "Ben"]) + "\n")
+    assert [speaker for speaker, _ in spoken(play)] == 2 * ["Ana", "Ben", "Ana", "Ben", "Ana"]
+    answers = play.replace("Ana", "Yes").replace("Ben", "No") + "I said yes, and then no."
+    assert spoken(answers) == as_words(answers)
+
+
+def test_an_abbreviation_among_questions_and_answers_is_said():
+    text = 4 * (typed_as("{name}. {text}", 3 * "QA") + "\n") + 3 * "Mr. Reed left.\n"
+    assert spoken(text)[-3:] == 3 * [("Q", "Mr.|Reed|left.")]
+
+
+@pytest.mark.parametrize("odd", ["EU:n mukaan", "a: ta pe", "[Note: door slams] so"])
+def test_a_colon_that_is_no_label_changes_no_speaker(odd):
+    text = 3 * (typed_as("{name}: {text}", 3 * "AB") + f"\n{odd}\n")
+    assert {speaker for speaker, _ in spoken(text)} == {"A", "B"}
+    assert spoken(text)[-1][1].replace("|", " ") == odd
+
+
+def test_one_word_that_often_stands_before_a_dash_is_said():
+    text = "OK - we left\nand came back\nOK - we slept\nand woke\nat dawn"
+    assert spoken(text) == as_words(text)
+
+
+def test_a_name_in_lower_case_that_stands_once_among_saved_captions():
+    text = typed_as("[{name}] 10:26:4{n}\n{text}\n", [*NAMES[:4], "cy moss"])
+    assert spoken(text)[-1] == ("cy moss", "I|see.")
+
+
+def test_a_heading_below_the_top_is_not_read_in_silence():
+    assert "may be comments ('## The storm')" in guesses_of("We left.\n\n## The storm\n\nIt was raining.")
+
+
 def test_a_listed_name_at_the_start_of_a_sentence_is_said():
     text = "Ana went home\nand slept\nA dog barked\nall night"
     assert spoken(text, speakers=["Ana", "B"]) == as_words(text)

@@ -35,6 +35,7 @@ _MARKUP = re.compile(r"\s*(\{\\rtf|<\?xml|<!doctype|<html)", re.IGNORECASE)
 _TOOLBOX = re.compile(r"^\\(_sh|ref|tx) ", re.MULTILINE)
 _CHARACTER_NUMBER = re.compile(r"&#\d{2,6};")  # Text from a web page has `&#8212;` for a dash.
 _ENCLOSED_WORD = re.compile(r"(?<!\S)[(#*]([^\W\d_]{2,})[)#*](?![\w*])")
+_HEADING = re.compile(r"#+ +\w")
 _FEWEST_FOR_A_HABIT = 3
 _UNNAMED = "unnamed"
 _OUT_OF_ORDER_SECONDS = 5
@@ -119,12 +120,13 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, account: Account) -
 
 
 def _doubt_comments(rows: list[Row], name: str, account: Account) -> None:
-    """A word that recurs, and is always enclosed as in `(lacht)` or `*sighs*`, is likely a transcriber's."""
+    """A word that recurs and is always enclosed, as `(lacht)` is, is likely a transcriber's. So is a `# heading`."""
     text = " ".join(row.text for row in rows)
     enclosed = Counter(match[0] for match in _ENCLOSED_WORD.finditer(text) if not is_event(match[0]))
     recurring = [word for word, count in enclosed.items() if count >= _FEWEST_FOR_A_HABIT]
     said = set(re.findall(r"\w+", _ENCLOSED_WORD.sub(" ", text))) if recurring else set()
-    if unsure := [word for word in recurring if word[1:-1] not in said]:
+    headings = [row.text.strip() for row in rows if row.start is None and _HEADING.match(row.text)]
+    if unsure := [word for word in recurring if word[1:-1] not in said] + headings:
         cause = "some words were read as speech, but may be comments"
         account.guess(Path(name), cause, "if they are not said, put them in square brackets", map(repr, unsure))
 

@@ -300,6 +300,7 @@ def test_restoring_after_the_transcripts_speakers_have_changed_keeps_every_line(
     run("history", interview.out, "talk", "--restore", version, *options)
     assert [text for _, text in said(interview)] == texts
     assert said(interview)[2][0] == "Maria"
+    assert said(interview)[4][0] != said(interview)[5][0]
 
 
 def test_a_damaged_folder_keeps_a_new_speaker_although_the_lines_now_start_elsewhere(interview):
@@ -325,12 +326,15 @@ def test_another_folder_gets_the_added_lines_the_speakers_and_the_dismissals(int
     assert (said(interview), "sound without text" in screen) == (expected, False)
 
 
-def test_a_line_that_a_new_model_puts_onto_a_typed_one_keeps_its_earlier_times(interview):
+@pytest.mark.parametrize("is_stretched", [False, True])
+def test_a_line_that_a_new_model_puts_onto_a_typed_one_keeps_its_earlier_times(is_stretched, interview):
     client = Client(interview.out)
     type_line(client, *open_stretches(client), 6, "Bo: ")
     earlier = interview.recording().as_aligned()
     (typed,) = (line for line in earlier if line.is_added)
     new = [line for line in earlier if not line.is_added]
     new[4] = replace(new[4], utterance=replace(new[4].utterance, id="early", start=typed.utterance.start))
+    if is_stretched:
+        new[4].sound = replace(new[4].sound, seconds=typed.sound.seconds + new[4].sound.seconds)
     merged = merge(new, earlier, {earlier[0].source})
     assert (merged.utterances, merged.outranked) == (earlier, [])

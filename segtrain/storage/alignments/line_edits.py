@@ -35,7 +35,7 @@ def off_the_edits(new: Sequence[Aligned], earlier: Sequence[Aligned]) -> list[Al
     for fixed in settled:  # It grows.
         for position, line in enumerate(lines):
             selves = by_labels.get(tuple(labels_of(line.alignment))) if overlap(line, fixed) else None
-            if not selves or not line.whole or any(overlap(line, old) for old in selves):
+            if not selves or not line.whole or any(overlap(fixed, old) for old in selves):
                 continue
             if labels_of(line.alignment) != labels_of(fixed.alignment):
                 old = min(selves, key=lambda old: abs(old.utterance.start - line.utterance.start))

@@ -35,6 +35,8 @@ class _Merged(NamedTuple):
     span: Span
     theirs: Span | None
     """None if only the current version has it."""
+    earlier_tiers: tuple[_TierId, ...] = ()
+    """Its tier in the current version and in theirs, if both have it."""
 
 
 def is_own_tier(name: str) -> bool:
@@ -131,7 +133,7 @@ def _merged_spans(base: list[_Placed], current: list[_Placed], theirs: list[_Pla
             now = current[in_current[origin]]
             label = now.span.label if span.label == old.span.label else span.label
             moved = replace(now.span, label=label, start=start, end=end)
-            merged.append(_Merged(now.tier if tier == old.tier else tier, moved, span))
+            merged.append(_Merged(now.tier if tier == old.tier else tier, moved, span, (now.tier, tier)))
         elif (tier, _key(span)) != (old.tier, _key(old.span)):
             merged.append(_Merged(tier, span, span))
     return merged + [_Merged(tier, span, None) for tier, span in added.values()]
@@ -190,15 +192,17 @@ def _prefix_of(tier: _TierId) -> str:
 
 
 def _on_living_tiers(merged: list[_Merged], kept: Sequence[_TierId]) -> list[_Merged]:
-    """What one version has added to a speaker's tier that the other has renamed goes to the nearest word's speaker."""
+    """What one version has added to a tier that the other has renamed goes where that tier's nearest word has gone."""
     prefixes = {_prefix_of(tier) for tier in kept if layout.kind_of_tier(tier[0]) == layout.WORD_TIER}
     words = [one for one in merged if one.tier in kept and layout.kind_of_tier(one.tier[0]) == layout.WORD_TIER]
     placed = []
     for one in merged:
-        kind = layout.kind_of_tier(one.tier[0])
+        prefix, kind = _prefix_of(one.tier), layout.kind_of_tier(one.tier[0])
         is_stranded = kind in marks.TIERS or (kind in _TIMED_KINDS and one.tier not in kept)
-        if words and is_stranded and _prefix_of(one.tier) not in prefixes:
-            nearest = min(words, key=lambda word: abs(word.span.middle - one.span.middle))
+        if words and is_stranded and prefix not in prefixes:
+            side = 0 if one.theirs is None else 1
+            mates = [word for word in words if word.earlier_tiers and _prefix_of(word.earlier_tiers[side]) == prefix]
+            nearest = min(mates or words, key=lambda word: abs(word.span.middle - one.span.middle))
             one = one._replace(tier=(_prefix_of(nearest.tier) + kind, 0))
         placed.append(one)
     return placed

@@ -137,6 +137,13 @@ def test_two_speakers_who_each_have_one_wrapped_turn():
     assert "labels ('Ben')" in guesses_of(text.replace("driftwood.", "driftwood for"))
 
 
+def test_a_lone_name_inside_a_wrapped_turn_changes_no_speaker():
+    turns = typed_as("{name}: and so\n{text}")
+    text = f"{turns}\nListen: go home\nand sleep.\n{turns}"
+    assert spoken(text)[10:12] == [("Ana Reed", "Listen:|go|home"), ("Ana Reed", "and|sleep.")]
+    assert "labels ('Listen')" in guesses_of(text)
+
+
 def test_names_before_full_stops_are_labels_unless_they_are_also_said():
     play = 2 * (typed_as("{name}. {text}", 3 * ["Ana", "Ben"]) + "\n")
     assert [speaker for speaker, _ in spoken(play)] == 2 * ["Ana", "Ben", "Ana", "Ben", "Ana"]

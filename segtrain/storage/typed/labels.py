@@ -57,12 +57,8 @@ def _own_points(found: Found, rows: Sequence[Row], words: Counter[str]) -> dict[
     for at, opening in found.items():
         if opening.rest or _has_text_below(at, alone, len(rows)):
             points[at] = opening.points + _name_points(opening, counts, words, length_marks > 1) + (at in recurring)
-    if (
-        points.get(0) == _LIKELY
-        and 0 not in recurring
-        and not length_marks
-        and _may_head_monologue(found[0], len(rows))
-    ):
+    opens_text = points.get(0) == _LIKELY and 0 not in recurring
+    if opens_text and not length_marks and _may_head_monologue(found[0], len(rows)):
         points[0] += 1  # It has no chance to recur.
     return points
 
@@ -70,16 +66,20 @@ def _own_points(found: Found, rows: Sequence[Row], words: Counter[str]) -> dict[
 def _with_share_points(own: dict[int, int], found: Found, rows: Sequence[Row], is_clear: bool) -> dict[int, int]:
     """Empty unless the file has a habit of beginning turns in this form."""
     counts = Counter(opening.key for opening in found.values())
-    recurring = {at for at in own if counts[found[at].key] > 1 and own[at] > 1}
+    plausible = {at for at in own if own[at] > 1}
+    recurring = {at for at in plausible if counts[found[at].key] > 1}
     evidence = recurring | {at for at in own if is_clear and own[at] >= _LIKELY}
     share, turns = share_of_turns(evidence, rows, inside={at + 1 for at in evidence if not found[at].rest})
     # `He said:` and `She said:` end alike, and are not two names.
-    has_one_name = len({found[at].key.split()[-1] for at in own if own[at] > 1}) == 1
+    has_one_name = len({found[at].key.split()[-1] for at in plausible}) == 1
     share_points = (share >= SOME) + (share >= _MOST) - has_one_name
     # However long the turns, a name at the top settles a clear form, and so do two names or a code that recur.
     surplus = {found[at].key: max(0, own[at] - _LIKELY) for at in recurring}
     if is_clear and (own.get(0, 0) > _LIKELY or sum(surplus.values()) > 1):
         share_points = max(share_points, 1)
+    if len(surplus) > 1:  # Once two take turns, a lone `Listen:` below a wrapped line is likelier part of that turn.
+        inside_paragraphs = {at for at, row in enumerate(rows[1:], 1) if row.continues}
+        turns -= inside_paragraphs - recurring - {at + 1 for at in evidence}
     return {at: own[at] + min(share_points, 1 + (at in turns)) for at in own if share_points > 0}
 
 
@@ -89,7 +89,7 @@ def _name_points(opening: Opening, counts: Counter[str], words: Counter[str], ha
     may_be_code = len(name) > 1 or (form in ("colon", "full stop") and len(counts) > 1)  # Unlike the word `I`.
     if _NUMBERED.fullmatch(name) or (name.isupper() and not opening.rest.isupper() and may_be_code):
         return 2
-    if (form == "space" and not opening.rest[:1].isupper()) or (count == 1 and name.isdigit()):
+    if (form.startswith("space") and not opening.rest[:1].isupper()) or (count == 1 and name.isdigit()):
         return 0
     as_word = words[name.lower()] - count * (name == name.lower())
     is_said = as_word >= count**opening.points  # The rarer the mark, the more it takes.
@@ -114,7 +114,7 @@ def _has_text_below(at: int, alone: dict[int, str], row_count: int) -> bool:
 
 
 def share_of_turns(numbers: Set[int], rows: Sequence[Row], inside: Set[int] = frozenset()) -> tuple[float, set[int]]:
-    """And where turns begin: with lines, sentences or paragraphs, whichever agrees best with these rows."""
+    """How well these rows agree with the starts of turns, and those starts: lines, sentences or paragraphs."""
     paragraphs = {at for at, row in enumerate(rows) if not row.continues}
     sentences = paragraphs | {at for at, above in enumerate(rows[:-1], 1) if ends_sentence(above.text)}
     places = [starts - inside for starts in (set(range(len(rows))), sentences, paragraphs) if len(starts & numbers) > 1]

@@ -32,7 +32,7 @@ _MARKS = (
     ("dash", 1, r'_*(?: ?[-–—;)]+|(?="))'),  # Ana - text, [Ana] text
     ("symbol", 2, r"""_* ?[^aA0T\s.,:!'"(_]+"""),  # Ana | text
     ("full stop", 0, r"\._*(?=\s+\S)"),
-    ("space", 0, r"_* (?:T+ )?"),
+    ("space after {}", 0, r"_* (?:T+ )?"),
 )
 _ASIDE_AND_MARK = re.compile(r"( ?\([^()T\t]{1,60}\))?(?:" + "|".join(f"({mark})" for *_, mark in _MARKS) + ")")
 _MOST_WORDS = 5
@@ -70,8 +70,8 @@ def openings_of(text: str, position: int = 0) -> dict[str, Opening]:
             form, points, _ = _MARKS[cast(int, mark.lastindex) - 2]  # The first group is the aside.
             points += shape[:start].endswith(("(", "_"))
             aside, rest = line[slice(*mark.span(1))].strip(), line[mark.end() :].strip()
-            opening = Opening(name, fold(name), form, points, aside, mark.end(), rest)
-            openings.setdefault(f"space after {word_count}" if form == "space" else form, opening)
+            form = form.format(word_count)  # `Ana Reed left` has two openings before a space.
+            openings.setdefault(form, Opening(name, fold(name), form, points, aside, mark.end(), rest))
     return openings
 
 

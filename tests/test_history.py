@@ -227,6 +227,15 @@ def test_edits_that_were_given_up_come_back_with_their_file_or_from_the_history(
     assert edges(talk.words()).tolist() == expected.tolist()
 
 
+def test_a_word_that_a_review_deleted_and_an_older_copy_brings_back_is_named(one):
+    in_praat = one.grid.read_bytes()
+    client = Client(one.path)
+    item = client.open(one.name)
+    client.save(item, words=item["words"][:2] + item["words"][3:], checked=True)
+    move_end(write(one.grid, in_praat))
+    assert "undoes your edits at" in one.export().stderr
+
+
 def test_restoring_only_one_version_keeps_its_own_tiers_whatever_they_are_called(talk):
     tiers = read_tiers(talk.grid, "utf-8")
     write(talk.grid, format_textgrid([Tier("phones", [Span("a", 1, 2)]), *tiers], tiers[0].spans[-1].end))

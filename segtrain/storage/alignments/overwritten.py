@@ -50,7 +50,8 @@ def overwritten_spans(
         has_lost_edge = any(not any(one.has_edge(edge) for one in others) for edge in _edges_of(kind, span))
         if has_lost_edge or not any(one.has_label(kind, span) for one in others):
             lost.append(span)
-    for kind, span in (new.spans & of_source.spans & of_model.spans) - old.spans:
-        if not old.has_label(kind, span):  # It had been deleted, and is back.
+    for kind, span in new.spans - old.spans:
+        was_there = of_source.has_label(kind, span) and of_model.has_label(kind, span)
+        if was_there and not old.has_label(kind, span):  # It had been deleted, and is back.
             lost.append(span)
     return sorted(lost, key=attrgetter("start"))

@@ -80,7 +80,9 @@ class TextGridFile:
         if base < latest:
             was_given_up = (history.latest_of(Origin.DELETED, latest) or -1) > base
             merged = merged_tiers(self.model_tiers_at(base) if was_given_up else of_base, current, merged)
-        overwritten = overwritten_spans(history.tiers_at(source), of_base, self.model_tiers_at(latest), current, merged)
+        last_copy = history.latest_of(Origin.OLDER_COPY, latest) or 0
+        known = history.tiers_at(last_copy) if last_copy > base else of_base
+        overwritten = overwritten_spans(history.tiers_at(source), known, self.model_tiers_at(latest), current, merged)
         if base == latest and not overwritten:
             return EditedTextGrid(self.path, merged)
         lacks_edits = any(version.origin not in _BY_A_MODEL for version in history.versions[base + 1 :])

@@ -128,7 +128,7 @@ class LayerExtractor:
 
         layers = {layer for _, missing in outdated for layer in missing}
         with single_threaded_torch():
-            device = choose_device(self._plan.device, self._group)
+            device = choose_device(self._plan.device, self._group, self._progress.warn)
             encoder = Encoder(self._files, layers, device, cores_for(self._group))
             for shard, missing in outdated:
                 self._encode_shard(shard, missing, encoder, workers)

@@ -63,7 +63,7 @@ def search(
     strict: bool = False,
 ) -> Found | None:
     """Returns the result on rank 0. Only a search by example does without an aligner's `run`."""
-    chosen_device = choose_device(device, group)
+    chosen_device = choose_device(device, group, progress.warn)
     aligner = None
     if run:
         aligner = require_task(open_model(run), ALIGNER, run, "search")

@@ -40,13 +40,11 @@ def overwritten_spans(
     edit that is `known` to the program, which saved it earlier, is not lost by being edited again.
     """
     of_source, of_known, of_model, old, new = map(_Version, (source, known, model, before, after))
-    others = of_source, of_model, new
     edited_anew = new.spans - old.spans - of_source.spans
     lost = []
     for kind, span in old.spans - new.spans - of_model.spans - of_source.spans:
-        is_known = (kind, span) in of_known.spans
-        if is_known and any(kind == other_kind and overlap(span, other) for other_kind, other in edited_anew):
-            continue
+        is_edited_again = any(kind == other_kind and overlap(span, other) for other_kind, other in edited_anew)
+        others = [of_source, of_model, new, *([of_known] if is_edited_again else [])]
         has_lost_edge = any(not any(one.has_edge(edge) for one in others) for edge in _edges_of(kind, span))
         if has_lost_edge or not any(one.has_label(kind, span) for one in others):
             lost.append(span)

@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 import torch
+from filelock import FileLock
 from hypothesis import settings
 
 from tests.helpers import CORPUS, QUICK, run, write_wave
@@ -16,9 +17,9 @@ os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One worker takes all that needs the demo, and each other file stays whole, so that no fixture is made twice."""
+    """Each file stays whole on one worker, so that its fixtures are made once."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("demo" if "demo" in item.fixturenames else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
 def pytest_runtest_setup(item):
@@ -26,12 +27,21 @@ def pytest_runtest_setup(item):
         pytest.skip("no CUDA device")
 
 
+def made_once(output, *arguments):
+    """The workers share what is trained. The first that needs it runs the command, and keeps its screen."""
+    with FileLock(f"{output}.lock"):
+        if not (output / "screen.txt").exists():
+            screen = run(*arguments, "-o", output).stdout
+            (output / "screen.txt").write_text(screen, encoding="utf-8")
+    return output
+
+
 @pytest.fixture(scope="session")
 def demo(tmp_path_factory):
     """The demo's folder, with the default settings. Tests only read it."""
-    folder = tmp_path_factory.mktemp("demo")
-    (folder / "screen.txt").write_text(run("demo", "-o", folder, "--device", "cpu").stdout, encoding="utf-8")
-    return folder
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    return made_once(shared / "demo", "demo", "--device", "cpu")
 
 
 @pytest.fixture(scope="session")
@@ -42,15 +52,14 @@ def aligner(demo):
 @pytest.fixture(scope="session")
 def recognizer(demo):
     small = ["model.width=64", "model.blocks=1", "train.epochs=30", "train.learning_rate=0.006", "augment.time_mask=0"]
-    run("train", demo / "dataset", "-c", "recognizer", "-o", demo / "recognizer", *(f"--set={one}" for one in small))
-    return demo / "recognizer"
+    options = (f"--set={one}" for one in small)
+    return made_once(demo / "recognizer", "train", demo / "dataset", "-c", "recognizer", *options)
 
 
 @pytest.fixture(scope="session")
 def word_encoder(demo):
     small = ["model.width=48", "model.blocks=1", "train.epochs=12", "train.learning_rate=0.008"]
-    run("train", demo / "dataset", "-c", "words", "-o", demo / "words", *(f"--set={one}" for one in small))
-    return demo / "words"
+    return made_once(demo / "words", "train", demo / "dataset", "-c", "words", *(f"--set={one}" for one in small))
 
 
 @pytest.fixture(scope="session")

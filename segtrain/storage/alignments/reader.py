@@ -33,6 +33,7 @@ class StoredAlignment:
         self._records_path = path / layout.RECORDS
         self._remedy = _rebuilding(path, self.manifest)
         self.edits = EditReader(path)
+        self._names_read: set[str] = set()
         self._known_offsets: dict[str, int] | None = None
         with damage_in(self._records_path, self._remedy):
             if self.manifest.records_checksum not in (None, file_checksum(self._records_path)):
@@ -87,15 +88,16 @@ class StoredAlignment:
         return self._known_offsets or {}
 
     def _with_edits(self, name: str, unedited: list[UtteranceRecord]) -> StoredRecording:
+        self._names_read.add(name)
         return self.edits.recording(name, unedited, self.manifest.units)
 
     def recording_names(self) -> list[str]:
         return list(self._offsets)
 
     def tell_findings(self, progress: Progress) -> None:
-        """After reading: what the user should know of the folder's TextGrids and CTM file."""
+        """After reading all recordings: what the user should know of the folder's TextGrids and CTM file."""
         self.edits.tell_findings(progress)
-        self.edits.name_unread_files(self._offsets, progress)
+        self.edits.name_unread_files(self._names_read, progress)
 
 
 def _rebuilding(path: Path, manifest: AlignmentManifest) -> str:

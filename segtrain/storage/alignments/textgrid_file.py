@@ -19,7 +19,7 @@ from segtrain.storage.alignments.overwritten import overwritten_spans
 from segtrain.storage.alignments.own_tiers import filled, model_tiers
 from segtrain.storage.alignments.records import UtteranceRecord
 from segtrain.storage.alignments.tier_merging import is_own_tier, merged_tiers
-from segtrain.storage.checksums import checksum_or_zero
+from segtrain.storage.checksums import file_checksum
 from segtrain.storage.folder import OutputFolder
 from segtrain.storage.formats.textgrid import format_textgrid
 from segtrain.storage.ledger import Ledger
@@ -40,11 +40,12 @@ class TextGridFile:
 
     def __init__(self, folder: Path, names: Sequence[str], recording: str, ledger: Ledger) -> None:
         """`names` are those that it may have, the usual one first."""
-        checksums = {name: checksum_or_zero(folder / name) for name in names if (folder / name).is_file()}
+        paths = {name: folder / name for name in names}
+        checksums = {name: file_checksum(path) for name, path in paths.items() if path.is_file()}
         changed = [name for name, checksum in checksums.items() if not ledger.is_latest(name, checksum)]
         self.name = next(iter([*changed, *checksums, *names]))
         self._usual_name = names[0]
-        self.path = folder / self.name
+        self.path = paths[self.name]
         self.checksum = checksums.get(self.name, 0)
         self.exists = self.name in checksums
         self.history = History(folder, recording)

@@ -33,8 +33,11 @@ def labels_of(rows: Sequence[Row], chosen: Sequence[str] | None) -> tuple[Found,
     doubted: Found = {}
     for form in _FORMS:
         found = {at: of_row[form] for at, of_row in enumerate(openings) if form in of_row and at not in labels}
+        is_clear = form in ("colon", "gap")
+        if chosen is None and len(found) < (1 if is_clear else 2):
+            continue  # It cannot be a habit, and most files are a single sentence.
         if chosen is None:
-            points = _with_share_points(_own_points(found, rows, words), found, rows, form in ("colon", "gap"))
+            points = _with_share_points(_own_points(found, rows, words), found, rows, is_clear)
             keys = {found[at].key for at in points if points[at] >= _LABEL_POINTS}
             doubted |= {at: found[at] for at in points if points[at] == _LABEL_POINTS - 1}
         else:

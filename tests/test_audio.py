@@ -12,7 +12,6 @@ from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from segtrain.core import audio
 from segtrain.core.audio import FrameReader
-from segtrain.core.frontends import mfcc
 from segtrain.core.frontends.mfcc import Mfcc
 from segtrain.core.frontends.transforms import with_deltas
 from tests.helpers import NAMES, RATE, edges, samples_of, text_of, write, write_wave
@@ -33,8 +32,7 @@ def test_mfccs_and_deltas_agree_with_python_speech_features(window, shape, rate,
 
 def test_the_filter_bank_comes_from_python_speech_features(monkeypatch):
     bank = mock.Mock(wraps=peer.get_filterbanks)
-    assert mfcc.get_filterbanks is peer.get_filterbanks
-    monkeypatch.setattr(mfcc, "get_filterbanks", bank)
+    monkeypatch.setattr(peer, "get_filterbanks", bank)
     Mfcc(FeatureSettings(filters=40, low_hz=300, high_hz=7_000))
     bank.assert_called_once_with(40, 512, RATE, 300, 7_000)
 

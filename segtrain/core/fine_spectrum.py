@@ -8,11 +8,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
-from python_speech_features import get_filterbanks
 
 from segtrain.core.arrays import Samples
 from segtrain.core.audio.sources import tapped
-from segtrain.core.mel import band_powers
+from segtrain.core.mel import band_powers, mel_filters
 
 _SAMPLE_RATE = 16_000
 _HOP = 40
@@ -90,5 +89,5 @@ def _decibels(windows: Samples) -> Iterable[NDArray[np.float16]]:
 
 @functools.cache
 def _mel_filters() -> NDArray[np.float32]:
-    filters: NDArray[np.float32] = get_filterbanks(_BANDS, _FFT_SIZE, _SAMPLE_RATE).T.astype(np.float32)
+    filters: NDArray[np.float32] = mel_filters(_BANDS, _FFT_SIZE, _SAMPLE_RATE).T.astype(np.float32)
     return filters

@@ -3,7 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.core.arrays import Samples
+from segtrain.core.arrays import Floats, Samples
+
+
+def mel_filters(count: int, fft_size: int, sample_rate: int, low_hz: float = 0, high_hz: float | None = None) -> Floats:
+    """[bands, bins]"""
+    from python_speech_features import get_filterbanks  # It imports scipy, which `review` and `export` do not need.
+
+    filters: Floats = get_filterbanks(count, fft_size, sample_rate, low_hz, high_hz)
+    return filters
 
 
 def band_powers(padded: Samples, filters: NDArray[np.float32]) -> NDArray[np.float32]:

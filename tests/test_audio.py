@@ -33,7 +33,7 @@ def test_mfccs_and_deltas_agree_with_python_speech_features(window, shape, rate,
 def test_the_filter_bank_comes_from_python_speech_features(monkeypatch):
     bank = mock.Mock(wraps=peer.get_filterbanks)
     monkeypatch.setattr(peer, "get_filterbanks", bank)
-    Mfcc(FeatureSettings(filters=40, low_hz=300, high_hz=7_000))
+    Mfcc(FeatureSettings(filters=40, low_hz=300, high_hz=7_000)).static_features([np.ones(RATE, np.float32)])
     bank.assert_called_once_with(40, 512, RATE, 300, 7_000)
 
 

@@ -9,11 +9,10 @@ import webbrowser
 from collections import Counter
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from random import Random
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import Phase, given, note, settings
-from hypothesis import strategies as st
 from segtrain_cli.main import segtrain
 from segtrain_cli.terminal import Stopped
 
@@ -283,8 +282,6 @@ def test_no_sequence_loses_an_edit_or_a_finished_result(tmp_path, monkeypatch):
     start = shutil.copytree(root, tmp_path / "start")
     outcomes = Counter()
 
-    @settings(max_examples=EXAMPLES, phases=[Phase.generate])
-    @given(st.randoms(use_true_random=True))  # Seeded too, but even: hypothesis's own first draws are much alike.
     def drive(random):
         shutil.rmtree(root)
         shutil.copytree(start, root)
@@ -292,11 +289,11 @@ def test_no_sequence_loses_an_edit_or_a_finished_result(tmp_path, monkeypatch):
         world = World(root)
         for _ in range(5):
             for change in (random_change(random), random_change(random)):
-                note(change)
+                print(change)
                 world.change(*change)
                 world.check()
             for command in (random_command(random), random_command(random)):
-                note(command)
+                print(command)
                 world.command(*command)
                 world.check()
         # Whatever has happened, the user can go on.
@@ -304,5 +301,7 @@ def test_no_sequence_loses_an_edit_or_a_finished_result(tmp_path, monkeypatch):
         world.check()
         outcomes.update(world.outcomes)
 
-    drive()
+    for seed in range(EXAMPLES):  # Not hypothesis's seeds, which change with its version.
+        print("sequence", seed)
+        drive(Random(seed))
     assert (+outcomes).keys() == {0, 1, STOPPED, "older copy", "export", *(("review", how) for how in INTERRUPTIONS)}

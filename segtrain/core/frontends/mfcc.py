@@ -1,5 +1,6 @@
 """MFCCs on python_speech_features' filter bank. The framing is our own, so that audio can stream in float32."""
 
+import functools
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -39,14 +40,18 @@ class Mfcc(FrontEnd):
         self._fft_size = 1 << (window_size - 1).bit_length()
         self._window = _WINDOWS[settings.window](window_size).astype(np.float32)
 
-        bands = mel_filters(settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz)
-        # A last filter that passes everything gives the frame's energy in the same product.
-        filters = np.vstack([bands, np.ones(bands.shape[1])])
-        self._filters = (filters.T / self._fft_size).astype(np.float32)
-
         self._dct = _dct_matrix(settings.filters)[:, : settings.cepstra]
         lifter = 1 + _LIFTER / 2 * np.sin(np.pi * np.arange(settings.cepstra) / _LIFTER)
         self._liftered_dct = (self._dct * lifter).astype(np.float32)
+
+    @functools.cached_property
+    def _filters(self) -> NDArray[np.float32]:
+        """Made when they are first needed, so that opening a dataset does not import their library."""
+        settings = self.settings
+        bands = mel_filters(settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz)
+        # A last filter that passes everything gives the frame's energy in the same product.
+        filters = np.vstack([bands, np.ones(bands.shape[1])])
+        return (filters.T / self._fft_size).astype(np.float32)
 
     @property
     def static_size(self) -> int:

@@ -1,6 +1,5 @@
 """The names in an alignment folder."""
 
-import functools
 import hashlib
 import re
 from collections.abc import Iterable
@@ -53,7 +52,6 @@ def kind_of_tier(name: str) -> str:
     return name.rpartition(" - ")[2].strip().casefold()
 
 
-@functools.lru_cache(maxsize=16)  # A recording's files ask in turn.
 def file_name(identifier: str) -> str:
     """A relative path that mirrors the id's folders, cannot leave the output folder and is valid on every system."""
     return "/".join(_shortened(_unreserved(_with_safe_characters(name))) for name in identifier.split("/"))

@@ -59,7 +59,7 @@ def with_borrowed(own: Sequence[Aligned], borrowed: Sequence[Aligned], source: s
     """
 
     def has_rival(one: Aligned, others: Sequence[Aligned]) -> bool:
-        return any(_corpus_speaker(one) == _corpus_speaker(other) and overlap(one, other) for other in others)
+        return any(one.unedited_speaker == other.unedited_speaker and overlap(one, other) for other in others)
 
     own = own or [replace(one, source=source) for one in borrowed if not one.unedited]
     edited = [old for old in own if old.unedited]
@@ -98,10 +98,6 @@ def _id_of(aligned: Aligned) -> str:
     return comparable_id(aligned.utterance.id)
 
 
-def _corpus_speaker(aligned: Aligned) -> str:
-    return aligned.without_edits().utterance.speaker
-
-
 def _is_same_utterance(new: Aligned, edited: Aligned) -> bool:
     """Also under another id, as when its tier was renamed or its line has moved a little.
 
@@ -120,8 +116,8 @@ def _is_rival(new: Aligned, old: Aligned, new_speakers: Collection[str]) -> bool
         return False
     if new.whole and not old.whole and _id_of(old) == comparable_id(new.whole.id):
         return True
-    names = old.utterance.speaker, _corpus_speaker(old)
-    may_be_one_speaker = new.utterance.speaker in names or names[1] not in new_speakers
+    names = old.utterance.speaker, old.unedited_speaker
+    may_be_one_speaker = new.utterance.speaker in names or old.unedited_speaker not in new_speakers
     return _id_of(new) == _id_of(old) or (may_be_one_speaker and overlap(new, old))
 
 

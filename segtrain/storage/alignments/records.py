@@ -81,10 +81,13 @@ class Aligned:
     def open_stretches(self) -> list[Interval]:
         return still_untranscribed(self.unexplained, self.alignment.words, self.covered)
 
+    @property
+    def unedited_speaker(self) -> str:
+        return self.utterance.speaker if self.corpus_speaker is None else self.corpus_speaker
+
     def without_edits(self) -> "Aligned":
         """As the corpus and the model gave it."""
-        speaker = self.utterance.speaker if self.corpus_speaker is None else self.corpus_speaker
-        of_model = replace(self, utterance=replace(self.utterance, speaker=speaker), unedited=None)
+        of_model = replace(self, utterance=replace(self.utterance, speaker=self.unedited_speaker), unedited=None)
         return replace(of_model, alignment=self.unedited or self.alignment, is_checked=False, corpus_speaker=None)
 
     def in_parts(self) -> list["Aligned"]:

@@ -17,13 +17,13 @@ import numpy as np
 import soundfile
 
 from benchmarks.common import evaluate, header, row, segtrain, workplace
+from segtrain.alignments.reader import StoredAlignment
+from segtrain.alignments.times import read_times
+from segtrain.annotation.line_formats import format_ctm, parse_ctm
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage import runs
-from segtrain.storage.alignments.reader import StoredAlignment
-from segtrain.storage.alignments.times import read_times
-from segtrain.storage.corpora import read_corpus
-from segtrain.storage.formats.lines import format_ctm, parse_ctm
+from segtrain.corpus.layouts import read_corpus
+from segtrain.training import runs
 
 FIGURES = ("mean_ms", "median_ms", "within_20ms", "within_50ms", "within_100ms", "coverage")
 

@@ -18,9 +18,9 @@ import numpy as np
 import soundfile
 
 from benchmarks.common import evaluate, header, row, segtrain, workplace
+from segtrain.annotation.line_formats import parse_ctm
+from segtrain.base.arrays import Floats
 from segtrain.base.records import Span
-from segtrain.core.arrays import Floats
-from segtrain.storage.formats.lines import parse_ctm
 
 _DATA = Path(__file__).parent.parent / "data"
 _RATE = 16_000

@@ -17,10 +17,10 @@ import torch
 
 from benchmarks.common import header, race, row
 from benchmarks.ctc import BLANK, LONG, MANY_CLASSES, SHAPE_HEADING, SHORT, WORDS, Shape, contenders, make_batch
-from segtrain.core.ctc import cpu, cpu_scaled, scaled_emissions, scaled_trellis
-from segtrain.core.ctc.cpu_trellis import trellis_of
-from segtrain.core.ctc.labels import FIRST_LABEL, LabelBatch
-from segtrain.core.ctc.options import Options
+from segtrain.ctc import cpu, cpu_scaled, scaled_emissions, scaled_trellis
+from segtrain.ctc.cpu_trellis import trellis_of
+from segtrain.ctc.labels import FIRST_LABEL, LabelBatch
+from segtrain.ctc.options import Options
 
 PARTS = ["checks", "softmax", "recursion", "gradient", "autograd"]
 

@@ -17,17 +17,17 @@ import numpy as np
 from scipy.signal import find_peaks
 
 from benchmarks.common import header, row
+from segtrain.annotation.line_formats import parse_ctm
+from segtrain.base.arrays import unit_rows
 from segtrain.base.records import Span
-from segtrain.core.arrays import unit_rows
-from segtrain.core.scoring.cuts import cut_scores
-from segtrain.core.segments import CutWords
-from segtrain.learning.segmenter.cuts import Durations
-from segtrain.learning.segmenter.discovery import DiscoveryModel
-from segtrain.learning.segmenter.segmentation import segment
-from segtrain.stages.features import PlainFeatures, ProjectedFeatures
-from segtrain.stages.loading import open_model
-from segtrain.storage.dataset import StoredDataset
-from segtrain.storage.formats.lines import parse_ctm
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.corpus.segments import CutWords
+from segtrain.evaluation.cuts import cut_scores
+from segtrain.segmenter.cuts import Durations
+from segtrain.segmenter.discovery import DiscoveryModel
+from segtrain.segmenter.segmentation import segment
+from segtrain.tasks.features import PlainFeatures, ProjectedFeatures
+from segtrain.tasks.loading import open_model
 
 _LETTER_FRAMES = 5  # A character, for the two penalties. No two candidates are nearer.
 _MAX_FRAMES = 80

@@ -9,8 +9,8 @@ import statistics
 from pathlib import Path
 
 from benchmarks.common import evaluate, header, row, segtrain, workplace
-from segtrain.learning.tasks import TASKS
-from segtrain.storage import runs
+from segtrain.tasks.registry import TASKS
+from segtrain.training import runs
 
 EPOCHS = 4
 

@@ -11,10 +11,10 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.common import header, race, row
 from segtrain import cut_segments
+from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.base.settings import FeatureSettings
-from segtrain.core.frontends.mfcc import Mfcc
+from tests.corpus.test_segments import plain_loop
 from tests.helpers import NAMES, samples_of
-from tests.test_segments import plain_loop
 
 MAX_WORDS = 24
 MAX_FRAMES = 40

@@ -10,11 +10,11 @@ import numpy as np
 import soundfile
 
 from benchmarks.alignment import as_corpus
+from segtrain.annotation.line_formats import format_ctm, parse_ctm
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.core.text import fold
-from segtrain.storage.corpora import read_corpus
-from segtrain.storage.formats.lines import format_ctm, parse_ctm
+from segtrain.corpus.layouts import read_corpus
+from segtrain.text.pronunciation import fold
 
 Times = dict[str, list[Span]]
 

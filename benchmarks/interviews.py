@@ -15,8 +15,8 @@ import numpy as np
 
 from benchmarks.common import Cost, evaluate, header, row, segtrain, workplace
 from benchmarks.joining import NAME, RATE, Joined, Source, edges, errors_ms, plainly_joined
+from segtrain.alignments.times import read_times
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.alignments.times import read_times
 
 HEADER = ["Interview 7, second sitting", "Date: 3 May 2019", "Place: the kitchen", "Transcriber: unknown", ""]
 COMMENTS = ("[door slams]", "[a long breath]", "[paper rustles]")

@@ -8,10 +8,10 @@ from typing import Self
 import numpy as np
 import soundfile
 
+from segtrain.alignments.times import read_times
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.alignments.times import read_times
-from segtrain.storage.corpora import read_corpus
+from segtrain.corpus.layouts import read_corpus
 
 RATE = 16_000
 NAME = "long"

@@ -15,8 +15,8 @@ import numpy as np
 import soundfile
 
 from benchmarks.common import header, row, segtrain, workplace
+from segtrain.alignments.times import read_times
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.alignments.times import read_times
 
 VOICE = b"cmn-latn-pinyin"
 COMMON_CHARACTERS = 3_755

@@ -10,7 +10,7 @@ from benchmarks.alignment import as_corpus
 from benchmarks.common import Cost, header, row, segtrain, workplace
 from benchmarks.scaling import repeated
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.corpora import read_corpus
+from segtrain.corpus.layouts import read_corpus
 
 
 def costs(corpus: Path, folder: Path, run_options: list[str]) -> dict[str, Cost]:

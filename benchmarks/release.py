@@ -20,7 +20,7 @@ from benchmarks.alignment import as_corpus
 from benchmarks.common import header, row, workplace
 from benchmarks.scaling import repeated
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.corpora import read_corpus
+from segtrain.corpus.layouts import read_corpus
 
 CHECKOUT = Path(__file__).parents[1]
 JOBS = ("compile", "run", "prep")

@@ -20,12 +20,12 @@ from benchmarks.alignment import as_corpus
 from benchmarks.common import SEGTRAIN, header, row, segtrain, workplace
 from benchmarks.joining import Source, plainly_joined
 from benchmarks.scaling import repeated
+from segtrain.alignments import writers
+from segtrain.alignments.reader import StoredAlignment
+from segtrain.alignments.records import Aligned
+from segtrain.alignments.writers.base import Destination, Recording
 from segtrain.base.progress import Progress
-from segtrain.storage.alignments import writers
-from segtrain.storage.alignments.reader import StoredAlignment
-from segtrain.storage.alignments.records import Aligned
-from segtrain.storage.alignments.writers.base import Destination, Recording
-from segtrain.storage.folder import output_folder
+from segtrain.base.storage.folder import output_folder
 
 STEPS = 30
 LOOKING_MS = 3000  # At the first utterance.

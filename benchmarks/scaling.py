@@ -14,7 +14,7 @@ from benchmarks.alignment import as_corpus
 from benchmarks.common import header, row, segtrain, workplace
 from segtrain.base.records import Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.corpora import read_corpus
+from segtrain.corpus.layouts import read_corpus
 
 
 def repeated(utterances: list[Utterance], hours: float) -> list[Utterance]:

@@ -14,7 +14,7 @@ from benchmarks.halves import key
 from benchmarks.scaling import repeated
 from segtrain.base.records import Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage.corpora import read_corpus
+from segtrain.corpus.layouts import read_corpus
 
 _QUERIES = 100
 

@@ -9,15 +9,15 @@ from pathlib import Path
 from torch.profiler import profile, record_function
 
 from benchmarks.common import header, row
+from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
-from segtrain.core.parallel.process_group import ProcessGroup
-from segtrain.learning.tasks import task_of
-from segtrain.learning.training.devices import choose_device, flushing_denormals
-from segtrain.learning.training.job import Job
-from segtrain.learning.training.loop import Checkpoint, Trainer
-from segtrain.stages.choices import Choices
-from segtrain.stages.training_data import StoredTrainingData
-from segtrain.storage.dataset import StoredDataset
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.tasks.choices import Choices
+from segtrain.tasks.registry import task_of
+from segtrain.tasks.training_data import StoredTrainingData
+from segtrain.training.devices import choose_device, flushing_denormals
+from segtrain.training.job import Job
+from segtrain.training.loop import Checkpoint, Trainer
 
 EPOCHS = 4
 OPERATORS_SHOWN = 16

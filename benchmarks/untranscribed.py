@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.common import evaluate, header, row, segtrain, workplace
 from benchmarks.halves import Halves, judged_hits, key, mean_average_precision
-from segtrain.storage.formats.lines import parse_ctm
-from segtrain.storage.formats.word_lists import TYPE_LABEL
+from segtrain.annotation.line_formats import parse_ctm
+from segtrain.text.word_lists import TYPE_LABEL
 
 _SCORE_BARS = (0.5, 0.75, 1.0)
 

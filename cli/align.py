@@ -8,7 +8,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
+    from segtrain.tasks.choices import Choices
 
 
 @click.command("align")
@@ -37,7 +37,7 @@ def command(
       segtrain align new-corpus --model run -o aligned --also csv
       segtrain align story.wav --text story.txt --model run -o story
     """
-    from segtrain.stages.align import align_corpus
+    from segtrain.commands.align import align_corpus
 
     with working() as (group, progress):
         counts = align_corpus(corpus, model, output, choices, group, progress, text, also, device, strict)

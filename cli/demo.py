@@ -12,7 +12,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
+    from segtrain.tasks.choices import Choices
 
 
 @click.command("demo")
@@ -36,9 +36,9 @@ def command(output: Path, overwrite: bool, also: tuple[str, ...], choices: "Choi
     Example:
       segtrain demo -o segtrain-demo
     """
-    from segtrain.stages import evaluate
-    from segtrain.stages.run import WholeJob
-    from segtrain.stages.train import Plan
+    from segtrain.commands import evaluate
+    from segtrain.commands.run import WholeJob
+    from segtrain.commands.train import Plan
 
     data = Path(str(resources.files("segtrain_data")))
     reference = data / "reference.ctm"

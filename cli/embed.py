@@ -18,7 +18,7 @@ def command(dataset: Path, model: Path, output: Path, device: str | None) -> Non
     Example:
       segtrain embed dataset --model words -o words.npz
     """
-    from segtrain.stages.embed import embed
+    from segtrain.commands.embed import embed
 
     stop_if_signalled()
     count, size = embed(dataset, model, output, Messages(), device)

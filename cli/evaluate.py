@@ -12,7 +12,7 @@ from .summaries import command_line
 from .terminal import Messages, say, stop_if_signalled
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
+    from segtrain.tasks.choices import Choices
 
 
 class _HeldNotes(Messages):
@@ -63,9 +63,9 @@ def command(
       segtrain evaluate reference.ctm cut --cuts --tolerance 40
       segtrain evaluate test-corpus transcribed --json
     """
-    from segtrain.core.scoring.cuts import TOLERANCE_SECONDS
-    from segtrain.stages import compatibility
-    from segtrain.stages.evaluate import evaluate
+    from segtrain.commands.evaluate import evaluate
+    from segtrain.evaluation.cuts import TOLERANCE_SECONDS
+    from segtrain.tasks import compatibility
 
     if tolerance is not None and not cuts:
         raise click.UsageError("--tolerance goes with --cuts; give both")

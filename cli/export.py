@@ -29,7 +29,7 @@ def command(alignment: Path, kinds: tuple[str, ...], output: Path, corpus: Path 
       segtrain export results --to eaf -o for-elan
       segtrain export aligned --to units --to dictionary -o exported
     """
-    from segtrain.stages.export import export, place_of
+    from segtrain.commands.export import export, place_of
 
     with working() as (_, progress):
         counts = export(alignment, kinds, output, corpus, progress)

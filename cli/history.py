@@ -26,7 +26,7 @@ def command(alignment: Path, recording: str | None, number: int | None, only: bo
       segtrain history results interview-3
       segtrain history results interview-3 --restore 4
     """
-    from segtrain.stages import history
+    from segtrain.commands import history
 
     if only and number is None:
         raise click.UsageError("--only needs --restore N")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from segtrain.base.errors import SegtrainError, SettingsError
-from segtrain.core.memory import is_out_of_memory
+from segtrain.base.memory import is_out_of_memory
 
 from . import (
     align,

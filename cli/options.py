@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import click
 
 from segtrain.base.wording import one_of
-from segtrain.learning.tasks import TASKS
+from segtrain.tasks.registry import TASKS
 
 PATH = click.Path(path_type=Path)
 Command = Callable[..., Any]
@@ -71,7 +71,7 @@ class WriterName(click.ParamType):
     name = "writer"
 
     def _choice(self) -> click.Choice[str]:
-        from segtrain.storage.alignments.writers import ON_REQUEST
+        from segtrain.alignments.writers import ON_REQUEST
 
         return click.Choice(list(ON_REQUEST), case_sensitive=False)
 
@@ -106,7 +106,7 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_choices(config: str | None, overrides: tuple[str, ...], **arguments: Any) -> None:
-            from segtrain.stages.choices import Choices
+            from segtrain.tasks.choices import Choices
 
             options = {}
             for name in shorthands:

@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from segtrain.learning.tasks import task_of
+from segtrain.tasks.registry import task_of
 
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
+    from segtrain.tasks.choices import Choices
 
 
 @click.command("prep")
@@ -38,8 +38,8 @@ def command(
       segtrain prep word-list -o dataset --one-word
       segtrain prep untranscribed-audio -c discovery -o dataset
     """
-    from segtrain.stages import compatibility
-    from segtrain.stages.prep import prep, prep_settings
+    from segtrain.commands.prep import prep, prep_settings
+    from segtrain.tasks import compatibility
 
     with working() as (group, progress):
         settings = prep_settings(choices, corpus, output, times, progress)

@@ -7,7 +7,7 @@ from . import options
 from .terminal import Messages, say, stop_if_signalled
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
+    from segtrain.tasks.choices import Choices
 
 
 @click.command("report")
@@ -22,8 +22,8 @@ def command(path: Path, reference: Path | None, corpus: Path | None, choices: "C
     Example:
       segtrain report run/aligned --reference reference.ctm
     """
-    from segtrain.stages import compatibility
-    from segtrain.stages.report import report
+    from segtrain.commands.report import report
+    from segtrain.tasks import compatibility
 
     stop_if_signalled()
     settings = choices.resolve()

@@ -28,7 +28,7 @@ def command(alignment: Path, port: int, no_browser: bool, model: Path | None, co
       segtrain review results
       segtrain review aligned --port 8765 --no-browser
     """
-    from segtrain.stages.review import ReviewServer
+    from segtrain.review.editor import ReviewServer
 
     terminal.stop_if_signalled()
     server = ReviewServer(alignment, port, model, corpus, Messages())

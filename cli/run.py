@@ -3,15 +3,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from segtrain.learning.tasks import task_of
+from segtrain.tasks.registry import task_of
 
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
-    from segtrain.stages.run import Outcome
+    from segtrain.commands.run import Outcome
+    from segtrain.tasks.choices import Choices
 
 
 @click.command("run")
@@ -43,8 +43,8 @@ def command(
       segtrain run my-corpus -o my-results --pretrained openai/whisper-base
       segtrain run untranscribed-audio -c discovery -o discovered
     """
-    from segtrain.stages.run import WholeJob
-    from segtrain.stages.train import Plan
+    from segtrain.commands.run import WholeJob
+    from segtrain.commands.train import Plan
 
     plan = Plan(overwrite=overwrite, init=init, device=device, strict=strict, also=also)
     with working() as (group, progress):

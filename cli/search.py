@@ -11,8 +11,8 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
-    from segtrain.stages.search import Found
+    from segtrain.commands.search import Found
+    from segtrain.tasks.choices import Choices
 
 _SHOWN = 5
 
@@ -69,7 +69,7 @@ def command(
     if is_by_spelling and model is None:
         raise click.UsageError("a search by spelling needs an aligner; give its run with --model")
 
-    from segtrain.stages.search import Request, search
+    from segtrain.commands.search import Request, search
 
     with working() as (group, progress):
         request = Request(words, word_file, examples, top)

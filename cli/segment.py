@@ -8,7 +8,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
+    from segtrain.tasks.choices import Choices
 
 
 @click.command("segment")
@@ -37,7 +37,7 @@ def command(
       segtrain segment hours --model segmenter -o cut
       segtrain segment hours --model discovered --names names.csv -o named
     """
-    from segtrain.stages.segment import segment_audio
+    from segtrain.commands.segment import segment_audio
 
     with working() as (group, progress):
         counts = segment_audio(audio, model, output, choices, group, progress, names, also, device, strict)

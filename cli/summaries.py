@@ -9,13 +9,13 @@ from segtrain.base.records import Skipped
 from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.wording import Fact, corpus_facts, counted, duration, segment_facts, sound_without_text
-from segtrain.learning.tasks import task_of
+from segtrain.tasks.registry import task_of
 
 from .terminal import say
 
 if TYPE_CHECKING:
-    from segtrain.storage.dataset import DatasetManifest
-    from segtrain.storage.runs import RunRecord, RunSummary
+    from segtrain.corpus.dataset import DatasetManifest
+    from segtrain.training.runs import RunRecord, RunSummary
 
 _NAMED = 5
 
@@ -31,7 +31,7 @@ def _show_facts(facts: Sequence[Fact]) -> None:
 
 
 def show_dataset(manifest: "DatasetManifest", path: Path, reused: int = 0) -> None:
-    from segtrain.core.frontends import front_end_for
+    from segtrain.audio.frontends import front_end_for
 
     facts = corpus_facts(manifest.summary)
     if manifest.pretrained:
@@ -87,7 +87,7 @@ def _show_validation(summary: "RunSummary") -> None:
 
 
 def show_alignment(counts: AlignmentCounts, path: Path, also: Sequence[str] = ()) -> None:
-    from segtrain.storage.alignments.writers import ON_REQUEST
+    from segtrain.alignments.writers import ON_REQUEST
 
     statuses = f"{counts.ok} ok, {counts.doubtful} doubtful, {counts.skipped} skipped"
     if counts.emptied:

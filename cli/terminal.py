@@ -15,7 +15,7 @@ import click
 from segtrain.base.progress import Progress
 
 if TYPE_CHECKING:
-    from segtrain.core.parallel.process_group import ProcessGroup
+    from segtrain.base.parallel.process_group import ProcessGroup
 
 _LOG_SECONDS = 15
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -156,7 +156,7 @@ class _TerminalProgress(Messages):
 @contextmanager
 def working() -> Iterator[tuple["ProcessGroup", Progress]]:
     """Joins the other ranks, if there are any. Only rank 0 shows progress."""
-    from segtrain.core.parallel.process_group import joined_group
+    from segtrain.base.parallel.process_group import joined_group
 
     stop_if_signalled()
     with joined_group() as group:

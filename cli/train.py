@@ -3,14 +3,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from segtrain.learning.tasks import task_of
+from segtrain.tasks.registry import task_of
 
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
+    from segtrain.tasks.choices import Choices
 
 
 @click.command("train")
@@ -43,7 +43,7 @@ def command(
       segtrain train dataset -o run
       segtrain train dataset -c words -o words --set train.epochs=50
     """
-    from segtrain.stages.train import Plan, train
+    from segtrain.commands.train import Plan, train
 
     if resume and overwrite:
         raise click.UsageError("--resume and --overwrite contradict each other; give one")
@@ -61,7 +61,7 @@ def command(
 
 
 def _suggest_cutting(dataset: Path, aligned: Path) -> None:
-    from segtrain.storage.dataset import StoredDataset
+    from segtrain.corpus.dataset import StoredDataset
 
     corpus = StoredDataset(dataset).manifest.corpus
     say(f"Next, to cut the words: {command_line('prep', corpus, '-o', dataset, '--times', aligned)}")

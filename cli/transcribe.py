@@ -8,7 +8,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.stages.choices import Choices
+    from segtrain.tasks.choices import Choices
 
 
 @click.command("transcribe")
@@ -28,7 +28,7 @@ def command(
     Example:
       segtrain transcribe new-audio --model recognizer -o transcribed
     """
-    from segtrain.stages.transcribe import transcribe
+    from segtrain.commands.transcribe import transcribe
 
     with working() as (group, progress):
         counts = transcribe(corpus, model, output, choices, group, progress, device, strict, also)

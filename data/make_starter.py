@@ -20,8 +20,8 @@ import soundfile
 import soxr
 from make_corpus import RATE, VOICES, degrade, speak
 
-from segtrain.learning.aligner import starter
-from segtrain.stages.loading import open_model
+from segtrain.aligner import starter
+from segtrain.tasks.loading import open_model
 
 UTTERANCES = 2_400
 COMMON_ONSETS = "p t k b d g m n s l r f v p t k m n s l r pr tr kl st"

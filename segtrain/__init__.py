@@ -10,10 +10,10 @@ if TYPE_CHECKING:
     from segtrain.api.dataset import load_dataset
     from segtrain.api.model import load_model
     from segtrain.base.errors import SegtrainError
-    from segtrain.core.ctc import converters
-    from segtrain.core.ctc.loss import CTCLoss, ctc_loss
-    from segtrain.core.ctc.search import forced_align, greedy_decode
-    from segtrain.core.segments import cut_segments
+    from segtrain.corpus.segments import cut_segments
+    from segtrain.ctc import converters
+    from segtrain.ctc.loss import CTCLoss, ctc_loss
+    from segtrain.ctc.search import forced_align, greedy_decode
 
 __all__ = [
     "CTCLoss",
@@ -29,12 +29,12 @@ __all__ = [
 
 # Imported on first use, so that `segtrain --help` and `prep` start without torch.
 _HOMES = {
-    "CTCLoss": "core.ctc.loss",
+    "CTCLoss": "ctc.loss",
     "SegtrainError": "base.errors",
-    "ctc_loss": "core.ctc.loss",
-    "cut_segments": "core.segments",
-    "forced_align": "core.ctc.search",
-    "greedy_decode": "core.ctc.search",
+    "ctc_loss": "ctc.loss",
+    "cut_segments": "corpus.segments",
+    "forced_align": "ctc.search",
+    "greedy_decode": "ctc.search",
     "load_dataset": "api.dataset",
     "load_model": "api.model",
 }
@@ -42,7 +42,7 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     if name == "converters":
-        return importlib.import_module("segtrain.core.ctc.converters")
+        return importlib.import_module("segtrain.ctc.converters")
     if name not in _HOMES:
         raise AttributeError(f"module 'segtrain' has no attribute {name!r}")
     home = importlib.import_module(f"segtrain.{_HOMES[name]}")

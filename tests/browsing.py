@@ -1,6 +1,6 @@
 """Drives the editor's page in Chromium."""
 
-from segtrain.storage.alignments.reader import StoredAlignment
+from segtrain.alignments.reader import StoredAlignment
 from tests.helpers import FIRST
 
 

@@ -105,7 +105,7 @@ def encoders(tmp_path_factory):
 @pytest.fixture
 def chunks_encoded(monkeypatch):
     """The length of each chunk that a Whisper is given."""
-    from segtrain.core.pretrained import networks
+    from segtrain.acoustic.pretrained import networks
 
     lengths = []
     embed = networks._Whisper.embed

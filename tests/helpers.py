@@ -8,9 +8,9 @@ import soundfile
 from click.testing import CliRunner
 from segtrain_cli.main import segtrain
 
-from segtrain.storage.formats.lines import parse_ctm
-from segtrain.storage.formats.textgrid import format_textgrid
-from segtrain.storage.tiers import read_tiers
+from segtrain.annotation.line_formats import parse_ctm
+from segtrain.annotation.textgrid import format_textgrid
+from segtrain.annotation.tiers import read_tiers
 
 ROOT = Path(__file__).parent.parent
 CORPUS, REFERENCE = ROOT / "data" / "corpus", ROOT / "data" / "reference.ctm"

@@ -7,13 +7,13 @@ from xml.sax.saxutils import escape
 import numpy as np
 import soundfile
 
+from segtrain.annotation.textgrid import format_textgrid
+from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Span, Tier
 from segtrain.base.settings import CorpusSettings
-from segtrain.storage import typed
-from segtrain.storage.account import Account
-from segtrain.storage.corpora import read_corpus
-from segtrain.storage.formats.textgrid import format_textgrid
-from segtrain.storage.times import read_time_files
+from segtrain.corpus.layouts import read_corpus
+from segtrain.corpus.word_times import read_time_files
+from segtrain.text import transcripts
 from tests.helpers import NAMES, RATE, samples_of, write
 
 SECONDS = 6
@@ -48,7 +48,7 @@ def read_times(folder, files, settings=None):
 
 
 def lines_of(text, **settings):
-    return typed.lines_of(text, "a.txt", CorpusSettings(**settings), Account())
+    return transcripts.lines_of(text, "a.txt", CorpusSettings(**settings), ReadReport())
 
 
 def spoken(text, **settings):
@@ -60,9 +60,9 @@ def spoken_with_times(text, **settings):
 
 
 def guesses_of(text, **settings):
-    account = Account()
-    typed.lines_of(text, "a.txt", CorpusSettings(**settings), account)
-    return " ".join(account.guesses())
+    report = ReadReport()
+    transcripts.lines_of(text, "a.txt", CorpusSettings(**settings), report)
+    return " ".join(report.guesses())
 
 
 def said(corpus):
@@ -77,7 +77,7 @@ def timed(utterance):
     return [(word.label, word.start, word.end) for word in utterance.words]
 
 
-def account(corpus):
+def report(corpus):
     return "\n".join(corpus.reading)
 
 

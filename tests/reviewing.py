@@ -9,12 +9,12 @@ from urllib.parse import urlencode
 
 import numpy as np
 
+from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.reader import StoredAlignment
 from segtrain.base.progress import Progress
-from segtrain.stages.review.realigning import Realigner
-from segtrain.stages.review.server import application
-from segtrain.stages.review.state import Review
-from segtrain.storage.alignments.audio import AudioFinder
-from segtrain.storage.alignments.reader import StoredAlignment
+from segtrain.review.editor.realigning import Realigner
+from segtrain.review.editor.server import application
+from segtrain.review.editor.state import Review
 from tests.helpers import COMMAND, FIRST
 
 # The page's own audio graph, rendered into memory in place of a loudspeaker.

@@ -18,9 +18,10 @@ from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
-from segtrain.core import ctc, encoder
-from segtrain.core.ctc import backend, cpu, cpu_graph, gpu_support
-from segtrain.core.ctc.options import Scored
+from segtrain import ctc
+from segtrain.acoustic import encoder
+from segtrain.ctc import backend, cpu, cpu_graph, gpu_support
+from segtrain.ctc.options import Scored
 
 GPU = torch.device("cuda", 0)
 _PROPERTIES = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}

@@ -11,19 +11,19 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from segtrain import load_dataset, load_model
+from segtrain.acoustic.model import Model
+from segtrain.alignments.writers import ON_REQUEST
+from segtrain.alignments.writers.base import SingleFileWriter
+from segtrain.audio.frontends import FRONT_ENDS
+from segtrain.audio.frontends.base import FrontEnd
 from segtrain.base.records import Alignment, Span
 from segtrain.base.settings import FeatureSettings
-from segtrain.core.frontends import FRONT_ENDS
-from segtrain.core.frontends.base import FrontEnd
-from segtrain.core.text import Alphabet, Speller
-from segtrain.learning.model import Model
-from segtrain.learning.task import Preparation, Task, Training
-from segtrain.learning.tasks import TASKS
-from segtrain.learning.training.examples import Examples, padded
-from segtrain.learning.training.objective import Batch, Objective
-from segtrain.stages.loading import open_model
-from segtrain.storage.alignments.writers import ON_REQUEST
-from segtrain.storage.alignments.writers.base import SingleFileWriter
+from segtrain.tasks.loading import open_model
+from segtrain.tasks.registry import TASKS
+from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.training.examples import Examples, padded
+from segtrain.training.objective import Batch, Objective
+from segtrain.training.task import Preparation, Task, Training
 from tests.helpers import CORPUS, FIRST, QUICK, REFERENCE, ctm, refusal, run, text_of, write
 
 
@@ -106,7 +106,7 @@ class LoudnessTask(Task):
         energies = [job.front_end.energy(example.frames) for example in examples]
         threshold = Preparation("threshold", lambda: float(np.median(np.concatenate(energies))))
         yield threshold
-        model = job.new_model(LoudnessModel, Speller(job.settings.text), Alphabet([]), threshold=threshold.result)
+        model = job.new_model(LoudnessModel, Pronouncer(job.settings.text), Alphabet([]), threshold=threshold.result)
         objective = LoudnessObjective(model, examples, job.group, job.progress)
         objective.facts["threshold"] = threshold.result
         yield Training(objective)

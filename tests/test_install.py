@@ -10,22 +10,22 @@ import pytest
 from tests.helpers import ROOT, write
 
 KERNEL = """
-from segtrain.core.ctc.inlined_part import ANSWER
-from segtrain.core.ctc.threads import serial_kernel
+from segtrain.ctc.inlined_part import ANSWER
+from segtrain.ctc.threads import serial_kernel
 
 @serial_kernel
 def answer():
     return ANSWER
 """
-PROGRAM = "from segtrain.core.ctc.kernel import answer; print(answer(), sum(answer.stats.cache_hits.values()))"
+PROGRAM = "from segtrain.ctc.kernel import answer; print(answer(), sum(answer.stats.cache_hits.values()))"
 
 
 @pytest.fixture
 def site(tmp_path):
     folder = tmp_path / "site"
     shutil.copytree(ROOT / "segtrain", folder / "segtrain", ignore=shutil.ignore_patterns("__pycache__"))
-    write(folder / "segtrain/core/ctc/kernel.py", KERNEL)
-    write(folder / "segtrain/core/ctc/inlined_part.py", "ANSWER = 1")
+    write(folder / "segtrain/ctc/kernel.py", KERNEL)
+    write(folder / "segtrain/ctc/inlined_part.py", "ANSWER = 1")
     return folder
 
 
@@ -38,10 +38,10 @@ def answer_and_cache_hits(site):
 
 def test_kernels_are_cached_outside_the_package_until_any_of_their_source_changes(site):
     installed = set((site / "segtrain").rglob("*"))
-    left_by_an_upgrade = write(site / "segtrain/core/ctc/__pycache__/search._viterbi-29.py311.nbi", "")
+    left_by_an_upgrade = write(site / "segtrain/ctc/__pycache__/search._viterbi-29.py311.nbi", "")
     assert answer_and_cache_hits(site) == (1, 0)
     assert answer_and_cache_hits(site) == (1, 1)
-    write(site / "segtrain/core/ctc/inlined_part.py", "ANSWER = 2")
+    write(site / "segtrain/ctc/inlined_part.py", "ANSWER = 2")
     assert answer_and_cache_hits(site) == (2, 0)
     assert set((site / "segtrain").rglob("*")) == installed | {left_by_an_upgrade.parent}
     assert len(list(site.parent.rglob("*.nbi"))) == 1

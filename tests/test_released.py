@@ -9,11 +9,13 @@ import numpy as np
 import pytest
 
 from segtrain import load_dataset, load_model
-from segtrain.learning.aligner.parameters import Tying
-from segtrain.stages.loading import open_model
-from segtrain.storage import dataset, runs, tensors
-from segtrain.storage.alignments import layout
-from segtrain.storage.alignments.reader import StoredAlignment
+from segtrain.aligner.parameters import Tying
+from segtrain.alignments import layout
+from segtrain.alignments.reader import StoredAlignment
+from segtrain.base.storage import tensors
+from segtrain.corpus import dataset
+from segtrain.tasks.loading import open_model
+from segtrain.training import runs
 from tests.helpers import CORPUS, IN_TURN, NAMES, QUICK, RATE, ROOT, ctm, edges, run, samples_of, text_of
 from tests.reviewing import Client
 

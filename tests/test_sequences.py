@@ -17,12 +17,12 @@ from segtrain_cli.main import segtrain
 from segtrain_cli.terminal import Stopped
 
 from segtrain import load_model
+from segtrain.alignments.reader import StoredAlignment
+from segtrain.annotation.textgrid import format_textgrid
+from segtrain.annotation.tiers import read_tiers
 from segtrain.base.records import Span, Tier
-from segtrain.storage.alignments.reader import StoredAlignment
-from segtrain.storage.dataset import StoredDataset
-from segtrain.storage.folder import output_folder
-from segtrain.storage.formats.textgrid import format_textgrid
-from segtrain.storage.tiers import read_tiers
+from segtrain.base.storage.folder import output_folder
+from segtrain.corpus.dataset import StoredDataset
 from tests.helpers import NAMES, contents, ctm, edit_tier, run, text_of, tiers_of, write, write_wave
 from tests.reviewing import Client, Connection
 

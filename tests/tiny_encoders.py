@@ -4,10 +4,10 @@ import numpy as np
 import torch
 import transformers
 
+from segtrain.acoustic.pretrained.encoder import Encoder
+from segtrain.acoustic.pretrained.files import locate
+from segtrain.acoustic.pretrained.spool import spooled
 from segtrain.base.progress import Progress
-from segtrain.core.pretrained.encoder import Encoder
-from segtrain.core.pretrained.files import locate
-from segtrain.core.pretrained.spool import spooled
 from tests.helpers import RATE, write
 
 WIDTH = 24

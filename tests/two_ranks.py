@@ -5,13 +5,13 @@ from pathlib import Path
 
 import safetensors.numpy
 
+from segtrain.aligner.objective import AlignerObjective
+from segtrain.base.parallel.process_group import joined_group
 from segtrain.base.progress import Progress
-from segtrain.core.parallel.process_group import joined_group
-from segtrain.learning.aligner.objective import AlignerObjective
-from segtrain.stages.align import align_corpus
-from segtrain.stages.choices import Choices
-from segtrain.stages.prep import extraction, prep
-from segtrain.stages.train import Plan, train
+from segtrain.commands.align import align_corpus
+from segtrain.commands.prep import extraction, prep
+from segtrain.commands.train import Plan, train
+from segtrain.tasks.choices import Choices
 
 corpus, folder = map(Path, sys.argv[1:])
 extraction._MEAN_UTTERANCES = 1

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.core.arrays import Frames
-from segtrain.core.segments import in_slots
-from segtrain.storage.dataset import StoredDataset
+from segtrain.base.arrays import Frames
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.corpus.segments import in_slots
 
 
 class Words:

@@ -10,29 +10,29 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from segtrain.aligner import ALIGNER
+from segtrain.audio import vad
+from segtrain.audio.windows import heard_in, windows
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
+from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Alignment, Hit, Sound, Span
 from segtrain.base.settings import CorpusSettings
-from segtrain.core import vad
-from segtrain.core.windows import heard_in, windows
-from segtrain.learning.aligner import ALIGNER
-from segtrain.learning.recognizer import RECOGNIZER
-from segtrain.learning.recognizer.decoding import Decoder
-from segtrain.learning.search import spelling
-from segtrain.learning.search.matches import Ranking, hit_of, matches_in
-from segtrain.learning.segmenter import SEGMENTER
-from segtrain.learning.tasks import task_of
-from segtrain.learning.training.devices import choose_device
-from segtrain.learning.words import WORDS
-from segtrain.stages.choices import Choices
-from segtrain.stages.embed import embed_words
-from segtrain.stages.listening import Heard, aligning_reader
-from segtrain.stages.loading import apply_choices, decoder_for, open_model, require_task, require_verb
-from segtrain.storage import typed
-from segtrain.storage.account import Account
-from segtrain.storage.corpora import transcript_problem
+from segtrain.commands.embed import embed_words
+from segtrain.corpus.layouts import transcript_problem
+from segtrain.embeddings import WORDS
+from segtrain.recognizer import RECOGNIZER
+from segtrain.recognizer.decoding import Decoder
+from segtrain.search import spelling
+from segtrain.search.matches import Ranking, hit_of, matches_in
+from segtrain.segmenter import SEGMENTER
+from segtrain.tasks.choices import Choices
+from segtrain.tasks.listening import Heard, aligning_reader
+from segtrain.tasks.loading import apply_choices, decoder_for, open_model, require_task, require_verb
+from segtrain.tasks.registry import task_of
+from segtrain.text import transcripts
+from segtrain.training.devices import choose_device
 
 Audio = str | os.PathLike[str] | NDArray[Any] | torch.Tensor
 
@@ -61,10 +61,10 @@ class LoadedModel:
         require_verb(self._model, ALIGNER, self._run)
         name = str(text) if isinstance(text, Path) else "the text"
         if isinstance(text, Path):
-            text = typed.read_transcript(text, None)
-        account = Account()
-        lines = typed.lines_of(text, name, CorpusSettings(verbatim=verbatim), account)
-        for guess in account.guesses():
+            text = transcripts.read_transcript(text, None)
+        report = ReadReport()
+        lines = transcripts.lines_of(text, name, CorpusSettings(verbatim=verbatim), report)
+        for guess in report.guesses():
             warnings.warn(guess, stacklevel=2)
         if problem := transcript_problem([token for line in lines for token in line.tokens]):
             raise SegtrainError(f"the audio cannot be aligned: {problem}")

@@ -1,1 +1,1 @@
-"""Internal: records, errors, limits and the conversions between samples, frames and seconds."""
+"""What every other package may use: records, settings, errors, limits, files and processes."""

@@ -6,7 +6,7 @@ import torch
 from torch.nn import functional
 
 from segtrain import converters, ctc_loss
-from segtrain.core.ctc import threads
+from segtrain.ctc import threads
 from tests.helpers import ROOT
 
 

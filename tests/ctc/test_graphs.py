@@ -6,10 +6,10 @@ import pytest
 import torch
 
 from segtrain import ctc_loss, forced_align, greedy_decode
-from segtrain.core.ctc.graph import GraphBatch
-from segtrain.core.ctc.loss import graph_loss
-from segtrain.core.ctc.search import best_path
-from segtrain.core.ctc.topology import Garbage, ctc_graph, word_graph
+from segtrain.ctc.graph import GraphBatch
+from segtrain.ctc.loss import graph_loss
+from segtrain.ctc.search import best_path
+from segtrain.ctc.topology import Garbage, ctc_graph, word_graph
 
 
 def collapsed(path):

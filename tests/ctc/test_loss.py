@@ -5,7 +5,7 @@ import torch
 from torch.nn import functional
 
 from segtrain import CTCLoss, ctc_loss
-from segtrain.core.ctc import cpu
+from segtrain.ctc import cpu
 
 
 def case(time=20, labels=6, classes=9, batch=5):

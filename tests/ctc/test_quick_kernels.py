@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain import ctc_loss
-from segtrain.core.ctc import cpu, cpu_graph, graph_wide
-from segtrain.core.ctc.graph import GraphBatch
-from segtrain.core.ctc.topology import Garbage, word_graph
+from segtrain.ctc import cpu, cpu_graph, graph_wide
+from segtrain.ctc.graph import GraphBatch
+from segtrain.ctc.topology import Garbage, word_graph
 from tests.ctc.test_loss import assert_exact, case
 
 SEEDS = st.integers(0, 2**31)

@@ -7,14 +7,14 @@ import pytest
 import torch
 
 from segtrain import ctc_loss
-from segtrain.core.ctc import backend, gpu_support
-from segtrain.core.ctc.labels import LabelBatch
-from segtrain.core.ctc.loss import batch_loss
-from segtrain.core.ctc.options import Options
+from segtrain.ctc import backend, gpu_support
+from segtrain.ctc.labels import LabelBatch
+from segtrain.ctc.loss import batch_loss
+from segtrain.ctc.options import Options
 
 triton = pytest.importorskip("triton", minversion="3.3")
 
-from segtrain.core.ctc import gpu, gpu_graph, gpu_standard  # noqa: E402
+from segtrain.ctc import gpu, gpu_graph, gpu_standard  # noqa: E402
 from tests.ctc import triton_checks  # noqa: E402
 
 

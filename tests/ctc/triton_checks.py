@@ -8,11 +8,11 @@ import torch
 import triton.language as tl
 from triton.runtime.interpreter import InterpreterBuilder
 
-from segtrain.core.ctc import backend, cpu, cpu_graph, gpu
-from segtrain.core.ctc.graph import GraphBatch
-from segtrain.core.ctc.labels import LabelBatch
-from segtrain.core.ctc.options import Options
-from segtrain.core.ctc.topology import Garbage, word_graph
+from segtrain.ctc import backend, cpu, cpu_graph, gpu
+from segtrain.ctc.graph import GraphBatch
+from segtrain.ctc.labels import LabelBatch
+from segtrain.ctc.options import Options
+from segtrain.ctc.topology import Garbage, word_graph
 
 
 def compare_standard(scores, batch, options, device):

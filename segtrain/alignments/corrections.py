@@ -1,0 +1,217 @@
+"""The word times that a user has corrected, as frames of the utterances that they belong to."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from segtrain.alignments.reviewed import Reviewed
+from segtrain.alignments.times import AlignmentTimes, read_times
+from segtrain.annotation.pauses import word_key
+from segtrain.base import ids
+from segtrain.base.arrays import Integers
+from segtrain.base.clock import Clock
+from segtrain.base.errors import SegtrainError
+from segtrain.base.ids import comparable_id
+from segtrain.base.progress import Progress
+from segtrain.base.records import Alignment, Sound, Span, Utterance
+from segtrain.base.settings import Settings
+from segtrain.base.wholes import is_aligned_in_parts
+from segtrain.base.wording import first_few
+from segtrain.corpus.frame_spans import CorrectedSpans, JudgedEdges
+from segtrain.text.pronunciation import Pronouncer
+
+_MET_WITHIN_SECONDS = 0.005  # Times are rounded to milliseconds, and each punctuation mark takes one.
+_NEITHER = (False, False)
+_NOTHING = Reviewed()
+_NO_INTERVALS = "each word of the transcript needs one interval of its own; in a long recording, each word of a line"
+_OTHER_WORDS = "the corpus has other words, so they train nothing; change its transcript too"
+_NO_LINE = "some of their words do not make up a line of the transcript, or could be several"
+
+
+class _Corrected(NamedTuple):
+    spans: CorrectedSpans
+    judged: JudgedEdges
+
+
+class Corrections:
+    """Files of times give whole utterances or lines. An alignment folder gives what the user changed or checked."""
+
+    def __init__(self, path: Path, settings: Settings, clock: Clock, progress: Progress) -> None:
+        self._path = path
+        self._clock = clock
+        self._progress = progress
+        self._pronouncer = Pronouncer(settings.text)
+        self._times = read_times(path, settings.corpus, progress)
+        if self._times.unreadable:
+            raise SegtrainError(self._times.unreadable[0])
+        self._folder = self._times if isinstance(self._times, AlignmentTimes) else None
+        self._by_id: dict[str, _Corrected] = {}
+        self._starts: dict[str, float] = {}
+        self._same_audio: set[str] = set()
+        """The dataset's recordings that a folder has reviewed."""
+
+    def match(self, utterances: Iterable[tuple[Utterance, Sound, int]]) -> None:
+        """Each comes with its frame count. The corrections that fit none are named."""
+        unused: dict[str, list[str]] = defaultdict(list)
+        matched: dict[str, set[Span]] = defaultdict(set)
+        for utterance, sound, frame_count in utterances:
+            attached = self._attached(utterance)
+            name = comparable_id(utterance.recording)
+            for known_as in {name, ids.file_name(name)}:
+                matched[known_as].update(attached)
+            words = [word for word in attached if self._pronouncer.is_word(word.label)]
+            if problem := self._take(utterance, sound, frame_count, words):
+                unused[problem].append(utterance.id)
+        for recording, words in self._times.recordings.items():
+            given = self._folder.reviewed.get(recording, _NOTHING).held if self._folder else words
+            if not matched[recording].issuperset(given):
+                unused["no utterance of the dataset has that id and those times"].append(recording)
+
+        problems = [f"those of {first_few(names)}, because {problem}" for problem, names in unused.items()]
+        if self._folder and not self._folder.reviewed:
+            remedy = "correct or check some utterances with segtrain review"
+            self._progress.warn(f"{self._path}: nothing is changed or checked there, so nothing is used; {remedy}")
+        elif not self._by_id and not self._same_audio:
+            raise SegtrainError(
+                f"{self._path}: none of its times can be used: {'; '.join(problems) or 'it has no words'}"
+            )
+        for problem in problems:
+            self._progress.warn(f"some corrected times are not used: {problem}")
+
+    def _attached(self, utterance: Utterance) -> list[Span]:
+        parts = self._folder.parts_of(utterance) if self._folder else [utterance]
+        return [word for part in parts for word in self._times.attach(part).words]
+
+    def _take(self, utterance: Utterance, sound: Sound, frame_count: int, words: list[Span]) -> str:
+        """Returns why some of its corrections cannot be used, if that is so."""
+        name = comparable_id(utterance.recording)
+        reviewed = self._folder.reviewed.get(name) if self._folder else None
+        if self._folder and reviewed:
+            if self._folder.is_outdated(utterance, sound):
+                return "the audio has changed since it was aligned"
+            self._same_audio.add(name)
+        if not words or (self._folder and (not reviewed or reviewed.held.keys().isdisjoint(words))):
+            return ""
+
+        lines = [list(map(word_key, filter(self._pronouncer.is_word, line.tokens))) for line in utterance.all_lines]
+        if reviewed:
+            positions, numbers = _match_words(lines, [word_key(word.label) for word in words])
+        else:
+            positions, numbers = self._match_whole(utterance, sound, lines, words)
+        if not len(numbers):
+            return _OTHER_WORDS if reviewed else _NO_INTERVALS
+        if len(numbers) > frame_count:
+            return "there are more words than frames"
+
+        kept = [words[position] for position in positions]
+        seconds = np.full((sum(map(len, lines)), 2), np.nan)
+        seconds[numbers] = np.array([(word.start, word.end) for word in kept]) - utterance.start
+        is_held, is_judged, is_moved = np.ones((3, *seconds.shape), bool)
+        if reviewed:
+            is_held[numbers] = [reviewed.held.get(word, _NEITHER) for word in kept]
+            is_judged[numbers] = [[word in reviewed.judged] for word in kept]
+            is_moved[numbers] = [reviewed.judged.get(word, _NEITHER) for word in kept]
+        spans = CorrectedSpans.of_edges(np.where(is_held, seconds, np.nan), frame_count, self._clock)
+        self._by_id[utterance.id] = _Corrected(spans, JudgedEdges(np.where(is_judged, seconds, np.nan), ~is_moved))
+        self._starts[utterance.id] = utterance.start
+        return _NO_LINE if not reviewed and len(kept) < len(words) else ""
+
+    def _match_whole(
+        self, utterance: Utterance, sound: Sound, lines: list[list[str]], words: list[Span]
+    ) -> tuple[Integers, Integers]:
+        word_count = sum(map(len, lines))
+        has_merged_words = any(sum(map(self._pronouncer.is_word, word.label.split())) > 1 for word in words)
+        if len(words) == word_count and not has_merged_words:
+            return np.arange(word_count), np.arange(word_count)
+        if is_aligned_in_parts(utterance.all_lines, sound.seconds):
+            return _match_lines(lines, [word_key(word.label) for word in words])
+        return np.arange(0), np.arange(0)
+
+    def __len__(self) -> int:
+        return len(self._by_id)
+
+    def of(self, utterance: Utterance) -> CorrectedSpans | None:
+        corrected = self._by_id.get(utterance.id)
+        return corrected.spans if corrected else None
+
+    def judged_edges(self, utterance: Utterance) -> JudgedEdges | None:
+        corrected = self._by_id.get(utterance.id)
+        return corrected.judged if corrected else None
+
+    def taken_whole(self, output: Path) -> dict[str, Reviewed]:
+        """By recording: what another folder is to have just as it is."""
+        if self._folder is None or self._folder.folder.resolve() == output.resolve():
+            return {}
+        return {name: self._folder.reviewed[name] for name in self._same_audio}
+
+    def unmet(self, utterance: Utterance, alignment: Alignment) -> list[str]:
+        """Its id if its corrections are not met; of a long recording, with the start of each such line."""
+        if utterance.id not in self._by_id:
+            return []
+        found = [word for word in alignment.words if self._pronouncer.is_word(word.label)]
+        wanted = utterance.start + self._by_id[utterance.id].spans.seconds
+        if len(found) != len(wanted):
+            return [] if self._folder else [utterance.id]
+        differences = np.array([(word.start, word.end) for word in found]) - wanted
+        is_missed = (np.abs(differences) > _MET_WITHIN_SECONDS).any(axis=1)
+        missed = set(itertools.compress(found, is_missed))
+        if not alignment.parts:
+            return [utterance.id] if missed else []
+        parts = [part for part in alignment.parts if not missed.isdisjoint(part.alignment.words)]
+        return [f"{utterance.id} at {part.extent.start:.1f} s" for part in parts]
+
+    def times(self) -> dict[str, list[list[float]]]:
+        """By utterance, for each word that has a corrected edge."""
+        times = {}
+        for name, corrected in self._by_id.items():
+            seconds = (self._starts[name] + corrected.spans.seconds).round(9)
+            times[name] = seconds[~np.isnan(seconds).all(axis=1)].tolist()
+        return times
+
+
+def _match_words(lines: Sequence[Sequence[str]], corrected: Sequence[str]) -> tuple[Integers, Integers]:
+    """As `_match_lines`, for all the words of an alignment, of which the user may have retyped some."""
+    positions: list[int] = []
+    numbers: list[int] = []
+    for block in Levenshtein.opcodes(list(corrected), [key for line in lines for key in line]):
+        if block.tag == "equal":
+            positions += range(block.src_start, block.src_end)
+            numbers += range(block.dest_start, block.dest_end)
+    return np.array(positions, np.int64), np.array(numbers, np.int64)
+
+
+def _match_lines(lines: Sequence[Sequence[str]], corrected: Sequence[str]) -> tuple[Integers, Integers]:
+    """The positions of the matched words among the corrected ones, and among those of all lines.
+
+    Where a line recurs, the lines around it tell which is meant.
+    """
+    keys = [key for line in lines for key in line]
+    line_edges = set(itertools.accumulate(map(len, lines), initial=0))
+    line_starts = defaultdict(list)
+    for edge in sorted(line_edges)[:-1]:
+        line_starts[keys[edge]].append(edge)
+
+    def whole_lines_from(position: int, first: int) -> int:
+        """How many words agree, up to the end of a line."""
+        pairs = zip(itertools.islice(corrected, position, None), itertools.islice(keys, first, None))
+        agreeing = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
+        return next(length for length in range(agreeing, -1, -1) if first + length in line_edges)
+
+    positions: list[int] = []
+    numbers: list[int] = []
+    position = 0
+    while position < len(corrected):
+        firsts = [first for first in line_starts[corrected[position]] if not numbers or first > numbers[-1]]
+        lengths = [whole_lines_from(position, first) for first in firsts]
+        longest = max(lengths, default=0)
+        if longest and lengths.count(longest) == 1:
+            first = firsts[lengths.index(longest)]
+            positions += range(position, position + longest)
+            numbers += range(first, first + longest)
+        position += max(1, longest)
+    return np.array(positions, np.int64), np.array(numbers, np.int64)

@@ -1,0 +1,165 @@
+"""Finds the user's edits in an alignment folder's TextGrids and CTM file, and puts them into a recording's records."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from segtrain.alignments import layout
+from segtrain.alignments.ctm_edits import lists_just, with_ctm_edits
+from segtrain.alignments.edits import EditedTextGrid, OlderCopy, with_textgrid_edits
+from segtrain.alignments.history import Origin
+from segtrain.alignments.records import Aligned, UtteranceRecord
+from segtrain.alignments.textgrid_file import TextGridFile
+from segtrain.alignments.utterance_table import UtteranceTable
+from segtrain.annotation import tiers
+from segtrain.annotation.line_formats import parse_ctm
+from segtrain.base import limits
+from segtrain.base.ids import comparable_id
+from segtrain.base.progress import Progress
+from segtrain.base.records import Interval, Span
+from segtrain.base.shell import shell_command
+from segtrain.base.storage.checksums import file_checksum
+from segtrain.base.storage.files import read_text
+from segtrain.base.storage.ledger import Ledger
+from segtrain.base.wording import first_few
+
+
+@dataclass
+class StoredRecording:
+    name: str
+    unedited: list[UtteranceRecord]
+    """As the model gave them."""
+    utterances: list[UtteranceRecord]
+    file: TextGridFile
+    textgrid: EditedTextGrid | None
+    """None if the file has gone, or if neither it nor the recording's lines of the CTM file were edited."""
+    has_ctm_edits: bool = False
+
+    @property
+    def is_edited(self) -> bool:
+        return self.utterances != self.unedited
+
+    @property
+    def is_ahead_of_its_file(self) -> bool:
+        """Whether the TextGrid must be written again to hold all of the edits."""
+        older_copy = self.textgrid and self.textgrid.older_copy
+        return self.has_ctm_edits or bool(older_copy and older_copy.is_merged)
+
+    def users_verdicts(self, table: UtteranceTable) -> dict[str, dict[str, str]]:
+        """By utterance, where the user has changed its status in that table."""
+        was_edited = any(version.origin != Origin.MODEL for version in self.file.history.versions)
+        return {one.id: verdict for one in self.utterances if (verdict := table.users_verdict(one, was_edited))}
+
+    @property
+    def dismissed(self) -> list[Interval]:
+        return self.textgrid.dismissed if self.textgrid else []
+
+    def as_aligned(self) -> list[Aligned]:
+        return [
+            replace(record.as_aligned(), unedited=None if record == unedited else unedited.alignment)
+            for record, unedited in zip(self.utterances, self.unedited)
+        ]
+
+
+class EditReader:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._ledger = Ledger(folder)
+        self._older_copies: dict[str, tuple[Path, OlderCopy]] = {}
+        self._conflicts: dict[str, None] = {}
+        self._older_in_ctm: dict[str, None] = {}
+
+    def recording(self, name: str, stored: list[UtteranceRecord], unit_tier: str) -> StoredRecording:
+        file = self.textgrid_file(name)
+        recording = StoredRecording(name, stored, stored, file, file.content if file.may_have_edits else None)
+        if recording.textgrid:
+            recording.unedited, recording.utterances = with_textgrid_edits(stored, recording.textgrid)
+            if recording.textgrid.older_copy:
+                self._older_copies[name] = file.path, recording.textgrid.older_copy
+        listed = None if self.edited_ctm is None else self.edited_ctm.get(comparable_id(name), [])
+        if listed is None or lists_just(listed, recording.utterances):
+            return recording
+
+        file.catch_up(recording.unedited, unit_tier)
+        found = with_ctm_edits(recording.utterances, recording.unedited, listed, file.history)
+        utterances = found.utterances
+        if found.has_conflict:
+            self._conflicts[name] = None
+        if found.is_older_copy:
+            self._older_in_ctm[name] = None
+        if utterances == recording.utterances:
+            return recording
+        textgrid = file.content if file.exists else None
+        return replace(recording, utterances=utterances, textgrid=textgrid, has_ctm_edits=True)
+
+    def textgrid_file(self, recording: str) -> TextGridFile:
+        return TextGridFile(self._folder, self.textgrid_names(recording), recording, self._ledger)
+
+    def textgrid_names(self, recording: str) -> list[str]:
+        """The one that segtrain writes, and then any of an earlier release, or in another Unicode form."""
+        names = layout.textgrid_names(recording)
+        if recording.isascii():
+            return names
+        other_forms = [other for name in names for other in self._annotation_files.get(comparable_id(name), [])]
+        return list(dict.fromkeys([*names, *other_forms]))
+
+    @functools.cached_property
+    def _annotation_files(self) -> dict[str, list[str]]:
+        """By their names in one Unicode form, since a trip through macOS may change that."""
+        files = defaultdict(list)
+        for path in sorted((self._folder / layout.TEXTGRIDS).rglob("[!.]*")):
+            name = path.relative_to(self._folder).as_posix()
+            if path.suffix.lower() in tiers.SUFFIXES:
+                files[comparable_id(name)].append(name)
+        return dict(files)
+
+    def may_have_edits(self, recording: str) -> bool:
+        """Without parsing a TextGrid."""
+        return self.edited_ctm is not None or self.textgrid_file(recording).may_have_edits
+
+    def checksum_if_edited(self, name: str) -> int | None:
+        if not (self._folder / name).is_file():
+            return None
+        checksum = file_checksum(self._folder / name)
+        return None if self._ledger.is_latest(name, checksum) else checksum
+
+    @functools.cached_property
+    def edited_ctm(self) -> dict[str, list[Span]] | None:
+        """Its words by recording, or None if it is as segtrain wrote it."""
+        if self.checksum_if_edited(layout.CTM) is None:
+            return None
+        path = self._folder / layout.CTM
+        return parse_ctm(read_text(path, limits.ANNOTATION_BYTES, None), str(path))
+
+    def tell_findings(self, progress: Progress) -> None:
+        """Of the recordings that were read since the last call: older copies, and edits that contradict each other."""
+        older_copies, self._older_copies = self._older_copies, {}
+        if paths := [str(path) for path, one in older_copies.values() if one.is_merged and not one.lacks_edits]:
+            cause = f"saved from an older copy, which lacks the latest alignment: {first_few(paths)}"
+            progress.warn(f"{cause}; only what you changed in the copy counts. Read the file again in Praat")
+        for name, (path, older_copy) in older_copies.items():
+            restoring = "segtrain", "history", self._folder, name, "--restore"
+            if older_copy.is_merged and older_copy.lacks_edits:
+                command = shell_command(*restoring, older_copy.latest + 2, "--only")
+                cause = f"{path} was saved from an older copy, and your later edits are kept"
+                progress.warn(f"{cause}; read it again in Praat or, if you meant to undo those edits: {command}")
+            if older_copy.overwritten:
+                times = first_few(list(dict.fromkeys(f"{span.start:.1f} s" for span in older_copy.overwritten)))
+                command = shell_command(*restoring, older_copy.latest + 1)
+                progress.warn(f"as it was saved, {path} undoes your edits at {times}; to restore them: {command}")
+        if names := first_few(list(self._conflicts)):
+            progress.warn(f"{layout.CTM} and the TextGrids of {names} were both edited; the TextGrids count")
+        if names := first_few(list(self._older_in_ctm)):
+            cause = f"{layout.CTM} seems to be an older copy, as it lacks edits of {names}, which are kept"
+            progress.warn(f"{cause}; to undo those, use segtrain review")
+        self._conflicts, self._older_in_ctm = {}, {}
+
+    def name_unread_files(self, recordings: Iterable[str], progress: Progress) -> None:
+        """Those among the TextGrids that are of none of these recordings, such as a copy under another name."""
+        known = {comparable_id(name) for recording in recordings for name in layout.textgrid_names(recording)}
+        unread = [str(self._folder / names[0]) for name, names in self._annotation_files.items() if name not in known]
+        if unread:
+            remedy = "save an edit under the name that its TextGrid had"
+            progress.warn(f"not read, as no recording's TextGrid has that name: {first_few(unread)}; {remedy}")

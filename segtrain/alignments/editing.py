@@ -1,0 +1,232 @@
+"""Saves a change to one utterance into its recording's TextGrid, where every command looks for edits."""
+
+import itertools
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
+
+from segtrain.alignments import layout, marks, stretches
+from segtrain.alignments.edit_reader import StoredRecording
+from segtrain.alignments.edits import EditedTextGrid, with_spans, with_textgrid_edits
+from segtrain.alignments.history import Origin
+from segtrain.alignments.own_tiers import filled, out_of_the_way, speakers_tiers
+from segtrain.alignments.reader import StoredAlignment
+from segtrain.alignments.records import UtteranceRecord
+from segtrain.alignments.textgrid_file import NewTextGrid
+from segtrain.annotation.textgrid import tiled
+from segtrain.base.errors import SegtrainError
+from segtrain.base.records import Interval, Span, Tier
+from segtrain.base.storage.checksums import checksum_or_zero
+from segtrain.base.storage.folder import OutputFolder
+
+Signature = tuple[tuple[int, ...], ...]
+"""Of some files. It changes whenever one of them is written, replaced or removed."""
+
+
+def signature_of(folder: os.PathLike[str], names: Sequence[str]) -> Signature:
+    signatures = []
+    for name in names:
+        try:
+            status = os.stat(f"{os.fspath(folder)}/{name}")  # noqa: PTH116 (pathlib takes three times as long)
+        except FileNotFoundError:
+            continue
+        signatures.append((status.st_ino, status.st_size, status.st_mtime_ns))
+    return tuple(signatures)
+
+
+class EditableRecording:
+    """A recording as its files had it at one moment, and with the changes that were saved through this since.
+
+    Its items are its utterances, and the untranscribed stretches between them.
+    """
+
+    def __init__(self, alignment: StoredAlignment, name: str) -> None:
+        self.name = name
+        self._alignment = alignment
+        self._file_names = alignment.edits.textgrid_names(name)
+        self.signature: Signature | None = signature_of(alignment.path, self._file_names)
+        stored = alignment.recording(name)
+        assert stored
+        self._file = stored.file
+        self.overwritten = _overwritten_in(stored)
+        self._unedited = {record.id: record for record in stored.unedited}
+        self._take(stored.utterances, stored.dismissed)
+
+    def _take(self, utterances: Sequence[UtteranceRecord], dismissed: list[Interval]) -> None:
+        self.utterances = stretches.with_covered(sorted(utterances, key=attrgetter("start")), dismissed)
+        self.stretches = stretches.as_items(self.utterances, dismissed)
+        self.items = {record.id: record for record in (*self.stretches, *self.utterances)}
+        self._dismissed = dismissed
+
+    @property
+    def is_current(self) -> bool:
+        return self.signature == signature_of(self._alignment.path, self._file_names)
+
+    @property
+    def speakers(self) -> list[str]:
+        return list(dict.fromkeys(record.speaker for record in self.utterances))
+
+    def is_stretch(self, item: UtteranceRecord) -> bool:
+        """Also once words were typed into it."""
+        return item.is_added or item.id not in self._unedited
+
+    def unedited(self, item: UtteranceRecord) -> UtteranceRecord:
+        return self._unedited.get(item.id) or replace(item, words=[], units=[], is_checked=False)
+
+    def room_of(self, item: UtteranceRecord) -> Interval:
+        """Between the words of its speaker's other utterances."""
+        middle = marks.spoken_span(item).middle
+        others = [marks.spoken_span(other) for other in self._same_speaker(item) if other.words]
+        start = max((other.end for other in others if other.middle < middle), default=0.0)
+        end = min((other.start for other in others if other.middle >= middle), default=math.inf)
+        return Interval(start, end)
+
+    def _same_speaker(self, item: UtteranceRecord) -> list[UtteranceRecord]:
+        return [other for other in self.utterances if other.id != item.id and other.speaker == item.speaker]
+
+    def save(self, folder: OutputFolder, changed: UtteranceRecord, seconds: float) -> UtteranceRecord:
+        """Returns the item as it is stored. `seconds` is the recording's length.
+
+        A stretch with words becomes an added line. One without is dismissed if it is checked.
+        """
+        old = self.items[changed.id]
+        self._require_room(old, changed, seconds)
+        textgrid = self._textgrid(seconds)
+        seconds = max([textgrid.seconds, *(word.end for word in changed.words)])
+        utterances = [record for record in self.utterances if record.id != changed.id]
+        dismissed = [stretch for stretch in self._dismissed if stretch != old.extent]
+        unedited = self._blank_for(changed, seconds) if self.is_stretch(old) else self._unedited[old.id]
+        if unedited:
+            changed = self._read_back(unedited, changed, seconds)
+            utterances.append(changed)
+        elif changed.is_checked:
+            dismissed.append(old.extent)
+
+        self._write(folder, NewTextGrid(self._tiers_with(textgrid, old, utterances, dismissed), seconds))
+        self._unedited.pop(changed.id, None)
+        if unedited:
+            self._unedited[changed.id] = unedited
+        self._take(utterances, dismissed)
+        return self.items.get(changed.id, changed)
+
+    def _blank_for(self, changed: UtteranceRecord, seconds: float) -> UtteranceRecord | None:
+        if not changed.words:
+            return None
+        stretch_start = changed.start if changed.added_at is None else changed.added_at
+        extent = Interval(changed.words[0].start, changed.words[-1].end)
+        return stretches.blank_line(marks.AddedLine(stretch_start, changed.speaker, extent), self.utterances, seconds)
+
+    def _write(self, folder: OutputFolder, new: NewTextGrid) -> None:
+        path = self._file.path
+        was_current = self.is_current
+        self.signature = None  # Whatever fails from here on, the recording is read again.
+        if not was_current:
+            raise SegtrainError(f"{path}: another program has just saved it; try again")
+        self._file.catch_up(list(self._unedited.values()), self._alignment.manifest.units)
+        with folder.together():
+            self._file.replace(folder, new, Origin.REVIEW)
+        signature = signature_of(self._alignment.path, self._file_names)
+        if checksum_or_zero(path) == new.checksum:  # If not, the history has the change, and the next reading has both.
+            self.signature = signature
+
+    def _require_room(self, old: UtteranceRecord, changed: UtteranceRecord, seconds: float) -> None:
+        room = self.room_of(old if old.speaker == changed.speaker else changed)
+        earlier_end = max((word.end for word in old.words), default=0)
+        for word in changed.words:
+            if word.start < room.start or room.end < word.end:
+                cause = f"{word.label!r} overlaps another utterance of {changed.speaker or 'the same speaker'}"
+                raise SegtrainError(f"{changed.id}: {cause}; move that one's words first")
+            if word.end > max(seconds, earlier_end):
+                raise SegtrainError(f"{changed.id}: {word.label!r} ends after the recording does; move it")
+
+    def _textgrid(self, seconds: float) -> EditedTextGrid:
+        if self._file.exists:
+            return self._file.content
+        own_tiers = speakers_tiers(self.utterances, self._alignment.manifest.units)
+        return EditedTextGrid(self._file.path, filled(own_tiers, seconds))
+
+    def _tiers_with(
+        self,
+        textgrid: EditedTextGrid,
+        old: UtteranceRecord,
+        utterances: list[UtteranceRecord],
+        dismissed: list[Interval],
+    ) -> list[Tier]:
+        """All else stays as the file has it, the user's own tiers and empty intervals too."""
+        old_prefixes = layout.tier_prefixes(self.speakers)
+        new_prefixes = layout.tier_prefixes(record.speaker for record in utterances)
+        new_tiers = {}
+        for speaker, prefix in new_prefixes.items():
+            own = [record for record in utterances if record.speaker == speaker]
+            before = textgrid.tiers_of_speaker(old_prefixes[speaker]) if speaker in old_prefixes else None
+            new_tiers[speaker] = self._speakers_tiers(before or (Tier("", []), None), prefix, old, own)
+        written = [tier for own_tiers in new_tiers.values() for tier in own_tiers]
+
+        speaker_of = {id(tier): one for one, prefix in old_prefixes.items() for tier in textgrid.own_tiers(prefix)}
+        all_tiers = []
+        for tier in textgrid.tiers:
+            if id(tier) in speaker_of:
+                all_tiers += new_tiers.pop(speaker_of[id(tier)], [])
+            elif tier is not textgrid.dismissal_tier:
+                all_tiers += [tier] if old_prefixes == new_prefixes else out_of_the_way([tier], written)
+        return [*all_tiers, *itertools.chain(*new_tiers.values()), *marks.dismissal_tiers(dismissed)]
+
+    def _speakers_tiers(
+        self, before: tuple[Tier, Tier | None], prefix: str, old: UtteranceRecord, own: list[UtteranceRecord]
+    ) -> list[Tier]:
+        """With the changed item taken out, if it was this speaker's, and put in, if it is now."""
+        nothing = replace(old, words=[], units=[])
+        gone = old if old.speaker == own[0].speaker else nothing
+        new = next((record for record in own if record.id == old.id), nothing)
+        word_tier, unit_tier = before
+        own_tiers = [_spliced(word_tier, prefix + layout.WORD_TIER, gone.words, new.words)]
+        if unit_tier or new.units:
+            kind = layout.kind_of_tier(unit_tier.name) if unit_tier else self._alignment.manifest.units
+            own_tiers.append(_spliced(unit_tier or Tier("", []), prefix + kind, gone.units, new.units))
+        return own_tiers + marks.tiers_of(marks.marks_of(own), prefix)
+
+    def _read_back(self, unedited: UtteranceRecord, changed: UtteranceRecord, seconds: float) -> UtteranceRecord:
+        """As the reader will find it. That must not give one of its words to a neighbour."""
+        blank = unedited.said_by(changed.speaker)
+        changed = replace(blank, words=changed.words, units=changed.units, is_checked=changed.is_checked)
+        others = self._same_speaker(changed)
+        before = [other for other in others if other.start < changed.start]
+        records = [*before[-1:], changed, *others[len(before) :][:1]]
+        words = tiled([word for record in records for word in record.words], seconds)
+        units = tiled([unit for record in records for unit in record.units], seconds)
+        blanks = [blank if one is changed else self._unedited[one.id].said_by(one.speaker) for one in records]
+        found = with_spans(blanks, words, units, marks.marks_of(records), seconds)
+        for meant, read in zip(records, found):
+            if meant is not changed and len(read.words) > len(meant.words):
+                raise SegtrainError(f"{changed.id}: a word would count as one of {meant.id}; type it there")
+        return found[len(before[-1:])]
+
+
+def _overwritten_in(stored: StoredRecording) -> list[UtteranceRecord]:
+    """The utterances whose edits an older copy has undone, as they were with them."""
+    older_copy = stored.textgrid.older_copy if stored.textgrid else None
+    if older_copy is None or not older_copy.overwritten:
+        return []
+    before = EditedTextGrid(stored.file.path, stored.file.history.tiers_at(older_copy.latest))
+    _, records = with_textgrid_edits(stored.unedited, before)
+    now = {record.id: record for record in stored.utterances}
+    times = [span.middle for span in older_copy.overwritten]
+    return [
+        record
+        for record in records
+        if record != now.get(record.id) and any(record.start <= time <= record.end for time in times)
+    ]
+
+
+def _spliced(tier: Tier, name: str, old: Sequence[Span], new: Sequence[Span]) -> Tier:
+    start = min((span.start for span in (*old, *new)), default=math.inf)
+    end = max((span.end for span in (*old, *new)), default=-math.inf)
+
+    def stays(span: Span) -> bool:
+        if span.label:
+            return not start <= span.middle <= end
+        return span.end < start or end < span.start  # A pause beside them is made anew, in one piece.
+
+    return replace(tier, name=name, spans=[*filter(stays, tier.spans), *new] if old or new else tier.spans)

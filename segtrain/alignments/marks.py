@@ -1,0 +1,149 @@
+"""The tiers on which a TextGrid says what is checked, whose words are whose, and what needs no transcript."""
+
+import bisect
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from operator import attrgetter
+from typing import NamedTuple
+
+from segtrain.alignments import layout
+from segtrain.alignments.records import UtteranceRecord
+from segtrain.base.records import Interval, Span, Tier
+
+CHECKS = "checked"
+CLAIMS = "belongs to"
+TIERS = (CHECKS, CLAIMS)
+"""Each speaker has their own."""
+DISMISSALS = "dismissed"
+"""The recording has one."""
+
+_DISMISSED = "[nothing to transcribe]"
+_TIME = r"(?P<time>\d{1,9}\.\d+)"
+_ADDED = re.compile(rf"\[line added at {_TIME} s, said by (?P<speaker>.*)\]", re.DOTALL)
+_REASSIGNED = re.compile(rf"\[utterance at {_TIME} s, said by (?P<speaker>.*), not by (?P<named>.*)\]", re.DOTALL)
+_LABELS = {
+    CHECKS: re.compile(r"\[checked\]"),
+    CLAIMS: re.compile(r"\[(utterance|line added) at [\d.]+ s(, said by .*)?\]", re.DOTALL),
+    DISMISSALS: re.compile(re.escape(_DISMISSED)),
+}
+_SLACK_SECONDS = 0.005  # Bare punctuation may stand just past an utterance's end.
+
+Marks = dict[str, list[Span]]
+"""One speaker's, by tier."""
+
+
+class AddedLine(NamedTuple):
+    """Words that were typed into an untranscribed stretch."""
+
+    stretch_start: float
+    speaker: str
+    extent: Interval
+
+
+def marks_of(records: Sequence[UtteranceRecord]) -> Marks:
+    """An utterance claims its words wherever the stored records would give them to another, or to none."""
+    checks = [spoken_span(record, "[checked]") for record in records if record.is_checked]
+    claims = [
+        spoken_span(record, claim_label(record))
+        for record in records
+        if record.is_added or record.corpus_speaker is not None or (len(records) > 1 and _strays(record))
+    ]
+    marks = {CHECKS: checks, CLAIMS: claims}
+    return {name: sorted(spans, key=attrgetter("start")) for name, spans in marks.items()}
+
+
+def tiers_of(marks: Marks, prefix: str) -> list[Tier]:
+    return [Tier(prefix + name, spans) for name, spans in marks.items() if spans]
+
+
+def dismissal_tiers(stretches: Sequence[Interval]) -> list[Tier]:
+    return tiers_of({DISMISSALS: [Span(_DISMISSED, *stretch) for stretch in sorted(stretches)]}, prefix="")
+
+
+def holds_only_marks(tier: Tier, name: str) -> bool:
+    labels = {span.label.strip().casefold() for span in tier.spans}
+    return all(_LABELS[name].fullmatch(label) for label in labels if label)
+
+
+def spoken_span(record: UtteranceRecord, label: str = "") -> Span:
+    """A mark lies over the words, which stay where they are when the recording is divided anew."""
+    if not record.words:
+        return Span(label, record.start, record.end)
+    return Span(label, record.words[0].start, record.words[-1].end)
+
+
+def claim_label(record: UtteranceRecord) -> str:
+    if record.added_at is not None:
+        return f"[line added at {record.added_at:.3f} s, said by {record.speaker}]"
+    if record.corpus_speaker is not None:
+        return f"[utterance at {record.start:.3f} s, said by {record.speaker}, not by {record.corpus_speaker}]"
+    return f"[utterance at {record.start:.3f} s]"
+
+
+def added_lines(tiers: Sequence[Tier]) -> list[AddedLine]:
+    lines = {
+        match["time"]: AddedLine(float(match["time"]), speaker, Interval(claim.start, claim.end))
+        for claim, speaker, match in _claims(tiers, _ADDED)
+    }
+    return list(lines.values())
+
+
+def new_speakers(tiers: Sequence[Tier], records: Sequence[UtteranceRecord]) -> dict[str, str]:
+    """Whom utterances were given to, by their ids.
+
+    A mark from an older version may name a start or a speaker that the records no longer have. Then its place counts.
+    """
+    by_name = {(record.speaker, round(record.start, 3)): record for record in records}
+    speakers = {}
+    for claim, speaker, match in _claims(tiers, _REASSIGNED):
+        record = by_name.get((match["named"], float(match["time"])))
+        record = record or max(records, key=functools.partial(_likeness, claim))
+        speakers[record.id] = speaker
+    return speakers
+
+
+def _likeness(claim: Span, record: UtteranceRecord) -> float:
+    spoken = spoken_span(record)
+    return -abs(spoken.start - claim.start) - abs(spoken.end - claim.end)
+
+
+def as_now(claims: Sequence[Span], records: Sequence[UtteranceRecord]) -> list[Span]:
+    """One speaker's claims, each with the label that its record has now."""
+    added = {f"{record.added_at:.3f}": record for record in records if record.is_added}
+    reassigned = [record for record in records if record.corpus_speaker is not None]
+    labels = set(map(claim_label, records))
+    renamed = []
+    for claim in claims:
+        record = None
+        if match := _ADDED.fullmatch(claim.label.strip()):
+            record = added.get(match["time"])
+        elif _REASSIGNED.fullmatch(claim.label.strip()) and claim.label.strip() not in labels:
+            record = max(reassigned, key=functools.partial(_likeness, claim), default=None)
+        renamed.append(replace(claim, label=claim_label(record)) if record else claim)
+    return renamed
+
+
+def _claims(tiers: Sequence[Tier], form: re.Pattern[str]) -> Iterator[tuple[Span, str, re.Match[str]]]:
+    """Of all speakers, since the claims themselves say who the speakers are. A tier that was renamed outranks them."""
+    for tier in (tier for tier in tiers if layout.kind_of_tier(tier.name) == CLAIMS):
+        owner, has_owner, _ = tier.name.rpartition(" - ")
+        for span in tier.spans:
+            if match := form.fullmatch(span.label.strip()):
+                is_renamed = has_owner and owner.strip().casefold() != match["speaker"].strip().casefold()
+                yield span, owner if is_renamed else match["speaker"], match
+
+
+def label_at(spans: Sequence[Span], time: float) -> str:
+    following = bisect.bisect(spans, time, key=attrgetter("start"))
+    if following and time < spans[following - 1].end:
+        return spans[following - 1].label.strip()
+    return ""
+
+
+def _strays(record: UtteranceRecord) -> bool:
+    if not record.words:
+        return False
+    first, last = record.words[0], record.words[-1]
+    return first.middle < record.start - _SLACK_SECONDS or record.end + _SLACK_SECONDS < last.middle

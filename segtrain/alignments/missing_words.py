@@ -1,0 +1,35 @@
+"""Lists the words of an alignment folder that its aligner's lexicon lacks, so that a user can add them."""
+
+from collections import Counter
+
+from segtrain.alignments.reader import StoredAlignment
+from segtrain.base.progress import Progress
+from segtrain.base.storage.files import csv_line
+from segtrain.base.storage.folder import OutputFolder
+from segtrain.base.wording import counted, first_few
+from segtrain.text.pronunciation import NO_PHONES, Pronouncer
+
+MISSING_WORDS = "missing_words.csv"
+
+_NAMED = 10
+
+
+def list_missing_words(folder: OutputFolder, pronouncer: Pronouncer, progress: Progress) -> None:
+    """The commonest first. They are read from the folder, which may also hold what other commands aligned."""
+    counts: Counter[str] = Counter()
+    first_utterances: dict[str, str] = {}
+    for record in StoredAlignment(folder.path).utterances() if pronouncer.lexicon else ():
+        for word in record.words:
+            if pronouncer.is_missing(word.label):
+                key = pronouncer.key(word.label) or word.label
+                counts[key] += 1
+                first_utterances.setdefault(key, record.id)
+    if not counts:
+        folder.discard(MISSING_WORDS)
+        return
+    words = sorted(counts, key=lambda word: (-counts[word], word))
+    rows = [(word, counts[word], first_utterances[word]) for word in words]
+    folder.write(MISSING_WORDS, "".join(map(csv_line, [("word", "count", "first_utterance"), *rows])))
+    lack = f"the lexicon lacks {counted(len(words), 'word')}: {first_few(words, _NAMED)}"
+    effect = f"they are timed by their letters and have {NO_PHONES} for phones"
+    progress.warn(f"{lack}; {effect}, and {folder.path / MISSING_WORDS} lists them all")

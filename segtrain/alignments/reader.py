@@ -1,0 +1,130 @@
+"""Reads an alignment folder, one recording at a time, with the user's edits in place of the model's times."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from segtrain.alignments import layout
+from segtrain.alignments.edit_reader import EditReader, StoredRecording
+from segtrain.alignments.records import AlignmentManifest, SkippedRecord, UtteranceRecord, decode_record
+from segtrain.base.errors import SegtrainError
+from segtrain.base.ids import comparable_id
+from segtrain.base.progress import Progress
+from segtrain.base.shell import shell_command
+from segtrain.base.storage.checksums import file_checksum
+from segtrain.base.storage.files import damage_in, damaged
+from segtrain.base.storage.folder import finish_interrupted
+from segtrain.base.storage.manifests import read_manifest
+
+_REMEDY = "align the corpus into that folder again, which keeps the edits in its TextGrids"
+
+
+class StoredAlignment:
+    def __init__(self, path: Path) -> None:
+        finish_interrupted(path)
+        self.path = path
+        self.manifest = read_manifest(AlignmentManifest, path / layout.MANIFEST, layout.FORMAT, _REMEDY)
+        self._records_path = path / layout.RECORDS
+        self._remedy = _rebuilding(path, self.manifest)
+        self.edits = EditReader(path)
+        self._names_read: set[str] = set()
+        self._known_offsets: dict[str, int] | None = None
+        with damage_in(self._records_path, self._remedy):
+            if self.manifest.records_checksum not in (None, file_checksum(self._records_path)):
+                raise damaged(self._records_path, self._remedy)
+
+    def recordings(self) -> Iterator[StoredRecording]:
+        for name, records in itertools.groupby(self.unedited_utterances(), lambda record: record.recording):
+            yield self._with_edits(name, list(records))
+
+    def recording(self, name: str) -> StoredRecording | None:
+        offset = self._offsets.get(comparable_id(name))
+        if offset is None:
+            return None
+        stored_name, records = next(itertools.groupby(_timed(self._records(offset)), lambda record: record.recording))
+        return self._with_edits(stored_name, list(records))
+
+    def utterances(self) -> Iterator[UtteranceRecord]:
+        """Those that have times."""
+        return (record for recording in self.recordings() for record in recording.utterances)
+
+    def unedited_utterances(self) -> Iterator[UtteranceRecord]:
+        return _timed(self._records())
+
+    def skipped(self) -> Iterator[SkippedRecord]:
+        return (record for record in self._records() if isinstance(record, SkippedRecord))
+
+    def _records(self, offset: int = 0) -> Iterator[UtteranceRecord | SkippedRecord]:
+        with damage_in(self._records_path, self._remedy), self._records_path.open("rb") as file:
+            file.seek(offset)
+            for line in file:
+                yield decode_record(line, self.manifest.corpus)
+
+    def outlines(self) -> Iterator[UtteranceRecord]:
+        """The unedited utterances without their units, which take most of the time to read."""
+        offsets: dict[str, int] = {}
+        offset = 0
+        with damage_in(self._records_path, self._remedy), self._records_path.open("rb") as file:
+            for line in file:
+                record = decode_record(line, self.manifest.corpus, with_units=False)
+                if isinstance(record, UtteranceRecord):
+                    offsets.setdefault(comparable_id(record.recording), offset)
+                    yield record
+                offset += len(line)
+        self._known_offsets = offsets
+
+    @property
+    def _offsets(self) -> dict[str, int]:
+        """Where each recording's records begin. They stand together."""
+        if self._known_offsets is None:
+            for _ in self.outlines():
+                pass
+        return self._known_offsets or {}
+
+    def _with_edits(self, name: str, unedited: list[UtteranceRecord]) -> StoredRecording:
+        self._names_read.add(name)
+        return self.edits.recording(name, unedited, self.manifest.units)
+
+    def recording_names(self) -> list[str]:
+        return list(self._offsets)
+
+    def tell_findings(self, progress: Progress) -> None:
+        """After reading all recordings: what the user should know of the folder's TextGrids and CTM file."""
+        self.edits.tell_findings(progress)
+        self.edits.name_unread_files(self._names_read, progress)
+
+
+def _rebuilding(path: Path, manifest: AlignmentManifest) -> str:
+    """The remedy for damaged records."""
+    model = manifest.model or (path.parent if path.resolve().name == layout.WITHIN_RUN else "RUN")
+    command = shell_command("segtrain", manifest.origin, manifest.corpus, "--model", model, "-o", path)
+    return f"make it again, with the edits in its TextGrids: {command}"
+
+
+def _timed(records: Iterable[UtteranceRecord | SkippedRecord]) -> Iterator[UtteranceRecord]:
+    return (record for record in records if isinstance(record, UtteranceRecord))
+
+
+def is_alignment(path: Path) -> bool:
+    finish_interrupted(path)
+    return (path / layout.MANIFEST).is_file()
+
+
+def find_alignment(path: Path) -> Path | None:
+    """The folder of `segtrain run` stands for its alignment."""
+    return next(filter(is_alignment, (path, layout.within_results(path))), None)
+
+
+def open_alignment(path: Path) -> StoredAlignment:
+    """For a command that takes nothing but an alignment folder, or a run that has one."""
+    if folder := alignment_behind(path):
+        return StoredAlignment(folder)
+    cause = "it is not an alignment folder" if path.exists() else "there is no such folder"
+    raise SegtrainError(f"{path}: {cause}; give a folder that run, align, segment or transcribe wrote")
+
+
+def alignment_behind(path: Path) -> Path | None:
+    """Also for an aligner's run, and for an alignment folder's CTM file or its TextGrids, since all give one truth."""
+    if path.name in (layout.CTM, layout.TEXTGRIDS) and path.exists() and is_alignment(path.parent):
+        return path.parent
+    return find_alignment(path) or find_alignment(path / layout.WITHIN_RUN)

@@ -1,0 +1,171 @@
+"""A recording's TextGrid in an alignment folder: what the user means by it, and replacing it without loss.
+
+Praat saves what it read, so a file may be an older copy that lacks what was saved here since. The history tells which
+version the file was made from. Only the changes from that version are the user's, and they join the latest one.
+"""
+
+import functools
+import zlib
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from segtrain.alignments import layout
+from segtrain.alignments.edits import DECIMALS, EditedTextGrid, OlderCopy, plain_name
+from segtrain.alignments.history import Entry, History, Origin, entries_of
+from segtrain.alignments.overwritten import overwritten_spans
+from segtrain.alignments.own_tiers import filled, model_tiers
+from segtrain.alignments.records import UtteranceRecord
+from segtrain.alignments.tier_merging import is_own_tier, merged_tiers
+from segtrain.annotation import tiers
+from segtrain.annotation.textgrid import format_textgrid
+from segtrain.base.records import Tier
+from segtrain.base.storage.checksums import file_checksum
+from segtrain.base.storage.folder import OutputFolder
+from segtrain.base.storage.ledger import Ledger
+
+_BY_A_MODEL = (Origin.MODEL, Origin.REALIGNED, Origin.DELETED)
+
+
+class NewTextGrid:
+    def __init__(self, new_tiers: Sequence[Tier], seconds: float) -> None:
+        self.seconds = seconds
+        self.tiers = filled(new_tiers, seconds)
+        self.text = format_textgrid(self.tiers, seconds)
+        self.checksum = zlib.crc32(self.text.encode(errors="replace"))
+
+
+class TextGridFile:
+    """As it was when this was made, or as this has written it since."""
+
+    def __init__(self, folder: Path, names: Sequence[str], recording: str, ledger: Ledger) -> None:
+        """`names` are those that it may have, the usual one first."""
+        paths = {name: folder / name for name in names}
+        checksums = {name: file_checksum(path) for name, path in paths.items() if path.is_file()}
+        changed = [name for name, checksum in checksums.items() if not ledger.is_latest(name, checksum)]
+        self.name = next(iter([*changed, *checksums, *names]))
+        self._usual_name = names[0]
+        self.path = paths[self.name]
+        self.checksum = checksums.get(self.name, 0)
+        self.exists = self.name in checksums
+        self.history = History(folder, recording)
+        self._is_changed = bool(changed)
+
+    @property
+    def _is_news(self) -> bool:
+        """Whether the history ends with another version than the file's."""
+        return bool(self.history.versions) and self.history.versions[-1].checksum != self.checksum
+
+    @property
+    def may_have_edits(self) -> bool:
+        return self.exists and (self._is_changed or self._is_news)
+
+    @functools.cached_property
+    def saved_tiers(self) -> list[Tier]:
+        return tiers.read_tiers(self.path, "utf-8") if self.exists else []
+
+    @functools.cached_property
+    def content(self) -> EditedTextGrid:
+        """With the later changes too, if it is an older copy."""
+        if not self.exists or not self._is_news:
+            return EditedTextGrid(self.path, self.saved_tiers)
+        history = self.history
+        latest = len(history.versions) - 1
+        source = self._source_version()
+        if source == latest:
+            return EditedTextGrid(self.path, self.saved_tiers)
+
+        base = history.last_saved_by(Origin.OUTSIDE, source)
+        current, of_base = history.tiers_at(latest), history.tiers_at(base)
+        merged = self.saved_tiers
+        if base < latest:
+            was_given_up = (history.latest_of(Origin.DELETED, latest) or -1) > base
+            merged = merged_tiers(self.model_tiers_at(base) if was_given_up else of_base, current, merged)
+        last_copy = history.latest_of(Origin.OLDER_COPY, latest) or 0
+        known = history.tiers_at(last_copy) if last_copy > base else of_base
+        overwritten = overwritten_spans(history.tiers_at(source), known, self.model_tiers_at(latest), current, merged)
+        if base == latest and not overwritten:
+            return EditedTextGrid(self.path, merged)
+        lacks_edits = any(version.origin not in _BY_A_MODEL for version in history.versions[base + 1 :])
+        return EditedTextGrid(self.path, merged, OlderCopy(base < latest, lacks_edits, overwritten, latest))
+
+    def _source_version(self) -> int:
+        """The one that is most like the file: in segtrain's tiers, then in the user's own. Of equals, the latest."""
+        differences = []
+        for facts_of in (_own_facts, _other_facts):
+            facts = (fact for tier in self.saved_tiers for fact in facts_of(tier.name, entries_of(tier)))
+            differences.append(list(self.history.differences(facts, facts_of)))
+        return min(reversed(self.history.written), key=lambda number: [one[number] for one in differences])
+
+    def model_tiers_at(self, number: int) -> list[Tier]:
+        """The model's times beneath that version's edits."""
+        of_model = self.history.tiers_at(self.history.latest_of(Origin.MODEL, number) or 0)
+        kinds = [layout.kind_of_tier(tier.name) for tier in of_model]
+        # A user's own tier of phones does not stand right below the words.
+        return [
+            tier
+            for tier, kind, above in zip(of_model, kinds, ["", *kinds])
+            if kind == layout.WORD_TIER or (kind in layout.UNIT_TIERS and above == layout.WORD_TIER)
+        ]
+
+    def catch_up(self, unedited: Sequence[UtteranceRecord], unit_tier: str) -> None:
+        """Adds to the history what has become of the file since segtrain last wrote it. `unedited` are its records."""
+        history = self.history
+        saved_at = datetime.fromtimestamp(self.path.stat().st_mtime, UTC) if self.exists else None
+        if self.exists and not history.versions and not self._is_changed:
+            history.add(Origin.MODEL, self.saved_tiers, self.checksum, saved_at)
+            return
+        older_copy = self.content.older_copy if self.may_have_edits else None
+        if unedited and not history.versions:
+            # Where the corpus has tiers, the file has begun with copies of them.
+            copies = [tier for tier in self.saved_tiers if unedited[0].annotation and not is_own_tier(tier.name)]
+            seconds = self.content.seconds or max(record.end for record in unedited)
+            history.add(Origin.MODEL, copies + filled(model_tiers(unedited, unit_tier), seconds), 0, saved_at)
+        if self.exists and (self._is_news or not history.versions):
+            is_merged = older_copy is not None and older_copy.is_merged
+            history.add(Origin.OLDER_COPY if is_merged else Origin.OUTSIDE, self.saved_tiers, self.checksum, saved_at)
+        elif not self.exists and history.versions and history.versions[-1].origin not in (Origin.MODEL, Origin.DELETED):
+            history.add(Origin.DELETED, history.tiers_at(len(history.versions) - 1), None)
+
+    def note_model(self, unedited: Sequence[UtteranceRecord], unit_tier: str, seconds: float) -> None:
+        """For times that are written only together with edits. They tell later which times are nobody's edits."""
+        of_model = filled(model_tiers(unedited, unit_tier), seconds)
+        if not self.history.versions or not _are_same(of_model, self.model_tiers_at(len(self.history.versions) - 1)):
+            self.history.add(Origin.MODEL, of_model, None)
+
+    def replace(self, folder: OutputFolder, new: NewTextGrid, origin: Origin, durable: bool = True) -> None:
+        """Call `catch_up` first, unless the file holds nothing that the new one lacks.
+
+        A file that is saved meanwhile stays. The next reader then finds it to be an older copy, and so has both.
+        """
+        is_users = origin != Origin.MODEL or self.may_have_edits
+        if (is_users or self.history.versions) and (self._is_news or new.checksum != self.checksum):
+            self.history.add(origin, new.tiers, new.checksum)
+        if not is_users:
+            self.name, self.path = self._usual_name, folder.path / self._usual_name
+        folder.write(self.name, new.text, durable, self.checksum if is_users else None)
+        self.history.save(folder)  # Second, or a reader in between would take the file for an older copy.
+        self.checksum, self.exists, self._is_changed = new.checksum, True, is_users
+        self.saved_tiers = new.tiers
+        self.content = EditedTextGrid(self.path, new.tiers)
+
+
+def _are_same(first: Sequence[Tier], second: Sequence[Tier]) -> bool:
+    return {tier.name: list(entries_of(tier)) for tier in first} == {one.name: list(entries_of(one)) for one in second}
+
+
+def _own_facts(name: str, entries: Iterable[Entry]) -> Iterable[Hashable]:
+    return _facts(name, entries) if is_own_tier(name) else ()
+
+
+def _other_facts(name: str, entries: Iterable[Entry]) -> Iterable[Hashable]:
+    return () if is_own_tier(name) else _facts(name, entries)
+
+
+def _facts(name: str, entries: Iterable[Entry]) -> Iterator[Hashable]:
+    """Boundaries count apart from labels, since emptying an interval in Praat leaves its boundaries."""
+    name = plain_name(name)
+    for start, _, label in entries:
+        yield name, round(start, DECIMALS)
+        if label:
+            yield name, round(start, DECIMALS), label

@@ -1,0 +1,259 @@
+"""How new results join an alignment folder: a source replaces its own, and other sources' and all edits stay."""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from segtrain.alignments import layout, writers
+from segtrain.alignments.edit_reader import EditReader, StoredRecording
+from segtrain.alignments.edited_lists import EditedLists
+from segtrain.alignments.merging import merge, with_borrowed
+from segtrain.alignments.reader import StoredAlignment, is_alignment
+from segtrain.alignments.records import ALIGN, Aligned, SkippedRecord, UtteranceRecord
+from segtrain.alignments.restoring import rebuilt
+from segtrain.alignments.reviewed import Reviewed
+from segtrain.alignments.stretches import with_covered
+from segtrain.alignments.writers.base import Destination, Recording
+from segtrain.alignments.writers.textgrids import TextGridWriter
+from segtrain.base.errors import DamagedError, SegtrainError
+from segtrain.base.ids import comparable_id
+from segtrain.base.progress import Progress
+from segtrain.base.records import Skipped
+from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.storage.checksums import audio_checksum
+from segtrain.base.storage.folder import REPORT, OutputFolder
+from segtrain.base.wholes import long_ones
+from segtrain.base.wording import counted, first_few
+
+Result = Sequence[Aligned] | Skipped
+"""One recording's utterances, or one skipped input."""
+
+
+class AudioFile(NamedTuple):
+    path: Path
+    known_checksum: str | None = None
+    """From when its frames were stored. Without one, the file is read if the need arises."""
+
+    def checksum(self) -> str:
+        return audio_checksum(self.path) if self.known_checksum is None else self.known_checksum
+
+
+class Update:
+    def __init__(
+        self,
+        folder: OutputFolder,
+        source: Path,
+        requested: Iterable[str],
+        progress: Progress,
+        retrains: bool = False,
+        origin: str = ALIGN,
+        model: Path | None = None,
+    ) -> None:
+        """`requested` names further writers. A model that `retrains` also replaces its predecessor's results."""
+        self.path = folder.path
+        self._folder = folder
+        self._origin = origin
+        self._model = str(model.resolve()) if model else ""
+        self._source = str(source.resolve())
+        self._progress = progress
+        self._earlier: StoredAlignment | None = None
+        self._damage = ""
+        try:
+            self._earlier = StoredAlignment(folder.path) if is_alignment(folder.path) else None
+            earlier_sources = {record.source for record in self._earlier_records()}
+        except DamagedError as error:
+            self._earlier = None
+            self._damage, _, _ = str(error).partition(";")
+            earlier_sources = set()
+        has_textgrids = folder.has_written(layout.MANIFEST) and folder.holds(*TextGridWriter.own_files())
+        if has_textgrids and not is_alignment(folder.path):
+            self._damage = f"{folder.path / layout.MANIFEST}: it has gone"
+        self._edits = self._earlier.edits if self._earlier else EditReader(folder.path)
+        self._lists: EditedLists | None = None
+
+        self._first_source = self._earlier.manifest.corpus if self._earlier else self._source
+        self._replaced = {other for other in earlier_sources if Path(other).resolve() == source.resolve()}
+        if retrains:
+            self._replaced.add(self._first_source)
+            self._first_source = self._source
+        self._requested = set(requested)
+        if earlier_sources - self._replaced:
+            self._requested |= writers.requested_before(folder)
+
+        self._no_longer_requested = writers.requested_before(folder) - self._requested
+
+        self.borrowed: Mapping[str, Reviewed] = {}
+        """By recording: another folder's edits, which become edits here unless it has its own."""
+        self.counts = AlignmentCounts()
+        """Of the recordings that were aligned now."""
+        self._written: dict[str, str] = {}
+        """Their audio's checksums."""
+        self._removed: list[str] = []
+        self._edited: list[str] = []
+        self._outranked: list[str] = []
+        self._untranscribed: list[str] = []
+        self._kept_count = 0
+
+    @property
+    def replaces_results(self) -> bool:
+        return self._earlier is not None
+
+    @property
+    def other_origin(self) -> str | None:
+        """The command whose words this one's guesses would replace or be mixed with."""
+        earlier = self._earlier.manifest.origin if self._earlier else self._origin
+        return None if self._origin in (ALIGN, earlier) else earlier
+
+    def _earlier_records(self) -> Iterator[UtteranceRecord]:
+        return self._earlier.unedited_utterances() if self._earlier else iter(())
+
+    def check(self, recordings: Mapping[str, AudioFile]) -> None:
+        """Refuses, before any work is done, if these recordings' results would cost the user something."""
+        self._require_distinct_files(recordings)
+        without_edits = set(recordings)
+        names = {comparable_id(name): name for name in recordings}
+        for earlier in self._earlier.recordings() if self._earlier else ():
+            name = names.get(comparable_id(earlier.name))
+            if name is None:
+                continue
+            self._require_same_audio(earlier, recordings[name])
+            if earlier.textgrid:
+                without_edits.discard(name)
+        if self._damage:
+            without_edits = set(itertools.filterfalse(self._had_textgrid, recordings))
+        known = self._earlier.recording_names() if self._earlier else recordings
+        self._lists = EditedLists(self._folder, self._edits, known)
+        writers.claim(self._folder, sorted(without_edits), self._requested)
+
+    def _had_textgrid(self, recording: str) -> bool:
+        file = self._edits.textgrid_file(recording)
+        return self._folder.has_written(file.name) or bool(file.history.versions)
+
+    def _require_distinct_files(self, recordings: Iterable[str]) -> None:
+        if not self._folder.ignores_case():
+            return
+        staying = (record.recording for record in self._earlier_records() if record.source not in self._replaced)
+        by_file: dict[str, str] = {}
+        for name in (*staying, *recordings):
+            other = by_file.setdefault(comparable_id(name).casefold(), name)
+            if comparable_id(other) != comparable_id(name):
+                cause = f"this disk cannot tell the TextGrids of {other!r} and {name!r} apart"
+                raise SegtrainError(f"{self.path}: {cause}; rename one of these recordings")
+
+    def _require_same_audio(self, earlier: StoredRecording, audio: AudioFile) -> None:
+        record = earlier.unedited[0]
+        is_same_file = Path(record.audio).resolve() == audio.path.resolve()
+        is_replaceable = is_same_file or all(other.source in self._replaced for other in earlier.unedited)
+        if is_replaceable and not earlier.textgrid:
+            return
+        if record.audio_checksum and audio.checksum():
+            is_same_audio = record.audio_checksum == audio.checksum()
+        else:
+            is_same_audio = is_replaceable or not Path(record.audio).exists()
+        if is_same_audio:
+            return
+        if is_replaceable and earlier.textgrid:
+            cause = f"you edited it for other audio than {audio.path} now holds"
+            remedy = "move it away, and put it back afterwards if its times still fit"
+            raise SegtrainError(f"{earlier.textgrid.path}: {cause}; {remedy}")
+        cause = f"its recording {earlier.name!r} is {record.audio}, and {audio.path} would replace it"
+        raise SegtrainError(f"{self._folder.path}: {cause}; rename the new file, or choose another -o")
+
+    def write(self, results: Iterable[Result], unit_tier: str, encoding: str) -> None:
+        """The skipped inputs come last. Nothing changes unless all is written."""
+        destination = Destination(self._folder, unit_tier, encoding, self._progress, self._origin, self._model)
+        assert self._lists, "check comes first"
+        destination.earlier_table = self._lists.table
+        with self._folder.together():
+            self._lists.keep_copies()
+            writers.write_alignment(destination, self._merged(results, unit_tier), self._requested, self._first_source)
+            if not self._damage:  # Then nothing says which files are another source's.
+                self._folder.remove(*writers.every_output())
+            self._folder.remove(REPORT)
+        self._tell_what_stayed_and_went()
+
+    def _merged(self, results: Iterable[Result], unit_tier: str) -> Iterator[Recording | SkippedRecord]:
+        skipped = []
+        for result in results:
+            if isinstance(result, Skipped):
+                self.counts.skipped += 1
+                skipped.append(SkippedRecord(result.id, result.reason, self._source))
+            else:
+                yield self._with_earlier([replace(aligned, source=self._source) for aligned in result], unit_tier)
+
+        kept_ids: set[str] = set()
+        for recording in self._kept_recordings():
+            kept_ids.update(aligned.utterance.id for aligned in recording.utterances)
+            yield recording
+        for record in skipped:
+            yield replace(record, id=f"{record.id} (again)") if record.id in kept_ids else record
+        settled_ids = {*self._written, *(record.id for record in skipped)}
+        for record in self._earlier.skipped() if self._earlier else ():
+            is_own = record.source == self._source or record.source in self._replaced
+            if not is_own and record.id not in settled_ids:
+                yield record
+
+    def _with_earlier(self, new: list[Aligned], unit_tier: str) -> Recording:
+        name = new[0].utterance.recording
+        self._written[comparable_id(name)] = new[0].sound.checksum
+        earlier = self._earlier.recording(name) if self._earlier else None
+        if self._damage:
+            earlier = rebuilt(self._edits, new, unit_tier)
+        borrowed = self.borrowed.get(comparable_id(name), Reviewed())
+        stored = with_borrowed(earlier.as_aligned() if earlier else [], borrowed.lines, self._source)
+        dismissed = (earlier and earlier.dismissed) or borrowed.dismissed
+        if stored:
+            new, outranked = merge(new, stored, {*self._replaced, self._source})
+            new = with_covered(new, dismissed)
+            self._outranked += outranked
+        if earlier and earlier.is_edited:
+            self._edited.append(name)
+        for aligned in new:
+            self.counts.add(aligned.alignment, aligned.open_stretches)
+            for start, end in long_ones(aligned.open_stretches):
+                self._untranscribed.append(f"{(aligned.whole or aligned.utterance).id} from {start:.1f} to {end:.1f} s")
+        return Recording(new, earlier, dismissed=dismissed)
+
+    def _kept_recordings(self) -> Iterator[Recording]:
+        name_by_checksum = {checksum: name for name, checksum in self._written.items() if checksum}
+        for earlier in self._earlier.recordings() if self._earlier else ():
+            if comparable_id(earlier.name) in self._written:
+                continue
+            new_name = name_by_checksum.get(earlier.unedited[0].audio_checksum)
+            if earlier.is_edited and earlier.textgrid and new_name:
+                remedy = f"to use them there, move it to {self.path / layout.textgrid_name(new_name)}"
+                self._progress.warn(f"{earlier.textgrid.path} has your edits for the audio of {new_name!r}; {remedy}")
+            if any(record.source not in self._replaced for record in earlier.unedited):
+                self._kept_count += 1
+            elif earlier.textgrid:
+                self._edited.append(earlier.name)
+            else:
+                self._removed.append(earlier.name)
+                continue
+            yield Recording(earlier.as_aligned(), earlier, is_kept=True)
+
+    def _tell_what_stayed_and_went(self) -> None:
+        note = self._progress.note
+        if self._damage:
+            self._progress.warn(f"{self._damage}, so it was made again from this command's results and your edits")
+        if self._kept_count:
+            note(f"Kept: {counted(self._kept_count, 'recording')} that other commands aligned there")
+        if self._edited:
+            note(f"Kept: your edits to {first_few(self._edited)}; delete a TextGrid to have it aligned anew")
+        if self._removed:
+            note(f"Removed: the times of {first_few(self._removed)}, which this corpus no longer gives")
+        if self._no_longer_requested:
+            options = " ".join(f"--also {name}" for name in sorted(self._no_longer_requested))
+            note(f"Removed: what {options} wrote; give that again to have it up to date")
+        if self._outranked and self._origin == ALIGN:  # Other commands take no words from the corpus.
+            cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
+            self._progress.warn(f"{cause}; change the words in the TextGrid too, or move it away")
+        self._edits.tell_findings(self._progress)
+        if self._lists:
+            self._lists.tell(self._progress)
+        if self._earlier:
+            self._edits.name_unread_files([*self._earlier.recording_names(), *self._written], self._progress)
+        if self._untranscribed:
+            self._progress.warn(f"speech or other sound that the transcripts lack: {first_few(self._untranscribed)}")

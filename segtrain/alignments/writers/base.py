@@ -1,0 +1,118 @@
+"""What every writer of an alignment folder is given and does."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import ClassVar
+
+from segtrain.alignments.edit_reader import StoredRecording
+from segtrain.alignments.records import ALIGN, Aligned, SkippedRecord
+from segtrain.alignments.utterance_table import UtteranceTable
+from segtrain.base import ids
+from segtrain.base.progress import Progress
+from segtrain.base.records import Interval
+from segtrain.base.storage.folder import OutputFolder
+
+
+@dataclass
+class Destination:
+    folder: OutputFolder
+    unit_tier: str
+    """`letters` or `phones`."""
+    encoding: str
+    """Of the user's own annotation files."""
+    progress: Progress
+    origin: str = ALIGN
+    model: str = ""
+    is_export: bool = False
+    """Whether the folder holds no alignment of its own."""
+    earlier_table: UtteranceTable | None = None
+    """The table of utterances that is replaced. The user's statuses and columns stay."""
+
+
+@dataclass
+class Recording:
+    utterances: Sequence[Aligned]
+    earlier: StoredRecording | None = None
+    """What the folder had for it."""
+    is_kept: bool = False
+    """Whether it was not aligned again, so that its own files can stay."""
+    dismissed: Sequence[Interval] = ()
+    """The stretches that need no transcript, for a TextGrid that does not say so yet."""
+
+    @property
+    def name(self) -> str:
+        return self.utterances[0].utterance.recording
+
+
+class Writer:
+    """A subclass overrides the steps that it needs."""
+
+    output: ClassVar[str]
+    """Its file, or its folder with a final slash. What an earlier command left there is removed, unless it is kept."""
+    suffix: ClassVar[str] = ""
+    """Of the files in its folder."""
+
+    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+        self.destination = destination
+
+    @classmethod
+    def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
+        """Those that are known before anything is aligned."""
+        return ()
+
+    @classmethod
+    def own_files(cls) -> list[str]:
+        """As patterns. Its folder may hold another kind's files too, since exports mirror the corpus's folders."""
+        in_its_folder = [f"{cls.output}*{cls.suffix}"] if cls.output.endswith("/") else []
+        return [*in_its_folder, *cls.file_names(())]
+
+    def add_recording(self, recording: Recording) -> None:
+        for aligned in recording.utterances:
+            self.add_utterance(aligned)
+
+    def add_utterance(self, aligned: Aligned) -> None:
+        pass
+
+    def add_skipped(self, skipped: SkippedRecord) -> None:
+        pass
+
+    def finish(self) -> None:
+        pass
+
+
+class RecordingFileWriter(Writer):
+    """A file for each recording. An export has them in its own folder, and an alignment in a subfolder."""
+
+    @classmethod
+    def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
+        return (cls.output + ids.file_name(recording) + cls.suffix for recording in recordings)
+
+    def add_recording(self, recording: Recording) -> None:
+        folder = self.destination.folder
+        (name,) = self.file_names([recording.name])
+        if self.destination.is_export:
+            name = name.removeprefix(self.output)
+        is_edited = recording.earlier and recording.earlier.textgrid
+        if recording.is_kept and not is_edited and (folder.path / name).is_file():
+            folder.keep(name)
+        else:
+            folder.write(name, self.content(recording, name), durable=False)
+
+    def content(self, recording: Recording, name: str) -> str:
+        raise NotImplementedError
+
+
+class SingleFileWriter(Writer):
+    """Its file appears, whole, once every writer has finished."""
+
+    header: ClassVar[str] = ""
+
+    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+        super().__init__(destination, open_files)
+        self.write = open_files.enter_context(destination.folder.open(self.output))
+        self.write(self.header)
+
+    @classmethod
+    def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
+        return [cls.output]

@@ -1,0 +1,196 @@
+"""An ELAN file for each recording: the user's own with word tiers added, or else a new one."""
+
+import bisect
+import itertools
+import mimetypes
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path, PurePath
+
+from segtrain.alignments import layout
+from segtrain.alignments.records import Aligned
+from segtrain.alignments.spelling import units_by_word
+from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
+from segtrain.annotation import tiers
+from segtrain.annotation.elan_writing import Annotation, ElanFile
+from segtrain.base import limits
+from segtrain.base.errors import SegtrainError
+from segtrain.base.records import Span, Tier
+from segtrain.base.storage.files import read_text
+from segtrain.base.wording import first_few
+
+_UTTERANCE_TIER = "utterances"
+_ROUNDING_SECONDS = 0.002
+
+
+class ElanWriter(RecordingFileWriter):
+    output = "eaf/"
+    suffix = ".eaf"
+
+    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+        super().__init__(destination, open_files)
+        self._without_parent: list[str] = []
+        self._overlapping: list[str] = []
+
+    def content(self, recording: Recording, name: str) -> str:
+        by_speaker: dict[str, list[Aligned]] = defaultdict(list)
+        for aligned in recording.utterances:
+            by_speaker[aligned.utterance.speaker].append(aligned)
+        if any(map(_words_overlap, by_speaker.values())):
+            self._overlapping.append(recording.name)
+        audio = recording.utterances[0].utterance.audio
+        originals = (aligned.utterance.annotation for aligned in recording.utterances)
+        original = next((path for path in originals if path and path.suffix.lower() == self.suffix), None)
+        if original:
+            return self._extended(original, audio, by_speaker)
+        return self._new(audio, self.destination.folder.path / name, by_speaker)
+
+    def _new(self, audio: Path, path: Path, by_speaker: dict[str, list[Aligned]]) -> str:
+        file = _linked_to(audio, path)
+        for speaker, prefix in layout.tier_prefixes(by_speaker).items():
+            utterances = by_speaker[speaker]
+            words, units = _words_and_units(utterances, shift=0)
+            texts = _utterance_texts(utterances, words)
+            parent = file.add_tier(prefix + _UTTERANCE_TIER, _UTTERANCE_TIER, texts, speaker, parent="")
+            self._add_tiers(file, prefix, words, units, speaker, parent)
+        return file.text()
+
+    def _extended(self, original: Path, audio: Path, by_speaker: dict[str, list[Aligned]]) -> str:
+        if not original.is_file():
+            raise SegtrainError(f"{original}: it is no longer there; give the corpus's new place to export --corpus")
+        annotation = tiers.read_annotation(original, self.destination.encoding)
+        file = ElanFile.parse(read_text(original, limits.ANNOTATION_BYTES, self.destination.encoding), str(original))
+        if not file.counts_milliseconds:
+            raise SegtrainError(f"{original}: its times are video frames, too coarse for words; save it again in ELAN")
+        shift = annotation.shift(audio)
+        by_name = {tier.name: tier for tier in annotation.tiers}
+        taken_names = set(by_name)
+        for speaker, utterances in by_speaker.items():
+            words, units = _words_and_units(utterances, shift)
+            transcript = _transcript_tier(annotation.tiers, utterances, shift)
+            parent = by_name.get(file.alignable_ancestor(transcript.name)) if transcript else None
+            if parent and not _lie_within(words, parent):
+                self._without_parent.append(f"{parent.name!r} in {original.name}")
+                parent = None
+            prefix = self._free_prefix(speaker, taken_names)
+            taken_names.add(prefix + layout.WORD_TIER)
+            participant = parent.participant if parent else speaker
+            self._add_tiers(file, prefix, words, units, participant, parent.name if parent else "")
+        return file.text()
+
+    def _free_prefix(self, speaker: str, taken_names: Collection[str]) -> str:
+        """The tiers of an earlier export stay, since the user may have changed them."""
+        prefix = f"{speaker} - " if speaker else ""
+        while prefix + layout.WORD_TIER in taken_names or prefix + self.destination.unit_tier in taken_names:
+            prefix += "new "
+        return prefix
+
+    def _add_tiers(
+        self, file: ElanFile, prefix: str, words: list[Annotation], units: list[Annotation], speaker: str, parent: str
+    ) -> None:
+        word_tier = file.add_tier(prefix + layout.WORD_TIER, layout.WORD_TIER, words, speaker, parent)
+        unit_tier = self.destination.unit_tier
+        file.add_tier(prefix + unit_tier, unit_tier, units, speaker, word_tier)
+
+    def finish(self) -> None:
+        if self._overlapping:
+            cause = f"one speaker's words overlap in {first_few(self._overlapping)}, so ELAN's tier has them shortened"
+            self.destination.progress.warn(f"{cause}; give overlapping tiers different participants, and align again")
+        if self._without_parent:
+            cause = f"some words lie outside the annotations of {first_few(self._without_parent)}"
+            remedy = "widen those in ELAN to have the word tier hang on it"
+            self.destination.progress.warn(f"{cause}, so their tier stands by itself; {remedy}")
+
+
+def _linked_to(audio: Path, path: Path) -> ElanFile:
+    """Dated like the audio, so that the same alignment gives the same bytes."""
+    audio = Path(os.path.normpath(audio.absolute()))
+    date = datetime.fromtimestamp(int(audio.stat().st_mtime) if audio.exists() else 0, UTC)
+    relative_url = ""
+    with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+        relative = Path(os.path.relpath(audio, path.absolute().parent)).as_posix()
+        relative_url = relative if relative.startswith("../") else f"./{relative}"
+    media_type = "audio/x-wav" if audio.suffix.lower() == ".wav" else mimetypes.guess_type(audio.name)[0]
+    return ElanFile.new(date.isoformat(), media_url(audio), relative_url, media_type or "audio/*")
+
+
+def media_url(path: PurePath) -> str:
+    """As ELAN writes it. ELAN decodes no percent escapes, so spaces and accents stand as they are."""
+    name = path.as_posix()
+    is_on_server = name.startswith("//")
+    return f"file:{name}" if is_on_server else f"file:///{name.removeprefix('/')}"
+
+
+def _in_milliseconds(span: Span, shift: float) -> Annotation:
+    return Annotation(span.label, round(1000 * (span.start - shift)), round(1000 * (span.end - shift)))
+
+
+def _words_overlap(utterances: Iterable[Aligned]) -> bool:
+    words = sorted((word for aligned in utterances for word in aligned.alignment.words), key=lambda word: word.start)
+    return any(earlier.end - later.start > _ROUNDING_SECONDS for earlier, later in itertools.pairwise(words))
+
+
+def _words_and_units(utterances: Iterable[Aligned], shift: float) -> tuple[list[Annotation], list[Annotation]]:
+    """ELAN allows no overlap on a tier, no time before 0 and no annotation without a length."""
+    spelt = [pair for aligned in utterances for pair in zip(aligned.alignment.words, units_by_word(aligned))]
+    words = []
+    units = []
+    covered_until = 0
+    for span, own_units in sorted(spelt, key=lambda pair: pair[0].start):
+        word = _in_milliseconds(span, shift)
+        start = max(word.start, covered_until)
+        covered_until = max(word.end, start + 1)
+        words.append(Annotation(word.label, start, covered_until))
+        for unit in (_in_milliseconds(unit, shift) for unit in own_units):
+            unit = Annotation(unit.label, max(unit.start, start), min(unit.end, covered_until))
+            if unit.start < unit.end:
+                units.append(unit)
+                start = unit.end
+    return words, units
+
+
+def _utterance_texts(utterances: Sequence[Aligned], words: Sequence[Annotation]) -> list[Annotation]:
+    """Each holds its words, and keeps as much of its own extent as its neighbours leave."""
+    spoken = sorted((one for one in utterances if one.alignment.words), key=lambda one: one.alignment.words[0].start)
+    stops = itertools.accumulate((len(one.alignment.words) for one in spoken), initial=0)
+    texts: list[Annotation] = []
+    for aligned, (first, stop) in zip(spoken, itertools.pairwise(stops)):
+        start = min(round(1000 * aligned.utterance.start), words[first].start)
+        end = max(round(1000 * (aligned.utterance.start + aligned.sound.seconds)), words[stop - 1].end)
+        if texts:
+            start = max(start, texts[-1].end)
+        if stop < len(words):
+            end = min(end, words[stop].start)
+        texts.append(Annotation(" ".join(word.label for word in words[first:stop]), start, end))
+    return texts
+
+
+def _transcript_tier(candidates: Sequence[Tier], utterances: Sequence[Aligned], shift: float) -> Tier | None:
+    """The tier that these utterances were read from: it has their starts, and best of all their text and speaker."""
+    texts: dict[int, str] = defaultdict(str)
+    for aligned in utterances:
+        start = round(1000 * ((aligned.whole or aligned.utterance).start - shift))
+        texts[start] += "".join(word.label for word in (aligned.unedited or aligned.alignment).words)
+    speaker = utterances[0].utterance.speaker
+
+    def likeness(tier: Tier) -> tuple[int, int, bool]:
+        annotations = [_in_milliseconds(span, 0) for span in tier.spans]
+        in_place = [one for one in annotations if one.start in texts]
+        same_text = [one for one in in_place if one.label.replace(" ", "") == texts[one.start].replace(" ", "")]
+        return len(same_text), len(in_place), speaker in (tier.name, tier.participant)
+
+    best = max(candidates, key=likeness, default=None)
+    return best if best and likeness(best)[1] else None
+
+
+def _lie_within(words: Iterable[Annotation], parent: Tier) -> bool:
+    extents = [_in_milliseconds(span, 0) for span in parent.spans]
+    starts = [extent.start for extent in extents]
+    for word in words:
+        following = bisect.bisect(starts, word.start)
+        if not following or extents[following - 1].end < word.end:
+            return False
+    return True

@@ -1,0 +1,110 @@
+"""Subtitles for each recording, as SubRip or WebVTT."""
+
+import html
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from segtrain.alignments.records import Aligned
+from segtrain.alignments.writers.base import Recording, RecordingFileWriter
+from segtrain.base.records import Span
+from segtrain.text.cues import LINE_COLUMNS, Cue, cues_of
+from segtrain.text.scripts import is_unspaced
+from segtrain.text.sentences import Ending, endings_of
+from segtrain.text.spacing import spaced, spaced_like
+
+_OPENS_MARKUP = re.compile(r"<(?=[/a-z])|\{(?=\\)|--(?=>)", re.IGNORECASE)
+_PAUSE_AFTER_LINE_SECONDS = 0.15
+
+
+class SrtWriter(RecordingFileWriter):
+    output = "srt/"
+    suffix = ".srt"
+
+    def content(self, recording: Recording, name: str) -> str:
+        speakers = _speakers_to_name(recording)
+        label_columns = min(LINE_COLUMNS // 2, max((len(f"{speaker}: ") for speaker in speakers), default=0))
+        blocks = []
+        last_speaker = ""
+        for number, cue in enumerate(_cues(recording, label_columns), 1):
+            text = "\n".join(cue.lines)
+            if cue.speaker in speakers and cue.speaker != last_speaker:
+                text = f"{cue.speaker}: {text}"
+            last_speaker = cue.speaker
+            # SubRip has no escapes. An invisible character keeps a player from reading a tag or an arrow.
+            text = _OPENS_MARKUP.sub("\\g<0>\N{WORD JOINER}", text)
+            blocks.append(f"{number}\n{_times(cue, ',')}\n{text}\n\n")
+        return "".join(blocks)
+
+
+class VttWriter(RecordingFileWriter):
+    output = "vtt/"
+    suffix = ".vtt"
+
+    def content(self, recording: Recording, name: str) -> str:
+        speakers = _speakers_to_name(recording)
+        blocks = ["WEBVTT\n\n"]
+        for cue in _cues(recording):
+            text = html.escape("\n".join(cue.lines), quote=False)
+            voice = f"<v {html.escape(cue.speaker, quote=False)}>" if cue.speaker in speakers else ""
+            blocks.append(f"{_times(cue, '.')}\n{voice}{text}\n\n")
+        return "".join(blocks)
+
+
+def _speakers_to_name(recording: Recording) -> set[str]:
+    speakers = set(map(_speaker_of, recording.utterances))
+    return speakers - {""} if len(speakers) > 1 else set()
+
+
+def _cues(recording: Recording, label_columns: int = 0) -> list[Cue]:
+    lines_by_whole = defaultdict(list)
+    for aligned in recording.utterances:
+        if aligned.alignment.words:
+            lines_by_whole[(aligned.whole or aligned.utterance).id].append(aligned)
+    return cues_of([turn for lines in lines_by_whole.values() for turn in _turns(lines)], label_columns)
+
+
+def _speaker_of(aligned: Aligned) -> str:
+    """On one line, since a blank line would end the cue."""
+    return " ".join(aligned.utterance.speaker.split())
+
+
+def _turns(lines: Sequence[Aligned]) -> Iterator[tuple[str, list[Span]]]:
+    """One speaker's consecutive lines run on, as they may be wrapped in the middle of a sentence.
+
+    In a transcript that marks no sentences, a line that a pause follows is taken for one.
+    """
+    endings = endings_of([word for line in lines for word in line.alignment.words])
+    marks_sentences = Ending.SENTENCE in endings[:-1]
+    for speaker, of_speaker in itertools.groupby(lines, _speaker_of):
+        turn: list[Span] = []
+        for first, *others in map(_as_typed, of_speaker):
+            if turn and not marks_sentences and first.start - turn[-1].end >= _PAUSE_AFTER_LINE_SECONDS:
+                yield speaker, turn
+                turn = []
+            if turn and is_unspaced(turn[-1].label) and is_unspaced(first.label):
+                first = replace(first, label=first.label.lstrip())
+            turn += [first, *others]
+        yield speaker, turn
+
+
+def _as_typed(aligned: Aligned) -> list[Span]:
+    """Its words, each with the space that the transcript has before it."""
+    words = aligned.alignment.words
+    labels = spaced([word.label for word in (aligned.unedited or aligned.alignment).words], aligned.typed)
+    if aligned.unedited:
+        labels = spaced_like([word.label for word in words], labels)
+    return [replace(word, label=label) for word, label in zip(words, labels)]
+
+
+def _times(cue: Cue, decimal_sign: str) -> str:
+    return f"{_clock(cue.start, decimal_sign)} --> {_clock(cue.end, decimal_sign)}"
+
+
+def _clock(time: float, decimal_sign: str) -> str:
+    seconds, milliseconds = divmod(round(1000 * time), 1000)
+    minutes, seconds = divmod(seconds, 60)
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours:02}:{minutes:02}:{seconds:02}{decimal_sign}{milliseconds:03}"

@@ -1,0 +1,128 @@
+"""A TextGrid for each recording, with the user's own tiers above the new ones."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+
+from segtrain.alignments import layout, marks
+from segtrain.alignments.edit_reader import EditReader
+from segtrain.alignments.edits import EditedTextGrid, have_same_content
+from segtrain.alignments.history import Origin
+from segtrain.alignments.own_tiers import out_of_the_way, speakers_tiers
+from segtrain.alignments.records import Aligned, UtteranceRecord
+from segtrain.alignments.textgrid_file import NewTextGrid
+from segtrain.alignments.writers.base import Destination, Recording, Writer
+from segtrain.annotation import tiers
+from segtrain.base.errors import SegtrainError
+from segtrain.base.records import Tier
+from segtrain.base.wording import first_few
+
+
+class TextGridWriter(Writer):
+    output = f"{layout.TEXTGRIDS}/"
+    suffix = ".TextGrid"
+
+    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+        super().__init__(destination, open_files)
+        self._edits = EditReader(destination.folder.path)
+        self._differing_copies: list[str] = []
+
+    @classmethod
+    def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
+        return map(layout.textgrid_name, recordings)
+
+    def add_recording(self, recording: Recording) -> None:
+        folder = self.destination.folder
+        earlier = recording.earlier
+        if earlier is None:
+            folder.claim(self.file_names([recording.name]))
+        file = earlier.file if earlier else self._edits.textgrid_file(recording.name)
+        new = self._new_textgrid(recording)
+        if file.may_have_edits or (new and new.checksum != file.checksum):
+            file.catch_up(earlier.unedited if earlier else [], self.destination.unit_tier)
+        if new is None:
+            folder.keep(file.name)
+            file.history.save(folder)
+            return
+        origin = _origin_of(recording)
+        if origin != Origin.MODEL:
+            unedited = [UtteranceRecord.of(aligned.without_edits()) for aligned in recording.utterances]
+            file.note_model(unedited, self.destination.unit_tier, new.seconds)
+        file.replace(folder, new, origin, durable=origin != Origin.MODEL)
+
+    def _new_textgrid(self, recording: Recording) -> NewTextGrid | None:
+        """None if the file is to stay as it is."""
+        earlier = recording.earlier
+        is_outdated = earlier is not None and earlier.is_ahead_of_its_file
+        if recording.is_kept and not is_outdated:
+            return None
+        utterances = recording.utterances
+        seconds = max(aligned.sound.recording_seconds for aligned in utterances) or _known_length(recording)
+        corpus_tiers = [] if recording.is_kept else self._users_tiers(recording)
+        if not (earlier and earlier.dismissed):
+            corpus_tiers += marks.dismissal_tiers(recording.dismissed)
+        if earlier is None or earlier.textgrid is None:
+            return NewTextGrid(self._with_new_tiers(corpus_tiers, utterances), seconds)
+
+        edited = earlier.textgrid
+        kept_tiers = edited.other_tiers(record.speaker for record in earlier.utterances)
+        added_tiers = self._not_yet_copied(corpus_tiers, kept_tiers, edited)
+        if is_outdated or added_tiers or self._tiers_of(utterances) != self._tiers_of(earlier.as_aligned()):
+            return NewTextGrid(self._with_new_tiers(kept_tiers + added_tiers, utterances), max(seconds, edited.seconds))
+        return None
+
+    def _not_yet_copied(self, corpus_tiers: list[Tier], kept_tiers: list[Tier], edited: EditedTextGrid) -> list[Tier]:
+        """A copy that differs from the corpus's tier stays, since either may be the one that the user has changed."""
+        copies = defaultdict(list)
+        for tier in kept_tiers:
+            copies[tier.name.removesuffix(tiers.DISPLACED)].append(tier)
+        missing = []
+        for tier in corpus_tiers:
+            own_copies = copies[tier.name.removesuffix(tiers.DISPLACED)]
+            if not own_copies:
+                missing.append(tier)
+            elif not any(have_same_content(tier, copy, edited.seconds) for copy in own_copies):
+                self._differing_copies.append(f"{tier.name!r} in {edited.path}")
+        return missing
+
+    def finish(self) -> None:
+        if self._differing_copies:
+            cause = (
+                f"the corpus's own tier is what is aligned, and its copy differs: {first_few(self._differing_copies)}"
+            )
+            self.destination.progress.warn(f"{cause}; correct the corpus, or remove the copy to get a new one")
+
+    def _with_new_tiers(self, users_tiers: list[Tier], utterances: Sequence[Aligned]) -> list[Tier]:
+        new_tiers = self._tiers_of(utterances, users_tiers)
+        return out_of_the_way(users_tiers, new_tiers) + new_tiers
+
+    def _tiers_of(self, utterances: Sequence[Aligned], users_tiers: Sequence[Tier] = ()) -> list[Tier]:
+        return speakers_tiers(list(map(UtteranceRecord.of, utterances)), self.destination.unit_tier, users_tiers)
+
+    def _users_tiers(self, recording: Recording) -> list[Tier]:
+        """On the audio's clock."""
+        for utterance in (aligned.utterance for aligned in recording.utterances):
+            if utterance.annotation is None:
+                continue
+            try:
+                return tiers.read_tiers(utterance.annotation, self.destination.encoding, utterance.audio)
+            except SegtrainError as error:
+                self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
+                break
+        return []
+
+
+def _origin_of(recording: Recording) -> Origin:
+    earlier = recording.earlier
+    has_dismissals = recording.dismissed or (earlier and earlier.dismissed)
+    if not has_dismissals and not any(aligned.unedited for aligned in recording.utterances):
+        return Origin.MODEL
+    if earlier and earlier.has_ctm_edits:
+        return Origin.CTM
+    return Origin.MERGED if recording.is_kept else Origin.REALIGNED
+
+
+def _known_length(recording: Recording) -> float:
+    """Stored records do not say how long their recording is."""
+    textgrid = recording.earlier.textgrid if recording.earlier else None
+    return textgrid.seconds if textgrid else max((one.whole or one.extent).end for one in recording.utterances)

@@ -1,0 +1,43 @@
+"""Notices where an utterance was retyped after its words had been aligned, so that those are no longer its words."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from segtrain.annotation.tiers.candidates import TAG, Candidate
+from segtrain.annotation.tracks import words_between
+from segtrain.base.records import Span
+from segtrain.text.pronunciation import fold
+
+NOTE = "word times not used, as the words no longer spell their utterance (align it again)"
+
+_UNKNOWN_WORD = "<unk>"  # Other aligners write it for a word that their lexicon lacks.
+
+
+def spell(words: Sequence[Span], text: str) -> bool:
+    """Case, spaces, punctuation and tags such as `[laugh]` make no difference."""
+    labels = [word.label for word in words]
+    tokens = text.split()
+    if len(labels) == len(tokens):
+        labels = [token if label == _UNKNOWN_WORD else label for label, token in zip(labels, tokens)]
+    timed = " ".join(labels)
+    return _letters(timed) == _letters(text) or _letters(TAG.sub("", timed)) == _letters(TAG.sub("", text))
+
+
+def _letters(text: str) -> str:
+    """With their marks, and the digits."""
+    return "".join(character for character in fold(text) if unicodedata.category(character)[0] in "LMN")
+
+
+def outdated_words(words: Candidate, utterances: Candidate) -> list[Span]:
+    """Those that lie in an utterance which they do not spell."""
+    outdated = []
+    for utterance in utterances.spans:
+        inside = words_between(words.spoken, utterance.start, utterance.end)
+        if not spell(inside, utterance.label):
+            outdated += inside
+    return outdated
+
+
+def hangs_on(words: Candidate, utterances: Candidate) -> bool:
+    """As an exported word tier does in ELAN: on the utterances' tier, or on the one that gives that its times."""
+    return bool(words.tier.parent) and words.tier.parent in (utterances.name, utterances.tier.parent)

@@ -1,0 +1,1 @@
+"""Sound: reading it from files, and its frames, spectra and voice activity."""

@@ -1,0 +1,93 @@
+"""A spectrum that is coarse in frequency and fine in time, for placing edges to the millisecond."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from segtrain.audio.mel import band_powers, mel_filters
+from segtrain.audio.reading.sources import tapped
+from segtrain.base.arrays import Samples
+
+_SAMPLE_RATE = 16_000
+_HOP = 40
+_WINDOW = 160
+_FFT_SIZE = 256
+_BANDS = 20
+_PREEMPHASIS = 0.97
+_STEPS_AT_ONCE = 512  # Few enough to stay in the cache.
+_LEAST_POWER = 1e-20
+
+STEP_SECONDS = _HOP / _SAMPLE_RATE
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class FineSpectrum:
+    decibels: NDArray[np.float16]
+    """[steps, mel bands]. Step i is centred on `i * STEP_SECONDS`."""
+
+
+def steps_in(seconds: float) -> int:
+    return round(seconds / STEP_SECONDS)
+
+
+def fine_spectrum(blocks: Iterator[Samples], rate: int) -> FineSpectrum:
+    """The analysis for a reader that serves nothing else."""
+    _, spectrum = with_fine_spectrum(lambda passing, _: sum(map(len, passing)), blocks, rate)
+    return spectrum
+
+
+def with_fine_spectrum(
+    analyse: Callable[[Iterator[Samples], int], _Result], blocks: Iterator[Samples], rate: int
+) -> tuple[_Result, FineSpectrum]:
+    """Shares one pass over the samples with another analysis."""
+    stream = _Stream()
+    result = analyse(tapped(blocks, rate, _SAMPLE_RATE, stream.add), rate)
+    return result, stream.finish()
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self._unframed: Samples | None = None
+        self._parts: list[NDArray[np.float16]] = []
+
+    def add(self, block: Samples) -> None:
+        if not len(block):
+            return
+        if self._unframed is None:  # Half a window comes before the audio, and one sample for the pre-emphasis.
+            self._unframed = np.full(_WINDOW // 2 + 1, block[0])
+        samples = np.concatenate([self._unframed, block])
+        self._unframed = samples
+        if len(samples) <= _WINDOW:
+            return
+        emphasised = samples[1:] - np.float32(_PREEMPHASIS) * samples[:-1]
+        windows = sliding_window_view(emphasised, _WINDOW)[::_HOP]
+        self._parts.extend(_decibels(windows))
+        self._unframed = samples[len(windows) * _HOP :]
+
+    def finish(self) -> FineSpectrum:
+        assert self._unframed is not None  # The reader refuses empty audio.
+        self.add(np.full(_WINDOW // 2, self._unframed[-1]))
+        return FineSpectrum(np.concatenate(self._parts))
+
+
+def _decibels(windows: Samples) -> Iterable[NDArray[np.float16]]:
+    taper = np.hanning(_WINDOW).astype(np.float32)
+    padded = np.zeros((min(len(windows), _STEPS_AT_ONCE), _FFT_SIZE), np.float32)
+    for first in range(0, len(windows), _STEPS_AT_ONCE):
+        some = windows[first : first + _STEPS_AT_ONCE]
+        np.multiply(some, taper, out=padded[: len(some), :_WINDOW])
+        powers = band_powers(padded[: len(some)], _mel_filters())
+        yield (10 * np.log10(powers + _LEAST_POWER)).astype(np.float16)
+
+
+@functools.cache
+def _mel_filters() -> NDArray[np.float32]:
+    filters: NDArray[np.float32] = mel_filters(_BANDS, _FFT_SIZE, _SAMPLE_RATE).T.astype(np.float32)
+    return filters

@@ -1,0 +1,124 @@
+"""MFCCs on python_speech_features' filter bank. The framing is our own, so that audio can stream in float32."""
+
+import functools
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from segtrain.audio.frontends.base import FrontEnd
+from segtrain.audio.mel import band_powers, mel_filters
+from segtrain.base.arrays import Floats, Frames, Samples
+from segtrain.base.settings import FeatureSettings
+
+_WINDOWS: dict[str, Callable[[int], NDArray[np.floating]]] = {
+    "hamming": np.hamming,
+    "hann": np.hanning,
+    "rectangular": np.ones,
+}
+_FRAMES_AT_ONCE = 192  # Few enough to stay in the cache, and in memory that the allocator keeps.
+_EPSILON = np.finfo(np.float64).eps
+_LIFTER = 22
+
+
+def _dct_matrix(size: int) -> Floats:
+    """[bands, cepstra]: the orthonormal DCT-II."""
+    angles = np.pi / size * np.outer(np.arange(size) + 0.5, np.arange(size))
+    matrix: Floats = np.sqrt(2 / size) * np.cos(angles)
+    matrix[:, 0] /= np.sqrt(2)
+    return matrix
+
+
+class Mfcc(FrontEnd):
+    energy_column = 0
+    """The log energy takes the place of c0."""
+
+    def __init__(self, settings: FeatureSettings) -> None:
+        super().__init__(settings)
+        window_size = self.clock.window
+        self._fft_size = 1 << (window_size - 1).bit_length()
+        self._window = _WINDOWS[settings.window](window_size).astype(np.float32)
+
+        self._dct = _dct_matrix(settings.filters)[:, : settings.cepstra]
+        lifter = 1 + _LIFTER / 2 * np.sin(np.pi * np.arange(settings.cepstra) / _LIFTER)
+        self._liftered_dct = (self._dct * lifter).astype(np.float32)
+
+    @functools.cached_property
+    def _filters(self) -> NDArray[np.float32]:
+        """Made when they are first needed, so that opening a dataset does not import their library."""
+        settings = self.settings
+        bands = mel_filters(settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz)
+        # A last filter that passes everything gives the frame's energy in the same product.
+        filters = np.vstack([bands, np.ones(bands.shape[1])])
+        return (filters.T / self._fft_size).astype(np.float32)
+
+    @property
+    def static_size(self) -> int:
+        return self.settings.cepstra
+
+    @property
+    def mel_bands(self) -> int:
+        return self.settings.filters
+
+    def static_features(self, blocks: Iterable[Samples]) -> Frames:
+        """A block waits for the next, so that a short utterance and its padded last frame go through in one turn."""
+        clock = self.clock
+        parts: list[Frames] = []
+        unframed = np.zeros(0, np.float32)
+        previous_sample = 0.0
+        sample_count = 0
+        for block in filter(len, blocks):
+            left_over = self._take_frames(unframed, parts)
+            unframed = self._preemphasised(block, previous_sample)
+            if len(left_over):
+                unframed = np.concatenate([left_over, unframed])
+            previous_sample = block[-1]
+            sample_count += len(block)
+        frames_left = clock.frame_count(sample_count) - sum(map(len, parts))
+        padding = np.zeros(max(0, (frames_left - 1) * clock.hop + clock.window - len(unframed)), np.float32)
+        self._take_frames(np.concatenate([unframed, padding]), parts)
+        return np.concatenate(parts)
+
+    def _take_frames(self, samples: Samples, parts: list[Frames]) -> Samples:
+        """Adds the cepstra of all whole windows to `parts`. Returns the samples from the next window on."""
+        clock = self.clock
+        if len(samples) < clock.window:
+            return samples
+        windows = sliding_window_view(samples, clock.window)[:: clock.hop]
+        for first in range(0, len(windows), _FRAMES_AT_ONCE):
+            parts.append(self._cepstra(windows[first : first + _FRAMES_AT_ONCE]))
+        return samples[len(windows) * clock.hop :]
+
+    def _preemphasised(self, block: Samples, previous_sample: float) -> Samples:
+        factor = self.settings.preemphasis
+        result = np.empty_like(block)
+        result[0] = block[0] - factor * previous_sample
+        np.multiply(block[:-1], np.float32(-factor), out=result[1:])
+        result[1:] += block[1:]
+        return result
+
+    def _cepstra(self, windows: Samples) -> Frames:
+        """From [frames, window] to [frames, cepstra]."""
+        padded = np.empty((len(windows), self._fft_size), np.float32)
+        padded[:, len(self._window) :] = 0
+        np.multiply(windows, self._window, out=padded[:, : len(self._window)])
+        energies = band_powers(padded, self._filters)
+        energies[energies == 0] = _EPSILON
+        np.log(energies, out=energies)
+        log_mel = energies[:, : self.mel_bands]
+        log_energy = energies[:, self.mel_bands]
+        cepstra = log_mel @ self._liftered_dct
+        cepstra[:, self.energy_column] = log_energy
+        return cepstra
+
+    def remix_bands(self, mixing: Floats) -> Floats:
+        # Normalising took away each cepstrum's size. In speech it falls about as 1 / (k + 1), which is near enough.
+        sizes = 1 / (1 + np.arange(self.static_size))
+        to_bands = self._dct.T * sizes[:, None]
+        to_cepstra = self._dct / sizes
+        remixed = to_bands @ mixing @ to_cepstra
+        without_energy = slice(self.energy_column + 1, None)
+        matrix = np.eye(self.static_size)
+        matrix[without_energy, without_energy] = remixed[without_energy, without_energy]
+        return matrix / np.maximum(1, np.linalg.norm(matrix, axis=0))

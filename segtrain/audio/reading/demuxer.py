@@ -1,0 +1,102 @@
+"""Takes the packets of one audio stream out of a container, through PyAV."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+import av
+
+from segtrain.audio.reading.parts import Part
+from segtrain.audio.reading.sources import UndecodableError
+from segtrain.base.errors import SegtrainError
+
+# Only formats that hold their own audio. Playlists and scripts, which name other files and URLs, are left out.
+_FORMATS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,dv,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,"
+    "nistsphere,nut,ogg,qcp,rm,shn,tak,tta,voc,w64,wav,wv"
+)
+_MOST_ERRORS_IN_A_ROW = 100
+
+
+class _File:
+    """PyAV raises again what a file raises, where FFmpeg expects only to be told that a seek failed."""
+
+    def __init__(self, part: Part) -> None:
+        self._file = part.open()
+        self.read = self._file.read
+        self.tell = self._file.tell
+        self.close = self._file.close
+
+    def seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except (OSError, ValueError):
+            return -1
+
+
+class Demuxer:
+    """One thread at a time may use it."""
+
+    def __init__(self, part: Part, ignore_length: bool) -> None:
+        options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+        if ignore_length:
+            options["ignore_length"] = "1"
+        self.part = part
+        self._file: Any = _File(part)
+        try:
+            self.container = av.open(self._file, "r", container_options=options, metadata_errors="ignore")
+        except av.FFmpegError as error:
+            self._file.close()
+            raise UndecodableError("it is damaged, or its format is unknown") from error
+
+        streams = self.container.streams.audio
+        if not streams:
+            self.close()
+            raise SegtrainError(f"{part.path}: it has no audio stream; export it again with its sound")
+        decodable = [stream for stream in streams if stream.codec_context is not None]
+        if not decodable:
+            self.close()
+            raise UndecodableError("its codec is unknown")
+        default = [stream for stream in decodable if stream.disposition & av.stream.Disposition.default]
+        self.stream = (default or decodable)[0]
+        self.format = self.container.format.name.partition(",")[0]
+
+    def close(self) -> None:
+        self.container.close()
+        self._file.close()
+
+    @property
+    def has_video(self) -> bool:
+        cover = av.stream.Disposition.attached_pic
+        return any(not stream.disposition & cover for stream in self.container.streams.video)
+
+    def packets(self) -> Iterator[av.Packet | None]:
+        """From where it stands. None stands for bytes that could not be made into packets."""
+        errors = 0
+        while errors < _MOST_ERRORS_IN_A_ROW:
+            try:
+                for packet in self.container.demux(self.stream):
+                    if packet.size:
+                        errors = 0
+                        yield packet
+                return
+            except av.FFmpegError:
+                errors += 1
+                yield None
+
+    def seek(self, timestamp: int, byte: int | None = None) -> bool:
+        """To a packet near that one. Whether it could."""
+        try:
+            if byte is not None and self.format in ("mpeg", "mpegts"):  # Their timestamps may start again.
+                self.container.seek(byte, unsupported_byte_offset=True)
+            else:
+                self.container.seek(timestamp, stream=self.stream)
+        except av.FFmpegError:
+            return False
+        return True
+
+    def new_decoder(self) -> Any:
+        """A flushed decoder remembers its noise generator, so samples would depend on what was read before."""
+        # PyAV copies all of a codec's parameters only to a stream that is to be written.
+        output = av.open(io.BytesIO(), "w", format="null")
+        return output.add_stream_from_template(self.stream, opaque=True).codec_context

@@ -1,0 +1,188 @@
+"""Checks the length in a file's header against the bytes that follow. libsndfile takes it on trust."""
+
+import functools
+import re
+from dataclasses import dataclass, replace
+from typing import BinaryIO, Literal
+
+from segtrain.audio.reading import mp3, ogg
+from segtrain.audio.reading.parts import Part, find_all, read_at
+
+CUT_SHORT = "holds less audio than its header claims; it may have been cut short"
+
+_FLAC_STREAMINFO = re.compile(rb"fLaC[\x00\x80]\x00\x00\x22")
+_FLAC_SYNC = re.compile(rb"\xff[\xf8\xf9]")
+_FLAC_LONGEST_FRAME_HEADER = 16
+_FLAC_BLOCK_SIZES = (0, 192, 576, 1152, 2304, 4608, 0, 0, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768)
+_FLAC_RATES = (0, 88_200, 176_400, 192_000, 8000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 96_000)
+_WAVE = re.compile(rb"(?:RIFF|RF64).{4}WAVE", re.DOTALL)
+_AIFF = re.compile(rb"FORM.{4}AIF[FC]", re.DOTALL)
+_CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
+_TRAILERS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
+_MOST_CHUNKS = 1000
+_MOST_STRAY_BYTES = 512
+_SEARCHED_BYTES = 2**20
+_TAIL_BYTES = 2**17
+
+
+@dataclass(frozen=True)
+class Verdict:
+    libsndfile_reads_it: bool = True
+    counted_length: int | None = None
+    """In samples, where the header gives none and libsndfile would estimate."""
+    samples_start: int | None = None
+    """The first byte of samples that outrun their chunk, to the end of the file."""
+    last_page_samples: int = 0
+    """Of an Ogg file."""
+    states_delay: bool = False
+    """Of an MP3 file, which both libraries then read on one clock."""
+    fault: str = ""
+
+
+@functools.lru_cache(256)
+def links_of(whole: Part) -> tuple[Part, ...]:
+    """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one."""
+    with whole.open() as file:
+        head = file.read(16)
+        if ogg.FIRST_PAGE.match(head):
+            starts = ogg.link_starts(file)
+        elif _FLAC_STREAMINFO.match(head):
+            starts = list(find_all(file, _FLAC_STREAMINFO))
+        elif _WAVE.match(head):
+            starts = _wave_link_starts(file)
+        else:
+            starts = [0]
+    stops = [*starts[1:], whole.stop]
+    return tuple(replace(whole, first=first, stop=stop) for first, stop in zip(starts, stops))
+
+
+@functools.lru_cache(256)
+def verdict_on(part: Part) -> Verdict:
+    with part.open() as file:
+        start = mp3.skip_tags(file, 0)
+        head = read_at(file, start, 16)
+        if _WAVE.match(head):
+            return _check_chunks(file, part.size, b"data", "little")
+        if _AIFF.match(head):
+            return _check_chunks(file, part.size, b"SSND", "big")
+        if _FLAC_STREAMINFO.match(head):
+            return _check_flac(file, start, part.size)
+        if ogg.FIRST_PAGE.match(head):
+            return _check_ogg(file)
+        first_frame = mp3.first_frame(file, start, search=part.path.suffix.lower() == ".mp3")
+        if first_frame is not None:
+            return _check_mp3(mp3.count_frames(file, first_frame, part.size))
+    # By that name, libsndfile would try anything as MP3, and print its complaints.
+    is_misnamed = part.path.suffix.lower() == ".mp3" and not head.startswith((b"NIST", b"caff", b".snd", b"riff"))
+    return Verdict(libsndfile_reads_it=not is_misnamed)
+
+
+def _check_ogg(file: BinaryIO) -> Verdict:
+    samples = ogg.last_page_samples(file)
+    if samples is None:
+        return Verdict(libsndfile_reads_it=False)
+    return Verdict(last_page_samples=samples)
+
+
+def _wave_link_starts(file: BinaryIO) -> list[int]:
+    starts = [0]
+    while True:
+        following = starts[-1] + 8 + int.from_bytes(read_at(file, starts[-1] + 4, 4), "little")
+        if not _WAVE.match(read_at(file, following, 12)):
+            return starts
+        starts.append(following)
+
+
+def _check_chunks(file: BinaryIO, size: int, name: bytes, order: Literal["little", "big"]) -> Verdict:
+    """A recorder that dies leaves a chunk of samples that is followed by more samples, not by another chunk."""
+    position = 12
+    for _ in range(_MOST_CHUNKS):
+        header = read_at(file, position, 8)
+        chunk_size = int.from_bytes(header[4:], order)
+        if len(header) < 8:
+            break
+        if header[:4] != name:
+            position += 8 + chunk_size + chunk_size % 2
+            continue
+        if read_at(file, 12, 4) == b"ds64":  # RF64 keeps its sizes there.
+            chunk_size = int.from_bytes(read_at(file, 28, 8), "little")
+        end = position + 8 + chunk_size
+        if not _holds_samples(file, end, size, order):
+            break
+        samples_start = position + (16 if name == b"SSND" else 8)
+        fault = "holds more audio than its header claims; all of it was read" if chunk_size > 8 else ""
+        return Verdict(samples_start=samples_start, fault=fault)
+    return Verdict()
+
+
+def _holds_samples(file: BinaryIO, position: int, size: int, order: Literal["little", "big"]) -> bool:
+    if size - position <= _MOST_STRAY_BYTES:
+        return False
+    for start in (position, position + 1):  # Not every program pads a chunk to an even size.
+        header = read_at(file, start, 8)
+        fits = start + 8 + int.from_bytes(header[4:], order) <= size
+        if header.startswith(_TRAILERS) or (_CHUNK_NAME.match(header) and fits):
+            return False
+    file.seek(position)
+    while chunk := file.read(_SEARCHED_BYTES):
+        if chunk.strip(b"\0"):
+            return True
+    return False  # Zeros alone are padding.
+
+
+def _check_flac(file: BinaryIO, start: int, size: int) -> Verdict:
+    """Each frame is numbered, so the last one tells the true length (RFC 9639)."""
+    info = read_at(file, start + 8, 18)
+    block_size = int.from_bytes(info[2:4])
+    rate = int.from_bytes(info[10:13]) >> 4
+    claimed = int.from_bytes(info[13:18]) % 2**36
+    tail = read_at(file, max(0, size - _TAIL_BYTES), _TAIL_BYTES)
+    for sync in reversed(list(_FLAC_SYNC.finditer(tail))):
+        header = tail[sync.start() : sync.start() + _FLAC_LONGEST_FRAME_HEADER]
+        end = _flac_frame_end(header.ljust(_FLAC_LONGEST_FRAME_HEADER, b"\0"), block_size, rate)
+        if end is not None:
+            return Verdict(libsndfile_reads_it=end == claimed, fault=CUT_SHORT if end < claimed else "")
+    return Verdict(libsndfile_reads_it=False)
+
+
+def _flac_frame_end(header: bytes, usual_size: int, rate: int) -> int | None:
+    """The sample after the frame, or None if these bytes only look like a frame's header."""
+    size_code, rate_code = divmod(header[2], 16)
+    if 0 < rate_code < len(_FLAC_RATES) and _FLAC_RATES[rate_code] != rate:
+        return None
+
+    # The number is coded as UTF-8 is: the leading ones count its bytes.
+    leading_ones = 8 - (header[4] ^ 0xFF).bit_length()
+    position = 4 + max(1, leading_ones)
+    number = header[4] & (0x7F >> leading_ones)
+    for byte in header[5:position]:
+        number = number << 6 | byte & 0x3F
+
+    size = _FLAC_BLOCK_SIZES[size_code]
+    if size_bytes := {6: 1, 7: 2}.get(size_code):
+        size = int.from_bytes(header[position : position + size_bytes]) + 1
+        position += size_bytes
+    position += {12: 1, 13: 2, 14: 2}.get(rate_code, 0)
+    if not 0 < size <= usual_size or _crc8(header[: position + 1]) != 0:
+        return None
+    numbers_samples = header[1] & 1
+    return size + (number if numbers_samples else number * usual_size)
+
+
+def _crc8(data: bytes) -> int:
+    crc = 0
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = (crc << 1) ^ 0x107 if crc & 0x80 else crc << 1
+    return crc
+
+
+def _check_mp3(count: mp3.Count) -> Verdict:
+    if count.claimed is None:
+        return Verdict(libsndfile_reads_it=count.is_unbroken, counted_length=count.samples)
+    surplus = count.frames - count.claimed
+    is_right = surplus in (0, -1)  # Some encoders count the header's own frame.
+    is_cut = count.is_unbroken and surplus < -1
+    fault = CUT_SHORT if is_cut else ""
+    return Verdict(libsndfile_reads_it=is_right and count.is_unbroken, states_delay=count.states_delay, fault=fault)

@@ -1,0 +1,197 @@
+"""Reads audio as one channel at one sample rate, a block at a time."""
+
+import functools
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from segtrain.audio.frontends.base import FrontEnd
+from segtrain.audio.reading.channels import Covariance, mean_weights
+from segtrain.audio.reading.opening import Access, with_source
+from segtrain.audio.reading.sources import ArraySource, Source, resampled
+from segtrain.base import limits
+from segtrain.base.arrays import Frames, Samples
+from segtrain.base.clock import to_samples, to_seconds
+from segtrain.base.errors import SegtrainError
+from segtrain.base.records import Sound
+
+_Result = TypeVar("_Result")
+
+_SHORTEST_SECONDS = 0.05
+_PAST_THE_END_SECONDS = 0.5
+_LOUDEST = 1e10  # Float files may hold whole-number samples, but the square of more than this would overflow.
+_OPPOSITE_PHASE = "has channels in opposite phase, so they were put in phase to be mixed; --channel picks one instead"
+
+
+class _SilenceError(SegtrainError):
+    """Every sample is the same."""
+
+
+class _Mono:
+    """A span of a source as one channel, checked as it is read."""
+
+    def __init__(self, name: Path | str, source: Source, first: int, stop: int | None, channel: int | None) -> None:
+        if channel is not None and 1 < source.channels < channel:
+            raise SegtrainError(f"{name}: it has only {source.channels} channels; choose another --channel")
+        self._name = name
+        self._source = source
+        self._first = first
+        self._stop = stop
+        self._channel = 1 if source.channels == 1 else channel
+        self.covariance = Covariance(source.channels)
+        self.length = 0
+
+    def blocks(self, weights: Samples) -> Iterator[Samples]:
+        """`weights` mix the channels, unless one is chosen."""
+        self.length = 0
+        has_sound = False
+        for block in self._source.blocks(self._first, self._stop):
+            self.length += len(block)
+            if self.length > limits.RECORDING_SECONDS * self._source.rate:
+                hours = limits.RECORDING_SECONDS // 3600
+                raise SegtrainError(f"{self._name}: it lasts longer than the limit of {hours} hours; split it")
+            mono = self._mixed(block, weights)
+            lowest = mono.min()
+            highest = mono.max()
+            if not -_LOUDEST < lowest <= highest < _LOUDEST:
+                raise SegtrainError(f"{self._name}: it holds NaN or infinite samples; export it again")
+            has_sound = has_sound or lowest < highest
+            yield mono
+        _check_not_short(self._name, to_seconds(self.length, self._source.rate))
+        if not has_sound:
+            raise _SilenceError(f"{self._name}: it holds only digital silence; check the file, or choose a --channel")
+
+    def _mixed(self, block: Samples, weights: Samples) -> Samples:
+        if self._channel is not None:
+            return np.ascontiguousarray(block[:, self._channel - 1])
+        self.covariance.add(block)
+        return block @ weights
+
+
+class AudioReader(Generic[_Result]):
+    """Hands audio to an analysis as one stream of blocks. Threads may share one."""
+
+    def __init__(self, analyse: Callable[[Iterator[Samples], int], _Result], channel: int | None = None) -> None:
+        """`analyse` takes all of the mono blocks, and their sample rate. It may be called again for the same audio."""
+        self._analyse = analyse
+        self._channel = channel
+
+    def read(
+        self, path: Path, start: float = 0, end: float | None = None, channel: int | None = None
+    ) -> tuple[_Result, Sound]:
+        """`channel` is the utterance's own, which the reader's outranks."""
+        channel = self._channel or channel or None
+        access: Access = "utterance" if start else "start"
+        return with_source(path, lambda source: self._read(path, source, start, end, channel), access)
+
+    def convert(self, samples: Samples, rate: int) -> tuple[_Result, Sound]:
+        """`samples` is [samples] or [samples, channels]."""
+        is_transposed = samples.ndim == 2 and samples.shape[1] > len(samples)
+        if samples.ndim not in (1, 2) or is_transposed:
+            raise SegtrainError(f"the audio has the shape {samples.shape}; expected [samples] or [samples, channels]")
+        columns = samples if samples.ndim == 2 else samples[:, None]
+        return self._read("the audio", ArraySource(columns, rate), 0, None, self._channel)
+
+    def _read(
+        self, name: Path | str, source: Source, start: float, end: float | None, channel: int | None
+    ) -> tuple[_Result, Sound]:
+        rate = source.rate
+        _check_rate(name, rate)
+        first, stop = _span(name, source, start, end)
+        mono = _Mono(name, source, first, stop, channel)
+        result = self._analysed(mono, source)
+
+        seconds = to_seconds(mono.length, rate)
+        recording_seconds = seconds if stop is None else to_seconds(source.length(), rate)
+        faults = source.faults(first, first + mono.length)
+        if not faults and end is not None and end > recording_seconds + _PAST_THE_END_SECONDS:
+            faults.append(f"ends at {recording_seconds:.2f} s, before the utterance does at {end} s")
+        if mono.covariance.cancels():
+            faults.append(_OPPOSITE_PHASE)
+        warning = f"{name} " + ". It also ".join(dict.fromkeys(faults)) if faults else ""
+        return result, Sound(seconds, recording_seconds, rate, warning)
+
+    def _analysed(self, mono: _Mono, source: Source) -> _Result:
+        """Only the end shows whether the channels cancel, and the few recordings where they do are read twice."""
+        try:
+            result = self._analyse(mono.blocks(mean_weights(source.channels)), source.rate)
+            if not mono.covariance.cancels():
+                return result
+        except _SilenceError:
+            if not mono.covariance.cancels():
+                raise
+        return self._analyse(mono.blocks(mono.covariance.in_phase_weights()), source.rate)
+
+
+class FrameReader(AudioReader[Frames]):
+    """Turns audio into a front end's frames."""
+
+    def __init__(self, front_end: FrontEnd, channel: int | None = None) -> None:
+        super().__init__(functools.partial(front_end_frames, front_end), channel)
+
+
+def front_end_frames(front_end: FrontEnd, blocks: Iterator[Samples], rate: int) -> Frames:
+    wanted_rate = front_end.clock.sample_rate
+    if rate != wanted_rate:
+        blocks = resampled(blocks, rate, wanted_rate)
+    return front_end.frames(blocks)
+
+
+def read_excerpt(path: Path, start: float, end: float) -> tuple[Samples, int]:
+    """[samples, channels], and the file's own sample rate, which they have."""
+
+    def excerpt(source: Source) -> tuple[Samples, int]:
+        first = max(0, to_samples(start, source.rate))
+        stop = min(source.length(), to_samples(end, source.rate))
+        blocks = source.blocks(first, stop, stop - first) if first < stop else []
+        return np.concatenate([np.zeros((0, source.channels), np.float32), *blocks]), source.rate
+
+    return with_source(path, excerpt, "clip")
+
+
+def sample_rate_of(path: Path) -> int:
+    return with_source(path, lambda source: source.rate)
+
+
+def channel_count_of(path: Path) -> int:
+    return with_source(path, lambda source: source.channels)
+
+
+def duration_of(path: Path) -> float:
+    return with_source(path, lambda source: to_seconds(source.length(), source.rate))
+
+
+def _span(name: Path | str, source: Source, start: float, end: float | None) -> tuple[int, int | None]:
+    """In samples. A whole recording has no stop, so that it needs no pass to find its length."""
+    rate = source.rate
+    first = to_samples(start, rate)
+    if first == 0 and end is None:
+        _check_not_long(name, to_seconds(source.least_length(), rate))
+        return 0, None
+    length = source.length()
+    if first and first >= length:
+        raise SegtrainError(f"{name}: it ends at {to_seconds(length, rate):.2f} s, before {start} s; check the times")
+    stop = length if end is None else min(length, to_samples(end, rate))
+    seconds = to_seconds(max(0, stop - first), rate)
+    _check_not_long(name, seconds)
+    _check_not_short(name, seconds, remedy=f"check the times and the text of the utterance at {start:g} s")
+    return first, stop
+
+
+def _check_rate(name: Path | str, rate: int) -> None:
+    lowest, highest = limits.SAMPLE_RATES
+    if not lowest <= rate <= highest:
+        raise SegtrainError(f"{name}: its sample rate is {rate} Hz; resample it to between {lowest} and {highest} Hz")
+
+
+def _check_not_long(name: Path | str, seconds: float) -> None:
+    if seconds > limits.RECORDING_SECONDS:
+        hours = f"{seconds / 3600:.1f} hours, and the limit is {limits.RECORDING_SECONDS // 3600}"
+        raise SegtrainError(f"{name}: it lasts {hours}; split it")
+
+
+def _check_not_short(name: Path | str, seconds: float, remedy: str = "check the file") -> None:
+    if seconds < _SHORTEST_SECONDS:
+        raise SegtrainError(f"{name}: {seconds * 1000:.0f} ms of audio is too short to hold a word; {remedy}")

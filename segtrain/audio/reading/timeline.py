@@ -1,0 +1,143 @@
+"""Decodes a stream from its start, and gives each packet's samples their place on the recording's clock."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, BinaryIO, NamedTuple
+
+import av
+
+from segtrain.audio.reading.demuxer import Demuxer
+from segtrain.audio.reading.parts import read_at
+
+_JITTER_SECONDS = 0.03  # Timestamps are rounded, or taken from a wall clock. Less than this is no gap.
+_RESTART_SECONDS = 0.5  # Timestamps that go back further have started again.
+_LONGEST_BROADCAST_GAP_SECONDS = 10  # As for ffmpeg: in a broadcast format, a longer jump is a new clock.
+_BROADCAST_FORMATS = {"mpeg", "mpegts"}
+_BARE_FORMATS = {"aac", "ac3", "eac3", "mp3"}  # Frames end to end. Their timestamps only count packets.
+_SYNC_BYTES = (b"\xff", b"\x0b")
+_SEARCHED_BYTES = 2**20
+_TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
+
+
+class Placed(NamedTuple):
+    packet: av.Packet | None
+    """None for what the decoder still held at the end."""
+    frames: list[av.AudioFrame]
+    start: float
+
+
+def decode(decoder: Any, packet: av.Packet | None) -> list[av.AudioFrame] | None:
+    """None if the packet is broken."""
+    try:
+        return list(decoder.decode(packet))
+    except av.FFmpegError:
+        return None
+
+
+class Timeline:
+    """Times are seconds on a player's clock: from the start of a video, or else from the first sample."""
+
+    def __init__(self, demuxer: Demuxer) -> None:
+        self._demuxer = demuxer
+        self._origin: float | None = None
+        self.end = 0.0
+        start = (demuxer.container.start_time or 0) / av.time_base
+        if demuxer.format == "matroska" and start < 0:
+            # What lies before time 0 is the encoder's padding, which only newer versions of FFmpeg leave out.
+            self._origin = 0.0
+            self.end = start
+        elif demuxer.has_video:
+            self._origin = start
+        self._follows_timestamp = True
+        self._next_byte: int | None = None
+        self._sound_bytes = 0
+        self._sound_packets = 0
+        self._packet_seconds = 0.0
+        self.damage: list[tuple[float, float]] = []
+        """The spans that were lost to broken packets or gaps."""
+
+    def __iter__(self) -> Iterator[Placed]:
+        decoder = self._demuxer.stream.codec_context
+        with self._demuxer.part.open() as file:
+            for packet, following in itertools.pairwise(itertools.chain(self._demuxer.packets(), [None])):
+                if packet is None:
+                    self._lose(self.end)
+                    self._follows_timestamp = True
+                elif self._demuxer.format in _BARE_FORMATS:
+                    yield self._place_bare(packet, decode(decoder, packet), self._skipped_before(packet, file))
+                else:
+                    yield self._place_timed(packet, decode(decoder, packet), following)
+        yield self._append(None, decode(decoder, None) or [])
+
+    def _place_timed(
+        self, packet: av.Packet, frames: list[av.AudioFrame] | None, following: av.Packet | None
+    ) -> Placed:
+        if frames is None:
+            if self._origin is None:
+                self._origin = self._seconds(packet.pts)
+            self._lose(self.end)
+            self._follows_timestamp = True
+        elif frames and (timestamp := self._seconds(frames[0].pts)) is not None:
+            # A gap moves every later packet. A damaged timestamp is far from the next one.
+            next_timestamp = self._seconds(following.pts) if following else None
+            if next_timestamp is None or next_timestamp > timestamp - _RESTART_SECONDS:
+                self._move_to(timestamp)
+        return self._append(packet, frames or [])
+
+    def _move_to(self, timestamp: float) -> None:
+        if self._origin is None:
+            self._origin = timestamp - self.end
+        gap = timestamp - self._origin - self.end
+        has_begun = self._sound_packets > 0
+        is_new_clock = self._demuxer.format in _BROADCAST_FORMATS and gap > _LONGEST_BROADCAST_GAP_SECONDS
+        if gap < -_RESTART_SECONDS or (has_begun and is_new_clock):
+            self._origin += gap
+        elif gap > (0 if self._follows_timestamp else _JITTER_SECONDS):
+            if has_begun:
+                self._lose(self.end + gap)
+            else:
+                self.end += gap
+        self._follows_timestamp = False
+
+    def _place_bare(self, packet: av.Packet, frames: list[av.AudioFrame] | None, skipped: bytes) -> Placed:
+        """Damage is skipped or run into one packet, and only its size tells how many frames it took."""
+        data = skipped + bytes(packet)
+        is_whole = frames is not None and not skipped and data.startswith(_SYNC_BYTES)
+        # Tags lie between joined files, at the end, and throughout recorded streams. They take no time.
+        if not is_whole and self._sound_packets and not any(tag in data for tag in _TAGS):
+            held = round(len(data) * self._sound_packets / self._sound_bytes)
+            lost = held - 1 if frames else max(1, held)
+            self._lose(self.end + max(0, lost) * self._packet_seconds)
+        return self._append(packet, frames or [])
+
+    def _skipped_before(self, packet: av.Packet, file: BinaryIO) -> bytes:
+        """FFmpeg passes over what is no frame with no word, and leaves it out of the packets' positions."""
+        position = (packet.pos or 0) if self._next_byte is None else self._next_byte
+        data = bytes(packet)
+        skipped = b""
+        if read_at(file, position, len(data)) != data:
+            ahead = read_at(file, position, _SEARCHED_BYTES)
+            skipped = ahead[: max(0, ahead.find(data))]
+        self._next_byte = position + len(skipped) + len(data)
+        return skipped
+
+    def _append(self, packet: av.Packet | None, frames: list[av.AudioFrame]) -> Placed:
+        start = self.end
+        if frames:
+            self._packet_seconds = sum(frame.samples / frame.sample_rate for frame in frames)
+            self._sound_packets += 1
+            self._sound_bytes += packet.size if packet else 0
+            self.end += self._packet_seconds
+        return Placed(packet, frames, start)
+
+    def _lose(self, until: float) -> None:
+        continues = self.damage and self.damage[-1][1] == self.end
+        start = self.damage.pop()[0] if continues else self.end
+        self.damage.append((start, until))
+        self.end = until
+
+    def _seconds(self, timestamp: int | None) -> float | None:
+        time_base = self._demuxer.stream.time_base
+        if timestamp is None or time_base is None:
+            return None
+        return timestamp * time_base.numerator / time_base.denominator

@@ -1,0 +1,96 @@
+"""A pool of threads, one for each core, whose results come in order and never pile up."""
+
+import itertools
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Self, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.progress import Progress
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+_AHEAD_PER_THREAD = 4
+_RESULTS_PER_GATHER = 4
+
+
+def map_ahead(
+    pool: Executor, work: Callable[[_Item], _Result], items: Iterable[_Item], ahead: int
+) -> Iterator[_Result]:
+    """As `pool.map`, but no more than `ahead` results wait to be taken."""
+    waiting: deque[Future[_Result]] = deque()
+    for item in items:
+        waiting.append(pool.submit(work, item))
+        if len(waiting) > ahead:
+            yield waiting.popleft().result()
+    while waiting:
+        yield waiting.popleft().result()
+
+
+class Workers:
+    def __init__(self, group: ProcessGroup) -> None:
+        self._count = cores_for(group)
+        self._stopping = threading.Event()
+
+    def __enter__(self) -> Self:
+        self._blas_limit = threadpool_limits(1, "blas")  # Each thread already has a core to itself.
+        self._pool = ThreadPoolExecutor(self._count)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        self._pool.shutdown(cancel_futures=True)
+        self._blas_limit.restore_original_limits()
+
+    def stop_if_asked(self) -> None:
+        """For long jobs to call, so that Ctrl-C does not wait for them."""
+        if self._stopping.is_set():
+            raise CancelledError
+
+    def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
+        return map_ahead(self._pool, work, items, _AHEAD_PER_THREAD * self._count)
+
+
+def cores_for(group: ProcessGroup) -> int:
+    """This rank's share of its machine."""
+    return max(1, _usable_cores() // group.local_world_size)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+@contextmanager
+def single_threaded_torch() -> Iterator[None]:
+    """For threads that have a core each. It also keeps a result the same, whatever else is in the corpus."""
+    import torch  # Only the stages with a model come here.
+
+    torch_threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(torch_threads)
+
+
+def shared_map(
+    work: Callable[[int], _Result], count: int, group: ProcessGroup, progress: Progress, label: str
+) -> Generator[_Result, None, None]:
+    """`work` for each number below `count`, divided among the ranks and their cores. Every rank gets all, in order."""
+    progress.start(label, count)
+    with single_threaded_torch(), Workers(group) as workers:
+        own_results = workers.map(work, group.own_share(range(count)))
+        for _ in range(0, count, _RESULTS_PER_GATHER * group.world_size):
+            by_rank = group.all_gather(list(itertools.islice(own_results, _RESULTS_PER_GATHER)))
+            progress.advance(sum(map(len, by_rank)))
+            for turn in range(_RESULTS_PER_GATHER):
+                yield from (results[turn] for results in by_rank if turn < len(results))

@@ -1,0 +1,93 @@
+"""An account of how a corpus was read, which stays a few lines long however many files it has."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from segtrain.base.wording import first_few
+
+TRANSCRIPTS = "transcripts from"
+SPEAKERS = "speakers from"
+LABELS = "speakers' labels (corpus.speakers lists them, or [] none)"
+NO_EFFECT = "no effect"
+UNUSED = "files not used"
+
+_MOST_NAMES = 8
+_LONGEST_NAME = 80
+
+_Names = dict[str, None]
+"""A set that keeps its order."""
+
+
+def listed(names: Collection[str]) -> str:
+    """The first few, on one line."""
+    return first_few(list(map(_shortened, names)), _MOST_NAMES)
+
+
+def _shortened(name: str) -> str:
+    one_line = " ".join(name.split())
+    if len(one_line) <= _LONGEST_NAME:
+        return one_line
+    half = _LONGEST_NAME // 2
+    return f"{one_line[:half]}...{one_line[-half:]}"
+
+
+@dataclass
+class _Guess:
+    files: _Names = field(default_factory=dict)
+    names: _Names = field(default_factory=dict)
+
+
+class ReadReport:
+    """The readers add to it as they go."""
+
+    def __init__(self) -> None:
+        self.used_files: set[str] = set()
+        """Those that were read or skipped, by their names in the listing."""
+        self.found_tiers: set[str] = set()
+        """The names given with --tier that some file has."""
+        self.why_no_transcript: dict[str, str] = {}
+        """By recording: the cause and the remedy, where a reader knows more than that there is none."""
+        self._notes: dict[str, _Names] = defaultdict(dict)
+        self._guesses: dict[tuple[str, str], _Guess] = defaultdict(_Guess)
+
+    def note(self, topic: str, *names: str) -> None:
+        for name in names:
+            self._notes[topic][name] = None
+
+    def has_noted(self, topic: str, name: str) -> bool:
+        return name in self._notes.get(topic, {})
+
+    def guess(self, path: Path, cause: str, remedy: str, names: Iterable[str] = ()) -> None:
+        """Guesses with one cause and remedy share a line."""
+        guess = self._guesses[cause, remedy]
+        guess.files[str(path)] = None
+        guess.names.update(dict.fromkeys(names))
+
+    def note_missing_tiers(self, chosen: Iterable[str]) -> None:
+        for name in chosen:
+            if name not in self.found_tiers:
+                self.note(NO_EFFECT, f"--tier {name} (no such tier has text)")
+
+    def reading(self, heading: str) -> list[str]:
+        """What was read, and then, if there is any, the rest."""
+        sources = [f"{topic} {listed(self._notes[topic])}" for topic in (TRANSCRIPTS, SPEAKERS) if topic in self._notes]
+        details = []
+        for topic, names in self._notes.items():
+            if topic not in (TRANSCRIPTS, SPEAKERS):
+                details.append(f"{topic}: {listed(names)}")
+        lines = ["; ".join([heading, *sources])]
+        if details:
+            lines.append("; ".join(details))
+        return lines
+
+    def guesses(self) -> list[str]:
+        lines = []
+        for (cause, remedy), guess in self._guesses.items():
+            place = next(iter(guess.files))
+            if len(guess.files) > 1:
+                place += f" and {len(guess.files) - 1:,} more"
+            names = f" ({listed(guess.names)})" if guess.names else ""
+            lines.append(f"{place}: {cause}{names}; {remedy}")
+        return lines

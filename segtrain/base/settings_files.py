@@ -1,0 +1,209 @@
+"""Reads settings from presets, YAML files and overrides, and says where a wrong one stands."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pydantic
+import yaml
+
+from segtrain.base import limits
+from segtrain.base.errors import SegtrainError, SettingsError
+from segtrain.base.settings import Settings, section_of
+from segtrain.base.storage.files import read_text
+
+_DEFAULTS = Settings().flat()
+_SECTIONS = {section_of(key) for key in _DEFAULTS if "." in key}
+_PATHS = ("text.lexicon", "aligner.corrected", "decode.arpa")
+# On the command line, YAML would trip over these.
+_VERBATIM = ("text.punctuation", "text.letters")
+_VERBATIM_UNLESS_NULL = (*_PATHS, "features.pretrained", "corpus.speaker_from_name", "corpus.transcript_suffix")
+_LONGEST_VALUE_SHOWN = 60
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+
+
+class Entry(NamedTuple):
+    value: Any
+    place: str
+    """Where it was given, such as `my.yaml:3`."""
+
+    def refusal(self, key: str, cause: str) -> SettingsError:
+        shown = str(self.value)[:_LONGEST_VALUE_SHOWN]
+        return SettingsError(f"{self.place}: {key} cannot be {shown!r}: {cause}")
+
+
+Entries = dict[str, Entry]
+"""By their dotted keys."""
+
+
+def to_yaml(settings: Settings) -> str:
+    return yaml.safe_dump(settings.model_dump(mode="json"), allow_unicode=True, sort_keys=False)
+
+
+def preset_entries(task: str, pretrained: bool = False) -> Entries:
+    """A task without a preset file has the defaults. With a pretrained encoder, a second file may change some."""
+    entries = _packaged_entries(f"{task}.yaml")
+    if pretrained:
+        entries |= _packaged_entries(f"{task}.pretrained.yaml")
+    return entries
+
+
+def _packaged_entries(name: str) -> Entries:
+    preset = resources.files("segtrain_configs") / name
+    if not preset.is_file():
+        return {}
+    return _yaml_entries(preset.read_text("utf-8"), preset.name, Path())
+
+
+def file_entries(path: Path) -> Entries:
+    try:
+        return _yaml_entries(read_text(path, limits.SETTINGS_BYTES, None), str(path), path.parent)
+    except SegtrainError as error:
+        raise SettingsError(str(error)) from error
+
+
+def override_entries(override: str) -> Entries:
+    """From `section.key=value`."""
+    key, equals, text = (part.strip() for part in override.partition("="))
+    place = f"--set {key}"
+    if not equals:
+        raise SettingsError(f"{place}: expected section.key=value, as in train.epochs=10")
+    is_verbatim = key in _VERBATIM or (key in _VERBATIM_UNLESS_NULL and text != "null")
+    value = text if is_verbatim else _value(_compose(text, place))
+    return {key: checked_entry(key, value, place)}
+
+
+def _yaml_entries(text: str, name: str, folder: Path) -> Entries:
+    entries: Entries = {}
+    for key, node, place in _walk(_compose(text, name), name, ""):
+        if key in entries:
+            raise SettingsError(f"{place}: {key} is set twice; remove one")
+        entries[key] = checked_entry(key, _value(node), place, folder)
+    return entries
+
+
+def _compose(text: str, name: str) -> yaml.Node | None:
+    """Only nodes are built, never objects."""
+    try:
+        _refuse_depth_and_aliases(text, name)
+        node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{name}:{mark.line + 1}" if mark else name
+        problem = getattr(error, "problem", "a control character")
+        remedy = "indent with spaces, not tabs" if "\\t" in problem else "check the indentation and quotes"
+        raise SettingsError(f"{place}: not valid YAML ({problem}); {remedy}") from error
+    return node
+
+
+def _refuse_depth_and_aliases(text: str, name: str) -> None:
+    depth = 0
+    for event in yaml.parse(text, yaml.SafeLoader):
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
+        elif isinstance(event, yaml.AliasEvent):
+            raise SettingsError(f"{name}: YAML aliases (*name) are not read; write the value out")
+        if depth > limits.SETTINGS_DEPTH:
+            raise SettingsError(f"{name}: it is nested deeper than the limit of {limits.SETTINGS_DEPTH}; flatten it")
+
+
+def _walk(node: yaml.Node | None, name: str, prefix: str) -> Iterator[tuple[str, yaml.Node, str]]:
+    """Each setting's dotted key, its value and its place."""
+    if node is None or _value(node) is None:
+        return
+    if not isinstance(node, yaml.MappingNode):
+        raise SettingsError(f"{name}:{node.start_mark.line + 1}: expected lines of the form `key: value`")
+    for key_node, value_node in node.value:
+        key = prefix + str(_value(key_node)).lower()
+        looks_like_section = not prefix and isinstance(value_node, yaml.MappingNode) and value_node.value
+        if key in _SECTIONS or looks_like_section:
+            yield from _walk(value_node, name, f"{key}.")
+        else:
+            yield key, value_node, f"{name}:{key_node.start_mark.line + 1}"
+
+
+def _value(node: yaml.Node | None) -> Any:
+    """Scalars stay text for pydantic to convert, so that the unit `no` is not taken for false."""
+    if node is None or node.tag.endswith(":null"):
+        return None
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(item) for item in node.value]
+    return node.value if isinstance(node, yaml.ScalarNode) else {}
+
+
+def checked_entry(key: str, value: Any, place: str, folder: Path = Path()) -> Entry:
+    """A relative path starts from `folder`."""
+    if key not in _DEFAULTS:
+        raise SettingsError(f"{place}: there is no setting {key!r}; did you mean {_nearest_key(key)}?")
+    if key in _PATHS and isinstance(value, str | Path):
+        value = (folder / Path(value).expanduser()).absolute()
+    if key == "features.pretrained" and value and isinstance(value, str | Path):
+        value = _folder_or_hub_name(str(value), folder)
+    if (isinstance(_DEFAULTS[key], list) or key == "corpus.speakers") and isinstance(value, str):
+        value = [part.strip() for part in value.split(",")]
+    if key == "corpus.encoding":
+        try:
+            "a".encode(value)
+        except (LookupError, TypeError, ValueError) as error:
+            raise SettingsError(f"{place}: {value!r} is not an encoding; try cp1252, latin-1 or utf-16") from error
+    return Entry(value, place)
+
+
+def _folder_or_hub_name(name: str, folder: Path) -> str:
+    """A folder's path becomes absolute, which tells it from a name on the hub."""
+    path = os.path.abspath(folder / os.path.expanduser(name))  # noqa: PTH100, PTH111 (pathlib keeps `..`, and raises)
+    is_hub_name = _HUB_NAME.fullmatch(name) and not os.path.exists(path)  # noqa: PTH110
+    return name if is_hub_name else path
+
+
+def _nearest_key(key: str) -> str:
+    """The right name in the wrong section comes first."""
+    _, _, name = key.rpartition(".")
+    same_name = [known for known in _DEFAULTS if known.endswith(f".{name}")]
+    (nearest,) = difflib.get_close_matches(key, same_name or _DEFAULTS, n=1, cutoff=0)
+    return nearest
+
+
+def require_valid_values(entries: Entries) -> None:
+    """Each by itself, without the rules between the settings of a section."""
+    try:
+        Settings.model_validate(_nested(entries))
+    except pydantic.ValidationError as error:
+        for key, cause in _problems(error):
+            if key in entries:
+                raise entries[key].refusal(key, cause) from error
+
+
+def validated(entries: Entries) -> Settings:
+    try:
+        return Settings.model_validate(_nested(entries))
+    except pydantic.ValidationError as error:
+        (key, cause), *_ = _problems(error)
+        if key not in entries:  # Several settings of a section contradict each other.
+            raise SettingsError(f"{key} settings: {cause}") from error
+        raise entries[key].refusal(key, cause) from error
+
+
+def _nested(entries: Entries) -> dict[str, Any]:
+    nested: dict[str, Any] = {}
+    for key, entry in entries.items():
+        section, _, name = key.rpartition(".")
+        if section:
+            nested.setdefault(section, {})[name] = entry.value
+        else:
+            nested[name] = entry.value
+    return nested
+
+
+def _problems(error: pydantic.ValidationError) -> Iterator[tuple[str, str]]:
+    """The key or section of each, and its cause."""
+    for problem in error.errors():
+        section_and_name = problem["loc"][:2]
+        cause = problem["msg"].removeprefix("Value error, ")
+        yield ".".join(map(str, section_and_name)), cause[0].lower() + cause[1:]

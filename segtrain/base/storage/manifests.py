@@ -1,0 +1,87 @@
+"""segtrain's own JSON records, to and from dataclasses whose fields' names are the stored keys."""
+
+import dataclasses
+import functools
+import json
+import re
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pydantic
+
+from segtrain.base.errors import SegtrainError
+from segtrain.base.settings import Settings
+from segtrain.base.storage.files import damage_in, damaged
+
+_Record = TypeVar("_Record")
+
+_CHECKSUM = re.compile(rb'"checksum": "(?P<digits>[0-9a-f]{8})"\s*}\n\Z')
+_FIRST_FORMAT_WITH_CHECKSUM = 2
+
+_adapter_for: Callable[[type], pydantic.TypeAdapter[Any]] = functools.cache(pydantic.TypeAdapter)
+
+
+def to_json(record: object, indent: int | None = None, ensure_ascii: bool = True) -> str:
+    return json.dumps(record, default=fields_of, indent=indent, ensure_ascii=ensure_ascii)
+
+
+def to_manifest(record: object, indent: int | None = None) -> str:
+    """JSON whose last key is the checksum of all the text before it."""
+    fields = record if isinstance(record, dict) else fields_of(record)
+    before, key, after = to_json(fields | {"checksum": ""}, indent).rpartition('"checksum": "')
+    return f"{before}{key}{zlib.crc32(before.encode()):08x}{after}\n"
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    """Of settings or a dataclass, in the order of their definition."""
+    if isinstance(record, pydantic.BaseModel):
+        return record.model_dump(mode="json")
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+def from_fields(kind: type[_Record], fields: object) -> _Record:
+    """Raises a ValueError if a field is missing or of another type."""
+    record: _Record = _adapter_for(kind).validate_python(fields)
+    return record
+
+
+def parse_versioned(text: str | bytes, path: Path, newest: int, remedy: str) -> dict[str, Any]:
+    """The fields of a record whose format version this release can read."""
+    with damage_in(path, remedy):
+        fields: dict[str, Any] = json.loads(text)
+        if fields["format"] > newest:
+            versions = f"format version {fields['format']}, and this segtrain reads up to {newest}"
+            raise SegtrainError(f"{path}: it has the newer {versions}; upgrade segtrain")
+    return fields
+
+
+def read_fields(path: Path, newest: int, remedy: str) -> dict[str, Any]:
+    """Of a file that `to_manifest` made, or of one from before there were checksums."""
+    text = path.read_bytes().replace(b"\r\n", b"\n")  # Version control may have changed the line ends.
+    fields = parse_versioned(text, path, newest, remedy)
+    if 0 < fields["format"] < _FIRST_FORMAT_WITH_CHECKSUM and "checksum" not in fields:
+        return fields
+    match = _CHECKSUM.search(text)
+    if match is None or int(match["digits"], 16) != zlib.crc32(text[: match.start()]):
+        raise damaged(path, remedy)
+    del fields["checksum"]
+    require_known_settings(fields, path)
+    return fields
+
+
+def require_known_settings(fields: dict[str, Any], path: Path) -> None:
+    """Of a record that has passed its checksum. So a setting that is not valid here was valid where it was written."""
+    try:
+        Settings.model_validate(fields.get("settings", {}))
+    except pydantic.ValidationError as error:
+        problem, *_ = error.errors()
+        key = ".".join(map(str, problem["loc"]))
+        raise SegtrainError(f"{path}: its setting {key} comes from a later release; upgrade segtrain") from error
+
+
+def read_manifest(kind: type[_Record], path: Path, newest: int, remedy: str) -> _Record:
+    fields = read_fields(path, newest, remedy)
+    with damage_in(path, remedy):
+        return from_fields(kind, fields)

@@ -1,0 +1,93 @@
+"""Writes a vector for each word segment of a dataset."""
+
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segtrain.base.arrays import Frames
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.records import Span
+from segtrain.base.storage.files import seal, writing
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.corpus.frame_spans import FrameSpans
+from segtrain.corpus.segments import CutWords
+from segtrain.embeddings import WORDS
+from segtrain.embeddings.model import WordsModel
+from segtrain.tasks.features import ProjectedFeatures
+from segtrain.tasks.loading import open_model, require_same_frames, require_task
+from segtrain.training.devices import choose_device
+
+_ARRAYS = {"embeddings", "words", "utterances", "speakers", "starts", "ends"}
+_WORDS_AT_ONCE = 512
+
+
+def embed(path: Path, run: Path, output: Path, progress: Progress, device: str | None = None) -> tuple[int, int]:
+    """Returns the number of vectors and their size."""
+    any_model = open_model(run)
+    dataset = StoredDataset(path)
+    model = require_task(any_model, WORDS, run)
+    dataset.require_segments()
+    require_same_frames(model, run, dataset)
+    dataset.verify()
+    if output.exists() and not _holds_embeddings(output):
+        cause = "it holds something other than embeddings, so it is not replaced"
+        raise SegtrainError(f"{output}: {cause}; choose another -o")
+
+    model.network.to(choose_device(device, warn=progress.warn))
+    vectors = _vectors(model, dataset)
+    words = []
+    utterances = []
+    speakers = []
+    for utterance, word in dataset.timed_words():
+        words.append(word.label)
+        utterances.append(utterance.id)
+        speakers.append(utterance.speaker)
+    with writing(output) as (file, partial):
+        np.savez(
+            file,
+            embeddings=vectors,
+            words=words,
+            utterances=utterances,
+            speakers=speakers,
+            starts=dataset.words["start"],
+            ends=dataset.words["end"],
+        )
+        seal(file)
+        partial.replace(output)
+    count, size = vectors.shape
+    return count, size
+
+
+def _vectors(model: WordsModel, dataset: StoredDataset) -> NDArray[np.float32]:
+    if model.projection is None:
+        return model.embed(dataset.segments)
+    features = ProjectedFeatures(dataset, model.projection)
+    numbers = range(len(dataset.words))
+    batches = (numbers[first : first + _WORDS_AT_ONCE] for first in numbers[::_WORDS_AT_ONCE])
+    return np.concatenate([model.embed(np.stack(list(map(features.segment, batch)))) for batch in batches])
+
+
+def embed_words(model: WordsModel, frames: Frames, words: Sequence[Span]) -> NDArray[np.float32]:
+    """[words, size], for words of these frames in any order. They are cut as `prep` cuts them."""
+    settings = model.settings.segments
+    vectors = [np.empty((0, model.settings.model.embedding), np.float32)]
+    for first in range(0, len(words), _WORDS_AT_ONCE):
+        batch = words[first : first + _WORDS_AT_ONCE]
+        spans = [FrameSpans.of_words([word], 0, len(frames), model.clock) for word in batch]
+        starts = np.concatenate([span.starts for span in spans])
+        lengths = np.concatenate([span.lengths for span in spans])
+        cut = CutWords.of(frames, starts, lengths, settings.max_frames, settings.resample_to, settings.method)
+        vectors.append(model.embed(cut.segments))
+    return np.concatenate(vectors)
+
+
+def _holds_embeddings(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return {Path(name).stem for name in archive.namelist()} == _ARRAYS
+    except (OSError, zipfile.BadZipFile):
+        return False

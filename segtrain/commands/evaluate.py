@@ -1,0 +1,44 @@
+"""Scores times or transcripts against a reference."""
+
+from pathlib import Path
+from typing import Any
+
+from segtrain.alignments.reader import is_alignment
+from segtrain.alignments.transcript_folder import TRANSCRIPTS
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.records import Level
+from segtrain.base.settings import CorpusSettings, Settings
+from segtrain.corpus.word_times import holds_times
+from segtrain.evaluation.times import score_cuts, score_times
+from segtrain.evaluation.transcripts import score_transcripts
+
+
+def evaluate(
+    reference: Path,
+    hypothesis: Path,
+    settings: Settings,
+    progress: Progress,
+    level: Level = "words",
+    cut_tolerance_ms: float | None = None,
+) -> dict[str, Any]:
+    """The result is what `--json` prints. With a tolerance, cuts are scored, and otherwise the hypothesis decides."""
+    for path in (reference, hypothesis):
+        if not path.exists():
+            raise SegtrainError(f"{path}: there is no such file or folder; check the path")
+    holds_transcripts = _holds_transcripts(hypothesis, settings.corpus)
+    option = "--cuts" if cut_tolerance_ms is not None else "--level units" if level == "units" else None
+    if holds_transcripts and not option:
+        return score_transcripts(reference, hypothesis, settings, progress)
+    if holds_transcripts and not is_alignment(hypothesis):
+        cause = f"it holds transcripts, and {option} scores times"
+        raise SegtrainError(f"{hypothesis}: {cause}; leave the option out, and read the CER for letters")
+    if cut_tolerance_ms is not None:
+        return score_cuts(reference, hypothesis, settings, progress, level, cut_tolerance_ms)
+    return score_times(reference, hypothesis, settings, progress, level)
+
+
+def _holds_transcripts(path: Path, settings: CorpusSettings) -> bool:
+    if path.is_file():
+        return not holds_times(path, settings)
+    return (path / TRANSCRIPTS).is_file()

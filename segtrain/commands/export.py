@@ -1,0 +1,102 @@
+"""Writes an alignment, with the user's edits, in the formats of other programs."""
+
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from segtrain.alignments import writers
+from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.edit_reader import StoredRecording
+from segtrain.alignments.reader import StoredAlignment, open_alignment
+from segtrain.alignments.records import UtteranceRecord
+from segtrain.alignments.utterance_table import read_table
+from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.storage.folder import output_folder
+from segtrain.base.wording import counted, first_few
+
+_CUT_FROM_AUDIO = {"clips", "dictionary"}
+_MADE_OF_UNITS = "units"
+
+
+def export(
+    path: Path, kinds: Collection[str], output: Path, corpus: Path | None, progress: Progress
+) -> AlignmentCounts:
+    """`corpus` is where the recordings are now. Nothing changes unless all is written."""
+    alignment = open_alignment(path)
+    manifest = alignment.manifest
+    if _MADE_OF_UNITS in kinds and not any(record.units for record in alignment.unedited_utterances()):
+        cause = f"segtrain {manifest.origin} found its words without letters"
+        raise SegtrainError(f"{alignment.path}: {cause}; export them with --to csv")
+    classes = [writers.ON_REQUEST[kind] for kind in dict.fromkeys(kinds)]
+    recordings = _recordings(alignment, AudioFinder(corpus), kinds, progress)
+    with output_folder(output) as folder, folder.together():
+        destination = Destination(folder, manifest.units, "utf-8", progress, manifest.origin, is_export=True)
+        with ExitStack() as open_files:
+            counts = writers.feed([writer_class(destination, open_files) for writer_class in classes], recordings)
+        for writer_class in classes:
+            if not issubclass(writer_class, RecordingFileWriter):
+                folder.remove(*writer_class.own_files())
+    return replace(counts, skipped=manifest.counts.skipped)
+
+
+def place_of(kind: str, output: Path) -> Path:
+    """For telling the user."""
+    writer_class = writers.ON_REQUEST[kind]
+    return output / (
+        f"*{writer_class.suffix}" if issubclass(writer_class, RecordingFileWriter) else writer_class.output
+    )
+
+
+def _recordings(
+    alignment: StoredAlignment, finder: AudioFinder, kinds: Collection[str], progress: Progress
+) -> Iterator[Recording]:
+    names = alignment.recording_names()
+    progress.start("Exporting", len(names))
+    table = read_table(alignment.path)
+    edited = []
+    unlinked = []
+    for recording in alignment.recordings():
+        if recording.is_edited:
+            edited.append(recording.name)
+        audio = Path(recording.unedited[0].audio)
+        try:
+            audio = finder.audio_of(recording.unedited[0])
+        except SegtrainError as error:
+            if _CUT_FROM_AUDIO.intersection(kinds):
+                raise
+            unlinked.append(str(error))
+        located = _with_files(recording, audio, _annotation_of(recording.unedited[0], audio, finder))
+        _give_verdicts(located, recording.users_verdicts(table))
+        yield located
+        progress.advance()
+    if edited:
+        progress.note(f"With your edits to {first_few(edited)}")
+    if unlinked and "eaf" in kinds:
+        progress.warn(f"ELAN may not find the audio of {counted(len(unlinked), 'recording')}: {unlinked[0]}")
+    alignment.tell_findings(progress)
+
+
+def _annotation_of(record: UtteranceRecord, audio: Path, finder: AudioFinder) -> Path | None:
+    """An ELAN file beside the audio may be an earlier export. Only format version 1 leaves it to be looked for."""
+    is_of_format_1 = not record.audio_checksum
+    return finder.annotation_of(record, audio) if record.annotation or is_of_format_1 else None
+
+
+def _give_verdicts(recording: Recording, verdicts: dict[str, dict[str, str]]) -> None:
+    """Any status but `ok` that the user has put into the table of utterances means doubtful."""
+    for aligned in recording.utterances:
+        if verdict := verdicts.get(aligned.utterance.id):
+            is_ok = verdict["status"].strip().lower() == "ok"
+            reason = "" if is_ok else verdict["reason"] or f"you have marked it as {verdict['status']}"
+            aligned.alignment = replace(aligned.alignment, reason=reason)
+
+
+def _with_files(recording: StoredRecording, audio: Path, annotation: Path | None) -> Recording:
+    utterances = recording.as_aligned()
+    for aligned in utterances:
+        aligned.utterance = replace(aligned.utterance, audio=audio, annotation=annotation)
+    return Recording(utterances, recording)

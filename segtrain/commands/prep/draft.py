@@ -1,0 +1,184 @@
+"""A dataset in the making. Its files join the store beside the earlier dataset's, which is whole until `publish`."""
+
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from segtrain.acoustic.pretrained.spec import EncoderSpec
+from segtrain.alignments.times import read_times
+from segtrain.base.errors import DamagedError, SegtrainError, WriteError
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.progress import Progress
+from segtrain.base.settings import Settings
+from segtrain.base.settings_files import to_yaml
+from segtrain.base.storage.folder import REPORT, SKIPPED, OutputFolder, save_skipped
+from segtrain.base.storage.manifests import from_fields, read_fields, to_json, to_manifest
+from segtrain.base.storage.outputs import SETTINGS, rank_zero_folder
+from segtrain.base.wording import first_few
+from segtrain.commands.prep.assembly import Assembler
+from segtrain.commands.prep.encoding import EncodingPlan, LayerExtractor
+from segtrain.commands.prep.extraction import Shard, extract, plan_shards
+from segtrain.corpus import dataset
+from segtrain.corpus.dataset import DatasetManifest
+from segtrain.corpus.layouts import Corpus, read_corpus
+from segtrain.corpus.reading import on_channel, tell_how_read
+from segtrain.corpus.store import Store
+from segtrain.corpus.word_times import WordTimes
+from segtrain.tasks.registry import task_of
+
+STATISTICS = "statistics.json"
+
+_NAMED_WARNINGS = 10
+
+
+class Draft:
+    def __init__(
+        self,
+        path: Path,
+        folder: OutputFolder | None,
+        settings: Settings,
+        encoding: EncodingPlan,
+        group: ProcessGroup,
+        progress: Progress,
+    ) -> None:
+        """`folder` is `path`, on rank 0."""
+        self._path = path
+        self._folder = folder
+        self._settings = settings
+        self._group = group
+        self._progress = progress
+        self._store = Store(path)
+        self._earlier = earlier_fields(path / dataset.MANIFEST)
+        self._lasting_files = self._store.names()
+        self._shards: list[Shard] = []
+        self._warned: set[str] = set()
+        self._extracted_files: set[str] = set()
+        self.reused = 0
+        self._layers = None
+        if settings.features.pretrained:
+            earlier_encoder = _earlier_encoder(self._earlier)
+            self._layers = LayerExtractor(self._store, settings, encoding, earlier_encoder, group, progress)
+
+    @property
+    def replaces_dataset(self) -> bool:
+        return bool(self._earlier)
+
+    def build(
+        self, corpus_path: Path, times_path: Path | None = None, cut: bool = True, strict: bool = False
+    ) -> DatasetManifest:
+        """Without `cut`, word times are left out."""
+        times = self._read_times(times_path) if times_path else None
+        corpus = read_corpus(corpus_path, self._settings.corpus, times, need_text=task_of(self._settings).needs_text)
+        corpus = on_channel(corpus, self._settings.corpus.channel)
+        if not self._shards:
+            tell_how_read(corpus.path, corpus, strict, self._progress)
+        has_times = self._settings.corpus.one_word or any(utterance.words for utterance in corpus.utterances)
+        if times and times_path and not has_times:
+            raise times.mismatch(times_path, corpus.utterances[0])
+        if times and (foreign := times.not_among(utterance.recording for utterance in corpus.utterances)):
+            self._progress.note(f"  times not used, as the corpus has no such recording: {first_few(foreign)}")
+
+        self._extract(corpus)
+        manifest = None
+        if self._folder:
+            assembler = Assembler(corpus, self._store, self._settings, cut and has_times, times)
+            manifest = assembler.assemble(self._shards, self._progress)
+            if self._layers:
+                manifest = self._layers.added_to(manifest, self._shards, assembler.places)
+            self._warn_once(manifest.summary.warnings)
+            in_use = {*manifest.frame_files, *manifest.receipts}
+            manifest.spare_files = sorted(self._extracted_files - in_use)
+            self._extracted_files |= in_use
+        built = self._group.broadcast(manifest)
+        assert built is not None
+        if times and built.uncut and not built.statistics:
+            raise SegtrainError(f"{times_path}: none of its times can be used, as for {built.uncut[0].reason}")
+        return built
+
+    def _read_times(self, path: Path) -> WordTimes:
+        times = read_times(path, self._settings.corpus, self._progress)
+        self._warn_once(times.unreadable)
+        return times
+
+    def _warn_once(self, warnings: list[str]) -> None:
+        for warning in list(dict.fromkeys(warnings))[:_NAMED_WARNINGS]:
+            if warning not in self._warned:
+                self._progress.warn(warning)
+            self._warned.add(warning)
+
+    def _extract(self, corpus: Corpus) -> None:
+        self._shards = list(plan_shards(corpus.utterances, self._settings))
+        # Machines may see different change times on a shared disk, so rank 0's keys hold for all.
+        for shard, key in zip(self._shards, self._group.broadcast([shard.key for shard in self._shards])):
+            shard.key = key
+        self.reused = extract(self._store, self._shards, self._settings, self._group, self._progress)
+        if self._layers:
+            self._layers.extract(self._shards)
+
+    def publish(self, manifest: DatasetManifest) -> None:
+        """`manifest` is the one that was built last."""
+        if self._folder is None:
+            return
+        self._name_what_goes(manifest)
+        files = {*manifest.large_files, *manifest.small_files, *manifest.receipts, *manifest.spare_files}
+        with self._folder.together():
+            self._folder.write(dataset.MANIFEST, to_manifest(manifest))
+            self._folder.write(SETTINGS, to_yaml(manifest.settings))
+            save_skipped(self._folder, manifest.skipped + manifest.uncut)
+            figures = {"corpus": manifest.summary, "segments": manifest.statistics}
+            self._folder.write(STATISTICS, to_json(figures, indent=1, ensure_ascii=False) + "\n")
+            self._folder.remove(REPORT)
+        self._lasting_files = files
+        self.clear_up()
+
+    def _name_what_goes(self, manifest: DatasetManifest) -> None:
+        if self._earlier.get("statistics") and not manifest.statistics:
+            self._progress.warn(f"{self._path} had word segments, and now has none; give --times again to cut them")
+        if (encoder := _earlier_encoder(self._earlier)) and not manifest.pretrained:
+            self._progress.warn(
+                f"{self._path} had frames from {encoder.name}, and now has none; --pretrained adds them"
+            )
+        earlier_corpus = str(self._earlier.get("corpus", manifest.corpus))
+        if is_another_corpus(Path(earlier_corpus), Path(manifest.corpus)):
+            self._progress.warn(f"{self._path} was made from {earlier_corpus}, and now holds only {manifest.corpus}")
+
+    def clear_up(self) -> None:
+        """Removes the files that have joined the store and were not published."""
+        if self._folder:
+            self._store.keep_only(self._lasting_files)
+
+
+@contextmanager
+def drafting(
+    path: Path, settings: Settings, encoding: EncodingPlan, group: ProcessGroup, progress: Progress
+) -> Iterator[Draft]:
+    """A refusal takes back what the draft has added. After an interruption it stays, to be reused."""
+    with rank_zero_folder(path, group, [dataset.MANIFEST, SETTINGS, SKIPPED, STATISTICS]) as folder:
+        draft = Draft(path, folder, settings, encoding, group, progress)
+        try:
+            yield draft
+        except WriteError:
+            raise
+        except SegtrainError as error:
+            traceback.clear_frames(error.__traceback__)  # Their variables keep the store's files mapped.
+            draft.clear_up()
+            raise
+
+
+def is_another_corpus(earlier: Path, corpus: Path) -> bool:
+    """One that is no longer at its place has probably moved."""
+    return earlier.resolve() != corpus.resolve() and earlier.exists()
+
+
+def _earlier_encoder(fields: dict[str, Any]) -> EncoderSpec | None:
+    """A dataset keeps its revision, whatever the hub has come to offer under that name."""
+    return from_fields(EncoderSpec, fields["pretrained"]["encoder"]) if fields.get("pretrained") else None
+
+
+def earlier_fields(manifest: Path) -> dict[str, Any]:
+    """Of the dataset about to be replaced. A damaged one is simply written anew, but a newer one is refused."""
+    with suppress(FileNotFoundError, DamagedError):
+        return read_fields(manifest, dataset.FORMAT, remedy="")
+    return {}

@@ -1,0 +1,71 @@
+"""One HTML file, which works offline, for an alignment folder, a dataset or a run."""
+
+from pathlib import Path
+from typing import Any
+
+from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.reader import StoredAlignment, find_alignment
+from segtrain.alignments.times import read_times
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.settings import CorpusSettings
+from segtrain.base.storage.folder import REPORT, output_folder
+from segtrain.base.wording import counted
+from segtrain.corpus.dataset import StoredDataset, is_dataset
+from segtrain.pages import render
+from segtrain.review.reports import alignment_page, dataset_page, run_page
+from segtrain.search.hits import HITS
+from segtrain.training import runs
+
+
+def report(
+    path: Path,
+    settings: CorpusSettings,
+    progress: Progress,
+    reference: Path | None = None,
+    corpus: Path | None = None,
+    keep_sound: bool = True,
+) -> Path:
+    """The folder of `segtrain run` stands for its alignment. `corpus` is where its recordings are now.
+
+    With `keep_sound`, it refuses to replace a page with one that has lost some of its audio.
+    """
+    if alignment := find_alignment(path):
+        reference_times = read_times(reference, settings, progress) if reference else None
+        for problem in reference_times.unreadable if reference_times else ():
+            progress.warn(problem)
+        stored = StoredAlignment(alignment)
+        content = alignment_page.content(stored, reference_times, AudioFinder(corpus))
+        stored.tell_findings(progress)
+        problems = [card.problem for card in content["cards"] if card.problem]
+        if problems and keep_sound:
+            _refuse_losing_sound(path / REPORT, len(content["cards"]) - len(problems), problems[0])
+        if problems:
+            progress.warn(f"{counted(len(problems), 'utterance')} without sound, as {problems[0]}")
+        if content["lacks_reference"]:
+            progress.warn(f"{reference} is not shown, since it has no times for the utterances on the page")
+        return _write(path, "alignment.html", content)
+
+    if reference or corpus:
+        option = "--reference" if reference else "--corpus"
+        raise SegtrainError(f"{path}: {option} goes with an alignment folder, such as RUN/aligned; give that")
+    if record := runs.read_record(path):
+        return _write(path, "run.html", run_page.content(path, record))
+    if is_dataset(path):
+        return _write(path, "dataset.html", dataset_page.content(StoredDataset(path)))
+    if (path / HITS).is_file():
+        raise SegtrainError(f"{path}: a search writes its own page; open {path / REPORT}, or search again")
+    cause = "it is not an alignment folder, a dataset or a run" if path.exists() else "there is no such folder"
+    raise SegtrainError(f"{path}: {cause}; give a folder that align, prep or train wrote")
+
+
+def _refuse_losing_sound(page: Path, sound_count: int, problem: str) -> None:
+    if page.is_file() and page.read_bytes().count(b"<audio ") > sound_count:
+        raise SegtrainError(f"{page} is not replaced by one with less sound, unless you delete it: {problem}")
+
+
+def _write(path: Path, template: str, content: dict[str, Any]) -> Path:
+    page = render(template, path, content)
+    with output_folder(path) as folder:
+        folder.write(REPORT, page)
+    return path / REPORT

@@ -1,0 +1,142 @@
+"""The whole job in one folder: prep, train, cut and report."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from segtrain.alignments import layout
+from segtrain.alignments.reader import StoredAlignment
+from segtrain.base.errors import SegtrainError
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.progress import Progress
+from segtrain.base.settings import Settings
+from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.storage.folder import REPORT, OutputFolder
+from segtrain.base.storage.outputs import rank_zero_folder
+from segtrain.commands.align import refresh_alignment
+from segtrain.commands.prep import inheritance
+from segtrain.commands.prep.draft import Draft, drafting
+from segtrain.commands.prep.encoding import EncodingPlan
+from segtrain.commands.prep.inheritance import Saved
+from segtrain.commands.report import report
+from segtrain.commands.train import Plan, PlannedRun, change_since_finishing
+from segtrain.corpus.dataset import DatasetManifest, StoredDataset
+from segtrain.corpus.reading import require_none_skipped
+from segtrain.tasks import compatibility
+from segtrain.tasks.choices import Choices
+from segtrain.tasks.loading import open_model
+from segtrain.tasks.registry import task_of
+from segtrain.training import runs
+
+_SETTLED_BY_PREP = ("corpus", "features", "segments")
+
+
+@dataclass
+class Outcome:
+    dataset: Path
+    manifest: DatasetManifest
+    run: Path
+    record: runs.RunRecord
+    report: Path
+
+    @property
+    def aligned(self) -> AlignmentCounts | None:
+        return self.record.summary.aligned if self.record.summary else None
+
+
+class WholeJob:
+    """Goes on from where an earlier one stopped. The earlier dataset stays until the new one has its segments."""
+
+    def __init__(
+        self, corpus: Path, output: Path, choices: Choices, plan: Plan, group: ProcessGroup, progress: Progress
+    ) -> None:
+        if not corpus.exists():
+            raise SegtrainError(f"{corpus}: there is no such folder or file; check the path")
+        self._corpus = corpus
+        self._output = output
+        self._choices = choices
+        self._plan = replace(plan, resume=True)
+        self._group = group
+        self._progress = progress
+        self._dataset = output / "dataset"
+        self._run = output / layout.RUN_WITHIN_RESULTS
+        self._aligned = self._run / layout.WITHIN_RUN
+        self._earlier = None if plan.overwrite else runs.latest_record(self._run)
+        self._initial = open_model(plan.init) if plan.init and not self._earlier else None
+        self._settings = self._chosen_settings()
+        self._task = task_of(self._settings)
+        plan.require_alignment_for_outputs(self._settings)
+
+    def _chosen_settings(self) -> Settings:
+        choices = self._choices
+        sources = [inheritance.of_dataset(self._dataset, self._corpus, compatibility.DATASET_SECTIONS)]
+        if self._earlier:
+            sources = [Saved(self._run, self._earlier.settings, Settings.model_fields)]
+            if self._earlier.summary:  # Since then, `prep` may have read or cut the corpus in another way.
+                sources.append(inheritance.of_dataset(self._dataset, self._corpus, _SETTLED_BY_PREP))
+        elif self._initial and self._plan.init:
+            choices = choices.with_encoder_of(self._initial.settings)
+            sources.append(Saved(self._plan.init, self._initial.settings, ["task"]))
+        return inheritance.inherit(choices, sources, self._progress)
+
+    def _encoding_plan(self) -> EncodingPlan:
+        """Refuses here what would otherwise be refused only after the encoder's long work."""
+        name = self._settings.features.pretrained
+        if name and self._earlier and self._earlier.summary:
+            self._require_no_change(compatibility.training_against_run(self._settings, self._earlier))
+        if not name or not self._initial:
+            return EncodingPlan(self._plan.device)
+        projection = self._initial.projection
+        if projection is None:
+            cause = "it was trained without a pretrained encoder"
+            raise SegtrainError(f"{self._plan.init}: {cause}; leave out either --init or --pretrained")
+        return EncodingPlan(self._plan.device, projection)
+
+    def run(self, reference: Path | None = None) -> Outcome | None:
+        """Returns the outcome on rank 0."""
+        used = compatibility.used_by_run(self._settings)
+        self._choices.name_unused(self._settings, used, f"the task {self._task.name}", self._progress)
+        references: dict[Path, Path | None] = {self._dataset: None, self._run: None}
+        if self._task.writes_alignment:
+            references[self._aligned] = reference
+
+        encoding = self._encoding_plan()
+        with rank_zero_folder(self._output, self._group):
+            for folder in references:
+                OutputFolder(folder).claim([REPORT])
+            with drafting(self._dataset, self._settings, encoding, self._group, self._progress) as draft:
+                manifest = draft.build(self._corpus, cut=not self._task.writes_alignment, strict=self._plan.strict)
+                record = self._train(draft, manifest)
+                if self._task.writes_alignment:
+                    manifest = draft.build(self._corpus, self._aligned)
+                draft.publish(manifest)
+            if not self._group.is_rank_zero:
+                return None
+
+            self._progress.start("Writing the reports", len(references))
+            for folder, shown_beside in references.items():
+                last_page = report(folder, self._settings.corpus, self._progress, shown_beside, keep_sound=False)
+                self._progress.advance()
+        return Outcome(self._dataset, manifest, self._run, record, last_page)
+
+    def _train(self, draft: Draft, manifest: DatasetManifest) -> runs.RunRecord:
+        dataset = StoredDataset(self._dataset, manifest)
+        if self._plan.strict and draft.replaces_dataset:
+            require_none_skipped(manifest.skipped, self._output)
+        if self._earlier and self._earlier.summary:
+            self._reuse_finished_run(dataset, self._earlier)
+            return self._earlier
+        planned = PlannedRun(dataset, self._run, self._choices, self._plan, self._group, self._progress)
+        return planned.run(on_start=None if draft.replaces_dataset else lambda: draft.publish(manifest))
+
+    def _require_no_change(self, change: str) -> None:
+        if change:
+            cause = f"it holds a finished run, but {change}"
+            raise SegtrainError(f"{self._run}: {cause}; choose another -o, or use --overwrite")
+
+    def _reuse_finished_run(self, dataset: StoredDataset, finished: runs.RunRecord) -> None:
+        self._require_no_change(change_since_finishing(self._run, finished, dataset, self._choices, self._plan))
+        self._progress.warn(f"{self._run} was finished already, so nothing was trained; --overwrite trains anew")
+        if self._task.writes_alignment:
+            refresh_alignment(dataset, self._aligned, self._plan.also, self._group, self._progress)
+            if finished.summary:  # The user may have edited the times since.
+                finished.summary.aligned = StoredAlignment(self._aligned).manifest.counts

@@ -1,0 +1,156 @@
+"""Searches untranscribed audio. Its frames are a dataset, which is kept and read a window at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from segtrain.aligner import ALIGNER
+from segtrain.aligner.model import AlignerModel
+from segtrain.base import limits
+from segtrain.base.errors import SegtrainError
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.parallel.threads import shared_map
+from segtrain.base.progress import Progress
+from segtrain.base.records import Hit, Skipped
+from segtrain.base.storage.outputs import rank_zero_folder
+from segtrain.base.wording import first_few
+from segtrain.commands.search.clips import example_finder, read_examples
+from segtrain.commands.search.frames import SearchFrames, search_frames, search_settings
+from segtrain.corpus.reading import require_none_skipped
+from segtrain.review.reports.hits_page import hits_page
+from segtrain.search import hits as stored
+from segtrain.search import spelling
+from segtrain.search.matches import Finder, Matches, Ranking, hit_of, matches_in
+from segtrain.tasks import compatibility
+from segtrain.tasks.choices import Choices
+from segtrain.tasks.han_readings import settle_readings
+from segtrain.tasks.loading import apply_choices, open_model, require_same_frames, require_task
+from segtrain.text.word_lists import read_queries
+from segtrain.training.devices import choose_device
+
+_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Request:
+    """Either words, or examples."""
+
+    words: Sequence[str] = ()
+    word_file: Path | None = None
+    examples: Sequence[Path] = ()
+    top: int = 50
+
+
+@dataclass
+class Found:
+    queries: list[str]
+    hits: list[Hit]
+    seconds: float
+    skipped: list[Skipped]
+    """Queries, and then recordings."""
+    frames: Path
+
+
+def search(
+    audio: Path,
+    run: Path | None,
+    output: Path,
+    request: Request,
+    choices: Choices,
+    group: ProcessGroup,
+    progress: Progress,
+    device: str | None = None,
+    strict: bool = False,
+) -> Found | None:
+    """Returns the result on rank 0. Only a search by example does without an aligner's `run`."""
+    chosen_device = choose_device(device, group, progress.warn)
+    aligner = None
+    if run:
+        aligner = require_task(open_model(run), ALIGNER, run, "search")
+        apply_choices(aligner, run, choices, chosen_device)
+    settings = search_settings(audio, aligner, choices)
+    choices.name_unused(settings, compatibility.USED_BY_SEARCH, "search", progress)
+
+    # The queries come first, so that a wrong one is refused before hours of audio are read.
+    if aligner and not request.examples:
+        queries, skipped_queries = _usable_words(aligner, request, choices, progress)
+    else:
+        clips, skipped_queries = read_examples(request.examples, progress)
+        queries = list(dict.fromkeys(clip.query for clip in clips))
+    _require_some(queries, skipped_queries, request.top)
+
+    with rank_zero_folder(output, group) as folder:
+        if folder:
+            stored.claim(folder)
+        frames = search_frames(audio, output / stored.FRAMES, settings, aligner, group, progress, device, strict)
+        if aligner and run:
+            require_same_frames(aligner, run, frames.dataset)
+        finder: Finder
+        if aligner and not request.examples:
+            finder = spelling.SpellingFinder(aligner, queries)
+        else:
+            finder = example_finder(clips, queries, frames, aligner, chosen_device, group, progress)
+        skipped_audio = frames.dataset.manifest.skipped
+        skipped = skipped_queries + skipped_audio
+        if strict and (output / stored.HITS).exists():
+            require_none_skipped(skipped, output)
+        located = list(_best_hits(finder, queries, frames, request.top, group, progress))
+        if folder is None:
+            return None
+        page = hits_page(output, queries, located, skipped_queries, skipped_audio, by_example=bool(request.examples))
+        stored.write_hits(folder, located, skipped, page)
+    for item in skipped[:_NAMED]:
+        progress.warn(f"skipped {item.reason}")
+    return Found(queries, [one.hit for one in located], frames.dataset.manifest.summary.seconds, skipped, frames.path)
+
+
+def _usable_words(
+    aligner: AlignerModel, request: Request, choices: Choices, progress: Progress
+) -> tuple[list[str], list[Skipped]]:
+    """Words that differ only in case or punctuation are one query."""
+    encoding = aligner.settings.corpus.encoding
+    typed = [*request.words, *(read_queries(request.word_file, encoding) if request.word_file else ())]
+    settle_readings(aligner, typed, choices, progress)
+    by_key: dict[tuple[str, ...], str] = {}
+    skipped = []
+    for query in (" ".join(query.split()) for query in typed):
+        if problem := spelling.problem_with(aligner, query):
+            skipped.append(Skipped(query, f"the query {query[: limits.QUERY_UNITS]!r}: {problem}"))
+        else:
+            by_key.setdefault(tuple(map(aligner.pronouncer.key, query.split())), query)
+    queries = list(by_key.values())
+    if repeat_count := len(typed) - len(queries) - len(skipped):
+        progress.note(f"Repeated queries, which are searched for once: {repeat_count}")
+    unknown = {query: spelling.unknown_units(aligner, query) for query in queries}
+    if partly_known := [f"{query} ({' '.join(units)})" for query, units in unknown.items() if units]:
+        progress.warn(f"letters that the model lacks match any sound, and lower the score: {first_few(partly_known)}")
+    return queries, skipped
+
+
+def _require_some(queries: Sequence[str], skipped: Sequence[Skipped], top: int) -> None:
+    if not queries:
+        others = f" (the first of {len(skipped)} queries, none of which can be used)" if len(skipped) > 1 else ""
+        raise SegtrainError(skipped[0].reason + others)
+    if len(queries) * top > limits.HITS:
+        cause = f"{len(queries):,} queries with --top {top} pass the limit of {limits.HITS:,} hits"
+        raise SegtrainError(f"{cause}; lower --top, or search in several goes")
+
+
+def _best_hits(
+    finder: Finder, queries: Sequence[str], frames: SearchFrames, top: int, group: ProcessGroup, progress: Progress
+) -> Iterator[stored.LocatedHit]:
+    clock = frames.front_end.clock
+
+    def scan(number: int) -> Matches:
+        utterance, window = frames.windows[number]
+        return matches_in(finder, frames.heard(utterance, window), utterance, window)
+
+    ranking = Ranking(finder, top)
+    for matches in shared_map(scan, len(frames.windows), group, progress, "Searching"):
+        ranking.add(matches)
+    best = list(ranking.best())
+    records = {number: frames.dataset.record(number) for number in {match.utterance for match in best}}
+    for match in best:
+        utterance, sound = records[match.utterance]
+        hit = hit_of(match, queries[match.query], utterance.recording, utterance.start, sound.seconds, clock)
+        yield stored.LocatedHit(hit, utterance, sound)

@@ -1,0 +1,185 @@
+"""Trains a model on a dataset, into a run folder that survives a crash."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from segtrain.acoustic.model import Model
+from segtrain.aligner.model import AlignerModel
+from segtrain.alignments import layout
+from segtrain.base.errors import SegtrainError
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.progress import Progress
+from segtrain.base.settings import Settings
+from segtrain.base.storage.folder import OutputFolder
+from segtrain.base.storage.outputs import SETTINGS, rank_zero_folder
+from segtrain.commands.align import DatasetAligner, refresh_alignment
+from segtrain.commands.train.habits import teach_habits
+from segtrain.commands.train.inputs import changed_inputs, input_digests
+from segtrain.commands.train.phases import PhaseRunner
+from segtrain.commands.train.projection import training_projection
+from segtrain.commands.train.settings import training_settings
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.corpus.reading import require_none_skipped, tell_how_read
+from segtrain.tasks import compatibility
+from segtrain.tasks.choices import Choices
+from segtrain.tasks.features import ProjectedFeatures
+from segtrain.tasks.han_readings import with_readings
+from segtrain.tasks.listening import uses_landmarks
+from segtrain.tasks.loading import open_model, save_model
+from segtrain.tasks.registry import task_of
+from segtrain.tasks.training_data import StoredTrainingData
+from segtrain.training import runs
+from segtrain.training.devices import choose_device, flushing_denormals
+from segtrain.training.job import Job
+from segtrain.training.runs import RunRecord
+from segtrain.training.workspace import Workspace
+
+_OUTPUTS = (runs.MANIFEST, runs.NEXT_MANIFEST, runs.MODEL, runs.CHECKPOINT, runs.METRICS, SETTINGS)
+
+
+@dataclass(frozen=True)
+class Plan:
+    resume: bool = False
+    overwrite: bool = False
+    init: Path | None = None
+    """The run whose model is adapted."""
+    device: str | None = None
+    strict: bool = False
+    also: tuple[str, ...] = ()
+    """Further writers for the alignment."""
+
+    def require_alignment_for_outputs(self, settings: Settings) -> None:
+        if self.also and not task_of(settings).writes_alignment:
+            raise SegtrainError(f"training the task {settings.task} times no words; leave out --also")
+
+
+def train(path: Path, output: Path, choices: Choices, plan: Plan, group: ProcessGroup, progress: Progress) -> RunRecord:
+    """Returns the finished run's record. Only rank 0's has the summary."""
+    dataset = StoredDataset(path)
+    earlier = _earlier_run(output, plan)
+    if earlier and earlier.summary:
+        if change := change_since_finishing(output, earlier, dataset, choices, plan):
+            progress.warn(f"{output} is finished and stays as it is, although {change}; --overwrite trains anew")
+            if plan.also:
+                raise SegtrainError(f"{output}: --also is not used there; segtrain export writes those files")
+            return earlier
+        progress.warn(f"{output} was finished already, so nothing was trained; --overwrite trains anew")
+        if plan.also:
+            plan.require_alignment_for_outputs(earlier.settings)
+            refresh_alignment(dataset, output / layout.WITHIN_RUN, plan.also, group, progress)
+        return earlier
+
+    tell_how_read(dataset.manifest.corpus, dataset.manifest, plan.strict, progress)
+    planned = PlannedRun(dataset, output, choices, plan, group, progress)
+    settings = planned.record.settings
+    used = compatibility.used_by_training(settings, dataset.settings)
+    choices.name_unused(settings, used, f"training the task {settings.task}", progress)
+    return planned.run()
+
+
+class PlannedRun:
+    """Making one changes nothing, and refuses what can be known to be wrong."""
+
+    def __init__(
+        self,
+        dataset: StoredDataset,
+        output: Path,
+        choices: Choices,
+        plan: Plan,
+        group: ProcessGroup,
+        progress: Progress,
+    ) -> None:
+        self._dataset = dataset
+        self._output = output
+        self._plan = plan
+        self._earlier = earlier = _earlier_run(output, plan)
+        init = plan.init
+        if init is None and earlier and earlier.init:
+            init = Path(earlier.init)
+        initial = open_model(init) if init else None
+        settings = training_settings(choices, dataset, earlier, initial, init)
+        settings = with_readings(settings, dataset.manifest.summary.alphabet, choices, progress)
+        if initial and not initial.projection and dataset.manifest.pretrained:
+            progress.warn(f"{init} was trained without a pretrained encoder, so the dataset's is not used")
+        self._task = task_of(settings)
+        plan.require_alignment_for_outputs(settings)
+        device = choose_device(plan.device, group, progress.warn)
+        if self._task.needs_segments:
+            dataset.require_segments()
+        dataset.verify()
+
+        self._data = StoredTrainingData(dataset, settings, initial, progress)
+        has_checkpoint = earlier is not None and (output / runs.CHECKPOINT).is_file()
+        stored_phases = runs.phase_names(output) if has_checkpoint else None
+        self._job = Job(settings, self._data, initial, group, device, progress, stored_phases)
+        self.record = RunRecord(
+            settings,
+            dataset=str(dataset.path.absolute()),
+            fingerprint=compatibility.data_fingerprint(dataset, settings),
+            init=str(init.absolute()) if init else None,
+            inputs=input_digests(self._data, settings, init),
+        )
+        change = compatibility.run_against_run(self.record, earlier) if earlier else ""
+        if change and has_checkpoint:
+            raise SegtrainError(f"{output}: it cannot be resumed, because {change}; undo that, or use --overwrite")
+
+    def run(self, on_start: Callable[[], None] | None = None) -> RunRecord:
+        """`on_start` is called on rank 0 once the task has accepted its data, before anything is written."""
+        with rank_zero_folder(self._output, self._job.group, _OUTPUTS) as folder, flushing_denormals():
+            if _earlier_run(self._output, self._plan) != self._earlier:
+                raise SegtrainError(f"{self._output}: another segtrain command has just written there; run this again")
+            aligner = self._checked_aligner() if self._task.writes_alignment else None
+            workspace = Workspace(self._output, folder, self.record, self._earlier is not None, on_start)
+            projection = None
+            if self.record.settings.features.pretrained:
+                projection = training_projection(self._job, self._dataset, workspace)
+                self._data.features = ProjectedFeatures(self._dataset, projection, scratch=self._output)
+            model, summary = PhaseRunner(self._job, workspace).run(self._task)
+            model.projection = projection
+            if isinstance(model, AlignerModel) and uses_landmarks(model) and self._data.count_corrected():
+                summary.facts["habits"] = teach_habits(model, self._dataset, self._data, self._job.progress)
+            if aligner:
+                summary.aligned = aligner.align(model)
+            if folder:
+                self.record = replace(self.record, summary=summary)
+                self._publish(folder, workspace, model)
+        return self.record
+
+    def _checked_aligner(self) -> DatasetAligner:
+        aligner = DatasetAligner(
+            self._dataset, self._data, self._output / layout.WITHIN_RUN, self._job, self._plan.also
+        )
+        if aligner.check() and self._plan.strict:
+            require_none_skipped(self._dataset.manifest.skipped, self._output)
+        return aligner
+
+    def _publish(self, folder: OutputFolder, workspace: Workspace, model: Model) -> None:
+        with folder.together():
+            save_model(folder, model)
+            workspace.finish(self.record)
+
+
+def _earlier_run(output: Path, plan: Plan) -> RunRecord | None:
+    """The run to go on from. It refuses to replace one unasked."""
+    if plan.overwrite:
+        return None
+    earlier = runs.latest_record(output)
+    if earlier and plan.resume:
+        return earlier
+    if earlier and not earlier.summary and (output / runs.CHECKPOINT).exists():
+        raise SegtrainError(f"{output}: it holds an unfinished run; continue it with --resume, or use --overwrite")
+    if (earlier and earlier.summary) or (output / runs.MODEL).exists():
+        raise SegtrainError(f"{output}: it holds a finished run; choose another -o, or replace it with --overwrite")
+    return None
+
+
+def change_since_finishing(
+    output: Path, finished: RunRecord, dataset: StoredDataset, choices: Choices, plan: Plan
+) -> str:
+    """What would make this training differ from the finished one, or nothing."""
+    model = open_model(output)  # A damaged model must not pass for a finished run.
+    settings = choices.resolve(finished.settings)
+    if change := compatibility.training_against_run(settings, finished, dataset):
+        return change
+    return changed_inputs(finished, model, dataset, choices, plan.init, output)

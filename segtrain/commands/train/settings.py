@@ -1,0 +1,80 @@
+"""A training's settings: from the run that it resumes, or from its dataset and the model that it adapts."""
+
+from pathlib import Path
+
+from segtrain.acoustic.model import Model
+from segtrain.acoustic.pretrained import projection
+from segtrain.base.errors import SegtrainError
+from segtrain.base.settings import Settings, TextSettings
+from segtrain.base.settings_files import Entry
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.tasks import compatibility
+from segtrain.tasks.choices import Choices
+from segtrain.tasks.features import layer_for
+from segtrain.tasks.loading import require_encoder, require_layer, require_same_frames
+from segtrain.training.runs import RunRecord
+
+
+def training_settings(
+    choices: Choices, dataset: StoredDataset, earlier: RunRecord | None, initial: Model | None, init: Path | None
+) -> Settings:
+    if earlier:
+        settings = choices.resolve(earlier.settings)
+    elif initial and init:
+        settings = _adapting_settings(choices, dataset, initial)
+    else:
+        settings = choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+    if initial and init:
+        _require_adaptable(initial, init, settings, dataset)
+    if differences := compatibility.training_against_dataset(settings, dataset.settings):
+        cause = f"it was made with other settings ({differences})"
+        raise SegtrainError(f"{dataset.path}: {cause}; run prep with them first")
+    if settings.features.pretrained:
+        return _with_encoder(settings, choices, dataset, initial)
+    return settings
+
+
+def _with_encoder(settings: Settings, choices: Choices, dataset: StoredDataset, initial: Model | None) -> Settings:
+    """Names the dataset's encoder, which may have moved since an earlier run, and settles the projection's size."""
+    name = settings.features.pretrained
+    assert name
+    if dataset.manifest.pretrained is None or "features.pretrained" in choices.entries:
+        require_encoder(name, dataset)
+    stored = dataset.layers
+    if initial is None:
+        require_layer(layer_for(settings, dataset), dataset)
+    most = projection.most_columns(stored.encoder)
+    columns = settings.model.projection or min(projection.MOST_COLUMNS, most)
+    if columns > most:
+        raise SegtrainError(f"{name}: it gives at most {most} columns; lower model.projection from {columns}")
+    features = settings.features.model_copy(update={"pretrained": stored.encoder.name})
+    model = settings.model.model_copy(update={"projection": columns})
+    return settings.model_copy(update={"features": features, "model": model})
+
+
+def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model) -> Settings:
+    """The model gives its task, encoder and network, and its spelling rules unless the dataset has its own."""
+    if choices.task not in (None, initial.settings.task):
+        return choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+    values = initial.settings.flat()
+    encoder = {key: Entry(values[key], "the model's settings") for key in ("task", *compatibility.ENCODER_KEYS)}
+    from_dataset = Choices(encoder).resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+    mandarin = False if initial.settings.aligner.mandarin is False else None  # The new text may be Japanese.
+    from_model: dict[str, object] = {
+        "model": initial.settings.model,
+        "aligner": initial.settings.aligner.model_copy(update={"corrected": None, "mandarin": mandarin}),
+    }
+    if from_dataset.text == TextSettings():
+        from_model["text"] = initial.settings.text
+    return choices.resolve(from_dataset.model_copy(update=from_model))
+
+
+def _require_adaptable(initial: Model, init: Path, settings: Settings, dataset: StoredDataset) -> None:
+    if settings.task != initial.settings.task:
+        cause = f"its task is {initial.settings.task}, and --init cannot turn that into {settings.task}"
+        raise SegtrainError(
+            f"{init}: {cause}; leave --init out, or give it a run that was trained with -c {settings.task}"
+        )
+    require_same_frames(initial, init, dataset)
+    if differences := compatibility.training_against_initial_model(settings, initial.settings):
+        raise SegtrainError(f"{init}: its network has another shape ({differences}); leave these settings out")

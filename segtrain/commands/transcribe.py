@@ -1,0 +1,123 @@
+"""Transcribes a corpus with a recogniser: a line of text for each input, and timed utterances."""
+
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+from segtrain.alignments.records import Aligned
+from segtrain.alignments.transcript_folder import TRANSCRIPTS, TranscriptFolder
+from segtrain.alignments.update import AudioFile, Result, Update
+from segtrain.base.arrays import Frames
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.parallel.threads import cores_for, shared_map
+from segtrain.base.progress import Progress
+from segtrain.base.records import NO_SPEECH, Alignment, Skipped, Sound, Utterance
+from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.storage.checksums import audio_checksum
+from segtrain.base.storage.folder import OutputFolder
+from segtrain.base.storage.outputs import rank_zero_folder
+from segtrain.corpus.layouts import Corpus, nothing_usable, read_corpus
+from segtrain.corpus.reading import on_channel, require_none_skipped, tell_how_read
+from segtrain.recognizer import RECOGNIZER
+from segtrain.recognizer.timing import timed_words, utterances_of
+from segtrain.tasks.choices import Choices
+from segtrain.tasks.listening import frame_reader, listen
+from segtrain.tasks.loading import decoder_for, model_for_command, require_task
+
+_MARGIN_SECONDS = 0.2  # Of a pause, on each side of an utterance that is split off.
+
+
+@dataclass
+class TranscriptCounts:
+    transcribed: int
+    skipped: int
+    timed: AlignmentCounts | None
+
+
+class _Draft(NamedTuple):
+    whole: Utterance
+    parts: list[Aligned]
+
+
+def transcribe(
+    path: Path,
+    run: Path,
+    output: Path,
+    choices: Choices,
+    group: ProcessGroup,
+    progress: Progress,
+    device: str | None = None,
+    strict: bool = False,
+    also: Collection[str] = (),
+) -> TranscriptCounts | None:
+    """Returns the counts on rank 0."""
+    model = require_task(model_for_command(RECOGNIZER, run, choices, device, group, progress), RECOGNIZER, run)
+    corpus = on_channel(read_corpus(path, model.settings.corpus, need_text=False), model.settings.corpus.channel)
+    tell_how_read(corpus.path, corpus, strict, progress)
+    reader = frame_reader(model, model.settings.corpus.channel, progress, cores_for(group))
+    decoder = decoder_for(model)
+
+    def decode(utterance: Utterance, frames: Frames, sound: Sound) -> _Draft:
+        words = timed_words(decoder.spelt_words(frames), utterance.start, sound.seconds)
+        alignments = utterances_of(words) if words else [Alignment([], [], confidence=0.0, reason=NO_SPEECH)]
+        whole = replace(utterance, text=" ".join(one.word.label for one in words), words=(), lines=())
+        return _Draft(whole, _parts(whole, replace(sound, checksum=audio_checksum(utterance.audio)), alignments))
+
+    def transcribe_one(number: int) -> _Draft | Skipped:
+        return listen(reader, corpus.utterances[number], progress, decode)
+
+    with rank_zero_folder(output, group) as folder:
+        transcripts = TranscriptFolder(folder, path) if folder else None
+        update = None
+        if folder and transcripts:
+            transcripts.check(corpus.utterances)
+            update = _checked_update(folder, corpus, also, progress)
+        results = list(shared_map(transcribe_one, len(corpus.utterances), group, progress, "Transcribing"))
+        drafts = [result for result in results if isinstance(result, _Draft)]
+        skipped = [result for result in results if isinstance(result, Skipped)] + corpus.skipped
+        if not drafts:
+            raise nothing_usable(path, skipped)
+        if folder is None or transcripts is None:
+            return None
+        if strict and transcripts.replaces_results:
+            require_none_skipped(skipped, output)
+        with folder.together():
+            transcripts.write([draft.whole for draft in drafts], skipped)
+            if update:
+                update.write(_by_recording(drafts, skipped), "letters", model.settings.corpus.encoding)
+    return TranscriptCounts(len(drafts), len(skipped), update.counts if update else None)
+
+
+def _checked_update(folder: OutputFolder, corpus: Corpus, also: Collection[str], progress: Progress) -> Update | None:
+    """A guess must not replace the times of real transcripts."""
+    update = Update(folder, corpus.path, also, progress, origin=RECOGNIZER.verb)
+    if update.other_origin:
+        cause = f"it holds word times from segtrain {update.other_origin}, which stay, so only {TRANSCRIPTS} is written"
+        progress.warn(f"{folder.path}: {cause}; choose another -o to have the draft timed")
+        return None
+    update.check({utterance.recording: AudioFile(utterance.audio) for utterance in corpus.utterances})
+    return update
+
+
+def _parts(whole: Utterance, sound: Sound, alignments: Sequence[Alignment]) -> list[Aligned]:
+    """A single part keeps the id and the extent of the whole."""
+    if len(alignments) == 1:
+        return [Aligned(whole, sound, alignments[0])]
+    middles = [(one.words[-1].end + after.words[0].start) / 2 for one, after in itertools.pairwise(alignments)]
+    bounds = itertools.pairwise([whole.start, *middles, whole.start + sound.seconds])
+    parts = []
+    for number, (alignment, (earliest, latest)) in enumerate(zip(alignments, bounds), 1):
+        start = round(max(earliest, alignment.words[0].start - _MARGIN_SECONDS), 3)
+        end = round(min(latest, alignment.words[-1].end + _MARGIN_SECONDS), 3)
+        text = " ".join(word.label for word in alignment.words)
+        part = replace(whole, id=f"{whole.id}#{number:04}", text=text, start=start, end=end)
+        parts.append(Aligned(part, replace(sound, seconds=end - start), alignment))
+    return parts
+
+
+def _by_recording(drafts: Sequence[_Draft], skipped: Sequence[Skipped]) -> Iterator[Result]:
+    for _, of_recording in itertools.groupby(drafts, lambda draft: draft.whole.recording):
+        yield [part for draft in of_recording for part in draft.parts]
+    yield from skipped

@@ -1,1 +1,0 @@
-"""Internal: signal processing, text, encoders, metrics and the CTC kernels."""

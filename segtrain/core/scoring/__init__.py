@@ -1,1 +1,0 @@
-"""Scores timed words, letters or phones against a reference."""

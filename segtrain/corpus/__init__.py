@@ -1,0 +1,1 @@
+"""Corpora in their various layouts, and the dataset of frames and word segments that is made from one."""

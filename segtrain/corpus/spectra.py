@@ -1,0 +1,41 @@
+"""The fine spectra of a dataset's utterances. A dataset does not store them, so they come from its audio."""
+
+from contextlib import suppress
+
+from segtrain.audio.fine_spectrum import FineSpectrum, fine_spectrum
+from segtrain.audio.reading import AudioReader
+from segtrain.base.errors import SegtrainError
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.progress import Progress
+from segtrain.base.records import Sound, Utterance
+from segtrain.base.storage.checksums import audio_checksum
+from segtrain.base.wording import counted, first_few
+from segtrain.corpus.dataset import StoredDataset
+
+_SAME_LENGTH_SECONDS = 0.001
+
+
+class DatasetSpectra:
+    """Threads may share one."""
+
+    def __init__(self, dataset: StoredDataset) -> None:
+        self._reader = AudioReader(fine_spectrum, dataset.settings.corpus.channel)
+        self._missed_files: list[str] = []
+        """One for each utterance."""
+
+    def of(self, utterance: Utterance, sound: Sound) -> FineSpectrum | None:
+        """None if the audio has gone, or is not what the dataset was made from."""
+        if sound.checksum in ("", audio_checksum(utterance.audio)):  # Format version 1 has no checksums.
+            with suppress(SegtrainError):
+                spectrum, found = self._reader.read(utterance.audio, utterance.start, utterance.end, utterance.channel)
+                if abs(found.seconds - sound.seconds) < _SAME_LENGTH_SECONDS:
+                    return spectrum
+        self._missed_files.append(str(utterance.audio))
+        return None
+
+    def name_missed(self, group: ProcessGroup, progress: Progress) -> None:
+        files = sorted(file for of_rank in group.all_gather(self._missed_files) for file in of_rank)
+        if files:
+            skipped = f"the edges of {counted(len(files), 'utterance')} were not moved to their landmarks"
+            cause = f"the audio has gone or changed ({first_few(list(dict.fromkeys(files)))})"
+            progress.warn(f"{skipped}, because {cause}; for finer edges, run segtrain align on the recordings")

@@ -1,0 +1,147 @@
+"""Running counts, from which a dataset's summary and its segments' statistics are made."""
+
+import math
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from segtrain.base import limits
+from segtrain.base.arrays import Integers
+from segtrain.base.records import Sound, Span, Utterance
+from segtrain.base.statistics import CorpusSummary, SegmentStatistics
+from segtrain.base.wording import first_few
+from segtrain.corpus.segments import CutWords
+from segtrain.text.pronunciation import UNKNOWN, Pronouncer
+
+_RARE_BELOW = 5
+_OUTSIDE_SECONDS = 0.02
+_PERCENTILES = (1, 5, 25, 50, 75, 95, 99, 100)
+
+
+@dataclass
+class CorpusTally:
+    pronouncer: Pronouncer
+    utterances: int = 0
+    words: int = 0
+    long_recordings: int = 0
+    seconds: float = 0.0
+    speakers: set[str] = field(default_factory=set)
+    sample_rates: Counter[str] = field(default_factory=Counter)
+    letters: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, utterance: Utterance, sound: Sound) -> None:
+        spellings = list(filter(None, map(self.pronouncer.letters, utterance.tokens)))
+        self.utterances += 1
+        self.words += len(spellings)
+        self.seconds += sound.seconds
+        if sound.seconds > limits.UTTERANCE_SECONDS:
+            self.long_recordings += 1
+        self.speakers.update(utterance.speakers)
+        self.sample_rates[str(sound.sample_rate)] += 1
+        self.letters.update(letter for spelling in spellings for letter in spelling)
+
+        timed_count = sum(self.pronouncer.is_word(word.label) for word in utterance.words)
+        is_one_phrase = [word.label for word in utterance.words] == [utterance.text]
+        if timed_count and timed_count != len(spellings) and not is_one_phrase:
+            mismatch = f"its times have {timed_count} words, and its transcript {len(spellings)}"
+            self.warnings.append(f"{utterance.id}: {mismatch}")
+        if clipped := [word.label for word in utterance.words if _reaches_outside(word, utterance)]:
+            self.warnings.append(f"{utterance.id}: cut only as far as the utterance reaches: {first_few(clipped)}")
+        if sound.warning:
+            self.warnings.append(sound.warning)
+
+    def summary(self, layout: str) -> CorpusSummary:
+        spelt = [letter for letter in self.letters if letter != UNKNOWN]
+        spelt.sort(key=lambda letter: unicodedata.normalize("NFD", letter))  # An accent goes with its base letter.
+        return CorpusSummary(
+            utterances=self.utterances,
+            words=self.words,
+            long_recordings=self.long_recordings,
+            seconds=self.seconds,
+            speakers=len(self.speakers),
+            sample_rates=dict(self.sample_rates),
+            alphabet={letter: self.letters[letter] for letter in spelt},
+            rare_letters=[letter for letter in spelt if self.letters[letter] < _RARE_BELOW],
+            unspelt=self.letters[UNKNOWN],
+            warnings=self.warnings,
+            layout=layout,
+        )
+
+
+def _reaches_outside(word: Span, utterance: Utterance) -> bool:
+    if word.start < utterance.start - _OUTSIDE_SECONDS:
+        return True
+    return utterance.end is not None and word.end > utterance.end + _OUTSIDE_SECONDS
+
+
+@dataclass
+class SegmentTally:
+    frames: int = 0
+    pause_frames: int = 0
+    dropped_frames: int = 0
+    dropped_words: int = 0
+    doubtful_words: int = 0
+    durations: Counter[int] = field(default_factory=Counter)
+    words_per_utterance: Counter[int] = field(default_factory=Counter)
+
+    words: int = 0
+    kept_frames: int = 0
+    deleted_frames: int = 0
+    clipped_words: int = 0
+    one_letter_words: int = 0
+    squared_resampling_error: float = 0.0
+    squared_size: float = 0.0
+
+    def add_utterance(self, frame_count: int, durations: Integers, kept_count: int, is_doubtful: bool) -> None:
+        """`durations` are those of all its words, of which the first `kept_count` are cut."""
+        self.frames += frame_count
+        self.pause_frames += frame_count - int(durations.sum())
+        self.dropped_frames += int(durations[kept_count:].sum())
+        self.dropped_words += len(durations) - kept_count
+        if is_doubtful:
+            self.doubtful_words += kept_count
+        self.durations.update(durations.tolist())
+        self.words_per_utterance[len(durations)] += 1
+
+    def add_segments(self, words: CutWords, squared_resampling_error: float, squared_size: float) -> None:
+        self.words += len(words.lengths)
+        self.kept_frames += int(words.lengths.sum())
+        self.deleted_frames += int(words.deleted.sum())
+        self.clipped_words += int((words.deleted > 0).sum())
+        self.one_letter_words += int((words.lengths == 1).sum())
+        self.squared_resampling_error += squared_resampling_error
+        self.squared_size += squared_size
+
+    def statistics(self) -> SegmentStatistics | None:
+        if not self.words:
+            return None
+        relative_error = math.sqrt(self.squared_resampling_error / max(self.squared_size, 1e-30))
+        return SegmentStatistics(
+            dropped_words=self.dropped_words,
+            dropped_frames=self.dropped_frames,
+            frames=self.frames,
+            pause_frames=self.pause_frames,
+            doubtful_words=self.doubtful_words,
+            words=self.words,
+            kept_frames=self.kept_frames,
+            deleted_frames=self.deleted_frames,
+            clipped_words=self.clipped_words,
+            one_letter_words=self.one_letter_words,
+            duration_percentiles={str(rank): _percentile(self.durations, rank) for rank in _PERCENTILES},
+            durations=sorted(self.durations.items()),
+            most_words=max(self.words_per_utterance),
+            max_frames_for_99_percent=_percentile(self.durations, 99),
+            max_words_for_99_percent=_percentile(self.words_per_utterance, 99),
+            reconstitution="passed",  # A failed check has stopped the command.
+            resampling_error=round(relative_error, 6),
+        )
+
+
+def _percentile(counts: Counter[int], rank: int) -> int:
+    """The smallest value that covers that percentage."""
+    values = sorted(counts)
+    covered = np.cumsum([counts[value] for value in values])
+    return values[np.searchsorted(100 * covered, rank * counts.total())]

@@ -1,0 +1,86 @@
+"""Picks the kernels for a tensor. They take scores as [batch, time, classes], and never copy from a GPU they run on."""
+
+import warnings
+from dataclasses import fields, is_dataclass, replace
+from typing import TypeVar, cast
+
+import torch
+
+from segtrain.ctc import cpu, cpu_graph, gpu_support
+from segtrain.ctc.graph import GraphBatch
+from segtrain.ctc.labels import LabelBatch
+from segtrain.ctc.options import Options, Scored
+
+_Tables = TypeVar("_Tables")
+
+
+def _uses_triton(scores: torch.Tensor, allowed: bool) -> bool:
+    """Warns if the scores suit the Triton kernels, but those cannot run."""
+    if scores.is_cpu or not allowed:
+        return False
+    if scores.dtype == torch.float64 or scores.numel() == 0:
+        return False
+    reason = gpu_support.why_not_triton(scores.device)
+    if reason:
+        warnings.warn(f"{reason}, so the CTC loss is computed on the CPU, which is slower", stacklevel=2)
+        return False
+    return True
+
+
+def moved(tables: _Tables, device: torch.device | str) -> _Tables:
+    """A tensor, or dataclasses of them, on the device. A copy to a GPU is pinned, and does not wait."""
+    if isinstance(tables, torch.Tensor):
+        return cast(_Tables, _moved_tensor(tables, device))
+    if is_dataclass(tables) and not isinstance(tables, type):
+        moved_fields = {field.name: moved(getattr(tables, field.name), device) for field in fields(tables)}
+        return cast(_Tables, replace(tables, **moved_fields))
+    return tables
+
+
+def _moved_tensor(tensor: torch.Tensor, device: torch.device | str) -> torch.Tensor:
+    if tensor.is_cpu and torch.device(device).type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
+def standard(
+    scores: torch.Tensor, batch: LabelBatch, options: Options, with_gradient: bool, triton: bool = True
+) -> Scored:
+    """The standard CTC loss, on the scores' device."""
+    if scores.is_cpu:
+        return cpu.standard(_for_cpu_kernels(scores), batch, options, with_gradient)
+    device = scores.device
+    if _uses_triton(scores, triton):
+        from segtrain.ctc import gpu
+
+        return gpu.standard(scores, LabelBatch(_moved_tensor(batch.table, device), batch.blank), options, with_gradient)
+
+    loss, backward = cpu.standard(_for_cpu_kernels(scores), moved(batch, "cpu"), options, with_gradient)
+    if backward is None:
+        return Scored(loss.to(device), None)
+    return Scored(loss.to(device), lambda upstream: backward(upstream.cpu()).to(device))
+
+
+def posteriors(
+    scores: torch.Tensor, lengths: torch.Tensor, graphs: GraphBatch, triton: bool = True
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The log of the sum over all paths of each graph, [batch], and the posteriors, [batch, time, classes]."""
+    if _uses_triton(scores, triton):
+        from segtrain.ctc import gpu
+
+        return gpu.forward_backward(scores.detach(), lengths.to(scores.device), moved(graphs, scores.device))
+    cpu_scores = _for_cpu_kernels(scores)
+    log_totals, class_posteriors = cpu_graph.forward_backward(cpu_scores, lengths.cpu(), moved(graphs, "cpu"))
+    return _float64_to_device(log_totals, scores.device), class_posteriors.to(scores.device)
+
+
+def _for_cpu_kernels(scores: torch.Tensor) -> torch.Tensor:
+    """They take float32 and float64."""
+    values = scores.cpu()
+    return values if values.dtype == torch.float64 else values.float()
+
+
+def _float64_to_device(values: torch.Tensor, device: torch.device) -> torch.Tensor:
+    if device.type == "mps":  # Apple's GPUs have no float64.
+        values = values.float()
+    return values.to(device)

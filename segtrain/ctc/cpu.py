@@ -1,0 +1,145 @@
+"""Standard CTC on the CPU: the quick kernel first, and the wide one for the items that it gives up."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from segtrain.ctc import cpu_scaled, cpu_wide
+from segtrain.ctc.labels import INPUT_LENGTH, TARGET_LENGTH, LabelBatch
+from segtrain.ctc.options import Options, Scored
+from segtrain.ctc.simd import LANES
+from segtrain.ctc.threads import Kernel, launch
+
+# Of one item's trellis. The quick kernel keeps all of it, and seldom has the range for a larger one.
+_SCALED_CELLS = 2**21
+_WIDE_CELLS = 2**23  # That the wide kernel keeps at once.
+_ROUNDING = 1e-2  # Times the root of the frames: the smallest loss that float32 gets right to 1e-5 of its size.
+
+_Array = NDArray[Any]
+
+
+class _Problem(NamedTuple):
+    scores: _Array  # [batch, time, classes]
+    table: _Array  # A `LabelBatch`'s.
+    blank: int
+    from_logits: bool
+    scales: _Array | None  # [batch]: each item's factor in the gradient, if that is wanted
+
+    def subset(self, chosen: NDArray[np.bool_]) -> "_Problem":
+        scales = None if self.scales is None else self.scales[chosen]
+        return self._replace(scores=self.scores[chosen], table=self.table[chosen], scales=scales)
+
+
+def standard(scores: torch.Tensor, batch: LabelBatch, options: Options, with_gradient: bool) -> Scored:
+    """Of float32 or float64 scores [batch, time, classes]. The gradient is made while they are still in the cache."""
+    values = scores.numpy(force=True)
+    table = batch.table.numpy()
+    # The kernels scale each item's gradient as they write it, so a weighted sum costs no second pass.
+    weights = _item_weights(table, options.reduction)
+    scales = weights / np.maximum(table[:, INPUT_LENGTH], 1) if options.norm_by_times else weights
+    problem = _Problem(values, table, batch.blank, options.from_logits, scales if with_gradient else None)
+    losses, gradient = _solve(problem)
+
+    is_summed = options.reduction != "none"
+    _, time, _ = values.shape
+    if not losses.min(initial=math.inf) > _ROUNDING * math.sqrt(time):  # One look spares most batches the rest.
+        if values.dtype == np.float32:
+            _refine_near_zero(losses, weights if is_summed else None, problem)
+        if options.from_logits:  # Rounding may take a certain item just below zero.
+            np.maximum(losses, 0, out=losses)
+    if options.zero_infinity:
+        losses[losses == math.inf] = 0
+    loss = torch.from_numpy(np.array((losses * weights).sum() if is_summed else losses, values.dtype))
+
+    def backward(upstream: torch.Tensor) -> torch.Tensor:
+        result = torch.from_numpy(gradient)
+        if not is_summed:
+            return result.mul_(upstream[:, None, None])
+        return result if upstream.item() == 1 else result.mul_(upstream)
+
+    return Scored(loss, backward if with_gradient else None)
+
+
+def _item_weights(table: _Array, reduction: str) -> NDArray[np.float64]:
+    if reduction == "mean" and len(table) > 0:
+        return (1 / len(table)) / np.maximum(table[:, TARGET_LENGTH], 1)
+    return np.ones(len(table))
+
+
+def _solve(problem: _Problem) -> tuple[NDArray[np.float64], _Array]:
+    _, time, _ = problem.scores.shape
+    _, columns = problem.table.shape
+    if problem.scores.dtype == np.float64 or 2 * columns * time > _SCALED_CELLS:
+        return _solve_wide(problem)
+    losses, gradient = _run(cpu_scaled.KERNEL, problem)
+    is_given_up = np.isnan(losses)
+    if is_given_up.any():
+        losses[is_given_up], exact_gradient = _solve_wide(problem.subset(is_given_up))
+        if problem.scales is not None:
+            gradient[is_given_up] = exact_gradient
+    return losses, gradient
+
+
+def _solve_wide(problem: _Problem) -> tuple[NDArray[np.float64], _Array]:
+    _, _, classes = problem.scores.shape
+    if classes < LANES:  # Its softmax reads whole vectors.
+        padded = np.pad(problem.scores, ((0, 0), (0, 0), (0, LANES - classes)), constant_values=-np.inf)
+        problem = problem._replace(scores=padded)
+    losses, gradient = _run(cpu_wide.KERNEL, problem, _WIDE_CELLS)
+    return losses, gradient[..., :classes]
+
+
+def _run(kernel: Kernel, problem: _Problem, *own_arguments: Any) -> tuple[NDArray[np.float64], _Array]:
+    """The losses [batch], and the gradient in the shape and the order of the scores, or an empty one."""
+    scores = problem.scores
+    items, time, classes = scores.shape
+    time_first = scores.swapaxes(0, 1)
+    is_time_major = time_first.flags.c_contiguous
+    contiguous = time_first if is_time_major else np.ascontiguousarray(scores)
+    item_stride, frame_stride = (classes, items * classes) if is_time_major else (time * classes, classes)
+
+    losses = np.empty(items)
+    with_gradient = problem.scales is not None
+    # numpy asks for huge pages, which makes a large gradient much cheaper to touch.
+    gradient = np.empty(contiguous.shape if with_gradient else (0, 0, 0), scores.dtype)
+    scales = np.zeros(items, scores.dtype) if problem.scales is None else problem.scales.astype(scores.dtype)
+
+    # Plain arguments, because numba is slow to find the type of a named tuple that comes from Python.
+    launch(
+        kernel,
+        items,
+        contiguous.reshape(-1),
+        time,
+        classes,
+        item_stride,
+        frame_stride,
+        problem.table,
+        problem.blank,
+        problem.from_logits,
+        scales,
+        losses,
+        gradient.reshape(-1),
+        *own_arguments,
+    )
+    return losses, gradient.swapaxes(0, 1) if is_time_major else gradient
+
+
+def _refine_near_zero(losses: NDArray[np.float64], weights: NDArray[np.float64] | None, problem: _Problem) -> None:
+    """Computes losses again in float64 where they are so near zero that float32's rounding would show in the result.
+
+    `losses` [batch] is changed in place. With `weights` [batch], the result is their weighted sum.
+    """
+    frames = problem.table[:, INPUT_LENGTH]
+    is_near_zero = np.abs(losses) < _ROUNDING * np.sqrt(frames)
+    if not is_near_zero.any():
+        return
+    if weights is not None:
+        total = np.nan_to_num(losses, posinf=0) @ weights
+        smallest_exact_total = _ROUNDING * np.sqrt(frames @ weights**2)
+        if abs(total) >= smallest_exact_total:
+            return
+    subset = problem.subset(is_near_zero)
+    losses[is_near_zero], _ = _solve_wide(subset._replace(scores=subset.scores.astype(np.float64), scales=None))

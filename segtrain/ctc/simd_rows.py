@@ -1,0 +1,102 @@
+"""Sixteen-lane vectors along a row of float32, which may end inside a vector. simd.py has their operators."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from segtrain.ctc.simd import Vector, address_of, as_vector
+
+ROW_LANES = 16  # One cache line.
+
+_ROW_VECTOR = Vector(types.float32, ROW_LANES)
+_FLOATS = ir.VectorType(ir.FloatType(), ROW_LANES)
+_INT32 = ir.IntType(32)
+_ALIGNMENT = 4
+_FRACTION_BITS = 23
+
+
+def _pointer(context: Any, builder: Any, row_type: Any, row: Any, start: Any) -> Any:
+    return builder.bitcast(address_of(context, builder, row_type, row, start), _FLOATS.as_pointer())
+
+
+def _first_lanes(context: Any, builder: Any, count: Any) -> Any:
+    counts = as_vector(context, builder, count, types.intp, Vector(types.int32, ROW_LANES))
+    return builder.icmp_signed("<", ir.Constant(counts.type, list(range(ROW_LANES))), counts)
+
+
+def _call(builder: Any, name: str, result_type: Any, *arguments: Any) -> Any:
+    function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), arguments)
+
+
+@intrinsic
+def zeros(_typing: Any) -> Any:
+    def emit(_context: Any, _builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return ir.Constant(_FLOATS, None)
+
+    return _ROW_VECTOR(), emit
+
+
+@intrinsic
+def load(_typing: Any, row_type: Any, _start_type: Any) -> Any:
+    """load(row, start) is row[start : start + ROW_LANES]."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.load(_pointer(context, builder, row_type, *arguments), align=_ALIGNMENT)
+
+    return _ROW_VECTOR(row_type, types.intp), emit
+
+
+@intrinsic
+def load_some(_typing: Any, row_type: Any, _start_type: Any, _count_type: Any) -> Any:
+    """load_some(row, start, count) reads only `count` numbers, and fills up with minus infinity."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        row, start, count = arguments
+        pointer = _pointer(context, builder, row_type, row, start)
+        mask = _first_lanes(context, builder, count)
+        padding = ir.Constant(_FLOATS, [float("-inf")] * ROW_LANES)
+        return _call(builder, "llvm.masked.load.v16f32.p0", _FLOATS, pointer, _INT32(_ALIGNMENT), mask, padding)
+
+    return _ROW_VECTOR(row_type, types.intp, types.intp), emit
+
+
+@intrinsic
+def store_some(_typing: Any, row_type: Any, _start_type: Any, _count_type: Any, _vector_type: Any) -> Any:
+    """store_some(row, start, count, vector) writes only `count` numbers."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        row, start, count, vector = arguments
+        pointer = _pointer(context, builder, row_type, row, start)
+        mask = _first_lanes(context, builder, count)
+        _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), vector, pointer, _INT32(_ALIGNMENT), mask)
+
+    return types.void(row_type, types.intp, types.intp, _ROW_VECTOR), emit
+
+
+@intrinsic
+def prefetch(_typing: Any, row_type: Any, _index_type: Any) -> Any:
+    """prefetch(row, index) asks for that cache line. The index may lie outside the row."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer = builder.bitcast(address_of(context, builder, row_type, *arguments), cgutils.voidptr_t)
+        for_reading, into_second_level, as_data = map(_INT32, (0, 2, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, into_second_level, as_data)
+
+    return types.void(row_type, types.intp), emit
+
+
+@intrinsic
+def low_bits_as_exponent(_typing: Any, vector_type: Any) -> Any:
+    """The float32 whose exponent field holds the lowest bits of each lane, and whose fraction is zero."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        (vector,) = arguments
+        integers = ir.VectorType(_INT32, vector_type.lanes)
+        shift = ir.Constant(integers, [_FRACTION_BITS] * vector_type.lanes)
+        return builder.bitcast(builder.shl(builder.bitcast(vector, integers), shift), vector.type)
+
+    return vector_type(vector_type), emit

@@ -1,0 +1,1 @@
+"""Scores against a reference: word edges, cuts and error rates."""

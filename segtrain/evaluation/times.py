@@ -1,0 +1,145 @@
+"""Scores the times of words, letters or phones against a reference."""
+
+import statistics
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from segtrain.alignments.times import read_times
+from segtrain.alignments.units import read_unit_times
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.records import UNTYPED, Level
+from segtrain.base.settings import Settings
+from segtrain.base.wording import counted, first_few
+from segtrain.corpus.word_times import WordTimes
+from segtrain.evaluation.cuts import cut_scores
+from segtrain.evaluation.edges import edge_scores
+from segtrain.evaluation.pairing import Pairing, pair_units, pair_words
+from segtrain.text.pronunciation import Pronouncer
+
+_LONGEST_USUAL_UNIT = 2  # In letters.
+
+
+def score_times(
+    reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level
+) -> dict[str, Any]:
+    expected, found = _read_both(reference, hypothesis, settings, progress, level)
+    if any(word.label == UNTYPED for words in found.recordings.values() for word in words):
+        progress.warn(f"{hypothesis}: words labelled {UNTYPED} pair only by chance; score them with --cuts")
+    pairings = _pairings(expected, found, Pronouncer(settings.text), level)
+    scores = edge_scores(list(pairings.values()))
+    if level == "units":
+        cuts = cut_scores((pairing.reference, pairing.hypothesis) for pairing in pairings.values())
+        scores |= {"boundary_precision": cuts["precision"], "boundary_recall": cuts["recall"]}
+        scores["boundary_f1"] = cuts["boundary_f1"]
+    elif not scores["paired"]:
+        cause = "none of its words pairs with one of the reference, by label or by number"
+        remedy = "check that both are of the same speech; give --cuts for unnamed words, or --level units for letters"
+        raise SegtrainError(f"{hypothesis}: {cause}; {remedy}")
+    _name_unpaired(expected, found, pairings, level, progress)
+    _count_punctuation(expected, found, pairings, progress)
+    _name_other_labels(pairings, progress)
+    return scores
+
+
+def score_cuts(
+    reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level, tolerance_ms: float
+) -> dict[str, Any]:
+    expected, found = _read_both(reference, hypothesis, settings, progress, level)
+    _name_missing(expected, found, progress)
+    recordings = ((spans, found.recordings.get(name, [])) for name, spans in expected.recordings.items())
+    return cut_scores(recordings, tolerance_ms / 1000)
+
+
+def _read_both(
+    reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level
+) -> tuple[WordTimes, WordTimes]:
+    expected = _read(reference, settings, progress, level)
+    found = _read(hypothesis, settings, progress, level)
+    has_one_recording = len(expected.recordings) == 1 and len(found.recordings) == 1
+    formats_differ = reference.suffix != "" and reference.suffix.lower() != hypothesis.suffix.lower()
+    if has_one_recording and formats_differ:  # Two files about one recording, which each names in its own way.
+        found.recordings = dict(zip(expected.recordings, found.recordings.values()))
+    if not expected.recordings.keys() & found.recordings.keys():
+        reference_id, own_id = (next(iter(times.recordings)) for times in (expected, found))
+        cause = f"none of its ids is in the reference (it has {own_id!r}, and the reference has {reference_id!r})"
+        remedy = "an id is a file's path below the folder that you name, so name both sides at the same depth"
+        raise SegtrainError(f"{hypothesis}: {cause}; {remedy}, or rename the recordings")
+    for name in settings.corpus.tiers:
+        if name not in expected.found_tiers | found.found_tiers:
+            progress.warn(
+                f"--tier {name} has no effect, as no such tier was read; name a TextGrid or ELAN file with it"
+            )
+    return expected, found
+
+
+def _read(path: Path, settings: Settings, progress: Progress, level: Level) -> WordTimes:
+    read = read_unit_times if level == "units" else read_times
+    times = read(path, settings.corpus, progress)
+    if times.unreadable:
+        raise SegtrainError(times.unreadable[0])
+    labels = [span.label for spans in times.recordings.values() for span in spans]
+    if not labels:
+        raise SegtrainError(f"{path}: it holds no timed {level}; check the path, and --level")
+    # A CTM file does not say what it holds.
+    if level == "units" and statistics.median(sum(map(str.isalpha, label)) for label in labels) > _LONGEST_USUAL_UNIT:
+        progress.warn(f"{path}: its labels look like words ({first_few(labels)}); if they are, leave out --level units")
+    return times
+
+
+def _pairings(expected: WordTimes, found: WordTimes, pronouncer: Pronouncer, level: Level) -> dict[str, Pairing]:
+    """For every recording of either side."""
+    pairings = {}
+    for name in expected.recordings | found.recordings:
+        reference = expected.recordings.get(name, [])
+        hypothesis = found.recordings.get(name, [])
+        if level == "units":
+            pairings[name] = pair_units(reference, hypothesis)
+        else:
+            pairings[name] = pair_words(reference, hypothesis, pronouncer)
+    return pairings
+
+
+def _name_missing(expected: WordTimes, found: WordTimes, progress: Progress) -> None:
+    missing = [name for name in expected.recordings if name not in found.recordings]
+    extra = [name for name in found.recordings if name not in expected.recordings]
+    for names, side in ((missing, "hypothesis"), (extra, "reference")):
+        if names:
+            progress.note(
+                f"Not paired: {counted(len(names), 'recording')} missing from the {side} ({first_few(names)})"
+            )
+
+
+def _name_unpaired(
+    expected: WordTimes, found: WordTimes, pairings: Mapping[str, Pairing], level: Level, progress: Progress
+) -> None:
+    _name_missing(expected, found, progress)
+    if level == "units":  # Nearly every recording has a phone without a letter.
+        return
+    shared = [name for name in expected.recordings if name in found.recordings]
+    partly = [name for name in shared if len(pairings[name].pairs) < len(pairings[name].reference)]
+    if partly:
+        progress.note(
+            f"Not paired: words of the reference in {counted(len(partly), 'recording')} ({first_few(partly)})"
+        )
+
+
+def _name_other_labels(pairings: Mapping[str, Pairing], progress: Progress) -> None:
+    """Another spelling, or a missing word beside an extra one, which the labels cannot tell apart."""
+    differing = [
+        f"{pairing.reference[row].label!r} with {pairing.hypothesis[column].label!r} in {name}"
+        for name, pairing in pairings.items()
+        for row, column in pairing.unlike
+    ]
+    if differing:
+        progress.note(f"Paired with another label: {counted(len(differing), 'word')} ({first_few(differing)})")
+
+
+def _count_punctuation(
+    expected: WordTimes, found: WordTimes, pairings: Mapping[str, Pairing], progress: Progress
+) -> None:
+    read = sum(len(spans) for times in (expected, found) for spans in times.recordings.values())
+    kept = sum(len(pairing.reference) + len(pairing.hypothesis) for pairing in pairings.values())
+    if read > kept:
+        progress.note(f"Left out: {counted(read - kept, 'label')} of bare punctuation")

@@ -1,1 +1,0 @@
-"""Internal: the training loop, its objectives, and decoding."""

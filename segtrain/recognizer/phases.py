@@ -1,0 +1,54 @@
+"""From a dataset to a recogniser's training."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+from segtrain.acoustic.encoder import output_frames
+from segtrain.base import limits
+from segtrain.base.records import Utterance
+from segtrain.ctc.labels import frames_needed
+from segtrain.recognizer.model import RecognizerModel
+from segtrain.recognizer.ngrams import count_ngrams
+from segtrain.recognizer.objective import RecognizerObjective
+from segtrain.text.pronunciation import Pronouncer
+from segtrain.training.examples import Examples
+from segtrain.training.job import Job
+from segtrain.training.standard_ctc import count_letters
+from segtrain.training.task import Phase, Training
+
+_ENOUGH_MINUTES = 10
+
+
+def phases(job: Job) -> Iterator[Phase]:
+    pronouncer = Pronouncer(job.settings.text)
+    tokens = (token for utterance in job.data.utterances() for token in utterance.tokens)
+    model = job.new_model(RecognizerModel, pronouncer, job.alphabet(count_letters(pronouncer, tokens)))
+    examples = _usable_examples(job, model)
+    job.warn_if_little_speech(examples, _ENOUGH_MINUTES)
+    _learn_the_text(model, job.data.utterances())
+    yield Training(RecognizerObjective(model, examples, job.group, job.progress))
+
+
+def _usable_examples(job: Job, model: RecognizerModel) -> Examples:
+    is_usable = []
+    for utterance, frame_count, is_long in zip(job.data.utterances(), job.data.frame_counts, job.is_long):
+        needed = frames_needed(model.labels(utterance.tokens))
+        available = output_frames(frame_count, job.settings.model.subsampling)
+        is_usable.append(not is_long and 0 < needed <= available)
+    problem = f"utterances are over {limits.UTTERANCE_SECONDS} s, or have no letters or too many for model.subsampling"
+    return job.keep_usable(Examples.of(job.example, job.data.frame_counts), is_usable, problem)
+
+
+def _learn_the_text(model: RecognizerModel, utterances: Iterable[Utterance]) -> None:
+    pronouncer = model.pronouncer
+    form_counts: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def sentences() -> Iterator[list[str]]:
+        for utterance in utterances:
+            words = [token for token in utterance.tokens if model.labels([token])]
+            for word in words:
+                form_counts[pronouncer.key(word)][pronouncer.bare(word)] += 1
+            yield list(map(pronouncer.key, words))
+
+    model.ngram_counts = count_ngrams(sentences(), model.settings.decode.order)
+    model.typed_forms = {key: max(forms, key=forms.__getitem__) for key, forms in form_counts.items()}

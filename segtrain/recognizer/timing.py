@@ -1,0 +1,106 @@
+"""Times the words that were decoded, from the best CTC path that spells them."""
+
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor
+
+from segtrain.base.records import Alignment, Span
+from segtrain.ctc.search import forced_align
+from segtrain.recognizer.model import RecognizerModel
+from segtrain.training.standard_ctc import BLANK, FIRST_LETTER, SPACE
+
+# CTC marks a letter with a spike, and leaves blanks around it.
+_REACH_SECONDS = 0.06  # By which a word goes on past its outer spikes, beside a pause.
+_LONGEST_JOIN_SECONDS = 0.3  # With more between two words' spikes, there is a pause.
+
+_UTTERANCE_PAUSE_SECONDS = 0.5
+_LONGEST_UTTERANCE_SECONDS = 20
+
+
+class Spike(NamedTuple):
+    """In seconds."""
+
+    unit: str
+    start: float
+    end: float
+    probability: float
+
+
+class SpeltWord(NamedTuple):
+    label: str
+    spikes: list[Spike]
+
+
+class TimedWord(NamedTuple):
+    word: Span
+    letters: list[Span]
+
+
+def spikes_of(
+    model: RecognizerModel, log_probs: Tensor, words: Sequence[Sequence[int]], first_frame: int
+) -> list[list[Spike]]:
+    """For each letter of each word. `first_frame` is where the log probabilities begin among the utterance's frames."""
+    labels = [label for word in words for label in (SPACE, *word)][1:]
+    if not labels:
+        return []
+    (path,), _ = forced_align(log_probs, labels, [len(log_probs)], [len(labels)])
+    step = model.settings.model.subsampling
+
+    def time(output_edge: int) -> float:
+        return model.clock.edge_time(first_frame + output_edge * step - (step - 1) / 2)
+
+    by_word: list[list[Spike]] = [[]]
+    stop = 0
+    for label, run in itertools.groupby(path.tolist()):
+        start, stop = stop, stop + len(list(run))
+        if label == SPACE:
+            by_word.append([])
+        elif label != BLANK:
+            probability = float(log_probs[start:stop, label].max().exp())
+            by_word[-1].append(Spike(model.alphabet.units[label - FIRST_LETTER], time(start), time(stop), probability))
+    return by_word
+
+
+def timed_words(words: Sequence[SpeltWord], start: float, seconds: float) -> list[TimedWord]:
+    """`start` is where the audio begins on the recording's clock, and `seconds` is its length."""
+    extents = np.array([(word.spikes[0].start, word.spikes[-1].end) for word in words]).reshape(-1, 2)
+    gaps = extents[1:, 0] - extents[:-1, 1]
+    reaches = np.where(gaps > _LONGEST_JOIN_SECONDS, _REACH_SECONDS, gaps / 2)
+    extents[:, 0] -= np.r_[_REACH_SECONDS, reaches][: len(words)]
+    extents[:, 1] += np.r_[reaches, _REACH_SECONDS][: len(words)]
+
+    timed = []
+    for (label, spikes), (first, last) in zip(words, extents):
+        inner = [(earlier.end + later.start) / 2 for earlier, later in itertools.pairwise(spikes)]
+        edges = (start + np.clip([first, *inner, last], 0, seconds)).round(3).tolist()
+        letters = [
+            Span(one.unit, *span, round(one.probability, 3)) for one, span in zip(spikes, itertools.pairwise(edges))
+        ]
+        confidence = round(float(np.mean([spike.probability for spike in spikes])), 3)
+        timed.append(TimedWord(Span(label, edges[0], edges[-1], confidence), letters))
+    return timed
+
+
+def utterances_of(words: Sequence[TimedWord]) -> list[Alignment]:
+    """Splits at long pauses, and then splits what is still too long at its longest pauses."""
+    starts, ends = np.array([(one.word.start, one.word.end) for one in words]).T
+    pauses = starts[1:] - ends[:-1]
+    cuts = [0, *(np.flatnonzero(pauses >= _UTTERANCE_PAUSE_SECONDS) + 1), len(words)]
+    pending = list(itertools.pairwise(cuts))[::-1]
+    utterances = []
+    while pending:
+        first, stop = pending.pop()
+        if ends[stop - 1] - starts[first] > _LONGEST_UTTERANCE_SECONDS and stop - first > 1:
+            off_centre = np.abs(np.linspace(-1, 1, stop - first - 1))
+            cut = first + 1 + np.lexsort((off_centre, -pauses[first : stop - 1]))[0]
+            pending += [(cut, stop), (first, cut)]
+            continue
+        own = words[first:stop]
+        confidence = round(float(np.mean([one.word.confidence for one in own])), 3)
+        utterances.append(
+            Alignment([one.word for one in own], [span for one in own for span in one.letters], confidence)
+        )
+    return utterances

@@ -1,0 +1,1 @@
+"""What users look at in a browser: the editor and the reports."""

@@ -1,0 +1,223 @@
+"""Times a transcript that the user has fixed, and leaves the words that did not change where they are."""
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from rapidfuzz.distance import Levenshtein
+
+from segtrain.alignments import layout
+from segtrain.alignments.reader import StoredAlignment
+from segtrain.alignments.records import ALIGN, UtteranceRecord
+from segtrain.alignments.spelling import units_by_word
+from segtrain.base import limits
+from segtrain.base.arrays import Floats
+from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
+from segtrain.base.read_report import ReadReport
+from segtrain.base.records import Interval, Line, Span
+from segtrain.base.settings import CorpusSettings
+from segtrain.review.editor.speakers import split_label
+from segtrain.text.transcripts.rows import Row
+from segtrain.text.transcripts.tokens import tokenised
+from segtrain.training import runs
+from segtrain.training.runs import find_model
+
+if TYPE_CHECKING:
+    from segtrain.review.editor.stretches import StretchAligner
+
+_START, _END = 0, 1
+_ESTIMATED = "The new words' times are only estimated, as {cause}."
+_NO_MODEL = "no aligner is at hand; give one with segtrain review --model"
+
+
+class LineToTime(NamedTuple):
+    record: UtteranceRecord
+    """With the place where its audio is now, or none."""
+    unedited: UtteranceRecord
+    room: Interval
+    """The time that its words may take."""
+    speakers: list[str]
+    """Of its recording."""
+
+
+class Retimed(NamedTuple):
+    words: list[Span]
+    units: list[Span]
+    remark: str = ""
+    speaker: str | None = None
+    """Whom a label before the text names."""
+
+
+class Realigner:
+    """Threads may share one. The model is loaded when it is first needed, since that takes seconds."""
+
+    def __init__(self, alignment: StoredAlignment, run: Path | None) -> None:
+        if run:
+            find_model(run)
+        self._run = run or _model_of(alignment)
+        self._lock = threading.Lock()
+        self._aligner: StretchAligner | None = None
+
+    def realign(self, line: LineToTime, text: str, chosen: Interval | None) -> Retimed:
+        """The same text is timed anew around the edges that the user has moved, or freely inside a `chosen` range.
+
+        A label before the same text changes the speaker, and no time.
+        """
+        record = line.record
+        speaker, speech = split_label(text, record.words, line.speakers)
+        tokens = _tokens_of(speech, record.words)
+        if speaker is not None and not chosen and tokens == [word.label for word in record.words]:
+            return Retimed(record.words, record.units, speaker=speaker)
+        return self._timed(line, tokens, chosen)._replace(speaker=speaker)
+
+    def _timed(self, line: LineToTime, tokens: list[str], chosen: Interval | None) -> Retimed:
+        record, unedited, room, _ = line
+        if not tokens:
+            return Retimed([], [])
+        edges = [edge for word in record.words for edge in (word.start, word.end)]
+        wanted = chosen or Interval(min([record.start, *edges]), max([record.end, *edges]))
+        stretch = Interval(math.ceil(1000 * max(wanted.start, room.start) - 1e-6) / 1000, min(wanted.end, room.end))
+        if stretch.end - stretch.start < 0.001 * len(tokens):
+            raise SegtrainError("There is no room for these words; select a longer stretch.")
+
+        is_same_text = tokens == [word.label for word in record.words]
+        kept = {} if chosen else _kept_words(record.words, tokens)
+        if self._run is None or not record.audio:
+            cause = _NO_MODEL if record.audio else "the audio is missing"
+            if is_same_text:
+                raise SegtrainError(f"Nothing was aligned, as {cause}.")
+            return _estimated(record, tokens, kept, stretch, _ESTIMATED.format(cause=cause))
+        # An added line has no model's version that would tell which of its edges the user has moved.
+        if record.is_added and is_same_text and not chosen:
+            raise SegtrainError("You have added this line, so its edges all stay; to move it, select a range first.")
+        fixed = _fixed_edges(record.words, record if record.is_added else unedited, kept, len(tokens), is_same_text)
+        with self._lock:
+            alignment = self._loaded(self._run).align(record, Line(tuple(tokens)), stretch, fixed)
+        timed = replace(record, words=alignment.words, units=alignment.units)
+        remark = f"The model has doubts: {alignment.reason}." if alignment.reason else ""
+        return _with_own_spans(timed, record, kept, fixed)._replace(remark=remark)
+
+    def _loaded(self, run: Path) -> "StretchAligner":
+        from segtrain.review.editor.stretches import StretchAligner  # It imports torch.
+
+        self._aligner = self._aligner or StretchAligner(run, Progress())
+        return self._aligner
+
+
+def _model_of(alignment: StoredAlignment) -> Path | None:
+    manifest = alignment.manifest
+    if manifest.origin != ALIGN:
+        return None
+    places = [Path(manifest.model)] if manifest.model else []
+    if alignment.path.resolve().name == layout.WITHIN_RUN:
+        places.append(alignment.path.resolve().parent / runs.MODEL)
+    return next(filter(Path.exists, places), None)
+
+
+def _tokens_of(text: str, words: Sequence[Span]) -> list[str]:
+    """As a transcript is divided, but a label that is there already stays one word."""
+    chunks = Row(text).chunks
+    labels = sorted({tuple(word.label.split()) for word in words}, key=len, reverse=True)
+    tokens = []
+    typed: list[str] = []
+    position = 0
+    while position < len(chunks):
+        known = next((label for label in labels if tuple(chunks[position : position + len(label)]) == label), None)
+        is_in_comment = sum(chunk.count("[") - chunk.count("]") for chunk in typed) > 0
+        if known and not is_in_comment:
+            tokens += [*_divided(typed), " ".join(known)]
+            typed = []
+            position += len(known)
+        else:
+            typed.append(chunks[position])
+            position += 1
+    tokens += _divided(typed)
+    if any(len(token) > limits.TOKEN_CHARACTERS for token in tokens):
+        raise SegtrainError(f"A word may have {limits.TOKEN_CHARACTERS} characters; put spaces between the words.")
+    return tokens
+
+
+def _divided(chunks: list[str]) -> list[str]:
+    lines = tokenised([Row(" ".join(chunks))], CorpusSettings(), ReadReport()) if chunks else []
+    return [token for line in lines for token in line.tokens]
+
+
+def _kept_words(words: Sequence[Span], tokens: Sequence[str]) -> dict[int, int]:
+    """For each token that was there before, its number among the old words."""
+    kept: dict[int, int] = {}
+    for block in Levenshtein.opcodes([word.label for word in words], list(tokens)):
+        if block.tag == "equal":
+            kept |= dict(zip(range(block.dest_start, block.dest_end), range(block.src_start, block.src_end)))
+    return kept
+
+
+def _fixed_edges(
+    words: Sequence[Span], unedited: UtteranceRecord, kept: dict[int, int], count: int, is_same_text: bool
+) -> Floats:
+    """[tokens, 2], with NaN for a free edge. An edge beside a change is free, unless the user has put it there."""
+    of_model = {edge for word in unedited.words for edge in (word.start, word.end)} - set(unedited.held)
+    with_ends = kept | {-1: -1, count: len(words)}
+    fixed = np.full((count, 2), np.nan)
+    for number, old in kept.items():
+        for side, step, time in ((_START, -1, words[old].start), (_END, 1, words[old].end)):
+            has_same_neighbour = with_ends.get(number + step) == old + step
+            if time not in of_model or (has_same_neighbour and not is_same_text):
+                fixed[number, side] = time
+    return fixed
+
+
+def _with_own_spans(timed: UtteranceRecord, old: UtteranceRecord, kept: dict[int, int], fixed: Floats) -> Retimed:
+    """The aligner gives whole milliseconds and new letters, and an unchanged word is to stay exactly as it was."""
+    old_units = units_by_word(old.as_aligned())
+    exact = {round(time, 3): time for time in fixed[~np.isnan(fixed)].tolist()}
+
+    def restored(span: Span) -> Span:
+        return replace(span, start=exact.get(span.start, span.start), end=exact.get(span.end, span.end))
+
+    words = list(map(restored, timed.words))
+    units: list[Span] = []
+    for number, (word, own_units) in enumerate(zip(words, units_by_word(timed.as_aligned()))):
+        if [word.start, word.end] == fixed[number].tolist():
+            words[number] = old.words[kept[number]]
+            own_units = old_units[kept[number]] or own_units
+        units += map(restored, own_units)
+    return Retimed(words, units)
+
+
+def _estimated(
+    record: UtteranceRecord, tokens: Sequence[str], kept: dict[int, int], stretch: Interval, remark: str
+) -> Retimed:
+    """Words that replace as many take their times. Any others share the time by their lengths, and get no letters."""
+    old_units = units_by_word(record.as_aligned())
+    words: list[Span] = []
+    units: list[Span] = []
+    is_estimated = False
+    next_old = 0
+    for number, old in [*kept.items(), (len(tokens), len(record.words))]:
+        typed = tokens[len(words) : number]
+        replaced = record.words[next_old:old]
+        if len(typed) == len(replaced):
+            words += [Span(token, word.start, word.end) for token, word in zip(typed, replaced)]
+        elif typed:
+            start = words[-1].end if words else stretch.start
+            end = record.words[old].start if old < len(record.words) else stretch.end
+            words += _spread(typed, Interval(replaced[0].start, replaced[-1].end) if replaced else Interval(start, end))
+            is_estimated = True
+        if old < len(record.words):
+            words.append(record.words[old])
+            units += old_units[old]
+        next_old = old + 1
+    return Retimed(words, units, remark if is_estimated else "")
+
+
+def _spread(tokens: Sequence[str], stretch: Interval) -> list[Span]:
+    shares = np.cumsum([0, *map(len, tokens)]) / sum(map(len, tokens))
+    times = [stretch.start, *(stretch.start + shares[1:-1] * (stretch.end - stretch.start)).round(3), stretch.end]
+    if min(np.diff(times)) <= 0:
+        raise SegtrainError(f"There is no room for {' '.join(tokens)!r}; open a pause there first.")
+    return [Span(token, float(start), float(end)) for token, start, end in zip(tokens, times, times[1:])]

@@ -1,0 +1,1 @@
+"""What each report shows, and the verdict that it begins with."""

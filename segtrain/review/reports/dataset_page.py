@@ -1,0 +1,74 @@
+"""What the report of a dataset shows."""
+
+from typing import Any
+
+import numpy as np
+
+from segtrain.base.statistics import SegmentStatistics
+from segtrain.base.wording import corpus_facts, segment_facts
+from segtrain.corpus.cutting import spoken_words
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.review.reports import media
+from segtrain.review.reports.dataset_verdict import verdict_on
+from segtrain.text.pronunciation import Pronouncer
+
+_SAMPLES = 8
+_MOST_LISTED = 500
+_CHART_INCHES = 9
+_CHART_REACH = 1.3  # Times the longest duration of interest.
+
+
+def content(dataset: StoredDataset) -> dict[str, Any]:
+    manifest = dataset.manifest
+    problems = manifest.skipped + manifest.uncut
+    page: dict[str, Any] = {
+        "verdict": verdict_on(manifest),
+        "corpus": corpus_facts(manifest.summary),
+        "skipped": problems[:_MOST_LISTED],
+        "skipped_total": len(problems),
+        "warnings": manifest.summary.warnings[:_MOST_LISTED],
+        "segments": None,
+    }
+    if manifest.statistics:
+        by_duration = np.argsort(dataset.words["length"] + dataset.words["deleted"], kind="stable")
+        ranks = np.unique(np.linspace(0, len(by_duration) - 1, _SAMPLES).astype(int))
+        page["segments"] = segment_facts(manifest.statistics, dataset.settings.segments, dataset.front_end.clock)
+        page["chart"] = _duration_chart(manifest.statistics, dataset.settings.segments.max_frames)
+        page["samples"] = [_sample(dataset, number) for number in by_duration[ranks]]
+    return page
+
+
+def _duration_chart(statistics: SegmentStatistics, max_frames: int) -> str:
+    durations, word_counts = np.array(statistics.durations).T
+    last_bar = int(_CHART_REACH * max(max_frames, statistics.max_frames_for_99_percent)) + 1
+    heights = np.bincount(np.minimum(durations, last_bar), word_counts, last_bar + 1)
+    bar_edges = np.arange(last_bar + 2) - 0.5
+    first_clipped = max_frames + 1
+
+    figure, axes = media.new_chart(
+        "word duration in frames (the last bar holds all longer words)", "words", _CHART_INCHES
+    )
+    axes.stairs(heights[:first_clipped], bar_edges[: first_clipped + 1], fill=True, color=media.INK, label="whole")
+    axes.stairs(heights[first_clipped:], bar_edges[first_clipped:], fill=True, color=media.ACCENT, label="clipped")
+    axes.axvline(max_frames + 0.5, color="black", linestyle="--", linewidth=1, label=f"max_frames = {max_frames}")
+    axes.legend(frameon=False)
+    return media.chart_url(figure)
+
+
+def _sample(dataset: StoredDataset, number: int) -> dict[str, Any]:
+    row = dataset.word_row(number)
+    utterance = dataset.utterance(row.utterance)
+    frames = dataset.frames(row.utterance)
+    positions, spans = spoken_words(utterance, len(frames), Pronouncer(dataset.settings.text), dataset.front_end.clock)
+    start = spans.starts[positions.index(row.position)]
+    segment = dataset.segments[number]
+    static = slice(dataset.front_end.static_size)
+    return {
+        "word": utterance.words[row.position].label,
+        "utterance": utterance.id,
+        "length": row.length,
+        "deleted": row.deleted,
+        "before": media.frames_url(frames[start : start + row.length, static]),
+        "after": media.frames_url(segment[:, static]),
+        "size": len(segment),
+    }

@@ -1,0 +1,79 @@
+"""Pictures and sound as data that a page can hold. matplotlib is slow to import, and a search does without."""
+
+import base64
+import io
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import soxr
+
+from segtrain.audio.reading.excerpts import mono_excerpt, wave_bytes
+from segtrain.base.arrays import Frames, Samples
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+INK = "#2563a8"
+ACCENT = "#c2410c"
+
+_RATE = 16_000
+_PEAK = 0.9
+_FRAME_RANGE = 3  # Standard deviations.
+_CHART_HEIGHT_INCHES = 2.9
+
+
+def _data_url(media_type: str, file: io.BytesIO) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+class Clip(NamedTuple):
+    """A word with the speech around it. The times are on the clip's own clock."""
+
+    sound: str
+    seconds: float
+    word_start: float
+    word_end: float
+
+
+def clip_of(audio: Path, start: float, end: float, channel: int | None, context_seconds: float) -> Clip:
+    first = max(0, start - context_seconds)
+    samples = for_listening(audio, first, end + context_seconds, channel)
+    return Clip(sound_url(samples), len(samples) / _RATE, start - first, end - first)
+
+
+def for_listening(audio: Path, start: float, end: float, channel: int | None) -> Samples:
+    """In mono, at one rate and loudness."""
+    samples, rate = mono_excerpt(audio, start, end, channel)
+    mono = soxr.resample(samples, rate, _RATE)
+    peak = max(1e-6, np.abs(mono).max(initial=0))
+    return np.asarray(_PEAK * mono / peak, np.float32)
+
+
+def sound_url(samples: Samples) -> str:
+    return _data_url("audio/wav", io.BytesIO(wave_bytes(samples, _RATE)))
+
+
+def frames_url(frames: Frames) -> str:
+    """One pixel for each value."""
+    from matplotlib import image
+
+    file = io.BytesIO()
+    image.imsave(file, frames.T, vmin=-_FRAME_RANGE, vmax=_FRAME_RANGE, cmap="RdBu_r", format="png", origin="lower")
+    return _data_url("image/png", file)
+
+
+def new_chart(x_label: str, y_label: str, width_inches: float = 5.2) -> tuple["Figure", Any]:
+    from matplotlib.figure import Figure
+
+    figure = Figure((width_inches, _CHART_HEIGHT_INCHES), layout="constrained")
+    axes = figure.subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def chart_url(figure: "Figure") -> str:
+    file = io.BytesIO()
+    figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return _data_url("image/svg+xml", file)

@@ -1,0 +1,105 @@
+"""What a search finds in one window of audio, and the best of all windows."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segtrain.audio.windows import Window
+from segtrain.base.arrays import Frames, Integers
+from segtrain.base.clock import Clock
+from segtrain.base.records import Hit
+from segtrain.search.scan import MOST_OVERLAP, Scores
+
+Matches = NDArray[Any]
+"""Rows with the fields of `Match`."""
+
+_MATCH_TYPE = np.dtype([("query", int), ("utterance", int), ("start", int), ("stop", int), ("score", float)])
+_SPARE_MATCHES = 2  # For each hit, since some prove to be the same place as a better one.
+
+
+class Match(NamedTuple):
+    query: int
+    utterance: int
+    start: int
+    stop: int
+    """With `start`, a half-open span of the utterance's frames."""
+    score: float
+
+    def is_same_place(self, other: "Match") -> bool:
+        shared = min(self.stop, other.stop) - max(self.start, other.start)
+        return shared > MOST_OVERLAP * min(self.stop - self.start, other.stop - other.start)
+
+
+class Finder(Protocol):
+    """Threads may share one."""
+
+    form_queries: Integers
+    """The query of each form. A query has a form for each of its pronunciations or examples."""
+
+    def find(self, frames: Frames) -> tuple[Integers, Scores]:
+        """[matches, 3], as the form and the half-open span of frames, and the scores."""
+
+
+def matches_in(finder: Finder, frames: Frames, utterance: int, window: Window) -> Matches:
+    """`frames` are the window's. A match belongs to the window that owns its middle."""
+    places, scores = finder.find(frames)
+    forms, starts, stops = places.T
+    matches = np.empty(len(places), _MATCH_TYPE)
+    matches["query"] = finder.form_queries[forms]
+    matches["utterance"] = utterance
+    matches["start"] = starts + window.heard.start
+    matches["stop"] = stops + window.heard.start
+    matches["score"] = scores
+    middles = (matches["start"] + matches["stop"]) // 2
+    return matches[(window.own.start <= middles) & (middles < window.own.stop) & (scores > 0)]
+
+
+def hit_of(match: Match, query: str, recording: str, start: float, seconds: float, clock: Clock) -> Hit:
+    """`start` is where the utterance begins on the recording's clock, and `seconds` is its length."""
+    first, last = (round(start + min(clock.edge_time(edge), seconds), 3) for edge in (match.start, match.stop))
+    return Hit(query, recording, first, last, round(match.score, 4))
+
+
+class Ranking:
+    """Holds a bounded number of matches for each query, however much audio there is."""
+
+    def __init__(self, finder: Finder, top: int) -> None:
+        form_counts = np.bincount(finder.form_queries)
+        self._top = top
+        self._room = _SPARE_MATCHES * top * form_counts
+        self._parts = [np.empty(0, _MATCH_TYPE)]
+        self._count = 0
+
+    def add(self, matches: Matches) -> None:
+        self._parts.append(matches)
+        self._count += len(matches)
+        if self._count > 2 * self._room.sum():
+            self._prune()
+
+    def _prune(self) -> Matches:
+        """Leaves one part, by query and then best first."""
+        matches = np.concatenate(self._parts)
+        matches = matches[np.lexsort((-matches["score"], matches["query"]))]
+        ranks = np.arange(len(matches)) - np.searchsorted(matches["query"], matches["query"])
+        kept = matches[ranks < self._room[matches["query"]]]
+        self._parts = [kept]
+        self._count = len(kept)
+        return kept
+
+    def best(self) -> Iterator[Match]:
+        """By query, and then best first."""
+        matches = self._prune()
+        for of_query in np.split(matches, np.flatnonzero(np.diff(matches["query"])) + 1):
+            yield from self._distinct(of_query)
+
+    def _distinct(self, of_query: Matches) -> Iterator[Match]:
+        by_utterance: dict[int, list[Match]] = {}
+        count = 0
+        for match in map(Match._make, of_query.tolist()):
+            better = by_utterance.setdefault(match.utterance, [])
+            if count < self._top and not any(map(match.is_same_place, better)):
+                better.append(match)
+                count += 1
+                yield match

@@ -1,0 +1,177 @@
+"""Discovery: cues give first cuts, and a segmenter learns what those have in common. Then the two cut together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from segtrain.audio import vad
+from segtrain.audio.windows import heard_in
+from segtrain.base.arrays import Floats, Frames, NamedArrays
+from segtrain.base.records import UNTYPED
+from segtrain.corpus.frame_spans import FrameSpans
+from segtrain.segmenter import cues, word_types
+from segtrain.segmenter.cuts import Durations, Evidence, best_words, bonus_for
+from segtrain.segmenter.model import SegmenterModel
+from segtrain.segmenter.objective import EdgeObjective, frame_counts_of, training_windows
+from segtrain.segmenter.segmentation import without_noise
+from segtrain.segmenter.word_types import NO_TYPE, WordTypes, word_vectors
+from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.training.examples import Example, Examples
+from segtrain.training.job import Job
+from segtrain.training.task import Phase, Preparation, Training
+
+_SAMPLE_SECONDS = 30 * 60
+_ENOUGH_MINUTES = 4
+_PEAKS_A_WORD = 1.1  # Clear peaks of the level. Many syllables make none.
+_LOG_SPREAD = 0.55
+_CUE_WEIGHT = 0.5  # Beside the network's edges,
+_PLAIN_CUE_WEIGHT = 1.5  # which on MFCCs alone learn little that the cues lack.
+_OFF_PEAK = -2.0
+
+_PROTOTYPES = "types.prototypes"
+_LEAST_LIKENESS = "types.least_likeness"
+
+
+@dataclass
+class DiscoveryModel(SegmenterModel):
+    """An edge's score is a weighted sum of the cues and the network's log odds, plus an offset."""
+
+    edge_weights: Sequence[float] = ()
+    """For each cue, then for the network, and then the offset."""
+    word_bonus: float = 0.0
+    """It gives words the mean length of `durations`."""
+    types: WordTypes | None = None
+    """They are stored among the weights."""
+    type_names: dict[str, str] = field(default_factory=dict)
+    """From each type's label to itself, or to the user's word for it."""
+
+    stored_fields: ClassVar[Mapping[str, str]] = {name: name for name in ("durations", "edge_weights", "word_bonus")}
+    duration_weight: ClassVar[float] = 0.3
+
+    @property
+    def length_scores(self) -> Floats:
+        return super().length_scores + self.word_bonus
+
+    def evidence(self, frames: Frames, of_network: Evidence) -> Evidence:
+        *cue_weights, network_weight, offset = self.edge_weights
+        edge = cues.edge_cues(self.front_end, frames) @ cue_weights + network_weight * of_network.edge + offset
+        is_peak = np.r_[False, (edge[:-2] < edge[1:-1]) & (edge[1:-1] >= edge[2:]), False][: len(edge)]
+        return Evidence(np.where(is_peak, edge, _OFF_PEAK), cues.pause_cue(self.front_end, frames))
+
+    def labels(self, frames: Frames, words: FrameSpans) -> list[str]:
+        assert self.types
+        numbers = self.types.of(word_vectors(self.front_end, frames, words))
+        names = list(self.type_names.values())
+        return [UNTYPED if number == NO_TYPE else names[number] for number in numbers]
+
+    def take_types(self, types: WordTypes) -> None:
+        self.types = types
+        self.type_names = {f"w{number}": f"w{number}" for number in range(1, len(types.prototypes) + 1)}
+
+    def weights(self) -> NamedArrays:
+        assert self.types
+        types = {_PROTOTYPES: self.types.prototypes, _LEAST_LIKENESS: np.array([self.types.least_likeness])}
+        return super().weights() | types
+
+    def load_weights(self, weights: NamedArrays) -> None:
+        weights = dict(weights)
+        self.take_types(WordTypes(weights.pop(_PROTOTYPES), float(weights.pop(_LEAST_LIKENESS)[0])))
+        super().load_weights(weights)
+
+
+class DiscoveryObjective(EdgeObjective):
+    model: DiscoveryModel
+
+    def words_of(self, example: Example) -> FrameSpans:
+        """Until training ends, the model gives its network no weight."""
+        return best_words(_evidence(self.model, example.frames), self.model.length_scores, self.model.clock)
+
+    def finish(self) -> None:
+        """Every rank does the same, on the same sample."""
+        model = self.model
+        sample = _sample(self.examples, model)
+        *cue_weights, _, _ = model.edge_weights
+        parts = np.concatenate([_cue_sum_and_network(model, example.frames) for example in sample])
+        cue_weight = _CUE_WEIGHT if model.front_end.projected_size else _PLAIN_CUE_WEIGHT
+        of_cues, of_network, offset = _standardising(parts, np.array([cue_weight, 1]))
+        model.edge_weights = [*(of_cues * weight for weight in cue_weights), of_network, offset]
+        _match_the_rate(model, sample)
+
+        vectors = [word_vectors(model.front_end, example.frames, self.words_of(example)) for example in sample]
+        shuffled = np.random.default_rng(0).permutation(np.concatenate(vectors))
+        model.take_types(WordTypes.among(shuffled[: word_types.MOST_WORDS], model.front_end))
+        self.facts["types"] = len(model.type_names)
+
+
+def phases(job: Job) -> Iterator[Phase]:
+    numbered_windows = training_windows(job, np.arange(len(job.data.frame_counts)))
+
+    def read(number: int) -> Example:
+        utterance, window = numbered_windows[number]
+        return Example(heard_in(window, job.data.frames(utterance), job.front_end), tokens=[])
+
+    examples = Examples.of(read, frame_counts_of(numbered_windows))
+    has_speech = [vad.has_syllables(job.front_end.energy(example.frames), job.clock).any() for example in examples]
+    examples = job.keep_usable(examples, np.array(has_speech), "stretches of audio hold only silence or steady noise")
+    job.warn_if_little_speech(examples, _ENOUGH_MINUTES)
+
+    model = job.new_model(DiscoveryModel, Pronouncer(job.settings.text), Alphabet([]))
+    calibration = Preparation("cues", lambda: job.group.broadcast(_calibrated(model, _sample(examples, model))))
+    yield calibration
+    for name, value in calibration.result.items():
+        setattr(model, name, value)
+    objective = DiscoveryObjective(model, examples, job.group, job.progress)
+    objective.facts["word_ms"] = round(1000 * Durations(*model.durations).mean_seconds)
+    yield Training(objective)
+
+
+def _sample(examples: Examples, model: DiscoveryModel) -> Examples:
+    return examples.sample(model.clock.frames_in(_SAMPLE_SECONDS), np.random.default_rng(0))
+
+
+def _calibrated(model: DiscoveryModel, sample: Examples) -> dict[str, Any]:
+    """The model's stored values for cutting by the cues alone."""
+    front_end = model.front_end
+    spoken_frames = 0
+    peak_count = 0
+    for example in sample:
+        is_speech = vad.has_syllables(front_end.energy(example.frames), model.clock)
+        is_speech &= cues.pause_cue(front_end, example.frames) < 0
+        spoken_frames += int(is_speech.sum())
+        peak_count += int(is_speech[cues.level_peaks(front_end, example.frames)].sum())
+    mean_seconds = _PEAKS_A_WORD * max(1, spoken_frames) * model.clock.frame_seconds / max(1, peak_count)
+    model.durations = [float(np.log(mean_seconds)) - _LOG_SPREAD**2 / 2, _LOG_SPREAD]
+
+    all_cues = np.concatenate([cues.edge_cues(front_end, example.frames) for example in sample])
+    *cue_weights, offset = _standardising(all_cues, cues.WEIGHTS[: all_cues.shape[1]])
+    model.edge_weights = [*cue_weights, 0.0, offset]
+    _match_the_rate(model, sample)
+    return model.stored_values()
+
+
+def _standardising(columns: Floats, weights: Floats) -> list[float]:
+    """Factors and then an offset, which add up the standardised columns with these weights and standardise the sum."""
+    factors = weights / columns.std(axis=0).clip(min=1e-9)
+    total = columns @ factors
+    return [float(value) for value in np.append(factors, -total.mean()) / max(total.std(), 1e-9)]
+
+
+def _cue_sum_and_network(model: DiscoveryModel, frames: Frames) -> Floats:
+    *cue_weights, _, _ = model.edge_weights
+    return np.column_stack([cues.edge_cues(model.front_end, frames) @ cue_weights, model.network_evidence(frames).edge])
+
+
+def _evidence(model: DiscoveryModel, frames: Frames) -> Evidence:
+    *_, network_weight, _ = model.edge_weights
+    silent = np.zeros(len(frames))
+    of_network = model.network_evidence(frames) if network_weight else Evidence(silent, silent)
+    return without_noise(model.evidence(frames, of_network), model.front_end, frames)
+
+
+def _match_the_rate(model: DiscoveryModel, sample: Examples) -> None:
+    evidence = [_evidence(model, example.frames) for example in sample]
+    durations = Durations(*model.durations)
+    length_scores = durations.scores(model.clock, model.duration_weight)
+    model.word_bonus = bonus_for(durations.mean_seconds, evidence, length_scores, model.clock)

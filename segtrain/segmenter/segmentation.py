@@ -1,0 +1,61 @@
+"""Cuts audio of any length into labelled words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from segtrain.audio import vad
+from segtrain.audio.frontends.base import FrontEnd
+from segtrain.audio.windows import Window, heard_in, windows
+from segtrain.base.arrays import Floats, Frames
+from segtrain.base.records import NO_SPEECH, Alignment, Span
+from segtrain.corpus.frame_spans import FrameSpans
+from segtrain.segmenter.cuts import SURE_PAUSE, Evidence, best_words
+from segtrain.segmenter.model import SegmenterModel
+
+WINDOW_SECONDS = 10
+
+
+def segment(model: SegmenterModel, frames: Frames, start: float, seconds: float) -> Alignment:
+    """A word's confidence is the network's mean probability of its two edges."""
+    evidence, edge_probabilities = _evidence(model, frames)
+    spans = best_words(evidence, model.length_scores + model.settings.decode.word_bonus, model.clock)
+    if not len(spans):
+        return Alignment([], [], confidence=0.0, reason=NO_SPEECH)
+    confidences = (edge_probabilities[spans.starts] + edge_probabilities.take(spans.stops, mode="clip")) / 2
+
+    def time(edge: int) -> float:
+        return round(start + min(model.clock.edge_time(edge), seconds), 3)
+
+    rows = zip(_labels(model, frames, spans), spans.starts.tolist(), spans.stops.tolist(), confidences.tolist())
+    words = [Span(label, time(first), time(stop), round(confidence, 3)) for label, first, stop, confidence in rows]
+    return Alignment(words, [], confidence=round(float(confidences.mean()), 3))
+
+
+def without_noise(evidence: Evidence, front_end: FrontEnd, frames: Frames) -> Evidence:
+    is_speech = vad.has_syllables(front_end.energy(frames), front_end.clock)
+    return Evidence(evidence.edge, np.where(is_speech, evidence.pause, SURE_PAUSE))
+
+
+def _heard(model: SegmenterModel, frames: Frames) -> Iterator[tuple[Window, Frames]]:
+    for window in windows(len(frames), model.clock, WINDOW_SECONDS):
+        yield window, heard_in(window, frames, model.front_end)
+
+
+def _evidence(model: SegmenterModel, frames: Frames) -> tuple[Evidence, Floats]:
+    parts = []
+    edge_logits = []
+    for window, heard in _heard(model, frames):
+        of_network = model.network_evidence(heard)
+        edge, pause = without_noise(model.evidence(heard, of_network), model.front_end, heard)
+        parts.append(Evidence(edge[window.own_part], pause[window.own_part]))
+        edge_logits.append(of_network.edge[window.own_part])
+    probabilities = (1 + np.tanh(np.concatenate(edge_logits) / 2)) / 2
+    return Evidence.joined(parts), probabilities
+
+
+def _labels(model: SegmenterModel, frames: Frames, spans: FrameSpans) -> Iterator[str]:
+    """A word is heard in the window where it begins, whose margin is as long as the longest word."""
+    for window, heard in _heard(model, frames):
+        own = spans[slice(*np.searchsorted(spans.starts, [window.own.start, window.own.stop]))]
+        yield from model.labels(heard, own.shifted(-window.heard.start))

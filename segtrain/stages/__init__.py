@@ -1,1 +1,0 @@
-"""Internal: what each command does, apart from the terminal."""

@@ -1,1 +1,0 @@
-"""Internal: corpus readers, file formats, and the dataset and run folders."""

@@ -1,1 +1,0 @@
-"""Internal: one module for each file format that is read or written."""

@@ -1,0 +1,105 @@
+"""What the user asked for, and the settings that follow from it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from segtrain.audio.frontends import FRONT_ENDS
+from segtrain.base.errors import SettingsError
+from segtrain.base.progress import Progress
+from segtrain.base.settings import Settings, section_of
+from segtrain.base.settings_files import (
+    Entries,
+    Entry,
+    checked_entry,
+    file_entries,
+    override_entries,
+    preset_entries,
+    require_valid_values,
+    validated,
+)
+from segtrain.base.wording import one_of
+from segtrain.tasks.compatibility import ENCODER_KEYS
+from segtrain.tasks.registry import TASKS, task_of
+
+
+@dataclass(frozen=True)
+class Choices:
+    """A preset or a file, and values that override it."""
+
+    entries: Entries
+
+    @classmethod
+    def of(
+        cls, config: str | None = None, overrides: Sequence[str] = (), options: Mapping[str, Any] | None = None
+    ) -> "Choices":
+        """`config` is what `-c` takes, and `overrides` what `--set` takes. `options` are values by dotted key."""
+        entries = {} if config is None else _config_entries(config)
+        for override in overrides:
+            entries |= override_entries(override)
+        for key, value in (options or {}).items():
+            entries[key] = checked_entry(key, value, place=key)
+        # A wrong value is refused before any work. Whether values go together depends on what they inherit.
+        _require_registered(entries, "task", TASKS)
+        _require_registered(entries, "features.front_end", FRONT_ENDS)
+        require_valid_values(entries)
+        return cls(entries)
+
+    @property
+    def task(self) -> str | None:
+        return self.entries["task"].value if "task" in self.entries else None
+
+    def with_encoder_of(self, saved: Settings) -> "Choices":
+        """Takes over the pretrained encoder, or the lack of one, unless the user has chosen."""
+        if "features.pretrained" in self.entries:
+            return self
+        values = saved.flat()
+        inherited = {key: Entry(values[key], "the saved settings") for key in ENCODER_KEYS}
+        return Choices(inherited | self.entries)
+
+    def name_unused(self, settings: Settings, used: Collection[str], user: str, progress: Progress) -> None:
+        """`settings` are these choices, resolved. One that only repeats the preset asks for nothing."""
+        plain = validated(preset_entries(settings.task)).flat()
+        preset = validated(preset_entries(settings.task, bool(settings.features.pretrained))).flat()
+        chosen = settings.flat()
+        unused = [key for key in self.entries if key not in used and chosen[key] not in (plain[key], preset[key])]
+        if unused:
+            progress.warn(f"{user} does not use {', '.join(unused)}")
+
+    def resolve(self, inherited: Settings | None = None, sections: Collection[str] = ()) -> Settings:
+        """The task's preset, then the named sections of `inherited` (or all of it), then the user's choices."""
+        entries: Entries = {}
+        if inherited:
+            for key, value in inherited.flat().items():
+                if not sections or section_of(key) in sections:
+                    entries[key] = Entry(value, "the saved settings")
+        return self.resolve_over(entries)
+
+    def resolve_over(self, inherited: Entries) -> Settings:
+        """As `resolve`, for what is inherited from several places."""
+        entries = inherited | self.entries
+        task_name = entries["task"].value if "task" in entries else Settings().task
+        is_pretrained = "features.pretrained" in entries and bool(entries["features.pretrained"].value)
+        preset = preset_entries(task_name, is_pretrained)
+        if "train.epochs" in self.entries:  # Whoever names a number of epochs gets them all.
+            preset.pop("train.settled_ms", None)
+        settings = validated(preset | entries)
+        if problem := task_of(settings).problem_with(settings):
+            raise SettingsError(f"the settings: {problem}")
+        return settings
+
+
+def _config_entries(config: str) -> Entries:
+    if config in TASKS:
+        return {"task": Entry(config, f"-c {config}")}
+    path = Path(config)
+    if not path.is_file():
+        raise SettingsError(f"{path}: there is no such settings file; give a YAML file or one of {', '.join(TASKS)}")
+    return file_entries(path)
+
+
+def _require_registered(entries: Entries, key: str, table: Collection[str]) -> None:
+    names = list(table)  # The value may be a list, which a dictionary cannot look up.
+    if key in entries and entries[key].value not in names:
+        raise entries[key].refusal(key, f"input should be {one_of(map(repr, names))}")

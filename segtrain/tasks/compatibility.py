@@ -1,0 +1,170 @@
+"""Which settings must agree between a dataset, a model and a run, and which ones a command uses.
+
+Each list holds whole sections and single keys. Each comparison describes the differences, or returns "".
+"""
+
+from collections.abc import Collection, Mapping
+
+from segtrain.base.settings import Settings, section_of
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.tasks.registry import task_of
+from segtrain.training.runs import RunRecord
+
+DATASET_SECTIONS = ("corpus", "text", "features", "segments")
+"""What `prep` uses. A new training takes these from its dataset."""
+
+ENCODER_KEYS = ("features.pretrained", "features.pretrained_layer")
+"""An encoder may move, and a model may do without a dataset's. So encoders are compared by checksum, not by these."""
+
+_ONLY_WITH_AN_ENCODER = ("features.pretrained_layer", "model.projection")
+_FRAMES = ("features",)
+_SEGMENTS = ("segments",)
+_SHAPE_OF_A_SEGMENT = ("segments.max_frames", "segments.resample_to", "segments.method")
+_NETWORK = ("model", "aligner.states", "aligner.romanise")
+_FREE_IN_ADAPTING = ("model.dropout",)
+_FIXED_BY_TRAINING = ("task", "text.units", *_FRAMES, *_NETWORK)
+_TRAINING = ("task", "text", "features", "model", "train", "augment", "aligner")
+_FREE_ON_RESUME = (
+    "train.batch_size",
+    "train.precision",
+    "train.triton",
+    "train.checkpoint_seconds",
+    "train.tensorboard",
+)
+_FILES = ("text.lexicon", "aligner.corrected")
+
+_KEYS = list(Settings().flat())
+_READING_FILES = ("corpus.tiers", "corpus.encoding")
+_SPELLING = ("text", "aligner.mandarin")
+_IN_USING_A_MODEL = ("corpus", *_SPELLING, "aligner.scale", "aligner.landmarks", "decode", *_FIXED_BY_TRAINING)
+
+
+def _keys_among(*names: str) -> set[str]:
+    return {key for key in _KEYS if key in names or section_of(key) in names}
+
+
+USED_BY_EVALUATE = _keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
+USED_BY_SEARCH = _keys_among("corpus", *_SPELLING, *_FIXED_BY_TRAINING) - {"corpus.one_word"}
+USED_FOR_REFERENCE = _keys_among("task", *_READING_FILES)
+
+
+def used_by_prep(settings: Settings) -> set[str]:
+    return _keys_among("task", *DATASET_SECTIONS) - _idle_keys(settings)
+
+
+def used_by_run(settings: Settings) -> set[str]:
+    return set(filter(task_of(settings).uses, _KEYS)) - _idle_keys(settings)
+
+
+def _idle_keys(settings: Settings) -> set[str]:
+    return set() if settings.features.pretrained else set(_ONLY_WITH_AN_ENCODER)
+
+
+def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
+    """The corpus has been read and cut already. A setting that says the same again has had its effect."""
+    chosen = settings.flat()
+    of_dataset = dataset.flat()
+    too_late = {key for key in _keys_among("corpus", "segments") if chosen[key] != of_dataset[key]}
+    if settings.aligner.corrected:
+        too_late.difference_update(_READING_FILES)
+    if settings.text.lexicon or settings.decode.arpa:
+        too_late.discard("corpus.encoding")
+    return used_by_run(settings) - too_late
+
+
+def used_with_model(settings: Settings) -> set[str]:
+    """By `align`, `segment` or `transcribe`."""
+    used = used_by_run(settings) & _keys_among(*_IN_USING_A_MODEL) - {"decode.order", "corpus.one_word"}
+    is_greedy = settings.decode.beam == 1
+    return used - (_keys_among("decode") - {"decode.beam"}) if is_greedy else used
+
+
+def frame_inputs(settings: Settings) -> tuple[object, ...]:
+    """The settings that stored frames depend on. While they stay the same, `prep` reuses the frames."""
+    features = settings.features.model_copy(update={"pretrained": None, "pretrained_layer": None})
+    return features.model_dump(), settings.corpus.channel
+
+
+def training_against_dataset(training: Settings, dataset: Settings) -> str:
+    if task_of(training).needs_segments:
+        return _differences(training, dataset, _FRAMES + _SEGMENTS, but=ENCODER_KEYS)
+    return _differences(training, dataset, _FRAMES, but=ENCODER_KEYS)
+
+
+def dataset_against_model(dataset: Settings, model: Settings) -> str:
+    if task_of(model).needs_segments:
+        return _differences(dataset, model, _FRAMES + _SHAPE_OF_A_SEGMENT, but=ENCODER_KEYS)
+    return _differences(dataset, model, _FRAMES, but=ENCODER_KEYS)
+
+
+def use_against_model(use: Settings, model: Settings) -> str:
+    """For aligning or transcribing with a trained model."""
+    return _differences(use, model, _FIXED_BY_TRAINING, but=_moved_encoder(use, model))
+
+
+def training_against_initial_model(training: Settings, initial: Settings) -> str:
+    free = [*_FREE_IN_ADAPTING, *_moved_encoder(training, initial)]
+    return _differences(training, initial, (*_NETWORK, *ENCODER_KEYS), but=free)
+
+
+def _moved_encoder(first: Settings, second: Settings) -> list[str]:
+    return ["features.pretrained"] if first.features.pretrained and second.features.pretrained else []
+
+
+def training_against_run(training: Settings, run: RunRecord, dataset: StoredDataset | None = None) -> str:
+    """What would make the training differ from the run's own."""
+    # A file may move, where the run has a digest of its content.
+    moved = [key for key in _FILES if run.inputs is not None and training.flat()[key] and run.settings.flat()[key]]
+    moved += _moved_encoder(training, run.settings)
+    free = [*_FREE_ON_RESUME, *moved]
+    if training.aligner.mandarin is None:  # The run has settled it by the same text.
+        free.append("aligner.mandarin")
+    if differences := _differences(training, run.settings, _TRAINING, but=free):
+        return differences
+    if dataset and data_fingerprint(dataset, training) != run.fingerprint:
+        return _changed_data(training)
+    return ""
+
+
+def run_against_run(new: RunRecord, earlier: RunRecord) -> str:
+    """What keeps a training from going on with the state of an earlier one."""
+    if differences := training_against_run(new.settings, earlier):
+        return differences
+    if new.fingerprint != earlier.fingerprint:
+        return _changed_data(new.settings)
+    if new.inputs is None or earlier.inputs is None:  # Format version 1.
+        return "" if bool(new.init) == bool(earlier.init) else "it was not adapted from a model"
+    return inputs_against_inputs(new.inputs, earlier.inputs)
+
+
+def _changed_data(training: Settings) -> str:
+    if training.features.pretrained:
+        return "the recordings, the transcripts or the pretrained encoder have changed"
+    return "the recordings or transcripts have changed"
+
+
+def inputs_against_inputs(found: Mapping[str, str], recorded: Mapping[str, str]) -> str:
+    changed = [name for name in {**recorded, **found} if found.get(name) != recorded.get(name)]
+    return f"there is a change in {' and '.join(changed)}" if changed else ""
+
+
+def data_fingerprint(dataset: StoredDataset, training: Settings) -> str:
+    """Cutting segments or adding an encoder disturbs only the runs that learn from them."""
+    manifest = dataset.manifest
+    fingerprint = manifest.fingerprint
+    if manifest.pretrained and not training.features.pretrained:
+        fingerprint = manifest.pretrained.plain_fingerprint
+    if task_of(training).needs_segments:
+        return fingerprint + manifest.files.segments
+    return fingerprint
+
+
+def _differences(found: Settings, expected: Settings, among: Collection[str], but: Collection[str] = ()) -> str:
+    expected_values = expected.flat()
+    idle = _idle_keys(found) | _idle_keys(expected)
+    phrases = []
+    for key, value in found.flat().items():
+        must_agree = (key in among or section_of(key) in among) and key not in but and key not in idle
+        if must_agree and task_of(found).uses(key) and value != expected_values[key]:
+            phrases.append(f"{key} is {value}, not {expected_values[key]}")
+    return ", ".join(phrases)

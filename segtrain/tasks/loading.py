@@ -1,0 +1,148 @@
+"""Between a task's model and its file."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from segtrain.acoustic import model_file
+from segtrain.acoustic.model import Model
+from segtrain.acoustic.pretrained.projection import Projection
+from segtrain.base.errors import SegtrainError
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.progress import Progress
+from segtrain.base.settings import CorpusSettings, Settings
+from segtrain.base.shell import shell_command
+from segtrain.base.storage.files import damaged
+from segtrain.base.storage.folder import OutputFolder
+from segtrain.base.storage.outputs import SETTINGS
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.recognizer.arpa import read_arpa
+from segtrain.recognizer.decoding import Decoder
+from segtrain.recognizer.model import RecognizerModel
+from segtrain.tasks import compatibility
+from segtrain.tasks.choices import Choices
+from segtrain.tasks.registry import task_of
+from segtrain.text.lexicon import read_lexicon
+from segtrain.text.pronunciation import Alphabet, Lexicon, Pronouncer, is_phone
+from segtrain.training import runs
+from segtrain.training.devices import choose_device
+from segtrain.training.task import ModelT, Task
+
+
+def save_model(folder: OutputFolder, model: Model) -> None:
+    manifest = model_file.ModelManifest(
+        model.settings, model.alphabet.units, model.pronouncer.lexicon, model.stored_values()
+    )
+    model_file.write_model(folder, manifest, model.weights(), model.projection)
+
+
+def open_model(run: Path) -> Model:
+    path = runs.find_model(run)
+    manifest, weights, projection = model_file.read_model(path, runs.settings_beside(path))
+    model_class: type[Model] = task_of(manifest.settings).model_class()
+    pronouncer = Pronouncer.of(manifest.settings, manifest.lexicon)
+    try:
+        fields: dict[str, Any] = {name: manifest.task_values[key] for key, name in model_class.stored_fields.items()}
+        model = model_class(manifest.settings, pronouncer, Alphabet(manifest.units), **fields)
+        model.load_weights(weights)
+    except (ValueError, LookupError, RuntimeError) as error:
+        raise damaged(path, model_file.RETRAIN) from error
+    model.projection = projection
+    return model
+
+
+def require_task(model: Model, task: Task[ModelT], run: Path, verb: str | None = None) -> ModelT:
+    """The same model, known to be that task's. `verb` is what it is wanted for, if not the task's own."""
+    if task_of(model.settings) is task and isinstance(model, task.model_class()):
+        return model
+    raise _wrong_task(model, task, run, verb or task.verb)
+
+
+def require_verb(model: Model, task: Task[Any], run: Path) -> None:
+    """Any model will do that serves the same command as that task's."""
+    if task_of(model.settings).verb != task.verb:
+        raise _wrong_task(model, task, run, task.verb)
+
+
+def _wrong_task(model: Model, wanted: Task[Any], run: Path, verb: str) -> SegtrainError:
+    own = task_of(model.settings)
+    cause = f"this {own.name} model can {own.verb}, but cannot {verb}"
+    if own.verb == verb:
+        cause = f"this model's task is {own.name}, not {wanted.name}"
+    return SegtrainError(f"{run}: {cause}; train one that can with -c {wanted.name}")
+
+
+def require_same_frames(model: Model, run: Path, dataset: StoredDataset) -> None:
+    if differences := compatibility.dataset_against_model(dataset.settings, model.settings):
+        remedy = f"run segtrain prep again with -c {shell_command(runs.find_model(run).with_name(SETTINGS))}"
+        raise SegtrainError(f"{dataset.path}: its settings differ from the model's ({differences}); {remedy}")
+    if model.projection:
+        _require_same_encoder(model.projection, dataset)
+
+
+def _require_same_encoder(projection: Projection, dataset: StoredDataset) -> None:
+    stored = dataset.manifest.pretrained
+    if stored and stored.encoder.checksum == projection.encoder.checksum:
+        require_layer(projection.layer, dataset)
+        return
+    cause = f"it has no frames from the model's encoder, {projection.encoder}"
+    if stored:
+        cause = f"its frames are from other weights ({stored.encoder}) than the model's ({projection.encoder})"
+    raise SegtrainError(f"{dataset.path}: {cause}; run segtrain prep again, with that encoder as --pretrained")
+
+
+def require_encoder(name: str, dataset: StoredDataset) -> None:
+    stored = dataset.manifest.pretrained
+    if stored is None or name != stored.encoder.name:
+        raise SegtrainError(f"{dataset.path}: it has no frames from {name}; run prep with --pretrained {name} first")
+
+
+def require_layer(layer: int, dataset: StoredDataset) -> None:
+    if layer not in dataset.layers.shards:
+        cause = f"of the encoder's layers it has {', '.join(map(str, dataset.layers.shards))}, and not {layer}"
+        raise SegtrainError(f"{dataset.path}: {cause}; run prep again with --set features.pretrained_layer={layer}")
+
+
+def model_for_command(
+    task: Task[Any], run: Path, choices: Choices, device: str | None, group: ProcessGroup, progress: Progress
+) -> Model:
+    """A model that serves the same command as that task's, ready for another corpus."""
+    chosen_device = choose_device(device, group, progress.warn)
+    model = open_model(run)
+    require_verb(model, task, run)
+    apply_choices(model, run, choices, chosen_device)
+    choices.name_unused(model.settings, compatibility.used_with_model(model.settings), task.verb, progress)
+    return model
+
+
+def apply_choices(model: Model, run: Path, choices: Choices, device: torch.device) -> None:
+    """For use on another corpus. How the training corpus was read says nothing about that one."""
+    settings = choices.resolve(model.settings.model_copy(update={"corpus": CorpusSettings()}))
+    if settings.features.pretrained and model.projection is None:
+        raise SegtrainError(f"{run}: it was trained without a pretrained encoder; leave out --pretrained")
+    if differences := compatibility.use_against_model(settings, model.settings):
+        raise SegtrainError(f"{run}: the model was trained with other settings ({differences}); leave these out")
+    model.pronouncer = Pronouncer.of(settings, _lexicon_for(model, run, choices, settings))
+    model.settings = settings
+    model.network.to(device)
+
+
+def _lexicon_for(model: Model, run: Path, choices: Choices, settings: Settings) -> Lexicon | None:
+    if settings.text.lexicon is None:
+        return None
+    if "text.lexicon" not in choices.entries or not task_of(settings).uses("text.lexicon"):
+        return model.pronouncer.lexicon
+    if not any(map(is_phone, model.alphabet.units)):
+        raise SegtrainError(f"{run}: the model knows letters and no phones; train it with the lexicon first")
+    return read_lexicon(settings.text.lexicon, settings.corpus.encoding)
+
+
+def decoder_for(model: RecognizerModel) -> Decoder:
+    settings = model.settings
+    if settings.decode.arpa is None:
+        return Decoder(model, settings.decode)
+    if settings.decode.arpa.is_relative_to(model_file.ELSEWHERE):
+        cause = "the model was trained with this language model, and does not hold it"
+        raise SegtrainError(f"{settings.decode.arpa.name}: {cause}; give its place with --arpa")
+    return Decoder(model, settings.decode, read_arpa(settings.decode.arpa, settings.corpus.encoding))

@@ -1,0 +1,1 @@
+"""Text: transcripts as people type them, scripts, and how words are pronounced."""

@@ -1,0 +1,86 @@
+"""Pronunciation lexicons, as CMUdict and the Montreal Forced Aligner write them."""
+
+import itertools
+import re
+from pathlib import Path
+
+from segtrain.base import limits
+from segtrain.base.errors import SegtrainError
+from segtrain.base.storage.files import numbered_lines, read_text
+from segtrain.text.pronunciation import Lexicon, fold
+
+_VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
+_DECIMAL = re.compile(r"\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+")
+_NUMBER = re.compile(rf"\d+|{_DECIMAL.pattern}")
+_TRAILING_COMMENT = re.compile(r"\s#(\s|[^\W\d]).*")
+_MFA_NUMBERS = 4  # The probabilities of the pronunciation and of silence after it, and two corrections.
+_SPREADSHEET_ROW = re.compile(r"[^\s,;]+[,;]\S")
+_COMMENT_PREFIXES = (";;;", "# ", "##")
+_NOT_SPEECH = ("spn", "sil")
+
+
+def read_lexicon(path: Path, encoding: str) -> Lexicon:
+    text = read_text(path, limits.ANNOTATION_BYTES, encoding)
+    return parse_lexicon(text, str(path))
+
+
+def parse_lexicon(text: str, name: str) -> Lexicon:
+    """Probabilities are ignored, and so are a word's variants past the limit."""
+    lines = [(number, line) for number, line in numbered_lines(text) if not line.startswith(_COMMENT_PREFIXES)]
+    spreadsheet_rows = sum(1 for _, line in lines if _SPREADSHEET_ROW.match(line))
+    if spreadsheet_rows > len(lines) / 2:
+        raise SegtrainError(f"{name}: its columns are separated by commas or semicolons; save it with tabs")
+
+    entries = {number: _split_entry(line) for number, line in lines}
+    all_have_probabilities = _all_have_probabilities(list(entries.values()))
+    lexicon: Lexicon = {}
+    for number, (word, columns) in entries.items():
+        fields = " ".join(columns).split()
+        first_phone = max(_count_probabilities(columns, fields), int(all_have_probabilities))
+        pronunciation = " ".join(fields[first_phone:])
+        if not pronunciation:
+            raise SegtrainError(f"{name}:{number}: {word[:40]!r} has no phones; add them, or remove the line")
+        if pronunciation in _NOT_SPEECH:
+            continue
+        key = fold(_VARIANT_NUMBER.sub("", word))
+        variants = lexicon.setdefault(key, [])
+        if pronunciation not in variants and len(variants) < limits.VARIANTS:
+            variants.append(pronunciation)
+    if not lexicon:
+        raise SegtrainError(f"{name}: it has no entries; each line is a word and then its phones")
+    return lexicon
+
+
+def _split_entry(line: str) -> tuple[str, list[str]]:
+    """The word, which may hold spaces if a tab ends it, and the columns after it."""
+    entry = _TRAILING_COMMENT.sub("", line)
+    first, *columns = [column.strip() for column in entry.split("\t") if column.strip()]
+    word, *rest = first.split()
+    # CMUdict puts two spaces after its words, and Kaldi one before a probability.
+    ends_at_space = not columns or "  " in first or any(map(_DECIMAL.fullmatch, rest))
+    if rest and ends_at_space:
+        return word, [" ".join(rest), *columns]
+    return " ".join([word, *rest]), columns
+
+
+def _all_have_probabilities(entries: list[tuple[str, list[str]]]) -> bool:
+    first_fields = {columns[0].split()[0] if columns else "" for _word, columns in entries}
+    fractions = first_fields - {"1"}
+    return bool(fractions) and all(map(_DECIMAL.fullmatch, fractions))
+
+
+def _count_probabilities(columns: list[str], fields: list[str]) -> int:
+    """X-SAMPA has phones that are digits, so a whole number is a probability only where the layout shows it."""
+    middle_columns = columns[:-1]
+    if middle_columns and all(map(_NUMBER.fullmatch, middle_columns)):
+        # Without spaces in the last column, the tabs may be what separates the phones.
+        has_mfa_shape = middle_columns == ["1"] or len(middle_columns) == _MFA_NUMBERS
+        if has_mfa_shape or " " in columns[-1]:
+            return len(middle_columns)
+    numbers = list(itertools.takewhile(_NUMBER.fullmatch, fields))
+    decimal_places = [place for place, number in enumerate(numbers, 1) if _DECIMAL.fullmatch(number)]
+    if not decimal_places:
+        return 0
+    if len(numbers) >= _MFA_NUMBERS and len(fields) > _MFA_NUMBERS:
+        return max(_MFA_NUMBERS, *decimal_places)
+    return max(decimal_places)

@@ -1,0 +1,78 @@
+"""Finds the ends of sentences and clauses among timed words, in any script and without lists of abbreviations."""
+
+import enum
+import itertools
+import unicodedata
+from collections.abc import Collection, Sequence
+
+from anyascii import anyascii
+
+from segtrain.base.records import Span
+from segtrain.text.pronunciation import fold
+
+# Unicode's names tell the marks of all scripts, as in ETHIOPIC FULL STOP or ARABIC COMMA.
+_SENTENCE_MARKS = ("FULL STOP", "QUESTION MARK", "EXCLAMATION MARK", "DANDA", "SHAD", "SIGN SECTION", "SIGN KHAN")
+_CLAUSE_MARKS = ("COMMA", "COLON", "DASH", "ELLIPSIS", "LITTLE SECTION")
+_QUOTES_AND_BRACKETS = ("Pe", "Pf", "Pi")  # What opens a quotation in one language closes it in another.
+_PAUSE_SECONDS = 0.15
+_LONG_PAUSE_SECONDS = 0.5
+_LONGEST_TITLE = 4
+_LONGEST_SHORT_FORM = 2
+
+
+class Ending(enum.Enum):
+    """What a word's final punctuation makes of it."""
+
+    ABBREVIATION = enum.auto()
+    NONE = enum.auto()
+    CLAUSE = enum.auto()
+    SENTENCE = enum.auto()
+
+
+def endings_of(words: Sequence[Span]) -> list[Ending]:
+    """One for each word. The last word ends a sentence."""
+    has_capitals = any(word.label != word.label.lower() for word in words)
+    vocabulary = {fold(word.label.strip()) for word in words}
+    endings = [_ending(*pair, has_capitals, vocabulary) for pair in itertools.pairwise(words)]
+    return [*endings, Ending.SENTENCE] if words else []
+
+
+def _ending(word: Span, following: Span, has_capitals: bool, vocabulary: Collection[str]) -> Ending:
+    """A short word with a full stop is an abbreviation if no pause follows, and it never occurs without the stop."""
+    label = _without_closing(word.label.strip())
+    if not label or not unicodedata.category(label[-1]).startswith("P"):
+        return Ending.NONE
+    mark = unicodedata.name(label[-1], "")
+    pause = following.start - word.end
+    goes_on = has_capitals and next(filter(str.isalnum, following.label), "").islower()
+    if label.endswith("..") or any(name in mark for name in _CLAUSE_MARKS):
+        return Ending.CLAUSE
+    if label.endswith(".") and pause < _LONG_PAUSE_SECONDS:
+        stem = label[:-1]
+        may_be_short_form = pause < _PAUSE_SECONDS and fold(stem) not in vocabulary
+        if (goes_on and pause < _PAUSE_SECONDS) or _is_no_word(stem) or (may_be_short_form and _is_short(stem)):
+            return Ending.ABBREVIATION
+    if any(name in mark for name in _SENTENCE_MARKS):
+        return Ending.CLAUSE if goes_on else Ending.SENTENCE
+    return Ending.NONE
+
+
+def _without_closing(label: str) -> str:
+    while label and (label[-1] in "\"' " or unicodedata.category(label[-1]) in _QUOTES_AND_BRACKETS):
+        label = label[:-1]
+    return label
+
+
+def _is_no_word(stem: str) -> bool:
+    """As `J`, `Mrs`, `bzw` or `U.S` are. Scripts without case may not write their vowels."""
+    letters = "".join(filter(str.isalpha, stem))
+    if letters.lower() == letters.upper():
+        return False
+    is_initial = len(letters) == 1 and letters.isupper()
+    return is_initial or "." in stem or set(anyascii(letters).lower()).isdisjoint("aeiouy")
+
+
+def _is_short(stem: str) -> bool:
+    """As `Prof`, `ул`, `डॉ` or the ordinal `3` are."""
+    latin = "".join(filter(str.isalnum, anyascii(stem)))
+    return 0 < len(latin) <= (_LONGEST_TITLE if stem.istitle() else _LONGEST_SHORT_FORM)

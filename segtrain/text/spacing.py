@@ -1,0 +1,50 @@
+"""Puts timed words together again as they were typed, with a space only where the transcript had one."""
+
+import itertools
+from collections.abc import Sequence
+
+from rapidfuzz.distance import Levenshtein
+
+from segtrain.text.scripts import clusters, is_unspaced
+
+
+def spaced(labels: Sequence[str], typed: str) -> list[str]:
+    """Each label with the space before it, if it has one: `dawn—` and `The` stay as they are for `dawn—The`.
+
+    If `typed` is not their text, words get spaces, and the characters of a script without spaces get none.
+    """
+    pieces = []
+    position = 0
+    for label in labels:
+        start = typed.find(label, position)
+        between = typed[position:start]
+        if start < 0 or any(map(str.isalnum, between)):
+            return _spaced_by_script(labels)
+        pieces.append(label if position and " " not in between else f" {label}")
+        position = start + len(label)
+    return pieces
+
+
+def _spaced_by_script(labels: Sequence[str]) -> list[str]:
+    is_character = [is_unspaced(label) and len(clusters(label)) == 1 for label in labels]
+    has_longer_words = any(is_unspaced(label) and label.isalpha() and len(clusters(label)) > 1 for label in labels)
+    are_joined = [False, *(not has_longer_words and all(pair) for pair in itertools.pairwise(is_character))]
+    return [label if is_joined else f" {label}" for label, is_joined in zip(labels, are_joined)]
+
+
+def spaced_like(labels: Sequence[str], earlier: Sequence[str]) -> list[str]:
+    """As `spaced`, for words that the user has edited. `earlier` is what that gave before the edit."""
+    pieces = _spaced_by_script(labels)
+    earlier_labels = [piece.lstrip() for piece in earlier]
+    for block in Levenshtein.opcodes(earlier_labels, labels):
+        if block.tag not in ("equal", "replace"):
+            continue
+        for old, new in zip(range(block.src_start, block.src_end), range(block.dest_start, block.dest_end)):
+            if old and new and _ends_alike(earlier_labels[old - 1], labels[new - 1]):
+                pieces[new] = f" {labels[new]}" if earlier[old].startswith(" ") else labels[new]
+    return pieces
+
+
+def _ends_alike(first: str, second: str) -> bool:
+    """A word that has lost its final dash, say, needs a space after it."""
+    return first[-1:].isalnum() == second[-1:].isalnum()

@@ -1,0 +1,261 @@
+"""The one training loop. Each step's randomness follows from the seed and its number, so a resumed run repeats it."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple, cast
+
+import torch
+from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
+
+from segtrain.acoustic.encoder import random_like
+from segtrain.acoustic.model import Network
+from segtrain.base import memory
+from segtrain.base.arrays import NamedArrays
+from segtrain.base.errors import SegtrainError
+from segtrain.base.parallel.threads import map_ahead
+from segtrain.base.statistics import EpochFigures
+from segtrain.ctc import backend
+from segtrain.training.devices import choose_precision
+from segtrain.training.footprint import require_room
+from segtrain.training.objective import Batch, Objective
+from segtrain.training.optimiser import AdamW
+from segtrain.training.schedule import BatchOrder, Schedule
+
+_GRADIENT_NORM = 5.0
+_PREFETCHED_BATCHES = 4
+_OPTIMISER = "optimiser "
+
+
+class Checkpoint(NamedTuple):
+    arrays: NamedArrays
+    """Named "group/tensor"."""
+    notes: dict[str, Any]
+
+    @property
+    def history(self) -> list[EpochFigures]:
+        history: list[EpochFigures] = self.notes["history"]
+        return history
+
+
+Save = Callable[[Checkpoint], None]
+
+
+class Trainer:
+    @memory.raising_memory_error()
+    def __init__(self, objective: Objective[Any, Any], device: torch.device) -> None:
+        self._objective = objective
+        self._device = device
+        self._group = objective.group
+        self._settings = objective.settings.train
+        self._schedule = Schedule(objective)
+        self._precision = choose_precision(self._settings.precision, device)
+        longest = int(objective.examples.frame_counts.max())
+        step_bytes = objective.step_bytes(self._schedule.largest_batch, longest, self._precision)
+        require_room(objective.settings, device, self._group, objective.model.weight_bytes, step_bytes)
+
+        self._network: Network = objective.model.network.to(device)
+        self._averaged = copy.deepcopy(self._network)
+        self._best = copy.deepcopy(self._network)
+        self._module: torch.nn.Module = self._network
+        self._parameters = list(self._network.parameters())
+        self._optimiser = AdamW(self._parameters, self._settings.weight_decay)
+        self._scaler = torch.GradScaler(device.type, enabled=self._precision == torch.float16)
+
+        self._loss_sum = torch.zeros((), device=device)
+        self._step = 0
+        self._seconds = 0.0
+        self._best_epoch = 0
+        self._is_restored = False
+        self._has_settled = False
+        self.history: list[EpochFigures] = []
+
+    @property
+    def steps_left(self) -> int:
+        return 0 if self._has_settled else self._schedule.total_steps - self._step
+
+    @memory.raising_memory_error()
+    def run(self, save: Save, label: str) -> EpochFigures:
+        """Leaves the best weights in the model, and returns their epoch's figures. Only rank 0 calls `save`."""
+        if not self._is_restored:
+            self._objective.begin()
+        if self._group.world_size > 1:
+            self._module = torch.nn.parallel.DistributedDataParallel(self._network)
+        try:
+            if self.steps_left:
+                self._objective.progress.start(label, self.steps_left)
+                self._train(save)
+        except RuntimeError as error:
+            if not memory.is_out_of_memory(error):
+                raise
+            remedy = f"lower train.batch_size from {self._settings.batch_size}, and continue with --resume"
+            raise SegtrainError(f"{self._device} ran out of memory; {remedy}") from error
+        self._network.load_state_dict(self._best.state_dict())
+        self._network.eval()
+        self._objective.finish()
+        return self.history[self._best_epoch - 1]
+
+    def _train(self, save: Save) -> None:
+        last_step = time.monotonic()
+        last_save = last_step
+        for number, batch in enumerate(self._batches()):
+            batch = backend.moved(batch, self._device)
+            if number == 0 and self._device.type != "cpu":
+                self._objective.check_device(batch)
+            self._learn(batch)
+            self._step += 1
+
+            now = time.monotonic()
+            self._seconds += now - last_step
+            last_step = now
+            ends_epoch = self._step % self._schedule.epoch_steps == 0
+            note = self._end_epoch() if ends_epoch else None
+            save_is_due = ends_epoch or now - last_save >= self._settings.checkpoint_seconds
+            if save_is_due and self._group.is_rank_zero:
+                save(self.checkpoint())
+                last_save = time.monotonic()
+            if self._has_settled:
+                self._objective.progress.advance(1 + self._schedule.total_steps - self._step, note)
+                return
+            self._objective.progress.advance(1, note)
+
+    def _batches(self) -> Iterator[Batch]:
+        def make(order: BatchOrder) -> Batch:
+            batch: Batch = self._objective.batch(order.indices, order.random)
+            return batch
+
+        orders = self._schedule.batch_orders(self._step)
+        if self._device.type == "cpu":  # A second thread would only take a core from the encoder.
+            yield from map(make, orders)
+            return
+        with ThreadPoolExecutor(1) as pool:
+            yield from map_ahead(pool, make, orders, _PREFETCHED_BATCHES)
+
+    def _forward(self, frames: Tensor, lengths: Tensor | None) -> Any:
+        noisy = frames.add(random_like(frames), alpha=self._objective.settings.augment.noise)
+        with torch.autocast(self._device.type, self._precision, enabled=self._precision != torch.float32):
+            return self._module(noisy, lengths)
+
+    def _learn(self, batch: Batch) -> None:
+        self._seed_step()
+        self._optimiser.learning_rate = self._schedule.learning_rate(self._step)
+        if not self._network.training:
+            self._network.train()
+        loss = self._objective.loss(self._forward, batch, self._step / self._schedule.total_steps)
+        self._optimiser.zero_grad()
+        self._scaler.scale(loss).backward()
+        optimiser = cast(torch.optim.Optimizer, self._optimiser)
+        self._scaler.unscale_(optimiser)
+        torch.nn.utils.clip_grad_norm_(self._parameters, _GRADIENT_NORM, foreach=self._device.type != "mps")
+        self._scaler.step(optimiser)
+        self._scaler.update()
+        self._loss_sum += loss.detach()
+        self._update_average()
+
+    def _seed_step(self) -> None:
+        seed = hash((self._settings.seed, self._step, self._group.rank))
+        torch.default_generator.manual_seed(seed)
+        if self._device.type == "cuda":  # torch.manual_seed would seed every device of every kind.
+            torch.cuda.default_generators[self._device.index].manual_seed(seed)
+        elif self._device.type != "cpu":
+            torch.manual_seed(seed)
+
+    def _update_average(self) -> None:
+        """An exponential moving average whose memory is a fixed share of the steps so far."""
+        decay = 1 - 1 / (1 + self._settings.averaging * self._step)
+        averaged = [*self._averaged.parameters(), self._averaged.prior]
+        current = [*self._parameters, self._network.prior]
+        get_ema_multi_avg_fn(decay)(averaged, current, None)
+
+    def _finite_mean_loss(self) -> float:
+        loss = float(self._loss_sum) / self._schedule.epoch_steps
+        if not math.isfinite(loss):
+            raise SegtrainError(
+                f"the loss is not finite by step {self._step}, so nothing since the last checkpoint was saved; "
+                "train again with --overwrite and a lower train.learning_rate"
+            )
+        return loss
+
+    def _end_epoch(self) -> str:
+        """Returns a note for the progress bar."""
+        epoch = self._step // self._schedule.epoch_steps
+        loss = self._finite_mean_loss()
+        self._loss_sum.zero_()
+        figures = {}
+        watched = {}
+        if self._group.is_rank_zero:
+            model = self._objective.model.with_network(self._averaged)
+            figures = self._objective.validate(model)
+            watched = self._objective.watch(model, self._step / self._schedule.total_steps)
+        progress = {"epoch": epoch, "seconds": round(self._seconds, 1), "loss": round(loss, 5)}
+        self.history.append(progress | figures | watched)
+        self._has_settled = self._group.broadcast(self._objective.has_settled(self.history))
+
+        note = f"epoch {epoch}, loss {loss:.3f}"
+        is_best = True
+        if figures:
+            criterion = next(iter(figures))
+            is_best = figures[criterion] <= self.history[self._best_epoch - 1][criterion]
+            note += f", {criterion.replace('_', ' ')} {figures[criterion]}"
+        if is_best:
+            self._best.load_state_dict(self._averaged.state_dict())
+            self._best_epoch = epoch
+        return note
+
+    def _networks(self) -> dict[str, Network]:
+        return {"network": self._network, "average": self._averaged, "best": self._best}
+
+    def checkpoint(self) -> Checkpoint:
+        self._finite_mean_loss()
+        groups = {name: network.state_dict() for name, network in self._networks().items()}
+        for number, state in self._optimiser.state.items():
+            groups[f"{_OPTIMISER}{number}"] = state
+        groups["objective"] = self._objective.state
+        groups["loop"] = {"loss_sum": self._loss_sum}
+        arrays = {}
+        for group, tensors in groups.items():
+            for name, tensor in tensors.items():
+                arrays[f"{group}/{name}"] = tensor.numpy(force=True)
+        notes = {
+            "step": self._step,
+            "steps": self._schedule.epoch_steps,
+            "seconds": self._seconds,
+            "best_epoch": self._best_epoch,
+            "history": self.history,
+            "scaler": self._scaler.state_dict(),
+        }
+        return Checkpoint(arrays, notes)
+
+    def fits(self, checkpoint: Checkpoint) -> bool:
+        """Whether it is of a network with as many classes as this one."""
+        return checkpoint.arrays["network/prior"].shape == self._network.prior.shape
+
+    @memory.raising_memory_error()
+    def restore(self, checkpoint: Checkpoint) -> None:
+        """With another batch size or number of processes, it goes on from the same place in the epoch."""
+        groups: dict[str, dict[str, Tensor]] = {}
+        for key, array in checkpoint.arrays.items():
+            group, name = key.split("/")
+            groups.setdefault(group, {})[name] = torch.tensor(array, device=self._device)
+        for name, network in self._networks().items():
+            network.load_state_dict(groups[name])
+        self._optimiser.state = {
+            int(group.removeprefix(_OPTIMISER)): tensors
+            for group, tensors in groups.items()
+            if group.startswith(_OPTIMISER)
+        }
+        self._objective.state = groups.get("objective", {})
+        self._loss_sum = groups["loop"]["loss_sum"]
+
+        notes = checkpoint.notes
+        if notes["scaler"]:
+            self._scaler.load_state_dict(notes["scaler"])
+        self._step = notes["step"] * self._schedule.epoch_steps // notes["steps"]
+        self._seconds = notes["seconds"]
+        self._best_epoch = notes["best_epoch"]
+        self.history = checkpoint.history
+        self._is_restored = True
+        self._has_settled = self._objective.has_settled(self.history)

@@ -1,0 +1,154 @@
+"""A run's folder: its record, its metrics, and the state of its earlier phases."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from segtrain.acoustic.model_file import MODEL, RESTORE_OR_RETRAIN
+from segtrain.alignments.layout import RUN_WITHIN_RESULTS
+from segtrain.base.arrays import NamedArrays
+from segtrain.base.errors import SegtrainError
+from segtrain.base.settings import Settings, TrainedSettings
+from segtrain.base.statistics import AlignmentCounts, EpochFigures
+from segtrain.base.storage.files import csv_line, damage_in, damaged
+from segtrain.base.storage.folder import OutputFolder, finish_interrupted
+from segtrain.base.storage.manifests import fields_of, from_fields, read_fields, to_manifest
+from segtrain.base.storage.tensors import load_arrays, save_arrays
+
+FORMAT = 2
+MANIFEST = "run.json"
+NEXT_MANIFEST = "next-run.json"
+"""Of an unfinished run that will replace the finished one in its folder."""
+CHECKPOINT = "checkpoint.safetensors"
+METRICS = "metrics.csv"
+TENSORBOARD = "tensorboard"
+
+START_AFRESH = "delete it to start afresh, or use --overwrite"
+
+_OPTIONAL_KEYS = ("phases", "aligned")
+
+
+@dataclass
+class RunSummary:
+    facts: dict[str, Any]
+    """What the task's objective noted. Their keys are stored next to the others."""
+    best: EpochFigures
+    history: list[EpochFigures]
+    device: str
+    phases: list[str] = field(default_factory=list)
+    """Those before the main training."""
+    aligned: AlignmentCounts | None = None
+
+    def stored(self) -> dict[str, Any]:
+        fields = fields_of(self)
+        for key in _OPTIONAL_KEYS:
+            if not fields[key]:
+                del fields[key]
+        facts: dict[str, Any] = fields.pop("facts")
+        return facts | fields
+
+
+@dataclass
+class RunRecord:
+    settings: TrainedSettings
+    dataset: str
+    fingerprint: str
+    """Of the data that it learns from."""
+    init: str | None = None
+    summary: RunSummary | None = None
+    """Only a finished run has one."""
+    inputs: dict[str, str] | None = None
+    """A digest of each other thing that it learns from, by name. Format version 1 has none."""
+
+    def save(self, folder: OutputFolder, name: str = MANIFEST) -> None:
+        fields = {"format": FORMAT} | fields_of(self)
+        if self.summary:
+            fields["summary"] = self.summary.stored()
+        folder.write(name, to_manifest(fields, indent=1))
+
+
+@dataclass
+class PhaseState:
+    """How far a phase before the main training has come."""
+
+    record: RunRecord
+    """Of the run that it belongs to."""
+    notes: dict[str, Any]
+    arrays: NamedArrays
+
+
+def latest_record(run: Path) -> RunRecord | None:
+    """Of the unfinished run, if there is one beside the finished one."""
+    return read_record(run, NEXT_MANIFEST) or read_record(run)
+
+
+def read_record(run: Path, name: str = MANIFEST) -> RunRecord | None:
+    finish_interrupted(run)
+    path = run / name
+    if not path.is_file():
+        return None
+    fields = read_fields(path, FORMAT, RESTORE_OR_RETRAIN)
+    with damage_in(path, RESTORE_OR_RETRAIN):
+        if fields["summary"]:
+            fields["summary"] = _with_facts_apart(dict(fields["summary"]))
+        return from_fields(RunRecord, fields)
+
+
+def _with_facts_apart(stored: dict[str, Any]) -> dict[str, Any]:
+    facts = {key: value for key, value in stored.items() if key not in RunSummary.__dataclass_fields__}
+    return stored | {"facts": facts}
+
+
+def phase_file_name(phase: str) -> str:
+    return f"phase-{phase}.safetensors"
+
+
+def phase_files(run: Path) -> list[Path]:
+    return sorted(run.glob(phase_file_name("*")))
+
+
+def phase_names(run: Path) -> list[str]:
+    return [path.stem.removeprefix("phase-") for path in phase_files(run)]
+
+
+def save_phase(folder: OutputFolder, phase: str, state: PhaseState) -> None:
+    save_arrays(folder, phase_file_name(phase), state.arrays, {"record": state.record, "state": state.notes})
+
+
+def read_phase(path: Path) -> PhaseState:
+    arrays, notes = load_arrays(path, START_AFRESH)
+    with damage_in(path, START_AFRESH):
+        return PhaseState(from_fields(RunRecord, notes["record"]), notes["state"], arrays)
+
+
+def save_metrics(folder: OutputFolder, history: list[EpochFigures]) -> None:
+    names = list(dict.fromkeys(name for figures in history for name in figures))
+    lines = [csv_line(names)]
+    for figures in history:
+        lines.append(csv_line(map(figures.get, names)))
+    folder.write(METRICS, "".join(lines), durable=False)
+
+
+def find_model(run: Path) -> Path:
+    """In a run, in the folder of `segtrain run`, or the file itself."""
+    for folder in (run, run / RUN_WITHIN_RESULTS):
+        record = read_record(folder)
+        if (folder / MODEL).is_file():
+            return folder / MODEL
+        if record and record.summary:
+            raise damaged(folder / MODEL, RESTORE_OR_RETRAIN)
+        if record:
+            raise SegtrainError(f"{folder}: its training has not finished; continue it with segtrain train --resume")
+    if run.is_file():
+        return run
+    cause = "it holds no model" if run.exists() else "there is no such folder"
+    raise SegtrainError(f"{run}: {cause}; give the folder that segtrain train wrote")
+
+
+def settings_beside(model: Path) -> Settings | None:
+    """The settings of the run in which a model's file lies, if it still lies in one."""
+    with suppress(SegtrainError):
+        if record := read_record(model.parent):
+            return record.settings
+    return None

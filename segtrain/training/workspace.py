@@ -1,0 +1,102 @@
+"""The files of a training that has not finished. A finished run in the same folder stays whole beside them."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from segtrain.base.settings_files import to_yaml
+from segtrain.base.statistics import EpochFigures
+from segtrain.base.storage.folder import REPORT, OutputFolder
+from segtrain.base.storage.outputs import SETTINGS
+from segtrain.base.storage.tensors import load_arrays, save_arrays
+from segtrain.training import runs
+from segtrain.training.loop import Checkpoint
+from segtrain.training.runs import PhaseState, RunRecord
+
+
+class Workspace:
+    """Only rank 0, which has the `folder`, writes."""
+
+    def __init__(
+        self,
+        path: Path,
+        folder: OutputFolder | None,
+        record: RunRecord,
+        resumes: bool,
+        on_start: Callable[[], None] | None,
+    ) -> None:
+        self.path = path
+        self.record = record
+        self.resumes = resumes
+        self._folder = folder
+        self._on_start = on_start
+        self._replaces_model = (path / runs.MODEL).exists()
+        self._manifest = runs.NEXT_MANIFEST if self._replaces_model else runs.MANIFEST
+        self._has_started = False
+        self._waiting_phases: dict[str, PhaseState] = {}
+
+    def start(self) -> None:
+        """Takes the place of an earlier unfinished run."""
+        if self._folder is None or self._has_started:
+            return
+        self._has_started = True
+        if self._on_start:
+            self._on_start()
+        with self._folder.together():
+            if not self.resumes:
+                self._discard_state(self._folder)
+            self.record.save(self._folder, self._manifest)
+            if not self._replaces_model:
+                self._folder.write(SETTINGS, to_yaml(self.record.settings))
+                self._folder.remove(runs.NEXT_MANIFEST, REPORT)
+        for name, state in self._waiting_phases.items():
+            self.save_phase(name, state)
+
+    def save_on_start(self, name: str, state: PhaseState) -> None:
+        """For what is worked out before the task has accepted its data, when nothing may be written yet."""
+        self._waiting_phases[name] = state
+
+    def phase(self, name: str) -> PhaseState | None:
+        """The state to go on from."""
+        path = self.path / runs.phase_file_name(name)
+        return runs.read_phase(path) if self.resumes and path.is_file() else None
+
+    def save_phase(self, name: str, state: PhaseState) -> None:
+        if self._folder:
+            runs.save_phase(self._folder, name, state)
+
+    def checkpoint(self) -> Checkpoint | None:
+        """The main training's, to go on from."""
+        path = self.path / runs.CHECKPOINT
+        return Checkpoint(*load_arrays(path, runs.START_AFRESH)) if self.resumes and path.is_file() else None
+
+    def save_checkpoint(self, checkpoint: Checkpoint) -> None:
+        if self._folder:
+            save_arrays(self._folder, runs.CHECKPOINT, checkpoint.arrays, checkpoint.notes)
+
+    def save_metrics(self, history: list[EpochFigures]) -> None:
+        if self._folder and not self._replaces_model:
+            runs.save_metrics(self._folder, history)
+
+    def abandon(self) -> None:
+        """For a training that resuming would not help."""
+        if self._folder and self._has_started:
+            with self._folder.together():
+                self._discard_state(self._folder)
+                self._folder.discard(self._manifest)
+                if not self._replaces_model:
+                    self._folder.discard(SETTINGS)
+
+    def finish(self, record: RunRecord) -> None:
+        """In one step with the saving of the model."""
+        assert self._folder and record.summary
+        record.save(self._folder)
+        runs.save_metrics(self._folder, record.summary.history)
+        self._folder.write(SETTINGS, to_yaml(record.settings))
+        self._folder.discard(runs.NEXT_MANIFEST)
+        self._discard_state(self._folder)
+        self._folder.remove(REPORT)
+
+    def _discard_state(self, folder: OutputFolder) -> None:
+        folder.discard(runs.CHECKPOINT)
+        for path in runs.phase_files(self.path):
+            folder.discard(path.name)

@@ -1,0 +1,63 @@
+"""What `transcribe` gives beside its text."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from segtrain import load_dataset
+from segtrain.base.records import Span
+from segtrain.recognizer.decoding import Decoder
+from segtrain.recognizer.model import RecognizerModel
+from segtrain.recognizer.ngrams import count_ngrams
+from segtrain.recognizer.timing import TimedWord, utterances_of
+from segtrain.tasks.choices import Choices
+from segtrain.text.pronunciation import Alphabet, Pronouncer
+from tests.helpers import NAMES, RATE, REFERENCE, ctm, joined, rows, run, tiers_of, write_wave
+
+
+def test_the_drafts_words_are_those_of_its_text_and_lie_on_the_spoken_ones(recognizer, untranscribed, tmp_path):
+    run("transcribe", untranscribed, "--model", recognizer, "-o", tmp_path, "--beam", 1)
+    words = ctm(tmp_path)
+    for name, *tokens in map(str.split, (tmp_path / "transcripts.txt").read_text().splitlines()):
+        assert [word.label for word in words[name]] == tokens
+    assert (
+        json.loads(run("evaluate", REFERENCE, tmp_path, "--cuts", "--tolerance", 60, "--json").stdout)["precision"] > 50
+    )
+
+
+def test_a_long_recording_is_split_at_its_pauses(recognizer, tmp_path):
+    parts = [np.pad(joined([name])[0], RATE // 2) for name in NAMES[:20]]
+    audio = write_wave(tmp_path / "audio/long.wav", np.concatenate(parts))
+    joins = np.cumsum(list(map(len, parts)))[:-1] / RATE
+    run("transcribe", audio.parent, "--model", recognizer, "-o", tmp_path / "draft", "--beam", 4)
+    extents = [(float(row["start"]), float(row["end"])) for row in rows(tmp_path / "draft/utterances.csv").values()]
+    assert 18 <= len(extents) <= 30
+    assert sum(start + 0.7 < join < end - 0.7 for start, end in extents for join in joins) <= 2  # Speech on both sides.
+    assert (np.diff(np.ravel(extents)) >= -1e-9).all()
+
+    (line,) = (tmp_path / "draft/transcripts.txt").read_text().splitlines()
+    tiers = tiers_of(tmp_path / "draft/textgrids/long.TextGrid")
+    assert [word.label for word in tiers["words"]] == line.split()[1:]
+    assert len(tiers["letters"]) > len(tiers["words"])
+    run("prep", audio.parent, "-o", tmp_path / "dataset", "--times", tmp_path / "draft")
+    assert len(load_dataset(tmp_path / "dataset").segments) == len(tiers["words"])
+    run("report", tmp_path / "draft")
+
+
+def test_speech_without_a_long_pause_is_split_at_its_longest():
+    starts = np.arange(60) * 0.5 + 0.2 * (np.arange(60) >= 25)
+    words = [TimedWord(Span("a", start, start + 0.5), []) for start in starts]
+    assert [len(one.words) for one in utterances_of(words)] == [25, 35]
+
+
+@pytest.mark.parametrize(("repeats", "expected"), [(1, "AKATA"), (2, "KATA")])
+def test_a_new_word_is_spelt_like_the_known_ones_unless_the_vocabulary_is_closed(repeats, expected, monkeypatch):
+    settings = Choices.of("recognizer").resolve()
+    counts = count_ngrams([["taka", "kata", "kaka", "tataka", "katata"]] * repeats, 3)
+    model = RecognizerModel(settings, Pronouncer(settings.text), Alphabet("akt"), counts)
+    a, k, t = np.eye(5)[2:]
+    probabilities = np.array([a, k, a, t, 0.4 * a + 0.6 * k]) + 1e-4
+    monkeypatch.setattr(Decoder, "_log_probs", lambda *_: torch.tensor(probabilities, dtype=torch.float32).log())
+    assert Decoder(model, settings.decode).transcribe(np.zeros((15, 39), np.float32)) == expected

@@ -1,0 +1,66 @@
+import math
+import unicodedata
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from segtrain.base.settings import TextSettings
+from segtrain.evaluation import error_rates
+from segtrain.recognizer.ngrams import END, START, Ngrams, count_ngrams
+from segtrain.text.pronunciation import UNKNOWN, Alphabet, Pronouncer
+
+
+@pytest.mark.parametrize(
+    ("token", "letters"),
+    [
+        ("Bonjour,", list("bonjour")),
+        ("j’arrive", list("jarrive")),
+        ("!", []),
+        ("42", [UNKNOWN] * 2),
+        ("[laugh]", [UNKNOWN]),
+        ("&", [UNKNOWN]),
+        ("mǎ", ["m", "ǎ"]),
+        ("kɔ̃", ["k", "ɔ̃"]),
+        ("ka:", ["k", "a:"]),
+        ("ʔaʼa", list("ʔaʼa")),
+        ("Ёж", ["ё", "ж"]),
+        ("हिंदी", list("हिंदी")),
+        ("كَتَب", list("كَتَب")),
+        ("한", list(unicodedata.normalize("NFD", "한"))),
+    ],
+)
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_letters_and_marks_are_kept(token, letters, form):
+    assert Pronouncer(TextSettings()).letters(unicodedata.normalize(form, token)) == tuple(letters)
+
+
+def test_punctuation_and_units_can_be_set():
+    pronouncer = Pronouncer(TextSettings(punctuation=":3", letters="'", units=["ng", "ngw", "ts'"]))
+    assert pronouncer.letters("NGWa:3'ngts'") == ("ngw", "a", "'", "ng", "ts'")
+    assert pronouncer.key("\"Ts’a'!") == "ts'a'"
+
+
+def test_a_rare_or_unseen_marked_letter_shares_its_plain_letters_class():
+    alphabet = Alphabet.of(Counter({"a": 99, "à": 99, "é": 2, UNKNOWN: 5}), known=["z"], share_rare=True)
+    assert alphabet.units == ["z", "a", "e", "à"]
+    assert list(map(alphabet.number, ["à", "á", "é", "q", UNKNOWN])) == [3, 1, 2, None, None]
+
+
+@pytest.mark.parametrize("history", [(START,), ("a", "b"), ("b", "b"), ("unheard",)])
+def test_ngram_probabilities_add_up_to_one(history):
+    model = Ngrams.of(count_ngrams([["a", "b", "c"], ["a", "b"], ["c"]], 3), 3)
+    assert sum(math.exp(model.score(history, word)) for word in [*model.words(), END]) == pytest.approx(1)
+
+
+def test_edits_are_counted_by_kind():
+    counts = error_rates.edit_counts([("abcd", "axcde"), ("ab", "b")])
+    assert counts == {"rate": 50, "substitutions": 1, "insertions": 1, "deletions": 1, "length": 6}
+
+
+def test_average_precision_by_hand():
+    angles = np.radians([0, 10, 14, 60])
+    vectors = np.c_[np.cos(angles), np.sin(angles)]
+    assert error_rates.average_precision(vectors, list("aabb")) == pytest.approx((1 / 2 + 2 / 4) / 2)
+    assert error_rates.average_precision(vectors, list("aabb"), list("xyyz")) == pytest.approx((1 + 2 / 3) / 2)
+    assert error_rates.average_precision(vectors, list("abcd")) is None

@@ -14,7 +14,7 @@ function remembering(compute) {
   return (text) => known.get(text) ?? known.set(text, compute(text)).get(text);
 }
 
-/** What makes two tokens the same word. It is `Speller.key` in Python, which gives the dictionary's headwords. */
+/** What makes two tokens the same word. It is `Pronouncer.key` in Python, which gives the dictionary's headwords. */
 export const keyOf = remembering((token) => {
   const bare = token.match(EVENT)?.[0] ?? (token.replace(AROUND_A_WORD, "") || token);
   return bare.normalize("NFD").toLowerCase().normalize("NFC").replaceAll("’", "'");

@@ -23,9 +23,9 @@ from segtrain.base.records import Span
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.segments import CutWords
 from segtrain.evaluation.cuts import cut_scores
-from segtrain.segmenter.cuts import Durations
 from segtrain.segmenter.discovery import DiscoveryModel
 from segtrain.segmenter.segmentation import segment
+from segtrain.segmenter.semi_markov import Durations
 from segtrain.tasks.features import PlainFeatures, ProjectedFeatures
 from segtrain.tasks.loading import open_model
 

@@ -14,7 +14,7 @@ from segtrain.annotation.line_formats import format_ctm, parse_ctm
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.corpus.layouts import read_corpus
-from segtrain.text.pronunciation import fold
+from segtrain.text.tokens import fold
 
 Times = dict[str, list[Span]]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.common import evaluate, header, row, segtrain, workplace
 from segtrain import load_dataset
-from segtrain.evaluation.error_rates import average_precision
+from segtrain.evaluation.average_precision import average_precision
 
 
 def recognizer(train: Path, test: Path, folder: Path, train_options: list[str]) -> None:

@@ -20,7 +20,8 @@ from segtrain.base.records import Alignment, Span
 from segtrain.base.settings import FeatureSettings
 from segtrain.tasks.loading import open_model
 from segtrain.tasks.registry import TASKS
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Examples, padded
 from segtrain.training.objective import Batch, Objective
 from segtrain.training.task import Preparation, Task, Training

@@ -20,7 +20,8 @@ from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import ModelSettings, Settings
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 
 SMALLER_NETWORK = "lower model.width, model.kernels or model.blocks"
 

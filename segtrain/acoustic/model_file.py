@@ -12,7 +12,7 @@ from segtrain.base.storage.files import damage_in
 from segtrain.base.storage.folder import OutputFolder
 from segtrain.base.storage.manifests import fields_of, from_fields
 from segtrain.base.storage.tensors import load_arrays, save_arrays
-from segtrain.text.pronunciation import Lexicon
+from segtrain.text.lexicon import Lexicon
 
 MODEL = "model.safetensors"
 RESTORE_OR_RETRAIN = "restore it from a copy, or train again with --overwrite"

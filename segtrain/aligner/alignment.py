@@ -22,7 +22,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Alignment, Interval, Line, Part
 from segtrain.base.wholes import is_aligned_in_parts, judge_whole
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.pronunciation import is_event
+from segtrain.text.tokens import is_event
 
 
 def align(

@@ -19,7 +19,7 @@ from segtrain.aligner.text_path import GARBAGE_COLUMN, Scores
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.base.arrays import Frames, Integers, Mask
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.pronunciation import Alphabet
+from segtrain.text.alphabet import Alphabet
 
 
 def place_words(front_end: FrontEnd, alphabet: Alphabet, frames: Frames, text: Text) -> Placement:

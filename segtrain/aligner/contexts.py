@@ -15,7 +15,7 @@ from torch import Tensor
 
 from segtrain.aligner.parameters import Contexts
 from segtrain.base.arrays import Integers, NamedArrays
-from segtrain.text.pronunciation import Alphabet, Spelling
+from segtrain.text.alphabet import Alphabet, Spelling
 
 NO_CONTEXT = -1
 

@@ -11,7 +11,7 @@ from segtrain.aligner.placement import UNKNOWN_COLUMN
 from segtrain.aligner.starter import LETTERS, letters_of
 from segtrain.aligner.text import Text
 from segtrain.base.arrays import Frames, Mask
-from segtrain.text.pronunciation import Alphabet
+from segtrain.text.alphabet import Alphabet
 
 _IS_VOWEL = np.array([letter in "aeiou" for letter in LETTERS])
 _ANY_VOWEL = (_IS_VOWEL / _IS_VOWEL.sum()).astype(np.float32)

@@ -21,7 +21,7 @@ from segtrain.base.arrays import Floats, Frames, Integers, Mask
 from segtrain.base.records import Line
 from segtrain.base.wholes import is_aligned_in_parts
 from segtrain.corpus.frame_spans import JudgedEdges
-from segtrain.text.pronunciation import Alphabet
+from segtrain.text.alphabet import Alphabet
 
 
 class Evidence(NamedTuple):

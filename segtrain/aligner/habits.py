@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from segtrain.aligner.parameters import HabitFit, Landmarks
 from segtrain.audio.fine_spectrum import STEP_SECONDS, FineSpectrum, steps_in
 from segtrain.base.arrays import Floats, Integers, NamedArrays
-from segtrain.text.pronunciation import Alphabet, Spelling
+from segtrain.text.alphabet import Alphabet, Spelling
 
 _ARRAY = "habits.weights"
 _EDGES_AT_ONCE = 256

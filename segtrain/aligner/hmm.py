@@ -18,7 +18,8 @@ from segtrain.base.arrays import Integers
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.ctc.graph import ALWAYS
 from segtrain.ctc.topology import Garbage, WordGraph, word_graph
-from segtrain.text.pronunciation import Pronouncer, Spelling
+from segtrain.text.alphabet import Spelling
+from segtrain.text.pronunciation import Pronouncer
 
 Hmm = WordGraph
 Word = Sequence[Spelling]

@@ -28,7 +28,8 @@ from segtrain.base import limits
 from segtrain.base.arrays import Frames
 from segtrain.base.errors import UnusableDataError
 from segtrain.base.parallel.process_group import ProcessGroup
-from segtrain.text.pronunciation import UNKNOWN, Alphabet, Pronouncer, is_phone
+from segtrain.text.alphabet import UNKNOWN, Alphabet, is_phone
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
 from segtrain.training.task import Phase, Preparation, Training

@@ -14,7 +14,7 @@ from segtrain.aligner.scores import Emissions
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.ctc import backend, cpu_graph
 from segtrain.ctc.graph import GraphBatch
-from segtrain.text.pronunciation import Spelling
+from segtrain.text.alphabet import Spelling
 
 
 @dataclass

@@ -16,7 +16,8 @@ from segtrain.base.arrays import Floats
 from segtrain.base.clock import Clock
 from segtrain.base.records import Alignment, Interval, Span
 from segtrain.corpus.segments import at_least_one_long
-from segtrain.text.pronunciation import Pronouncer, is_event
+from segtrain.text.pronunciation import Pronouncer
+from segtrain.text.tokens import is_event
 
 
 class _Extent(NamedTuple):

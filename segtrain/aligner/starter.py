@@ -14,7 +14,8 @@ from segtrain.audio.frontends.base import FrontEnd
 from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.base.arrays import Frames
 from segtrain.base.settings import Settings
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 
 STATES = 3
 LETTERS = string.ascii_lowercase

@@ -12,7 +12,8 @@ from segtrain.base.arrays import Integers, Mask
 from segtrain.base.clock import Clock
 from segtrain.base.records import Line
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 
 
 @dataclass

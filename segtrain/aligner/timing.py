@@ -14,7 +14,7 @@ from segtrain.aligner.model import PAUSE, AlignerModel
 from segtrain.aligner.posteriors import StatePosteriors, state_posteriors
 from segtrain.base.arrays import Frames
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.pronunciation import Spelling
+from segtrain.text.alphabet import Spelling
 
 _LEAST_FRAMES = 1e-6
 

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from segtrain.base.records import Span
-from segtrain.text.pronunciation import fold
+from segtrain.text.tokens import fold
 
 TOUCHING_SECONDS = 0.02
 

@@ -19,7 +19,6 @@ from segtrain.base.progress import Progress
 from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Alignment, Hit, Sound, Span
 from segtrain.base.settings import CorpusSettings
-from segtrain.commands.embed import embed_words
 from segtrain.corpus.layouts import transcript_problem
 from segtrain.embeddings import WORDS
 from segtrain.recognizer import RECOGNIZER
@@ -110,13 +109,13 @@ class LoadedModel:
         (frames, _), sound = self._listen(audio, sample_rate)
         if words is None:
             only_word = vad.only_word(model.front_end.energy(frames), model.clock, sound.seconds)
-            return np.asarray(embed_words(model, frames, [Span("", *only_word)])[0])
+            return np.asarray(model.embed_words(frames, [Span("", *only_word)])[0])
         spans = [Span("", word.start, word.end) for word in words]
         for span in spans:
             if not max(0, span.start) <= span.middle <= sound.seconds:
                 cause = f"{span.start} to {span.end} s is no stretch of the audio's {sound.seconds:.2f} s"
                 raise SegtrainError(f"{cause}; check the times")
-        return embed_words(model, frames, spans)
+        return model.embed_words(frames, spans)
 
     def _listen(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
         heard, sound = self._read(audio, sample_rate)

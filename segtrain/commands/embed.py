@@ -1,20 +1,15 @@
 """Writes a vector for each word segment of a dataset."""
 
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.base.arrays import Frames
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Span
 from segtrain.base.storage.files import seal, writing
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.corpus.segments import CutWords
 from segtrain.embeddings import WORDS
 from segtrain.embeddings.model import WordsModel
 from segtrain.tasks.features import ProjectedFeatures
@@ -69,20 +64,6 @@ def _vectors(model: WordsModel, dataset: StoredDataset) -> NDArray[np.float32]:
     numbers = range(len(dataset.words))
     batches = (numbers[first : first + _WORDS_AT_ONCE] for first in numbers[::_WORDS_AT_ONCE])
     return np.concatenate([model.embed(np.stack(list(map(features.segment, batch)))) for batch in batches])
-
-
-def embed_words(model: WordsModel, frames: Frames, words: Sequence[Span]) -> NDArray[np.float32]:
-    """[words, size], for words of these frames in any order. They are cut as `prep` cuts them."""
-    settings = model.settings.segments
-    vectors = [np.empty((0, model.settings.model.embedding), np.float32)]
-    for first in range(0, len(words), _WORDS_AT_ONCE):
-        batch = words[first : first + _WORDS_AT_ONCE]
-        spans = [FrameSpans.of_words([word], 0, len(frames), model.clock) for word in batch]
-        starts = np.concatenate([span.starts for span in spans])
-        lengths = np.concatenate([span.lengths for span in spans])
-        cut = CutWords.of(frames, starts, lengths, settings.max_frames, settings.resample_to, settings.method)
-        vectors.append(model.embed(cut.segments))
-    return np.concatenate(vectors)
 
 
 def _holds_embeddings(path: Path) -> bool:

@@ -13,7 +13,8 @@ from segtrain.base.records import Sound, Span, Utterance
 from segtrain.base.statistics import CorpusSummary, SegmentStatistics
 from segtrain.base.wording import first_few
 from segtrain.corpus.segments import CutWords
-from segtrain.text.pronunciation import UNKNOWN, Pronouncer
+from segtrain.text.alphabet import UNKNOWN
+from segtrain.text.pronunciation import Pronouncer
 
 _RARE_BELOW = 5
 _OUTSIDE_SECONDS = 0.02

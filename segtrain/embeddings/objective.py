@@ -11,6 +11,7 @@ from segtrain.base.arrays import Frames, Integers
 from segtrain.ctc.search import greedy_decode
 from segtrain.embeddings.model import WordsModel
 from segtrain.evaluation import error_rates
+from segtrain.evaluation.average_precision import average_precision
 from segtrain.training import augmentation
 from segtrain.training.objective import Forward
 from segtrain.training.standard_ctc import LabelledBatch, StandardCtcObjective
@@ -54,9 +55,7 @@ class WordsObjective(StandardCtcObjective[WordsModel]):
         }
         speakers = [example.speaker for example in examples]
         has_speakers = len(set(speakers)) > 1
-        precision = error_rates.average_precision(
-            vectors, list(map(str, references)), speakers if has_speakers else None
-        )
+        precision = average_precision(vectors, list(map(str, references)), speakers if has_speakers else None)
         if precision is not None:
             figures["validation_average_precision"] = round(precision, 4)
         return figures

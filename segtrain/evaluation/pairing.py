@@ -9,7 +9,9 @@ from rapidfuzz.distance import Hamming, Levenshtein
 
 from segtrain.base.records import Span
 from segtrain.evaluation.edit_path import Pair, Timed, edit_path
-from segtrain.text.pronunciation import Pronouncer, fold, plain
+from segtrain.text.alphabet import plain
+from segtrain.text.pronunciation import Pronouncer
+from segtrain.text.tokens import fold
 
 _LEAST_SIMILARITY = 0.6  # The share of its letters that another spelling of a word keeps.
 _STRESS_DIGITS = "012"

@@ -8,7 +8,7 @@ from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.storage.files import numbered_lines, parse_number, read_text
 from segtrain.recognizer.ngrams import Ngrams
-from segtrain.text.pronunciation import fold
+from segtrain.text.tokens import fold
 
 _SECTION_HEADING = re.compile(r"\\(?P<order>[1-9])-grams:")
 _LOG10_OF_ZERO = "-99"  # The format's customary stand-in for minus infinity.

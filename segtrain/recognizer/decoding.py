@@ -19,7 +19,7 @@ from segtrain.base import limits
 from segtrain.base.arrays import Frames, Integers
 from segtrain.base.settings import DecodeSettings
 from segtrain.ctc.search import greedy_decode
-from segtrain.recognizer.letters import Labels, LetterModel, new_word_share
+from segtrain.recognizer.letter_model import Labels, LetterModel, new_word_share
 from segtrain.recognizer.model import RecognizerModel
 from segtrain.recognizer.ngrams import END, START, Ngrams, Words
 from segtrain.recognizer.timing import SpeltWord, spikes_of

@@ -12,7 +12,7 @@ from segtrain.base.arrays import Frames, Integers
 from segtrain.base.wording import first_few
 from segtrain.search import scan
 from segtrain.search.scan import Scores
-from segtrain.text.pronunciation import UNKNOWN, Spelling, shown
+from segtrain.text.alphabet import UNKNOWN, Spelling, shown
 
 # A path's sum grows with its length. Each frame pays this share of its best LLR, and this share of the typical one.
 _BEST_SHARE = 0.6

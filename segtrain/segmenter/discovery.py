@@ -11,13 +11,14 @@ from segtrain.audio.windows import heard_in
 from segtrain.base.arrays import Floats, Frames, NamedArrays
 from segtrain.base.records import UNTYPED
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.segmenter import cues, word_types
-from segtrain.segmenter.cuts import Durations, Evidence, best_words, bonus_for
+from segtrain.segmenter import acoustic_cues, word_types
 from segtrain.segmenter.model import SegmenterModel
 from segtrain.segmenter.objective import EdgeObjective, frame_counts_of, training_windows
 from segtrain.segmenter.segmentation import without_noise
+from segtrain.segmenter.semi_markov import Durations, Evidence, best_words, bonus_for
 from segtrain.segmenter.word_types import NO_TYPE, WordTypes, word_vectors
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
 from segtrain.training.task import Phase, Preparation, Training
@@ -56,9 +57,9 @@ class DiscoveryModel(SegmenterModel):
 
     def evidence(self, frames: Frames, of_network: Evidence) -> Evidence:
         *cue_weights, network_weight, offset = self.edge_weights
-        edge = cues.edge_cues(self.front_end, frames) @ cue_weights + network_weight * of_network.edge + offset
+        edge = acoustic_cues.edge_cues(self.front_end, frames) @ cue_weights + network_weight * of_network.edge + offset
         is_peak = np.r_[False, (edge[:-2] < edge[1:-1]) & (edge[1:-1] >= edge[2:]), False][: len(edge)]
-        return Evidence(np.where(is_peak, edge, _OFF_PEAK), cues.pause_cue(self.front_end, frames))
+        return Evidence(np.where(is_peak, edge, _OFF_PEAK), acoustic_cues.pause_cue(self.front_end, frames))
 
     def labels(self, frames: Frames, words: FrameSpans) -> list[str]:
         assert self.types
@@ -138,14 +139,14 @@ def _calibrated(model: DiscoveryModel, sample: Examples) -> dict[str, Any]:
     peak_count = 0
     for example in sample:
         is_speech = vad.has_syllables(front_end.energy(example.frames), model.clock)
-        is_speech &= cues.pause_cue(front_end, example.frames) < 0
+        is_speech &= acoustic_cues.pause_cue(front_end, example.frames) < 0
         spoken_frames += int(is_speech.sum())
-        peak_count += int(is_speech[cues.level_peaks(front_end, example.frames)].sum())
+        peak_count += int(is_speech[acoustic_cues.level_peaks(front_end, example.frames)].sum())
     mean_seconds = _PEAKS_A_WORD * max(1, spoken_frames) * model.clock.frame_seconds / max(1, peak_count)
     model.durations = [float(np.log(mean_seconds)) - _LOG_SPREAD**2 / 2, _LOG_SPREAD]
 
-    all_cues = np.concatenate([cues.edge_cues(front_end, example.frames) for example in sample])
-    *cue_weights, offset = _standardising(all_cues, cues.WEIGHTS[: all_cues.shape[1]])
+    all_cues = np.concatenate([acoustic_cues.edge_cues(front_end, example.frames) for example in sample])
+    *cue_weights, offset = _standardising(all_cues, acoustic_cues.WEIGHTS[: all_cues.shape[1]])
     model.edge_weights = [*cue_weights, 0.0, offset]
     _match_the_rate(model, sample)
     return model.stored_values()
@@ -160,7 +161,9 @@ def _standardising(columns: Floats, weights: Floats) -> list[float]:
 
 def _cue_sum_and_network(model: DiscoveryModel, frames: Frames) -> Floats:
     *cue_weights, _, _ = model.edge_weights
-    return np.column_stack([cues.edge_cues(model.front_end, frames) @ cue_weights, model.network_evidence(frames).edge])
+    return np.column_stack(
+        [acoustic_cues.edge_cues(model.front_end, frames) @ cue_weights, model.network_evidence(frames).edge]
+    )
 
 
 def _evidence(model: DiscoveryModel, frames: Frames) -> Evidence:

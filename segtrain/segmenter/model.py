@@ -11,7 +11,7 @@ from segtrain.acoustic.model import Model, on_device
 from segtrain.base.arrays import Floats, Frames
 from segtrain.base.records import UNTYPED
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.segmenter.cuts import Durations, Evidence
+from segtrain.segmenter.semi_markov import Durations, Evidence
 
 PAUSE = 0
 EDGE = 1

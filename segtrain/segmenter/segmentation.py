@@ -10,8 +10,8 @@ from segtrain.audio.windows import Window, heard_in, windows
 from segtrain.base.arrays import Floats, Frames
 from segtrain.base.records import NO_SPEECH, Alignment, Span
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.segmenter.cuts import SURE_PAUSE, Evidence, best_words
 from segtrain.segmenter.model import SegmenterModel
+from segtrain.segmenter.semi_markov import SURE_PAUSE, Evidence, best_words
 
 WINDOW_SECONDS = 10
 

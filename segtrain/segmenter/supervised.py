@@ -6,10 +6,11 @@ import numpy as np
 
 from segtrain.audio.windows import heard_in
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.segmenter.cuts import Durations
 from segtrain.segmenter.model import SegmenterModel
 from segtrain.segmenter.objective import EdgeObjective, frame_counts_of, training_windows
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.segmenter.semi_markov import Durations
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
 from segtrain.training.task import Phase, Training

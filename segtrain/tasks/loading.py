@@ -23,8 +23,9 @@ from segtrain.recognizer.model import RecognizerModel
 from segtrain.tasks import compatibility
 from segtrain.tasks.choices import Choices
 from segtrain.tasks.registry import task_of
-from segtrain.text.lexicon import read_lexicon
-from segtrain.text.pronunciation import Alphabet, Lexicon, Pronouncer, is_phone
+from segtrain.text.alphabet import Alphabet, is_phone
+from segtrain.text.lexicon import Lexicon, read_lexicon
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import runs
 from segtrain.training.devices import choose_device
 from segtrain.training.task import ModelT, Task

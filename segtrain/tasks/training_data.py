@@ -17,8 +17,7 @@ from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.frame_spans import CorrectedSpans, JudgedEdges
 from segtrain.tasks.features import PlainFeatures
 from segtrain.tasks.registry import task_of
-from segtrain.text.lexicon import read_lexicon
-from segtrain.text.pronunciation import Lexicon
+from segtrain.text.lexicon import Lexicon, read_lexicon
 from segtrain.training.examples import Example
 
 

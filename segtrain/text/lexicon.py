@@ -7,7 +7,10 @@ from pathlib import Path
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.storage.files import numbered_lines, read_text
-from segtrain.text.pronunciation import Lexicon, fold
+from segtrain.text.tokens import fold
+
+Lexicon = dict[str, list[str]]
+"""From a word's key to its variants, each a string of phones and spaces."""
 
 _VARIANT_NUMBER = re.compile(r"(?<=.)\(\d+\)$")
 _DECIMAL = re.compile(r"\d*[.,]\d+([eE][-+]?\d+)?|\d+[eE]-\d+")

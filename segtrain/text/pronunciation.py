@@ -1,42 +1,23 @@
-"""From a transcript's tokens to letters or phones, and from those to a model's classes."""
+"""Spells a transcript's tokens in the units that a model listens for: letters, or a lexicon's phones."""
 
 import functools
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Self
 
-from anyascii import anyascii
-
-from segtrain.base import limits
-from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings, TextSettings
+from segtrain.text.alphabet import DIACRITICS, LENGTH_MARKS, UNKNOWN, Spelling, phone_units, shown
 from segtrain.text.compounds import by_parts
-from segtrain.text.scripts import is_han, is_japanese, is_unspaced, romanised
+from segtrain.text.lexicon import Lexicon
+from segtrain.text.scripts import is_han, is_japanese, romanised
+from segtrain.text.tokens import fold, has_tone_digits, is_comment, is_event
 
-Spelling = tuple[str, ...]
-Lexicon = dict[str, list[str]]
-"""From a word's key to its variants, each a string of phones and spaces."""
-
-UNKNOWN = ""
-"""The unit for speech that is not spelt out, such as a number or `[laugh]`."""
 NO_PHONES = "spn"
 """The one label among the phones for a word that the lexicon lacks, as the Montreal Forced Aligner has it."""
 
-_PHONE_PREFIX = " "  # No letter begins with a space, so the phone "a" and the letter "a" stay apart.
-_STRESS_DIGITS = "012"
 _SPOKEN_PUNCTUATION = "&%@"
-_LENGTH_MARKS = ":ːˑ"
-_DIACRITICS = re.compile("[\u0300-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\u20d0-\u20ff\ufe20-\ufe2f]")
-_EVENT = re.compile(r"\W*(\[.*\]|<.*>|\{.*\}|【.*】)\W*")
-_NOISES = "laugh(s|ing|ter)?|coughs?|sighs?|pause|inaudible|unintelligible|crosstalk|applause|music"
-_COMMENT = re.compile(rf"\W*(\(\(.*\)\)|\([^ ]* .*\)|\(({_NOISES})\))\W*", re.IGNORECASE)
-_IN_PARENTHESES = re.compile(r"\W*[(（][^()（）]+[)）]\W*")
-_TONE_DIGITS = re.compile(r"[a-z]'?[0-9]{1,3}(?![0-9])")
-_SYLLABLE = re.compile("[aeiouvy]|^(h?m|h?ng?)[0-9]")
 _EVENT_BRACKETS = "[<{"
-_RARE_BELOW = 30  # A marked letter that is rarer than this shares the class of its plain letter.
 
 # The first letters of Unicode's general categories.
 _LETTER = "L"
@@ -45,32 +26,6 @@ _NUMBER = "N"
 _PUNCTUATION = "P"
 _SYMBOL = "S"
 _CONTROL = "C"
-
-
-def fold(token: str) -> str:
-    """Removes differences of case, Unicode form and the style of apostrophe."""
-    lower = unicodedata.normalize("NFD", token).lower()
-    return unicodedata.normalize("NFC", lower).replace("’", "'")
-
-
-def is_event(token: str) -> bool:
-    """Such as `[laugh]`, `<unk>`, `((coughs))` or `(door slams)`."""
-    is_unspaced_comment = _IN_PARENTHESES.fullmatch(token) and is_unspaced(token)
-    return bool(_EVENT.fullmatch(token) or _COMMENT.fullmatch(token) or is_unspaced_comment)
-
-
-def is_comment(token: str) -> bool:
-    """An event of several words, or of several characters in a script without spaces."""
-    has_several = " " in token or (is_unspaced(token) and sum(map(str.isalpha, token)) > 1)
-    return has_several and is_event(token)
-
-
-def has_tone_digits(token: str) -> bool:
-    """As after the syllables of `ma3` or `Ni3hao3`. In `mp3`, `CO2` or `4th`, the digits are said."""
-    if token.isalpha() or token.isupper() or not any(map(str.isdigit, token)):
-        return False
-    latin = anyascii(token).lower()
-    return bool(_SYLLABLE.search(latin) and _TONE_DIGITS.search(latin))
 
 
 def romanises(settings: Settings) -> bool:
@@ -166,7 +121,7 @@ class Pronouncer:
             if character in self._dropped:
                 continue
             category = _category(character)
-            if follows_letter and (character in _LENGTH_MARKS or _DIACRITICS.match(character)):
+            if follows_letter and (character in LENGTH_MARKS or DIACRITICS.match(character)):
                 graphemes[-1] += character
             elif category in (_LETTER, _MARK) or character in self._kept:
                 graphemes.append(character)
@@ -198,7 +153,7 @@ class Pronouncer:
 
     def variants(self, token: str) -> list[Spelling]:
         """The lexicon's pronunciations, or else the letters."""
-        return list(map(_phone_units, self._pronunciations(token))) or [self.letters(token)]
+        return list(map(phone_units, self._pronunciations(token))) or [self.letters(token)]
 
     def is_missing(self, token: str) -> bool:
         """Whether there is a lexicon, and it lacks this word. An event such as `[laugh]` is not expected in it."""
@@ -217,63 +172,3 @@ class Pronouncer:
 def _category(character: str) -> str:
     """The major class of its Unicode general category."""
     return unicodedata.category(character)[0]
-
-
-def _phone_units(pronunciation: str) -> Spelling:
-    return tuple(_PHONE_PREFIX + phone for phone in pronunciation.split())
-
-
-def shown(unit: str) -> str:
-    """The unit's label in output files."""
-    return unit.removeprefix(_PHONE_PREFIX) or "?"
-
-
-def is_phone(unit: str) -> bool:
-    return unit.startswith(_PHONE_PREFIX)
-
-
-def plain(unit: str) -> str:
-    """Without diacritics, length marks and a phone's stress digit. A unit that is nothing else stays as it is."""
-    trailing_marks = _LENGTH_MARKS
-    if is_phone(unit):
-        trailing_marks += _STRESS_DIGITS
-    decomposed = unicodedata.normalize("NFD", unit)
-    base = _DIACRITICS.sub("", decomposed).rstrip(trailing_marks)
-    if not base.strip():
-        return unit
-    return unicodedata.normalize("NFC", base)
-
-
-class Alphabet:
-    """The units that a model has classes for."""
-
-    def __init__(self, units: Sequence[str]) -> None:
-        self.units = list(units)
-        plain_numbers = {plain(unit): number for number, unit in enumerate(units)}
-        exact_numbers = {unit: number for number, unit in enumerate(units)}
-        self._numbers = plain_numbers | exact_numbers
-
-    @classmethod
-    def of(cls, counts: Counter[str], known: Iterable[str] = (), share_rare: bool = False) -> Self:
-        """The known units keep their numbers."""
-        needed = set()
-        for unit, count in counts.items():
-            shares_class = share_rare and count < _RARE_BELOW
-            needed.add(plain(unit) if shares_class else unit)
-        units = list(known)
-        units += sorted(needed - {UNKNOWN, *units})
-        if len(units) > limits.UNITS:
-            raise SegtrainError(
-                f"the transcripts use {len(units)} different letters, and the limit is {limits.UNITS}; "
-                "romanise them, or give a lexicon"
-            )
-        return cls(units)
-
-    def __len__(self) -> int:
-        return len(self.units)
-
-    def number(self, unit: str) -> int | None:
-        """The unit's class, or else that of its plain form. None if it has neither."""
-        if unit in self._numbers:
-            return self._numbers[unit]
-        return self._numbers.get(plain(unit))

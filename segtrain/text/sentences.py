@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from anyascii import anyascii
 
 from segtrain.base.records import Span
-from segtrain.text.pronunciation import fold
+from segtrain.text.tokens import fold
 
 # Unicode's names tell the marks of all scripts, as in ETHIOPIC FULL STOP or ARABIC COMMA.
 _SENTENCE_MARKS = ("FULL STOP", "QUESTION MARK", "EXCLAMATION MARK", "DANDA", "SHAD", "SIGN SECTION", "SIGN KHAN")

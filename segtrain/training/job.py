@@ -21,7 +21,9 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.pronunciation import Alphabet, Lexicon, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.lexicon import Lexicon
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, Examples
 from segtrain.training.footprint import require_room
 from segtrain.training.task import ModelT

@@ -12,7 +12,8 @@ from segtrain.aligner.model import AlignerModel
 from segtrain.base.records import Line
 from segtrain.base.settings import Settings
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 from tests.helpers import edges
 
 STATES = 3

@@ -6,7 +6,7 @@ from segtrain.aligner.alignment import align
 from segtrain.aligner.contexts import NO_CONTEXT, Context, ContextIndex, common_contexts, contexts_in
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks.loading import open_model
-from segtrain.text.pronunciation import Alphabet
+from segtrain.text.alphabet import Alphabet
 from tests.helpers import REFERENCE, ctm, edges
 
 ALPHABET = Alphabet(list("thaeiou"))

@@ -23,7 +23,8 @@ from segtrain.embeddings.model import WordsModel
 from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
 from segtrain.tasks.loading import open_model, save_model
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
 from tests.helpers import CORPUS, NAMES, QUICK, ctm, refusal, run, text_of, write

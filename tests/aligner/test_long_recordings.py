@@ -13,7 +13,8 @@ from segtrain.audio import vad
 from segtrain.audio.frontends import front_end_for
 from segtrain.base.records import Line, Span, Tier
 from segtrain.base.settings import FeatureSettings, Settings
-from segtrain.text.pronunciation import Alphabet, Pronouncer
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 from tests.helpers import (
     FIRST,
     IN_TURN,

@@ -15,7 +15,7 @@ from segtrain.annotation.textgrid import format_textgrid
 from segtrain.annotation.tiers import read_tiers
 from segtrain.audio.fine_spectrum import FineSpectrum
 from segtrain.base.records import Span, Tier
-from segtrain.text.pronunciation import Alphabet
+from segtrain.text.alphabet import Alphabet
 from tests.helpers import (
     CORPUS,
     FIRST,

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain.base.records import Span
-from segtrain.text import cues
+from segtrain.text import subtitle_layout
 from tests.helpers import NAMES, edit_tier, joined, run, text_of, write, write_wave
 from tests.reading import grid
 
@@ -26,7 +26,7 @@ def cue_lines(text, seconds=0.3):
         if label != "/":
             words.append(Span(f" {label}", time, time + seconds))
         time += 0.3 if label == "/" else seconds
-    return [cue.lines for cue in cues.cues_of([("", words)])]
+    return [cue.lines for cue in subtitle_layout.cues_of([("", words)])]
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def test_cues_are_short_in_order_and_complete(parts):
     for label, seconds, pause in parts:
         start = (words[-1].end if words else 0) + pause
         words.append(Span(f" a{label}", start, start + seconds))
-    found = cues.cues_of([("", words)])
+    found = subtitle_layout.cues_of([("", words)])
     assert " ".join(line for cue in found for line in cue.lines).split() == [word.label.strip() for word in words]
     assert all(len(cue.lines) <= 2 and max(map(len, cue.lines)) <= 42 for cue in found)
     assert all(0 < cue.end - cue.start <= 7 for cue in found)

@@ -12,7 +12,7 @@ from segtrain.audio.frontends import front_end_for
 from segtrain.audio.windows import windows
 from segtrain.base.clock import Clock
 from segtrain.search import scan
-from segtrain.segmenter.cuts import Evidence, best_words
+from segtrain.segmenter.semi_markov import Evidence, best_words
 from segtrain.tasks.choices import Choices
 from tests.helpers import NAMES, REFERENCE, ctm, samples_of, steady_sounds
 

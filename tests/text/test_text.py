@@ -7,8 +7,10 @@ import pytest
 
 from segtrain.base.settings import TextSettings
 from segtrain.evaluation import error_rates
+from segtrain.evaluation.average_precision import average_precision
 from segtrain.recognizer.ngrams import END, START, Ngrams, count_ngrams
-from segtrain.text.pronunciation import UNKNOWN, Alphabet, Pronouncer
+from segtrain.text.alphabet import UNKNOWN, Alphabet
+from segtrain.text.pronunciation import Pronouncer
 
 
 @pytest.mark.parametrize(
@@ -61,6 +63,6 @@ def test_edits_are_counted_by_kind():
 def test_average_precision_by_hand():
     angles = np.radians([0, 10, 14, 60])
     vectors = np.c_[np.cos(angles), np.sin(angles)]
-    assert error_rates.average_precision(vectors, list("aabb")) == pytest.approx((1 / 2 + 2 / 4) / 2)
-    assert error_rates.average_precision(vectors, list("aabb"), list("xyyz")) == pytest.approx((1 + 2 / 3) / 2)
-    assert error_rates.average_precision(vectors, list("abcd")) is None
+    assert average_precision(vectors, list("aabb")) == pytest.approx((1 / 2 + 2 / 4) / 2)
+    assert average_precision(vectors, list("aabb"), list("xyyz")) == pytest.approx((1 + 2 / 3) / 2)
+    assert average_precision(vectors, list("abcd")) is None

@@ -8,7 +8,8 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import CorpusSettings, Settings, TextSettings
 from segtrain.corpus.layouts import read_corpus
 from segtrain.text import scripts
-from segtrain.text.pronunciation import UNKNOWN, Pronouncer
+from segtrain.text.alphabet import UNKNOWN
+from segtrain.text.pronunciation import Pronouncer
 from tests.helpers import refusal, run, write, write_wave
 from tests.reading import guesses_of, lines_of, spoken, spoken_with_times
 

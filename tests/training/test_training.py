@@ -12,6 +12,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.settings import DecodeSettings
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.evaluation import error_rates
+from segtrain.evaluation.average_precision import average_precision
 from segtrain.recognizer.arpa import parse_arpa
 from segtrain.recognizer.decoding import Decoder
 from segtrain.tasks.choices import Choices
@@ -160,7 +161,7 @@ def test_the_word_encoder_learns_vectors_that_beat_the_frames(demo, word_encoder
             (np.char.strip(np.char.lower(arrays["words"]), ".,?"), arrays["speakers"]),
         )
     frames = load_dataset(demo / "dataset").segments.reshape(len(vectors), -1)
-    assert error_rates.average_precision(vectors, *labels) > error_rates.average_precision(frames, *labels) + 0.2
+    assert average_precision(vectors, *labels) > error_rates.average_precision(frames, *labels) + 0.2
     assert "not replaced" in refusal(
         "embed", demo / "dataset", "--model", word_encoder, "-o", write(tmp_path / "x", "mine")
     )

@@ -19,7 +19,8 @@ from segtrain.base.settings import TextSettings
 from segtrain.base.storage.files import FORMULA_SIGNS, csv_line
 from segtrain.base.wording import counted
 from segtrain.pages import render
-from segtrain.text.pronunciation import Pronouncer, is_event
+from segtrain.text.pronunciation import Pronouncer
+from segtrain.text.tokens import is_event
 
 _CLIPS_A_WORD = 3
 _PADDING_SECONDS = 0.1

@@ -10,10 +10,10 @@ from dataclasses import replace
 from segtrain.alignments.records import Aligned
 from segtrain.alignments.writers.base import Recording, RecordingFileWriter
 from segtrain.base.records import Span
-from segtrain.text.cues import LINE_COLUMNS, Cue, cues_of
 from segtrain.text.scripts import is_unspaced
 from segtrain.text.sentences import Ending, endings_of
 from segtrain.text.spacing import spaced, spaced_like
+from segtrain.text.subtitle_layout import LINE_COLUMNS, Cue, cues_of
 
 _OPENS_MARKUP = re.compile(r"<(?=[/a-z])|\{(?=\\)|--(?=>)", re.IGNORECASE)
 _PAUSE_AFTER_LINE_SECONDS = 0.15

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from segtrain.annotation.tiers.candidates import TAG, Candidate
 from segtrain.annotation.tracks import words_between
 from segtrain.base.records import Span
-from segtrain.text.pronunciation import fold
+from segtrain.text.tokens import fold
 
 NOTE = "word times not used, as the words no longer spell their utterance (align it again)"
 

@@ -17,7 +17,7 @@ from segtrain.corpus.layouts.sniffing import readable
 from segtrain.corpus.layouts.speakers import speaker_of
 from segtrain.corpus.listing import AUDIO, Listing
 from segtrain.text import transcripts
-from segtrain.text.transcripts import turns
+from segtrain.text.transcripts import tables
 
 _PLAIN = (".lab", ".txt")
 _TIMED = (*tiers.SUFFIXES, ".ctm")
@@ -150,7 +150,7 @@ def _files_of(recording: str, listing: Listing, settings: CorpusSettings) -> tup
 def _table_of_turns(recording: str, listing: Listing, settings: CorpusSettings) -> str | None:
     """A table beside a recording may also hold measurements."""
     names = filter(None, (listing.beside(recording, ending) for ending in transcripts.TABLE_SUFFIXES))
-    return next((name for name, content in readable(names, listing, settings) if turns.fits(content, name)), None)
+    return next((name for name, content in readable(names, listing, settings) if tables.fits(content, name)), None)
 
 
 def _suggest_suffix(recording: str, listing: Listing, report: ReadReport) -> None:

@@ -23,7 +23,7 @@ from segtrain.base.records import Interval, Line, Span
 from segtrain.base.settings import CorpusSettings
 from segtrain.review.editor.speakers import split_label
 from segtrain.text.transcripts.rows import Row
-from segtrain.text.transcripts.tokens import tokenised
+from segtrain.text.transcripts.tokenising import tokenised
 from segtrain.training import runs
 from segtrain.training.runs import find_model
 
@@ -121,7 +121,7 @@ def _model_of(alignment: StoredAlignment) -> Path | None:
 
 def _tokens_of(text: str, words: Sequence[Span]) -> list[str]:
     """As a transcript is divided, but a label that is there already stays one word."""
-    chunks = Row(text).chunks
+    chunks = Row(text).words
     labels = sorted({tuple(word.label.split()) for word in words}, key=len, reverse=True)
     tokens = []
     typed: list[str] = []

@@ -1,5 +1,6 @@
 """Chooses and prepares what the report of an alignment shows."""
 
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -21,7 +22,7 @@ from segtrain.base.unexplained import unexplained_in
 from segtrain.base.wording import sound_without_text
 from segtrain.corpus.word_times import WordTimes
 from segtrain.review.reports import media
-from segtrain.review.reports.playback import Playback, Recordings
+from segtrain.review.reports.playback import Playback, playback_of
 from segtrain.review.reports.word_types import commonest_types
 from segtrain.segmenter import SEGMENTER
 
@@ -176,7 +177,7 @@ class _Maker:
         self._unit_tier = unit_tier
         self._reference = reference
         self._finder = finder
-        self._recordings = Recordings()
+        self._playback_of = functools.cache(playback_of)
 
     def row(self, record: UtteranceRecord) -> _Row:
         text = " ".join(word.label for word in record.words)
@@ -185,7 +186,7 @@ class _Maker:
         audio = Path(record.audio)
         with suppress(SegtrainError):  # The cards say what is wrong with the audio.
             audio = self._finder.place_of(record)
-        playback = self._recordings.playback(audio, record.channel)
+        playback = self._playback_of(audio, record.channel)
         status = "checked" if record.is_checked else record.status
         return _Row(record.id, status, record.confidence, record.reason, text, record.start, record.end, playback)
 

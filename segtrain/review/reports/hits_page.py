@@ -1,5 +1,6 @@
 """The page of a search: each query's hits, to hear in their context."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from segtrain.base.storage.checksums import audio_checksum
 from segtrain.base.wording import counted
 from segtrain.pages import render
 from segtrain.review.reports import media
-from segtrain.review.reports.playback import Playback, Recordings
+from segtrain.review.reports.playback import Playback, playback_of
 from segtrain.search.hits import LocatedHit
 
 _MEDIA_BYTES = 13_000_000
@@ -50,10 +51,10 @@ def hits_page(
     listed = sorted(rows, key=lambda row: (row.rank, -row.hit.score))[:_MOST_LISTED]
     _add_clips(listed)
     by_query: dict[str, list[_Row]] = {query: [] for query in queries}
-    recordings = Recordings()
+    cached_playback = functools.cache(playback_of)
     for row in listed:
         if row.clip is None:
-            row.playback = recordings.playback(row.located.utterance.audio, row.located.utterance.channel)
+            row.playback = cached_playback(row.located.utterance.audio, row.located.utterance.channel)
         by_query[row.hit.query].append(row)
     skipped = [*skipped_queries, *skipped_audio]
     content = {

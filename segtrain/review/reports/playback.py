@@ -19,17 +19,10 @@ class Playback(NamedTuple):
     """Why there is no address."""
 
 
-class Recordings:
-    """Each file is opened once."""
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[Path, int | None], Playback] = {}
-
-    def playback(self, audio: Path, channel: int | None) -> Playback:
-        if (audio, channel) not in self._known:
-            obstacle = _obstacle(audio, channel)
-            self._known[audio, channel] = Playback("" if obstacle else audio.absolute().as_uri(), obstacle)
-        return self._known[audio, channel]
+def playback_of(audio: Path, channel: int | None) -> Playback:
+    """Gives the recording's address if a browser would play it right. This opens the file, so callers cache it."""
+    obstacle = _obstacle(audio, channel)
+    return Playback("" if obstacle else audio.absolute().as_uri(), obstacle)
 
 
 def _obstacle(audio: Path, channel: int | None) -> str:

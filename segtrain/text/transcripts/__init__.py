@@ -14,11 +14,11 @@ from segtrain.base.read_report import SPEAKERS, ReadReport
 from segtrain.base.records import Line, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import read_text
-from segtrain.text.pronunciation import is_event
-from segtrain.text.transcripts import chat, header, overlaps, plain, subtitles, turns
+from segtrain.text.tokens import is_event
+from segtrain.text.transcripts import chat, header, overlaps, plain, subtitles, tables
 from segtrain.text.transcripts.rows import Row
 from segtrain.text.transcripts.speakers import with_speakers
-from segtrain.text.transcripts.tokens import tokenised
+from segtrain.text.transcripts.tokenising import tokenised
 
 TIMED_SUFFIXES = (".srt", ".vtt", ".cha")
 TABLE_SUFFIXES = (".tsv", ".csv")
@@ -85,7 +85,7 @@ def with_tokens(utterance: Utterance, settings: CorpusSettings, report: ReadRepo
 
 def _with_rows(utterance: Utterance, rows: list[Row], settings: CorpusSettings, report: ReadReport) -> Utterance:
     lines = tokenised(rows, settings, report)
-    text = " ".join(token for row in rows for token in row.chunks)
+    text = " ".join(token for row in rows for token in row.words)
     speakers = {line.speaker for line in lines}
     speaker = speakers.pop() if len(speakers) == 1 else ""
     says_it_all = len(lines) <= 1 and text.split() == [token for line in lines for token in line.tokens]
@@ -100,14 +100,14 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, report: ReadReport)
         rows = subtitles.parse(text, name, settings, report)
     elif chat.fits(text):
         rows = chat.parse(text, report)
-    elif table := turns.parse(text, name, settings, report):
-        rows = with_speakers([row for row in table if row.chunks], name, settings, report)
+    elif table := tables.parse(text, name, settings, report):
+        rows = with_speakers([row for row in table if row.words], name, settings, report)
     else:
         rows = plain.parse(text, name, settings, report)
     if not settings.verbatim:
         rows = [replace(row, text=_CHARACTER_NUMBER.sub(lambda code: html.unescape(code[0]), row.text)) for row in rows]
         _doubt_comments(rows, name, report)
-    rows = [row for row in rows if row.chunks]
+    rows = [row for row in rows if row.words]
     if any(row.start is not None for row in rows):
         report.note("times, taken as hints", Path(name).name)
     if any(row.speaker for row in rows):

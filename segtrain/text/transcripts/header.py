@@ -7,7 +7,7 @@ from pathlib import Path
 
 from segtrain.base.read_report import ReadReport
 from segtrain.text import scripts
-from segtrain.text.pronunciation import is_event
+from segtrain.text.tokens import is_event
 from segtrain.text.transcripts.labels import labels_of
 from segtrain.text.transcripts.openings import openings_of
 from segtrain.text.transcripts.rows import Row, ends_sentence

@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence, Set
 
-from segtrain.text.pronunciation import fold
+from segtrain.text.tokens import fold
 from segtrain.text.transcripts.openings import Opening, openings_of
 from segtrain.text.transcripts.rows import Row, ends_sentence
 

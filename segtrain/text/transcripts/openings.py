@@ -6,7 +6,7 @@ import unicodedata
 from typing import NamedTuple, cast
 
 from segtrain.text import scripts
-from segtrain.text.pronunciation import fold, is_event
+from segtrain.text.tokens import fold, is_event
 
 _CLOCK = r"\d{1,3}:\d\d(?::\d\d)?(?:[.,:-]\d{1,3})?(?: [AP]M\b)?"
 _TO = "(?: ?(?:-+>?|–) ?|,)"

@@ -19,7 +19,7 @@ class Row:
     """Whether it stands right below another line of its paragraph or cue."""
 
     @functools.cached_property
-    def chunks(self) -> list[str]:
+    def words(self) -> list[str]:
         return between_spaces(self.text)
 
 

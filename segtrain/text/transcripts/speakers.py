@@ -8,7 +8,7 @@ from pathlib import Path
 
 from segtrain.base.read_report import LABELS, ReadReport
 from segtrain.base.settings import CorpusSettings
-from segtrain.text.pronunciation import fold, is_event
+from segtrain.text.tokens import fold, is_event
 from segtrain.text.transcripts.labels import labels_of
 from segtrain.text.transcripts.openings import Opening, openings_of
 from segtrain.text.transcripts.rows import SENTENCE_ENDS, Row

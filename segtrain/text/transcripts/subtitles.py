@@ -13,8 +13,7 @@ from pathlib import Path
 from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import ReadReport
 from segtrain.base.settings import CorpusSettings
-from segtrain.text.transcripts import cues
-from segtrain.text.transcripts.cues import Cue
+from segtrain.text.transcripts.repeated_cues import Cue, said_once, seem_bilingual
 from segtrain.text.transcripts.rows import Row
 from segtrain.text.transcripts.speakers import with_speakers
 
@@ -40,8 +39,8 @@ def _is_webvtt(text: str) -> bool:
 
 def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
     """A row for each cue, or for each speaker in it."""
-    said = cues.said_once(list(_cues(text.replace("\ufeff", ""), name)), name, report)
-    if cues.seem_bilingual(said):
+    said = said_once(list(_cues(text.replace("\ufeff", ""), name)), name, report)
+    if seem_bilingual(said):
         cause = "nearly every cue has two lines of which one may translate the other, and both were read as speech"
         report.guess(Path(name), cause, "if so, remove the translation")
     lines = [row for cue in said for row in _rows_of(cue)]
@@ -108,7 +107,7 @@ def _spoken(lines: Sequence[str]) -> tuple[Row, ...]:
         voices = [voices[-1], *(html.unescape(voice).strip() for voice in voices_and_texts[::2])]
         texts = [before, *voices_and_texts[1::2]]
         spoken += [Row(html.unescape(_STYLE.sub("", text)), voice) for voice, text in zip(voices, texts)]
-    return tuple(row for row in spoken if row.chunks)
+    return tuple(row for row in spoken if row.words)
 
 
 def _rows_of(cue: Cue) -> Iterator[Row]:

@@ -12,7 +12,8 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import ReadReport, listed
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.tables import find_columns, split_rows
-from segtrain.text.transcripts.columns import (
+from segtrain.text.transcripts.rows import Row, ends_sentence
+from segtrain.text.transcripts.table_columns import (
     Cells,
     Columns,
     cell,
@@ -22,7 +23,6 @@ from segtrain.text.transcripts.columns import (
     times_in,
     values_in,
 )
-from segtrain.text.transcripts.rows import Row, ends_sentence
 
 _SEPARATORS = "\t;,"
 _TIMES_BETWEEN_SPACES = re.compile(r"(?:^|(?<=\S)[ \t]{2,})(\d+\.\d+) +(\d+\.\d+)(?: *\t| +)", re.MULTILINE)

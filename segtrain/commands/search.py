@@ -4,27 +4,43 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from segtrain.acoustic.pretrained.projection import MOST_COLUMNS, most_columns
 from segtrain.aligner import ALIGNER
 from segtrain.aligner.model import AlignerModel
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
-from segtrain.base.parallel.threads import shared_map
+from segtrain.base.parallel.threads import cores_for, shared_map
 from segtrain.base.progress import Progress
 from segtrain.base.records import Hit, Skipped
+from segtrain.base.settings import Settings
 from segtrain.base.storage.outputs import rank_zero_folder
-from segtrain.base.wording import first_few
-from segtrain.commands.search.clips import example_finder, read_examples
-from segtrain.commands.search.frames import SearchFrames, search_frames, search_settings
+from segtrain.base.wording import counted, first_few
+from segtrain.commands.prep.draft import drafting
+from segtrain.commands.prep.encoding import EncodingPlan
+from segtrain.corpus.dataset import StoredDataset, is_dataset
+from segtrain.corpus.layouts import layout_of
 from segtrain.corpus.reading import require_none_skipped
 from segtrain.review.reports.hits_page import hits_page
 from segtrain.search import hits as stored
 from segtrain.search import spelling
+from segtrain.search.clips import example_finder, read_examples
+from segtrain.search.frames import SearchFrames
 from segtrain.search.matches import Finder, Matches, Ranking, hit_of, matches_in
+from segtrain.segmenter import DISCOVERY
 from segtrain.tasks import compatibility
 from segtrain.tasks.choices import Choices
+from segtrain.tasks.features import fit_projection, layer_for
 from segtrain.tasks.han_readings import settle_readings
-from segtrain.tasks.loading import apply_choices, open_model, require_same_frames, require_task
+from segtrain.tasks.listening import frame_analysis
+from segtrain.tasks.loading import (
+    apply_choices,
+    open_model,
+    require_encoder,
+    require_layer,
+    require_same_frames,
+    require_task,
+)
 from segtrain.text.word_lists import read_queries
 from segtrain.training.devices import choose_device
 
@@ -68,7 +84,7 @@ def search(
     if run:
         aligner = require_task(open_model(run), ALIGNER, run, "search")
         apply_choices(aligner, run, choices, chosen_device)
-    settings = search_settings(audio, aligner, choices)
+    settings = _search_settings(audio, aligner, choices)
     choices.name_unused(settings, compatibility.USED_BY_SEARCH, "search", progress)
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.
@@ -82,14 +98,22 @@ def search(
     with rank_zero_folder(output, group) as folder:
         if folder:
             stored.claim(folder)
-        frames = search_frames(audio, output / stored.FRAMES, settings, aligner, group, progress, device, strict)
+        frames = _search_frames(audio, output / stored.FRAMES, settings, aligner, group, progress, device, strict)
         if aligner and run:
             require_same_frames(aligner, run, frames.dataset)
         finder: Finder
         if aligner and not request.examples:
             finder = spelling.SpellingFinder(aligner, queries)
         else:
-            finder = example_finder(clips, queries, frames, aligner, chosen_device, group, progress)
+            analyse = frame_analysis(
+                frames.front_end,
+                frames.projection,
+                settings.features.pretrained,
+                chosen_device,
+                progress,
+                cores_for(group),
+            )
+            finder = example_finder(clips, queries, frames, aligner, analyse, group, progress)
         skipped_audio = frames.dataset.manifest.skipped
         skipped = skipped_queries + skipped_audio
         if strict and (output / stored.HITS).exists():
@@ -101,7 +125,9 @@ def search(
         stored.write_hits(folder, located, skipped, page)
     for item in skipped[:_NAMED]:
         progress.warn(f"skipped {item.reason}")
-    return Found(queries, [one.hit for one in located], frames.dataset.manifest.summary.seconds, skipped, frames.path)
+    return Found(
+        queries, [one.hit for one in located], frames.dataset.manifest.summary.seconds, skipped, frames.dataset.path
+    )
 
 
 def _usable_words(
@@ -154,3 +180,60 @@ def _best_hits(
         utterance, sound = records[match.utterance]
         hit = hit_of(match, queries[match.query], utterance.recording, utterance.start, sound.seconds, clock)
         yield stored.LocatedHit(hit, utterance, sound)
+
+
+def _search_settings(audio: Path, aligner: AlignerModel | None, choices: Choices) -> Settings:
+    """An aligner has taken the choices already."""
+    if aligner:
+        return aligner.settings
+    if is_dataset(audio):
+        return choices.resolve(StoredDataset(audio).settings, ["features"])
+    return choices.resolve()
+
+
+def _search_frames(
+    audio: Path,
+    kept_in: Path,
+    settings: Settings,
+    aligner: AlignerModel | None,
+    group: ProcessGroup,
+    progress: Progress,
+    device: str | None,
+    strict: bool,
+) -> SearchFrames:
+    projection = aligner.projection if aligner else None
+    if is_dataset(audio):
+        dataset = StoredDataset(audio)
+        dataset.verify()
+        progress.note(f"Read {audio}: the frames of {dataset.manifest.corpus}")
+    else:
+        plan = EncodingPlan(device, adapted=projection, tasks=() if projection else (ALIGNER,))
+        dataset = _extracted(audio, kept_in, settings, plan, group, progress, strict)
+
+    if not aligner and (name := settings.features.pretrained):
+        require_encoder(name, dataset)
+        layer = layer_for(settings.model_copy(update={"task": ALIGNER.name}), dataset)
+        require_layer(layer, dataset)
+        projection = fit_projection(dataset, layer, min(MOST_COLUMNS, most_columns(dataset.layers.encoder)))
+    return SearchFrames(dataset, projection)
+
+
+def _extracted(
+    audio: Path,
+    kept_in: Path,
+    settings: Settings,
+    plan: EncodingPlan,
+    group: ProcessGroup,
+    progress: Progress,
+    strict: bool,
+) -> StoredDataset:
+    """A recording is searched whole, even if a part of it has been transcribed."""
+    corpus = settings.corpus
+    if corpus.format == "auto" and not corpus.tiers and layout_of(audio, corpus) == "folder":
+        corpus = corpus.model_copy(update={"format": "audio"})
+    of_frames = Settings(task=DISCOVERY.name, corpus=corpus, features=settings.features)
+    with drafting(kept_in, of_frames, plan, group, progress) as draft:
+        draft.publish(draft.build(audio, cut=False, strict=strict))
+    if draft.reused:
+        progress.note(f"  frames reused: {counted(draft.reused, 'utterance')}")
+    return StoredDataset(kept_in)

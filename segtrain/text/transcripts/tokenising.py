@@ -10,7 +10,7 @@ from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Line
 from segtrain.base.settings import CorpusSettings
 from segtrain.text import scripts
-from segtrain.text.pronunciation import has_tone_digits, is_comment, is_event
+from segtrain.text.tokens import has_tone_digits, is_comment, is_event
 from segtrain.text.transcripts.rows import Row, between_spaces
 
 _BRACKETS = r"\[[^\[\]]{1,400}\]|<[^<>\s][^<>]{0,400}>|\{[^{}]{1,400}\}|\(\([^()]{1,400}\)\)|【[^【】]{1,400}】"
@@ -36,7 +36,7 @@ _FEWEST_BRACKETED_LETTERS = 60  # For them to be taken as speech.
 
 def tokenised(rows: Sequence[Row], settings: CorpusSettings, report: ReadReport) -> list[Line]:
     """A line for each row that has a token."""
-    by_row = [row.chunks for row in rows]
+    by_row = [row.words for row in rows]
     if not settings.verbatim and not settings.one_word:
         by_row = _with_comments(rows, report) if settings.comments else by_row
         by_row = [[word for token in tokens for word in _at_dashes(token)] for tokens in by_row]
@@ -53,14 +53,14 @@ def _with_comments(rows: Sequence[Row], report: ReadReport) -> list[list[str]]:
     for number, row in enumerate(rows):
         is_aside = has_turns or (len(rows) > 1 and re.fullmatch(_PARENTHESES, row.text.strip()))
         comment = _IN_BRACKETS_OR_PARENTHESES if is_aside else _IN_BRACKETS
-        by_row.append(_split_around(comment, " ".join(row.chunks), overlaps.get(number, ())))
+        by_row.append(_split_around(comment, " ".join(row.words), overlaps.get(number, ())))
 
     comments = [token for tokens in by_row for token in tokens if is_comment(token)]
     letter_count = sum(sum(map(str.isalpha, row.text)) for row in rows)
     commented_count = sum(map(str.isalpha, "".join(comments)))
     is_most = commented_count > max(letter_count / 2, _FEWEST_BRACKETED_LETTERS)
     if is_most or commented_count == letter_count:  # Phoneticians put speech itself in brackets.
-        return [row.chunks for row in rows]
+        return [row.words for row in rows]
     report.note("comments, each one event (corpus.comments=false makes them words)", *comments)
     return by_row
 
@@ -72,8 +72,8 @@ def _overlaps(rows: Sequence[Row], report: ReadReport) -> dict[int, list[int]]:
     """
     overlaps: dict[int, list[int]] = {}
     for number, (row, reply) in enumerate(itertools.pairwise(rows)):
-        second = _OPENING_A_TURN.match(" ".join(reply.chunks)) if row.speaker != reply.speaker else None
-        first = _CLOSING_A_TURN.search(" ".join(row.chunks)) if second else None
+        second = _OPENING_A_TURN.match(" ".join(reply.words)) if row.speaker != reply.speaker else None
+        first = _CLOSING_A_TURN.search(" ".join(row.words)) if second else None
         if not first or not second or first["overlap"] == second["overlap"]:
             continue
         are_phrases = " " in first["overlap"] and " " in second["overlap"]

@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 import soxr
-import torch
 
 from segtrain.acoustic.pretrained.spec import SAMPLE_RATE
 from segtrain.acoustic.pretrained.spool import spooled
@@ -25,15 +24,15 @@ from segtrain.base.arrays import Energy, Frames, Samples
 from segtrain.base.clock import Clock, to_samples
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
-from segtrain.base.parallel.threads import cores_for, shared_map
+from segtrain.base.parallel.threads import shared_map
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
 from segtrain.base.wording import first_few
-from segtrain.commands.search.frames import SearchFrames
 from segtrain.corpus.listing import Listing, is_audio
 from segtrain.search.examples import ExampleFinder, Representation
-from segtrain.tasks.listening import frame_analysis
-from segtrain.text.pronunciation import fold
+from segtrain.search.frames import SearchFrames
+from segtrain.tasks.listening import FrameAnalysis
+from segtrain.text.tokens import fold
 
 _CARRIER_SECONDS = 2.5
 # For each hearing: where the clip stands in its carrier, since an encoder also hears the position,
@@ -110,14 +109,13 @@ def example_finder(
     queries: Sequence[str],
     frames: SearchFrames,
     aligner: AlignerModel | None,
-    device: torch.device,
+    analyse: FrameAnalysis,
     group: ProcessGroup,
     progress: Progress,
 ) -> ExampleFinder:
     front_end = frames.front_end
     clock = front_end.clock
     representation = Representation(front_end, aligner)
-    analyse = frame_analysis(front_end, frames.projection, frames.encoder_name, device, progress, cores_for(group))
     carriers = list(itertools.islice(_carriers(frames), len(_PLACES_SECONDS)))
     if not carriers:
         progress.warn("no speech can be read from the recordings, so the examples are heard by themselves")

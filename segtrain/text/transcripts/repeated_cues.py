@@ -25,7 +25,7 @@ class Cue(NamedTuple):
     @property
     def words(self) -> list[tuple[str, str]]:
         """Each with its voice."""
-        return [(line.speaker, word) for line in self.lines for word in line.chunks]
+        return [(line.speaker, word) for line in self.lines for word in line.words]
 
     def touches(self, later: "Cue") -> bool:
         return self.end is not None and later.start is not None and later.start - self.end <= _TOUCHING_SECONDS
@@ -33,9 +33,9 @@ class Cue(NamedTuple):
     def after(self, word_count: int) -> "Cue":
         lines = []
         for line in self.lines:
-            if word_count < len(line.chunks):
-                lines.append(replace(line, text=" ".join(line.chunks[word_count:])) if word_count else line)
-            word_count = max(0, word_count - len(line.chunks))
+            if word_count < len(line.words):
+                lines.append(replace(line, text=" ".join(line.words[word_count:])) if word_count else line)
+            word_count = max(0, word_count - len(line.words))
         return self._replace(lines=tuple(lines))
 
 
@@ -65,7 +65,7 @@ def _carried_words(last: Cue, cue: Cue) -> int:
     if last.lines == cue.lines and not last.touches(cue):
         return 0
     earlier, later = last.words, cue.words
-    whole_lines = set(itertools.accumulate(len(line.chunks) for line in reversed(last.lines)))
+    whole_lines = set(itertools.accumulate(len(line.words) for line in reversed(last.lines)))
     for count in range(min(len(earlier), len(later), _MOST_CARRIED_WORDS), 0, -1):
         if (count in whole_lines or count >= _PHRASE_WORDS) and earlier[-count:] == later[:count]:
             return count

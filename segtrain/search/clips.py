@@ -6,7 +6,7 @@ searched audio.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +31,6 @@ from segtrain.base.wording import first_few
 from segtrain.corpus.listing import Listing, is_audio
 from segtrain.search.examples import ExampleFinder, Representation
 from segtrain.search.frames import SearchFrames
-from segtrain.tasks.listening import FrameAnalysis
 from segtrain.text.tokens import fold
 
 _CARRIER_SECONDS = 2.5
@@ -109,7 +108,7 @@ def example_finder(
     queries: Sequence[str],
     frames: SearchFrames,
     aligner: AlignerModel | None,
-    analyse: FrameAnalysis,
+    analyse: Callable[[Iterator[Samples], int], Frames],
     group: ProcessGroup,
     progress: Progress,
 ) -> ExampleFinder:

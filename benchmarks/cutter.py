@@ -26,7 +26,7 @@ from segtrain.evaluation.cuts import cut_scores
 from segtrain.segmenter.discovery import DiscoveryModel
 from segtrain.segmenter.segmentation import segment
 from segtrain.segmenter.semi_markov import Durations
-from segtrain.tasks.features import PlainFeatures, ProjectedFeatures
+from segtrain.tasks.dataset_frames import PlainFeatures, ProjectedFeatures
 from segtrain.tasks.loading import open_model
 
 _LETTER_FRAMES = 5  # A character, for the two penalties. No two candidates are nearer.

@@ -9,13 +9,13 @@ from pathlib import Path
 from torch.profiler import profile, record_function
 
 from benchmarks.common import header, row
+from segtrain.base.devices import choose_device, flushing_denormals
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.tasks.choices import Choices
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.training_data import StoredTrainingData
-from segtrain.training.devices import choose_device, flushing_denormals
+from segtrain.tasks.user_settings import Choices
 from segtrain.training.job import Job
 from segtrain.training.loop import Checkpoint, Trainer
 

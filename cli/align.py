@@ -8,7 +8,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.tasks.choices import Choices
+    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("align")

@@ -12,7 +12,7 @@ from .summaries import command_line
 from .terminal import Messages, say, stop_if_signalled
 
 if TYPE_CHECKING:
-    from segtrain.tasks.choices import Choices
+    from segtrain.tasks.user_settings import Choices
 
 
 class _HeldNotes(Messages):
@@ -65,7 +65,7 @@ def command(
     """
     from segtrain.commands.evaluate import evaluate
     from segtrain.evaluation.cuts import TOLERANCE_SECONDS
-    from segtrain.tasks import compatibility
+    from segtrain.tasks import used_settings
 
     if tolerance is not None and not cuts:
         raise click.UsageError("--tolerance goes with --cuts; give both")
@@ -74,7 +74,7 @@ def command(
     stop_if_signalled()
     settings = choices.resolve()
     messages = _HeldNotes()
-    choices.name_unused(settings, compatibility.USED_BY_EVALUATE, "evaluate", messages)
+    choices.name_unused(settings, used_settings.USED_BY_EVALUATE, "evaluate", messages)
     scores = evaluate(reference, hypothesis, settings, messages, level, tolerance)
     if as_json:
         say(json.dumps(scores))

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from segtrain.base.wording import counted
+from segtrain.base.formatting import counted
 
 from . import options
 from .terminal import say, working

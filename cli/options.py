@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from segtrain.base.wording import one_of
+from segtrain.base.formatting import one_of
 from segtrain.tasks.registry import TASKS
 
 PATH = click.Path(path_type=Path)
@@ -106,7 +106,7 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_choices(config: str | None, overrides: tuple[str, ...], **arguments: Any) -> None:
-            from segtrain.tasks.choices import Choices
+            from segtrain.tasks.user_settings import Choices
 
             options = {}
             for name in shorthands:

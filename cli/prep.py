@@ -10,7 +10,7 @@ from .summaries import command_line
 from .terminal import say, working
 
 if TYPE_CHECKING:
-    from segtrain.tasks.choices import Choices
+    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("prep")
@@ -39,11 +39,11 @@ def command(
       segtrain prep untranscribed-audio -c discovery -o dataset
     """
     from segtrain.commands.prep import prep, prep_settings
-    from segtrain.tasks import compatibility
+    from segtrain.tasks import used_settings
 
     with working() as (group, progress):
         settings = prep_settings(choices, corpus, output, times, progress)
-        choices.name_unused(settings, compatibility.used_by_prep(settings), "prep", progress)
+        choices.name_unused(settings, used_settings.used_by_prep(settings), "prep", progress)
         prepared = prep(corpus, output, settings, group, progress, times, strict, device)
     if prepared is None:
         return

@@ -7,7 +7,7 @@ from . import options
 from .terminal import Messages, say, stop_if_signalled
 
 if TYPE_CHECKING:
-    from segtrain.tasks.choices import Choices
+    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("report")
@@ -23,12 +23,12 @@ def command(path: Path, reference: Path | None, corpus: Path | None, choices: "C
       segtrain report run/aligned --reference reference.ctm
     """
     from segtrain.commands.report import report
-    from segtrain.tasks import compatibility
+    from segtrain.tasks import used_settings
 
     stop_if_signalled()
     settings = choices.resolve()
     messages = Messages()
-    choices.name_unused(settings, compatibility.USED_FOR_REFERENCE if reference else ["task"], "report", messages)
+    choices.name_unused(settings, used_settings.USED_FOR_REFERENCE if reference else ["task"], "report", messages)
     page = report(path, settings.corpus, messages, reference, corpus)
     megabytes = page.stat().st_size / 1e6
     say(f"Report: {page} ({megabytes:.1f} MB)")

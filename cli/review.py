@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from segtrain.base.wording import counted
+from segtrain.base.formatting import counted
 
 from . import options, terminal
 from .summaries import command_line

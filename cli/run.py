@@ -11,7 +11,7 @@ from .terminal import say, working
 
 if TYPE_CHECKING:
     from segtrain.commands.run import Outcome
-    from segtrain.tasks.choices import Choices
+    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("run")

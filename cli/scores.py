@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from segtrain.base.formatting import counted
 from segtrain.base.records import Level
-from segtrain.base.wording import counted
 
 from .terminal import say
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from segtrain.base.wording import counted, duration, first_few
+from segtrain.base.formatting import counted, duration, first_few
 
 from . import options, summaries
 from .summaries import command_line
@@ -12,7 +12,7 @@ from .terminal import say, working
 
 if TYPE_CHECKING:
     from segtrain.commands.search import Found
-    from segtrain.tasks.choices import Choices
+    from segtrain.tasks.user_settings import Choices
 
 _SHOWN = 5
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import Fact, counted, duration, sound_without_text
 from segtrain.base.records import Skipped
 from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
-from segtrain.base.wording import Fact, corpus_facts, counted, duration, segment_facts, sound_without_text
 from segtrain.tasks.registry import task_of
 
 from .terminal import say
@@ -32,6 +32,7 @@ def _show_facts(facts: Sequence[Fact]) -> None:
 
 def show_dataset(manifest: "DatasetManifest", path: Path, reused: int = 0) -> None:
     from segtrain.audio.frontends import front_end_for
+    from segtrain.corpus.facts import corpus_facts, segment_facts
 
     facts = corpus_facts(manifest.summary)
     if manifest.pretrained:

@@ -7,7 +7,7 @@ import yaml
 from segtrain_cli.main import segtrain as commands
 
 import segtrain
-from segtrain.tasks.choices import Choices
+from segtrain.tasks.user_settings import Choices
 from tests.helpers import QUICK, ROOT, run, write, write_wave
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

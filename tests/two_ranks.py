@@ -9,9 +9,10 @@ from segtrain.aligner.objective import AlignerObjective
 from segtrain.base.parallel.process_group import joined_group
 from segtrain.base.progress import Progress
 from segtrain.commands.align import align_corpus
-from segtrain.commands.prep import extraction, prep
+from segtrain.commands.prep import prep
 from segtrain.commands.train import Plan, train
-from segtrain.tasks.choices import Choices
+from segtrain.corpus.preparation import extraction
+from segtrain.tasks.user_settings import Choices
 
 corpus, folder = map(Path, sys.argv[1:])
 extraction._MEAN_UTTERANCES = 1

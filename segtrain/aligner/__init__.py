@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from segtrain.base.wording import counted
+from segtrain.base.formatting import counted
 from segtrain.training.task import Phase, Task
 
 if TYPE_CHECKING:

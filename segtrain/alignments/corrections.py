@@ -16,12 +16,12 @@ from segtrain.base import ids
 from segtrain.base.arrays import Integers
 from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
 from segtrain.base.records import Alignment, Sound, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.wholes import is_aligned_in_parts
-from segtrain.base.wording import first_few
 from segtrain.corpus.frame_spans import CorrectedSpans, JudgedEdges
 from segtrain.text.pronunciation import Pronouncer
 

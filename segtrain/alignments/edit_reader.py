@@ -16,6 +16,7 @@ from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.annotation import tiers
 from segtrain.annotation.line_formats import parse_ctm
 from segtrain.base import limits
+from segtrain.base.formatting import first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
 from segtrain.base.records import Interval, Span
@@ -23,7 +24,6 @@ from segtrain.base.shell import shell_command
 from segtrain.base.storage.checksums import file_checksum
 from segtrain.base.storage.files import read_text
 from segtrain.base.storage.ledger import Ledger
-from segtrain.base.wording import first_few
 
 
 @dataclass

@@ -10,11 +10,11 @@ from segtrain.alignments import layout
 from segtrain.alignments.edit_reader import EditReader
 from segtrain.alignments.utterance_table import read_table
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
 from segtrain.base.storage.checksums import checksum_or_zero
 from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.wording import first_few
 
 _WHAT_COUNTS = {layout.CTM: "your words and times", layout.UTTERANCE_TABLE: "your statuses and added columns"}
 

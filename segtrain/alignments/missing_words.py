@@ -3,10 +3,10 @@
 from collections import Counter
 
 from segtrain.alignments.reader import StoredAlignment
+from segtrain.base.formatting import counted, first_few
 from segtrain.base.progress import Progress
 from segtrain.base.storage.files import csv_line
 from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.wording import counted, first_few
 from segtrain.text.pronunciation import NO_PHONES, Pronouncer
 
 MISSING_WORDS = "missing_words.csv"

@@ -11,12 +11,12 @@ from segtrain.alignments.records import UtteranceRecord, part_of
 from segtrain.alignments.reviewed import Reviewed, reviewed_in
 from segtrain.alignments.utterance_table import read_table
 from segtrain.annotation.tracks import Track, Tracks, in_order
+from segtrain.base.formatting import counted, first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress, tell_lines
 from segtrain.base.records import EMPTIED, Interval, Sound, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import as_text_cell
-from segtrain.base.wording import counted, first_few
 from segtrain.corpus.word_times import WordTimes, read_time_files
 
 _SAME_LENGTH_SECONDS = 0.08  # Another codec pads the same speech by up to this much.

@@ -6,10 +6,10 @@ from segtrain.alignments import layout
 from segtrain.alignments.reader import StoredAlignment, alignment_behind
 from segtrain.annotation.tracks import in_order
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted, first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress, tell_lines
 from segtrain.base.settings import CorpusSettings
-from segtrain.base.wording import counted, first_few
 from segtrain.corpus.word_times import WordTimes, holds_only_words, read_time_files
 
 _PAUSES_AMONG_PHONES = ("_", "pau")  # SAMPA's and Festival's. Among words, neither is sure to be a pause.

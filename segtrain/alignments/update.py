@@ -18,6 +18,7 @@ from segtrain.alignments.stretches import with_covered
 from segtrain.alignments.writers.base import Destination, Recording
 from segtrain.alignments.writers.textgrids import TextGridWriter
 from segtrain.base.errors import DamagedError, SegtrainError
+from segtrain.base.formatting import counted, first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
@@ -25,7 +26,6 @@ from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.base.storage.folder import REPORT, OutputFolder
 from segtrain.base.wholes import long_ones
-from segtrain.base.wording import counted, first_few
 
 Result = Sequence[Aligned] | Skipped
 """One recording's utterances, or one skipped input."""

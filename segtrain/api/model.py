@@ -14,6 +14,7 @@ from segtrain.aligner import ALIGNER
 from segtrain.audio import vad
 from segtrain.audio.windows import heard_in, windows
 from segtrain.base import limits
+from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import ReadReport
@@ -26,12 +27,11 @@ from segtrain.recognizer.decoding import Decoder
 from segtrain.search import spelling
 from segtrain.search.matches import Ranking, hit_of, matches_in
 from segtrain.segmenter import SEGMENTER
-from segtrain.tasks.choices import Choices
-from segtrain.tasks.listening import Heard, aligning_reader
+from segtrain.tasks.audio_frames import Heard, aligning_reader
 from segtrain.tasks.loading import apply_choices, decoder_for, open_model, require_task, require_verb
 from segtrain.tasks.registry import task_of
+from segtrain.tasks.user_settings import Choices
 from segtrain.text import transcripts
-from segtrain.training.devices import choose_device
 
 Audio = str | os.PathLike[str] | NDArray[Any] | torch.Tensor
 

@@ -4,8 +4,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Protocol
 
-from segtrain.base.wording import first_few
+from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import first_few
+from segtrain.base.progress import Progress, tell_lines
 
 TRANSCRIPTS = "transcripts from"
 SPEAKERS = "speakers from"
@@ -15,6 +18,7 @@ UNUSED = "files not used"
 
 _MOST_NAMES = 8
 _LONGEST_NAME = 80
+_NAMED_GUESSES = 10
 
 _Names = dict[str, None]
 """A set that keeps its order."""
@@ -91,3 +95,20 @@ class ReadReport:
             names = f" ({listed(guess.names)})" if guess.names else ""
             lines.append(f"{place}: {cause}{names}; {remedy}")
         return lines
+
+
+class HowRead(Protocol):
+    """A corpus, or the manifest of a dataset that was made from one."""
+
+    reading: list[str]
+    guesses: list[str]
+
+
+def tell_how_read(path: Path | str, report: HowRead, strict: bool, progress: Progress) -> None:
+    tell_lines(f"Read {path}", report.reading, progress)
+    for guess in report.guesses[:_NAMED_GUESSES]:
+        progress.warn(guess)
+    if len(report.guesses) > _NAMED_GUESSES:
+        progress.warn(f"there are {len(report.guesses) - _NAMED_GUESSES} more guesses like these")
+    if strict and report.guesses:
+        raise SegtrainError(f"--strict allows no guess that may drop speech: {report.guesses[0]}")

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from segtrain.base import limits
+from segtrain.base.formatting import first_few
 from segtrain.base.records import Alignment, Interval, Line
-from segtrain.base.wording import first_few
 
 _MOST_DOUBTFUL_SHARE = 0.25  # Of the words. In field recordings, a tenth of the lines are doubtful as a rule.
 _LONG_SECONDS = 10

@@ -15,27 +15,26 @@ from segtrain.alignments.refresh import refresh
 from segtrain.alignments.update import AudioFile, Result, Update
 from segtrain.annotation import tiers
 from segtrain.base.errors import SegtrainError
-from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.formatting import first_few
+from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.parallel.threads import cores_for, shared_map
 from segtrain.base.progress import Progress
+from segtrain.base.read_report import tell_how_read
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
-from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.storage.outputs import rank_zero_folder
-from segtrain.base.wording import first_few
+from segtrain.base.storage.folder import OutputFolder, require_none_skipped
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.frame_spans import CorrectedSpans, FrameSpans
 from segtrain.corpus.layouts import Corpus, nothing_usable, read_corpus
-from segtrain.corpus.reading import on_channel, require_none_skipped, tell_how_read
 from segtrain.corpus.spectra import DatasetSpectra
-from segtrain.tasks.choices import Choices
+from segtrain.tasks.audio_frames import Heard, aligning_reader, listen, uses_landmarks
 from segtrain.tasks.han_readings import settle_readings
-from segtrain.tasks.listening import Heard, aligning_reader, listen, uses_landmarks
 from segtrain.tasks.loading import model_for_command
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.training_data import StoredTrainingData
+from segtrain.tasks.user_settings import Choices
 from segtrain.text import transcripts
 from segtrain.training.job import Job
 
@@ -77,7 +76,6 @@ def write_times(
 ) -> AlignmentCounts | None:
     """With the `align` of the model's task. The folder remembers the `run`, for realigning in a review."""
     path = corpus.path
-    corpus = on_channel(corpus, model.settings.corpus.channel)
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
     def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Aligned | Skipped:

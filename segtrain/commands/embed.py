@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.storage.files import seal, writing
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.embeddings import WORDS
 from segtrain.embeddings.model import WordsModel
-from segtrain.tasks.features import ProjectedFeatures
+from segtrain.tasks.dataset_frames import ProjectedFeatures
 from segtrain.tasks.loading import open_model, require_same_frames, require_task
-from segtrain.training.devices import choose_device
 
 _ARRAYS = {"embeddings", "words", "utterances", "speakers", "starts", "ends"}
 _WORDS_AT_ONCE = 512

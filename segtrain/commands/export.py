@@ -13,10 +13,10 @@ from segtrain.alignments.records import UtteranceRecord
 from segtrain.alignments.utterance_table import read_table
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted, first_few
 from segtrain.base.progress import Progress
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import output_folder
-from segtrain.base.wording import counted, first_few
 
 _CUT_FROM_AUDIO = {"clips", "dictionary"}
 _MADE_OF_UNITS = "units"

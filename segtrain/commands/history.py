@@ -11,9 +11,9 @@ from segtrain.alignments.history import Entry, History, Origin
 from segtrain.alignments.reader import StoredAlignment, open_alignment
 from segtrain.alignments.refresh import refresh_lists
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import first_few
 from segtrain.base.progress import Progress
 from segtrain.base.storage.folder import output_folder
-from segtrain.base.wording import first_few
 
 _EVENTS = {
     Origin.MODEL: "timed by the model",

@@ -7,10 +7,10 @@ from segtrain.alignments.audio import AudioFinder
 from segtrain.alignments.reader import StoredAlignment, find_alignment
 from segtrain.alignments.times import read_times
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted
 from segtrain.base.progress import Progress
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.folder import REPORT, output_folder
-from segtrain.base.wording import counted
 from segtrain.corpus.dataset import StoredDataset, is_dataset
 from segtrain.pages import render
 from segtrain.review.reports import alignment_page, dataset_page, run_page

@@ -6,25 +6,23 @@ from pathlib import Path
 from segtrain.alignments import layout
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.base.errors import SegtrainError
-from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import AlignmentCounts
-from segtrain.base.storage.folder import REPORT, OutputFolder
-from segtrain.base.storage.outputs import rank_zero_folder
+from segtrain.base.storage.folder import REPORT, OutputFolder, require_none_skipped
 from segtrain.commands.align import refresh_alignment
-from segtrain.commands.prep import inheritance
-from segtrain.commands.prep.draft import Draft, drafting
-from segtrain.commands.prep.encoding import EncodingPlan
-from segtrain.commands.prep.inheritance import Saved
+from segtrain.commands.prep import build_dataset
 from segtrain.commands.report import report
 from segtrain.commands.train import Plan, PlannedRun, change_since_finishing
 from segtrain.corpus.dataset import DatasetManifest, StoredDataset
-from segtrain.corpus.reading import require_none_skipped
-from segtrain.tasks import compatibility
-from segtrain.tasks.choices import Choices
+from segtrain.corpus.preparation.builder import DatasetBuilder, building_dataset
+from segtrain.corpus.preparation.encoder_layers import EncodingPlan
+from segtrain.tasks import compatibility, inherited_settings, used_settings
+from segtrain.tasks.inherited_settings import Saved
 from segtrain.tasks.loading import open_model
-from segtrain.tasks.registry import task_of
+from segtrain.tasks.registry import encoder_depths, task_of
+from segtrain.tasks.user_settings import Choices
 from segtrain.training import runs
 
 _SETTLED_BY_PREP = ("corpus", "features", "segments")
@@ -68,15 +66,15 @@ class WholeJob:
 
     def _chosen_settings(self) -> Settings:
         choices = self._choices
-        sources = [inheritance.of_dataset(self._dataset, self._corpus, compatibility.DATASET_SECTIONS)]
+        sources = [inherited_settings.of_dataset(self._dataset, self._corpus, compatibility.DATASET_SECTIONS)]
         if self._earlier:
             sources = [Saved(self._run, self._earlier.settings, Settings.model_fields)]
             if self._earlier.summary:  # Since then, `prep` may have read or cut the corpus in another way.
-                sources.append(inheritance.of_dataset(self._dataset, self._corpus, _SETTLED_BY_PREP))
+                sources.append(inherited_settings.of_dataset(self._dataset, self._corpus, _SETTLED_BY_PREP))
         elif self._initial and self._plan.init:
             choices = choices.with_encoder_of(self._initial.settings)
             sources.append(Saved(self._plan.init, self._initial.settings, ["task"]))
-        return inheritance.inherit(choices, sources, self._progress)
+        return inherited_settings.inherit(choices, sources, self._progress)
 
     def _encoding_plan(self) -> EncodingPlan:
         """Refuses here what would otherwise be refused only after the encoder's long work."""
@@ -84,16 +82,16 @@ class WholeJob:
         if name and self._earlier and self._earlier.summary:
             self._require_no_change(compatibility.training_against_run(self._settings, self._earlier))
         if not name or not self._initial:
-            return EncodingPlan(self._plan.device)
+            return EncodingPlan(self._plan.device, encoder_depths())
         projection = self._initial.projection
         if projection is None:
             cause = "it was trained without a pretrained encoder"
             raise SegtrainError(f"{self._plan.init}: {cause}; leave out either --init or --pretrained")
-        return EncodingPlan(self._plan.device, projection)
+        return EncodingPlan(self._plan.device, encoder_depths(), projection)
 
     def run(self, reference: Path | None = None) -> Outcome | None:
         """Returns the outcome on rank 0."""
-        used = compatibility.used_by_run(self._settings)
+        used = used_settings.used_by_run(self._settings)
         self._choices.name_unused(self._settings, used, f"the task {self._task.name}", self._progress)
         references: dict[Path, Path | None] = {self._dataset: None, self._run: None}
         if self._task.writes_alignment:
@@ -103,12 +101,14 @@ class WholeJob:
         with rank_zero_folder(self._output, self._group):
             for folder in references:
                 OutputFolder(folder).claim([REPORT])
-            with drafting(self._dataset, self._settings, encoding, self._group, self._progress) as draft:
-                manifest = draft.build(self._corpus, cut=not self._task.writes_alignment, strict=self._plan.strict)
-                record = self._train(draft, manifest)
+            with building_dataset(self._dataset, self._settings, encoding, self._group, self._progress) as builder:
+                manifest = build_dataset(
+                    builder, self._corpus, self._progress, cut=not self._task.writes_alignment, strict=self._plan.strict
+                )
+                record = self._train(builder, manifest)
                 if self._task.writes_alignment:
-                    manifest = draft.build(self._corpus, self._aligned)
-                draft.publish(manifest)
+                    manifest = build_dataset(builder, self._corpus, self._progress, self._aligned)
+                builder.publish(manifest)
             if not self._group.is_rank_zero:
                 return None
 
@@ -118,15 +118,15 @@ class WholeJob:
                 self._progress.advance()
         return Outcome(self._dataset, manifest, self._run, record, last_page)
 
-    def _train(self, draft: Draft, manifest: DatasetManifest) -> runs.RunRecord:
+    def _train(self, builder: DatasetBuilder, manifest: DatasetManifest) -> runs.RunRecord:
         dataset = StoredDataset(self._dataset, manifest)
-        if self._plan.strict and draft.replaces_dataset:
+        if self._plan.strict and builder.replaces_dataset:
             require_none_skipped(manifest.skipped, self._output)
         if self._earlier and self._earlier.summary:
             self._reuse_finished_run(dataset, self._earlier)
             return self._earlier
         planned = PlannedRun(dataset, self._run, self._choices, self._plan, self._group, self._progress)
-        return planned.run(on_start=None if draft.replaces_dataset else lambda: draft.publish(manifest))
+        return planned.run(on_start=None if builder.replaces_dataset else lambda: builder.publish(manifest))
 
     def _require_no_change(self, change: str) -> None:
         if change:

@@ -8,19 +8,20 @@ from segtrain.acoustic.pretrained.projection import MOST_COLUMNS, most_columns
 from segtrain.aligner import ALIGNER
 from segtrain.aligner.model import AlignerModel
 from segtrain.base import limits
+from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
-from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.formatting import counted, first_few
+from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.parallel.threads import cores_for, shared_map
 from segtrain.base.progress import Progress
 from segtrain.base.records import Hit, Skipped
 from segtrain.base.settings import Settings
-from segtrain.base.storage.outputs import rank_zero_folder
-from segtrain.base.wording import counted, first_few
-from segtrain.commands.prep.draft import drafting
-from segtrain.commands.prep.encoding import EncodingPlan
+from segtrain.base.storage.folder import require_none_skipped
+from segtrain.commands.prep import build_dataset
 from segtrain.corpus.dataset import StoredDataset, is_dataset
 from segtrain.corpus.layouts import layout_of
-from segtrain.corpus.reading import require_none_skipped
+from segtrain.corpus.preparation.builder import building_dataset
+from segtrain.corpus.preparation.encoder_layers import EncodingPlan
 from segtrain.review.reports.hits_page import hits_page
 from segtrain.search import hits as stored
 from segtrain.search import spelling
@@ -28,11 +29,9 @@ from segtrain.search.clips import example_finder, read_examples
 from segtrain.search.frames import SearchFrames
 from segtrain.search.matches import Finder, Matches, Ranking, hit_of, matches_in
 from segtrain.segmenter import DISCOVERY
-from segtrain.tasks import compatibility
-from segtrain.tasks.choices import Choices
-from segtrain.tasks.features import fit_projection, layer_for
+from segtrain.tasks import used_settings
+from segtrain.tasks.audio_frames import frame_analysis
 from segtrain.tasks.han_readings import settle_readings
-from segtrain.tasks.listening import frame_analysis
 from segtrain.tasks.loading import (
     apply_choices,
     open_model,
@@ -41,8 +40,9 @@ from segtrain.tasks.loading import (
     require_same_frames,
     require_task,
 )
+from segtrain.tasks.projection import fit_projection, layer_for
+from segtrain.tasks.user_settings import Choices
 from segtrain.text.word_lists import read_queries
-from segtrain.training.devices import choose_device
 
 _NAMED = 5
 
@@ -85,7 +85,7 @@ def search(
         aligner = require_task(open_model(run), ALIGNER, run, "search")
         apply_choices(aligner, run, choices, chosen_device)
     settings = _search_settings(audio, aligner, choices)
-    choices.name_unused(settings, compatibility.USED_BY_SEARCH, "search", progress)
+    choices.name_unused(settings, used_settings.USED_BY_SEARCH, "search", progress)
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.
     if aligner and not request.examples:
@@ -207,7 +207,7 @@ def _search_frames(
         dataset.verify()
         progress.note(f"Read {audio}: the frames of {dataset.manifest.corpus}")
     else:
-        plan = EncodingPlan(device, adapted=projection, tasks=() if projection else (ALIGNER,))
+        plan = EncodingPlan(device, () if projection else (ALIGNER.encoder_depth,), adapted=projection)
         dataset = _extracted(audio, kept_in, settings, plan, group, progress, strict)
 
     if not aligner and (name := settings.features.pretrained):
@@ -232,8 +232,8 @@ def _extracted(
     if corpus.format == "auto" and not corpus.tiers and layout_of(audio, corpus) == "folder":
         corpus = corpus.model_copy(update={"format": "audio"})
     of_frames = Settings(task=DISCOVERY.name, corpus=corpus, features=settings.features)
-    with drafting(kept_in, of_frames, plan, group, progress) as draft:
-        draft.publish(draft.build(audio, cut=False, strict=strict))
-    if draft.reused:
-        progress.note(f"  frames reused: {counted(draft.reused, 'utterance')}")
+    with building_dataset(kept_in, of_frames, plan, group, progress) as builder:
+        builder.publish(build_dataset(builder, audio, progress, cut=False, strict=strict))
+    if builder.reused:
+        progress.note(f"  frames reused: {counted(builder.reused, 'utterance')}")
     return StoredDataset(kept_in)

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from segtrain.acoustic.model import Model
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
+from segtrain.base.read_report import tell_how_read
 from segtrain.base.statistics import AlignmentCounts
-from segtrain.base.wording import first_few
 from segtrain.commands.align import write_times
 from segtrain.corpus.layouts import read_corpus
-from segtrain.corpus.reading import tell_how_read
 from segtrain.segmenter import SEGMENTER
 from segtrain.segmenter.discovery import DiscoveryModel
-from segtrain.tasks.choices import Choices
 from segtrain.tasks.loading import model_for_command
+from segtrain.tasks.user_settings import Choices
 from segtrain.text.word_lists import read_type_names
 
 

@@ -10,21 +10,20 @@ from segtrain.alignments.records import Aligned
 from segtrain.alignments.transcript_folder import TRANSCRIPTS, TranscriptFolder
 from segtrain.alignments.update import AudioFile, Result, Update
 from segtrain.base.arrays import Frames
-from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.parallel.threads import cores_for, shared_map
 from segtrain.base.progress import Progress
+from segtrain.base.read_report import tell_how_read
 from segtrain.base.records import NO_SPEECH, Alignment, Skipped, Sound, Utterance
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
-from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.storage.outputs import rank_zero_folder
+from segtrain.base.storage.folder import OutputFolder, require_none_skipped
 from segtrain.corpus.layouts import Corpus, nothing_usable, read_corpus
-from segtrain.corpus.reading import on_channel, require_none_skipped, tell_how_read
 from segtrain.recognizer import RECOGNIZER
 from segtrain.recognizer.timing import timed_words, utterances_of
-from segtrain.tasks.choices import Choices
-from segtrain.tasks.listening import frame_reader, listen
+from segtrain.tasks.audio_frames import frame_reader, listen
 from segtrain.tasks.loading import decoder_for, model_for_command, require_task
+from segtrain.tasks.user_settings import Choices
 
 _MARGIN_SECONDS = 0.2  # Of a pause, on each side of an utterance that is split off.
 
@@ -54,7 +53,7 @@ def transcribe(
 ) -> TranscriptCounts | None:
     """Returns the counts on rank 0."""
     model = require_task(model_for_command(RECOGNIZER, run, choices, device, group, progress), RECOGNIZER, run)
-    corpus = on_channel(read_corpus(path, model.settings.corpus, need_text=False), model.settings.corpus.channel)
+    corpus = read_corpus(path, model.settings.corpus, need_text=False)
     tell_how_read(corpus.path, corpus, strict, progress)
     reader = frame_reader(model, model.settings.corpus.channel, progress, cores_for(group))
     decoder = decoder_for(model)

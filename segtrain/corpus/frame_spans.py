@@ -8,8 +8,9 @@ import numpy as np
 
 from segtrain.base.arrays import Floats, Integers, Mask
 from segtrain.base.clock import Clock
-from segtrain.base.records import Span
+from segtrain.base.records import Span, Utterance
 from segtrain.corpus.segments import at_least_one_long
+from segtrain.text.pronunciation import Pronouncer
 
 _NOWHERE = -1
 
@@ -112,3 +113,12 @@ class CorrectedSpans(FrameSpans):
         frames[is_touched] = spans.edges.reshape(-1, 2)
         frames[~is_known] = _NOWHERE
         return cls(frames[:, 0], frames[:, 1], seconds)
+
+
+def spoken_words(
+    utterance: Utterance, frame_count: int, pronouncer: Pronouncer, clock: Clock
+) -> tuple[list[int], FrameSpans]:
+    """The positions of the timed tokens that are words, and their frames."""
+    positions = [position for position, token in enumerate(utterance.words) if pronouncer.is_word(token.label)]
+    words = [utterance.words[position] for position in positions]
+    return positions, FrameSpans.of_words(words, utterance.start, frame_count, clock)

@@ -5,11 +5,11 @@ from contextlib import suppress
 from segtrain.audio.fine_spectrum import FineSpectrum, fine_spectrum
 from segtrain.audio.reading import AudioReader
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted, first_few
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.records import Sound, Utterance
 from segtrain.base.storage.checksums import audio_checksum
-from segtrain.base.wording import counted, first_few
 from segtrain.corpus.dataset import StoredDataset
 
 _SAME_LENGTH_SECONDS = 0.001

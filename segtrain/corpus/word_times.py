@@ -12,12 +12,12 @@ from segtrain.annotation.tracks import Track, Tracks, in_order, parse_ctm_tracks
 from segtrain.audio.reading import sample_rate_of
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted
 from segtrain.base.ids import comparable_id, file_name, stem, suffix
 from segtrain.base.read_report import UNUSED, ReadReport
 from segtrain.base.records import Level, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import as_text_cell, read_text
-from segtrain.base.wording import counted
 from segtrain.corpus.listing import Listing
 
 SUFFIXES = (*tiers.SUFFIXES, ".wrd", ".ctm")

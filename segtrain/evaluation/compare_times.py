@@ -8,10 +8,10 @@ from typing import Any
 from segtrain.alignments.times import read_times
 from segtrain.alignments.units import read_unit_times
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted, first_few
 from segtrain.base.progress import Progress
 from segtrain.base.records import UNTYPED, Level
 from segtrain.base.settings import Settings
-from segtrain.base.wording import counted, first_few
 from segtrain.corpus.word_times import WordTimes
 from segtrain.evaluation.cuts import cut_scores
 from segtrain.evaluation.edges import edge_scores

@@ -9,13 +9,13 @@ from segtrain.alignments.transcript_folder import TRANSCRIPTS
 from segtrain.annotation.line_formats import parse_keyed
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
+from segtrain.base.read_report import tell_how_read
 from segtrain.base.settings import CorpusSettings, Settings
 from segtrain.base.storage.files import read_text
-from segtrain.base.wording import counted
 from segtrain.corpus.layouts import read_corpus
-from segtrain.corpus.reading import tell_how_read
 from segtrain.corpus.word_times import holds_times
 from segtrain.evaluation import error_rates
 from segtrain.text.pronunciation import Pronouncer

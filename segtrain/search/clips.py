@@ -23,11 +23,11 @@ from segtrain.base import limits
 from segtrain.base.arrays import Energy, Frames, Samples
 from segtrain.base.clock import Clock, to_samples
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.parallel.threads import shared_map
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
-from segtrain.base.wording import first_few
 from segtrain.corpus.listing import Listing, is_audio
 from segtrain.search.examples import ExampleFinder, Representation
 from segtrain.search.frames import SearchFrames

@@ -9,7 +9,7 @@ from segtrain.aligner.model import AlignerModel
 from segtrain.audio import vad
 from segtrain.base import limits
 from segtrain.base.arrays import Frames, Integers
-from segtrain.base.wording import first_few
+from segtrain.base.formatting import first_few
 from segtrain.search import scan
 from segtrain.search.scan import Scores
 from segtrain.text.alphabet import UNKNOWN, Spelling, shown

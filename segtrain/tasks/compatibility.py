@@ -22,7 +22,7 @@ _SEGMENTS = ("segments",)
 _SHAPE_OF_A_SEGMENT = ("segments.max_frames", "segments.resample_to", "segments.method")
 _NETWORK = ("model", "aligner.states", "aligner.romanise")
 _FREE_IN_ADAPTING = ("model.dropout",)
-_FIXED_BY_TRAINING = ("task", "text.units", *_FRAMES, *_NETWORK)
+FIXED_BY_TRAINING = ("task", "text.units", *_FRAMES, *_NETWORK)
 _TRAINING = ("task", "text", "features", "model", "train", "augment", "aligner")
 _FREE_ON_RESUME = (
     "train.batch_size",
@@ -32,57 +32,6 @@ _FREE_ON_RESUME = (
     "train.tensorboard",
 )
 _FILES = ("text.lexicon", "aligner.corrected")
-
-_KEYS = list(Settings().flat())
-_READING_FILES = ("corpus.tiers", "corpus.encoding")
-_SPELLING = ("text", "aligner.mandarin")
-_IN_USING_A_MODEL = ("corpus", *_SPELLING, "aligner.scale", "aligner.landmarks", "decode", *_FIXED_BY_TRAINING)
-
-
-def _keys_among(*names: str) -> set[str]:
-    return {key for key in _KEYS if key in names or section_of(key) in names}
-
-
-USED_BY_EVALUATE = _keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
-USED_BY_SEARCH = _keys_among("corpus", *_SPELLING, *_FIXED_BY_TRAINING) - {"corpus.one_word"}
-USED_FOR_REFERENCE = _keys_among("task", *_READING_FILES)
-
-
-def used_by_prep(settings: Settings) -> set[str]:
-    return _keys_among("task", *DATASET_SECTIONS) - _idle_keys(settings)
-
-
-def used_by_run(settings: Settings) -> set[str]:
-    return set(filter(task_of(settings).uses, _KEYS)) - _idle_keys(settings)
-
-
-def _idle_keys(settings: Settings) -> set[str]:
-    return set() if settings.features.pretrained else set(_ONLY_WITH_AN_ENCODER)
-
-
-def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
-    """The corpus has been read and cut already. A setting that says the same again has had its effect."""
-    chosen = settings.flat()
-    of_dataset = dataset.flat()
-    too_late = {key for key in _keys_among("corpus", "segments") if chosen[key] != of_dataset[key]}
-    if settings.aligner.corrected:
-        too_late.difference_update(_READING_FILES)
-    if settings.text.lexicon or settings.decode.arpa:
-        too_late.discard("corpus.encoding")
-    return used_by_run(settings) - too_late
-
-
-def used_with_model(settings: Settings) -> set[str]:
-    """By `align`, `segment` or `transcribe`."""
-    used = used_by_run(settings) & _keys_among(*_IN_USING_A_MODEL) - {"decode.order", "corpus.one_word"}
-    is_greedy = settings.decode.beam == 1
-    return used - (_keys_among("decode") - {"decode.beam"}) if is_greedy else used
-
-
-def frame_inputs(settings: Settings) -> tuple[object, ...]:
-    """The settings that stored frames depend on. While they stay the same, `prep` reuses the frames."""
-    features = settings.features.model_copy(update={"pretrained": None, "pretrained_layer": None})
-    return features.model_dump(), settings.corpus.channel
 
 
 def training_against_dataset(training: Settings, dataset: Settings) -> str:
@@ -99,7 +48,7 @@ def dataset_against_model(dataset: Settings, model: Settings) -> str:
 
 def use_against_model(use: Settings, model: Settings) -> str:
     """For aligning or transcribing with a trained model."""
-    return _differences(use, model, _FIXED_BY_TRAINING, but=_moved_encoder(use, model))
+    return _differences(use, model, FIXED_BY_TRAINING, but=_moved_encoder(use, model))
 
 
 def training_against_initial_model(training: Settings, initial: Settings) -> str:
@@ -161,10 +110,14 @@ def data_fingerprint(dataset: StoredDataset, training: Settings) -> str:
 
 def _differences(found: Settings, expected: Settings, among: Collection[str], but: Collection[str] = ()) -> str:
     expected_values = expected.flat()
-    idle = _idle_keys(found) | _idle_keys(expected)
+    idle = idle_keys(found) | idle_keys(expected)
     phrases = []
     for key, value in found.flat().items():
         must_agree = (key in among or section_of(key) in among) and key not in but and key not in idle
         if must_agree and task_of(found).uses(key) and value != expected_values[key]:
             phrases.append(f"{key} is {value}, not {expected_values[key]}")
     return ", ".join(phrases)
+
+
+def idle_keys(settings: Settings) -> set[str]:
+    return set() if settings.features.pretrained else set(_ONLY_WITH_AN_ENCODER)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from segtrain.acoustic.model import Model
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
-from segtrain.tasks.choices import Choices
+from segtrain.tasks.user_settings import Choices
 from segtrain.text.pronunciation import Pronouncer, romanises
 from segtrain.text.scripts import count_han, is_japanese
 

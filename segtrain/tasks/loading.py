@@ -8,26 +8,25 @@ import torch
 from segtrain.acoustic import model_file
 from segtrain.acoustic.model import Model
 from segtrain.acoustic.pretrained.projection import Projection
+from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.settings import CorpusSettings, Settings
 from segtrain.base.shell import shell_command
 from segtrain.base.storage.files import damaged
-from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.storage.outputs import SETTINGS
+from segtrain.base.storage.folder import SETTINGS, OutputFolder
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.recognizer.arpa import read_arpa
 from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
-from segtrain.tasks import compatibility
-from segtrain.tasks.choices import Choices
+from segtrain.tasks import compatibility, used_settings
 from segtrain.tasks.registry import task_of
+from segtrain.tasks.user_settings import Choices
 from segtrain.text.alphabet import Alphabet, is_phone
 from segtrain.text.lexicon import Lexicon, read_lexicon
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import runs
-from segtrain.training.devices import choose_device
 from segtrain.training.task import ModelT, Task
 
 
@@ -113,7 +112,7 @@ def model_for_command(
     model = open_model(run)
     require_verb(model, task, run)
     apply_choices(model, run, choices, chosen_device)
-    choices.name_unused(model.settings, compatibility.used_with_model(model.settings), task.verb, progress)
+    choices.name_unused(model.settings, used_settings.used_with_model(model.settings), task.verb, progress)
     return model
 
 

@@ -19,3 +19,8 @@ def task_of(settings: "Settings") -> Task[Any]:
     if settings.task not in TASKS:  # Only stored settings get here with such a name.
         raise SegtrainError(f"the saved settings name the unknown task {settings.task!r}; upgrade segtrain")
     return TASKS[settings.task]
+
+
+def encoder_depths() -> list[float]:
+    """The layer of a pretrained encoder that each task takes. A dataset stores them all, so that it serves any task."""
+    return [task.encoder_depth for task in TASKS.values()]

@@ -15,7 +15,7 @@ from segtrain.base.records import Alignment, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.frame_spans import CorrectedSpans, JudgedEdges
-from segtrain.tasks.features import PlainFeatures
+from segtrain.tasks.dataset_frames import PlainFeatures
 from segtrain.tasks.registry import task_of
 from segtrain.text.lexicon import Lexicon, read_lexicon
 from segtrain.training.examples import Example

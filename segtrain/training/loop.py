@@ -15,11 +15,11 @@ from segtrain.acoustic.encoder import random_like
 from segtrain.acoustic.model import Network
 from segtrain.base import memory
 from segtrain.base.arrays import NamedArrays
+from segtrain.base.devices import choose_precision
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.threads import map_ahead
 from segtrain.base.statistics import EpochFigures
 from segtrain.ctc import backend
-from segtrain.training.devices import choose_precision
 from segtrain.training.footprint import require_room
 from segtrain.training.objective import Batch, Objective
 from segtrain.training.optimiser import AdamW

@@ -5,8 +5,7 @@ from pathlib import Path
 
 from segtrain.base.settings_files import to_yaml
 from segtrain.base.statistics import EpochFigures
-from segtrain.base.storage.folder import REPORT, OutputFolder
-from segtrain.base.storage.outputs import SETTINGS
+from segtrain.base.storage.folder import REPORT, SETTINGS, OutputFolder
 from segtrain.base.storage.tensors import load_arrays, save_arrays
 from segtrain.training import runs
 from segtrain.training.loop import Checkpoint

@@ -13,12 +13,12 @@ import torch
 import segtrain
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.base.progress import Progress
-from segtrain.commands.prep import encoding, extraction
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.tasks.choices import Choices
-from segtrain.tasks.features import ProjectedFeatures
-from segtrain.tasks.listening import frame_reader
+from segtrain.corpus.preparation import encoder_layers, extraction
+from segtrain.tasks.audio_frames import frame_reader
+from segtrain.tasks.dataset_frames import ProjectedFeatures
 from segtrain.tasks.loading import open_model
+from segtrain.tasks.user_settings import Choices
 from segtrain.training.workspace import Workspace
 from tests.helpers import (
     CORPUS,
@@ -131,7 +131,7 @@ def test_extraction_reuses_mfccs_and_goes_on_after_an_interruption(corpus, encod
     run("prep", corpus, "-o", dataset)
     plain = StoredDataset(dataset).manifest
     arguments = "prep", corpus, "-o", dataset, "--pretrained", encoders / "whisper"
-    encode_shard = encoding.LayerExtractor._encode_shard
+    encode_shard = encoder_layers.LayerExtractor._encode_shard
 
     def interrupted(*shard):
         if len(chunks_encoded) == 2:
@@ -139,7 +139,7 @@ def test_extraction_reuses_mfccs_and_goes_on_after_an_interruption(corpus, encod
         encode_shard(*shard)
 
     with monkeypatch.context() as patch:
-        patch.setattr(encoding.LayerExtractor, "_encode_shard", interrupted)
+        patch.setattr(encoder_layers.LayerExtractor, "_encode_shard", interrupted)
         run(*arguments, status=1)
     assert StoredDataset(dataset).manifest == plain
     assert "frames reused" in run(*arguments).stdout

@@ -3,8 +3,8 @@ import pytest
 from segtrain.base.errors import SettingsError
 from segtrain.base.settings import Settings
 from segtrain.base.settings_files import to_yaml
-from segtrain.tasks.choices import Choices
 from segtrain.tasks.registry import TASKS
+from segtrain.tasks.user_settings import Choices
 from tests.helpers import refusal, write
 
 YAML = "# naïve\ntask: words\n\ntrain:\n  learning_rate: 1e-3\ntext:\n  units: [no, on, ŋg]\n"

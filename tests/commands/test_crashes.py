@@ -17,7 +17,7 @@ from segtrain.aligner.objective import AlignerObjective
 from segtrain.audio.reading import FrameReader
 from segtrain.base.storage.folder import output_folder
 from segtrain.base.storage.tensors import load_arrays
-from segtrain.commands.prep import extraction
+from segtrain.corpus.preparation import extraction
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
 from tests.helpers import COMMAND, QUICK, REFERENCE, ROOT, ctm, refusal, run, snapshot, write

@@ -12,8 +12,8 @@ from segtrain.annotation.textgrid import format_textgrid
 from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.base.records import Tier
 from segtrain.base.settings import FeatureSettings
-from segtrain.commands.prep import extraction
 from segtrain.corpus.frame_spans import FrameSpans
+from segtrain.corpus.preparation import extraction
 from segtrain.corpus.segments import CutWords
 from tests.helpers import FIRST, NAMES, REFERENCE, ctm, refusal, rows, run, snapshot, write, write_wave
 

@@ -12,7 +12,7 @@ from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
 from segtrain.recognizer.ngrams import count_ngrams
 from segtrain.recognizer.timing import TimedWord, utterances_of
-from segtrain.tasks.choices import Choices
+from segtrain.tasks.user_settings import Choices
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
 from tests.helpers import NAMES, RATE, REFERENCE, ctm, joined, rows, run, tiers_of, write_wave

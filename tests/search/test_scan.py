@@ -13,7 +13,7 @@ from segtrain.audio.windows import windows
 from segtrain.base.clock import Clock
 from segtrain.search import scan
 from segtrain.segmenter.semi_markov import Evidence, best_words
-from segtrain.tasks.choices import Choices
+from segtrain.tasks.user_settings import Choices
 from tests.helpers import NAMES, REFERENCE, ctm, samples_of, steady_sounds
 
 CLOCK = Clock(16_000, 400, 160)

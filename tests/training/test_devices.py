@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from segtrain import load_model
+from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
-from segtrain.training.devices import choose_device
 from tests.helpers import QUICK, refusal, run
 
 NO_KERNELS = "CUDA error: no kernel image is available for execution on the device"

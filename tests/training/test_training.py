@@ -15,10 +15,10 @@ from segtrain.evaluation import error_rates
 from segtrain.evaluation.average_precision import average_precision
 from segtrain.recognizer.arpa import parse_arpa
 from segtrain.recognizer.decoding import Decoder
-from segtrain.tasks.choices import Choices
 from segtrain.tasks.loading import open_model
 from segtrain.tasks.registry import TASKS
 from segtrain.tasks.training_data import StoredTrainingData
+from segtrain.tasks.user_settings import Choices
 from segtrain.training import runs
 from segtrain.training.examples import held_out
 from segtrain.training.job import Job

@@ -14,10 +14,10 @@ from segtrain.alignments.writers.base import Destination, Writer
 from segtrain.audio.reading.excerpts import channel_excerpt, wave_bytes
 from segtrain.base import ids
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted
 from segtrain.base.records import Span
 from segtrain.base.settings import TextSettings
 from segtrain.base.storage.files import FORMULA_SIGNS, csv_line
-from segtrain.base.wording import counted
 from segtrain.pages import render
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.text.tokens import is_event

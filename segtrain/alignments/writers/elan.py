@@ -18,9 +18,9 @@ from segtrain.annotation import tiers
 from segtrain.annotation.elan_writing import Annotation, ElanFile
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import first_few
 from segtrain.base.records import Span, Tier
 from segtrain.base.storage.files import read_text
-from segtrain.base.wording import first_few
 
 _UTTERANCE_TIER = "utterances"
 _ROUNDING_SECONDS = 0.002

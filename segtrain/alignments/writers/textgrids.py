@@ -14,8 +14,8 @@ from segtrain.alignments.textgrid_file import NewTextGrid
 from segtrain.alignments.writers.base import Destination, Recording, Writer
 from segtrain.annotation import tiers
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import first_few
 from segtrain.base.records import Tier
-from segtrain.base.wording import first_few
 
 
 class TextGridWriter(Writer):

@@ -1,11 +1,14 @@
 """The processes that torchrun started for one command. A process that is alone never imports torch."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
+
+from segtrain.base.storage.folder import OutputFolder, output_folder
 
 if TYPE_CHECKING:
     import torch
@@ -77,3 +80,19 @@ def joined_group() -> Iterator[ProcessGroup]:
     )
     # Not after an error: the others may be waiting in a collective, and the launcher stops them.
     _distributed().destroy_process_group()
+
+
+@contextmanager
+def rank_zero_folder(path: Path, group: ProcessGroup, names: Iterable[str] = ()) -> Iterator[OutputFolder | None]:
+    """None on the other ranks, which wait until rank 0 holds the lock, and again until it has written.
+
+    It refuses if one of the named files is the user's.
+    """
+    with ExitStack() as stack:
+        folder = None
+        if group.is_rank_zero:
+            folder = stack.enter_context(output_folder(path))
+            folder.claim(names)
+        group.barrier()
+        yield folder
+        group.barrier()

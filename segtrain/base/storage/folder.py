@@ -8,7 +8,7 @@ import fnmatch
 import json
 import shutil
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +16,7 @@ from typing import NamedTuple
 import filelock
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted
 from segtrain.base.records import Skipped
 from segtrain.base.storage.checksums import file_checksum
 from segtrain.base.storage.files import csv_line, damage_in, seal, write_error, writing
@@ -24,6 +25,7 @@ from segtrain.base.storage.ledger import LEDGER, Ledger
 REPORT = "report.html"
 """Any output folder may have one. New results outdate it."""
 SKIPPED = "skipped.csv"
+SETTINGS = "settings.yaml"
 
 _LOCK = f"{LEDGER}.lock"
 _STAGING = f"{LEDGER}-staged"
@@ -228,6 +230,13 @@ def _remove_if_unused(new_folders: list[Path]) -> None:
 def save_skipped(folder: OutputFolder, skipped: Iterable[Skipped]) -> None:
     header = csv_line(Skipped._fields)
     folder.write(SKIPPED, header + "".join(map(csv_line, skipped)))
+
+
+def require_none_skipped(skipped: Sequence[Skipped], output: Path) -> None:
+    """For --strict, before earlier results are replaced. A new folder is written first, since it lists them all."""
+    if skipped:
+        count = counted(len(skipped), "skipped input")
+        raise SegtrainError(f"{output} stays as it was, because of --strict and {count}, as in {skipped[0].reason}")
 
 
 def finish_interrupted(path: Path) -> None:

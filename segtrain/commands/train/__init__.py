@@ -1,5 +1,6 @@
 """Trains a model on a dataset, into a run folder that survives a crash."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,31 +8,30 @@ from pathlib import Path
 from segtrain.acoustic.model import Model
 from segtrain.aligner.model import AlignerModel
 from segtrain.alignments import layout
+from segtrain.base.devices import choose_device, flushing_denormals
 from segtrain.base.errors import SegtrainError
-from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.progress import Progress
+from segtrain.base.read_report import tell_how_read
 from segtrain.base.settings import Settings
-from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.storage.outputs import SETTINGS, rank_zero_folder
+from segtrain.base.storage.folder import SETTINGS, OutputFolder, require_none_skipped
 from segtrain.commands.align import DatasetAligner, refresh_alignment
 from segtrain.commands.train.habits import teach_habits
-from segtrain.commands.train.inputs import changed_inputs, input_digests
-from segtrain.commands.train.phases import PhaseRunner
-from segtrain.commands.train.projection import training_projection
-from segtrain.commands.train.settings import training_settings
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.corpus.reading import require_none_skipped, tell_how_read
-from segtrain.tasks import compatibility
-from segtrain.tasks.choices import Choices
-from segtrain.tasks.features import ProjectedFeatures
+from segtrain.tasks import compatibility, used_settings
+from segtrain.tasks.audio_frames import uses_landmarks
+from segtrain.tasks.dataset_frames import ProjectedFeatures
 from segtrain.tasks.han_readings import with_readings
-from segtrain.tasks.listening import uses_landmarks
+from segtrain.tasks.input_digests import changed_inputs, input_digests
 from segtrain.tasks.loading import open_model, save_model
+from segtrain.tasks.projection import training_projection
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.training_data import StoredTrainingData
+from segtrain.tasks.training_settings import training_settings
+from segtrain.tasks.user_settings import Choices
 from segtrain.training import runs
-from segtrain.training.devices import choose_device, flushing_denormals
 from segtrain.training.job import Job
+from segtrain.training.phases import PhaseRunner
 from segtrain.training.runs import RunRecord
 from segtrain.training.workspace import Workspace
 
@@ -73,7 +73,7 @@ def train(path: Path, output: Path, choices: Choices, plan: Plan, group: Process
     tell_how_read(dataset.manifest.corpus, dataset.manifest, plan.strict, progress)
     planned = PlannedRun(dataset, output, choices, plan, group, progress)
     settings = planned.record.settings
-    used = compatibility.used_by_training(settings, dataset.settings)
+    used = used_settings.used_by_training(settings, dataset.settings)
     choices.name_unused(settings, used, f"training the task {settings.task}", progress)
     return planned.run()
 
@@ -135,7 +135,8 @@ class PlannedRun:
             if self.record.settings.features.pretrained:
                 projection = training_projection(self._job, self._dataset, workspace)
                 self._data.features = ProjectedFeatures(self._dataset, projection, scratch=self._output)
-            model, summary = PhaseRunner(self._job, workspace).run(self._task)
+            change_since = functools.partial(compatibility.run_against_run, self.record)
+            model, summary = PhaseRunner(self._job, workspace, change_since).run(self._task)
             model.projection = projection
             if isinstance(model, AlignerModel) and uses_landmarks(model) and self._data.count_corrected():
                 summary.facts["habits"] = teach_habits(model, self._dataset, self._data, self._job.progress)

@@ -112,6 +112,8 @@ def read_corpus(
     summary.note_unused_options(layout, corpus.utterances, listing, settings, report)
     corpus.reading = report.reading(summary.heading(layout, corpus.utterances))
     corpus.guesses = report.guesses()
+    if settings.channel is not None:  # Results keep it, so that the sound that was timed is played and cut.
+        corpus.utterances = [replace(utterance, channel=settings.channel) for utterance in corpus.utterances]
     return corpus
 
 

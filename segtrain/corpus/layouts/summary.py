@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from segtrain.base.formatting import counted
 from segtrain.base.ids import suffix
 from segtrain.base.read_report import LABELS, NO_EFFECT, SPEAKERS, UNUSED, ReadReport
 from segtrain.base.records import Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.base.wording import counted
 from segtrain.corpus.layouts import folder
 from segtrain.corpus.layouts.channels import count_channels
 from segtrain.corpus.layouts.speakers import FILE_NAMES

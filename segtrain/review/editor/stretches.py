@@ -10,7 +10,7 @@ from segtrain.base.arrays import Floats
 from segtrain.base.progress import Progress
 from segtrain.base.records import Alignment, Interval, Line
 from segtrain.corpus.frame_spans import CorrectedSpans
-from segtrain.tasks.listening import aligning_reader
+from segtrain.tasks.audio_frames import aligning_reader
 from segtrain.tasks.loading import open_model, require_task
 
 

@@ -15,11 +15,11 @@ from segtrain.alignments.reader import StoredAlignment
 from segtrain.alignments.records import UtteranceRecord
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import sound_without_text
 from segtrain.base.records import Interval, Span
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.manifests import fields_of
 from segtrain.base.unexplained import unexplained_in
-from segtrain.base.wording import sound_without_text
 from segtrain.corpus.word_times import WordTimes
 from segtrain.review.reports import media
 from segtrain.review.reports.playback import Playback, playback_of

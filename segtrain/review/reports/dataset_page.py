@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from segtrain.base.statistics import SegmentStatistics
-from segtrain.base.wording import corpus_facts, segment_facts
-from segtrain.corpus.cutting import spoken_words
 from segtrain.corpus.dataset import StoredDataset
+from segtrain.corpus.facts import corpus_facts, segment_facts
+from segtrain.corpus.frame_spans import spoken_words
 from segtrain.review.reports import media
 from segtrain.review.reports.dataset_verdict import verdict_on
 from segtrain.text.pronunciation import Pronouncer

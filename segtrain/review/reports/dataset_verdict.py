@@ -1,7 +1,7 @@
 """Whether a dataset has kept its corpus well, and what to do next."""
 
+from segtrain.base.formatting import counted
 from segtrain.base.statistics import SegmentStatistics
-from segtrain.base.wording import counted
 from segtrain.corpus.dataset import DatasetManifest
 from segtrain.review.reports.verdict import MOST_DOUBTFUL_SHARE, Step, Verdict, command
 from segtrain.tasks.registry import task_of

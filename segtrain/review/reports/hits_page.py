@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted
 from segtrain.base.records import Hit, Skipped
 from segtrain.base.storage.checksums import audio_checksum
-from segtrain.base.wording import counted
 from segtrain.pages import render
 from segtrain.review.reports import media
 from segtrain.review.reports.playback import Playback, playback_of

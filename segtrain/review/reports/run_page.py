@@ -6,10 +6,10 @@ from typing import Any
 from segtrain.alignments import layout
 from segtrain.alignments.reader import is_alignment
 from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import Fact, duration
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import EpochFigures
 from segtrain.base.storage.tensors import load_arrays
-from segtrain.base.wording import Fact, duration
 from segtrain.corpus.dataset import StoredDataset, is_dataset
 from segtrain.review.reports import media
 from segtrain.review.reports.run_verdict import verdict_on

@@ -5,10 +5,10 @@ from pathlib import Path
 from segtrain.alignments import layout
 from segtrain.alignments.missing_words import MISSING_WORDS
 from segtrain.alignments.reader import StoredAlignment, is_alignment
+from segtrain.base.formatting import counted, sound_without_text
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import AlignmentCounts
-from segtrain.base.storage.outputs import SETTINGS
-from segtrain.base.wording import counted, sound_without_text
+from segtrain.base.storage.folder import SETTINGS
 from segtrain.review.reports.verdict import MOST_DOUBTFUL_SHARE, Step, Verdict, command
 from segtrain.tasks.registry import task_of
 from segtrain.training import runs

@@ -7,6 +7,7 @@ from typing import Any
 
 from segtrain.audio.frontends import FRONT_ENDS
 from segtrain.base.errors import SettingsError
+from segtrain.base.formatting import one_of
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings, section_of
 from segtrain.base.settings_files import (
@@ -19,7 +20,6 @@ from segtrain.base.settings_files import (
     require_valid_values,
     validated,
 )
-from segtrain.base.wording import one_of
 from segtrain.tasks.compatibility import ENCODER_KEYS
 from segtrain.tasks.registry import TASKS, task_of
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from segtrain.base import limits
 from segtrain.base.arrays import Integers
+from segtrain.base.formatting import first_few
 from segtrain.base.records import Sound, Span, Utterance
 from segtrain.base.statistics import CorpusSummary, SegmentStatistics
-from segtrain.base.wording import first_few
 from segtrain.corpus.segments import CutWords
 from segtrain.text.alphabet import UNKNOWN
 from segtrain.text.pronunciation import Pronouncer

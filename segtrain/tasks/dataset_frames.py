@@ -5,55 +5,19 @@ import functools
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from segtrain.acoustic.pretrained.projection import MEAN_SECONDS, Projection
-from segtrain.base.arrays import Frames, LayerFrames
+from segtrain.acoustic.pretrained.projection import Projection
+from segtrain.base.arrays import Frames
 from segtrain.base.errors import WriteError
-from segtrain.base.settings import Settings
-from segtrain.corpus.cutting import spoken_words
 from segtrain.corpus.dataset import StoredDataset
+from segtrain.corpus.frame_spans import spoken_words
 from segtrain.corpus.segments import CutWords
-from segtrain.tasks.registry import task_of
 from segtrain.text.pronunciation import Pronouncer
 
-SAMPLE_SECONDS = 1200
-"""A projection is fitted on this much."""
-
-_MOST_EXCERPTS = 5_000
 _NOT_YET_FOUND = -1
-
-
-def layer_for(settings: Settings, dataset: StoredDataset) -> int:
-    """Of a new model. A dataset that lacks the task's own layer gives the nearest that it has."""
-    preferred = dataset.layers.encoder.layer_at(task_of(settings).encoder_depth)
-    return settings.features.pretrained_layer or min(dataset.layers.shards, key=lambda layer: abs(layer - preferred))
-
-
-def fit_projection(dataset: StoredDataset, layer: int, columns: int) -> Projection:
-    return Projection.fit(dataset.layers.encoder, layer, _sample(dataset, layer), columns)
-
-
-def _sample(dataset: StoredDataset, layer: int) -> Iterator[LayerFrames]:
-    """Utterances and stretches of long recordings, at random."""
-    encoder = dataset.layers.encoder
-    longest = encoder.frames_in(MEAN_SECONDS)
-    frame_counts = dataset.layer_index["stop"] - dataset.layer_index["first"]
-    excerpt_counts = np.ceil(frame_counts / longest).astype(int)
-    first_excerpts = excerpt_counts.cumsum() - excerpt_counts
-    total = excerpt_counts.sum()
-    frames_wanted = encoder.frames_in(SAMPLE_SECONDS)
-    for excerpt in np.random.default_rng(0).choice(total, min(total, _MOST_EXCERPTS), replace=False):
-        number = int(np.searchsorted(first_excerpts, excerpt, "right")) - 1
-        first = (excerpt - first_excerpts[number]) * longest
-        frames = dataset.read_layer_frames(number, layer, slice(first, first + longest))
-        yield frames
-        frames_wanted -= len(frames)
-        if frames_wanted <= 0:
-            return
 
 
 class PlainFeatures:

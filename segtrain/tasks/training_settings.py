@@ -9,9 +9,9 @@ from segtrain.base.settings import Settings, TextSettings
 from segtrain.base.settings_files import Entry
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility
-from segtrain.tasks.choices import Choices
-from segtrain.tasks.features import layer_for
 from segtrain.tasks.loading import require_encoder, require_layer, require_same_frames
+from segtrain.tasks.projection import layer_for
+from segtrain.tasks.user_settings import Choices
 from segtrain.training.runs import RunRecord
 
 

@@ -8,9 +8,9 @@ from segtrain.base.settings import Settings
 from segtrain.base.storage.checksums import digest_of, file_checksum
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility
-from segtrain.tasks.choices import Choices
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.training_data import StoredTrainingData
+from segtrain.tasks.user_settings import Choices
 from segtrain.training.runs import RunRecord, find_model
 
 # Runs store these names, and messages show them.

@@ -3,22 +3,24 @@
 Every rank reads a phase's state before a barrier, and rank 0 writes it only after that barrier.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from segtrain.acoustic.model import Model
 from segtrain.base.errors import SegtrainError, UnusableDataError
-from segtrain.tasks import compatibility
 from segtrain.training import runs
 from segtrain.training.checkpoints import CheckpointWriter
 from segtrain.training.job import Job
 from segtrain.training.loop import Checkpoint, Trainer
-from segtrain.training.runs import PhaseState, RunSummary
+from segtrain.training.runs import PhaseState, RunRecord, RunSummary
 from segtrain.training.task import MAIN_PHASE, Preparation, Task, Training
 from segtrain.training.workspace import Workspace
 
 
 class PhaseRunner:
-    def __init__(self, job: Job, workspace: Workspace) -> None:
+    def __init__(self, job: Job, workspace: Workspace, change_since: Callable[[RunRecord], str]) -> None:
+        """`change_since` says how this training differs from that of a stored phase, or gives ""."""
+        self._change_since = change_since
         self._job = job
         self._workspace = workspace
         self._record = workspace.record
@@ -68,7 +70,7 @@ class PhaseRunner:
         if state is None:
             self._job.progress.tell(f"Phase {phase}")
             return None
-        if change := compatibility.run_against_run(self._record, state.record):
+        if change := self._change_since(state.record):
             self._job.progress.tell(f"Phase {phase}: done again, because {change}")
             return None
         self._job.progress.tell(f"Phase {phase}: resumed")

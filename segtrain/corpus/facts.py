@@ -1,54 +1,18 @@
-"""How a dataset's figures are put into words, on screen and in its report."""
+"""A dataset's figures as rows of a table, for the screen and for its report."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Sequence
 
 from segtrain.base.clock import Clock
-from segtrain.base.statistics import AlignmentCounts, CorpusSummary, SegmentStatistics
-
-if TYPE_CHECKING:
-    from segtrain.base.settings import SegmentSettings
+from segtrain.base.formatting import TWO_HOURS, Fact, counted, duration
+from segtrain.base.settings import SegmentSettings
+from segtrain.base.statistics import CorpusSummary, SegmentStatistics
 
 _LETTERS_SHOWN = 120
-_NAMES_SHOWN = 5
-_TWO_MINUTES = 120
-_TWO_HOURS = 7200
-
-
-class Fact(NamedTuple):
-    name: str
-    value: object
-
-
-def counted(number: int, noun: str) -> str:
-    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
-
-
-def one_of(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} or {last}" if others else last
-
-
-def first_few(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
-    shown = ", ".join(names[:most])
-    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
-
-
-def duration(seconds: float) -> str:
-    if seconds < _TWO_MINUTES:
-        return f"{seconds:.0f} s"
-    if seconds < _TWO_HOURS:
-        return f"{seconds / 60:.1f} minutes"
-    return f"{seconds / 3600:.1f} hours"
-
-
-def sound_without_text(counts: AlignmentCounts) -> str:
-    return f"{duration(counts.untranscribed_seconds)} in {counted(counts.untranscribed_stretches, 'place')}"
 
 
 def corpus_facts(summary: CorpusSummary) -> list[Fact]:
     audio = f"{summary.seconds / 3600:.2f} hours"
-    if summary.seconds < _TWO_HOURS:
+    if summary.seconds < TWO_HOURS:
         audio += f" ({duration(summary.seconds)})"
     sample_rates = [f"{rate} Hz ({count})" for rate, count in summary.sample_rates.items()]
     rare_letters = [f"{letter} ({summary.alphabet[letter]})" for letter in summary.rare_letters]
@@ -77,7 +41,7 @@ def _letters(names: Sequence[str]) -> str:
     return f"{shown} ..." if len(names) > _LETTERS_SHOWN else shown
 
 
-def segment_facts(statistics: SegmentStatistics, settings: "SegmentSettings", clock: Clock) -> list[Fact]:
+def segment_facts(statistics: SegmentStatistics, settings: SegmentSettings, clock: Clock) -> list[Fact]:
     words = f"{statistics.words:,} segments of {settings.length} frames"
     if statistics.doubtful_words:
         words += f", {statistics.doubtful_words:,} of them doubtful"

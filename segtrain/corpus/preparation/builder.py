@@ -7,33 +7,27 @@ from pathlib import Path
 from typing import Any
 
 from segtrain.acoustic.pretrained.spec import EncoderSpec
-from segtrain.alignments.times import read_times
 from segtrain.base.errors import DamagedError, SegtrainError, WriteError
-from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
 from segtrain.base.settings_files import to_yaml
-from segtrain.base.storage.folder import REPORT, SKIPPED, OutputFolder, save_skipped
+from segtrain.base.storage.folder import REPORT, SETTINGS, SKIPPED, OutputFolder, save_skipped
 from segtrain.base.storage.manifests import from_fields, read_fields, to_json, to_manifest
-from segtrain.base.storage.outputs import SETTINGS, rank_zero_folder
-from segtrain.base.wording import first_few
-from segtrain.commands.prep.assembly import Assembler
-from segtrain.commands.prep.encoding import EncodingPlan, LayerExtractor
-from segtrain.commands.prep.extraction import Shard, extract, plan_shards
 from segtrain.corpus import dataset
 from segtrain.corpus.dataset import DatasetManifest
-from segtrain.corpus.layouts import Corpus, read_corpus
-from segtrain.corpus.reading import on_channel, tell_how_read
+from segtrain.corpus.layouts import Corpus
+from segtrain.corpus.preparation.assembly import AlignedAudio, Assembler
+from segtrain.corpus.preparation.encoder_layers import EncodingPlan, LayerExtractor
+from segtrain.corpus.preparation.extraction import Shard, extract, plan_shards
 from segtrain.corpus.store import Store
-from segtrain.corpus.word_times import WordTimes
-from segtrain.tasks.registry import task_of
 
 STATISTICS = "statistics.json"
 
 _NAMED_WARNINGS = 10
 
 
-class Draft:
+class DatasetBuilder:
     def __init__(
         self,
         path: Path,
@@ -46,7 +40,7 @@ class Draft:
         """`folder` is `path`, on rank 0."""
         self._path = path
         self._folder = folder
-        self._settings = settings
+        self.settings = settings
         self._group = group
         self._progress = progress
         self._store = Store(path)
@@ -65,55 +59,41 @@ class Draft:
     def replaces_dataset(self) -> bool:
         return bool(self._earlier)
 
-    def build(
-        self, corpus_path: Path, times_path: Path | None = None, cut: bool = True, strict: bool = False
-    ) -> DatasetManifest:
-        """Without `cut`, word times are left out."""
-        times = self._read_times(times_path) if times_path else None
-        corpus = read_corpus(corpus_path, self._settings.corpus, times, need_text=task_of(self._settings).needs_text)
-        corpus = on_channel(corpus, self._settings.corpus.channel)
-        if not self._shards:
-            tell_how_read(corpus.path, corpus, strict, self._progress)
-        has_times = self._settings.corpus.one_word or any(utterance.words for utterance in corpus.utterances)
-        if times and times_path and not has_times:
-            raise times.mismatch(times_path, corpus.utterances[0])
-        if times and (foreign := times.not_among(utterance.recording for utterance in corpus.utterances)):
-            self._progress.note(f"  times not used, as the corpus has no such recording: {first_few(foreign)}")
+    @property
+    def has_built(self) -> bool:
+        return bool(self._shards)
 
+    def build(
+        self, corpus: Corpus, needs_text: bool, cuts: bool, aligned: AlignedAudio | None = None
+    ) -> DatasetManifest:
+        """Writes the data files, and returns the manifest that would publish them. Without `cuts`, it has no words."""
         self._extract(corpus)
         manifest = None
         if self._folder:
-            assembler = Assembler(corpus, self._store, self._settings, cut and has_times, times)
+            assembler = Assembler(corpus, self._store, self.settings, needs_text, cuts, aligned)
             manifest = assembler.assemble(self._shards, self._progress)
             if self._layers:
                 manifest = self._layers.added_to(manifest, self._shards, assembler.places)
-            self._warn_once(manifest.summary.warnings)
+            self.warn_once(manifest.summary.warnings)
             in_use = {*manifest.frame_files, *manifest.receipts}
             manifest.spare_files = sorted(self._extracted_files - in_use)
             self._extracted_files |= in_use
         built = self._group.broadcast(manifest)
         assert built is not None
-        if times and built.uncut and not built.statistics:
-            raise SegtrainError(f"{times_path}: none of its times can be used, as for {built.uncut[0].reason}")
         return built
 
-    def _read_times(self, path: Path) -> WordTimes:
-        times = read_times(path, self._settings.corpus, self._progress)
-        self._warn_once(times.unreadable)
-        return times
-
-    def _warn_once(self, warnings: list[str]) -> None:
+    def warn_once(self, warnings: list[str]) -> None:
         for warning in list(dict.fromkeys(warnings))[:_NAMED_WARNINGS]:
             if warning not in self._warned:
                 self._progress.warn(warning)
             self._warned.add(warning)
 
     def _extract(self, corpus: Corpus) -> None:
-        self._shards = list(plan_shards(corpus.utterances, self._settings))
+        self._shards = list(plan_shards(corpus.utterances, self.settings))
         # Machines may see different change times on a shared disk, so rank 0's keys hold for all.
         for shard, key in zip(self._shards, self._group.broadcast([shard.key for shard in self._shards])):
             shard.key = key
-        self.reused = extract(self._store, self._shards, self._settings, self._group, self._progress)
+        self.reused = extract(self._store, self._shards, self.settings, self._group, self._progress)
         if self._layers:
             self._layers.extract(self._shards)
 
@@ -151,19 +131,19 @@ class Draft:
 
 
 @contextmanager
-def drafting(
+def building_dataset(
     path: Path, settings: Settings, encoding: EncodingPlan, group: ProcessGroup, progress: Progress
-) -> Iterator[Draft]:
-    """A refusal takes back what the draft has added. After an interruption it stays, to be reused."""
+) -> Iterator[DatasetBuilder]:
+    """A refusal takes back what the builder has added. After an interruption it stays, to be reused."""
     with rank_zero_folder(path, group, [dataset.MANIFEST, SETTINGS, SKIPPED, STATISTICS]) as folder:
-        draft = Draft(path, folder, settings, encoding, group, progress)
+        builder = DatasetBuilder(path, folder, settings, encoding, group, progress)
         try:
-            yield draft
+            yield builder
         except WriteError:
             raise
         except SegtrainError as error:
             traceback.clear_frames(error.__traceback__)  # Their variables keep the store's files mapped.
-            draft.clear_up()
+            builder.clear_up()
             raise
 
 

@@ -20,7 +20,6 @@ from segtrain.base.storage.files import damaged
 from segtrain.base.storage.manifests import read_fields, to_manifest
 from segtrain.corpus.dataset import FORMAT
 from segtrain.corpus.store import Store
-from segtrain.tasks import compatibility
 
 _MEAN_UTTERANCES = 48
 _MOST_BYTES = 32 * 2**20
@@ -49,7 +48,7 @@ class Receipt:
 
 def plan_shards(utterances: Sequence[Utterance], settings: Settings) -> Iterator[Shard]:
     """Shards end at ids that their checksum picks, so a new file changes one shard and not all that follow."""
-    settings_digest = hashlib.sha256(repr((FORMAT, *compatibility.frame_inputs(settings))).encode())
+    settings_digest = hashlib.sha256(repr((FORMAT, *_frame_inputs(settings))).encode())
     digest = settings_digest.copy()
     first = 0
     audio_bytes = 0
@@ -66,6 +65,12 @@ def plan_shards(utterances: Sequence[Utterance], settings: Settings) -> Iterator
             digest = settings_digest.copy()
             first = stop
             audio_bytes = 0
+
+
+def _frame_inputs(settings: Settings) -> tuple[object, ...]:
+    """The settings that stored frames depend on. While they stay the same, `prep` reuses the frames."""
+    features = settings.features.model_copy(update={"pretrained": None, "pretrained_layer": None})
+    return features.model_dump(), settings.corpus.channel
 
 
 def read_receipt(store: Store, shard: Shard) -> Receipt:

@@ -4,28 +4,34 @@ import hashlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 
-from segtrain.alignments.times import AlignmentTimes
 from segtrain.audio import vad
 from segtrain.audio.frontends import front_end_for
 from segtrain.base.arrays import Frames
+from segtrain.base.formatting import first_few
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.wholes import has_turns
-from segtrain.base.wording import first_few
-from segtrain.commands.prep.extraction import Shard, read_receipt
 from segtrain.corpus import dataset
-from segtrain.corpus.cutting import Cutter
 from segtrain.corpus.dataset import DatasetFiles, DatasetManifest, IndexRow
 from segtrain.corpus.layouts import Corpus, nothing_usable
+from segtrain.corpus.preparation.extraction import Shard, read_receipt
+from segtrain.corpus.preparation.statistics import CorpusTally
+from segtrain.corpus.preparation.word_segments import Cutter
 from segtrain.corpus.store import Store
-from segtrain.corpus.tallies import CorpusTally
-from segtrain.corpus.word_times import WordTimes
-from segtrain.tasks.registry import task_of
 from segtrain.text.pronunciation import Pronouncer
+
+
+class AlignedAudio(Protocol):
+    """What an alignment folder knows of the audio that its times were made on."""
+
+    def is_outdated(self, utterance: Utterance, sound: Sound) -> bool: ...
+
+    def is_of_other_bytes(self, utterance: Utterance, sound: Sound) -> bool: ...
 
 
 def _lines_matter(utterance: Utterance) -> bool:
@@ -34,13 +40,21 @@ def _lines_matter(utterance: Utterance) -> bool:
 
 
 class Assembler:
-    def __init__(self, corpus: Corpus, store: Store, settings: Settings, cuts: bool, times: WordTimes | None) -> None:
+    def __init__(
+        self,
+        corpus: Corpus,
+        store: Store,
+        settings: Settings,
+        needs_text: bool,
+        cuts: bool,
+        aligned: AlignedAudio | None,
+    ) -> None:
         self._corpus = corpus
         self._store = store
         self._settings = settings
         self._cuts = cuts
-        self._aligned = times if isinstance(times, AlignmentTimes) else None
-        self._needs_text = task_of(settings).needs_text
+        self._aligned = aligned
+        self._needs_text = needs_text
         self._front_end = front_end_for(settings.features)
         self._pronouncer = Pronouncer(settings.text)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,11 +20,9 @@ from segtrain.base.records import Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.storage.checksums import digest_of
 from segtrain.base.storage.manifests import read_fields, to_manifest
-from segtrain.commands.prep.extraction import Extracted, Shard, read_receipt
 from segtrain.corpus.dataset import FORMAT, LAYER_ROW_TYPE, DatasetManifest, StoredLayers
+from segtrain.corpus.preparation.extraction import Extracted, Shard, read_receipt
 from segtrain.corpus.store import Store
-from segtrain.tasks.registry import TASKS
-from segtrain.training.task import Task
 
 if TYPE_CHECKING:
     from segtrain.acoustic.pretrained.encoder import Encoder
@@ -34,11 +32,13 @@ _METHOD = 1  # Raise it when the same encoder comes to give other frames, so tha
 
 @dataclass(frozen=True)
 class EncodingPlan:
-    device: str | None = None
+    """Which of a pretrained encoder's layers a dataset stores, and where the encoder runs."""
+
+    device: str | None
+    depths: Sequence[float]
+    """The layers, as shares of the encoder's depth. The setting `features.pretrained_layer` outranks them."""
     adapted: Projection | None = None
     """Of the model to adapt, whose revision and layer the dataset must have."""
-    tasks: Sequence[Task[Any]] | None = None
-    """Those whose layers are stored, if not all."""
 
 
 @dataclass
@@ -82,8 +82,7 @@ class LayerExtractor:
         if chosen and chosen > self.spec.depth:
             cause = f"it has only {self.spec.depth} layers"
             raise SegtrainError(f"{self.spec.name}: {cause}; lower features.pretrained_layer from {chosen}")
-        tasks = TASKS.values() if self._plan.tasks is None else self._plan.tasks
-        layers = {chosen} if chosen else {self.spec.layer_at(task.encoder_depth) for task in tasks}
+        layers = {chosen} if chosen else set(map(self.spec.layer_at, self._plan.depths))
         if self._plan.adapted:
             layers.add(self._plan.adapted.layer)
         return sorted(layers)
@@ -124,7 +123,7 @@ class LayerExtractor:
         seconds = sum(sum(self._seconds(shard)) for shard, _ in outdated)
         self._progress.start("Running the pretrained encoder", seconds)
         from segtrain.acoustic.pretrained.encoder import Encoder
-        from segtrain.training.devices import choose_device
+        from segtrain.base.devices import choose_device
 
         layers = {layer for _, missing in outdated for layer in missing}
         with single_threaded_torch():

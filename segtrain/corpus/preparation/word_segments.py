@@ -11,10 +11,10 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Sound, Utterance
 from segtrain.base.settings import SegmentSettings
 from segtrain.corpus.dataset import WORD_ROW_TYPE
-from segtrain.corpus.frame_spans import FrameSpans
+from segtrain.corpus.frame_spans import FrameSpans, spoken_words
+from segtrain.corpus.preparation.statistics import SegmentTally
 from segtrain.corpus.segments import CutWords, ranges
 from segtrain.corpus.store import NewFile
-from segtrain.corpus.tallies import SegmentTally
 from segtrain.text.pronunciation import Pronouncer
 
 _PAST_THE_END_SECONDS = 0.5
@@ -47,15 +47,6 @@ class _Stretch:
         dropped = np.zeros(len(self.rows), np.int64)
         dropped[-1] = self.spans.lengths[len(self.rows) :].sum()
         return dropped
-
-
-def spoken_words(
-    utterance: Utterance, frame_count: int, pronouncer: Pronouncer, clock: Clock
-) -> tuple[list[int], FrameSpans]:
-    """The positions of the timed tokens that are words, and their frames."""
-    positions = [position for position, token in enumerate(utterance.words) if pronouncer.is_word(token.label)]
-    words = [utterance.words[position] for position in positions]
-    return positions, FrameSpans.of_words(words, utterance.start, frame_count, clock)
 
 
 class Cutter:

@@ -11,13 +11,12 @@ from segtrain.base.errors import SettingsError
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings, section_of
 from segtrain.base.settings_files import Entries, Entry, file_entries, validated
-from segtrain.base.storage.folder import finish_interrupted
+from segtrain.base.storage.folder import SETTINGS, finish_interrupted
 from segtrain.base.storage.manifests import from_fields
-from segtrain.base.storage.outputs import SETTINGS
-from segtrain.commands.prep.draft import earlier_fields, is_another_corpus
 from segtrain.corpus import dataset
-from segtrain.tasks.choices import Choices
+from segtrain.corpus.preparation.builder import earlier_fields, is_another_corpus
 from segtrain.tasks.compatibility import DATASET_SECTIONS, ENCODER_KEYS
+from segtrain.tasks.user_settings import Choices
 from segtrain.training import runs
 
 _ABOUT_THE_CORPUS = ("task", "corpus")

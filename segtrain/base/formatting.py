@@ -1,0 +1,41 @@
+"""Formats counts, lists of names and durations for messages and reports."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from segtrain.base.statistics import AlignmentCounts
+
+_NAMES_SHOWN = 5
+_TWO_MINUTES = 120
+TWO_HOURS = 7200
+
+
+class Fact(NamedTuple):
+    name: str
+    value: object
+
+
+def counted(number: int, noun: str) -> str:
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
+
+
+def one_of(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}" if others else last
+
+
+def first_few(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def duration(seconds: float) -> str:
+    if seconds < _TWO_MINUTES:
+        return f"{seconds:.0f} s"
+    if seconds < TWO_HOURS:
+        return f"{seconds / 60:.1f} minutes"
+    return f"{seconds / 3600:.1f} hours"
+
+
+def sound_without_text(counts: AlignmentCounts) -> str:
+    return f"{duration(counts.untranscribed_seconds)} in {counted(counts.untranscribed_stretches, 'place')}"

@@ -20,8 +20,6 @@ RETRAIN = "train it again"
 ELSEWHERE = "<elsewhere>"
 """Stands in a model's file for the folders of the machine that trained it. No path with it leads anywhere."""
 
-# In format version 1, every model has these keys, whatever its task.
-_UNUSED_TASK_VALUES = {"states": 1, "skip_weight": 0.0, "typical_fit": 1.0, "ngrams": {}, "forms": {}}
 _PRETRAINED = "pretrained"
 _PROJECTION = "pretrained.projection"
 _PATH_SETTINGS = ("text.lexicon", "aligner.corrected", "decode.arpa", "features.pretrained")
@@ -46,7 +44,7 @@ def write_model(
         encoder = replace(projection.encoder, name=_name_of(projection.encoder.name))
         notes[_PRETRAINED] = {"encoder": encoder, "layer": projection.layer}
         weights = weights | {_PROJECTION: projection.matrix}
-    save_arrays(folder, MODEL, weights, notes | _UNUSED_TASK_VALUES | task_values)
+    save_arrays(folder, MODEL, weights, notes | task_values)
 
 
 def read_model(path: Path, run_settings: Settings | None) -> tuple[ModelManifest, NamedArrays, Projection | None]:

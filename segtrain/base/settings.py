@@ -4,16 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    SerializerFunctionWrapHandler,
-    field_validator,
-    model_serializer,
-    model_validator,
-)
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 Layout = Literal["auto", "folder", "kaldi", "librispeech", "timit", "ljspeech", "table", "nemo", "audio"]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -100,15 +91,6 @@ class FeatureSettings(Section):
             raise ValueError("low_hz must lie below high_hz, and high_hz at or below half the sample_rate")
         return self
 
-    @model_serializer(mode="wrap")
-    def _as_in_format_1(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        """Format version 1 lacks these keys, so their defaults are stored by leaving them out."""
-        values: dict[str, Any] = serialise(self)
-        for key in ("front_end", "pretrained", "pretrained_layer"):
-            if values[key] == FeatureSettings.model_fields[key].default:
-                del values[key]
-        return values
-
 
 class SegmentSettings(Section):
     max_frames: int = Field(default=100, ge=1, le=2_000)
@@ -138,13 +120,6 @@ class ModelSettings(Section):
         if self.blocks and self.width % self.heads:
             raise ValueError("width must be a multiple of heads")
         return self
-
-    @model_serializer(mode="wrap")
-    def _as_in_format_1(self, serialise: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        values: dict[str, Any] = serialise(self)
-        if self.projection is None:
-            del values["projection"]
-        return values
 
 
 class TrainSettings(Section):

@@ -145,8 +145,7 @@ WORD_ROW_TYPE = _row_type(WordRow)
 def encode_record(utterance: Utterance, sound: Sound) -> bytes:
     fields = fields_of(utterance)
     fields["words"] = [(word.label, word.start, word.end, word.confidence) for word in utterance.words]
-    if lines := fields.pop("lines"):
-        fields["lines"] = [(line.tokens, line.speaker, line.start, line.end) for line in lines]
+    fields["lines"] = [(line.tokens, line.speaker, line.start, line.end) for line in utterance.lines]
     fields["sound"] = astuple(sound)
     return (json.dumps(fields, default=str) + "\n").encode()
 

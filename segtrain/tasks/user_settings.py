@@ -79,6 +79,8 @@ class Choices:
     def resolve_over(self, inherited: Entries) -> Settings:
         """As `resolve`, for what is inherited from several places."""
         entries = inherited | self.entries
+        if "model.projection" in inherited and entries["model.projection"].value is None:
+            entries["model.projection"] = inherited["model.projection"]  # Null leaves it to the training, which chose.
         task_name = entries["task"].value if "task" in entries else Settings().task
         is_pretrained = "features.pretrained" in entries and bool(entries["features.pretrained"].value)
         preset = preset_entries(task_name, is_pretrained)

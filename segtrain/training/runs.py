@@ -26,8 +26,6 @@ TENSORBOARD = "tensorboard"
 
 START_AFRESH = "delete it to start afresh, or use --overwrite"
 
-_OPTIONAL_KEYS = ("phases", "aligned")
-
 
 @dataclass
 class RunSummary:
@@ -42,9 +40,6 @@ class RunSummary:
 
     def stored(self) -> dict[str, Any]:
         fields = fields_of(self)
-        for key in _OPTIONAL_KEYS:
-            if not fields[key]:
-                del fields[key]
         facts: dict[str, Any] = fields.pop("facts")
         return facts | fields
 

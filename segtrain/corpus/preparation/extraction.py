@@ -68,9 +68,11 @@ def plan_shards(utterances: Sequence[Utterance], settings: Settings) -> Iterator
 
 
 def _frame_inputs(settings: Settings) -> tuple[object, ...]:
-    """The settings that stored frames depend on. While they stay the same, `prep` reuses the frames."""
-    features = settings.features.model_copy(update={"pretrained": None, "pretrained_layer": None})
-    return features.model_dump(), settings.corpus.channel
+    """The settings that stored frames depend on. Any change to this value makes `prep` extract all frames again."""
+    features = settings.features.model_dump(exclude={"pretrained", "pretrained_layer"})
+    if features["front_end"] == "mfcc":  # The keys of stored shards do not name it.
+        del features["front_end"]
+    return features, settings.corpus.channel
 
 
 def read_receipt(store: Store, shard: Shard) -> Receipt:

@@ -1,17 +1,14 @@
 # Finds words and their recurring types in audio alone.
-# Copy it and keep the lines that you change: the rest come from the preset that `task` names.
+# Like a settings file of your own, it holds only what differs from the defaults in docs/settings.md.
 task: discovery
 
 model:
-  width: 128
   kernels: [3, 5]
   dropout: 0.2
 
 train:
   epochs: 4               # more would also learn the mistakes of the first cuts
-  epoch_hours: 1          # a larger corpus is taken in turn, which bounds the time
   learning_rate: 0.003
-  schedule: cosine
   weight_decay: 0.05
 
 augment:

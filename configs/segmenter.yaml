@@ -1,17 +1,13 @@
 # Learns where words begin and end from a dataset's word times, to cut audio that has no transcript.
-# Copy it and keep the lines that you change: the rest come from the preset that `task` names.
+# Like a settings file of your own, it holds only what differs from the defaults in docs/settings.md.
 task: segmenter
 
 model:
-  width: 128
   kernels: [5, 7, 7, 7]   # MFCCs need a wide view
   dropout: 0.2
 
 train:
-  epochs: 30
-  epoch_hours: 1          # a larger corpus is taken in turn, which bounds the time
   learning_rate: 0.003
-  schedule: cosine
   weight_decay: 0.05
 
 augment:

@@ -1,5 +1,5 @@
 # Learns a vector for each word segment: standard CTC on its spelling, and a contrastive term.
-# Copy it and keep the lines that you change: the rest come from the preset that `task` names.
+# Like a settings file of your own, it holds only what differs from the defaults in docs/settings.md.
 task: words
 
 model:
@@ -7,17 +7,12 @@ model:
   kernels: [5, 3]
   blocks: 2               # conformer blocks
   dropout: 0.1
-  embedding: 128          # the size of a word's vector
 
 train:
-  epochs: 30
   epoch_hours: 2          # of segment frames; larger datasets are taken in turn
   batch_size: 48          # words, each of which comes twice
   learning_rate: 0.003
-  schedule: cosine
   weight_decay: 0.05
-  validation: 0.06        # held out, by speaker where there are speakers
-  contrast: 1             # the weight of the contrastive term beside CTC
 
 augment:
   noise: 0.3

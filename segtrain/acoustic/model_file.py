@@ -7,10 +7,10 @@ from typing import Any
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.acoustic.pretrained.spec import EncoderSpec
 from segtrain.base.arrays import NamedArrays
-from segtrain.base.settings import Settings, TrainedSettings
+from segtrain.base.settings import Settings
 from segtrain.base.storage.files import damage_in
 from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.storage.manifests import fields_of, from_fields
+from segtrain.base.storage.manifests import fields_of, from_fields, trained_settings
 from segtrain.base.storage.tensors import load_arrays, save_arrays
 from segtrain.text.lexicon import Lexicon
 
@@ -27,7 +27,7 @@ _PATH_SETTINGS = ("text.lexicon", "aligner.corrected", "decode.arpa", "features.
 
 @dataclass
 class ModelManifest:
-    settings: TrainedSettings
+    settings: Settings
     units: list[str]
     lexicon: Lexicon | None
     task_values: dict[str, Any]
@@ -51,7 +51,8 @@ def read_model(path: Path, run_settings: Settings | None) -> tuple[ModelManifest
     """`run_settings` are those of the run in which the file lies. They have the paths of the user's files."""
     weights, notes = load_arrays(path, RESTORE_OR_RETRAIN)
     with damage_in(path, RETRAIN):
-        common = {key: notes.pop(key) for key in ("settings", "units", "lexicon")}
+        common = {key: notes.pop(key) for key in ("units", "lexicon")}
+        common["settings"] = trained_settings(notes.pop("settings"))
         projection = None
         if source := notes.pop(_PRETRAINED, None):
             encoder = from_fields(EncoderSpec, source["encoder"])

@@ -1,10 +1,13 @@
-"""Every setting, with its range. The defaults complete a preset, and the settings saved by older releases."""
+"""Every setting, with its range and its one default. docs/settings.md explains them to users.
+
+The defaults suit the aligner. A preset in configs/ holds only what differs for its task.
+"""
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 Layout = Literal["auto", "folder", "kaldi", "librispeech", "timit", "ljspeech", "table", "nemo", "audio"]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -105,7 +108,7 @@ class SegmentSettings(Section):
 
 class ModelSettings(Section):
     width: int = Field(default=128, ge=8, le=2_048)
-    dropout: Share = 0.2
+    dropout: Share = 0
     kernels: list[Annotated[int, Field(ge=1, le=63)]] = Field(default=[5, 3, 3], min_length=1, max_length=32)
     subsampling: int = Field(default=1, ge=1, le=8)
     blocks: int = Field(default=0, ge=0, le=32)
@@ -128,8 +131,8 @@ class TrainSettings(Section):
     epoch_hours: float | None = Field(default=1, gt=0)
     seed: int = Field(default=0, ge=0, lt=2**32)
     batch_size: int = Field(default=8, ge=1, le=65_536)
-    learning_rate: float = Field(default=2e-3, gt=0, le=1)
-    schedule: Literal["constant", "cosine"] = "constant"
+    learning_rate: float = Field(default=0.006, gt=0, le=1)
+    schedule: Literal["constant", "cosine"] = "cosine"
     weight_decay: Share = 0.01
     averaging: Share = 0.1
     validation: float = Field(default=0.06, ge=0, le=0.5)
@@ -141,7 +144,7 @@ class TrainSettings(Section):
 
 
 class AugmentSettings(Section):
-    noise: float = Field(default=0.5, ge=0, le=10)
+    noise: float = Field(default=0.4, ge=0, le=10)
     cepstrum_mask: Share = 0.15
     band_mask: Share = 0
     time_mask: Share = 0
@@ -196,20 +199,6 @@ class Settings(Section):
             for key, value in section:
                 values[f"{name}.{key}"] = str(value) if isinstance(value, Path) else value
         return values
-
-
-def _as_trained(stored: Any) -> Any:
-    """A model that does not say whether it romanises is from before any did.
-
-    One that does not say how it reads Chinese characters learnt them as Mandarin, whatever its text.
-    """
-    if isinstance(stored, dict) and isinstance(stored.get("aligner"), dict):
-        return stored | {"aligner": {"romanise": False, "mandarin": True} | stored["aligner"]}
-    return stored
-
-
-TrainedSettings = Annotated[Settings, BeforeValidator(_as_trained)]
-"""As a run or a model stores them."""
 
 
 def section_of(key: str) -> str:

@@ -9,11 +9,11 @@ from segtrain.acoustic.model_file import MODEL, RESTORE_OR_RETRAIN
 from segtrain.alignments.layout import RUN_WITHIN_RESULTS
 from segtrain.base.arrays import NamedArrays
 from segtrain.base.errors import SegtrainError
-from segtrain.base.settings import Settings, TrainedSettings
+from segtrain.base.settings import Settings
 from segtrain.base.statistics import AlignmentCounts, EpochFigures
 from segtrain.base.storage.files import csv_line, damage_in, damaged
 from segtrain.base.storage.folder import OutputFolder, finish_interrupted
-from segtrain.base.storage.manifests import fields_of, from_fields, read_fields, to_manifest
+from segtrain.base.storage.manifests import fields_of, from_fields, read_fields, to_manifest, trained_settings
 from segtrain.base.storage.tensors import load_arrays, save_arrays
 
 FORMAT = 2
@@ -46,7 +46,7 @@ class RunSummary:
 
 @dataclass
 class RunRecord:
-    settings: TrainedSettings
+    settings: Settings
     dataset: str
     fingerprint: str
     """Of the data that it learns from."""
@@ -85,14 +85,14 @@ def read_record(run: Path, name: str = MANIFEST) -> RunRecord | None:
         return None
     fields = read_fields(path, FORMAT, RESTORE_OR_RETRAIN)
     with damage_in(path, RESTORE_OR_RETRAIN):
-        if fields["summary"]:
-            fields["summary"] = _with_facts_apart(dict(fields["summary"]))
-        return from_fields(RunRecord, fields)
+        return _record_of(fields)
 
 
-def _with_facts_apart(stored: dict[str, Any]) -> dict[str, Any]:
-    facts = {key: value for key, value in stored.items() if key not in RunSummary.__dataclass_fields__}
-    return stored | {"facts": facts}
+def _record_of(fields: dict[str, Any]) -> RunRecord:
+    if summary := fields["summary"]:
+        facts = {key: summary[key] for key in summary if key not in RunSummary.__dataclass_fields__}
+        summary = summary | {"facts": facts}
+    return from_fields(RunRecord, fields | {"settings": trained_settings(fields["settings"]), "summary": summary})
 
 
 def phase_file_name(phase: str) -> str:
@@ -114,7 +114,7 @@ def save_phase(folder: OutputFolder, phase: str, state: PhaseState) -> None:
 def read_phase(path: Path) -> PhaseState:
     arrays, notes = load_arrays(path, START_AFRESH)
     with damage_in(path, START_AFRESH):
-        return PhaseState(from_fields(RunRecord, notes["record"]), notes["state"], arrays)
+        return PhaseState(_record_of(notes["record"]), notes["state"], arrays)
 
 
 def save_metrics(folder: OutputFolder, history: list[EpochFigures]) -> None:

@@ -2,7 +2,7 @@ import pytest
 
 from segtrain.base.errors import SettingsError
 from segtrain.base.settings import Settings
-from segtrain.base.settings_files import to_yaml
+from segtrain.base.settings_files import preset_entries, to_yaml
 from segtrain.tasks.registry import TASKS
 from segtrain.tasks.user_settings import Choices
 from tests.helpers import refusal, write
@@ -29,6 +29,17 @@ def test_saved_settings_load_again(preset, tmp_path):
     settings = load(preset, "text.letters=':#", "segments.resample_to=null", "text.units=ng,ts")
     assert (settings.task, settings.text.letters, settings.text.units) == (preset, "':#", ["ng", "ts"])
     assert load(write(tmp_path / "a.yaml", to_yaml(settings))) == settings
+
+
+@pytest.mark.parametrize("preset", TASKS)
+def test_a_preset_repeats_no_default(preset):
+    defaults, plain = Settings().flat(), load(preset).flat()
+    assert [key for key in preset_entries(preset) if key != "task" and plain[key] == defaults[key]] == []
+
+
+def test_a_file_that_leaves_the_projection_open_agrees_with_the_size_that_a_training_chose(tmp_path):
+    trained = load("aligner", "features.pretrained=some/encoder", "model.projection=64")
+    assert Choices.of(str(write(tmp_path / "a.yaml", "model.projection: null"))).resolve(trained) == trained
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

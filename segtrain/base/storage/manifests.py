@@ -19,6 +19,12 @@ _Record = TypeVar("_Record")
 
 _CHECKSUM = re.compile(rb'"checksum": "(?P<digits>[0-9a-f]{8})"\s*}\n\Z')
 _FIRST_FORMAT_WITH_CHECKSUM = 2
+# A run or model that lacks a setting is from before it existed, and was trained as if it had this value.
+_MEANING_OF_MISSING_SETTINGS: dict[str, dict[str, object]] = {
+    "aligner": {"romanise": False, "mandarin": True},
+    "train": {"settled_ms": None},
+    "decode": {"letter_weight": 0},
+}
 
 _adapter_for: Callable[[type], pydantic.TypeAdapter[Any]] = functools.cache(pydantic.TypeAdapter)
 
@@ -45,6 +51,12 @@ def from_fields(kind: type[_Record], fields: object) -> _Record:
     """Raises a ValueError if a field is missing or of another type."""
     record: _Record = _adapter_for(kind).validate_python(fields)
     return record
+
+
+def trained_settings(stored: dict[str, Any]) -> Settings:
+    """Reads the settings of a run or a model, of any release."""
+    completed = {section: meant | stored[section] for section, meant in _MEANING_OF_MISSING_SETTINGS.items()}
+    return Settings.model_validate(stored | completed)
 
 
 def parse_versioned(text: str | bytes, path: Path, newest: int, remedy: str) -> dict[str, Any]:

@@ -21,11 +21,12 @@ _RARE_BELOW = 30  # A marked letter that is rarer than this shares the class of 
 
 
 def phone_units(pronunciation: str) -> Spelling:
+    """Turns a lexicon's pronunciation into units."""
     return tuple(_PHONE_PREFIX + phone for phone in pronunciation.split())
 
 
 def shown(unit: str) -> str:
-    """The unit's label in output files."""
+    """Gives the unit's label for output files."""
     return unit.removeprefix(_PHONE_PREFIX) or "?"
 
 
@@ -34,7 +35,7 @@ def is_phone(unit: str) -> bool:
 
 
 def plain(unit: str) -> str:
-    """Without diacritics, length marks and a phone's stress digit. A unit that is nothing else stays as it is."""
+    """Strips a unit's diacritics, length marks and stress digit. A unit that is only such a mark stays as it is."""
     trailing_marks = LENGTH_MARKS
     if is_phone(unit):
         trailing_marks += STRESS_DIGITS
@@ -46,7 +47,7 @@ def plain(unit: str) -> str:
 
 
 class Alphabet:
-    """The units that a model has classes for."""
+    """Numbers the units that a model has classes for."""
 
     def __init__(self, units: Sequence[str]) -> None:
         self.units = list(units)
@@ -56,7 +57,10 @@ class Alphabet:
 
     @classmethod
     def of(cls, counts: Counter[str], known: Iterable[str] = (), share_rare: bool = False) -> Self:
-        """The known units keep their numbers."""
+        """Makes the alphabet of a corpus, from how often it has each unit.
+
+        The `known` units keep their numbers. With `share_rare`, a rare marked letter gets no class of its own.
+        """
         needed = set()
         for unit, count in counts.items():
             shares_class = share_rare and count < _RARE_BELOW
@@ -74,7 +78,7 @@ class Alphabet:
         return len(self.units)
 
     def number(self, unit: str) -> int | None:
-        """The unit's class, or else that of its plain form. None if it has neither."""
+        """Gives the unit's class, or else that of its plain form, or None."""
         if unit in self._numbers:
             return self._numbers[unit]
         return self._numbers.get(plain(unit))

@@ -1,7 +1,8 @@
-"""Pronunciation lexicons, as CMUdict and the Montreal Forced Aligner write them."""
+"""Reads pronunciation lexicons in the formats of CMUdict and the Montreal Forced Aligner, and looks up compounds."""
 
 import itertools
 import re
+from collections.abc import Collection
 from pathlib import Path
 
 from segtrain.base import limits
@@ -20,6 +21,7 @@ _MFA_NUMBERS = 4  # The probabilities of the pronunciation and of silence after 
 _SPREADSHEET_ROW = re.compile(r"[^\s,;]+[,;]\S")
 _COMMENT_PREFIXES = (";;;", "# ", "##")
 _NOT_SPEECH = ("spn", "sil")
+_COMPOUND_DIVIDERS = "-\u2010\u2011\u2013/_"
 
 
 def read_lexicon(path: Path, encoding: str) -> Lexicon:
@@ -28,7 +30,7 @@ def read_lexicon(path: Path, encoding: str) -> Lexicon:
 
 
 def parse_lexicon(text: str, name: str) -> Lexicon:
-    """Probabilities are ignored, and so are a word's variants past the limit."""
+    """Reads each word's pronunciations. Probabilities are ignored, and so are a word's variants past the limit."""
     lines = [(number, line) for number, line in numbered_lines(text) if not line.startswith(_COMMENT_PREFIXES)]
     spreadsheet_rows = sum(1 for _, line in lines if _SPREADSHEET_ROW.match(line))
     if spreadsheet_rows > len(lines) / 2:
@@ -55,7 +57,7 @@ def parse_lexicon(text: str, name: str) -> Lexicon:
 
 
 def _split_entry(line: str) -> tuple[str, list[str]]:
-    """The word, which may hold spaces if a tab ends it, and the columns after it."""
+    """Splits a line into its word, which may hold spaces if a tab ends it, and the columns after the word."""
     entry = _TRAILING_COMMENT.sub("", line)
     first, *columns = [column.strip() for column in entry.split("\t") if column.strip()]
     word, *rest = first.split()
@@ -73,7 +75,7 @@ def _all_have_probabilities(entries: list[tuple[str, list[str]]]) -> bool:
 
 
 def _count_probabilities(columns: list[str], fields: list[str]) -> int:
-    """X-SAMPA has phones that are digits, so a whole number is a probability only where the layout shows it."""
+    """Counts the numbers before the phones. An integer counts only by the layout, as X-SAMPA has digits as phones."""
     middle_columns = columns[:-1]
     if middle_columns and all(map(_NUMBER.fullmatch, middle_columns)):
         # Without spaces in the last column, the tabs may be what separates the phones.
@@ -87,3 +89,36 @@ def _count_probabilities(columns: list[str], fields: list[str]) -> int:
     if len(numbers) >= _MFA_NUMBERS and len(fields) > _MFA_NUMBERS:
         return max(_MFA_NUMBERS, *decimal_places)
     return max(decimal_places)
+
+
+def compound_pronunciations(word: str, lexicon: Lexicon, letters: Collection[str]) -> list[str]:
+    """Pronounces a word such as `self-knowledge`, `l'eau` or `Ana's` from its parts, if the lexicon has them all.
+
+    A hyphen or an apostrophe that is among the spelling's `letters` divides nothing.
+    """
+    headwords = _headwords(word, lexicon, letters)
+    if not headwords:
+        return []
+    combinations = itertools.product(*(lexicon[headword] for headword in headwords))
+    return list(map(" ".join, itertools.islice(combinations, limits.VARIANTS)))
+
+
+def _headwords(word: str, lexicon: Lexicon, letters: Collection[str]) -> list[str]:
+    if headwords := _with_clitic(word, lexicon, letters):  # As in `x-ray's`.
+        return headwords
+    spaced = word.translate({ord(divider): " " for divider in _COMPOUND_DIVIDERS if divider not in letters})
+    by_part = [[part] if part in lexicon else _with_clitic(part, lexicon, letters) for part in spaced.split()]
+    return list(itertools.chain(*by_part)) if all(by_part) else []
+
+
+def _with_clitic(word: str, lexicon: Lexicon, letters: Collection[str]) -> list[str]:
+    """Splits a word into its host and a clitic, which lexicons list with the apostrophe: `l'` and `'s`."""
+    if "'" in letters:
+        return []
+    clitic, _, host = word.partition("'")
+    if host in lexicon and clitic + "'" in lexicon:
+        return [clitic + "'", host]
+    host, _, clitic = word.rpartition("'")
+    if host in lexicon and "'" + clitic in lexicon:
+        return [host, "'" + clitic]
+    return []

@@ -8,13 +8,12 @@ from typing import Self
 
 from segtrain.base.settings import Settings, TextSettings
 from segtrain.text.alphabet import DIACRITICS, LENGTH_MARKS, UNKNOWN, Spelling, phone_units, shown
-from segtrain.text.compounds import by_parts
-from segtrain.text.lexicon import Lexicon
+from segtrain.text.lexicon import Lexicon, compound_pronunciations
 from segtrain.text.scripts import is_han, is_japanese, romanised
 from segtrain.text.tokens import fold, has_tone_digits, is_comment, is_event
 
 NO_PHONES = "spn"
-"""The one label among the phones for a word that the lexicon lacks, as the Montreal Forced Aligner has it."""
+"""What the phone tier shows for a word that the lexicon lacks, as in the Montreal Forced Aligner."""
 
 _SPOKEN_PUNCTUATION = "&%@"
 _EVENT_BRACKETS = "[<{"
@@ -29,12 +28,16 @@ _CONTROL = "C"
 
 
 def romanises(settings: Settings) -> bool:
-    """Only an aligner does, since it need not write the characters itself."""
+    """Whether a model spells syllabic scripts in Latin letters. Only an aligner can, since it writes no text."""
     return settings.task == "aligner" and settings.aligner.romanise
 
 
 class Pronouncer:
-    """Spells tokens in units: a lexicon's phones, or else letters and the multigraphs that the settings list."""
+    """Spells tokens in units: a lexicon's phones, or else letters and the multigraphs that the settings list.
+
+    If it `romanises`, it spells each character that stands for a syllable or a word in Latin letters. That includes
+    Chinese characters, unless `mandarin` is false. If `mandarin` is None, `for_text` decides for each text.
+    """
 
     def __init__(
         self,
@@ -43,51 +46,45 @@ class Pronouncer:
         romanises: bool = False,
         mandarin: bool | None = None,
     ) -> None:
-        """One that `romanises` spells a character that stands for a syllable or a word in Latin letters.
-
-        That includes Chinese characters unless `mandarin` is false. If it is None, `for_text` may still decide so.
-        """
         self.lexicon = lexicon or {}
         self._settings = settings
         self._romanises = romanises
         self._mandarin = mandarin
-        self._knows_tones = settings.tone_digits
-        declared_letters = fold(settings.letters + "".join(settings.units))
-        self._kept = set(unicodedata.normalize("NFD", declared_letters))
-        self._dropped = set(fold(settings.punctuation))
+        self._declared_letters = set(unicodedata.normalize("NFD", fold(settings.letters + "".join(settings.units))))
+        self._declared_punctuation = set(fold(settings.punctuation))
         self._multigraphs = {tuple(self._graphemes(unit)) for unit in settings.units}
         self._longest_multigraph = max(map(len, self._multigraphs), default=1)
         self.letters = functools.lru_cache(maxsize=2**14)(self._letters)
 
     @classmethod
     def of(cls, settings: Settings, lexicon: Lexicon | None = None) -> Self:
-        """A model's."""
+        """Makes the pronouncer of a model with these settings."""
         return cls(settings.text, lexicon, romanises(settings), settings.aligner.mandarin)
 
     def for_text(self, tokens: Iterable[str]) -> "Pronouncer":
-        """Itself, or for a Japanese text one that leaves the kanji as they are."""
+        """Gives the pronouncer for these tokens: this one, or for Japanese one that leaves the kanji as they are."""
         if self._romanises and self._mandarin is None and is_japanese(Counter("".join(tokens))):
             return Pronouncer(self._settings, self.lexicon, romanises=True, mandarin=False)
         return self
 
     def _letters(self, token: str) -> Spelling:
-        """Empty for bare punctuation, and for a comment of several words, which may have no sound at all."""
-        return tuple(unit for typed in self._typed_units(token) for unit in self._sounds(typed))
+        """Spells a token by its letters. Bare punctuation has none, nor has a comment, which may make no sound."""
+        return tuple(unit for typed in self._typed_units(token) for unit in self._spoken_units(typed))
 
-    def _sounds(self, typed_unit: str) -> Spelling:
+    def _spoken_units(self, typed_unit: str) -> Spelling:
         is_kanji = self._mandarin is False and is_han(typed_unit)
         return romanised(typed_unit) if self._romanises and not is_kanji else (typed_unit,)
 
     def labels(self, token: str, spelling: Spelling) -> list[tuple[str, int]]:
-        """How one of the token's variants is shown: each label, and how many units it stands for."""
+        """Gives the labels that show a spelling of the token, each with the number of units that it covers."""
         if self.is_missing(token):
             return [(NO_PHONES, len(spelling))]
         if spelling != self.letters(token):
             return [(shown(unit), 1) for unit in spelling]
-        return [(shown(typed), len(self._sounds(typed))) for typed in self._typed_units(token)]
+        return [(shown(typed), len(self._spoken_units(typed))) for typed in self._typed_units(token)]
 
     def _typed_units(self, token: str) -> list[str]:
-        if self._kept.isdisjoint(_EVENT_BRACKETS) and is_event(token):
+        if self._declared_letters.isdisjoint(_EVENT_BRACKETS) and is_event(token):
             return [] if is_comment(token) else [UNKNOWN]
         graphemes = self._graphemes(token)
         if not graphemes and self._has_spoken_symbol(token):
@@ -101,7 +98,7 @@ class Pronouncer:
         return units
 
     def _unit_stop(self, graphemes: list[str], start: int) -> int:
-        """The end of the half-open span of the longest unit that begins at `start`."""
+        """Finds where the longest unit that begins at `start` ends."""
         furthest = min(start + self._longest_multigraph, len(graphemes))
         for stop in range(furthest, start + 1, -1):
             if tuple(graphemes[start:stop]) in self._multigraphs:
@@ -109,21 +106,21 @@ class Pronouncer:
         return start + 1
 
     def _has_spoken_symbol(self, token: str) -> bool:
-        characters = set(token) - self._dropped
+        characters = set(token) - self._declared_punctuation
         return any(_category(character) == _SYMBOL or character in _SPOKEN_PUNCTUATION for character in characters)
 
     def _graphemes(self, token: str) -> list[str]:
-        """Letters with their diacritics and length marks. NFD also takes Hangul syllables apart."""
+        """Splits a token into letters, each with its diacritics and length marks. Hangul syllables come apart too."""
         graphemes: list[str] = []
         follows_letter = False
-        has_tones = self._knows_tones and has_tone_digits(token)
+        has_tones = self._settings.tone_digits and has_tone_digits(token)
         for character in unicodedata.normalize("NFD", fold(token)):
-            if character in self._dropped:
+            if character in self._declared_punctuation:
                 continue
             category = _category(character)
             if follows_letter and (character in LENGTH_MARKS or DIACRITICS.match(character)):
                 graphemes[-1] += character
-            elif category in (_LETTER, _MARK) or character in self._kept:
+            elif category in (_LETTER, _MARK) or character in self._declared_letters:
                 graphemes.append(character)
                 follows_letter = True
             elif category == _NUMBER and not (has_tones and follows_letter):
@@ -132,27 +129,28 @@ class Pronouncer:
         return graphemes
 
     def bare(self, token: str) -> str:
-        """Without the punctuation around it."""
+        """Strips the punctuation around a token."""
         if is_event(token):
             return token
         punctuation = set()
         for character in token:
             if character.isalpha():  # Most are, and this is faster than looking up the category.
                 continue
-            if _category(character) in (_PUNCTUATION, _CONTROL) and fold(character) not in self._kept:
+            if _category(character) in (_PUNCTUATION, _CONTROL) and fold(character) not in self._declared_letters:
                 punctuation.add(character)
         punctuation.discard(":")  # It may be a length mark.
-        return token.strip("".join(punctuation | self._dropped))
+        return token.strip("".join(punctuation | self._declared_punctuation))
 
     def key(self, token: str) -> str:
-        """What makes two tokens the same word."""
+        """Gives the form in which two tokens of the same word are equal."""
         return fold(self.bare(token))
 
     def is_word(self, token: str) -> bool:
+        """Whether the token has anything to align, unlike bare punctuation or a comment."""
         return bool(self.letters(token))
 
     def variants(self, token: str) -> list[Spelling]:
-        """The lexicon's pronunciations, or else the letters."""
+        """Lists the ways to say the token: the lexicon's pronunciations, or else its letters."""
         return list(map(phone_units, self._pronunciations(token))) or [self.letters(token)]
 
     def is_missing(self, token: str) -> bool:
@@ -166,9 +164,10 @@ class Pronouncer:
         for headword in (fold(token), key, key.rstrip(":")):
             if pronunciations := self.lexicon.get(headword):
                 return pronunciations
-        return [] if is_event(token) else by_parts(key.rstrip(":"), self.lexicon, self._kept)
+        if is_event(token):
+            return []
+        return compound_pronunciations(key.rstrip(":"), self.lexicon, self._declared_letters)
 
 
 def _category(character: str) -> str:
-    """The major class of its Unicode general category."""
     return unicodedata.category(character)[0]

@@ -1,4 +1,4 @@
-"""Scripts without spaces, and scripts with a character for each syllable or word."""
+"""Handles scripts without spaces, and scripts with a character for each syllable or word."""
 
 import functools
 import re
@@ -25,16 +25,16 @@ _SYLLABIC = re.compile(f"[{_HAN}{_KANA}{_YI}\u1200-\u135a\u13a0-\u13fd\uab70-\ua
 _JOINS_PREVIOUS = set("ぁぃぅぇぉゃゅょっァィゥェォャュョッーｰﾞﾟะาำๅະາຳ:ːˑ")
 _JOINS_NEXT = set("เแโใไເແໂໃໄ\u1039\u17d2\u1a60")  # Vowels that are written first, and signs that stack consonants.
 _KILLS_VOWEL = set("\u103a\u0e4c")  # Such a consonant closes the syllable before it.
-_OPENING = ("Ps", "Pi")
+OPENING_CATEGORIES = ("Ps", "Pi")  # Of brackets and quotation marks.
 
 
 def is_unspaced(text: str) -> bool:
-    """Whether any of it is in a script that has no spaces."""
+    """Whether any of the text is in a script that has no spaces."""
     return bool(_UNSPACED.search(text))
 
 
 def is_han(unit: str) -> bool:
-    """Whether it is a Chinese character, which Japanese calls a kanji."""
+    """Whether the unit is a Chinese character, which Japanese calls a kanji."""
     return bool(_HAN_CHARACTER.match(unit))
 
 
@@ -48,20 +48,21 @@ def is_japanese(characters: Mapping[str, int]) -> bool:
     return kana_count > _LEAST_KANA_SHARE * (kana_count + count_han(characters))
 
 
-def clusters(chunk: str, any_script: bool = False) -> list[str]:
-    """Each character of an unspaced script, with its marks and the punctuation beside it. They add up to the chunk.
+def clusters(token: str, any_script: bool = False) -> list[str]:
+    """Splits a token of an unspaced script into characters, each with its marks and the punctuation beside it.
 
-    A number stays whole, and so does a word in another script, unless `any_script` is set.
+    Joined, they give the token again. A number is not split, nor is a word in a spaced script unless `any_script` is
+    set.
     """
     found: list[str] = []
     waits_for_letter = False
     in_spaced_word = False
-    for character, following in zip(chunk, chunk[1:] + " "):
+    for character, following in zip(token, token[1:] + " "):
         category = unicodedata.category(character)
         is_base = category[0] in "LN" and character not in _JOINS_PREVIOUS and following not in _KILLS_VOWEL
         stands_alone = is_unspaced(character) or (any_script and category[0] == "L")
         goes_on = waits_for_letter or (in_spaced_word and not stands_alone)
-        if not found or (is_base and not goes_on) or (category in _OPENING and not waits_for_letter):
+        if not found or (is_base and not goes_on) or (category in OPENING_CATEGORIES and not waits_for_letter):
             found.append("")
         found[-1] += character
         if is_base:
@@ -75,7 +76,7 @@ def clusters(chunk: str, any_script: bool = False) -> list[str]:
 
 @functools.lru_cache(maxsize=2**14)
 def romanised(unit: str) -> tuple[str, ...]:
-    """The Latin letters of a character that stands for a syllable or a word. Any other unit stays as it is.
+    """Spells a character that stands for a syllable or a word in Latin letters. Any other unit stays as it is.
 
     Chinese characters get their commonest reading in Mandarin.
     """

@@ -30,7 +30,7 @@ class Ending(enum.Enum):
 
 
 def endings_of(words: Sequence[Span]) -> list[Ending]:
-    """One for each word. The last word ends a sentence."""
+    """Says for each word whether it ends a sentence or a clause. The last word always ends a sentence."""
     has_capitals = any(word.label != word.label.lower() for word in words)
     vocabulary = {fold(word.label.strip()) for word in words}
     endings = [_ending(*pair, has_capitals, vocabulary) for pair in itertools.pairwise(words)]
@@ -38,22 +38,26 @@ def endings_of(words: Sequence[Span]) -> list[Ending]:
 
 
 def _ending(word: Span, following: Span, has_capitals: bool, vocabulary: Collection[str]) -> Ending:
-    """A short word with a full stop is an abbreviation if no pause follows, and it never occurs without the stop."""
+    """Judges a word's last mark. A short word with a full stop is abbreviated if it runs on and never occurs bare."""
     label = _without_closing(word.label.strip())
     if not label or not unicodedata.category(label[-1]).startswith("P"):
         return Ending.NONE
     mark = unicodedata.name(label[-1], "")
     pause = following.start - word.end
-    goes_on = has_capitals and next(filter(str.isalnum, following.label), "").islower()
+    lower_case_follows = has_capitals and next(filter(str.isalnum, following.label), "").islower()
     if label.endswith("..") or any(name in mark for name in _CLAUSE_MARKS):
         return Ending.CLAUSE
     if label.endswith(".") and pause < _LONG_PAUSE_SECONDS:
         stem = label[:-1]
         may_be_short_form = pause < _PAUSE_SECONDS and fold(stem) not in vocabulary
-        if (goes_on and pause < _PAUSE_SECONDS) or _is_no_word(stem) or (may_be_short_form and _is_short(stem)):
+        if (
+            (lower_case_follows and pause < _PAUSE_SECONDS)
+            or _is_surely_abbreviated(stem)
+            or (may_be_short_form and _is_short(stem))
+        ):
             return Ending.ABBREVIATION
     if any(name in mark for name in _SENTENCE_MARKS):
-        return Ending.CLAUSE if goes_on else Ending.SENTENCE
+        return Ending.CLAUSE if lower_case_follows else Ending.SENTENCE
     return Ending.NONE
 
 
@@ -63,8 +67,8 @@ def _without_closing(label: str) -> str:
     return label
 
 
-def _is_no_word(stem: str) -> bool:
-    """As `J`, `Mrs`, `bzw` or `U.S` are. Scripts without case may not write their vowels."""
+def _is_surely_abbreviated(stem: str) -> bool:
+    """Whether it is like `J`, `Mrs`, `bzw` or `U.S`. Scripts without case are exempt, as they may omit vowels."""
     letters = "".join(filter(str.isalpha, stem))
     if letters.lower() == letters.upper():
         return False
@@ -73,6 +77,6 @@ def _is_no_word(stem: str) -> bool:
 
 
 def _is_short(stem: str) -> bool:
-    """As `Prof`, `ул`, `डॉ` or the ordinal `3` are."""
+    """Whether it is as short as `Prof`, `ул`, `डॉ` or the ordinal `3`."""
     latin = "".join(filter(str.isalnum, anyascii(stem)))
     return 0 < len(latin) <= (_LONGEST_TITLE if stem.istitle() else _LONGEST_SHORT_FORM)

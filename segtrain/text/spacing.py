@@ -9,20 +9,20 @@ from segtrain.text.scripts import clusters, is_unspaced
 
 
 def spaced(labels: Sequence[str], typed: str) -> list[str]:
-    """Each label with the space before it, if it has one: `dawn—` and `The` stay as they are for `dawn—The`.
+    """Puts a space before each label that has one in the `typed` text, so `dawn—` and `The` join as `dawn—The`.
 
-    If `typed` is not their text, words get spaces, and the characters of a script without spaces get none.
+    If the labels do not spell `typed`, words get spaces, and the characters of a script without spaces get none.
     """
-    pieces = []
+    with_spaces = []
     position = 0
     for label in labels:
         start = typed.find(label, position)
         between = typed[position:start]
         if start < 0 or any(map(str.isalnum, between)):
             return _spaced_by_script(labels)
-        pieces.append(label if position and " " not in between else f" {label}")
+        with_spaces.append(label if position and " " not in between else f" {label}")
         position = start + len(label)
-    return pieces
+    return with_spaces
 
 
 def _spaced_by_script(labels: Sequence[str]) -> list[str]:
@@ -33,18 +33,18 @@ def _spaced_by_script(labels: Sequence[str]) -> list[str]:
 
 
 def spaced_like(labels: Sequence[str], earlier: Sequence[str]) -> list[str]:
-    """As `spaced`, for words that the user has edited. `earlier` is what that gave before the edit."""
-    pieces = _spaced_by_script(labels)
-    earlier_labels = [piece.lstrip() for piece in earlier]
+    """Spaces the labels that a user has edited. `earlier` is what `spaced` gave for them before the edit."""
+    with_spaces = _spaced_by_script(labels)
+    earlier_labels = [label.lstrip() for label in earlier]
     for block in Levenshtein.opcodes(earlier_labels, labels):
         if block.tag not in ("equal", "replace"):
             continue
         for old, new in zip(range(block.src_start, block.src_end), range(block.dest_start, block.dest_end)):
             if old and new and _ends_alike(earlier_labels[old - 1], labels[new - 1]):
-                pieces[new] = f" {labels[new]}" if earlier[old].startswith(" ") else labels[new]
-    return pieces
+                with_spaces[new] = f" {labels[new]}" if earlier[old].startswith(" ") else labels[new]
+    return with_spaces
 
 
 def _ends_alike(first: str, second: str) -> bool:
-    """A word that has lost its final dash, say, needs a space after it."""
+    """Whether both end with a letter, or neither. A word that has lost its final dash needs a space after it."""
     return first[-1:].isalnum() == second[-1:].isalnum()

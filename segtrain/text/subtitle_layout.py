@@ -7,19 +7,18 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from segtrain.base.records import Span
+from segtrain.text.scripts import OPENING_CATEGORIES
 from segtrain.text.sentences import Ending, endings_of
 
 LINE_COLUMNS = 42
-LONGEST_SECONDS = 7
+_LONGEST_SECONDS = 7
 _SHORTEST_SECONDS = 1
 _COLUMNS_A_SECOND = 17
-_PAUSE_SECONDS = 1  # A longer one always ends a cue.
+_PAUSE_SECONDS = 1  # A longer pause always ends a cue.
 
-# What a place to break is worth, against 1 for halving the text.
-_AFTER = {Ending.ABBREVIATION: -1.0, Ending.NONE: 0.0, Ending.CLAUSE: 0.5, Ending.SENTENCE: 1.0}
-_PAUSE_A_SECOND = 2.0
-
-_OPENING = ("Ps", "Pi")
+# A break scores up to 1 for halving the text, and these for the punctuation and the pause before it.
+_ENDING_SCORES = {Ending.ABBREVIATION: -1.0, Ending.NONE: 0.0, Ending.CLAUSE: 0.5, Ending.SENTENCE: 1.0}
+_PAUSE_SCORE_A_SECOND = 2.0
 
 
 @dataclass
@@ -39,17 +38,17 @@ class _Word(NamedTuple):
 
 
 def cues_of(turns: Sequence[tuple[str, Sequence[Span]]], label_columns: int = 0) -> list[Cue]:
-    """From each turn's speaker and words, in the order of time. `label_columns` stay free for a name.
+    """Lays out the cues for turns, each of which is a speaker and timed words, in the order of time.
 
-    A word's label begins with the space before it, if there is one.
+    A word's label begins with the space before it, if it has one. `label_columns` stay free for the speaker's name.
     """
     cues = []
     for speaker, spans in turns:
-        whole_words = _with_punctuation_attached(spans)
-        words = [_Word(one.label, one.start, one.end, end) for one, end in zip(whole_words, endings_of(whole_words))]
+        attached = _with_punctuation_attached(spans)
+        words = [_Word(one.label, one.start, one.end, end) for one, end in zip(attached, endings_of(attached))]
         for sentence in _sentences(words, label_columns):
-            for part in _fitting(sentence, label_columns):
-                cues.append(Cue(part[0].start, part[-1].end, _lines(part, label_columns), speaker))
+            for phrase in _split_to_fit(sentence, label_columns):
+                cues.append(Cue(phrase[0].start, phrase[-1].end, _lines(phrase, label_columns), speaker))
     cues.sort(key=lambda cue: cue.start)
     for cue, following in itertools.zip_longest(cues, cues[1:]):
         reading_seconds = max(_SHORTEST_SECONDS, _columns("".join(cue.lines)) / _COLUMNS_A_SECOND)
@@ -59,7 +58,7 @@ def cues_of(turns: Sequence[tuple[str, Sequence[Span]]], label_columns: int = 0)
 
 
 def _with_punctuation_attached(spans: Sequence[Span]) -> list[Span]:
-    """A `!` that stands alone stays with the word before it, and a `«` with the next. Neither takes any time."""
+    """Attaches a lone `!` to the word before it, and a lone `«` to the next. The words keep their own times."""
     words: list[Span] = []
     opening = ""
     for span in spans:
@@ -67,7 +66,7 @@ def _with_punctuation_attached(spans: Sequence[Span]) -> list[Span]:
         if not all(mark.startswith("P") for mark in marks):
             words.append(replace(span, label=opening + span.label))
             opening = ""
-        elif opening or not words or (marks and marks[-1] in _OPENING):
+        elif opening or not words or (marks and marks[-1] in OPENING_CATEGORIES):
             opening += span.label
         else:
             words[-1] = replace(words[-1], label=words[-1].label + span.label)
@@ -77,7 +76,7 @@ def _with_punctuation_attached(spans: Sequence[Span]) -> list[Span]:
 
 
 def _sentences(words: Sequence[_Word], label_columns: int) -> Iterator[Sequence[_Word]]:
-    """They also end at long pauses. One that is too brief to be read joins the next, if both fit in a cue."""
+    """Splits at sentences' ends and long pauses. A sentence too brief to read joins the next, if both fit in a cue."""
     stops = [number for number in range(1, len(words)) if _ends_cue(words[number - 1], words[number])]
     first = 0
     for stop, next_stop in itertools.pairwise([*stops, len(words)]):
@@ -93,23 +92,23 @@ def _ends_cue(word: _Word, following: _Word) -> bool:
     return word.ending is Ending.SENTENCE or following.start - word.end > _PAUSE_SECONDS
 
 
-def _fitting(words: Sequence[_Word], label_columns: int) -> Iterator[Sequence[_Word]]:
+def _split_to_fit(words: Sequence[_Word], label_columns: int) -> Iterator[Sequence[_Word]]:
     waiting = [words]
     while waiting:
-        part = waiting.pop()
-        if len(part) == 1 or _fits(part, label_columns):
-            yield part
+        phrase = waiting.pop()
+        if len(phrase) == 1 or _fits(phrase, label_columns):
+            yield phrase
         else:
-            cut = _breaks(part)[0]
-            waiting += [part[cut:], part[:cut]]
+            cut = _breaks(phrase)[0]
+            waiting += [phrase[cut:], phrase[:cut]]
 
 
 def _fits(words: Sequence[_Word], label_columns: int) -> bool:
-    return words[-1].end - words[0].start <= LONGEST_SECONDS and bool(_lines(words, label_columns))
+    return words[-1].end - words[0].start <= _LONGEST_SECONDS and bool(_lines(words, label_columns))
 
 
 def _lines(words: Sequence[_Word], label_columns: int) -> list[str]:
-    """One or two, or none if the words do not fit."""
+    """Wraps the words into one or two lines, or gives none if they do not fit."""
     text = _joined(words)
     if len(words) == 1 or label_columns + _columns(text) <= LINE_COLUMNS:
         return [text]
@@ -121,15 +120,16 @@ def _lines(words: Sequence[_Word], label_columns: int) -> list[str]:
 
 
 def _breaks(words: Sequence[_Word]) -> list[int]:
-    """The numbers of the words that could begin a new line or cue, the best first."""
+    """Ranks the words that could begin a new line or cue, and gives their numbers, the best first."""
     columns_before = list(itertools.accumulate((_columns(word.text) for word in words), initial=0))
 
-    def worth(number: int) -> float:
+    def score(number: int) -> float:
         before = words[number - 1]
         share = columns_before[number] / max(1, columns_before[-1])
-        return 2 * min(share, 1 - share) + _PAUSE_A_SECOND * (words[number].start - before.end) + _AFTER[before.ending]
+        pause = words[number].start - before.end
+        return 2 * min(share, 1 - share) + _PAUSE_SCORE_A_SECOND * pause + _ENDING_SCORES[before.ending]
 
-    return sorted(range(1, len(words)), key=worth, reverse=True)
+    return sorted(range(1, len(words)), key=score, reverse=True)
 
 
 def _joined(words: Sequence[_Word]) -> str:
@@ -137,5 +137,6 @@ def _joined(words: Sequence[_Word]) -> str:
 
 
 def _columns(text: str) -> int:
+    """Measures the text's width on screen, where a Chinese character takes two columns."""
     spacing = (character for character in text if not unicodedata.combining(character))
     return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in spacing)

@@ -22,19 +22,19 @@ def fold(token: str) -> str:
 
 
 def is_event(token: str) -> bool:
-    """Such as `[laugh]`, `<unk>`, `((coughs))` or `(door slams)`."""
+    """Whether the token describes a sound and does not spell it, as `[laugh]`, `<unk>` or `(door slams)` do."""
     is_unspaced_comment = _IN_PARENTHESES.fullmatch(token) and is_unspaced(token)
     return bool(_EVENT.fullmatch(token) or _COMMENT.fullmatch(token) or is_unspaced_comment)
 
 
 def is_comment(token: str) -> bool:
-    """An event of several words, or of several characters in a script without spaces."""
+    """Whether the token is an event of several words, or of several characters in a script without spaces."""
     has_several = " " in token or (is_unspaced(token) and sum(map(str.isalpha, token)) > 1)
     return has_several and is_event(token)
 
 
 def has_tone_digits(token: str) -> bool:
-    """As after the syllables of `ma3` or `Ni3hao3`. In `mp3`, `CO2` or `4th`, the digits are said."""
+    """Whether the token's digits mark tones, as in `ma3` or `Ni3hao3`. In `mp3`, `CO2` or `4th`, they are said."""
     if token.isalpha() or token.isupper() or not any(map(str.isdigit, token)):
         return False
     latin = anyascii(token).lower()

@@ -1,4 +1,4 @@
-"""Lists that users type or save from a spreadsheet: words to search for, and names for the types of words."""
+"""Reads lists that users type or save from a spreadsheet: words to search for, and names for the types of words."""
 
 import re
 from pathlib import Path
@@ -17,7 +17,7 @@ _SPREADSHEET_GUARD = re.compile(r"^'(?=[=+@-])")
 
 
 def _filled_rows(path: Path, encoding: str) -> list[tuple[int, list[str]]]:
-    """Each with its line's number, and without its comment and its empty cells."""
+    """Reads each row's line number and cells, without comments and empty cells."""
     text = _COMMENT.sub("", read_text(path, limits.TRANSCRIPT_BYTES, encoding))
     separator = next((one for one in _SEPARATORS if one in text), _SEPARATORS[0])
     rows = split_rows(text, separator, str(path))
@@ -26,7 +26,7 @@ def _filled_rows(path: Path, encoding: str) -> list[tuple[int, list[str]]]:
 
 
 def read_queries(path: Path, encoding: str) -> list[str]:
-    """One a line, or all on one line with separators between them."""
+    """Reads the words or phrases to search for: one a line, or all on one line with separators between them."""
     rows = _filled_rows(path, encoding)
     if not rows:
         raise SegtrainError(f"{path}: it holds no words; type one word a line")
@@ -42,7 +42,7 @@ def read_queries(path: Path, encoding: str) -> list[str]:
 
 
 def read_type_names(path: Path, encoding: str) -> dict[str, str]:
-    """From rows of a type, such as w12, and its word. A title or a header may stand above them."""
+    """Reads the user's word for each type, from rows such as `w12,water`. A title or a header may stand above them."""
     names: dict[str, str] = {}
     has_begun = False
     for number, cells in _filled_rows(path, encoding):

@@ -1,4 +1,9 @@
-"""Transcripts as people type them: from a text in any of the formats to the lines that are said."""
+"""Reads a transcript, as people type it, into the lines that are said.
+
+The reader of its format (subtitles.py, chat.py, tables.py or plain.py) turns the text into rows, with their speakers
+and times, and leaves out what is not said. tokenising.py then divides each row into tokens. Whatever was guessed goes
+into the read report, under the file's `name`.
+"""
 
 import html
 import itertools
@@ -16,14 +21,14 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import read_text
 from segtrain.text.tokens import is_event
 from segtrain.text.transcripts import chat, header, overlaps, plain, subtitles, tables
-from segtrain.text.transcripts.rows import Row
+from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, Row
 from segtrain.text.transcripts.speakers import with_speakers
 from segtrain.text.transcripts.tokenising import tokenised
 
 TIMED_SUFFIXES = (".srt", ".vtt", ".cha")
 TABLE_SUFFIXES = (".tsv", ".csv")
 
-_WAYS_OUT = {
+_UNREADABLE_FORMATS = {
     (".doc", ".docx", ".odt", ".rtf", ".pages"): "a word processor's file; save it as plain text (.txt, UTF-8)",
     (".pdf",): "a PDF file; copy its text into a .txt file",
     (".xls", ".xlsx", ".ods"): "a spreadsheet; save it as tab-separated text (.tsv)",
@@ -36,19 +41,19 @@ _TOOLBOX = re.compile(r"^\\(_sh|ref|tx) ", re.MULTILINE)
 _CHARACTER_NUMBER = re.compile(r"&#\d{2,6};")  # Text from a web page has `&#8212;` for a dash.
 _ENCLOSED_WORD = re.compile(r"(?<!\S)[(#*]([^\W\d_]{2,})[)#*](?![\w*])")
 _HEADING = re.compile(r"#+ +\w")
-_FEWEST_FOR_A_HABIT = 3
 _UNNAMED = "unnamed"
 _OUT_OF_ORDER_SECONDS = 5
 
 
 def why_unreadable(name: str) -> str | None:
-    """What the file is by its name, and the way out, if transcripts of that format are not read."""
-    return next((way_out for suffixes, way_out in _WAYS_OUT.items() if name.lower().endswith(suffixes)), None)
+    """Says what a file is and how to convert it, if its name shows a format that is not read."""
+    return next((why for suffixes, why in _UNREADABLE_FORMATS.items() if name.lower().endswith(suffixes)), None)
 
 
 def read_transcript(path: Path, encoding: str | None) -> str:
-    if way_out := why_unreadable(path.name):
-        raise SegtrainError(f"{path}: it is {way_out}")
+    """Reads a transcript's text, and refuses the formats that would be misread as plain text."""
+    if problem := why_unreadable(path.name):
+        raise SegtrainError(f"{path}: it is {problem}")
     text = read_text(path, limits.TRANSCRIPT_BYTES, encoding)
     if _MARKUP.match(text):
         raise SegtrainError(f"{path}: it holds RTF, XML or HTML; save what is said as plain text")
@@ -58,26 +63,27 @@ def read_transcript(path: Path, encoding: str | None) -> str:
 
 
 def lines_of(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Line]:
+    """Reads a transcript's text as the lines of one utterance."""
     return tokenised(_with_ends(_rows_of(text, name, settings, report)), settings, report)
 
 
-def utterances_of(whole: Utterance, name: str, settings: CorpusSettings, report: ReadReport) -> list[Utterance]:
-    """`whole` spans the recording, and has its transcript as typed. It stays whole unless timed turns overlap."""
-    rows, asides = overlaps.without_asides(_rows_of(whole.text, name, settings, report))
-    passages = [overlaps.Passage(rows, 0, None)] if whole.words else overlaps.passages_of(rows)
+def utterances_of(recording: Utterance, name: str, settings: CorpusSettings, report: ReadReport) -> list[Utterance]:
+    """Reads the transcript in `recording.text`, and gives one utterance, or several where timed turns overlap."""
+    rows, interjections = overlaps.without_interjections(_rows_of(recording.text, name, settings, report))
+    passages = [overlaps.Passage(rows, 0, None)] if recording.words else overlaps.passages_of(rows)
     if len(passages) > 1:
         report.note("overlapping turns, each aligned within its times", Path(name).name)
     utterances = []
-    for rows, start, end, speaker in passages + asides:
-        utterance = whole
+    for rows, start, end, speaker in passages + interjections:
+        utterance = recording
         if (start, end) != (0, None):
-            utterance = replace(whole, id=inner_id(whole.id, speaker, start), start=start, end=end)
-        utterances.append(_with_rows(utterance, _from(start, _with_ends(rows)), settings, report))
+            utterance = replace(recording, id=inner_id(recording.id, speaker, start), start=start, end=end)
+        utterances.append(_with_rows(utterance, _counted_from(start, _with_ends(rows)), settings, report))
     return utterances
 
 
 def with_tokens(utterance: Utterance, settings: CorpusSettings, report: ReadReport) -> Utterance:
-    """For the text of a table's cell or a tier's interval, which has no labels or header."""
+    """Divides the text of a table's cell or a tier's interval into tokens. Such text has no labels or header."""
     if utterance.lines:
         return utterance
     return _with_rows(utterance, [Row(utterance.text)], settings, report)
@@ -88,14 +94,14 @@ def _with_rows(utterance: Utterance, rows: list[Row], settings: CorpusSettings, 
     text = " ".join(token for row in rows for token in row.words)
     speakers = {line.speaker for line in lines}
     speaker = speakers.pop() if len(speakers) == 1 else ""
-    says_it_all = len(lines) <= 1 and text.split() == [token for line in lines for token in line.tokens]
+    text_is_enough = len(lines) <= 1 and text.split() == [token for line in lines for token in line.tokens]
     return replace(
-        utterance, text=text, speaker=speaker or utterance.speaker, lines=() if says_it_all else tuple(lines)
+        utterance, text=text, speaker=speaker or utterance.speaker, lines=() if text_is_enough else tuple(lines)
     )
 
 
 def _rows_of(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
-    """The format goes by the content, since Audacity's labels and FAVE's tables are .txt files too."""
+    """Reads the rows in the format that the content shows, since Audacity's labels and FAVE's tables are .txt too."""
     if subtitles.fits(text):
         rows = subtitles.parse(text, name, settings, report)
     elif chat.fits(text):
@@ -106,7 +112,7 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, report: ReadReport)
         rows = plain.parse(text, name, settings, report)
     if not settings.verbatim:
         rows = [replace(row, text=_CHARACTER_NUMBER.sub(lambda code: html.unescape(code[0]), row.text)) for row in rows]
-        _doubt_comments(rows, name, report)
+        _warn_of_comments(rows, name, report)
     rows = [row for row in rows if row.words]
     if any(row.start is not None for row in rows):
         report.note("times, taken as hints", Path(name).name)
@@ -119,11 +125,11 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, report: ReadReport)
     return _in_order(rows, name, report, may_sort=not chat.fits(text))
 
 
-def _doubt_comments(rows: list[Row], name: str, report: ReadReport) -> None:
-    """A word that recurs and is always enclosed, as `(lacht)` is, is likely a transcriber's. So is a `# heading`."""
+def _warn_of_comments(rows: list[Row], name: str, report: ReadReport) -> None:
+    """Warns of a `# heading`, and of a word such as `(lacht)` that recurs and is always enclosed."""
     text = " ".join(row.text for row in rows)
     enclosed = Counter(match[0] for match in _ENCLOSED_WORD.finditer(text) if not is_event(match[0]))
-    recurring = [word for word, count in enclosed.items() if count >= _FEWEST_FOR_A_HABIT]
+    recurring = [word for word, count in enclosed.items() if count >= FEWEST_FOR_A_PATTERN]
     said = set(re.findall(r"\w+", _ENCLOSED_WORD.sub(" ", text))) if recurring else set()
     headings = [row.text.strip() for row in rows if row.start is None and _HEADING.match(row.text)]
     if unsure := [word for word in recurring if word[1:-1] not in said] + headings:
@@ -132,7 +138,7 @@ def _doubt_comments(rows: list[Row], name: str, report: ReadReport) -> None:
 
 
 def _in_order(rows: list[Row], name: str, report: ReadReport, may_sort: bool) -> list[Row]:
-    """A table may list one speaker after another. Else the file's order counts, as times may be off."""
+    """Sorts rows whose times jump far back, as in a table by speaker. Small steps back are only inexact times."""
     starts = [row.start for row in rows if row.start is not None]
     jumps = [later for earlier, later in itertools.pairwise(starts) if later < earlier - _OUT_OF_ORDER_SECONDS]
     if jumps and may_sort and len(starts) == len(rows):
@@ -144,7 +150,7 @@ def _in_order(rows: list[Row], name: str, report: ReadReport, may_sort: bool) ->
 
 
 def _with_ends(rows: list[Row]) -> list[Row]:
-    """A row with only a start lasts until the next one's."""
+    """Lets a row that has only a start last until the next row starts."""
     ended = []
     for row, later in itertools.zip_longest(rows, rows[1:], fillvalue=Row("")):
         is_point = row.start is not None and row.end is None and later.start is not None and row.start <= later.start
@@ -152,8 +158,8 @@ def _with_ends(rows: list[Row]) -> list[Row]:
     return ended
 
 
-def _from(start: float, rows: list[Row]) -> list[Row]:
-    """A line's times count from its utterance's start."""
+def _counted_from(start: float, rows: list[Row]) -> list[Row]:
+    """Makes the rows' times count from their utterance's start, as a line's do."""
 
     def shifted(time: float | None) -> float | None:
         return None if time is None else round(time - start, 6)

@@ -1,4 +1,4 @@
-"""CHAT, the format of TalkBank and CLAN. Of its main lines, only what is said is kept."""
+"""Reads CHAT, the format of TalkBank and CLAN. Of its main lines, only what is said is kept."""
 
 import re
 
@@ -12,7 +12,7 @@ _CONTINUATION = re.compile(r"\n[\t ]+")
 _BULLET = re.compile("[\x15•·][^\x15•·\n]*?(\\d+)_(\\d+)[\x15•·]")
 _ITEM = re.compile(r"\[x ?(?P<times>\d\d?)\]|\[[^\[\]]*\]|(?P<scope>[<>])|(?P<word>[^\s<>\[\]]+)")
 _UNINTELLIGIBLE = ("xxx", "yyy", "www")
-_MOST_REPEATED_WORDS = 30  # Or groups inside groups could multiply without end.
+_MOST_REPEATED_WORDS = 30  # Without a limit, repeated groups inside groups would grow exponentially.
 _NOT_SAID = re.compile(r"[0+]|&[*{}]")  # Omitted words, terminators and linkers, and another speaker's word.
 _WORD_MARKUP = re.compile(
     r"""^&[-+~]?                # a filler or a fragment
@@ -25,10 +25,12 @@ _WORD_MARKUP = re.compile(
 
 
 def fits(text: str) -> bool:
+    """Whether the text is in CHAT."""
     return bool(_SIGNATURE.search(text) and _MAIN_LINE.search(text))
 
 
 def parse(text: str, report: ReadReport) -> list[Row]:
+    """Gives a row for each main line, with the times of its bullets."""
     report.note("CHAT tiers left", *(f"%{name}" for name in _DEPENDENT_TIER.findall(text)))
     rows = []
     for speaker, content in _MAIN_LINE.findall(_CONTINUATION.sub(" ", text)):
@@ -39,7 +41,7 @@ def parse(text: str, report: ReadReport) -> list[Row]:
 
 
 def _words_of(content: str) -> list[str]:
-    """A code in square brackets is about the word or the `<group>` before it. `[x 3]` has that said three times."""
+    """Lists the words that are said. The code `[x 3]` has the word or `<group>` before it said three times."""
     words: list[str] = []
     group_starts = []
     scope: list[str] = []
@@ -58,7 +60,7 @@ def _words_of(content: str) -> list[str]:
 
 
 def _as_said(word: str) -> str:
-    """Events and unintelligible speech become tags, which match any sound."""
+    """Removes a word's markup. Events and unintelligible speech become tags such as `[xxx]`, which match any sound."""
     if word.startswith("&="):
         return f"[{word.removeprefix('&=')}]"
     said = _WORD_MARKUP.sub("", word)

@@ -1,4 +1,4 @@
-"""Timed turns that overlap. The lines of one utterance follow each other, so these become utterances of their own."""
+"""Separates timed turns that overlap into utterances of their own, since the lines of one utterance cannot overlap."""
 
 import itertools
 from collections.abc import Sequence
@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from segtrain.text.transcripts.rows import Row
 
-_ASIDE_ENDS_EARLIER_SECONDS = 2  # By more than the times may be off.
-_ASIDE_MARGIN_SECONDS = 0.25
+_OUTLASTING_SECONDS = 2  # A turn goes on this long after an interjection, which is more than its times may be off.
+_INTERJECTION_MARGIN_SECONDS = 0.25
 _LEAST_OVERLAP_SECONDS = 0.25  # Transcribers leave about this much around a turn.
 
 
@@ -19,7 +19,7 @@ class Passage(NamedTuple):
     start: float
     end: float | None
     speaker: str = ""
-    """If it is one turn."""
+    """Given only if the passage is a single turn."""
 
 
 @dataclass
@@ -32,30 +32,30 @@ class _Turn:
     overlaps: bool = False
 
 
-def without_asides(rows: Sequence[Row]) -> tuple[list[Row], list[Passage]]:
-    """An aside lies well inside another speaker's turn, which goes on as if it were not there."""
+def without_interjections(rows: Sequence[Row]) -> tuple[list[Row], list[Passage]]:
+    """Takes out the rows that lie well inside another speaker's turn, and gives each a passage of its own."""
     in_turn: list[Row] = []
-    asides = []
+    interjections = []
     for row in rows:
         if in_turn and row.start is not None and row.end is not None and _lies_within(row, in_turn[-1]):
-            start = round(max(0, row.start - _ASIDE_MARGIN_SECONDS), 3)
-            end = round(row.end + _ASIDE_MARGIN_SECONDS, 3)
-            asides.append(Passage([Row(row.text, row.speaker)], start, end, row.speaker))
+            start = round(max(0, row.start - _INTERJECTION_MARGIN_SECONDS), 3)
+            end = round(row.end + _INTERJECTION_MARGIN_SECONDS, 3)
+            interjections.append(Passage([Row(row.text, row.speaker)], start, end, row.speaker))
         else:
             in_turn.append(row)
-    return in_turn, asides
+    return in_turn, interjections
 
 
 def _lies_within(row: Row, turn: Row) -> bool:
     if row.start is None or row.end is None or turn.start is None or turn.end is None:
         return False
-    return row.speaker != turn.speaker and turn.start <= row.start < row.end <= turn.end - _ASIDE_ENDS_EARLIER_SECONDS
+    return row.speaker != turn.speaker and turn.start <= row.start < row.end <= turn.end - _OUTLASTING_SECONDS
 
 
 def passages_of(rows: list[Row]) -> list[Passage]:
-    """A turn that overlaps another speaker's is cut out at its times, as a TextGrid's interval is.
+    """Cuts out each turn that overlaps another speaker's at its times, as if it were a TextGrid's interval.
 
-    The turns between two of those stay together, and their times stay hints.
+    The turns between two such turns stay together in one passage, and their times stay hints.
     """
     turns = _turns_of(rows)
     if not turns:

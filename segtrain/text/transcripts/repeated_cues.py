@@ -1,4 +1,4 @@
-"""Subtitles as a sequence, in which a cue may show again what the last one showed."""
+"""Finds text that subtitles show twice and nobody says twice: rolling captions, and translations."""
 
 import itertools
 import unicodedata
@@ -8,12 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.base.read_report import ReadReport
-from segtrain.text.transcripts.rows import Row, ends_sentence
+from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, Row, ends_sentence
 
-_PHRASE_WORDS = 3  # Fewer may well be said twice.
+_PHRASE_WORDS = 3  # Fewer words than this may well be said twice.
 _MOST_CARRIED_WORDS = 200
 _TOUCHING_SECONDS = 0.05
-_FEWEST_BILINGUAL_CUES = 3
 _NEARLY_ALL = 0.8
 
 
@@ -24,13 +23,13 @@ class Cue(NamedTuple):
 
     @property
     def words(self) -> list[tuple[str, str]]:
-        """Each with its voice."""
+        """Each word with its speaker."""
         return [(line.speaker, word) for line in self.lines for word in line.words]
 
     def touches(self, later: "Cue") -> bool:
         return self.end is not None and later.start is not None and later.start - self.end <= _TOUCHING_SECONDS
 
-    def after(self, word_count: int) -> "Cue":
+    def without_first(self, word_count: int) -> "Cue":
         lines = []
         for line in self.lines:
             if word_count < len(line.words):
@@ -40,47 +39,49 @@ class Cue(NamedTuple):
 
 
 def said_once(cues: Sequence[Cue], name: str, report: ReadReport) -> list[Cue]:
-    """Captions roll if most cues begin with the end of the last one. In other files, a repetition is said again.
-
-    Two cues with the same text show nothing either way: `No.` may follow `No.`.
-    """
+    """Removes the text that each cue carries over, if most cues begin with the end of the previous one."""
     cues = list(dict.fromkeys(cues))  # A stream's segments each hold the cue that spans their join.
     pairs = list(itertools.pairwise(cues))
     carried = [_carried_words(*pair) for pair in pairs]
-    changes = [count for count, (last, cue) in zip(carried, pairs) if last.lines and cue.lines not in ((), last.lines)]
-    rolled = list(filter(None, changes))
-    if rolled and len(rolled) >= len(changes) / 2 and max(sum(rolled), *carried) >= _PHRASE_WORDS:
+    # Two cues with the same text are no evidence either way, since `No.` may follow `No.`.
+    evidence = [
+        count
+        for count, (previous, cue) in zip(carried, pairs)
+        if previous.lines and cue.lines not in ((), previous.lines)
+    ]
+    rolled = list(filter(None, evidence))
+    if rolled and len(rolled) >= len(evidence) / 2 and max(sum(rolled), *carried) >= _PHRASE_WORDS:
         report.note("rolling captions, whose repeated text is said once", Path(name).name)
-        cues[1:] = [cue.after(count) for cue, count in zip(cues[1:], carried)]
+        cues[1:] = [cue.without_first(count) for cue, count in zip(cues[1:], carried)]
     else:
-        longer = [cue for count, (last, cue) in zip(carried, pairs) if _adds_line(last, cue, count)]
+        longer = [cue for count, (previous, cue) in zip(carried, pairs) if _adds_line(previous, cue, count)]
         if longer:
             cause = "some cues begin with the last one's text, which was read as said twice"
             report.guess(Path(name), cause, "if it is said once, remove it", [repr(longer[0].lines[0].text)])
     return [cue for cue in cues if cue.lines]
 
 
-def _carried_words(last: Cue, cue: Cue) -> int:
-    """The length of the longest end of the last cue with which this one begins: whole lines, or else a phrase."""
-    if last.lines == cue.lines and not last.touches(cue):
+def _carried_words(previous: Cue, cue: Cue) -> int:
+    """Counts the words at the end of the previous cue with which this one begins. They must be lines or a phrase."""
+    if previous.lines == cue.lines and not previous.touches(cue):
         return 0
-    earlier, later = last.words, cue.words
-    whole_lines = set(itertools.accumulate(len(line.words) for line in reversed(last.lines)))
+    earlier, later = previous.words, cue.words
+    line_starts = set(itertools.accumulate(len(line.words) for line in reversed(previous.lines)))
     for count in range(min(len(earlier), len(later), _MOST_CARRIED_WORDS), 0, -1):
-        if (count in whole_lines or count >= _PHRASE_WORDS) and earlier[-count:] == later[:count]:
+        if (count in line_starts or count >= _PHRASE_WORDS) and earlier[-count:] == later[:count]:
             return count
     return 0
 
 
-def _adds_line(last: Cue, cue: Cue, carried: int) -> bool:
-    keeps_line = len(cue.lines) > 1 and last.lines[-1:] == cue.lines[:1]
-    return keeps_line and carried >= _PHRASE_WORDS and last.touches(cue)
+def _adds_line(previous: Cue, cue: Cue, carried: int) -> bool:
+    keeps_line = len(cue.lines) > 1 and previous.lines[-1:] == cue.lines[:1]
+    return keeps_line and carried >= _PHRASE_WORDS and previous.touches(cue)
 
 
 def seem_bilingual(cues: Sequence[Cue]) -> bool:
-    """One text wraps in mid-sentence. Two end their sentences together, or are in two scripts."""
+    """Whether nearly every cue has two lines that both end a sentence or are in two scripts, unlike wrapped text."""
     parallel = [cue for cue in cues if len(cue.lines) == 2 and _are_parallel(*cue.lines)]
-    return len(parallel) >= max(_FEWEST_BILINGUAL_CUES, _NEARLY_ALL * len(cues))
+    return len(parallel) >= max(FEWEST_FOR_A_PATTERN, _NEARLY_ALL * len(cues))
 
 
 def _are_parallel(first: Row, second: Row) -> bool:

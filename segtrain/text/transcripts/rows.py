@@ -1,10 +1,12 @@
-"""What each format's reader gives."""
+"""The row, which is what the reader of every transcript format returns."""
 
 import functools
 import unicodedata
 from dataclasses import dataclass
 
 SENTENCE_ENDS = ".?!…。？！।؟።"
+FEWEST_FOR_A_PATTERN = 3
+"""How often something must occur in a file to count as the transcriber's convention."""
 
 
 @dataclass(frozen=True)
@@ -28,11 +30,10 @@ def ends_sentence(text: str) -> bool:
 
 
 def between_spaces(text: str) -> list[str]:
-    """Byte-order marks and other invisible characters are no tokens."""
-    chunks = text.replace("\ufeff", "").split()
-    return [chunk for chunk in chunks if chunk.isprintable() or not _is_invisible(chunk)]
+    """Splits at spaces, and drops byte-order marks and other invisible characters that stand alone."""
+    words = text.replace("\ufeff", "").split()
+    return [word for word in words if word.isprintable() or not _is_invisible(word)]
 
 
-def _is_invisible(chunk: str) -> bool:
-    """Whether it holds only control, format and unassigned characters."""
-    return all(unicodedata.category(character).startswith("C") for character in chunk)
+def _is_invisible(word: str) -> bool:
+    return all(unicodedata.category(character).startswith("C") for character in word)  # Control and format.

@@ -19,38 +19,44 @@ _LIST_THEM = "begin a line with each label, and list all speakers, or none, as i
 
 
 def with_speakers(rows: Sequence[Row], name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
-    """A line without a label goes on with the speaker before it. The rows are not blank."""
+    """Moves each label from a row's text to its `speaker`, and splits a row where a label stands inside it.
+
+    A row without a label goes on with the speaker before it. No row may be blank.
+    """
     if settings.verbatim:
         return list(rows)
     has_own_speakers = sum(bool(row.speaker) for row in rows) > len(rows) / 2  # From a column, or from voices.
     labels, doubted = labels_of(rows, settings.speakers or [] if has_own_speakers else settings.speakers)
-    by_row = [dict(_possible_labels(row.text, labels.get(at))) for at, row in enumerate(rows)]
+    candidates = [dict(_possible_labels(row.text, labels.get(at))) for at, row in enumerate(rows)]
     names = [label.name for label in labels.values()]
-    # Where each line holds a question and its answer, one speaker's labels are all inside lines.
-    for inner, count in Counter(one.name for at in labels for one in by_row[at].values()).items():
+    # Where each line holds a question and its answer, one speaker's labels all stand inside lines.
+    for inner, count in Counter(one.name for at in labels for one in candidates[at].values()).items():
         if count > 1 and (inner.isupper() or (inner.istitle() and count >= len(labels) / 2)):
             names.append(inner)
-    speakers = {fold(one.rstrip(":：")): one for one in reversed(settings.speakers or names)}
-    aside_counts = Counter(label.aside for label in labels.values())
+    speakers = {
+        fold(one.rstrip(":：")): one for one in reversed(settings.speakers or names)
+    }  # The first spelling wins.
+    parenthetical_counts = Counter(label.parenthetical for label in labels.values())
 
     spoken = []
     speaker = ""
-    for at, row in enumerate(rows):
+    for row, of_row in zip(rows, candidates):
         speaker = row.speaker or speaker
-        turns = {0: None} | {start: one for start, one in by_row[at].items() if _is_among(one, speakers)}
-        for (start, label), stop in zip(turns.items(), [*turns, len(row.text)][1:]):
+        label_by_start = {0: None} | {start: one for start, one in of_row.items() if _is_among(one, speakers)}
+        for (start, label), stop in zip(label_by_start.items(), [*label_by_start, len(row.text)][1:]):
             if label is None:
                 spoken.append(replace(row, text=row.text[:stop], speaker=speaker))
                 continue
             speaker = speakers[label.key]
             report.note(LABELS, speaker)
-            # `Ana (she/her):` always has its parentheses. Those of `Ana (laughs):` are a comment on one turn.
-            comment = label.aside if aside_counts[label.aside] < 2 and is_event(label.aside) else ""
-            said = f"{comment} {row.text[start + label.length : stop]}"
+            # The parenthetical of `Ana (she/her):` recurs, and is dropped. That of `Ana (laughs):` is a comment.
+            is_comment = parenthetical_counts[label.parenthetical] < 2 and is_event(label.parenthetical)
+            said = f"{label.parenthetical if is_comment else ''} {row.text[start + label.length : stop]}"
             spoken.append(replace(row, text=said, speaker=speaker, continues=False))
-    left = Counter(word for row in spoken if row.speaker for word in _BEFORE_COLON.findall(row.text))
+
+    before_colons = Counter(word for row in spoken if row.speaker for word in _BEFORE_COLON.findall(row.text))
     unsure = [one.name for one in doubted]
-    unsure += [word for word, count in left.items() if count > 1 and (word in names or word.isupper())]
+    unsure += [word for word, count in before_colons.items() if count > 1 and (word in names or word.isupper())]
     if settings.speakers is None and unsure:
         cause = "some words were read as speech, but may be speakers' labels"
         report.guess(Path(name), cause, _LIST_THEM, map(repr, unsure))
@@ -58,12 +64,12 @@ def with_speakers(rows: Sequence[Row], name: str, settings: CorpusSettings, repo
 
 
 def _is_among(opening: Opening, speakers: dict[str, str]) -> bool:
-    """A word in lower case is not a capitalised name."""
+    """Whether the opening names one of the speakers. The word `will` does not name `Will`."""
     return opening.key in speakers and (speakers[opening.key].islower() or not opening.name.islower())
 
 
 def _possible_labels(text: str, label: Opening | None) -> Iterator[tuple[int, Opening]]:
-    """With their positions. Besides the row's own label, a speaker's name and a colon may begin any sentence."""
+    """Yields the row's own label, and each name with a colon that begins a later sentence, with their positions."""
     start = 0
     if label:
         yield 0, label

@@ -1,7 +1,7 @@
-"""SubRip and WebVTT.
+"""Reads SubRip and WebVTT.
 
 A cue begins at a line that starts with two times and an arrow, as the WebVTT specification has it. Both formats are
-read alike, since programs mix their ways.
+read alike, since programs mix their conventions.
 """
 
 import html
@@ -30,6 +30,7 @@ _NEXT_SPEAKER = re.compile(r"^\s*[-–](?!-)\s*|(?<!\S)>>+\s*")
 
 
 def fits(text: str) -> bool:
+    """Whether the text is SubRip or WebVTT."""
     return bool(_CUE_TIMES.search(text)) or _is_webvtt(text)
 
 
@@ -38,7 +39,7 @@ def _is_webvtt(text: str) -> bool:
 
 
 def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
-    """A row for each cue, or for each speaker in it."""
+    """Gives a row for each cue, or for each speaker in it."""
     said = said_once(list(_cues(text.replace("\ufeff", ""), name)), name, report)
     if seem_bilingual(said):
         cause = "nearly every cue has two lines of which one may translate the other, and both were read as speech"
@@ -56,31 +57,33 @@ def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) ->
 def _cues(text: str, name: str) -> Iterator[Cue]:
     is_webvtt = _is_webvtt(text)
     lines = text.split("\n")
-    heads = [(number, times) for number, line in enumerate(lines) if (times := _CUE_TIMES.match(line))]
+    time_lines = [(number, times) for number, line in enumerate(lines) if (times := _CUE_TIMES.match(line))]
     for number, line in enumerate(lines, 1):
         if _ARROW.match(line) and not _CUE_TIMES.match(line):
             example = "00:01:02.500 --> 00:01:04.000" if is_webvtt else "00:01:02,500 --> 00:01:04,000"
             raise SegtrainError(f"{name}:{number}: the times of some cues cannot be read; write them as in {example}")
 
-    stops = [number for number, _ in heads] + [len(lines)]
-    if not is_webvtt:  # Only WebVTT has a header, so this may be speech.
-        yield Cue(None, None, _spoken(_without_name(["", *lines[: stops[0]]], "1", is_webvtt)))
+    stops = [number for number, _ in time_lines] + [len(lines)]
+    if not is_webvtt:  # Only WebVTT has a header, so text above the first cue may be speech.
+        yield Cue(None, None, _spoken(_without_identifier(["", *lines[: stops[0]]], "1", is_webvtt)))
     # Teams writes 3.049 s as 0:0:3.49.
-    counts_milliseconds = any(re.search(r"\d:\d+:\d\.", times[0]) for _, times in heads)
-    for count, ((number, times), stop) in enumerate(zip(heads, stops[1:]), 1):
+    counts_milliseconds = any(re.search(r"\d:\d+:\d\.", times[0]) for _, times in time_lines)
+    for count, ((number, times), stop) in enumerate(zip(time_lines, stops[1:]), 1):
         below = lines[number + 1 : stop]
         if stop < len(lines):
-            below = _without_name(below, str(count + 1), is_webvtt)
+            below = _without_identifier(below, str(count + 1), is_webvtt)
         shown = [lines[number][times.end() :], *(_without_notes(below) if is_webvtt else below)]
         start, end = (_seconds(time, counts_milliseconds) for time in times.groups())
         yield Cue(start, end, _spoken(shown))
 
 
-def _without_name(lines: list[str], counter: str, is_webvtt: bool) -> list[str]:
-    """The line above the next cue's times is its name or number, if a blank line sets it off or it counts on."""
+def _without_identifier(lines: list[str], counter: str, is_webvtt: bool) -> list[str]:
+    """Drops the last line if it names or numbers the next cue: a blank line sets it off, or it is the `counter`."""
     *_, above, last = ["times", "times", *lines]
-    is_name = (last.strip().isdigit() and not above.strip()) or (is_webvtt and not above) or last.strip() == counter
-    return lines[:-1] if is_name else lines
+    is_identifier = (
+        (last.strip().isdigit() and not above.strip()) or (is_webvtt and not above) or last.strip() == counter
+    )
+    return lines[:-1] if is_identifier else lines
 
 
 def _without_notes(lines: list[str]) -> Iterator[str]:
@@ -93,13 +96,13 @@ def _without_notes(lines: list[str]) -> Iterator[str]:
 
 
 def _seconds(time: str, counts_milliseconds: bool) -> float:
-    whole, _, fraction = time.replace(",", ".").partition(".")
-    seconds = sum(int(field) * 60**power for power, field in enumerate(reversed(whole.split(":"))))
+    clock, _, fraction = time.replace(",", ".").partition(".")
+    seconds = sum(int(field) * 60**power for power, field in enumerate(reversed(clock.split(":"))))
     return round(seconds + float(f"0.{fraction.zfill(3) if counts_milliseconds else fraction}"), 3)
 
 
 def _spoken(lines: Sequence[str]) -> tuple[Row, ...]:
-    """The lines without their styles, divided where a voice begins."""
+    """Makes rows of a cue's lines, without their styles, and begins a new row at each `<v Ana>`."""
     spoken = []
     voices = [""]
     for line in lines:
@@ -111,7 +114,7 @@ def _spoken(lines: Sequence[str]) -> tuple[Row, ...]:
 
 
 def _rows_of(cue: Cue) -> Iterator[Row]:
-    """A dash, `>>` or another voice begins a new turn."""
+    """Splits a cue's lines into turns. A dash, `>>` or another voice begins a new one."""
     voice = None
     for line in cue.lines:
         for position, text in enumerate(_NEXT_SPEAKER.split(line.text)):

@@ -1,4 +1,4 @@
-"""Which columns of a table of turns hold the times, the text and the speaker."""
+"""Works out which columns of a table of turns hold the times, the text and the speaker."""
 
 import itertools
 import re
@@ -21,14 +21,16 @@ Cells = list[str]
 
 
 class Columns(NamedTuple):
+    """The numbers of a table's columns, by what they hold."""
+
     start: int | None
     end: int | None
     duration: int | None
     texts: list[int]
-    """Several if each speaker has their own."""
+    """There are several if each speaker has a column."""
     speaker: int | None
     unread: list[int]
-    """Further ones that may hold speech."""
+    """Further columns that may hold speech."""
 
 
 def cell(cells: Cells, column: int | None) -> str:
@@ -40,30 +42,31 @@ def is_time(text: str) -> bool:
 
 
 def values_in(table: Sequence[Cells], column: int | None) -> list[str]:
+    """Lists the column's cells that are not empty."""
     return [value for cells in table if (value := cell(cells, column))]
 
 
 def times_in(table: Sequence[Cells], *columns: int | None) -> list[list[float | None]]:
-    """For each row, the numbers in these columns. `1,012` is a thousand only where other numbers show that."""
+    """Reads each row's times in these columns. `1,012` is a thousand only if other cells group their digits so."""
     typed = [[cell(cells, column) for column in columns] for cells in table]
     commas_group = any(_GROUPS_BY_COMMAS.search(value) for values in typed for value in values)
     return [[_number(value, commas_group) for value in values] for values in typed]
 
 
 def _number(text: str, commas_group: bool) -> float | None:
-    """Also from `m:ss` or `h:mm:ss`."""
+    """Reads a plain number, `m:ss` or `h:mm:ss`."""
     time = _TIME.fullmatch(text)
     if time is None:
         return None
     *larger, seconds = re.sub(r"[^\d:.,]", "", time[1]).split(":")
     seconds = re.sub(r",(?=\d{3}\b)", "", seconds) if commas_group and not larger else seconds
-    *whole, fraction = re.split("[.,]", seconds)
-    seconds = f"{''.join(whole)}.{fraction}" if whole else fraction
+    *groups, fraction = re.split("[.,]", seconds)
+    seconds = f"{''.join(groups)}.{fraction}" if groups else fraction
     return sum(float(field) * 60**power for power, field in enumerate(reversed([*larger, seconds])))
 
 
 def columns_of(table: Sequence[Cells], named: Mapping[str, int]) -> Columns | None:
-    """Those that a header has `named`, and the others by what they hold. None if none holds text."""
+    """Takes the columns that a header has `named`, and tells the others by their cells. None if none holds text."""
     width = max(map(len, table), default=0)
     if width > _MOST_COLUMNS:
         return None
@@ -92,7 +95,7 @@ def _holds_times(table: Sequence[Cells], column: int) -> bool:
 
 
 def _time_columns(table: Sequence[Cells], times: list[int]) -> tuple[int | None, int | None, int | None]:
-    """The start, and the end or else the duration."""
+    """Picks the columns of the start, and of the end or else the duration, from those that hold numbers."""
     if times and values_in(table, times[0]) == [str(count + 1) for count in range(max(len(table), 2))]:
         times = times[1:]  # It counts the rows.
     pairs = list(itertools.combinations(times[:_MOST_TIME_COLUMNS], 2))
@@ -103,13 +106,13 @@ def _time_columns(table: Sequence[Cells], times: list[int]) -> tuple[int | None,
     return (start, None, other) if runs_backwards else (start, other, None)
 
 
-def _stretches(table: Sequence[Cells], start: int | None, end: int | None) -> list[tuple[float, float]]:
+def _intervals(table: Sequence[Cells], start: int | None, end: int | None) -> list[tuple[float, float]]:
     return [(first, last) for first, last in times_in(table, start, end) if first is not None and last is not None]
 
 
 def _misfit(table: Sequence[Cells], start: int, end: int) -> tuple[bool, float]:
-    """A turn does not end before it starts, and ends about where the next one starts."""
-    times = _stretches(table, start, end)
+    """Ranks two columns as start and end. Turns do not run backwards, and end about where the next one starts."""
+    times = _intervals(table, start, end)
     runs_backwards = sum(first > last for first, last in times) >= len(times) / 2
     is_same_time = all(abs(last - first) < 1e-6 for first, last in times)  # ELAN can write each time in three ways.
     pauses = [abs(later[0] - earlier[1]) for earlier, later in itertools.pairwise(times)]
@@ -117,7 +120,7 @@ def _misfit(table: Sequence[Cells], start: int, end: int) -> tuple[bool, float]:
 
 
 def _text_columns(table: Sequence[Cells], others: list[int], start: int | None) -> list[int]:
-    """The text is the first column after the times that holds no names. A translation or a note would follow it."""
+    """Picks the first column after the times that holds no names, and any column that speaks where it is empty."""
     candidates = [column for column in others if start is None or column > start] or others
     prose = [column for column in candidates if not _holds_names(table, column)] or candidates[-1:]
     if not prose:
@@ -132,17 +135,17 @@ def _is_short(values: Sequence[str]) -> bool:
 
 
 def holds_speech(table: Sequence[Cells], columns: Columns) -> bool:
-    """Sentences, or else words that follow each other in time, unlike the labels in a table of measurements."""
+    """Tells a transcript from a table of measurements: its texts are sentences, or follow each other in time."""
     texts = values_in(table, columns.texts[0])
     if sum(" " in text or scripts.is_unspaced(text) for text in texts) >= len(texts) / 2 > 0:
         return True
-    times = _stretches(table, columns.start, columns.end)
+    times = _intervals(table, columns.start, columns.end)
     overlaps = [start < later < (start + end) / 2 for (start, end), (later, _) in itertools.pairwise(times)]
     return sum(overlaps) < len(times) / 2
 
 
 def _holds_names(table: Sequence[Cells], column: int) -> bool:
-    """They are written as labels, or else stand in nearly every row, and recur or are capitalised."""
+    """Whether the cells all end with a colon, or else are short, fill nearly every row, and recur or have capitals."""
     values = values_in(table, column)
     if all(value.endswith(":") for value in values):
         return True

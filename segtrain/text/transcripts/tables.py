@@ -1,4 +1,4 @@
-"""A table of one recording's turns: Audacity's labels, FAVE's transcripts, a spreadsheet, or an export of ELAN's."""
+"""Reads a table of one recording's turns: Audacity's labels, FAVE's transcripts, a spreadsheet or ELAN's export."""
 
 import itertools
 import re
@@ -31,10 +31,10 @@ _FURTHER_NAMES = {
     "speaker": ("tier", "name", "who"),
     "start": ("time", "timestamp", "timecode"),
 }
-"""In a table of turns, these too are names for those roles."""
+"""Titles that name these columns in a table of turns, besides those that a corpus's table may have."""
 _HEADER_WITHIN_LINES = 30
 _NEARLY_ALL = 0.9
-_LONGEST_USUAL_TURN_SECONDS = 200  # Whole numbers that give more are milliseconds.
+_LONGEST_USUAL_TURN_SECONDS = 200  # If integer times give longer turns, they are milliseconds.
 _FREQUENCY_ROW = "\\"  # Audacity adds one below a label that has a frequency range.
 _NAME_THE_COLUMNS = "if that is speech, move it into the text's column, or add a header row with start, end and text"
 
@@ -46,7 +46,7 @@ class _Table(NamedTuple):
 
 
 def fits(text: str, name: str) -> bool:
-    """A table that is refused fits too, so that the reason is told."""
+    """Whether the text is a table of turns. A faulty table counts as one, so that `parse` can say what is wrong."""
     try:
         return _table_in(text, name) is not None
     except SegtrainError:
@@ -54,7 +54,7 @@ def fits(text: str, name: str) -> bool:
 
 
 def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
-    """Empty if it is no such table."""
+    """Gives a row for each turn, or no rows if the text is no table of turns."""
     titles = re.split(f"[{_SEPARATORS}]", text.partition("\n")[0])
     roles = _roles_of(titles)
     if len(roles) == len(titles) > 1 and "text" not in roles:
@@ -65,7 +65,7 @@ def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) ->
         return []
     columns, header, body = table
     report.note("header, not speech", *(repr(" ".join(cells)) for cells in header))
-    _tell_columns(table, name, report)
+    _report_columns(table, name, report)
     if len(columns.texts) == 1:
         body = _of_chosen_tiers(body, columns, name, settings, report)
     rows = []
@@ -86,7 +86,7 @@ def _table_in(text: str, name: str) -> _Table | None:
 
 
 def _under_header(text: str, name: str) -> _Table | None:
-    """A header names two of the speaker, the start and the text."""
+    """Finds a table below a header row, which must name two of the speaker, the start and the text."""
     lines = text.split("\n", _HEADER_WITHIN_LINES)
     for (position, line), separator in itertools.product(enumerate(lines[:_HEADER_WITHIN_LINES]), _SEPARATORS + "|"):
         titles = [title.strip(' "') for title in line.split(separator)]
@@ -108,7 +108,7 @@ def _under_header(text: str, name: str) -> _Table | None:
 
 
 def _roles_of(titles: Cells) -> dict[str, int]:
-    """A unit may follow a column's name."""
+    """Finds the columns that the titles name. A unit may follow a title, as in `start (s)`."""
     names = [re.sub(r" - .*|\(.*\)", "", title).strip().lower() for title in titles]
     further = {role: names.index(name) for role, known in _FURTHER_NAMES.items() for name in known if name in names}
     roles = further | find_columns(names)
@@ -116,7 +116,7 @@ def _roles_of(titles: Cells) -> dict[str, int]:
 
 
 def _without_header(text: str, name: str) -> _Table | None:
-    """Most rows have two times, or else nearly all have the same cells, with a speaker or a time among them."""
+    """Finds a table by its cells: most rows have two times, or nearly all have as many cells, with a name or a time."""
     line_count = sum(1 for line in text.split("\n") if line.strip())
     with_tabs, count = _TIMES_BETWEEN_SPACES.subn("\t\\1\t\\2\t", text)
     text = with_tabs if count > line_count / 2 else text
@@ -137,7 +137,7 @@ def _without_header(text: str, name: str) -> _Table | None:
 
 
 def _with_timed_rows(rows: list[Cells], timed: list[Cells]) -> _Table | None:
-    """Its header is what stands above the first time, up to a sentence."""
+    """Makes a table of rows with two times. The rows above the first time or sentence are its header."""
     header = list(
         itertools.takewhile(lambda cells: not any(map(is_time, cells)) and not ends_sentence(cells[-1]), rows)
     )
@@ -146,7 +146,7 @@ def _with_timed_rows(rows: list[Cells], timed: list[Cells]) -> _Table | None:
 
 
 def _with_even_rows(rows: list[Cells], separator: str) -> _Table | None:
-    """A lone tab after a name or a clock is only the mark of a label, in a text that may have a header."""
+    """Makes a table of rows with as many cells. A single tab after a name or a clock time only marks a label."""
     ((width, count),) = Counter(map(len, rows)).most_common(1)
     columns = columns_of(rows, {}) if count >= max(2, _NEARLY_ALL * len(rows)) else None
     if columns is None or not holds_speech(rows, columns):
@@ -166,7 +166,7 @@ def _filled_rows(text: str, separator: str, name: str) -> list[Cells]:
 
 
 def _without_doubled_separators(rows: list[Cells]) -> list[Cells]:
-    """If the fullest rows come both with and without empty cells, then those cells are no columns."""
+    """Drops the empty cells that doubled tabs leave, if some of the fullest rows do without them."""
     filled = [list(filter(None, cells)) for cells in rows]
     width = max(map(len, filled), default=0)
     if not any(len(cells) == len(values) == width for cells, values in zip(rows, filled)):
@@ -177,7 +177,7 @@ def _without_doubled_separators(rows: list[Cells]) -> list[Cells]:
 def _times_of(
     body: Sequence[Cells], columns: Columns, name: str, report: ReadReport
 ) -> list[tuple[float | None, float | None]]:
-    """In seconds. A point has no end."""
+    """Reads each row's start and end in seconds. A point label has no end."""
     time_columns = columns.start, columns.end, columns.duration
     values = [value for column in time_columns for value in values_in(body, column)]
     unreadable = [value for value in values if not is_time(value) and any(map(str.isdigit, value))]
@@ -195,12 +195,12 @@ def _times_of(
     usual_length = statistics.median(
         lengths or [later - earlier for earlier, later in itertools.pairwise(starts)] or [0]
     )
-    are_whole = all(time.is_integer() for time in starts + lengths) and not any(":" in value for value in values)
-    unit = 1000 if are_whole and usual_length > _LONGEST_USUAL_TURN_SECONDS else 1
+    are_integers = all(time.is_integer() for time in starts + lengths) and not any(":" in value for value in values)
+    unit = 1000 if are_integers and usual_length > _LONGEST_USUAL_TURN_SECONDS else 1
     return [(start and start / unit, end and round(end / unit, 6)) for start, end in times]
 
 
-def _tell_columns(table: _Table, name: str, report: ReadReport) -> None:
+def _report_columns(table: _Table, name: str, report: ReadReport) -> None:
     columns, _, body = table
     roles = [f"text in {column + 1}" for column in columns.texts]
     if columns.speaker is not None:
@@ -219,7 +219,10 @@ def _tell_columns(table: _Table, name: str, report: ReadReport) -> None:
 def _of_chosen_tiers(
     body: list[Cells], columns: Columns, name: str, settings: CorpusSettings, report: ReadReport
 ) -> list[Cells]:
-    """An export may hold translations too, as further rows with the same times."""
+    """Keeps the rows of the tiers that --tier names. Without it, rows that share their times are refused.
+
+    ELAN exports a translation as further rows with the same times, which must not be aligned as speech.
+    """
     if columns.speaker is None:
         return body
 

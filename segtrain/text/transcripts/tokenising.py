@@ -27,32 +27,36 @@ _BETWEEN_WORDS = re.compile(r"[^\W_][^\w\s]{0,3}?(?:[—–―…]|--|\.\.\.)[-�
 _AFTER_OWN_SEPARATOR = re.compile("(?<=[፡་])(?=\\w)")
 _SEPARATOR_IN_SPACED_TEXT = re.compile("[\u200b\ufeff፡་]")
 _TYPED_SEPARATORS = re.compile("[\u200b|｜/／]")
-_WORD_CLUSTERS = 4  # With more between two separators, those part phrases,
-_SEPARATORS_OF_A_HABIT = 4  # unless a line has this many
-_LONG_WORD_CLUSTERS = 7  # and no more than this lies between them.
+# Separators divide words, and not phrases, if they stand at most this many characters apart on average.
+_WORD_CLUSTERS = 4
+_LONG_WORD_CLUSTERS = 7  # This limit holds instead where lines have many separators.
+_MANY_SEPARATORS = 4
 _LONGEST_WORD_LETTERS = 32
-_FEWEST_BRACKETED_LETTERS = 60  # For them to be taken as speech.
+_FEWEST_BRACKETED_LETTERS = 60  # With fewer, brackets stay comments even if they hold most of the text.
 
 
 def tokenised(rows: Sequence[Row], settings: CorpusSettings, report: ReadReport) -> list[Line]:
-    """A line for each row that has a token."""
+    """Gives a line for each row that has a token."""
     by_row = [row.words for row in rows]
     if not settings.verbatim and not settings.one_word:
         by_row = _with_comments(rows, report) if settings.comments else by_row
-        by_row = [[word for token in tokens for word in _at_dashes(token)] for tokens in by_row]
+        by_row = [[word for token in tokens for word in _split_at_dashes(token)] for tokens in by_row]
         by_row = _with_unspaced_divided(by_row, settings, report)
     _note_tone_digits([token for tokens in by_row for token in tokens], report)
     return [Line(tuple(tokens), row.speaker, row.start, row.end) for row, tokens in zip(rows, by_row) if tokens]
 
 
 def _with_comments(rows: Sequence[Row], report: ReadReport) -> list[list[str]]:
-    """Prose says what it has in parentheses. Among turns, or as a line of its own, that is a comment."""
+    """Splits the rows at spaces, but keeps a comment such as `[door slams]` as one token.
+
+    Parentheses in prose hold speech. They hold a comment only among turns, or as a line of their own.
+    """
     has_turns = any(row.speaker or row.start is not None for row in rows)
-    overlaps = _overlaps(rows, report)
+    overlaps = _overlap_brackets(rows, report)
     by_row = []
     for number, row in enumerate(rows):
-        is_aside = has_turns or (len(rows) > 1 and re.fullmatch(_PARENTHESES, row.text.strip()))
-        comment = _IN_BRACKETS_OR_PARENTHESES if is_aside else _IN_BRACKETS
+        may_use_parentheses = has_turns or (len(rows) > 1 and re.fullmatch(_PARENTHESES, row.text.strip()))
+        comment = _IN_BRACKETS_OR_PARENTHESES if may_use_parentheses else _IN_BRACKETS
         by_row.append(_split_around(comment, " ".join(row.words), overlaps.get(number, ())))
 
     comments = [token for tokens in by_row for token in tokens if is_comment(token)]
@@ -65,10 +69,10 @@ def _with_comments(rows: Sequence[Row], report: ReadReport) -> list[list[str]]:
     return by_row
 
 
-def _overlaps(rows: Sequence[Row], report: ReadReport) -> dict[int, list[int]]:
-    """By row, where those brackets begin that mark what two speakers say at once.
+def _overlap_brackets(rows: Sequence[Row], report: ReadReport) -> dict[int, list[int]]:
+    """Finds the brackets that mark what two speakers say at once, and gives their positions by row.
 
-    They end one turn and begin the next. Unlike comments, they are parts of the sentences around them.
+    Such brackets end one turn and begin the next. Unlike comments, they belong to the sentences around them.
     """
     overlaps: dict[int, list[int]] = {}
     for number, (row, reply) in enumerate(itertools.pairwise(rows)):
@@ -86,8 +90,8 @@ def _overlaps(rows: Sequence[Row], report: ReadReport) -> dict[int, list[int]]:
     return overlaps
 
 
-def _at_dashes(token: str) -> list[str]:
-    """`dawn—The` is two words, and `self-made` one."""
+def _split_at_dashes(token: str) -> list[str]:
+    """Makes two words of `dawn—The`, and leaves `self-made` as one."""
     if token.isalpha() or is_event(token):
         return [token]
     cuts = [match.end() for match in _BETWEEN_WORDS.finditer(token)]
@@ -95,7 +99,7 @@ def _at_dashes(token: str) -> list[str]:
 
 
 def _split_around(comment: re.Pattern[str], text: str, spoken_at: Collection[int]) -> list[str]:
-    """Brackets without a space inside stay with what they touch, as in `be[cause]`, except in an unspaced script."""
+    """Splits at spaces and around comments. Brackets within a word, as in `be[cause]`, stay in that word."""
     tokens = []
     position = 0
     for match in comment.finditer(text):
@@ -107,18 +111,19 @@ def _split_around(comment: re.Pattern[str], text: str, spoken_at: Collection[int
 
 
 def _with_unspaced_divided(by_row: list[list[str]], settings: CorpusSettings, report: ReadReport) -> list[list[str]]:
+    """Divides text without spaces into words where the user has marked them, and otherwise into characters."""
     lacks_all_spaces = settings.words == "auto" and _lacks_all_spaces(by_row)
     any_script = settings.words == "characters" or lacks_all_spaces
-    whole = " ".join(token for tokens in by_row for token in tokens)
-    if not any_script and not scripts.is_unspaced(whole) and not _SEPARATOR_IN_SPACED_TEXT.search(whole):
+    text = " ".join(token for tokens in by_row for token in tokens)
+    if not any_script and not scripts.is_unspaced(text) and not _SEPARATOR_IN_SPACED_TEXT.search(text):
         return by_row
-    by_row = [[word for token in tokens for word in _at_separators(token)] for tokens in by_row]
+    by_row = [[word for token in tokens for word in _split_at_separators(token)] for tokens in by_row]
 
     def divided(token: str) -> list[str]:
         may_divide = (any_script or scripts.is_unspaced(token)) and not is_event(token)
         return scripts.clusters(token, lacks_all_spaces or not scripts.is_unspaced(token)) if may_divide else [token]
 
-    if settings.words == "spaced" or (not any_script and _separators_part_words(by_row)):
+    if settings.words == "spaced" or (not any_script and _separators_divide_words(by_row)):
         return by_row
     characters = [[cluster for token in tokens for cluster in divided(token)] for tokens in by_row]
     if characters != by_row:
@@ -129,25 +134,25 @@ def _with_unspaced_divided(by_row: list[list[str]], settings: CorpusSettings, re
 
 
 def _lacks_all_spaces(by_row: list[list[str]]) -> bool:
-    """Of a script that usually has them: each line is one token, which is longer than words are."""
+    """Whether a script that usually has spaces is typed without: each line is one token, longer than words are."""
     tokens = [token for tokens in by_row for token in tokens if not is_event(token)]
-    if not 0 < len(tokens) <= len(by_row) or any(len(_at_separators(token)) > 1 for token in tokens):
+    if not 0 < len(tokens) <= len(by_row) or any(len(_split_at_separators(token)) > 1 for token in tokens):
         return False
     if any(scripts.is_unspaced(token) or len(token) > limits.TOKEN_CHARACTERS for token in tokens):
         return False
     return statistics.median(sum(map(str.isalpha, token)) for token in tokens) > _LONGEST_WORD_LETTERS
 
 
-def _at_separators(token: str) -> list[str]:
+def _split_at_separators(token: str) -> list[str]:
     if is_event(token):
         return [token]
     separators = _TYPED_SEPARATORS if scripts.is_unspaced(token) else re.compile("\u200b")
-    words = [word for part in separators.split(token) for word in _AFTER_OWN_SEPARATOR.split(part)]
+    words = [word for run in separators.split(token) for word in _AFTER_OWN_SEPARATOR.split(run)]
     return between_spaces(" ".join(words))
 
 
-def _separators_part_words(by_row: list[list[str]]) -> bool:
-    """And not phrases or sentences, as spaces do in Thai and in Chinese subtitles."""
+def _separators_divide_words(by_row: list[list[str]]) -> bool:
+    """Whether the separators stand between words. In Thai and in Chinese subtitles, spaces stand between phrases."""
     lengths_by_row = [
         [len(scripts.clusters(token)) for token in tokens if scripts.is_unspaced(token) and not is_event(token)]
         for tokens in by_row
@@ -157,8 +162,8 @@ def _separators_part_words(by_row: list[list[str]]) -> bool:
     separator_count = len(lengths) - row_count
     if not lengths or separator_count < row_count / 2:
         return False
-    is_habit = separator_count >= _SEPARATORS_OF_A_HABIT * row_count
-    return statistics.mean(lengths) <= (_LONG_WORD_CLUSTERS if is_habit else _WORD_CLUSTERS)
+    has_many = separator_count >= _MANY_SEPARATORS * row_count
+    return statistics.mean(lengths) <= (_LONG_WORD_CLUSTERS if has_many else _WORD_CLUSTERS)
 
 
 def _note_tone_digits(tokens: Sequence[str], report: ReadReport) -> None:

@@ -22,8 +22,8 @@ from benchmarks.joining import Source, plainly_joined
 from benchmarks.scaling import repeated
 from segtrain.alignments import writers
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.records import Aligned
 from segtrain.alignments.writers.base import Destination, Recording
+from segtrain.base.alignment import Alignment
 from segtrain.base.progress import Progress
 from segtrain.base.storage.folder import output_folder
 
@@ -51,23 +51,16 @@ TIME_KEY = """async ([key, waitsForSaving]) => {
 def repeat_alignment(source: Path, times: int, output: Path) -> None:
     alignment = StoredAlignment(source)
 
-    def renamed(aligned: Aligned, prefix: str) -> Aligned:
-        utterance = aligned.utterance
-        end = aligned.whole.end if aligned.whole else utterance.end
-        return replace(
-            aligned,
-            utterance=replace(utterance, id=prefix + utterance.id, recording=prefix + utterance.recording),
-            sound=replace(aligned.sound, recording_seconds=end),
-            whole=aligned.whole and aligned.whole._replace(id=prefix + aligned.whole.id),
-        )
+    def renamed(utterances: list[Alignment], prefix: str) -> Recording:
+        copies = []
+        for one in utterances:
+            parent = one.parent and one.parent._replace(id=prefix + one.parent.id)
+            copies.append(replace(one, id=prefix + one.id, recording=prefix + one.recording, parent=parent))
+        return Recording(copies)
 
-    recordings = (
-        Recording([renamed(aligned, f"{number}/") for aligned in recording.as_aligned()])
-        for number in range(times)
-        for recording in alignment.recordings()
-    )
+    recordings = (renamed(one.utterances, f"{number}/") for number in range(times) for one in alignment.recordings())
     with output_folder(output) as folder:
-        destination = Destination(folder, alignment.manifest.units, "utf-8", Progress())
+        destination = Destination(folder, "utf-8", Progress())
         writers.write_alignment(destination, recordings, (), alignment.manifest.corpus)
 
 

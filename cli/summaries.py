@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from segtrain.base.errors import SegtrainError
-from segtrain.base.formatting import Fact, counted, duration, sound_without_text
+from segtrain.base.formatting import Fact, counted, duration
 from segtrain.base.records import Skipped
 from segtrain.base.shell import shell_command
-from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.statistics import AlignmentCounts, sound_without_text
 from segtrain.tasks.registry import task_of
 
 from .terminal import say

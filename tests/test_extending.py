@@ -16,7 +16,8 @@ from segtrain.alignments.writers import ON_REQUEST
 from segtrain.alignments.writers.base import SingleFileWriter
 from segtrain.audio.frontends import FRONT_ENDS
 from segtrain.audio.frontends.base import FrontEnd
-from segtrain.base.records import Alignment, Span
+from segtrain.base.alignment import Alignment
+from segtrain.base.records import Span
 from segtrain.base.settings import FeatureSettings
 from segtrain.tasks.loading import open_model
 from segtrain.tasks.registry import TASKS
@@ -115,7 +116,7 @@ class LoudnessTask(Task):
     def align(self, model, frames, lines, start, seconds, corrected=None, spectrum=None):
         loud_frames = np.flatnonzero(model.log_probs(frames).argmax(dim=1))
         edges = [round(start + float(model.clock.edge_time(frame)), 3) for frame in loud_frames[[0, -1]]]
-        return Alignment([Span("speech", *edges)], [], confidence=1.0)
+        return Alignment({"words": [Span("speech", *edges)]}, confidence=1.0)
 
     def describe(self, facts):
         return [f"loud means above {facts['threshold']:.2f}"]
@@ -147,8 +148,8 @@ def test_a_task_plugs_in(corpus, tmp_path, monkeypatch):
 class WordCountWriter(SingleFileWriter):
     output = "counts.txt"
 
-    def add_utterance(self, aligned):
-        self.write(f"{aligned.utterance.id} {len(aligned.alignment.words)}\n")
+    def add_utterance(self, utterance):
+        self.write(f"{utterance.id} {len(utterance.words)}\n")
 
 
 def test_a_writer_plugs_in(corpus, quick_run, tmp_path, monkeypatch):

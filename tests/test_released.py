@@ -141,7 +141,7 @@ def test_a_stored_aligner_searches(sample):
 def test_a_stored_recording_keeps_its_lines():
     folder = SAMPLES[1] / "lines"
     first, second = StoredAlignment(folder / "aligned").utterances()
-    assert (first.speaker, second.speaker, first.whole.id, len(first.unexplained)) == ("INT", "ANA", "talk", 1)
+    assert (first.speaker, second.speaker, first.parent.id, len(first.unexplained)) == ("INT", "ANA", "talk", 1)
     assert first.words[0].label == "[door slams]"
     (whole,) = dataset.StoredDataset(folder / "whole").utterances()
     assert [(line.speaker, line.tokens[0]) for line in whole.lines] == [("INT", "[door slams]"), ("ANA", "Nobody")]

@@ -9,8 +9,9 @@ from segtrain.training.task import Phase, Task
 if TYPE_CHECKING:
     from segtrain.aligner.model import AlignerModel
     from segtrain.audio.fine_spectrum import FineSpectrum
+    from segtrain.base.alignment import Alignment
     from segtrain.base.arrays import Frames
-    from segtrain.base.records import Alignment, Line
+    from segtrain.base.records import Line
     from segtrain.base.settings import Settings
     from segtrain.corpus.frame_spans import FrameSpans
     from segtrain.training.job import Job

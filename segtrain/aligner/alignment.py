@@ -17,10 +17,10 @@ from segtrain.aligner.text import Text
 from segtrain.aligner.timing import Timing, time_words
 from segtrain.aligner.word_times import word_times
 from segtrain.audio.fine_spectrum import FineSpectrum
+from segtrain.base.alignment import Alignment, joined
 from segtrain.base.arrays import Frames
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Alignment, Interval, Line, Part
-from segtrain.base.wholes import is_aligned_in_parts, judge_whole
+from segtrain.base.records import Interval, Line, is_aligned_by_line
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.text.tokens import is_event
 
@@ -42,7 +42,7 @@ def align(
     tokens = [token for line in lines for token in line.tokens]
     pronouncer = model.pronouncer.for_text(tokens)
     text = Text.of(pronouncer, lines, model.clock, corrected)
-    is_divided = is_aligned_in_parts(lines, seconds)
+    is_divided = is_aligned_by_line(lines, seconds)
     timing = time_text(model, frames, text, seconds, is_divided, corrected)
     is_word = list(map(pronouncer.is_word, tokens))
     if is_divided:
@@ -87,7 +87,10 @@ def _in_parts(
         alignments.append(timed.alignment(stretch, verdict))
 
     extents = _extents(alignments, timeline)
-    divided = [Part(extent, stretch.speaker, one) for extent, stretch, one in zip(extents, stretches, alignments)]
+    divided = [
+        replace(one, start=extent.start, end=extent.end, speaker=stretch.speaker)
+        for extent, stretch, one in zip(extents, stretches, alignments)
+    ]
     edges = [0, *(edge for stretch in stretches for edge in timing.extent(stretch.words)), timeline.frame_count]
     for number, (start, stop) in enumerate(np.reshape(edges, (-1, 2))):
         sound = parts.sound_between(timing, start, stop, model.clock)
@@ -96,10 +99,7 @@ def _in_parts(
             unexplained = (*divided[owner].unexplained, timeline.interval(sound[0]))
             divided[owner] = replace(divided[owner], unexplained=unexplained)
 
-    whole_confidence, reason = judge_whole(alignments, [one for part in divided for one in part.unexplained])
-    words = [word for alignment in alignments for word in alignment.words]
-    units = [unit for alignment in alignments for unit in alignment.units]
-    return Alignment(words, units, whole_confidence, reason, tuple(divided))
+    return joined(divided)
 
 
 def _extents(alignments: Sequence[Alignment], timeline: Timeline) -> list[Interval]:

@@ -14,7 +14,7 @@ from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Confidence
 from segtrain.aligner.timing import TimedWord, Timing
 from segtrain.base.records import Interval
-from segtrain.base.wholes import unexplained_reason
+from segtrain.base.untranscribed import unexplained_reason
 
 _DOUBTFUL = 0.5
 _HIGHEST_DOUBTFUL = 0.499

@@ -18,8 +18,7 @@ from segtrain.aligner.text import Text
 from segtrain.aligner.word_times import word_times
 from segtrain.audio.fine_spectrum import FineSpectrum
 from segtrain.base.arrays import Floats, Frames, Integers, Mask
-from segtrain.base.records import Line
-from segtrain.base.wholes import is_aligned_in_parts
+from segtrain.base.records import Line, is_aligned_by_line
 from segtrain.corpus.frame_spans import JudgedEdges
 from segtrain.text.alphabet import Alphabet
 
@@ -59,7 +58,7 @@ def evidence_in(
 ) -> Evidence:
     """The aligner is not told of the user's edges."""
     text = Text.of(model.pronouncer, lines, model.clock)
-    timing = time_text(model, frames, text, seconds, is_aligned_in_parts(lines, seconds), corrected=None)
+    timing = time_text(model, frames, text, seconds, is_aligned_by_line(lines, seconds), corrected=None)
     timeline = Timeline(model.clock, len(frames), 0, seconds)
     words = word_times(timing, timeline, text.corrected, spectrum, habits=None)
     found = habits.outer_edges(words)

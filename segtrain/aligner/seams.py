@@ -6,7 +6,8 @@ Each is aligned alone, so neither knows that the speech goes on.
 from dataclasses import replace
 
 from segtrain.aligner.parameters import Edges
-from segtrain.base.records import Alignment, Utterance
+from segtrain.base.alignment import Alignment
+from segtrain.base.records import Utterance
 
 _TOUCHING_SECONDS = 0.001
 

@@ -12,9 +12,10 @@ from segtrain.aligner.confidence import Verdict
 from segtrain.aligner.parameters import Parts
 from segtrain.aligner.parts import Stretch, sound_between
 from segtrain.aligner.timing import Timing
+from segtrain.base.alignment import LETTERS, PHONES, WORDS, Alignment
 from segtrain.base.arrays import Floats
 from segtrain.base.clock import Clock
-from segtrain.base.records import Alignment, Interval, Span
+from segtrain.base.records import Interval, Span
 from segtrain.corpus.segments import at_least_one_long
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.text.tokens import is_event
@@ -130,7 +131,8 @@ class TimedTokens:
             word, times, word_confidence = next(timed_words)
             token_spans.append(extent.span(token, word_confidence))
             unit_spans += _unit_spans(self._pronouncer.labels(token, word.spelling), times, extent, word_confidence)
-        return Alignment(token_spans, unit_spans, verdict.confidence, verdict.reason)
+        unit_tier = PHONES if self._pronouncer.lexicon else LETTERS
+        return Alignment({WORDS: token_spans, unit_tier: unit_spans}, verdict.confidence, verdict.reason)
 
 
 def _unit_spans(labels: list[tuple[str, int]], times: list[int], word: _Extent, word_confidence: float) -> list[Span]:

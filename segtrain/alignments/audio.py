@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from segtrain.alignments.records import UtteranceRecord
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.corpus.listing import Listing
@@ -15,39 +15,39 @@ class AudioFinder:
             raise SegtrainError(f"{corpus}: there is no such folder or file; check the path")
         self._listing = Listing(corpus if corpus.is_dir() else corpus.parent) if corpus else None
 
-    def audio_of(self, record: UtteranceRecord) -> Path:
+    def audio_of(self, record: Alignment) -> Path:
         candidates = self._candidates(record)
         for path in candidates:
             if record.audio_checksum in ("", audio_checksum(path)):
                 return path
         raise SegtrainError(f"{candidates[0]}: it has changed since it was aligned; align it again")
 
-    def place_of(self, record: UtteranceRecord) -> Path:
+    def place_of(self, record: Alignment) -> Path:
         """Without reading it, so it may have changed."""
         return self._candidates(record)[0]
 
-    def _candidates(self, record: UtteranceRecord) -> list[Path]:
-        if found := [path for path in (self._in_new_place(record), Path(record.audio)) if path and path.is_file()]:
+    def _candidates(self, record: Alignment) -> list[Path]:
+        if found := [path for path in (self._in_new_place(record), record.audio) if path and path.is_file()]:
             return found
         where = f", nor below {self._listing.root}" if self._listing else ""
         raise SegtrainError(f"{record.audio}: it is no longer there{where}; give the corpus's new place with --corpus")
 
-    def annotation_of(self, record: UtteranceRecord, audio: Path) -> Path | None:
+    def annotation_of(self, record: Alignment, audio: Path) -> Path | None:
         """The user's TextGrid or ELAN file, even if it has gone. Format version 1 does not name it."""
         if record.annotation:
-            return self._moved(record.annotation) or Path(record.annotation)
+            return self._moved(record.annotation) or record.annotation
         beside = (audio.with_suffix(suffix) for suffix in (".eaf", ".EAF"))
         return next(filter(Path.is_file, beside), None)
 
-    def _in_new_place(self, record: UtteranceRecord) -> Path | None:
+    def _in_new_place(self, record: Alignment) -> Path | None:
         if self._listing is None:
             return None
         return self._moved(record.audio) or self._listing.locate(record.recording, self._listing.root)
 
-    def _moved(self, old_path: str) -> Path | None:
+    def _moved(self, old_path: Path) -> Path | None:
         """The longest end of the old path that leads to a file. The path may have been written on Windows."""
         if self._listing is None:
             return None
-        parts = old_path.replace("\\", "/").split("/")
+        parts = str(old_path).replace("\\", "/").split("/")
         paths = (self._listing.root.joinpath(*parts[first:]) for first in range(1, len(parts)))
         return next(filter(Path.is_file, paths), None)

@@ -2,26 +2,25 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
+from segtrain.alignments import matching
 from segtrain.alignments.reviewed import Reviewed
 from segtrain.alignments.times import AlignmentTimes, read_times
 from segtrain.annotation.pauses import word_key
 from segtrain.base import ids
-from segtrain.base.arrays import Integers
+from segtrain.base.alignment import Alignment
 from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
-from segtrain.base.records import Alignment, Sound, Span, Utterance
+from segtrain.base.records import Sound, Span, Utterance, is_aligned_by_line
 from segtrain.base.settings import Settings
-from segtrain.base.wholes import is_aligned_in_parts
 from segtrain.corpus.frame_spans import CorrectedSpans, JudgedEdges
 from segtrain.text.pronunciation import Pronouncer
 
@@ -84,8 +83,8 @@ class Corrections:
             self._progress.warn(f"some corrected times are not used: {problem}")
 
     def _attached(self, utterance: Utterance) -> list[Span]:
-        parts = self._folder.parts_of(utterance) if self._folder else [utterance]
-        return [word for part in parts for word in self._times.attach(part).words]
+        lines = self._folder.lines_of(utterance) if self._folder else [utterance]
+        return [word for line in lines for word in self._times.attach(line).words]
 
     def _take(self, utterance: Utterance, sound: Sound, frame_count: int, words: list[Span]) -> str:
         """Returns why some of its corrections cannot be used, if that is so."""
@@ -99,16 +98,17 @@ class Corrections:
             return ""
 
         lines = [list(map(word_key, filter(self._pronouncer.is_word, line.tokens))) for line in utterance.all_lines]
-        if reviewed:
-            positions, numbers = _match_words(lines, [word_key(word.label) for word in words])
+        if reviewed:  # The user may have retyped some of the words.
+            pairs = matching.unchanged([word_key(word.label) for word in words], list(itertools.chain(*lines)))
         else:
-            positions, numbers = self._match_whole(utterance, sound, lines, words)
-        if not len(numbers):
+            pairs = self._pairs_of_file(utterance, sound, lines, words)
+        numbers = list(pairs.values())
+        if not numbers:
             return _OTHER_WORDS if reviewed else _NO_INTERVALS
         if len(numbers) > frame_count:
             return "there are more words than frames"
 
-        kept = [words[position] for position in positions]
+        kept = [words[position] for position in pairs]
         seconds = np.full((sum(map(len, lines)), 2), np.nan)
         seconds[numbers] = np.array([(word.start, word.end) for word in kept]) - utterance.start
         is_held, is_judged, is_moved = np.ones((3, *seconds.shape), bool)
@@ -121,16 +121,17 @@ class Corrections:
         self._starts[utterance.id] = utterance.start
         return _NO_LINE if not reviewed and len(kept) < len(words) else ""
 
-    def _match_whole(
+    def _pairs_of_file(
         self, utterance: Utterance, sound: Sound, lines: list[list[str]], words: list[Span]
-    ) -> tuple[Integers, Integers]:
+    ) -> dict[int, int]:
+        """For each word of a file of times, its number in the transcript. Only complete lines count."""
         word_count = sum(map(len, lines))
         has_merged_words = any(sum(map(self._pronouncer.is_word, word.label.split())) > 1 for word in words)
         if len(words) == word_count and not has_merged_words:
-            return np.arange(word_count), np.arange(word_count)
-        if is_aligned_in_parts(utterance.all_lines, sound.seconds):
-            return _match_lines(lines, [word_key(word.label) for word in words])
-        return np.arange(0), np.arange(0)
+            return {number: number for number in range(word_count)}
+        if is_aligned_by_line(utterance.all_lines, sound.seconds):
+            return matching.in_complete_lines([word_key(word.label) for word in words], lines)
+        return {}
 
     def __len__(self) -> int:
         return len(self._by_id)
@@ -149,21 +150,21 @@ class Corrections:
             return {}
         return {name: self._folder.reviewed[name] for name in self._same_audio}
 
-    def unmet(self, utterance: Utterance, alignment: Alignment) -> list[str]:
+    def unmet(self, alignment: Alignment) -> list[str]:
         """Its id if its corrections are not met; of a long recording, with the start of each such line."""
-        if utterance.id not in self._by_id:
+        if alignment.id not in self._by_id:
             return []
         found = [word for word in alignment.words if self._pronouncer.is_word(word.label)]
-        wanted = utterance.start + self._by_id[utterance.id].spans.seconds
+        wanted = alignment.start + self._by_id[alignment.id].spans.seconds
         if len(found) != len(wanted):
-            return [] if self._folder else [utterance.id]
+            return [] if self._folder else [alignment.id]
         differences = np.array([(word.start, word.end) for word in found]) - wanted
         is_missed = (np.abs(differences) > _MET_WITHIN_SECONDS).any(axis=1)
         missed = set(itertools.compress(found, is_missed))
         if not alignment.parts:
-            return [utterance.id] if missed else []
-        parts = [part for part in alignment.parts if not missed.isdisjoint(part.alignment.words)]
-        return [f"{utterance.id} at {part.extent.start:.1f} s" for part in parts]
+            return [alignment.id] if missed else []
+        parts = [part for part in alignment.parts if not missed.isdisjoint(part.words)]
+        return [f"{alignment.id} at {part.start:.1f} s" for part in parts]
 
     def times(self) -> dict[str, list[list[float]]]:
         """By utterance, for each word that has a corrected edge."""
@@ -172,46 +173,3 @@ class Corrections:
             seconds = (self._starts[name] + corrected.spans.seconds).round(9)
             times[name] = seconds[~np.isnan(seconds).all(axis=1)].tolist()
         return times
-
-
-def _match_words(lines: Sequence[Sequence[str]], corrected: Sequence[str]) -> tuple[Integers, Integers]:
-    """As `_match_lines`, for all the words of an alignment, of which the user may have retyped some."""
-    positions: list[int] = []
-    numbers: list[int] = []
-    for block in Levenshtein.opcodes(list(corrected), [key for line in lines for key in line]):
-        if block.tag == "equal":
-            positions += range(block.src_start, block.src_end)
-            numbers += range(block.dest_start, block.dest_end)
-    return np.array(positions, np.int64), np.array(numbers, np.int64)
-
-
-def _match_lines(lines: Sequence[Sequence[str]], corrected: Sequence[str]) -> tuple[Integers, Integers]:
-    """The positions of the matched words among the corrected ones, and among those of all lines.
-
-    Where a line recurs, the lines around it tell which is meant.
-    """
-    keys = [key for line in lines for key in line]
-    line_edges = set(itertools.accumulate(map(len, lines), initial=0))
-    line_starts = defaultdict(list)
-    for edge in sorted(line_edges)[:-1]:
-        line_starts[keys[edge]].append(edge)
-
-    def whole_lines_from(position: int, first: int) -> int:
-        """How many words agree, up to the end of a line."""
-        pairs = zip(itertools.islice(corrected, position, None), itertools.islice(keys, first, None))
-        agreeing = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs))
-        return next(length for length in range(agreeing, -1, -1) if first + length in line_edges)
-
-    positions: list[int] = []
-    numbers: list[int] = []
-    position = 0
-    while position < len(corrected):
-        firsts = [first for first in line_starts[corrected[position]] if not numbers or first > numbers[-1]]
-        lengths = [whole_lines_from(position, first) for first in firsts]
-        longest = max(lengths, default=0)
-        if longest and lengths.count(longest) == 1:
-            first = firsts[lengths.index(longest)]
-            positions += range(position, position + longest)
-            numbers += range(first, first + longest)
-        position += max(1, longest)
-    return np.array(positions, np.int64), np.array(numbers, np.int64)

@@ -6,18 +6,18 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from segtrain.alignments import layout
-from segtrain.alignments.edits import edited_spans, with_words
+from segtrain.alignments.edits import as_edit_of, edited_spans, with_edited_spans
 from segtrain.alignments.history import Entry, History, Origin
-from segtrain.alignments.records import UtteranceRecord
 from segtrain.alignments.tier_merging import merged_words
 from segtrain.annotation.line_formats import format_ctm, parse_ctm
+from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.records import Span
 
 _DECIMALS = 3
 
 
 class WithCtmEdits(NamedTuple):
-    utterances: list[UtteranceRecord]
+    utterances: list[Alignment]
     has_conflict: bool
     """Whether an utterance was edited in the TextGrid too, in another way. The TextGrid counts."""
     is_older_copy: bool
@@ -34,34 +34,33 @@ def _as_listed(words: Iterable[Span]) -> list[Span]:
     return parse_ctm(format_ctm("id", fitting), "").get("id", [])
 
 
-def _words_in(listed: Sequence[Span], records: Sequence[UtteranceRecord]) -> list[list[Span]]:
+def _words_in(listed: Sequence[Span], records: Sequence[Alignment]) -> list[list[Span]]:
     """For each record, its own words if they are listed as they are, and otherwise those that are listed."""
     labels = {in_one_field(word.label): word.label for record in records for word in record.words}
     shares = edited_spans(records, attrgetter("words"), listed, _as_listed)
     return [[replace(word, label=labels.get(word.label, word.label)) for word in share] for share in shares]
 
 
-def lists_just(listed: Sequence[Span], records: Sequence[UtteranceRecord]) -> bool:
+def lists_just(listed: Sequence[Span], records: Sequence[Alignment]) -> bool:
     return _words_in(listed, records) == [record.words for record in records]
 
 
-def with_ctm_edits(
-    records: Sequence[UtteranceRecord], unedited: Sequence[UtteranceRecord], listed: Sequence[Span], history: History
-) -> WithCtmEdits:
+def with_ctm_edits(records: Sequence[Alignment], listed: Sequence[Span], history: History) -> WithCtmEdits:
     """One recording's `records` have the TextGrid's edits. The file may be older than those, or than the model's times.
 
     So only what differs from the version that it lists is an edit.
     """
     entries = [(word.start, word.end, word.label) for word in listed]
-    differences = list(history.differences(_facts(layout.WORD_TIER, entries), _facts))
+    differences = list(history.differences(_facts(WORDS, entries), _facts))
     source = history.last_saved_by(Origin.CTM, min(reversed(history.written), key=differences.__getitem__))
-    word_tiers = [tier for tier in history.tiers_at(source) if layout.kind_of_tier(tier.name) == layout.WORD_TIER]
+    word_tiers = [tier for tier in history.tiers_at(source) if layout.kind_of_tier(tier.name) == WORDS]
     of_source = _as_listed(span for tier in word_tiers for span in tier.spans if span.label.strip())
 
     utterances = []
     has_conflict = lacks_edit = False
     shares = zip(_words_in(of_source, records), _words_in(listed, records))
-    for record, of_model, (base, words) in zip(records, unedited, shares):
+    for record, (base, words) in zip(records, shares):
+        of_model = record.unedited or record
         if _as_keys(words) in (_as_keys(base), _as_keys(record.words)):
             lacks_edit |= record.words != of_model.words and _as_keys(words) != _as_keys(record.words)
             words = record.words
@@ -69,7 +68,9 @@ def with_ctm_edits(
             words, has_conflict = record.words, True
         elif base != record.words:
             words = merged_words(base, record.words, words)
-        utterances.append(with_words(record, words) if words != record.words else record)
+        if words != record.words:
+            record = as_edit_of(of_model, with_edited_spans(record, words, record.units))
+        utterances.append(record)
     is_yet_to_be_listed = history.versions[-1].origin in (Origin.OUTSIDE, Origin.OLDER_COPY)
     return WithCtmEdits(utterances, has_conflict, lacks_edit and not is_yet_to_be_listed)
 
@@ -79,7 +80,7 @@ def _as_keys(words: Sequence[Span]) -> list[Hashable]:
 
 
 def _facts(tier: str, entries: Iterable[Entry]) -> Iterator[Hashable]:
-    for start, end, label in entries if layout.kind_of_tier(tier) == layout.WORD_TIER else ():
+    for start, end, label in entries if layout.kind_of_tier(tier) == WORDS else ():
         if label.strip():
             yield round(start, _DECIMALS), in_one_field(label)
             yield round(end, _DECIMALS)

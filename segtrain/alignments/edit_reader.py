@@ -10,12 +10,12 @@ from segtrain.alignments import layout
 from segtrain.alignments.ctm_edits import lists_just, with_ctm_edits
 from segtrain.alignments.edits import EditedTextGrid, OlderCopy, with_textgrid_edits
 from segtrain.alignments.history import Origin
-from segtrain.alignments.records import Aligned, UtteranceRecord
 from segtrain.alignments.textgrid_file import TextGridFile
 from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.annotation import tiers
 from segtrain.annotation.line_formats import parse_ctm
 from segtrain.base import limits
+from segtrain.base.alignment import Alignment
 from segtrain.base.formatting import first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
@@ -28,18 +28,22 @@ from segtrain.base.storage.ledger import Ledger
 
 @dataclass
 class StoredRecording:
+    """What a folder has of one recording: its utterances with the user's edits, and its TextGrid."""
+
     name: str
-    unedited: list[UtteranceRecord]
-    """As the model gave them."""
-    utterances: list[UtteranceRecord]
+    utterances: list[Alignment]
     file: TextGridFile
     textgrid: EditedTextGrid | None
     """None if the file has gone, or if neither it nor the recording's lines of the CTM file were edited."""
     has_ctm_edits: bool = False
 
     @property
+    def unedited(self) -> list[Alignment]:
+        return [one.unedited or one for one in self.utterances]
+
+    @property
     def is_edited(self) -> bool:
-        return self.utterances != self.unedited
+        return any(one.unedited for one in self.utterances)
 
     @property
     def is_ahead_of_its_file(self) -> bool:
@@ -56,12 +60,6 @@ class StoredRecording:
     def dismissed(self) -> list[Interval]:
         return self.textgrid.dismissed if self.textgrid else []
 
-    def as_aligned(self) -> list[Aligned]:
-        return [
-            replace(record.as_aligned(), unedited=None if record == unedited else unedited.alignment)
-            for record, unedited in zip(self.utterances, self.unedited)
-        ]
-
 
 class EditReader:
     def __init__(self, folder: Path) -> None:
@@ -71,19 +69,19 @@ class EditReader:
         self._conflicts: dict[str, None] = {}
         self._older_in_ctm: dict[str, None] = {}
 
-    def recording(self, name: str, stored: list[UtteranceRecord], unit_tier: str) -> StoredRecording:
+    def recording(self, name: str, stored: list[Alignment]) -> StoredRecording:
         file = self.textgrid_file(name)
-        recording = StoredRecording(name, stored, stored, file, file.content if file.may_have_edits else None)
+        recording = StoredRecording(name, stored, file, file.content if file.may_have_edits else None)
         if recording.textgrid:
-            recording.unedited, recording.utterances = with_textgrid_edits(stored, recording.textgrid)
+            recording.utterances = with_textgrid_edits(stored, recording.textgrid)
             if recording.textgrid.older_copy:
                 self._older_copies[name] = file.path, recording.textgrid.older_copy
         listed = None if self.edited_ctm is None else self.edited_ctm.get(comparable_id(name), [])
         if listed is None or lists_just(listed, recording.utterances):
             return recording
 
-        file.catch_up(recording.unedited, unit_tier)
-        found = with_ctm_edits(recording.utterances, recording.unedited, listed, file.history)
+        file.catch_up(recording.unedited)
+        found = with_ctm_edits(recording.utterances, listed, file.history)
         utterances = found.utterances
         if found.has_conflict:
             self._conflicts[name] = None

@@ -9,13 +9,13 @@ from operator import attrgetter
 
 from segtrain.alignments import layout, marks, stretches
 from segtrain.alignments.edit_reader import StoredRecording
-from segtrain.alignments.edits import EditedTextGrid, with_spans, with_textgrid_edits
+from segtrain.alignments.edits import EditedTextGrid, as_edit_of, as_tiers_have_them, with_textgrid_edits
 from segtrain.alignments.history import Origin
 from segtrain.alignments.own_tiers import filled, out_of_the_way, speakers_tiers
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.records import UtteranceRecord
 from segtrain.alignments.textgrid_file import NewTextGrid
 from segtrain.annotation.textgrid import tiled
+from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Interval, Span, Tier
 from segtrain.base.storage.checksums import checksum_or_zero
@@ -51,13 +51,13 @@ class EditableRecording:
         assert stored
         self._file = stored.file
         self.overwritten = _overwritten_in(stored)
-        self._unedited = {record.id: record for record in stored.unedited}
         self._take(stored.utterances, stored.dismissed)
 
-    def _take(self, utterances: Sequence[UtteranceRecord], dismissed: list[Interval]) -> None:
+    def _take(self, utterances: Sequence[Alignment], dismissed: list[Interval]) -> None:
         self.utterances = stretches.with_covered(sorted(utterances, key=attrgetter("start")), dismissed)
         self.stretches = stretches.as_items(self.utterances, dismissed)
         self.items = {record.id: record for record in (*self.stretches, *self.utterances)}
+        self._stretch_ids = {stretch.id for stretch in self.stretches}
         self._dismissed = dismissed
 
     @property
@@ -68,14 +68,14 @@ class EditableRecording:
     def speakers(self) -> list[str]:
         return list(dict.fromkeys(record.speaker for record in self.utterances))
 
-    def is_stretch(self, item: UtteranceRecord) -> bool:
+    def is_stretch(self, item: Alignment) -> bool:
         """Also once words were typed into it."""
-        return item.is_added or item.id not in self._unedited
+        return item.is_added or item.id in self._stretch_ids
 
-    def unedited(self, item: UtteranceRecord) -> UtteranceRecord:
-        return self._unedited.get(item.id) or replace(item, words=[], units=[], is_checked=False)
+    def unedited(self, item: Alignment) -> Alignment:
+        return replace(item, is_checked=False) if item.id in self._stretch_ids else item.unedited or item
 
-    def room_of(self, item: UtteranceRecord) -> Interval:
+    def room_of(self, item: Alignment) -> Interval:
         """Between the words of its speaker's other utterances."""
         middle = marks.spoken_span(item).middle
         others = [marks.spoken_span(other) for other in self._same_speaker(item) if other.words]
@@ -83,10 +83,10 @@ class EditableRecording:
         end = min((other.start for other in others if other.middle >= middle), default=math.inf)
         return Interval(start, end)
 
-    def _same_speaker(self, item: UtteranceRecord) -> list[UtteranceRecord]:
+    def _same_speaker(self, item: Alignment) -> list[Alignment]:
         return [other for other in self.utterances if other.id != item.id and other.speaker == item.speaker]
 
-    def save(self, folder: OutputFolder, changed: UtteranceRecord, seconds: float) -> UtteranceRecord:
+    def save(self, folder: OutputFolder, changed: Alignment, seconds: float) -> Alignment:
         """Returns the item as it is stored. `seconds` is the recording's length.
 
         A stretch with words becomes an added line. One without is dismissed if it is checked.
@@ -97,7 +97,7 @@ class EditableRecording:
         seconds = max([textgrid.seconds, *(word.end for word in changed.words)])
         utterances = [record for record in self.utterances if record.id != changed.id]
         dismissed = [stretch for stretch in self._dismissed if stretch != old.extent]
-        unedited = self._blank_for(changed, seconds) if self.is_stretch(old) else self._unedited[old.id]
+        unedited = self._blank_for(changed, seconds) if self.is_stretch(old) else old.unedited or old
         if unedited:
             changed = self._read_back(unedited, changed, seconds)
             utterances.append(changed)
@@ -105,13 +105,10 @@ class EditableRecording:
             dismissed.append(old.extent)
 
         self._write(folder, NewTextGrid(self._tiers_with(textgrid, old, utterances, dismissed), seconds))
-        self._unedited.pop(changed.id, None)
-        if unedited:
-            self._unedited[changed.id] = unedited
         self._take(utterances, dismissed)
         return self.items.get(changed.id, changed)
 
-    def _blank_for(self, changed: UtteranceRecord, seconds: float) -> UtteranceRecord | None:
+    def _blank_for(self, changed: Alignment, seconds: float) -> Alignment | None:
         if not changed.words:
             return None
         stretch_start = changed.start if changed.added_at is None else changed.added_at
@@ -124,14 +121,14 @@ class EditableRecording:
         self.signature = None  # Whatever fails from here on, the recording is read again.
         if not was_current:
             raise SegtrainError(f"{path}: another program has just saved it; try again")
-        self._file.catch_up(list(self._unedited.values()), self._alignment.manifest.units)
+        self._file.catch_up([one.unedited or one for one in self.utterances])
         with folder.together():
             self._file.replace(folder, new, Origin.REVIEW)
         signature = signature_of(self._alignment.path, self._file_names)
         if checksum_or_zero(path) == new.checksum:  # If not, the history has the change, and the next reading has both.
             self.signature = signature
 
-    def _require_room(self, old: UtteranceRecord, changed: UtteranceRecord, seconds: float) -> None:
+    def _require_room(self, old: Alignment, changed: Alignment, seconds: float) -> None:
         room = self.room_of(old if old.speaker == changed.speaker else changed)
         earlier_end = max((word.end for word in old.words), default=0)
         for word in changed.words:
@@ -144,14 +141,14 @@ class EditableRecording:
     def _textgrid(self, seconds: float) -> EditedTextGrid:
         if self._file.exists:
             return self._file.content
-        own_tiers = speakers_tiers(self.utterances, self._alignment.manifest.units)
+        own_tiers = speakers_tiers(self.utterances)
         return EditedTextGrid(self._file.path, filled(own_tiers, seconds))
 
     def _tiers_with(
         self,
         textgrid: EditedTextGrid,
-        old: UtteranceRecord,
-        utterances: list[UtteranceRecord],
+        old: Alignment,
+        utterances: list[Alignment],
         dismissed: list[Interval],
     ) -> list[Tier]:
         """All else stays as the file has it, the user's own tiers and empty intervals too."""
@@ -174,43 +171,43 @@ class EditableRecording:
         return [*all_tiers, *itertools.chain(*new_tiers.values()), *marks.dismissal_tiers(dismissed)]
 
     def _speakers_tiers(
-        self, before: tuple[Tier, Tier | None], prefix: str, old: UtteranceRecord, own: list[UtteranceRecord]
+        self, before: tuple[Tier, Tier | None], prefix: str, old: Alignment, own: list[Alignment]
     ) -> list[Tier]:
         """With the changed item taken out, if it was this speaker's, and put in, if it is now."""
-        nothing = replace(old, words=[], units=[])
+        nothing = old.with_spans([], [])
         gone = old if old.speaker == own[0].speaker else nothing
         new = next((record for record in own if record.id == old.id), nothing)
         word_tier, unit_tier = before
-        own_tiers = [_spliced(word_tier, prefix + layout.WORD_TIER, gone.words, new.words)]
+        own_tiers = [_spliced(word_tier, prefix + WORDS, gone.words, new.words)]
         if unit_tier or new.units:
-            kind = layout.kind_of_tier(unit_tier.name) if unit_tier else self._alignment.manifest.units
+            kind = layout.kind_of_tier(unit_tier.name) if unit_tier else new.unit_tier
             own_tiers.append(_spliced(unit_tier or Tier("", []), prefix + kind, gone.units, new.units))
         return own_tiers + marks.tiers_of(marks.marks_of(own), prefix)
 
-    def _read_back(self, unedited: UtteranceRecord, changed: UtteranceRecord, seconds: float) -> UtteranceRecord:
+    def _read_back(self, unedited: Alignment, changed: Alignment, seconds: float) -> Alignment:
         """As the reader will find it. That must not give one of its words to a neighbour."""
         blank = unedited.said_by(changed.speaker)
-        changed = replace(blank, words=changed.words, units=changed.units, is_checked=changed.is_checked)
+        changed = replace(blank.with_spans(changed.words, changed.units), is_checked=changed.is_checked)
         others = self._same_speaker(changed)
         before = [other for other in others if other.start < changed.start]
         records = [*before[-1:], changed, *others[len(before) :][:1]]
         words = tiled([word for record in records for word in record.words], seconds)
         units = tiled([unit for record in records for unit in record.units], seconds)
-        blanks = [blank if one is changed else self._unedited[one.id].said_by(one.speaker) for one in records]
-        found = with_spans(blanks, words, units, marks.marks_of(records), seconds)
+        blanks = [blank if one is changed else (one.unedited or one).said_by(one.speaker) for one in records]
+        found = as_tiers_have_them(blanks, words, units, marks.marks_of(records), seconds)
         for meant, read in zip(records, found):
             if meant is not changed and len(read.words) > len(meant.words):
                 raise SegtrainError(f"{changed.id}: a word would count as one of {meant.id}; type it there")
-        return found[len(before[-1:])]
+        return as_edit_of(unedited, found[len(before[-1:])])
 
 
-def _overwritten_in(stored: StoredRecording) -> list[UtteranceRecord]:
+def _overwritten_in(stored: StoredRecording) -> list[Alignment]:
     """The utterances whose edits an older copy has undone, as they were with them."""
     older_copy = stored.textgrid.older_copy if stored.textgrid else None
     if older_copy is None or not older_copy.overwritten:
         return []
     before = EditedTextGrid(stored.file.path, stored.file.history.tiers_at(older_copy.latest))
-    _, records = with_textgrid_edits(stored.unedited, before)
+    records = with_textgrid_edits(stored.unedited, before)
     now = {record.id: record for record in stored.utterances}
     times = [span.middle for span in older_copy.overwritten]
     return [

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from segtrain.alignments import layout, marks, stretches
 from segtrain.alignments.marks import Marks
-from segtrain.alignments.records import SKIPPED, UtteranceRecord
 from segtrain.annotation.pauses import is_pause_label
 from segtrain.annotation.textgrid import tiled
+from segtrain.base.alignment import EMPTIED, UNIT_TIERS, WORDS, Alignment, distance
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import EMPTIED, Interval, Span, Tier
+from segtrain.base.records import Interval, Span, Tier
 
 DECIMALS = 6  # Other programs round the times that they save.
 
@@ -77,12 +77,12 @@ class EditedTextGrid:
 
     def tiers_of_speaker(self, prefix: str) -> tuple[Tier, Tier | None]:
         """The words, and the letters or phones unless the user has removed them."""
-        words = self._position_of(prefix + layout.WORD_TIER)
+        words = self._position_of(prefix + WORDS)
         if words is None:
             remedy = "give the tier its name back, or move the file away"
-            raise SegtrainError(f"{self.path}: it has no tier {prefix + layout.WORD_TIER!r} any more; {remedy}")
+            raise SegtrainError(f"{self.path}: it has no tier {prefix + WORDS!r} any more; {remedy}")
         # A user's own tier of phones stands above the one that segtrain wrote.
-        units = {self._position_of(prefix + name) for name in layout.UNIT_TIERS}
+        units = {self._position_of(prefix + name) for name in UNIT_TIERS}
         last_units = max((position for position in units if position is not None), default=None)
         return self.tiers[words], None if last_units is None else self.tiers[last_units]
 
@@ -117,30 +117,33 @@ def plain_name(name: str) -> str:
     return name.strip().casefold()
 
 
-def with_textgrid_edits(
-    stored: Sequence[UtteranceRecord], textgrid: EditedTextGrid
-) -> tuple[list[UtteranceRecord], list[UtteranceRecord]]:
-    """One recording's records without the edits, and with them. A line that the user added is blank in the first."""
+def with_textgrid_edits(stored: Sequence[Alignment], textgrid: EditedTextGrid) -> list[Alignment]:
+    """One recording's records with the file's edits, and the lines that the user has added."""
     stored = [record for record in stored if not record.is_added]
     blanks = [stretches.blank_line(line, stored, textgrid.seconds) for line in marks.added_lines(textgrid.tiers)]
     unedited = sorted([*stored, *blanks], key=attrgetter("start")) if blanks else stored
     speakers = marks.new_speakers(textgrid.tiers, stored)
-    records = [one.said_by(speakers.get(one.id, one.speaker)) for one in unedited]
+    records = [one.said_by(speakers[one.id]) if one.id in speakers else one for one in unedited]
 
-    edited: dict[str, UtteranceRecord] = {}
+    edited: dict[str, Alignment] = {}
     for speaker, prefix in layout.tier_prefixes(record.speaker for record in records).items():
         own = [record for record in records if record.speaker == speaker]
         words, units = (tier.spans if tier else [] for tier in textgrid.tiers_of_speaker(prefix))
         marked = {name: tier.spans for name, tier in textgrid.mark_tiers(prefix).items()}
-        edited |= {record.id: record for record in with_spans(own, words, units, marked, textgrid.seconds)}
-    pairs = [(record, edited[record.id]) for record in unedited]
-    before = [replace(old, start=new.start, end=new.end) if old.is_added else old for old, new in pairs]
-    return before, stretches.with_covered([new for _, new in pairs], textgrid.dismissed)
+        edited |= {record.id: record for record in as_tiers_have_them(own, words, units, marked, textgrid.seconds)}
+    return stretches.with_covered([as_edit_of(one, edited[one.id]) for one in unedited], textgrid.dismissed)
 
 
-def with_spans(
-    records: Sequence[UtteranceRecord], words: list[Span], units: list[Span], marked: Marks, seconds: float
-) -> list[UtteranceRecord]:
+def as_edit_of(unedited: Alignment, changed: Alignment) -> Alignment:
+    """The changed record, which knows the unedited one if they differ. That of an added line has no words."""
+    if unedited.is_added:
+        unedited = replace(unedited, start=changed.start, end=changed.end)
+    return unedited if changed == unedited else replace(changed, unedited=unedited)
+
+
+def as_tiers_have_them(
+    records: Sequence[Alignment], words: list[Span], units: list[Span], marked: Marks, seconds: float
+) -> list[Alignment]:
     """One speaker's records, with what that speaker's tiers hold in a TextGrid of that length."""
     as_written = functools.partial(tiled, seconds=seconds)
     claims = marks.as_now(marked.get(marks.CLAIMS, []), records)
@@ -148,27 +151,20 @@ def with_spans(
     unit_shares = edited_spans(records, attrgetter("units"), units, as_written, claims)
     edited = []
     for record, own_words, own_units in zip(records, word_shares, unit_shares):
-        record = with_words(replace(record, units=own_units), own_words)
+        record = with_edited_spans(record, own_words, own_units)
         if record.is_added and own_words:
             record = stretches.around(record, Interval(own_words[0].start, own_words[-1].end), seconds)
         if marks.label_at(marked.get(marks.CHECKS, []), marks.spoken_span(record).middle):
-            record = replace(record, is_checked=True)
-            if record.reason != EMPTIED:
-                record = replace(record, status="ok", reason="")
+            record = replace(record, is_checked=True, reason=EMPTIED if record.reason == EMPTIED else "")
         edited.append(record)
     return edited
 
 
-def with_words(record: UtteranceRecord, words: list[Span]) -> UtteranceRecord:
-    """An utterance that loses all of its words loses the model's verdict on them too."""
-    if not words and (record.words or record.is_added):
-        return replace(record, words=[], status=SKIPPED, confidence=0.0, reason=EMPTIED)
-    return replace(record, words=words)
-
-
-def overlap(first: Span, second: Span) -> bool:
-    """Points count too."""
-    return first.start == second.start or (first.start < second.end and second.start < first.end)
+def with_edited_spans(record: Alignment, words: list[Span], units: list[Span]) -> Alignment:
+    """An utterance that loses all of its words loses the model's confidence in them too."""
+    edited = record.with_spans(words, units)
+    is_emptied = not words and (record.words or record.is_added)
+    return replace(edited, confidence=0.0, reason=EMPTIED) if is_emptied else edited
 
 
 def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:
@@ -179,8 +175,8 @@ def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:
 
 
 def edited_spans(
-    records: Sequence[UtteranceRecord],
-    spans_of: Callable[[UtteranceRecord], list[Span]],
+    records: Sequence[Alignment],
+    spans_of: Callable[[Alignment], list[Span]],
     found: Sequence[Span],
     as_written: Callable[[list[Span]], list[Span]],
     claims: Sequence[Span] = (),
@@ -212,7 +208,7 @@ def _key(span: Span) -> _Key:
 class _Owners:
     """Tells which of a recording's utterances a span belongs to."""
 
-    def __init__(self, records: Sequence[UtteranceRecord], stored: list[list[_Key]]) -> None:
+    def __init__(self, records: Sequence[Alignment], stored: list[list[_Key]]) -> None:
         self._records = records
         self._by_key = {key: number for number, keys in enumerate(stored) for key in keys}
         self._by_start = sorted(range(len(records)), key=lambda number: records[number].start)
@@ -242,9 +238,4 @@ class _Owners:
             return self._by_key[min(old_selves)]
         following = bisect.bisect(self._starts, key.middle)
         neighbours = self._by_start[max(0, following - 1) : following + 1]
-        return min(neighbours, key=lambda number: _distance(self._records[number], key.middle))
-
-
-def _distance(record: UtteranceRecord, time: float) -> float:
-    """Negative inside it."""
-    return max(record.start - time, time - record.end)
+        return min(neighbours, key=lambda number: distance(self._records[number], key.middle))

@@ -17,8 +17,6 @@ WITHIN_RUN = "aligned"
 """The alignment's own name in the folder of an aligner's run."""
 RUN_WITHIN_RESULTS = "run"
 """The run's own name in the folder of `segtrain run`."""
-WORD_TIER = "words"
-UNIT_TIERS = ("letters", "phones")
 
 
 def within_results(results: Path) -> Path:

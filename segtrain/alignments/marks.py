@@ -9,7 +9,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from segtrain.alignments import layout
-from segtrain.alignments.records import UtteranceRecord
+from segtrain.base.alignment import Alignment
 from segtrain.base.records import Interval, Span, Tier
 
 CHECKS = "checked"
@@ -42,7 +42,7 @@ class AddedLine(NamedTuple):
     extent: Interval
 
 
-def marks_of(records: Sequence[UtteranceRecord]) -> Marks:
+def marks_of(records: Sequence[Alignment]) -> Marks:
     """An utterance claims its words wherever the stored records would give them to another, or to none."""
     checks = [spoken_span(record, "[checked]") for record in records if record.is_checked]
     claims = [
@@ -67,14 +67,14 @@ def holds_only_marks(tier: Tier, name: str) -> bool:
     return all(_LABELS[name].fullmatch(label) for label in labels if label)
 
 
-def spoken_span(record: UtteranceRecord, label: str = "") -> Span:
+def spoken_span(record: Alignment, label: str = "") -> Span:
     """A mark lies over the words, which stay where they are when the recording is divided anew."""
     if not record.words:
         return Span(label, record.start, record.end)
     return Span(label, record.words[0].start, record.words[-1].end)
 
 
-def claim_label(record: UtteranceRecord) -> str:
+def claim_label(record: Alignment) -> str:
     if record.added_at is not None:
         return f"[line added at {record.added_at:.3f} s, said by {record.speaker}]"
     if record.corpus_speaker is not None:
@@ -90,7 +90,7 @@ def added_lines(tiers: Sequence[Tier]) -> list[AddedLine]:
     return list(lines.values())
 
 
-def new_speakers(tiers: Sequence[Tier], records: Sequence[UtteranceRecord]) -> dict[str, str]:
+def new_speakers(tiers: Sequence[Tier], records: Sequence[Alignment]) -> dict[str, str]:
     """Whom utterances were given to, by their ids.
 
     A mark from an older version may name a start or a speaker that the records no longer have. Then its place counts.
@@ -104,12 +104,12 @@ def new_speakers(tiers: Sequence[Tier], records: Sequence[UtteranceRecord]) -> d
     return speakers
 
 
-def _likeness(claim: Span, record: UtteranceRecord) -> float:
+def _likeness(claim: Span, record: Alignment) -> float:
     spoken = spoken_span(record)
     return -abs(spoken.start - claim.start) - abs(spoken.end - claim.end)
 
 
-def as_now(claims: Sequence[Span], records: Sequence[UtteranceRecord]) -> list[Span]:
+def as_now(claims: Sequence[Span], records: Sequence[Alignment]) -> list[Span]:
     """One speaker's claims, each with the label that its record has now."""
     added = {f"{record.added_at:.3f}": record for record in records if record.is_added}
     reassigned = [record for record in records if record.corpus_speaker is not None]
@@ -142,7 +142,7 @@ def label_at(spans: Sequence[Span], time: float) -> str:
     return ""
 
 
-def _strays(record: UtteranceRecord) -> bool:
+def _strays(record: Alignment) -> bool:
     if not record.words:
         return False
     first, last = record.words[0], record.words[-1]

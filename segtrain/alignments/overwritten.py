@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from segtrain.alignments import layout
-from segtrain.alignments.edits import DECIMALS, overlap
+from segtrain.alignments.edits import DECIMALS
+from segtrain.alignments.matching import spans_overlap
 from segtrain.base.records import Span, Tier
 
 
@@ -24,7 +25,7 @@ class _Version:
 
     def has_label(self, kind: str, span: Span) -> bool:
         """At about that time."""
-        return any(overlap(one, span) for one in self._by_label[kind, span.label])
+        return any(spans_overlap(one, span) for one in self._by_label[kind, span.label])
 
 
 def _edges_of(kind: str, span: Span) -> list[tuple[str, str, float]]:
@@ -43,7 +44,7 @@ def overwritten_spans(
     edited_anew = new.spans - old.spans - of_source.spans
     lost = []
     for kind, span in old.spans - new.spans - of_model.spans - of_source.spans:
-        is_edited_again = any(kind == other_kind and overlap(span, other) for other_kind, other in edited_anew)
+        is_edited_again = any(kind == other_kind and spans_overlap(span, other) for other_kind, other in edited_anew)
         others = [of_source, of_model, new, *([of_known] if is_edited_again else [])]
         has_lost_edge = any(not any(one.has_edge(edge) for one in others) for edge in _edges_of(kind, span))
         if has_lost_edge or not any(one.has_label(kind, span) for one in others):

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from segtrain.alignments import layout
 from segtrain.alignments.edit_reader import EditReader, StoredRecording
-from segtrain.alignments.records import AlignmentManifest, SkippedRecord, UtteranceRecord, decode_record
+from segtrain.alignments.records import AlignmentManifest, SkippedRecord, decode_record
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
@@ -44,30 +45,30 @@ class StoredAlignment:
         stored_name, records = next(itertools.groupby(_timed(self._records(offset)), lambda record: record.recording))
         return self._with_edits(stored_name, list(records))
 
-    def utterances(self) -> Iterator[UtteranceRecord]:
+    def utterances(self) -> Iterator[Alignment]:
         """Those that have times."""
         return (record for recording in self.recordings() for record in recording.utterances)
 
-    def unedited_utterances(self) -> Iterator[UtteranceRecord]:
+    def unedited_utterances(self) -> Iterator[Alignment]:
         return _timed(self._records())
 
     def skipped(self) -> Iterator[SkippedRecord]:
         return (record for record in self._records() if isinstance(record, SkippedRecord))
 
-    def _records(self, offset: int = 0) -> Iterator[UtteranceRecord | SkippedRecord]:
+    def _records(self, offset: int = 0) -> Iterator[Alignment | SkippedRecord]:
         with damage_in(self._records_path, self._remedy), self._records_path.open("rb") as file:
             file.seek(offset)
             for line in file:
-                yield decode_record(line, self.manifest.corpus)
+                yield decode_record(line, self.manifest)
 
-    def outlines(self) -> Iterator[UtteranceRecord]:
+    def outlines(self) -> Iterator[Alignment]:
         """The unedited utterances without their units, which take most of the time to read."""
         offsets: dict[str, int] = {}
         offset = 0
         with damage_in(self._records_path, self._remedy), self._records_path.open("rb") as file:
             for line in file:
-                record = decode_record(line, self.manifest.corpus, with_units=False)
-                if isinstance(record, UtteranceRecord):
+                record = decode_record(line, self.manifest, with_units=False)
+                if isinstance(record, Alignment):
                     offsets.setdefault(comparable_id(record.recording), offset)
                     yield record
                 offset += len(line)
@@ -81,9 +82,9 @@ class StoredAlignment:
                 pass
         return self._known_offsets or {}
 
-    def _with_edits(self, name: str, unedited: list[UtteranceRecord]) -> StoredRecording:
+    def _with_edits(self, name: str, unedited: list[Alignment]) -> StoredRecording:
         self._names_read.add(name)
-        return self.edits.recording(name, unedited, self.manifest.units)
+        return self.edits.recording(name, unedited)
 
     def recording_names(self) -> list[str]:
         return list(self._offsets)
@@ -101,8 +102,8 @@ def _rebuilding(path: Path, manifest: AlignmentManifest) -> str:
     return f"make it again, with the edits in its TextGrids: {command}"
 
 
-def _timed(records: Iterable[UtteranceRecord | SkippedRecord]) -> Iterator[UtteranceRecord]:
-    return (record for record in records if isinstance(record, UtteranceRecord))
+def _timed(records: Iterable[Alignment | SkippedRecord]) -> Iterator[Alignment]:
+    return (record for record in records if isinstance(record, Alignment))
 
 
 def is_alignment(path: Path) -> bool:

@@ -8,9 +8,11 @@ from pathlib import Path
 from segtrain.alignments import layout, writers
 from segtrain.alignments.edit_reader import StoredRecording
 from segtrain.alignments.edited_lists import EditedLists
+from segtrain.alignments.placing import placed
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.records import Aligned, SkippedRecord
+from segtrain.alignments.records import SkippedRecord
 from segtrain.alignments.writers.base import Destination, Recording
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Sound, Utterance
@@ -30,20 +32,21 @@ def refresh(
     old_source = alignment.manifest.corpus
     new_source = str(corpus.resolve())
 
-    def is_own(aligned: Aligned) -> bool:
-        return aligned.source == old_source and (aligned.whole or aligned.utterance).id in utterances
+    def is_own(record: Alignment) -> bool:
+        return record.source == old_source and (record.parent or record).id in utterances
 
-    def as_it_is_now(aligned: Aligned) -> Aligned:
-        utterance, sound = utterances[(aligned.whole or aligned.utterance).id]
-        if aligned.whole:
-            utterance = replace(aligned.utterance, audio=utterance.audio, annotation=utterance.annotation)
-            sound = replace(sound, seconds=aligned.sound.seconds)
-        return replace(aligned, utterance=utterance, sound=sound, source=new_source)
+    def as_it_is_now(record: Alignment) -> Alignment:
+        now = replace(placed(record, *utterances[(record.parent or record).id]), source=new_source)
+        if record.parent:
+            return replace(now, id=record.id, speaker=record.speaker, start=record.start, end=record.end)
+        return now if record.corpus_speaker is None else replace(now, speaker=record.speaker)
 
     def refreshed(earlier: StoredRecording) -> Recording:
-        stored = earlier.as_aligned()
-        current = [as_it_is_now(aligned) if is_own(aligned) else aligned for aligned in stored]
-        return Recording(current, earlier, is_kept=not any(map(is_own, stored)))
+        sounds = [utterances[(one.parent or one).id][1] for one in earlier.utterances if is_own(one)]
+        if not sounds:
+            return Recording(earlier.utterances, earlier=earlier, is_kept=True)
+        current = [as_it_is_now(one) if is_own(one) else one for one in earlier.utterances]
+        return Recording(current, sounds[0].recording_seconds, earlier)
 
     def contents() -> Iterator[Recording | SkippedRecord]:
         yield from map(refreshed, alignment.recordings())
@@ -56,7 +59,7 @@ def refresh(
 def refresh_lists(folder: OutputFolder, progress: Progress) -> bool:
     """Brings the user's edits into the CTM file and the other lists. Returns whether it could."""
     alignment = StoredAlignment(folder.path)
-    recordings = (Recording(earlier.as_aligned(), earlier, is_kept=True) for earlier in alignment.recordings())
+    recordings = (Recording(earlier.utterances, earlier=earlier, is_kept=True) for earlier in alignment.recordings())
     contents: Iterable[Recording | SkippedRecord] = itertools.chain(recordings, alignment.skipped())
     return _rewrite(folder, alignment, alignment.manifest.corpus, contents, (), "utf-8", progress)
 
@@ -83,7 +86,7 @@ def _rewrite(
     manifest = alignment.manifest
     with folder.together():
         lists.keep_copies()
-        destination = Destination(folder, manifest.units, encoding, progress, manifest.origin, manifest.model)
+        destination = Destination(folder, encoding, progress, manifest.origin, manifest.model)
         writers.write_alignment(replace(destination, earlier_table=lists.table), contents, requested, corpus)
         folder.remove(*writers.every_output())
     alignment.edits.tell_findings(progress)

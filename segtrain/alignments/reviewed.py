@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from segtrain.alignments.edit_reader import StoredRecording
-from segtrain.alignments.records import Aligned, UtteranceRecord
+from segtrain.base.alignment import Alignment
 from segtrain.base.records import Interval, Span
 
 
@@ -16,29 +16,30 @@ class Reviewed:
 
     The moved edges alone are the model's worst, and would teach it to move all the good ones too.
     """
-    lines: list[Aligned] = field(default_factory=list)
+    lines: list[Alignment] = field(default_factory=list)
     """For another folder to borrow. Only those of which more than word edges is the user's count as edited."""
     dismissed: list[Interval] = field(default_factory=list)
 
 
 def reviewed_in(recording: StoredRecording) -> Reviewed | None:
     reviewed = Reviewed(dismissed=recording.dismissed)
-    for record, unedited, aligned in zip(recording.utterances, recording.unedited, recording.as_aligned()):
-        reviewed.lines.append(replace(aligned, unedited=None))
-        if aligned.unedited is None and not record.held:
+    for record in recording.utterances:
+        reviewed.lines.append(replace(record, unedited=None))
+        if record.unedited is None and not record.held:
             continue
-        is_retyped = [word.label for word in record.words] != [word.label for word in unedited.words]
+        unedited = record.unedited or record
+        is_retyped = record.labels != unedited.labels
         # A model has timed retyped words, so it is not known which of their edges a person has moved.
         moved = {} if is_retyped else _moved_edges(record, unedited)
         reviewed.held |= dict.fromkeys(record.words, (True, True)) if record.is_checked or is_retyped else moved
         if record.is_checked or moved:
             reviewed.judged |= dict.fromkeys(record.words, (False, False)) | moved
         if record.is_checked or is_retyped or record.speaker != unedited.speaker or _has_own_units(record, unedited):
-            reviewed.lines[-1] = aligned
+            reviewed.lines[-1] = record
     return reviewed if reviewed.held or reviewed.dismissed or any(one.unedited for one in reviewed.lines) else None
 
 
-def _moved_edges(record: UtteranceRecord, unedited: UtteranceRecord) -> dict[Span, tuple[bool, bool]]:
+def _moved_edges(record: Alignment, unedited: Alignment) -> dict[Span, tuple[bool, bool]]:
     """Here, or in the corrections that this alignment was made with."""
     times = set(record.held)
     for word, old in zip(record.words, unedited.words):
@@ -47,7 +48,7 @@ def _moved_edges(record: UtteranceRecord, unedited: UtteranceRecord) -> dict[Spa
     return {word: is_moved for word, is_moved in sides.items() if any(is_moved)}
 
 
-def _has_own_units(record: UtteranceRecord, unedited: UtteranceRecord) -> bool:
+def _has_own_units(record: Alignment, unedited: Alignment) -> bool:
     """Beyond following the edges of their words."""
     known = {time for span in (*record.words, *unedited.units) for time in (span.start, span.end)}
     labels = {unit.label for unit in unedited.units}

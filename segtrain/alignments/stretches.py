@@ -5,39 +5,61 @@ Both are stored in the TextGrid alone. The records keep the stretches as the mod
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from segtrain.alignments.marks import AddedLine
-from segtrain.alignments.records import Aligned, UtteranceRecord
+from segtrain.base.alignment import Alignment, distance
+from segtrain.base.ids import inner_id
 from segtrain.base.records import Interval
+from segtrain.base.untranscribed import unexplained_reason
 
 _MARGIN_SECONDS = 0.1  # The frames at a word's edges need some audio around them.
 _MILLISECOND = 0.001
 
-_Line = TypeVar("_Line", UtteranceRecord, Aligned)
+
+def open_stretches_of(line: Alignment) -> list[Alignment]:
+    """A record for each untranscribed stretch beside a line, for listing and showing. They are not stored."""
+    return [_stretch_beside(line, stretch) for stretch in line.open_stretches]
 
 
-def blank_line(line: AddedLine, records: Sequence[UtteranceRecord], seconds: float) -> UtteranceRecord:
+def _stretch_beside(line: Alignment, stretch: Interval) -> Alignment:
+    return Alignment(
+        {name: [] for name in line.tiers},
+        confidence=0.0,
+        reason=unexplained_reason([stretch]),
+        id=inner_id(line.parent.id if line.parent else line.recording, "untranscribed", stretch.start),
+        recording=line.recording,
+        start=stretch.start,
+        end=stretch.end,
+        parent=line.parent,
+        source=line.source,
+        audio=line.audio,
+        channel=line.channel,
+        audio_checksum=line.audio_checksum,
+        annotation=line.annotation,
+    )
+
+
+def blank_line(line: AddedLine, records: Sequence[Alignment], seconds: float) -> Alignment:
     """The record that an added line's words go into. It has the id of its stretch, and the source of its neighbour."""
     neighbour = _nearest(records, line.stretch_start)
-    stretch = neighbour.stretch_beside(Interval(line.stretch_start, line.extent.end))
-    blank = replace(stretch, status="ok", confidence=1.0, reason="", speaker=line.speaker, added_at=line.stretch_start)
+    stretch = _stretch_beside(neighbour, Interval(line.stretch_start, line.extent.end))
+    blank = replace(stretch, confidence=1.0, reason="", speaker=line.speaker, added_at=line.stretch_start)
     return around(blank, line.extent, seconds)
 
 
-def around(added: UtteranceRecord, words: Interval, seconds: float) -> UtteranceRecord:
+def around(added: Alignment, words: Interval, seconds: float) -> Alignment:
     """An added line reaches as far as its words, in a recording of that length."""
     start = max(0.0, words.start - _MARGIN_SECONDS)
     return replace(added, start=round(start, 3), end=round(min(seconds, words.end + _MARGIN_SECONDS), 3))
 
 
-def as_items(lines: Sequence[UtteranceRecord], dismissed: Sequence[Interval]) -> list[UtteranceRecord]:
+def as_items(lines: Sequence[Alignment], dismissed: Sequence[Interval]) -> list[Alignment]:
     """The stretches for an editor to list, with the speaker of the line beside them. Checked ones need no more work.
 
     One that the words of a neighbour have filled is checked, so that every id of the unedited records still opens.
     """
     taken_ids = {line.id for line in lines}
-    items: dict[str, UtteranceRecord] = {}
+    items: dict[str, Alignment] = {}
     for line in lines:
         for is_checked, extents in ((True, line.unexplained), (False, line.open_stretches)):
             items |= {item.id: item for item in (_item(line, extent, is_checked) for extent in extents)}
@@ -47,16 +69,16 @@ def as_items(lines: Sequence[UtteranceRecord], dismissed: Sequence[Interval]) ->
     return [item for item in items.values() if item.id not in taken_ids]
 
 
-def _item(neighbour: UtteranceRecord, extent: Interval, is_checked: bool) -> UtteranceRecord:
-    item = replace(neighbour.stretch_beside(extent), speaker=neighbour.speaker, is_checked=is_checked)
-    return replace(item, status="ok", reason="") if is_checked else item
+def _item(neighbour: Alignment, extent: Interval, is_checked: bool) -> Alignment:
+    item = replace(_stretch_beside(neighbour, extent), speaker=neighbour.speaker, is_checked=is_checked)
+    return replace(item, reason="") if is_checked else item
 
 
-def _nearest(records: Sequence[UtteranceRecord], time: float) -> UtteranceRecord:
-    return min(records, key=lambda record: max(record.start - time, time - record.end))
+def _nearest(records: Sequence[Alignment], time: float) -> Alignment:
+    return min(records, key=lambda record: distance(record, time))
 
 
-def with_covered(lines: Sequence[_Line], dismissed: Iterable[Interval]) -> list[_Line]:
+def with_covered(lines: Sequence[Alignment], dismissed: Iterable[Interval]) -> list[Alignment]:
     """Tells the lines of a recording how much of the stretches beside them is no longer untranscribed."""
     covered = list(dismissed)
     for line in lines:

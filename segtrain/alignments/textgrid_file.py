@@ -15,10 +15,10 @@ from segtrain.alignments.edits import DECIMALS, EditedTextGrid, OlderCopy, plain
 from segtrain.alignments.history import Entry, History, Origin, entries_of
 from segtrain.alignments.overwritten import overwritten_spans
 from segtrain.alignments.own_tiers import filled, model_tiers
-from segtrain.alignments.records import UtteranceRecord
 from segtrain.alignments.tier_merging import is_own_tier, merged_tiers
 from segtrain.annotation import tiers
 from segtrain.annotation.textgrid import format_textgrid
+from segtrain.base.alignment import UNIT_TIERS, WORDS, Alignment
 from segtrain.base.records import Tier
 from segtrain.base.storage.checksums import file_checksum
 from segtrain.base.storage.folder import OutputFolder
@@ -105,10 +105,10 @@ class TextGridFile:
         return [
             tier
             for tier, kind, above in zip(of_model, kinds, ["", *kinds])
-            if kind == layout.WORD_TIER or (kind in layout.UNIT_TIERS and above == layout.WORD_TIER)
+            if kind == WORDS or (kind in UNIT_TIERS and above == WORDS)
         ]
 
-    def catch_up(self, unedited: Sequence[UtteranceRecord], unit_tier: str) -> None:
+    def catch_up(self, unedited: Sequence[Alignment]) -> None:
         """Adds to the history what has become of the file since segtrain last wrote it. `unedited` are its records."""
         history = self.history
         saved_at = datetime.fromtimestamp(self.path.stat().st_mtime, UTC) if self.exists else None
@@ -120,16 +120,16 @@ class TextGridFile:
             # Where the corpus has tiers, the file has begun with copies of them.
             copies = [tier for tier in self.saved_tiers if unedited[0].annotation and not is_own_tier(tier.name)]
             seconds = self.content.seconds or max(record.end for record in unedited)
-            history.add(Origin.MODEL, copies + filled(model_tiers(unedited, unit_tier), seconds), 0, saved_at)
+            history.add(Origin.MODEL, copies + filled(model_tiers(unedited), seconds), 0, saved_at)
         if self.exists and (self._is_news or not history.versions):
             is_merged = older_copy is not None and older_copy.is_merged
             history.add(Origin.OLDER_COPY if is_merged else Origin.OUTSIDE, self.saved_tiers, self.checksum, saved_at)
         elif not self.exists and history.versions and history.versions[-1].origin not in (Origin.MODEL, Origin.DELETED):
             history.add(Origin.DELETED, history.tiers_at(len(history.versions) - 1), None)
 
-    def note_model(self, unedited: Sequence[UtteranceRecord], unit_tier: str, seconds: float) -> None:
+    def note_model(self, unedited: Sequence[Alignment], seconds: float) -> None:
         """For times that are written only together with edits. They tell later which times are nobody's edits."""
-        of_model = filled(model_tiers(unedited, unit_tier), seconds)
+        of_model = filled(model_tiers(unedited), seconds)
         if not self.history.versions or not _are_same(of_model, self.model_tiers_at(len(self.history.versions) - 1)):
             self.history.add(Origin.MODEL, of_model, None)
 

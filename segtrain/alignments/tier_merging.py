@@ -11,14 +11,14 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from rapidfuzz.distance import Levenshtein
-
 from segtrain.alignments import layout, marks
-from segtrain.alignments.edits import DECIMALS, overlap, plain_name
+from segtrain.alignments.edits import DECIMALS, plain_name
+from segtrain.alignments.matching import diff, spans_overlap
 from segtrain.annotation.textgrid import tiled
+from segtrain.base.alignment import UNIT_TIERS, WORDS
 from segtrain.base.records import Span, Tier
 
-_TIMED_KINDS = (layout.WORD_TIER, *layout.UNIT_TIERS)
+_TIMED_KINDS = (WORDS, *UNIT_TIERS)
 _OWN_KINDS = (*_TIMED_KINDS, *marks.TIERS, marks.DISMISSALS)
 
 _TierId = tuple[str, int]
@@ -79,7 +79,7 @@ def _is_just(version: dict[_TierId, Tier], tier_id: _TierId, spans: list[Span]) 
 
 def merged_words(base: Sequence[Span], current: Sequence[Span], theirs: Sequence[Span]) -> list[Span]:
     """As `merged_tiers`, for the words of one utterance."""
-    placed = ([_Placed((layout.WORD_TIER, 0), word) for word in words] for words in (base, current, theirs))
+    placed = ([_Placed((WORDS, 0), word) for word in words] for words in (base, current, theirs))
     return _in_order(_merged_spans(*placed))
 
 
@@ -155,11 +155,10 @@ def _paired(old: list[_Placed], new: list[_Placed]) -> dict[int, int]:
     for anchor, numbers in old_gaps.items():
         positions = new_gaps.get(anchor, [])
         labels = [old[number].span.label for number in numbers], [new[position].span.label for position in positions]
-        for block in Levenshtein.opcodes(*labels):
-            in_block = numbers[block.src_start : block.src_end], positions[block.dest_start : block.dest_end]
-            for number, position in zip(*in_block):
-                if (may_be_retimed and block.tag == "equal") or overlap(old[number].span, new[position].span):
-                    pairs[number] = position
+        for pair in diff(*labels):
+            number, position = numbers[pair.first], positions[pair.second]
+            if (may_be_retimed and pair.is_same) or spans_overlap(old[number].span, new[position].span):
+                pairs[number] = position
     return pairs
 
 
@@ -193,8 +192,8 @@ def _prefix_of(tier: _TierId) -> str:
 
 def _on_living_tiers(merged: list[_Merged], kept: Sequence[_TierId]) -> list[_Merged]:
     """What one version has added to a tier that the other has renamed goes where that tier's nearest word has gone."""
-    prefixes = {_prefix_of(tier) for tier in kept if layout.kind_of_tier(tier[0]) == layout.WORD_TIER}
-    words = [one for one in merged if one.tier in kept and layout.kind_of_tier(one.tier[0]) == layout.WORD_TIER]
+    prefixes = {_prefix_of(tier) for tier in kept if layout.kind_of_tier(tier[0]) == WORDS}
+    words = [one for one in merged if one.tier in kept and layout.kind_of_tier(one.tier[0]) == WORDS]
     placed = []
     for one in merged:
         prefix, kind = _prefix_of(one.tier), layout.kind_of_tier(one.tier[0])
@@ -210,8 +209,8 @@ def _on_living_tiers(merged: list[_Merged], kept: Sequence[_TierId]) -> list[_Me
 
 def _spelt_as_its_words(tier: _TierId, known: dict[_TierId, Tier]) -> str:
     """The name for a tier that neither version has."""
-    words = known[_prefix_of(tier) + layout.WORD_TIER, 0].name.rstrip()
-    return words[: -len(layout.WORD_TIER)] + layout.kind_of_tier(tier[0])
+    words = known[_prefix_of(tier) + WORDS, 0].name.rstrip()
+    return words[: -len(WORDS)] + layout.kind_of_tier(tier[0])
 
 
 def _in_order(merged: Sequence[_Merged]) -> list[Span]:

@@ -2,19 +2,18 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from segtrain.alignments import layout
 from segtrain.alignments.edit_reader import StoredRecording
 from segtrain.alignments.reader import StoredAlignment, alignment_behind
-from segtrain.alignments.records import UtteranceRecord, part_of
 from segtrain.alignments.reviewed import Reviewed, reviewed_in
 from segtrain.alignments.utterance_table import read_table
 from segtrain.annotation.tracks import Track, Tracks, in_order
+from segtrain.base.alignment import EMPTIED, WORDS, Alignment
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress, tell_lines
-from segtrain.base.records import EMPTIED, Interval, Sound, Span, Utterance
+from segtrain.base.records import Line, Sound, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import as_text_cell
 from segtrain.corpus.word_times import WordTimes, read_time_files
@@ -23,95 +22,84 @@ _SAME_LENGTH_SECONDS = 0.08  # Another codec pads the same speech by up to this 
 _MARGIN_SECONDS = 0.03  # A frame needs audio on both sides of its edge.
 
 
-class _AlignedAudio(NamedTuple):
-    path: Path
-    checksum: str
-    whole_seconds: float | None
-    """None if only stretches of it were aligned."""
-
-
-class _AlignedUtterance(NamedTuple):
-    words: tuple[Span, ...]
-    transcript: str
-    end: float
-    new_speaker: str | None
-    """Whom the user has given it to."""
-    is_emptied: bool
-
-    def is_still(self, utterance: Utterance) -> bool:
-        """An id outlives the joining or splitting of utterances, which changes both the transcript and the end."""
-        has_same_end = utterance.end is None or abs(utterance.end - self.end) < _SAME_LENGTH_SECONDS
-        return has_same_end or utterance.text.split() == self.transcript.split()
-
-
 @dataclass
 class AlignmentTimes(WordTimes):
-    """These also know each word's utterance, and the audio that it was timed on."""
+    """The word times of an alignment folder, which also knows each word's utterance and the audio that was timed."""
 
-    utterances: dict[tuple[str, str], _AlignedUtterance] = field(default_factory=dict)
-    """By recording and id."""
-    edited: set[tuple[str, str]] = field(default_factory=set)
-    """The utterances whose words the user has changed."""
-    audio: dict[str, _AlignedAudio] = field(default_factory=dict)
+    utterances: dict[tuple[str, str], Alignment] = field(default_factory=dict)
+    """By recording and id. Their units are left out, to save memory."""
+    lines: dict[tuple[str, str], list[Alignment]] = field(default_factory=dict)
+    """By recording and their parent's id."""
+    last_utterances: dict[str, Alignment] = field(default_factory=dict)
+    """By recording. They tell which audio was aligned."""
     speakers: dict[str, Tracks] = field(default_factory=dict)
     """The recordings that have several, for a corpus whose utterances have other ids."""
-    parts: dict[tuple[str, str], list[UtteranceRecord]] = field(default_factory=dict)
-    """Of the utterances that were aligned in parts, by recording and the whole's id."""
     reviewed: dict[str, Reviewed] = field(default_factory=dict)
     """By recording, for those in which the user has changed or checked something."""
     folder: Path = Path()
 
     def divide(self, utterance: Utterance) -> list[Utterance]:
-        """Into nothing, if the user has emptied it."""
-        if _key(utterance) in self.parts:
-            return self.parts_of(utterance)
-        aligned = self.utterances.get(_key(utterance))
-        return [] if aligned and aligned.is_emptied and aligned.is_still(utterance) else super().divide(utterance)
+        """Into its lines, or into nothing if the user has emptied it."""
+        if _key(utterance) in self.lines:
+            return self.lines_of(utterance)
+        record = self._record_of(utterance)
+        return [] if record and record.reason == EMPTIED else super().divide(utterance)
 
-    def parts_of(self, utterance: Utterance) -> list[Utterance]:
-        """Itself, unless it was aligned in parts."""
-        records = self.parts.get(_key(utterance))
-        if records is None:
-            return [utterance]
-        return [
-            part_of(utterance, record.id, record.speaker, Interval(record.start, record.end), record.words)
-            for record in records
-            if record.words
-        ]
+    def lines_of(self, utterance: Utterance) -> list[Utterance]:
+        """An utterance for each line, or just itself if it was not aligned by line."""
+        lines = self.lines.get(_key(utterance))
+        return [utterance] if lines is None else [_as_utterance(line, utterance) for line in lines if line.words]
+
+    def _record_of(self, utterance: Utterance) -> Alignment | None:
+        """An id outlives the joining or splitting of utterances, which changes both the transcript and the end."""
+        record = self.utterances.get(_key(utterance))
+        if record is None or utterance.end is None or abs(utterance.end - record.end) < _SAME_LENGTH_SECONDS:
+            return record
+        return record if utterance.text.split() == (record.unedited or record).utterance.tokens else None
 
     def _tracks_of(self, utterance: Utterance) -> Tracks:
         return self.speakers.get(comparable_id(utterance.recording)) or super()._tracks_of(utterance)
 
     def attach(self, utterance: Utterance) -> Utterance:
         attached = super().attach(utterance)
-        aligned = self.utterances.get(_key(utterance))
-        if aligned is None or not aligned.is_still(utterance):
+        record = self._record_of(utterance)
+        if record is None:
             return attached
-        words = aligned.words
-        attached = replace(attached, words=words, text=utterance.text or " ".join(word.label for word in words))
-        if aligned.new_speaker is not None:
-            attached = replace(attached, speaker=aligned.new_speaker)
-        return _widened(attached) if self.is_edited(utterance) else attached
+        attached = replace(attached, words=tuple(record.words), text=utterance.text or " ".join(record.labels))
+        if record.corpus_speaker is not None:
+            attached = replace(attached, speaker=record.speaker)
+        return _widened(attached) if _has_edited_words(record) else attached
 
     def is_edited(self, utterance: Utterance) -> bool:
-        return _key(utterance) in self.edited
+        record = self.utterances.get(_key(utterance))
+        return record is not None and _has_edited_words(record)
 
     def is_of_other_bytes(self, utterance: Utterance, sound: Sound) -> bool:
         """Whether its audio is not the very file that was aligned. It may be a converted or cleaned copy."""
-        aligned = self.audio.get(comparable_id(utterance.recording))
-        return bool(aligned and aligned.checksum and sound.checksum and aligned.checksum != sound.checksum)
+        record = self.last_utterances.get(comparable_id(utterance.recording))
+        return bool(record and record.audio_checksum and sound.checksum and record.audio_checksum != sound.checksum)
 
     def is_outdated(self, utterance: Utterance, sound: Sound) -> bool:
         """Whether the file has been replaced since, or has another length."""
-        aligned = self.audio.get(comparable_id(utterance.recording))
-        if aligned is None:
+        record = self.last_utterances.get(comparable_id(utterance.recording))
+        if record is None:
             return False
-        if self.is_of_other_bytes(utterance, sound) and aligned.path.resolve() == utterance.audio.resolve():
+        if self.is_of_other_bytes(utterance, sound) and record.audio.resolve() == utterance.audio.resolve():
             return True
-        return (
-            aligned.whole_seconds is not None
-            and abs(aligned.whole_seconds - sound.recording_seconds) > _SAME_LENGTH_SECONDS
-        )
+        aligned = record.parent or record
+        is_all_of_recording = aligned.id == record.recording and not aligned.start
+        return is_all_of_recording and abs(aligned.end - sound.recording_seconds) > _SAME_LENGTH_SECONDS
+
+
+def _has_edited_words(record: Alignment) -> bool:
+    """Whether the user has changed the words, their times or their speaker."""
+    return record.words != (record.unedited or record).words or record.corpus_speaker is not None
+
+
+def _as_utterance(line: Alignment, parent: Utterance) -> Utterance:
+    lines = (Line(tuple(line.labels)),) if any(" " in label for label in line.labels) else ()
+    utterance = replace(parent, id=line.id, speaker=line.speaker, start=line.start, end=line.end)
+    return replace(utterance, text=" ".join(line.labels), lines=lines, words=())
 
 
 def _widened(utterance: Utterance) -> Utterance:
@@ -125,7 +113,7 @@ def _widened(utterance: Utterance) -> Utterance:
     return utterance
 
 
-def _key(utterance: Utterance | UtteranceRecord) -> tuple[str, str]:
+def _key(utterance: Utterance | Alignment) -> tuple[str, str]:
     return comparable_id(utterance.recording), comparable_id(utterance.id)
 
 
@@ -151,7 +139,7 @@ def _file_times(path: Path, settings: CorpusSettings, progress: Progress) -> Wor
     return times
 
 
-def _by_speaker(records: list[UtteranceRecord]) -> list[Track]:
+def _by_speaker(records: list[Alignment]) -> list[Track]:
     tracks: dict[str, Track] = {}
     for record in records:
         track = tracks.setdefault(record.speaker, Track([], [], record.speaker, record.channel))
@@ -168,18 +156,10 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
     for recording in alignment.recordings():
         name = comparable_id(recording.name)
         times.recordings[name] = [word for record in recording.utterances for word in record.words]
-        for record, unedited in zip(recording.utterances, recording.unedited):
-            new_speaker = None if record.corpus_speaker is None else record.speaker
-            times.utterances[_key(record)] = _AlignedUtterance(
-                tuple(record.words), unedited.utterance.text, record.end, new_speaker, record.reason == EMPTIED
-            )
-            if record.words != unedited.words or new_speaker is not None:
-                times.edited.add(_key(record))
-            if record.whole:
-                times.parts.setdefault((name, comparable_id(record.whole.id)), []).append(record)
-            extent = record.whole or record
-            whole_seconds = extent.end if extent.id == record.recording and not extent.start else None
-            times.audio[name] = _AlignedAudio(Path(record.audio), record.audio_checksum, whole_seconds)
+        for record in (one.with_spans(one.words, units=[]) for one in recording.utterances):
+            times.utterances[_key(record)] = times.last_utterances[name] = record
+            if record.parent:
+                times.lines.setdefault((name, comparable_id(record.parent.id)), []).append(record)
         if len(tracks := _by_speaker(recording.utterances)) > 1:
             times.speakers[name] = Tracks(tracks)
         if reviewed := reviewed_in(recording):
@@ -193,9 +173,9 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         words.sort(key=lambda word: word.start)
 
     times.reading = [f"the alignment of {counted(len(times.recordings), 'recording')}"]
-    if times.edited:
-        times.reading[0] += f", with your edits to {first_few(sorted({name for name, _ in times.edited}))}"
-    if emptied := [name for (_, name), aligned in times.utterances.items() if aligned.is_emptied]:
+    if edited := {name for (name, _), record in times.utterances.items() if _has_edited_words(record)}:
+        times.reading[0] += f", with your edits to {first_few(sorted(edited))}"
+    if emptied := [name for (_, name), record in times.utterances.items() if record.reason == EMPTIED]:
         times.reading.append(
             f"without {counted(len(emptied), 'utterance')} that you have emptied: {first_few(emptied)}"
         )
@@ -210,6 +190,6 @@ def _unread_word_tiers(recording: StoredRecording) -> list[str]:
     if recording.textgrid is None:
         return []
     others = recording.textgrid.other_tiers(record.speaker for record in recording.utterances)
-    names = [tier.name for tier in others if tier.name.endswith(f" - {layout.WORD_TIER}")]
-    speakers = {f"{record.speaker} - {layout.WORD_TIER}" for record in recording.utterances}
+    names = [tier.name for tier in others if tier.name.endswith(f" - {WORDS}")]
+    speakers = {f"{record.speaker} - {WORDS}" for record in recording.utterances}
     return [f"the tier {name!r} of {recording.textgrid.path}" for name in names if name not in speakers]

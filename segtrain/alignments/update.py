@@ -1,7 +1,7 @@
 """How new results join an alignment folder: a source replaces its own, and other sources' and all edits stay."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +11,13 @@ from segtrain.alignments.edit_reader import EditReader, StoredRecording
 from segtrain.alignments.edited_lists import EditedLists
 from segtrain.alignments.merging import merge, with_borrowed
 from segtrain.alignments.reader import StoredAlignment, is_alignment
-from segtrain.alignments.records import ALIGN, Aligned, SkippedRecord, UtteranceRecord
+from segtrain.alignments.records import ALIGN, SkippedRecord
 from segtrain.alignments.restoring import rebuilt
 from segtrain.alignments.reviewed import Reviewed
 from segtrain.alignments.stretches import with_covered
 from segtrain.alignments.writers.base import Destination, Recording
 from segtrain.alignments.writers.textgrids import TextGridWriter
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import DamagedError, SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.ids import comparable_id
@@ -25,9 +26,9 @@ from segtrain.base.records import Skipped
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.base.storage.folder import REPORT, OutputFolder
-from segtrain.base.wholes import long_ones
+from segtrain.base.untranscribed import long_ones
 
-Result = Sequence[Aligned] | Skipped
+Result = Recording | Skipped
 """One recording's utterances, or one skipped input."""
 
 
@@ -106,7 +107,7 @@ class Update:
         earlier = self._earlier.manifest.origin if self._earlier else self._origin
         return None if self._origin in (ALIGN, earlier) else earlier
 
-    def _earlier_records(self) -> Iterator[UtteranceRecord]:
+    def _earlier_records(self) -> Iterator[Alignment]:
         return self._earlier.unedited_utterances() if self._earlier else iter(())
 
     def check(self, recordings: Mapping[str, AudioFile]) -> None:
@@ -143,15 +144,15 @@ class Update:
                 raise SegtrainError(f"{self.path}: {cause}; rename one of these recordings")
 
     def _require_same_audio(self, earlier: StoredRecording, audio: AudioFile) -> None:
-        record = earlier.unedited[0]
-        is_same_file = Path(record.audio).resolve() == audio.path.resolve()
-        is_replaceable = is_same_file or all(other.source in self._replaced for other in earlier.unedited)
+        record = earlier.utterances[0]
+        is_same_file = record.audio.resolve() == audio.path.resolve()
+        is_replaceable = is_same_file or all(other.source in self._replaced for other in earlier.utterances)
         if is_replaceable and not earlier.textgrid:
             return
         if record.audio_checksum and audio.checksum():
             is_same_audio = record.audio_checksum == audio.checksum()
         else:
-            is_same_audio = is_replaceable or not Path(record.audio).exists()
+            is_same_audio = is_replaceable or not record.audio.exists()
         if is_same_audio:
             return
         if is_replaceable and earlier.textgrid:
@@ -161,31 +162,31 @@ class Update:
         cause = f"its recording {earlier.name!r} is {record.audio}, and {audio.path} would replace it"
         raise SegtrainError(f"{self._folder.path}: {cause}; rename the new file, or choose another -o")
 
-    def write(self, results: Iterable[Result], unit_tier: str, encoding: str) -> None:
+    def write(self, results: Iterable[Result], encoding: str) -> None:
         """The skipped inputs come last. Nothing changes unless all is written."""
-        destination = Destination(self._folder, unit_tier, encoding, self._progress, self._origin, self._model)
+        destination = Destination(self._folder, encoding, self._progress, self._origin, self._model)
         assert self._lists, "check comes first"
         destination.earlier_table = self._lists.table
         with self._folder.together():
             self._lists.keep_copies()
-            writers.write_alignment(destination, self._merged(results, unit_tier), self._requested, self._first_source)
+            writers.write_alignment(destination, self._merged(results), self._requested, self._first_source)
             if not self._damage:  # Then nothing says which files are another source's.
                 self._folder.remove(*writers.every_output())
             self._folder.remove(REPORT)
         self._tell_what_stayed_and_went()
 
-    def _merged(self, results: Iterable[Result], unit_tier: str) -> Iterator[Recording | SkippedRecord]:
+    def _merged(self, results: Iterable[Result]) -> Iterator[Recording | SkippedRecord]:
         skipped = []
         for result in results:
             if isinstance(result, Skipped):
                 self.counts.skipped += 1
                 skipped.append(SkippedRecord(result.id, result.reason, self._source))
             else:
-                yield self._with_earlier([replace(aligned, source=self._source) for aligned in result], unit_tier)
+                yield self._with_earlier(result)
 
         kept_ids: set[str] = set()
         for recording in self._kept_recordings():
-            kept_ids.update(aligned.utterance.id for aligned in recording.utterances)
+            kept_ids.update(one.id for one in recording.utterances)
             yield recording
         for record in skipped:
             yield replace(record, id=f"{record.id} (again)") if record.id in kept_ids else record
@@ -195,14 +196,15 @@ class Update:
             if not is_own and record.id not in settled_ids:
                 yield record
 
-    def _with_earlier(self, new: list[Aligned], unit_tier: str) -> Recording:
-        name = new[0].utterance.recording
-        self._written[comparable_id(name)] = new[0].sound.checksum
+    def _with_earlier(self, result: Recording) -> Recording:
+        name = result.name
+        new = [replace(one, source=self._source) for one in result.utterances]
+        self._written[comparable_id(name)] = new[0].audio_checksum
         earlier = self._earlier.recording(name) if self._earlier else None
         if self._damage:
-            earlier = rebuilt(self._edits, new, unit_tier)
+            earlier = rebuilt(self._edits, new)
         borrowed = self.borrowed.get(comparable_id(name), Reviewed())
-        stored = with_borrowed(earlier.as_aligned() if earlier else [], borrowed.lines, self._source)
+        stored = with_borrowed(earlier.utterances if earlier else [], borrowed.lines, self._source)
         dismissed = (earlier and earlier.dismissed) or borrowed.dismissed
         if stored:
             new, outranked = merge(new, stored, {*self._replaced, self._source})
@@ -210,29 +212,29 @@ class Update:
             self._outranked += outranked
         if earlier and earlier.is_edited:
             self._edited.append(name)
-        for aligned in new:
-            self.counts.add(aligned.alignment, aligned.open_stretches)
-            for start, end in long_ones(aligned.open_stretches):
-                self._untranscribed.append(f"{(aligned.whole or aligned.utterance).id} from {start:.1f} to {end:.1f} s")
-        return Recording(new, earlier, dismissed=dismissed)
+        for one in new:
+            self.counts.add(one)
+            for start, end in long_ones(one.open_stretches):
+                self._untranscribed.append(f"{(one.parent or one).id} from {start:.1f} to {end:.1f} s")
+        return replace(result, utterances=new, earlier=earlier, dismissed=dismissed)
 
     def _kept_recordings(self) -> Iterator[Recording]:
         name_by_checksum = {checksum: name for name, checksum in self._written.items() if checksum}
         for earlier in self._earlier.recordings() if self._earlier else ():
             if comparable_id(earlier.name) in self._written:
                 continue
-            new_name = name_by_checksum.get(earlier.unedited[0].audio_checksum)
+            new_name = name_by_checksum.get(earlier.utterances[0].audio_checksum)
             if earlier.is_edited and earlier.textgrid and new_name:
                 remedy = f"to use them there, move it to {self.path / layout.textgrid_name(new_name)}"
                 self._progress.warn(f"{earlier.textgrid.path} has your edits for the audio of {new_name!r}; {remedy}")
-            if any(record.source not in self._replaced for record in earlier.unedited):
+            if any(record.source not in self._replaced for record in earlier.utterances):
                 self._kept_count += 1
             elif earlier.textgrid:
                 self._edited.append(earlier.name)
             else:
                 self._removed.append(earlier.name)
                 continue
-            yield Recording(earlier.as_aligned(), earlier, is_kept=True)
+            yield Recording(earlier.utterances, earlier=earlier, is_kept=True)
 
     def _tell_what_stayed_and_went(self) -> None:
         note = self._progress.note

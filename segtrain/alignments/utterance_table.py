@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.alignments import layout
-from segtrain.alignments.records import SKIPPED, UtteranceRecord
 from segtrain.base import limits
+from segtrain.base.alignment import SKIPPED, Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.storage.files import as_text_cell, read_text
 from segtrain.base.storage.tables import split_rows
@@ -23,7 +23,7 @@ class UtteranceTable(NamedTuple):
     def doubtful_ids(self) -> set[str]:
         return {name for name, row in self.rows.items() if row.get("status", "").strip().lower() not in ("", "ok")}
 
-    def users_verdict(self, record: UtteranceRecord, was_edited: bool) -> dict[str, str]:
+    def users_verdict(self, record: Alignment, was_edited: bool) -> dict[str, str]:
         """The status and the reason, if the user has changed that record's status. A check or emptying outranks them.
 
         segtrain gives a reason with `doubtful` and none with `ok`. Such a row that differs from its record may be

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from segtrain.aligner import ALIGNER
 from segtrain.audio import vad
 from segtrain.audio.windows import heard_in, windows
 from segtrain.base import limits
+from segtrain.base.alignment import Alignment
 from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import ReadReport
-from segtrain.base.records import Alignment, Hit, Sound, Span
+from segtrain.base.records import Hit, Sound, Span
 from segtrain.base.settings import CorpusSettings
 from segtrain.corpus.layouts import transcript_problem
 from segtrain.embeddings import WORDS
@@ -69,7 +71,8 @@ class LoadedModel:
             raise SegtrainError(f"the audio cannot be aligned: {problem}")
         (frames, spectrum), sound = self._listen(audio, sample_rate)
         task = task_of(self._model.settings)
-        return task.align(self._model, frames, lines, start=0, seconds=sound.seconds, spectrum=spectrum)
+        alignment = task.align(self._model, frames, lines, start=0, seconds=sound.seconds, spectrum=spectrum)
+        return replace(alignment, end=round(sound.seconds, 3))
 
     def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
         if self._decoder is None:
@@ -99,7 +102,8 @@ class LoadedModel:
         """With a model from `segmenter` or `discovery`: the words, without a transcript."""
         require_verb(self._model, SEGMENTER, self._run)
         (frames, _), sound = self._listen(audio, sample_rate)
-        return task_of(self._model.settings).align(self._model, frames, [], start=0, seconds=sound.seconds)
+        alignment = task_of(self._model.settings).align(self._model, frames, [], start=0, seconds=sound.seconds)
+        return replace(alignment, end=round(sound.seconds, 3))
 
     def embed(
         self, audio: Audio, sample_rate: int | None = None, words: Sequence[Span | Hit] | None = None

@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from segtrain.base.statistics import AlignmentCounts
-
 _NAMES_SHOWN = 5
 _TWO_MINUTES = 120
 TWO_HOURS = 7200
@@ -35,7 +33,3 @@ def duration(seconds: float) -> str:
     if seconds < TWO_HOURS:
         return f"{seconds / 60:.1f} minutes"
     return f"{seconds / 3600:.1f} hours"
-
-
-def sound_without_text(counts: AlignmentCounts) -> str:
-    return f"{duration(counts.untranscribed_seconds)} in {counted(counts.untranscribed_stretches, 'place')}"

@@ -1,26 +1,22 @@
-"""The records that pass between the layers. Times are seconds on the recording's clock."""
+"""The small records that all packages share, such as a span and an utterance. Times are in seconds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
+
+from segtrain.base import limits
 
 Level = Literal["words", "units"]
 """Which spans are meant: the words, or their letters or phones."""
 
 UNTYPED = "<word>"
 """The label of a word of which nothing more is known."""
-NO_SPEECH = "no words were found; it may hold only silence or noise"
-"""Why an alignment that needs no transcript is empty."""
-EMPTIED = "you have removed its words"
-"""Why an utterance that was aligned is left out of all results."""
-
-_SHORTEST_REMAINDER_SECONDS = 1.5  # As long as a stretch must be for the aligner to name it.
 
 
 @dataclass(frozen=True, slots=True)
 class Span:
-    """A word, letter or phone with its times."""
+    """A word, letter or phone with its times, on the recording's clock."""
 
     label: str
     start: float
@@ -34,7 +30,7 @@ class Span:
 
 @dataclass(frozen=True, slots=True)
 class Tier:
-    """In a tier of points, each span starts where it ends."""
+    """A row of spans in a TextGrid or ELAN file. In a tier of points, each span starts where it ends."""
 
     name: str
     spans: list[Span]
@@ -50,6 +46,8 @@ class Tier:
 
 
 class Interval(NamedTuple):
+    """A stretch of time without a label."""
+
     start: float
     end: float
 
@@ -67,6 +65,8 @@ class Line:
 
 @dataclass(frozen=True, slots=True)
 class Utterance:
+    """One input of a corpus: a recording or a stretch of one, with its transcript if it has one."""
+
     id: str
     recording: str
     audio: Path
@@ -100,15 +100,9 @@ class Utterance:
         return self.lines or (Line(tuple(self.tokens)),)
 
 
-class Whole(NamedTuple):
-    """An utterance that was aligned in parts."""
-
-    id: str
-    start: float
-    end: float
-
-
 class Skipped(NamedTuple):
+    """An input that could not be used, and why."""
+
     id: str
     reason: str
 
@@ -125,36 +119,6 @@ class Sound:
     """Of the audio file, where a result is stored that depends on it."""
 
 
-@dataclass(frozen=True)
-class Alignment:
-    """One word for each token of the transcript, and their letters or phones. Confidence runs from 0 to 1."""
-
-    words: list[Span]
-    units: list[Span] = field(repr=False)
-    confidence: float
-    reason: str = ""
-    """Why it is doubtful, if it is."""
-    parts: tuple["Part", ...] = field(default=(), repr=False, compare=False)
-    """The same words, if the recording is long or its transcript has turns."""
-
-    @property
-    def status(self) -> str:
-        if self.reason == EMPTIED:
-            return "skipped"
-        return "doubtful" if self.reason else "ok"
-
-
-@dataclass(frozen=True)
-class Part:
-    """A line or a stretch of a recording, with its own verdict."""
-
-    extent: Interval
-    speaker: str
-    alignment: Alignment
-    unexplained: tuple[Interval, ...] = ()
-    """The speech beside it that the transcript lacks."""
-
-
 class Hit(NamedTuple):
     """A place where a search found its query. A higher score is a better match."""
 
@@ -165,29 +129,11 @@ class Hit(NamedTuple):
     score: float
 
 
-def still_untranscribed(
-    stretches: Sequence[Interval], words: Sequence[Span], covered: Sequence[Interval]
-) -> list[Interval]:
-    """What remains of the stretches beside a line, once its own words and the `covered` times are taken away.
-
-    A stretch is gone when words of that line span half of it. `covered` is in the order of time.
-    """
-    remaining = []
-    for stretch in stretches:
-        typed = [word for word in words if stretch.start <= word.middle <= stretch.end]
-        if not typed or typed[-1].end - typed[0].start < (stretch.end - stretch.start) / 2:
-            remaining += _remainders(stretch, covered)
-    return remaining
+def has_turns(lines: Sequence[Line]) -> bool:
+    """Whether a transcript's lines have speakers or times."""
+    return len(lines) > 1 and any(line.speaker or line.start is not None for line in lines)
 
 
-def _remainders(stretch: Interval, covered: Sequence[Interval]) -> list[Interval]:
-    inside = [one for one in covered if one.start < stretch.end and stretch.start < one.end]
-    if not inside:
-        return [stretch]
-    pieces = []
-    start = stretch.start
-    for one in inside:
-        pieces.append(Interval(start, one.start))
-        start = max(start, one.end)
-    pieces.append(Interval(start, stretch.end))
-    return [piece for piece in pieces if piece.end - piece.start >= _SHORTEST_REMAINDER_SECONDS]
+def is_aligned_by_line(lines: Sequence[Line], seconds: float) -> bool:
+    """Whether each line of an utterance gets its own alignment. Line breaks alone do not divide a short utterance."""
+    return seconds > limits.UTTERANCE_SECONDS or has_turns(lines)

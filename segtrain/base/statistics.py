@@ -1,10 +1,10 @@
 """The figures that describe a dataset, a training and an alignment. The fields' names are stored keys."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from segtrain.base.records import Alignment, Interval, still_untranscribed
-from segtrain.base.unexplained import unexplained_in
+from segtrain.base.alignment import Alignment
+from segtrain.base.formatting import counted, duration
+from segtrain.base.untranscribed import still_untranscribed, unexplained_in
 
 EpochFigures = dict[str, int | float]
 """The `epoch`, the `seconds` so far and the `loss`, then the figures of the task's validation."""
@@ -66,9 +66,10 @@ class AlignmentCounts:
     emptied: int = 0
     """Left out as the skipped ones are, but by the user's own choice."""
 
-    def add(self, alignment: Alignment, open_stretches: Sequence[Interval]) -> None:
-        """`open_stretches` lie beside the utterance. Those inside it count too."""
-        stretches = [*open_stretches, *still_untranscribed(unexplained_in(alignment.reason), alignment.words, ())]
+    def add(self, alignment: Alignment) -> None:
+        """Counts an utterance, with the untranscribed stretches beside it and inside it."""
+        inside = still_untranscribed(unexplained_in(alignment.reason), alignment.words, ())
+        stretches = [*alignment.open_stretches, *inside]
         self.untranscribed_stretches += len(stretches)
         self.untranscribed_seconds += sum(stretch.end - stretch.start for stretch in stretches)
         self.words += len(alignment.words)
@@ -78,3 +79,7 @@ class AlignmentCounts:
             self.doubtful += 1
         else:
             self.emptied += 1
+
+
+def sound_without_text(counts: AlignmentCounts) -> str:
+    return f"{duration(counts.untranscribed_seconds)} in {counted(counts.untranscribed_stretches, 'place')}"

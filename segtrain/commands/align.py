@@ -9,11 +9,13 @@ from pathlib import Path
 from segtrain.acoustic.model import Model
 from segtrain.aligner import ALIGNER, seams
 from segtrain.alignments.missing_words import MISSING_WORDS, list_missing_words
+from segtrain.alignments.placing import placed, records_of
 from segtrain.alignments.reader import StoredAlignment, is_alignment
-from segtrain.alignments.records import Aligned
 from segtrain.alignments.refresh import refresh
 from segtrain.alignments.update import AudioFile, Result, Update
+from segtrain.alignments.writers.base import Recording
 from segtrain.annotation import tiers
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
@@ -78,10 +80,10 @@ def write_times(
     path = corpus.path
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
-    def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Aligned | Skipped:
+    def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Result:
         return _aligned(model, utterance, heard, replace(sound, checksum=audio_checksum(utterance.audio)))
 
-    def align(number: int) -> Aligned | Skipped:
+    def align(number: int) -> Result:
         return listen(reader, corpus.utterances[number], progress, align_heard)
 
     work = _Work(path, align, len(corpus.utterances), corpus.skipped, strict)
@@ -131,18 +133,17 @@ class DatasetAligner:
 
     def align(self, model: Model) -> AlignmentCounts | None:
         """Returns the counts on rank 0."""
-        unmet = []
+        unmet: list[str] = []
         spectra = DatasetSpectra(self.dataset)
 
-        def align(number: int) -> Aligned | Skipped:
+        def note_unmet(alignment: Alignment) -> None:
+            unmet.extend(self.data.unmet_corrections(alignment))
+
+        def align(number: int) -> Result:
             utterance, sound = self.dataset.record(number)
             spectrum = spectra.of(utterance, sound) if uses_landmarks(model) else None
             heard = self.data.frames(number), spectrum
-            result = _aligned(model, utterance, heard, sound, self.data.corrections(utterance))
-            if isinstance(result, Aligned):
-                unmet.extend(self.data.unmet_corrections(utterance, result.alignment))
-                result.held = _held_times(result, self.data.corrections(utterance))
-            return result
+            return _aligned(model, utterance, heard, sound, self.data.corrections(utterance), note_unmet)
 
         group = self.job.group
         manifest = self.dataset.manifest
@@ -162,11 +163,8 @@ class DatasetAligner:
         return counts
 
     def _name_overruled_corrections(self) -> None:
-        overruled = []
-        for recording in StoredAlignment(self.output).recordings():
-            for aligned in recording.as_aligned():
-                if aligned.unedited and self.data.unmet_corrections(aligned.utterance, aligned.alignment):
-                    overruled.append(aligned.utterance.id)
+        edited = (one for one in StoredAlignment(self.output).utterances() if one.unedited)
+        overruled = [one.id for one in edited if self.data.unmet_corrections(one)]
         if overruled:
             cause = f"your edits in {self.output} differ from the corrected times of {first_few(overruled)}, and stay"
             self.job.progress.warn(f"{cause}; delete those TextGrids to have the corrected times there")
@@ -181,13 +179,6 @@ class DatasetAligner:
         records = self.dataset.records()
         update.check({utterance.recording: AudioFile(utterance.audio, sound.checksum) for utterance, sound in records})
         return update
-
-
-def _held_times(aligned: Aligned, corrected: CorrectedSpans | None) -> tuple[float, ...]:
-    if corrected is None:
-        return ()
-    wanted = set((aligned.utterance.start + corrected.seconds).round(3).ravel().tolist())
-    return tuple(sorted({time for word in aligned.alignment.words for time in (word.start, word.end)} & wanted))
 
 
 def refresh_alignment(
@@ -206,15 +197,27 @@ def refresh_alignment(
 
 
 def _aligned(
-    model: Model, utterance: Utterance, heard: Heard, sound: Sound, corrected: FrameSpans | None = None
-) -> Aligned | Skipped:
+    model: Model,
+    utterance: Utterance,
+    heard: Heard,
+    sound: Sound,
+    corrected: CorrectedSpans | None = None,
+    check: Callable[[Alignment], None] = lambda _: None,
+) -> Result:
+    """`check` sees the alignment before it is divided into lines."""
     task = task_of(model.settings)
     frames, spectrum = heard
     try:
         alignment = task.align(model, frames, utterance.all_lines, utterance.start, sound.seconds, corrected, spectrum)
     except SegtrainError as error:
         return Skipped(utterance.id, f"{utterance.audio}: {error}")
-    return Aligned(utterance, sound, alignment)
+    alignment = placed(alignment, utterance, sound)
+    if corrected is not None:
+        wanted = set((utterance.start + corrected.seconds).round(3).ravel().tolist())
+        edges = {time for word in alignment.words for time in (word.start, word.end)}
+        alignment = replace(alignment, held=tuple(sorted(edges & wanted)))
+    check(alignment)
+    return Recording(records_of(alignment, utterance.text), sound.recording_seconds)
 
 
 @dataclass
@@ -222,7 +225,7 @@ class _Work:
     """Shares the utterances out among the ranks and cores, and hands the results to the folder."""
 
     corpus: Path
-    align: Callable[[int], Aligned | Skipped]
+    align: Callable[[int], Result]
     count: int
     skipped_earlier: list[Skipped]
     strict: bool = False
@@ -237,38 +240,38 @@ class _Work:
                 for _ in results:  # The other ranks only work.
                     pass
                 return None
-            unit_tier = "phones" if model.pronouncer.lexicon else "letters"
-            update.write(self._by_recording(results, update), unit_tier, model.settings.corpus.encoding)
+            update.write(self._by_recording(results, update), model.settings.corpus.encoding)
         return update.counts
 
-    def _by_recording(self, results: Iterable[Aligned | Skipped], update: Update) -> Iterator[Result]:
+    def _by_recording(self, results: Iterable[Result], update: Update) -> Iterator[Result]:
         """The utterances of each recording, and then everything that was skipped."""
         failed = []
-        of_recording: list[Aligned] = []
+        of_recording: list[Recording] = []
         for result in results:
             if isinstance(result, Skipped):
                 failed.append(result)
                 continue
-            if of_recording and of_recording[0].utterance.recording != result.utterance.recording:
-                yield self._with_seams_closed(of_recording)
+            if of_recording and of_recording[0].name != result.name:
+                yield self._joined(of_recording)
                 of_recording = []
-            of_recording += result.in_parts()
+            of_recording.append(result)
         if not of_recording:
             raise nothing_usable(self.corpus, failed + self.skipped_earlier)
         self.skipped = self.skipped_earlier + failed
         if self.strict and update.replaces_results:
             require_none_skipped(self.skipped, update.path)
-        yield self._with_seams_closed(of_recording)
+        yield self._joined(of_recording)
         yield from self.skipped
 
-    def _with_seams_closed(self, of_recording: list[Aligned]) -> list[Aligned]:
-        """Corrected utterances stay as they are. So do parts, and words that were found without letters."""
-        latest_by_speaker: dict[str, Aligned] = {}
-        for later in sorted(of_recording, key=lambda aligned: aligned.utterance.start):
-            if later.whole or self.corrections(later.utterance) or not later.alignment.units:
+    def _joined(self, of_recording: list[Recording]) -> Recording:
+        """Closes the false pauses between touching utterances, except beside corrections and words without letters."""
+        utterances = sorted((one for result in of_recording for one in result.utterances), key=lambda one: one.start)
+        latest_by_speaker: dict[str, Alignment] = {}
+        for later in utterances:
+            if later.parent or not later.units or self.corrections(later.utterance):
                 continue
-            earlier = latest_by_speaker.get(later.utterance.speaker)
+            earlier = latest_by_speaker.get(later.speaker)
             if earlier and seams.touch(earlier.utterance, later.utterance):
-                seams.close_seam(earlier.alignment, later.alignment, later.utterance.start)
-            latest_by_speaker[later.utterance.speaker] = later
-        return sorted(of_recording, key=lambda aligned: aligned.utterance.start)
+                seams.close_seam(earlier, later, later.start)
+            latest_by_speaker[later.speaker] = later
+        return replace(of_recording[0], utterances=utterances)

@@ -7,11 +7,10 @@ from pathlib import Path
 
 from segtrain.alignments import writers
 from segtrain.alignments.audio import AudioFinder
-from segtrain.alignments.edit_reader import StoredRecording
 from segtrain.alignments.reader import StoredAlignment, open_alignment
-from segtrain.alignments.records import UtteranceRecord
 from segtrain.alignments.utterance_table import read_table
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.progress import Progress
@@ -34,7 +33,7 @@ def export(
     classes = [writers.ON_REQUEST[kind] for kind in dict.fromkeys(kinds)]
     recordings = _recordings(alignment, AudioFinder(corpus), kinds, progress)
     with output_folder(output) as folder, folder.together():
-        destination = Destination(folder, manifest.units, "utf-8", progress, manifest.origin, is_export=True)
+        destination = Destination(folder, "utf-8", progress, manifest.origin, is_export=True)
         with ExitStack() as open_files:
             counts = writers.feed([writer_class(destination, open_files) for writer_class in classes], recordings)
         for writer_class in classes:
@@ -62,16 +61,18 @@ def _recordings(
     for recording in alignment.recordings():
         if recording.is_edited:
             edited.append(recording.name)
-        audio = Path(recording.unedited[0].audio)
+        first = recording.utterances[0]
+        audio = first.audio
         try:
-            audio = finder.audio_of(recording.unedited[0])
+            audio = finder.audio_of(first)
         except SegtrainError as error:
             if _CUT_FROM_AUDIO.intersection(kinds):
                 raise
             unlinked.append(str(error))
-        located = _with_files(recording, audio, _annotation_of(recording.unedited[0], audio, finder))
-        _give_verdicts(located, recording.users_verdicts(table))
-        yield located
+        annotation = _annotation_of(first, audio, finder)
+        verdicts = recording.users_verdicts(table)
+        utterances = [_with_users_status(one, verdicts.get(one.id)) for one in recording.utterances]
+        yield Recording([replace(one, audio=audio, annotation=annotation) for one in utterances], earlier=recording)
         progress.advance()
     if edited:
         progress.note(f"With your edits to {first_few(edited)}")
@@ -80,23 +81,15 @@ def _recordings(
     alignment.tell_findings(progress)
 
 
-def _annotation_of(record: UtteranceRecord, audio: Path, finder: AudioFinder) -> Path | None:
+def _annotation_of(record: Alignment, audio: Path, finder: AudioFinder) -> Path | None:
     """An ELAN file beside the audio may be an earlier export. Only format version 1 leaves it to be looked for."""
     is_of_format_1 = not record.audio_checksum
     return finder.annotation_of(record, audio) if record.annotation or is_of_format_1 else None
 
 
-def _give_verdicts(recording: Recording, verdicts: dict[str, dict[str, str]]) -> None:
+def _with_users_status(utterance: Alignment, cells: dict[str, str] | None) -> Alignment:
     """Any status but `ok` that the user has put into the table of utterances means doubtful."""
-    for aligned in recording.utterances:
-        if verdict := verdicts.get(aligned.utterance.id):
-            is_ok = verdict["status"].strip().lower() == "ok"
-            reason = "" if is_ok else verdict["reason"] or f"you have marked it as {verdict['status']}"
-            aligned.alignment = replace(aligned.alignment, reason=reason)
-
-
-def _with_files(recording: StoredRecording, audio: Path, annotation: Path | None) -> Recording:
-    utterances = recording.as_aligned()
-    for aligned in utterances:
-        aligned.utterance = replace(aligned.utterance, audio=audio, annotation=annotation)
-    return Recording(utterances, recording)
+    if cells is None:
+        return utterance
+    is_ok = cells["status"].strip().lower() == "ok"
+    return replace(utterance, reason="" if is_ok else cells["reason"] or f"you have marked it as {cells['status']}")

@@ -10,6 +10,7 @@ from segtrain.alignments.edit_reader import StoredRecording
 from segtrain.alignments.history import Entry, History, Origin
 from segtrain.alignments.reader import StoredAlignment, open_alignment
 from segtrain.alignments.refresh import refresh_lists
+from segtrain.base.alignment import UNIT_TIERS
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.progress import Progress
@@ -44,7 +45,7 @@ def recordings_with_history(path: Path, progress: Progress) -> Iterator[tuple[st
     for recording in alignment.recordings():
         file = recording.file
         if file.may_have_edits or any(version.origin != Origin.MODEL for version in file.history.versions):
-            file.catch_up(recording.unedited, alignment.manifest.units)
+            file.catch_up(recording.unedited)
             yield recording.name, _listed(file.history)[-1]
     alignment.tell_findings(progress)
 
@@ -52,7 +53,7 @@ def recordings_with_history(path: Path, progress: Progress) -> Iterator[tuple[st
 def versions_of(path: Path, name: str, progress: Progress) -> list[Listed]:
     alignment = open_alignment(path)
     recording = _recording(alignment, name)
-    recording.file.catch_up(recording.unedited, alignment.manifest.units)
+    recording.file.catch_up(recording.unedited)
     alignment.edits.tell_findings(progress)
     return _listed(recording.file.history)
 
@@ -64,7 +65,7 @@ def restore(path: Path, name: str, number: int, is_alone: bool, progress: Progre
         if alignment.edits.edited_ctm is not None and refresh_lists(folder, progress):
             alignment = StoredAlignment(folder.path)
         recording = _recording(alignment, name)
-        if not restoring.restore(folder, recording, number - 1, is_alone, alignment.manifest.units):
+        if not restoring.restore(folder, recording, number - 1, is_alone):
             return None
         refresh_lists(folder, progress)
     return recording.file.path
@@ -89,7 +90,7 @@ def _listed(history: History) -> list[Listed]:
 
 def _described(changes: dict[str, tuple[list[Entry], list[Entry]]]) -> str:
     """Letters follow their words, so they are named only where nothing else has changed."""
-    names = [name for name in changes if layout.kind_of_tier(name) not in layout.UNIT_TIERS] or list(changes)
+    names = [name for name in changes if layout.kind_of_tier(name) not in UNIT_TIERS] or list(changes)
     described = []
     for name in names:
         gone, new = changes[name]

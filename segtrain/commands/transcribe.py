@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.alignments.records import Aligned
+from segtrain.alignments.placing import placed
 from segtrain.alignments.transcript_folder import TRANSCRIPTS, TranscriptFolder
 from segtrain.alignments.update import AudioFile, Result, Update
+from segtrain.alignments.writers.base import Recording
+from segtrain.base.alignment import NO_SPEECH, WORDS, Alignment
 from segtrain.base.arrays import Frames
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.parallel.threads import cores_for, shared_map
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import tell_how_read
-from segtrain.base.records import NO_SPEECH, Alignment, Skipped, Sound, Utterance
+from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.base.storage.folder import OutputFolder, require_none_skipped
@@ -36,8 +38,11 @@ class TranscriptCounts:
 
 
 class _Draft(NamedTuple):
-    whole: Utterance
-    parts: list[Aligned]
+    """What was recognised in one input: all of its text, and the timed utterances that this is divided into."""
+
+    transcribed: Utterance
+    utterances: list[Alignment]
+    recording_seconds: float
 
 
 def transcribe(
@@ -60,9 +65,14 @@ def transcribe(
 
     def decode(utterance: Utterance, frames: Frames, sound: Sound) -> _Draft:
         words = timed_words(decoder.spelt_words(frames), utterance.start, sound.seconds)
-        alignments = utterances_of(words) if words else [Alignment([], [], confidence=0.0, reason=NO_SPEECH)]
-        whole = replace(utterance, text=" ".join(one.word.label for one in words), words=(), lines=())
-        return _Draft(whole, _parts(whole, replace(sound, checksum=audio_checksum(utterance.audio)), alignments))
+        alignments = utterances_of(words) if words else [Alignment({WORDS: []}, confidence=0.0, reason=NO_SPEECH)]
+        sound = replace(sound, checksum=audio_checksum(utterance.audio))
+        transcribed = replace(utterance, text=" ".join(one.word.label for one in words), words=(), lines=())
+        return _Draft(
+            transcribed,
+            _with_own_extents([placed(one, utterance, sound) for one in alignments]),
+            sound.recording_seconds,
+        )
 
     def transcribe_one(number: int) -> _Draft | Skipped:
         return listen(reader, corpus.utterances[number], progress, decode)
@@ -83,9 +93,9 @@ def transcribe(
         if strict and transcripts.replaces_results:
             require_none_skipped(skipped, output)
         with folder.together():
-            transcripts.write([draft.whole for draft in drafts], skipped)
+            transcripts.write([draft.transcribed for draft in drafts], skipped)
             if update:
-                update.write(_by_recording(drafts, skipped), "letters", model.settings.corpus.encoding)
+                update.write(_by_recording(drafts, skipped), model.settings.corpus.encoding)
     return TranscriptCounts(len(drafts), len(skipped), update.counts if update else None)
 
 
@@ -100,23 +110,22 @@ def _checked_update(folder: OutputFolder, corpus: Corpus, also: Collection[str],
     return update
 
 
-def _parts(whole: Utterance, sound: Sound, alignments: Sequence[Alignment]) -> list[Aligned]:
-    """A single part keeps the id and the extent of the whole."""
-    if len(alignments) == 1:
-        return [Aligned(whole, sound, alignments[0])]
-    middles = [(one.words[-1].end + after.words[0].start) / 2 for one, after in itertools.pairwise(alignments)]
-    bounds = itertools.pairwise([whole.start, *middles, whole.start + sound.seconds])
-    parts = []
-    for number, (alignment, (earliest, latest)) in enumerate(zip(alignments, bounds), 1):
-        start = round(max(earliest, alignment.words[0].start - _MARGIN_SECONDS), 3)
-        end = round(min(latest, alignment.words[-1].end + _MARGIN_SECONDS), 3)
-        text = " ".join(word.label for word in alignment.words)
-        part = replace(whole, id=f"{whole.id}#{number:04}", text=text, start=start, end=end)
-        parts.append(Aligned(part, replace(sound, seconds=end - start), alignment))
-    return parts
+def _with_own_extents(utterances: list[Alignment]) -> list[Alignment]:
+    """Divides one input's time among its utterances, and numbers them. A single one keeps the input's id and extent."""
+    if len(utterances) == 1:
+        return utterances
+    middles = [(one.words[-1].end + after.words[0].start) / 2 for one, after in itertools.pairwise(utterances)]
+    bounds = itertools.pairwise([utterances[0].start, *middles, utterances[0].end])
+    divided = []
+    for number, (one, (earliest, latest)) in enumerate(zip(utterances, bounds), 1):
+        start = round(max(earliest, one.words[0].start - _MARGIN_SECONDS), 3)
+        end = round(min(latest, one.words[-1].end + _MARGIN_SECONDS), 3)
+        divided.append(replace(one, id=f"{one.id}#{number:04}", start=start, end=end))
+    return divided
 
 
 def _by_recording(drafts: Sequence[_Draft], skipped: Sequence[Skipped]) -> Iterator[Result]:
-    for _, of_recording in itertools.groupby(drafts, lambda draft: draft.whole.recording):
-        yield [part for draft in of_recording for part in draft.parts]
+    for _, group in itertools.groupby(drafts, lambda draft: draft.transcribed.recording):
+        of_recording = list(group)
+        yield Recording([one for draft in of_recording for one in draft.utterances], of_recording[0].recording_seconds)
     yield from skipped

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from segtrain.base.records import Alignment, Span
+from segtrain.base.alignment import LETTERS, WORDS, Alignment
+from segtrain.base.records import Span
 from segtrain.ctc.search import forced_align
 from segtrain.recognizer.model import RecognizerModel
 from segtrain.training.standard_ctc import BLANK, FIRST_LETTER, SPACE
@@ -100,7 +101,6 @@ def utterances_of(words: Sequence[TimedWord]) -> list[Alignment]:
             continue
         own = words[first:stop]
         confidence = round(float(np.mean([one.word.confidence for one in own])), 3)
-        utterances.append(
-            Alignment([one.word for one in own], [span for one in own for span in one.letters], confidence)
-        )
+        tiers = {WORDS: [one.word for one in own], LETTERS: [letter for one in own for letter in one.letters]}
+        utterances.append(Alignment(tiers, confidence))
     return utterances

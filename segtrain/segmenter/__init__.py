@@ -8,8 +8,9 @@ from segtrain.training.task import Phase, Task
 
 if TYPE_CHECKING:
     from segtrain.audio.fine_spectrum import FineSpectrum
+    from segtrain.base.alignment import Alignment
     from segtrain.base.arrays import Frames
-    from segtrain.base.records import Alignment, Line
+    from segtrain.base.records import Line
     from segtrain.base.settings import Settings
     from segtrain.corpus.frame_spans import FrameSpans
     from segtrain.segmenter.model import SegmenterModel

@@ -7,8 +7,9 @@ import numpy as np
 from segtrain.audio import vad
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.audio.windows import Window, heard_in, windows
+from segtrain.base.alignment import NO_SPEECH, WORDS, Alignment
 from segtrain.base.arrays import Floats, Frames
-from segtrain.base.records import NO_SPEECH, Alignment, Span
+from segtrain.base.records import Span
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.segmenter.model import SegmenterModel
 from segtrain.segmenter.semi_markov import SURE_PAUSE, Evidence, best_words
@@ -21,7 +22,7 @@ def segment(model: SegmenterModel, frames: Frames, start: float, seconds: float)
     evidence, edge_probabilities = _evidence(model, frames)
     spans = best_words(evidence, model.length_scores + model.settings.decode.word_bonus, model.clock)
     if not len(spans):
-        return Alignment([], [], confidence=0.0, reason=NO_SPEECH)
+        return Alignment({WORDS: []}, confidence=0.0, reason=NO_SPEECH)
     confidences = (edge_probabilities[spans.starts] + edge_probabilities.take(spans.stops, mode="clip")) / 2
 
     def time(edge: int) -> float:
@@ -29,7 +30,7 @@ def segment(model: SegmenterModel, frames: Frames, start: float, seconds: float)
 
     rows = zip(_labels(model, frames, spans), spans.starts.tolist(), spans.stops.tolist(), confidences.tolist())
     words = [Span(label, time(first), time(stop), round(confidence, 3)) for label, first, stop, confidence in rows]
-    return Alignment(words, [], confidence=round(float(confidences.mean()), 3))
+    return Alignment({WORDS: words}, confidence=round(float(confidences.mean()), 3))
 
 
 def without_noise(evidence: Evidence, front_end: FrontEnd, frames: Frames) -> Evidence:

@@ -9,9 +9,10 @@ import numpy as np
 from segtrain.acoustic.model import Model
 from segtrain.alignments.corrections import Corrections
 from segtrain.alignments.reviewed import Reviewed
+from segtrain.base.alignment import Alignment
 from segtrain.base.arrays import Frames
 from segtrain.base.progress import Progress
-from segtrain.base.records import Alignment, Span, Utterance
+from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.frame_spans import CorrectedSpans, JudgedEdges
@@ -89,5 +90,5 @@ class StoredTrainingData:
     def whole_corrections(self, output: Path) -> Mapping[str, Reviewed]:
         return {} if self._corrections is None else self._corrections.taken_whole(output)
 
-    def unmet_corrections(self, utterance: Utterance, alignment: Alignment) -> list[str]:
-        return self._corrections.unmet(utterance, alignment) if self._corrections else []
+    def unmet_corrections(self, alignment: Alignment) -> list[str]:
+        return self._corrections.unmet(alignment) if self._corrections else []

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 if TYPE_CHECKING:
     from segtrain.acoustic.model import Model
     from segtrain.audio.fine_spectrum import FineSpectrum
+    from segtrain.base.alignment import Alignment
     from segtrain.base.arrays import Frames
-    from segtrain.base.records import Alignment, Line
+    from segtrain.base.records import Line
     from segtrain.base.settings import Settings
     from segtrain.corpus.frame_spans import FrameSpans
     from segtrain.training.job import Job

@@ -7,13 +7,16 @@ import pytest
 from segtrain.aligner.seams import close_seam
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.annotation.textgrid import format_textgrid
-from segtrain.base.records import Alignment, Span, Tier
+from segtrain.base.alignment import Alignment
+from segtrain.base.records import Span, Tier
 from tests.helpers import FIRST, RATE, REFERENCE, ctm, run, samples_of, write, write_wave
 
 
 def one_word(start, end):
     middle = (start + end) / 2
-    return Alignment([Span("ab", start, end)], [Span("a", start, middle), Span("b", middle, end)], 1)
+    return Alignment(
+        {"words": [Span("ab", start, end)], "letters": [Span("a", start, middle), Span("b", middle, end)]}, 1
+    )
 
 
 @pytest.mark.parametrize(("end", "start", "expected"), [(0.98, 1.02, (1, 1)), (0.96, 1.02, (0.96, 1.02))])

@@ -11,8 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segtrain.alignments.records import AlignmentManifest, UtteranceRecord, encode_record
+from segtrain.alignments.records import AlignmentManifest, encode_record
 from segtrain.annotation.line_formats import format_ctm
+from segtrain.base.alignment import Alignment
 from segtrain.base.records import Span
 from segtrain.base.settings import TextSettings
 from segtrain.base.statistics import AlignmentCounts
@@ -208,7 +209,7 @@ def test_boundary_f1_needs_no_labels(tmp_path):
 
 
 def test_units_come_from_an_alignment_folder(tmp_path):
-    record = UtteranceRecord("a", "ok", 1, "", "a", "", 0, 2, "a.wav", spans("cat", step=1.5), spans("c a t"))
+    record = Alignment({"words": spans("cat", step=1.5), "letters": spans("c a t")}, 1, id="a", recording="a", end=2)
     manifest = AlignmentManifest(2, AlignmentCounts(ok=1, words=1), "corpus", "letters")
     write(tmp_path / "out/alignment.jsonl", encode_record(record))
     write(tmp_path / "out/alignment.json", to_manifest(manifest))

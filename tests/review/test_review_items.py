@@ -330,11 +330,10 @@ def test_another_folder_gets_the_added_lines_the_speakers_and_the_dismissals(int
 def test_a_line_that_a_new_model_puts_onto_a_typed_one_keeps_its_earlier_times(is_stretched, interview):
     client = Client(interview.out)
     type_line(client, *open_stretches(client), 6, "Bo: ")
-    earlier = interview.recording().as_aligned()
+    earlier = interview.recording().utterances
     (typed,) = (line for line in earlier if line.is_added)
     new = [line for line in earlier if not line.is_added]
-    new[4] = replace(new[4], utterance=replace(new[4].utterance, id="early", start=typed.utterance.start))
-    if is_stretched:
-        new[4].sound = replace(new[4].sound, seconds=typed.sound.seconds + new[4].sound.seconds)
+    seconds = new[4].end - new[4].start + (typed.end - typed.start if is_stretched else 0)
+    new[4] = replace(new[4], id="early", start=typed.start, end=typed.start + seconds)
     merged = merge(new, earlier, {earlier[0].source})
     assert (merged.utterances, merged.outranked) == (earlier, [])

@@ -64,7 +64,7 @@ def write_alignment(
         others = [writer_class(destination, open_files) for writer_class in _writer_classes(requested)]
         counts = feed([records, *others], contents)
     manifest = AlignmentManifest(
-        layout.FORMAT, counts, corpus, destination.unit_tier, records.checksum, destination.origin, destination.model
+        layout.FORMAT, counts, corpus, records.unit_tier, records.checksum, destination.origin, destination.model
     )
     destination.folder.write(layout.MANIFEST, to_manifest(manifest, indent=1))
 
@@ -78,8 +78,8 @@ def feed(writers: Sequence[Writer], contents: Iterable[Recording | SkippedRecord
             for writer in writers:
                 writer.add_skipped(item)
             continue
-        for aligned in item.utterances:
-            counts.add(aligned.alignment, aligned.open_stretches)
+        for utterance in item.utterances:
+            counts.add(utterance)
         for writer in writers:
             writer.add_recording(item)
     for writer in writers:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from segtrain.alignments.edit_reader import StoredRecording
-from segtrain.alignments.records import ALIGN, Aligned, SkippedRecord
+from segtrain.alignments.records import ALIGN, SkippedRecord
 from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.base import ids
+from segtrain.base.alignment import Alignment
 from segtrain.base.progress import Progress
 from segtrain.base.records import Interval
 from segtrain.base.storage.folder import OutputFolder
@@ -16,9 +17,9 @@ from segtrain.base.storage.folder import OutputFolder
 
 @dataclass
 class Destination:
+    """The folder that the writers write to, and what else they need to know of the command."""
+
     folder: OutputFolder
-    unit_tier: str
-    """`letters` or `phones`."""
     encoding: str
     """Of the user's own annotation files."""
     progress: Progress
@@ -32,7 +33,11 @@ class Destination:
 
 @dataclass
 class Recording:
-    utterances: Sequence[Aligned]
+    """One recording's alignments, on their way to the writers."""
+
+    utterances: Sequence[Alignment]
+    seconds: float | None = None
+    """Its length, if its audio has just been read. Stored records do not have it."""
     earlier: StoredRecording | None = None
     """What the folder had for it."""
     is_kept: bool = False
@@ -42,7 +47,7 @@ class Recording:
 
     @property
     def name(self) -> str:
-        return self.utterances[0].utterance.recording
+        return self.utterances[0].recording
 
 
 class Writer:
@@ -68,10 +73,10 @@ class Writer:
         return [*in_its_folder, *cls.file_names(())]
 
     def add_recording(self, recording: Recording) -> None:
-        for aligned in recording.utterances:
-            self.add_utterance(aligned)
+        for utterance in recording.utterances:
+            self.add_utterance(utterance)
 
-    def add_utterance(self, aligned: Aligned) -> None:
+    def add_utterance(self, utterance: Alignment) -> None:
         pass
 
     def add_skipped(self, skipped: SkippedRecord) -> None:

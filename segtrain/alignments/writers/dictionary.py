@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from anyascii import anyascii
 
-from segtrain.alignments.records import Aligned
 from segtrain.alignments.writers.base import Destination, Writer
 from segtrain.audio.reading.excerpts import channel_excerpt, wave_bytes
 from segtrain.base import ids
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted
 from segtrain.base.records import Span
@@ -73,10 +73,9 @@ class DictionaryWriter(Writer):
     def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
         return cls._PAGE, cls._TABLE
 
-    def add_utterance(self, aligned: Aligned) -> None:
-        utterance = aligned.utterance
-        words = aligned.alignment.words
-        labels = [word.label for word in words]
+    def add_utterance(self, utterance: Alignment) -> None:
+        words = utterance.words
+        labels = utterance.labels
         for number, word in enumerate(words):
             if is_event(word.label) or not self._pronouncer.is_word(word.label):
                 continue
@@ -84,18 +83,18 @@ class DictionaryWriter(Writer):
             before = " ".join(labels[max(0, number - _CONTEXT_WORDS) : number])
             after = " ".join(labels[number + 1 : number + 1 + _CONTEXT_WORDS])
             source = utterance.id, utterance.speaker, utterance.audio, utterance.channel
-            occurrence = _Occurrence(self._merit(aligned, number), word, *source, (before, after))
+            occurrence = _Occurrence(self._merit(utterance, number), word, *source, (before, after))
             ranked = sorted([*self._best[key], occurrence], key=lambda one: one.merit, reverse=True)
             self._best[key] = ranked[:_CLIPS_A_WORD]
             self._counts[key] += 1
 
-    def _merit(self, aligned: Aligned, number: int) -> float:
-        words = aligned.alignment.words
+    def _merit(self, utterance: Alignment, number: int) -> float:
+        words = utterance.words
         word = words[number]
         merit = word.confidence
-        if aligned.is_checked:
+        if utterance.is_checked:
             merit += _CHECKED
-        if aligned.alignment.reason:
+        if utterance.reason:
             merit += _DOUBTFUL
         if number == 0 or word.start - words[number - 1].end >= _PADDING_SECONDS:
             merit += _PAUSE_BESIDE

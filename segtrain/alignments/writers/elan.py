@@ -11,12 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 
 from segtrain.alignments import layout
-from segtrain.alignments.records import Aligned
-from segtrain.alignments.spelling import units_by_word
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
 from segtrain.annotation import tiers
 from segtrain.annotation.elan_writing import Annotation, ElanFile
 from segtrain.base import limits
+from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.records import Span, Tier
@@ -34,21 +33,23 @@ class ElanWriter(RecordingFileWriter):
         super().__init__(destination, open_files)
         self._without_parent: list[str] = []
         self._overlapping: list[str] = []
+        self._unit_tier = ""
 
     def content(self, recording: Recording, name: str) -> str:
-        by_speaker: dict[str, list[Aligned]] = defaultdict(list)
-        for aligned in recording.utterances:
-            by_speaker[aligned.utterance.speaker].append(aligned)
+        self._unit_tier = recording.utterances[0].unit_tier
+        by_speaker: dict[str, list[Alignment]] = defaultdict(list)
+        for utterance in recording.utterances:
+            by_speaker[utterance.speaker].append(utterance)
         if any(map(_words_overlap, by_speaker.values())):
             self._overlapping.append(recording.name)
-        audio = recording.utterances[0].utterance.audio
-        originals = (aligned.utterance.annotation for aligned in recording.utterances)
+        audio = recording.utterances[0].audio
+        originals = (utterance.annotation for utterance in recording.utterances)
         original = next((path for path in originals if path and path.suffix.lower() == self.suffix), None)
         if original:
             return self._extended(original, audio, by_speaker)
         return self._new(audio, self.destination.folder.path / name, by_speaker)
 
-    def _new(self, audio: Path, path: Path, by_speaker: dict[str, list[Aligned]]) -> str:
+    def _new(self, audio: Path, path: Path, by_speaker: dict[str, list[Alignment]]) -> str:
         file = _linked_to(audio, path)
         for speaker, prefix in layout.tier_prefixes(by_speaker).items():
             utterances = by_speaker[speaker]
@@ -58,7 +59,7 @@ class ElanWriter(RecordingFileWriter):
             self._add_tiers(file, prefix, words, units, speaker, parent)
         return file.text()
 
-    def _extended(self, original: Path, audio: Path, by_speaker: dict[str, list[Aligned]]) -> str:
+    def _extended(self, original: Path, audio: Path, by_speaker: dict[str, list[Alignment]]) -> str:
         if not original.is_file():
             raise SegtrainError(f"{original}: it is no longer there; give the corpus's new place to export --corpus")
         annotation = tiers.read_annotation(original, self.destination.encoding)
@@ -76,7 +77,7 @@ class ElanWriter(RecordingFileWriter):
                 self._without_parent.append(f"{parent.name!r} in {original.name}")
                 parent = None
             prefix = self._free_prefix(speaker, taken_names)
-            taken_names.add(prefix + layout.WORD_TIER)
+            taken_names.add(prefix + WORDS)
             participant = parent.participant if parent else speaker
             self._add_tiers(file, prefix, words, units, participant, parent.name if parent else "")
         return file.text()
@@ -84,16 +85,15 @@ class ElanWriter(RecordingFileWriter):
     def _free_prefix(self, speaker: str, taken_names: Collection[str]) -> str:
         """The tiers of an earlier export stay, since the user may have changed them."""
         prefix = f"{speaker} - " if speaker else ""
-        while prefix + layout.WORD_TIER in taken_names or prefix + self.destination.unit_tier in taken_names:
+        while prefix + WORDS in taken_names or prefix + self._unit_tier in taken_names:
             prefix += "new "
         return prefix
 
     def _add_tiers(
         self, file: ElanFile, prefix: str, words: list[Annotation], units: list[Annotation], speaker: str, parent: str
     ) -> None:
-        word_tier = file.add_tier(prefix + layout.WORD_TIER, layout.WORD_TIER, words, speaker, parent)
-        unit_tier = self.destination.unit_tier
-        file.add_tier(prefix + unit_tier, unit_tier, units, speaker, word_tier)
+        word_tier = file.add_tier(prefix + WORDS, WORDS, words, speaker, parent)
+        file.add_tier(prefix + self._unit_tier, self._unit_tier, units, speaker, word_tier)
 
     def finish(self) -> None:
         if self._overlapping:
@@ -128,14 +128,14 @@ def _in_milliseconds(span: Span, shift: float) -> Annotation:
     return Annotation(span.label, round(1000 * (span.start - shift)), round(1000 * (span.end - shift)))
 
 
-def _words_overlap(utterances: Iterable[Aligned]) -> bool:
-    words = sorted((word for aligned in utterances for word in aligned.alignment.words), key=lambda word: word.start)
+def _words_overlap(utterances: Iterable[Alignment]) -> bool:
+    words = sorted((word for utterance in utterances for word in utterance.words), key=lambda word: word.start)
     return any(earlier.end - later.start > _ROUNDING_SECONDS for earlier, later in itertools.pairwise(words))
 
 
-def _words_and_units(utterances: Iterable[Aligned], shift: float) -> tuple[list[Annotation], list[Annotation]]:
+def _words_and_units(utterances: Iterable[Alignment], shift: float) -> tuple[list[Annotation], list[Annotation]]:
     """ELAN allows no overlap on a tier, no time before 0 and no annotation without a length."""
-    spelt = [pair for aligned in utterances for pair in zip(aligned.alignment.words, units_by_word(aligned))]
+    spelt = [pair for utterance in utterances for pair in zip(utterance.words, utterance.units_by_word())]
     words = []
     units = []
     covered_until = 0
@@ -152,14 +152,14 @@ def _words_and_units(utterances: Iterable[Aligned], shift: float) -> tuple[list[
     return words, units
 
 
-def _utterance_texts(utterances: Sequence[Aligned], words: Sequence[Annotation]) -> list[Annotation]:
+def _utterance_texts(utterances: Sequence[Alignment], words: Sequence[Annotation]) -> list[Annotation]:
     """Each holds its words, and keeps as much of its own extent as its neighbours leave."""
-    spoken = sorted((one for one in utterances if one.alignment.words), key=lambda one: one.alignment.words[0].start)
-    stops = itertools.accumulate((len(one.alignment.words) for one in spoken), initial=0)
+    spoken = sorted((one for one in utterances if one.words), key=lambda one: one.words[0].start)
+    stops = itertools.accumulate((len(one.words) for one in spoken), initial=0)
     texts: list[Annotation] = []
-    for aligned, (first, stop) in zip(spoken, itertools.pairwise(stops)):
-        start = min(round(1000 * aligned.utterance.start), words[first].start)
-        end = max(round(1000 * (aligned.utterance.start + aligned.sound.seconds)), words[stop - 1].end)
+    for utterance, (first, stop) in zip(spoken, itertools.pairwise(stops)):
+        start = min(round(1000 * utterance.start), words[first].start)
+        end = max(round(1000 * utterance.end), words[stop - 1].end)
         if texts:
             start = max(start, texts[-1].end)
         if stop < len(words):
@@ -168,13 +168,13 @@ def _utterance_texts(utterances: Sequence[Aligned], words: Sequence[Annotation])
     return texts
 
 
-def _transcript_tier(candidates: Sequence[Tier], utterances: Sequence[Aligned], shift: float) -> Tier | None:
+def _transcript_tier(candidates: Sequence[Tier], utterances: Sequence[Alignment], shift: float) -> Tier | None:
     """The tier that these utterances were read from: it has their starts, and best of all their text and speaker."""
     texts: dict[int, str] = defaultdict(str)
-    for aligned in utterances:
-        start = round(1000 * ((aligned.whole or aligned.utterance).start - shift))
-        texts[start] += "".join(word.label for word in (aligned.unedited or aligned.alignment).words)
-    speaker = utterances[0].utterance.speaker
+    for utterance in utterances:
+        start = round(1000 * ((utterance.parent or utterance).start - shift))
+        texts[start] += "".join((utterance.unedited or utterance).labels)
+    speaker = utterances[0].speaker
 
     def likeness(tier: Tier) -> tuple[int, int, bool]:
         annotations = [_in_milliseconds(span, 0) for span in tier.spans]

@@ -7,16 +7,16 @@ from dataclasses import replace
 
 from segtrain.alignments import layout
 from segtrain.alignments.ctm_edits import in_one_field
-from segtrain.alignments.records import SKIPPED, Aligned, SkippedRecord, UtteranceRecord, encode_record
-from segtrain.alignments.spelling import units_by_word
+from segtrain.alignments.records import SkippedRecord, encode_record, heading_of
+from segtrain.alignments.stretches import open_stretches_of
 from segtrain.alignments.utterance_table import COLUMNS, UtteranceTable
 from segtrain.alignments.writers.base import Destination, Recording, SingleFileWriter
 from segtrain.annotation.line_formats import format_ctm
+from segtrain.base.alignment import SKIPPED, Alignment, joined
 from segtrain.base.ids import stem
-from segtrain.base.records import Alignment, Span, Utterance, Whole
+from segtrain.base.records import Span
 from segtrain.base.storage.files import as_text_cell, csv_line
-from segtrain.base.storage.manifests import fields_of, to_json
-from segtrain.base.wholes import judge_whole
+from segtrain.base.storage.manifests import to_json
 
 _WORD_EDGE = "_"  # R's read.table would take a "#" for a comment.
 
@@ -24,10 +24,13 @@ _WORD_EDGE = "_"  # R's read.table would take a "#" for a comment.
 class RecordWriter(SingleFileWriter):
     output = layout.RECORDS
     checksum = 0
+    unit_tier = ""
+    """Of the first record. The latest model's come first, and the manifest has one name for all."""
 
-    def add_utterance(self, aligned: Aligned) -> None:
-        if not aligned.is_added:
-            self._add_line(encode_record(UtteranceRecord.of(aligned.without_edits())))
+    def add_utterance(self, utterance: Alignment) -> None:
+        self.unit_tier = self.unit_tier or utterance.unit_tier
+        if not utterance.is_added:
+            self._add_line(encode_record(utterance.without_edits()))
 
     def add_skipped(self, skipped: SkippedRecord) -> None:
         self._add_line(encode_record(skipped))
@@ -42,9 +45,9 @@ class CtmWriter(SingleFileWriter):
 
     def add_recording(self, recording: Recording) -> None:
         by_channel: dict[int, list[Span]] = defaultdict(list)
-        for aligned in recording.utterances:
-            words = [replace(word, label=in_one_field(word.label)) for word in aligned.alignment.words]
-            by_channel[aligned.utterance.channel or 1] += words
+        for utterance in recording.utterances:
+            words = [replace(word, label=in_one_field(word.label)) for word in utterance.words]
+            by_channel[utterance.channel or 1] += words
         for channel, words in sorted(by_channel.items()):
             self.write(format_ctm(recording.name, sorted(words, key=lambda word: word.start), channel))
 
@@ -59,22 +62,17 @@ class UtteranceTableWriter(SingleFileWriter):
         self.write(csv_line([*COLUMNS, *self._earlier.users_columns]))
 
     def add_recording(self, recording: Recording) -> None:
-        """An utterance that was aligned in parts has a row above theirs, and so has each stretch without text."""
-        records = list(map(UtteranceRecord.of, recording.utterances))
+        """A long recording has a row above those of its lines, and each untranscribed stretch has one among them."""
+        records = recording.utterances
         self._users_verdicts = recording.earlier.users_verdicts(self._earlier) if recording.earlier else {}
-        for whole in dict.fromkeys(record.whole for record in records if record.whole):
-            self._add_whole(whole, [record for record in records if record.whole == whole])
-        stretches = [stretch for record in records for stretch in record.untranscribed_stretches()]
-        for record in sorted(records + stretches, key=lambda record: record.start):
-            self._add_row(fields_of(record))
-
-    def _add_whole(self, whole: Whole, parts: list[UtteranceRecord]) -> None:
-        unexplained = [stretch for part in parts for stretch in part.open_stretches]
-        verdict = Alignment([], [], *judge_whole([part.alignment for part in parts if part.words], unexplained))
-        speakers = {part.speaker for part in parts}
-        cells = {"status": verdict.status, "confidence": verdict.confidence, "reason": verdict.reason}
-        cells |= {"recording": parts[0].recording, "speaker": speakers.pop() if len(speakers) == 1 else ""}
-        self._add_row(cells | whole._asdict())
+        for parent in dict.fromkeys(record.parent for record in records if record.parent):
+            lines = [record for record in records if record.parent == parent]
+            speakers = {line.speaker for line in lines}
+            place = {"recording": recording.name, "speaker": speakers.pop() if len(speakers) == 1 else ""}
+            self._add_row(heading_of(joined(lines)) | place | parent._asdict())
+        stretches = [stretch for record in records for stretch in open_stretches_of(record)]
+        for record in sorted([*records, *stretches], key=lambda record: record.start):
+            self._add_row(heading_of(record))
 
     def add_skipped(self, skipped: SkippedRecord) -> None:
         self._add_row({"id": skipped.id, "status": SKIPPED, "confidence": 0.0, "reason": skipped.reason})
@@ -91,11 +89,10 @@ class WordTableWriter(SingleFileWriter):
     output = "words.csv"
     header = csv_line(["utterance", "recording", "speaker", "word", "start", "end", "confidence", "status"])
 
-    def add_utterance(self, aligned: Aligned) -> None:
-        utterance = aligned.utterance
+    def add_utterance(self, utterance: Alignment) -> None:
         source = utterance.id, utterance.recording, utterance.speaker
-        for word in aligned.alignment.words:
-            cells = [*source, word.label, word.start, word.end, word.confidence, aligned.alignment.status]
+        for word in utterance.words:
+            cells = [*source, word.label, word.start, word.end, word.confidence, utterance.status]
             self.write(csv_line(cells))
 
 
@@ -105,27 +102,24 @@ class UnitTableWriter(SingleFileWriter):
     _UNIT = ("position", "units_in_word", "unit", "previous", "next", "start", "end", "duration")
     header = csv_line([*_PLACE, *_UNIT, "confidence", "status"])
 
-    def add_utterance(self, aligned: Aligned) -> None:
-        utterance = aligned.utterance
-        for number, (word, units) in enumerate(zip(aligned.alignment.words, units_by_word(aligned)), 1):
+    def add_utterance(self, utterance: Alignment) -> None:
+        for number, (word, units) in enumerate(zip(utterance.words, utterance.units_by_word()), 1):
             place = utterance.id, utterance.recording, utterance.speaker, number, word.label, word.start, word.end
             labels = [_WORD_EDGE, *(unit.label for unit in units), _WORD_EDGE]
             for position, unit in enumerate(units, 1):
                 context = position, len(units), unit.label, labels[position - 1], labels[position + 1]
                 times = unit.start, unit.end, round(unit.end - unit.start, 6)
-                self.write(csv_line([*place, *context, *times, word.confidence, aligned.alignment.status]))
+                self.write(csv_line([*place, *context, *times, word.confidence, utterance.status]))
 
 
 class JsonWriter(SingleFileWriter):
     output = "words.json"
     header = "["
     _separator = "\n"
-    _PLACE = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
-    _KEYS = (*_PLACE, "audio", "words", "units", "channel")
 
-    def add_utterance(self, aligned: Aligned) -> None:
-        fields = fields_of(UtteranceRecord.of(aligned))
-        shown = {key: fields[key] for key in self._KEYS} | {"audio": _audio_in_corpus(aligned.utterance)}
+    def add_utterance(self, utterance: Alignment) -> None:
+        shown = heading_of(utterance) | {"audio": _audio_in_corpus(utterance)}
+        shown |= {"words": utterance.words, "units": utterance.units, "channel": utterance.channel}
         self.write(self._separator + to_json(shown, ensure_ascii=False))
         self._separator = ",\n"
 
@@ -133,7 +127,7 @@ class JsonWriter(SingleFileWriter):
         self.write("\n]\n")
 
 
-def _audio_in_corpus(utterance: Utterance) -> str:
+def _audio_in_corpus(utterance: Alignment) -> str:
     """Its path from the corpus's folder if the id tells that, and else its name. The rest is the user's own affair."""
     parts = str(utterance.audio).replace("\\", "/").split("/")  # It may have been aligned on Windows.
     by_id = "/".join(parts[-1 - utterance.recording.count("/") :])

@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from segtrain.alignments.records import Aligned
 from segtrain.alignments.writers.base import Recording, RecordingFileWriter
+from segtrain.base.alignment import Alignment
 from segtrain.base.records import Span
 from segtrain.text.scripts import is_unspaced
 from segtrain.text.sentences import Ending, endings_of
@@ -59,24 +59,24 @@ def _speakers_to_name(recording: Recording) -> set[str]:
 
 
 def _cues(recording: Recording, label_columns: int = 0) -> list[Cue]:
-    lines_by_whole = defaultdict(list)
-    for aligned in recording.utterances:
-        if aligned.alignment.words:
-            lines_by_whole[(aligned.whole or aligned.utterance).id].append(aligned)
-    return cues_of([turn for lines in lines_by_whole.values() for turn in _turns(lines)], label_columns)
+    lines_by_parent = defaultdict(list)
+    for utterance in recording.utterances:
+        if utterance.words:
+            lines_by_parent[(utterance.parent or utterance).id].append(utterance)
+    return cues_of([turn for lines in lines_by_parent.values() for turn in _turns(lines)], label_columns)
 
 
-def _speaker_of(aligned: Aligned) -> str:
+def _speaker_of(utterance: Alignment) -> str:
     """On one line, since a blank line would end the cue."""
-    return " ".join(aligned.utterance.speaker.split())
+    return " ".join(utterance.speaker.split())
 
 
-def _turns(lines: Sequence[Aligned]) -> Iterator[tuple[str, list[Span]]]:
+def _turns(lines: Sequence[Alignment]) -> Iterator[tuple[str, list[Span]]]:
     """One speaker's consecutive lines run on, as they may be wrapped in the middle of a sentence.
 
     In a transcript that marks no sentences, a line that a pause follows is taken for one.
     """
-    endings = endings_of([word for line in lines for word in line.alignment.words])
+    endings = endings_of([word for line in lines for word in line.words])
     marks_sentences = Ending.SENTENCE in endings[:-1]
     for speaker, of_speaker in itertools.groupby(lines, _speaker_of):
         turn: list[Span] = []
@@ -90,12 +90,12 @@ def _turns(lines: Sequence[Aligned]) -> Iterator[tuple[str, list[Span]]]:
         yield speaker, turn
 
 
-def _as_typed(aligned: Aligned) -> list[Span]:
+def _as_typed(utterance: Alignment) -> list[Span]:
     """Its words, each with the space that the transcript has before it."""
-    words = aligned.alignment.words
-    labels = spaced([word.label for word in (aligned.unedited or aligned.alignment).words], aligned.typed)
-    if aligned.unedited:
-        labels = spaced_like([word.label for word in words], labels)
+    words = utterance.words
+    labels = spaced((utterance.unedited or utterance).labels, utterance.typed)
+    if utterance.unedited:
+        labels = spaced_like(utterance.labels, labels)
     return [replace(word, label=label) for word, label in zip(words, labels)]
 
 

@@ -9,10 +9,10 @@ from segtrain.alignments.edit_reader import EditReader
 from segtrain.alignments.edits import EditedTextGrid, have_same_content
 from segtrain.alignments.history import Origin
 from segtrain.alignments.own_tiers import out_of_the_way, speakers_tiers
-from segtrain.alignments.records import Aligned, UtteranceRecord
 from segtrain.alignments.textgrid_file import NewTextGrid
 from segtrain.alignments.writers.base import Destination, Recording, Writer
 from segtrain.annotation import tiers
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.records import Tier
@@ -39,15 +39,15 @@ class TextGridWriter(Writer):
         file = earlier.file if earlier else self._edits.textgrid_file(recording.name)
         new = self._new_textgrid(recording)
         if file.may_have_edits or (new and new.checksum != file.checksum):
-            file.catch_up(earlier.unedited if earlier else [], self.destination.unit_tier)
+            file.catch_up(earlier.unedited if earlier else [])
         if new is None:
             folder.keep(file.name)
             file.history.save(folder)
             return
         origin = _origin_of(recording)
         if origin != Origin.MODEL:
-            unedited = [UtteranceRecord.of(aligned.without_edits()) for aligned in recording.utterances]
-            file.note_model(unedited, self.destination.unit_tier, new.seconds)
+            unedited = [utterance.without_edits() for utterance in recording.utterances]
+            file.note_model(unedited, new.seconds)
         file.replace(folder, new, origin, durable=origin != Origin.MODEL)
 
     def _new_textgrid(self, recording: Recording) -> NewTextGrid | None:
@@ -57,18 +57,18 @@ class TextGridWriter(Writer):
         if recording.is_kept and not is_outdated:
             return None
         utterances = recording.utterances
-        seconds = max(aligned.sound.recording_seconds for aligned in utterances) or _known_length(recording)
+        seconds = recording.seconds or _known_length(recording)
         corpus_tiers = [] if recording.is_kept else self._users_tiers(recording)
         if not (earlier and earlier.dismissed):
             corpus_tiers += marks.dismissal_tiers(recording.dismissed)
         if earlier is None or earlier.textgrid is None:
-            return NewTextGrid(self._with_new_tiers(corpus_tiers, utterances), seconds)
+            return NewTextGrid(_with_new_tiers(corpus_tiers, utterances), seconds)
 
         edited = earlier.textgrid
         kept_tiers = edited.other_tiers(record.speaker for record in earlier.utterances)
         added_tiers = self._not_yet_copied(corpus_tiers, kept_tiers, edited)
-        if is_outdated or added_tiers or self._tiers_of(utterances) != self._tiers_of(earlier.as_aligned()):
-            return NewTextGrid(self._with_new_tiers(kept_tiers + added_tiers, utterances), max(seconds, edited.seconds))
+        if is_outdated or added_tiers or speakers_tiers(utterances) != speakers_tiers(earlier.utterances):
+            return NewTextGrid(_with_new_tiers(kept_tiers + added_tiers, utterances), max(seconds, edited.seconds))
         return None
 
     def _not_yet_copied(self, corpus_tiers: list[Tier], kept_tiers: list[Tier], edited: EditedTextGrid) -> list[Tier]:
@@ -92,16 +92,9 @@ class TextGridWriter(Writer):
             )
             self.destination.progress.warn(f"{cause}; correct the corpus, or remove the copy to get a new one")
 
-    def _with_new_tiers(self, users_tiers: list[Tier], utterances: Sequence[Aligned]) -> list[Tier]:
-        new_tiers = self._tiers_of(utterances, users_tiers)
-        return out_of_the_way(users_tiers, new_tiers) + new_tiers
-
-    def _tiers_of(self, utterances: Sequence[Aligned], users_tiers: Sequence[Tier] = ()) -> list[Tier]:
-        return speakers_tiers(list(map(UtteranceRecord.of, utterances)), self.destination.unit_tier, users_tiers)
-
     def _users_tiers(self, recording: Recording) -> list[Tier]:
         """On the audio's clock."""
-        for utterance in (aligned.utterance for aligned in recording.utterances):
+        for utterance in recording.utterances:
             if utterance.annotation is None:
                 continue
             try:
@@ -112,10 +105,15 @@ class TextGridWriter(Writer):
         return []
 
 
+def _with_new_tiers(users_tiers: list[Tier], utterances: Sequence[Alignment]) -> list[Tier]:
+    new_tiers = speakers_tiers(utterances, users_tiers)
+    return out_of_the_way(users_tiers, new_tiers) + new_tiers
+
+
 def _origin_of(recording: Recording) -> Origin:
     earlier = recording.earlier
     has_dismissals = recording.dismissed or (earlier and earlier.dismissed)
-    if not has_dismissals and not any(aligned.unedited for aligned in recording.utterances):
+    if not has_dismissals and not any(utterance.unedited for utterance in recording.utterances):
         return Origin.MODEL
     if earlier and earlier.has_ctm_edits:
         return Origin.CTM
@@ -125,4 +123,4 @@ def _origin_of(recording: Recording) -> Origin:
 def _known_length(recording: Recording) -> float:
     """Stored records do not say how long their recording is."""
     textgrid = recording.earlier.textgrid if recording.earlier else None
-    return textgrid.seconds if textgrid else max((one.whole or one.extent).end for one in recording.utterances)
+    return textgrid.seconds if textgrid else max((one.parent or one).end for one in recording.utterances)

@@ -13,9 +13,8 @@ from segtrain.audio.frontends import front_end_for
 from segtrain.base.arrays import Frames
 from segtrain.base.formatting import first_few
 from segtrain.base.progress import Progress
-from segtrain.base.records import Skipped, Sound, Span, Utterance
+from segtrain.base.records import Skipped, Sound, Span, Utterance, has_turns
 from segtrain.base.settings import Settings
-from segtrain.base.wholes import has_turns
 from segtrain.corpus import dataset
 from segtrain.corpus.dataset import DatasetFiles, DatasetManifest, IndexRow
 from segtrain.corpus.layouts import Corpus, nothing_usable

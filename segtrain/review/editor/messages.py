@@ -6,8 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 
-from segtrain.alignments.records import UtteranceRecord
 from segtrain.base import limits
+from segtrain.base.alignment import Alignment
 from segtrain.base.records import Interval, Span
 from segtrain.base.storage.checksums import digest_of
 
@@ -83,17 +83,17 @@ def spans_message(words: Sequence[Span], units: Sequence[Span]) -> dict[str, Any
     return {"words": list(map(span_message, words)), "units": list(map(span_message, units))}
 
 
-def content_message(record: UtteranceRecord) -> dict[str, Any]:
+def content_message(record: Alignment) -> dict[str, Any]:
     """All that a change can change."""
     return spans_message(record.words, record.units) | {"checked": record.is_checked, "speaker": record.speaker}
 
 
-def version_of(record: UtteranceRecord) -> str:
+def version_of(record: Alignment) -> str:
     spans = [(span.label, span.start, span.end) for span in (*record.words, *record.units)]
     return digest_of([record.is_checked, record.speaker, len(record.words), spans])
 
 
-def row_message(record: UtteranceRecord, is_edited: bool = False, is_stretch: bool = False) -> dict[str, Any]:
+def row_message(record: Alignment, is_edited: bool = False, is_stretch: bool = False) -> dict[str, Any]:
     return {
         "id": record.id,
         "recording": record.recording,
@@ -102,7 +102,7 @@ def row_message(record: UtteranceRecord, is_edited: bool = False, is_stretch: bo
         "speaker": record.speaker,
         "status": record.status,
         "confidence": record.confidence,
-        "text": " ".join(word.label for word in record.words),
+        "text": " ".join(record.labels),
         "checked": record.is_checked,
         "edited": is_edited,
         "isStretch": is_stretch,

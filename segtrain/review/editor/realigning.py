@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from segtrain.alignments import layout
+from segtrain.alignments.matching import unchanged
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.records import ALIGN, UtteranceRecord
-from segtrain.alignments.spelling import units_by_word
+from segtrain.alignments.records import ALIGN
 from segtrain.base import limits
+from segtrain.base.alignment import Alignment
 from segtrain.base.arrays import Floats
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
@@ -36,9 +36,11 @@ _NO_MODEL = "no aligner is at hand; give one with segtrain review --model"
 
 
 class LineToTime(NamedTuple):
-    record: UtteranceRecord
-    """With the place where its audio is now, or none."""
-    unedited: UtteranceRecord
+    record: Alignment
+    """As the page shows it."""
+    unedited: Alignment
+    audio: Path | None
+    """Where it is now. None if it is missing."""
     room: Interval
     """The time that its words may take."""
     speakers: list[str]
@@ -71,12 +73,12 @@ class Realigner:
         record = line.record
         speaker, speech = split_label(text, record.words, line.speakers)
         tokens = _tokens_of(speech, record.words)
-        if speaker is not None and not chosen and tokens == [word.label for word in record.words]:
+        if speaker is not None and not chosen and tokens == record.labels:
             return Retimed(record.words, record.units, speaker=speaker)
         return self._timed(line, tokens, chosen)._replace(speaker=speaker)
 
     def _timed(self, line: LineToTime, tokens: list[str], chosen: Interval | None) -> Retimed:
-        record, unedited, room, _ = line
+        record, _, audio, room, _ = line
         if not tokens:
             return Retimed([], [])
         edges = [edge for word in record.words for edge in (word.start, word.end)]
@@ -85,22 +87,22 @@ class Realigner:
         if stretch.end - stretch.start < 0.001 * len(tokens):
             raise SegtrainError("There is no room for these words; select a longer stretch.")
 
-        is_same_text = tokens == [word.label for word in record.words]
-        kept = {} if chosen else _kept_words(record.words, tokens)
-        if self._run is None or not record.audio:
-            cause = _NO_MODEL if record.audio else "the audio is missing"
+        is_same_text = tokens == record.labels
+        kept = {} if chosen else {new: old for old, new in unchanged(record.labels, tokens).items()}
+        if self._run is None or audio is None:
+            cause = _NO_MODEL if audio else "the audio is missing"
             if is_same_text:
                 raise SegtrainError(f"Nothing was aligned, as {cause}.")
             return _estimated(record, tokens, kept, stretch, _ESTIMATED.format(cause=cause))
         # An added line has no model's version that would tell which of its edges the user has moved.
         if record.is_added and is_same_text and not chosen:
             raise SegtrainError("You have added this line, so its edges all stay; to move it, select a range first.")
-        fixed = _fixed_edges(record.words, record if record.is_added else unedited, kept, len(tokens), is_same_text)
+        unedited = record if record.is_added else line.unedited
+        fixed = _fixed_edges(record.words, unedited, kept, len(tokens), is_same_text)
         with self._lock:
-            alignment = self._loaded(self._run).align(record, Line(tuple(tokens)), stretch, fixed)
-        timed = replace(record, words=alignment.words, units=alignment.units)
+            alignment = self._loaded(self._run).align(audio, record.channel, Line(tuple(tokens)), stretch, fixed)
         remark = f"The model has doubts: {alignment.reason}." if alignment.reason else ""
-        return _with_own_spans(timed, record, kept, fixed)._replace(remark=remark)
+        return _with_own_spans(alignment, record, kept, fixed)._replace(remark=remark)
 
     def _loaded(self, run: Path) -> "StretchAligner":
         from segtrain.review.editor.stretches import StretchAligner  # It imports torch.
@@ -147,17 +149,8 @@ def _divided(chunks: list[str]) -> list[str]:
     return [token for line in lines for token in line.tokens]
 
 
-def _kept_words(words: Sequence[Span], tokens: Sequence[str]) -> dict[int, int]:
-    """For each token that was there before, its number among the old words."""
-    kept: dict[int, int] = {}
-    for block in Levenshtein.opcodes([word.label for word in words], list(tokens)):
-        if block.tag == "equal":
-            kept |= dict(zip(range(block.dest_start, block.dest_end), range(block.src_start, block.src_end)))
-    return kept
-
-
 def _fixed_edges(
-    words: Sequence[Span], unedited: UtteranceRecord, kept: dict[int, int], count: int, is_same_text: bool
+    words: Sequence[Span], unedited: Alignment, kept: dict[int, int], count: int, is_same_text: bool
 ) -> Floats:
     """[tokens, 2], with NaN for a free edge. An edge beside a change is free, unless the user has put it there."""
     of_model = {edge for word in unedited.words for edge in (word.start, word.end)} - set(unedited.held)
@@ -171,9 +164,9 @@ def _fixed_edges(
     return fixed
 
 
-def _with_own_spans(timed: UtteranceRecord, old: UtteranceRecord, kept: dict[int, int], fixed: Floats) -> Retimed:
+def _with_own_spans(timed: Alignment, old: Alignment, kept: dict[int, int], fixed: Floats) -> Retimed:
     """The aligner gives whole milliseconds and new letters, and an unchanged word is to stay exactly as it was."""
-    old_units = units_by_word(old.as_aligned())
+    old_units = old.units_by_word()
     exact = {round(time, 3): time for time in fixed[~np.isnan(fixed)].tolist()}
 
     def restored(span: Span) -> Span:
@@ -181,7 +174,7 @@ def _with_own_spans(timed: UtteranceRecord, old: UtteranceRecord, kept: dict[int
 
     words = list(map(restored, timed.words))
     units: list[Span] = []
-    for number, (word, own_units) in enumerate(zip(words, units_by_word(timed.as_aligned()))):
+    for number, (word, own_units) in enumerate(zip(words, timed.units_by_word())):
         if [word.start, word.end] == fixed[number].tolist():
             words[number] = old.words[kept[number]]
             own_units = old_units[kept[number]] or own_units
@@ -190,10 +183,10 @@ def _with_own_spans(timed: UtteranceRecord, old: UtteranceRecord, kept: dict[int
 
 
 def _estimated(
-    record: UtteranceRecord, tokens: Sequence[str], kept: dict[int, int], stretch: Interval, remark: str
+    record: Alignment, tokens: Sequence[str], kept: dict[int, int], stretch: Interval, remark: str
 ) -> Retimed:
     """Words that replace as many take their times. Any others share the time by their lengths, and get no letters."""
-    old_units = units_by_word(record.as_aligned())
+    old_units = record.units_by_word()
     words: list[Span] = []
     units: list[Span] = []
     is_estimated = False

@@ -57,7 +57,9 @@ def application(review: Review, realigner: Realigner, token: str) -> flask.Flask
     def realign() -> dict[str, Any]:
         wanted = messages.Retyping.model_validate_json(request.get_data())
         line = review.to_realign(request.args["id"])
-        shown = replace(line.record, words=messages.spans_of(wanted.words), units=messages.spans_of(wanted.units))
+        shown = replace(line.record, unedited=None).with_spans(
+            messages.spans_of(wanted.words), messages.spans_of(wanted.units)
+        )
         chosen = wanted.range.interval if wanted.range else None
         timed = realigner.realign(line._replace(record=shown), wanted.text, chosen)
         speaker = {} if timed.speaker is None else {"speaker": timed.speaker}

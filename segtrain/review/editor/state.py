@@ -12,9 +12,9 @@ from segtrain.alignments import layout, stretches
 from segtrain.alignments.audio import AudioFinder
 from segtrain.alignments.editing import EditableRecording, Signature, signature_of
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.records import UtteranceRecord
 from segtrain.alignments.refresh import refresh_lists
 from segtrain.audio.reading import duration_of
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Interval
@@ -45,7 +45,7 @@ class Review:
         self._progress = progress
         self._lock = threading.RLock()
         self._saved: set[str] = set()
-        self._overwritten: dict[str, UtteranceRecord] = {}
+        self._overwritten: dict[str, Alignment] = {}
         """The utterances whose edits an older copy has undone, as they were, until they are saved again."""
         self._revision = 0
         self.alignment = alignment
@@ -137,7 +137,7 @@ class Review:
             self._kept.popitem(last=False)
         return recording
 
-    def _list(self, recording: EditableRecording, changed: Iterable[UtteranceRecord]) -> None:
+    def _list(self, recording: EditableRecording, changed: Iterable[Alignment]) -> None:
         """Any change may also make or end stretches. A page learns that a row has gone by being given all anew."""
         self._revision += 1
         for item in (*changed, *recording.stretches):
@@ -152,7 +152,7 @@ class Review:
             self._first_revision = self._revision
         self._stretch_ids[recording.name] = stretch_ids
 
-    def _find(self, item_id: str) -> tuple[EditableRecording, UtteranceRecord]:
+    def _find(self, item_id: str) -> tuple[EditableRecording, Alignment]:
         self._follow_folder()
         recording = self._recording(self._recording_of[item_id]) if item_id in self._recording_of else None
         if recording is None or item_id not in recording.items:
@@ -163,7 +163,7 @@ class Review:
         with self._lock:
             return self._described(*self._find(item_id))
 
-    def _described(self, recording: EditableRecording, record: UtteranceRecord) -> dict[str, Any]:
+    def _described(self, recording: EditableRecording, record: Alignment) -> dict[str, Any]:
         seconds, problem = self._length_of(recording)
         bounds = Interval(max(0, record.start - _NEARBY_SECONDS), min(seconds, record.end + _NEARBY_SECONDS))
         others = [one for one in recording.items.values() if bounds.start < one.end and one.start < bounds.end]
@@ -204,11 +204,11 @@ class Review:
         with self._lock:
             recording, record = self._find(item_id)
             seconds, problem = self._length_of(recording)
-            located = replace(record, audio="" if problem else str(self._finder.audio_of(record)))
-            if record.is_added:
-                located = _with_rest_of_stretch(located, recording.stretches)
+            audio = None if problem else self._finder.audio_of(record)
             room = _within(recording.room_of(record), seconds)
-            return LineToTime(located, recording.unedited(record), room, recording.speakers)
+            if record.is_added:
+                record = _with_rest_of_stretch(record, recording.stretches)
+            return LineToTime(record, recording.unedited(record), audio, room, recording.speakers)
 
     def save(self, item_id: str, change: messages.Change) -> dict[str, Any]:
         """Returns the item as it is stored now."""
@@ -223,7 +223,7 @@ class Review:
             speaker = record.speaker
             if change.speaker is not None:
                 speaker = speaker_called(change.speaker, [*recording.speakers, recording.unedited(record).speaker])
-            changed = replace(record, words=words, units=units, is_checked=change.checked, speaker=speaker)
+            changed = replace(record.with_spans(words, units), is_checked=change.checked, speaker=speaker)
             seconds, _ = self._length_of(recording)
             saved = recording.save(folder, changed, seconds)
             self._seen[record.recording] = recording.signature
@@ -241,13 +241,13 @@ class Review:
                 return len(self._saved), refresh_lists(folder, self._progress)
 
 
-def _row_of(recording: EditableRecording, item: UtteranceRecord) -> dict[str, Any]:
+def _row_of(recording: EditableRecording, item: Alignment) -> dict[str, Any]:
     unedited = recording.unedited(item)
     is_edited = (item.words, item.units, item.speaker) != (unedited.words, unedited.units, unedited.speaker)
     return messages.row_message(item, is_edited, recording.is_stretch(item)) | {"version": messages.version_of(item)}
 
 
-def _with_rest_of_stretch(line: UtteranceRecord, others: Iterable[UtteranceRecord]) -> UtteranceRecord:
+def _with_rest_of_stretch(line: Alignment, others: Iterable[Alignment]) -> Alignment:
     """Words that are typed on may be said in the open stretches that touch the line."""
     touching = [one for one in others if not one.is_checked and one.start <= line.end and line.start <= one.end]
     start = min(one.start for one in (line, *touching))

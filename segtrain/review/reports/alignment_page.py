@@ -5,21 +5,20 @@ import itertools
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
 from segtrain.alignments.audio import AudioFinder
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.records import UtteranceRecord
+from segtrain.alignments.stretches import open_stretches_of
 from segtrain.base import limits
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
-from segtrain.base.formatting import sound_without_text
 from segtrain.base.records import Interval, Span
-from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.statistics import AlignmentCounts, sound_without_text
 from segtrain.base.storage.manifests import fields_of
-from segtrain.base.unexplained import unexplained_in
+from segtrain.base.untranscribed import unexplained_in
 from segtrain.corpus.word_times import WordTimes
 from segtrain.review.reports import media
 from segtrain.review.reports.playback import Playback, playback_of
@@ -90,8 +89,8 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
     extents: list[Interval] = []
     stretches: dict[int, Interval] = {}
     for record in alignment.utterances():
-        counts.add(record.alignment, record.open_stretches)
-        for one in (record, *record.untranscribed_stretches()):
+        counts.add(record)
+        for one in (record, *open_stretches_of(record)):
             if one is not record:
                 stretches[len(extents)] = Interval(one.start, one.end)
             confidences.append(one.confidence)
@@ -102,7 +101,7 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
     worst, ordinary = _choose(sorted(candidates), room)
     chosen = {candidate.number for candidate in worst + ordinary}
 
-    maker = _Maker(manifest.units, reference, finder)
+    maker = _Maker(reference, finder)
     shown = []
     rows = []
     for number, record in enumerate(_listed(alignment)):
@@ -138,10 +137,10 @@ def _held_whole(stretches: dict[int, Interval], room: float) -> list[int]:
     return numbers[: np.searchsorted(np.cumsum(sorted(sizes.values())), room)]
 
 
-def _listed(alignment: StoredAlignment) -> Iterator[UtteranceRecord]:
+def _listed(alignment: StoredAlignment) -> Iterator[Alignment]:
     for record in alignment.utterances():
         yield record
-        yield from record.untranscribed_stretches()
+        yield from open_stretches_of(record)
 
 
 def _choose(ranked: list[_Candidate], room: int) -> tuple[list[_Candidate], list[_Candidate]]:
@@ -173,24 +172,23 @@ def _cards_that_fit(offered: Iterable[_Card], room: int) -> list[_Card]:
 class _Maker:
     """Makes a row or a card of a record."""
 
-    def __init__(self, unit_tier: str, reference: WordTimes | None, finder: AudioFinder) -> None:
-        self._unit_tier = unit_tier
+    def __init__(self, reference: WordTimes | None, finder: AudioFinder) -> None:
         self._reference = reference
         self._finder = finder
         self._playback_of = functools.cache(playback_of)
 
-    def row(self, record: UtteranceRecord) -> _Row:
-        text = " ".join(word.label for word in record.words)
+    def row(self, record: Alignment) -> _Row:
+        text = " ".join(record.labels)
         if len(text) > _LONGEST_TEXT:
             text = text[:_LONGEST_TEXT] + "…"
-        audio = Path(record.audio)
+        audio = record.audio
         with suppress(SegtrainError):  # The cards say what is wrong with the audio.
             audio = self._finder.place_of(record)
         playback = self._playback_of(audio, record.channel)
         status = "checked" if record.is_checked else record.status
         return _Row(record.id, status, record.confidence, record.reason, text, record.start, record.end, playback)
 
-    def card(self, record: UtteranceRecord, extent: Interval) -> _Card:
+    def card(self, record: Alignment, extent: Interval) -> _Card:
         is_excerpt = record.start < extent.start or extent.end < record.end
         card = _Card(**vars(self.row(record)), is_excerpt=is_excerpt, picture=self._picture(record, *extent))
         try:
@@ -199,8 +197,8 @@ class _Maker:
             return replace(card, problem=str(error))
         return replace(card, sound=media.sound_url(samples))
 
-    def _picture(self, record: UtteranceRecord, start: float, end: float) -> _Picture:
-        tiers = [("words", "words", record.words), ("units", self._unit_tier, record.units)]
+    def _picture(self, record: Alignment, start: float, end: float) -> _Picture:
+        tiers = [("words", "words", record.words), ("units", record.unit_tier, record.units)]
         if self._reference:
             tiers.append(("reference", "reference", list(self._reference.attach(record.utterance).words)))
         unexplained = unexplained_in(record.reason)
@@ -217,7 +215,7 @@ class _Maker:
         )
 
 
-def _shown_extent(record: UtteranceRecord) -> Interval:
+def _shown_extent(record: Alignment) -> Interval:
     """A doubtful utterance is shown whole, since any part of it may be the reason."""
     start = min([record.start, *(word.start for word in record.words[:1])])
     end = max([record.end, *(word.end for word in record.words[-1:])])

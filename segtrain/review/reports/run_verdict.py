@@ -5,9 +5,9 @@ from pathlib import Path
 from segtrain.alignments import layout
 from segtrain.alignments.missing_words import MISSING_WORDS
 from segtrain.alignments.reader import StoredAlignment, is_alignment
-from segtrain.base.formatting import counted, sound_without_text
+from segtrain.base.formatting import counted
 from segtrain.base.settings import Settings
-from segtrain.base.statistics import AlignmentCounts
+from segtrain.base.statistics import AlignmentCounts, sound_without_text
 from segtrain.base.storage.folder import SETTINGS
 from segtrain.review.reports.verdict import MOST_DOUBTFUL_SHARE, Step, Verdict, command
 from segtrain.tasks.registry import task_of
@@ -63,7 +63,7 @@ def _counts_of(alignment: StoredAlignment) -> tuple[AlignmentCounts, float]:
     counts = AlignmentCounts(skipped=alignment.manifest.counts.skipped)
     seconds = 0.0
     for record in alignment.utterances():
-        counts.add(record.alignment, record.open_stretches)
+        counts.add(record)
         seconds += record.end - record.start
     return counts, seconds
 

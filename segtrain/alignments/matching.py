@@ -1,0 +1,150 @@
+"""Decides which words, lines and utterances of two versions are the same. Whatever compares versions asks here."""
+
+import bisect
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from rapidfuzz.distance import Levenshtein
+
+from segtrain.base.alignment import Alignment
+from segtrain.base.ids import comparable_id
+from segtrain.base.records import Span
+
+
+class Pair(NamedTuple):
+    """An item's position in each of two sequences."""
+
+    first: int
+    second: int
+    is_same: bool
+    """If not, the one was typed over the other."""
+
+
+def diff(first: Sequence[Hashable], second: Sequence[Hashable]) -> Iterator[Pair]:
+    """Pairs the items of two sequences by the fewest edits. Inserted and deleted items have no pair."""
+    for block in Levenshtein.opcodes(list(first), list(second)):
+        for positions in zip(range(block.src_start, block.src_end), range(block.dest_start, block.dest_end)):
+            yield Pair(*positions, is_same=block.tag == "equal")
+
+
+def unchanged(first: Sequence[Hashable], second: Sequence[Hashable]) -> dict[int, int]:
+    """For each item of the first sequence that the second has too, its position there."""
+    return {pair.first: pair.second for pair in diff(first, second) if pair.is_same}
+
+
+def spans_overlap(first: Span, second: Span) -> bool:
+    """Points count too."""
+    return first.start == second.start or (first.start < second.end and second.start < first.end)
+
+
+def overlap(first: Alignment, second: Alignment) -> bool:
+    """Whether two utterances share most of the shorter one's time."""
+    shared = min(first.end, second.end) - max(first.start, second.start)
+    return shared > min(first.end - first.start, second.end - second.start) / 2
+
+
+def id_of(utterance: Alignment) -> str:
+    return comparable_id(utterance.id)
+
+
+def transcripts_of(utterance: Alignment) -> list[list[str]]:
+    """The words that a corpus may have for it: those after the user's edit, or those before."""
+    return [version.labels for version in (utterance, utterance.unedited) if version]
+
+
+def is_same_utterance(new: Alignment, old: Alignment) -> bool:
+    """Whether it has the same words, and either the same id or, as when its tier was renamed, the same place."""
+    is_in_its_place = overlap(new, old) if new.parent else new.start == old.start
+    return (id_of(new) == id_of(old) or is_in_its_place) and new.labels in transcripts_of(old)
+
+
+def with_earlier_ids(new: Sequence[Alignment], earlier: Sequence[Alignment]) -> list[Alignment]:
+    """Gives each line of a realigned recording the id that it had, wherever the model has put it now."""
+    lines = sorted((one for one in new if one.parent), key=lambda line: line.start)
+    old_lines = sorted((one for one in earlier if one.parent and not one.is_added), key=lambda line: line.start)
+    ids = {id(lines[number]): old_lines[old].id for number, old in _earlier_selves(lines, old_lines).items()}
+    taken = set(ids.values())
+    for line in (line for line in lines if id(line) not in ids and line.id in taken):
+        # It starts where another line once did.
+        names = (f"{line.id}_{number}" for number in itertools.count(2))
+        ids[id(line)] = next(name for name in names if name not in taken)
+    return [replace(one, id=ids[id(one)]) if id(one) in ids else one for one in new]
+
+
+def _earlier_selves(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) -> dict[int, int]:
+    """By position, in three rounds: same words in the same place, same words in the same order, same place."""
+    old_at = _in_the_same_place(lines, old_lines)
+    pairs = {number: old for number, old in old_at.items() if lines[number].labels in transcripts_of(old_lines[old])}
+
+    old_keys: list[Hashable] = [(*_voice_of(old), *(old.unedited or old).labels) for old in old_lines]
+    keys: list[Hashable] = [(*_voice_of(line), *line.labels) for line in lines]
+    for number, old in pairs.items():
+        keys[number] = old_keys[old] = old
+    pairs |= unchanged(keys, old_keys)
+
+    # An edited line stays as it is when the transcript changes, so it still needs its id.
+    taken = set(pairs.values())
+    return {number: old for number, old in old_at.items() if old not in taken and not old_lines[old].unedited} | pairs
+
+
+def _in_the_same_place(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) -> dict[int, int]:
+    """Pairs lines with the old lines of their speakers that they overlap, each at most once."""
+    by_voice = defaultdict(list)
+    for old, line in enumerate(old_lines):
+        by_voice[_voice_of(line)].append(old)
+    line_at: dict[int, int] = {}
+    for number, line in enumerate(lines):
+        candidates = by_voice[_voice_of(line)]
+        following = bisect.bisect(candidates, (line.start + line.end) / 2, key=lambda old: old_lines[old].start)
+        if following and overlap(line, old_lines[candidates[following - 1]]):
+            line_at.setdefault(candidates[following - 1], number)
+    return {number: old for old, number in line_at.items()}
+
+
+def _voice_of(line: Alignment) -> tuple[str, str]:
+    """A line's id names its parent and its speaker, so it serves only while those stay."""
+    return comparable_id(line.parent.id) if line.parent else "", line.unedited_speaker
+
+
+def nearest_run(edited: Alignment, words: Sequence[Span]) -> slice | None:
+    """Where an edited utterance's transcript stands among these words."""
+    labels = [word.label for word in words]
+    runs = []
+    for wanted in filter(None, transcripts_of(edited)):
+        firsts = [first for first in range(len(labels)) if labels[first : first + len(wanted)] == wanted]
+        runs += [slice(first, first + len(wanted)) for first in firsts]
+    return min(runs, key=lambda run: abs(words[run.start].start - edited.start), default=None)
+
+
+def in_complete_lines(words: Sequence[str], lines: Sequence[Sequence[str]]) -> dict[int, int]:
+    """As `unchanged`, for words that make up some of a transcript's lines.
+
+    Where a line recurs, the lines around it tell which is meant. If they do not, its words have no pair.
+    """
+    keys = [key for line in lines for key in line]
+    line_edges = set(itertools.accumulate(map(len, lines), initial=0))
+    line_starts = defaultdict(list)
+    for edge in sorted(line_edges)[:-1]:
+        line_starts[keys[edge]].append(edge)
+
+    def agreeing_from(position: int, first: int) -> int:
+        """How many words agree, up to the end of a line."""
+        both = zip(itertools.islice(words, position, None), itertools.islice(keys, first, None))
+        agreeing = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], both))
+        return next(length for length in range(agreeing, -1, -1) if first + length in line_edges)
+
+    pairs: dict[int, int] = {}
+    position = earliest = 0
+    while position < len(words):
+        firsts = [first for first in line_starts[words[position]] if first >= earliest]
+        lengths = [agreeing_from(position, first) for first in firsts]
+        longest = max(lengths, default=0)
+        if longest and lengths.count(longest) == 1:
+            first = firsts[lengths.index(longest)]
+            pairs |= {position + offset: first + offset for offset in range(longest)}
+            earliest = first + longest
+        position += max(1, longest)
+    return pairs

@@ -1,0 +1,59 @@
+"""Which lines of two alignments are the same, and that they keep their ids."""
+
+import doctest
+from dataclasses import replace
+
+import pytest
+
+from segtrain.alignments.matching import with_earlier_ids
+from segtrain.alignments.merging import merge
+from segtrain.base import alignment
+from segtrain.base.alignment import Alignment, Parent
+from segtrain.base.ids import inner_id
+from segtrain.base.records import Span
+
+
+def line(text, start, speaker="Ana"):
+    words = [Span(label, start + place, start + place + 1) for place, label in enumerate(text.split())]
+    place = {"speaker": speaker, "start": start, "end": words[-1].end, "parent": Parent("talk", 0, 100)}
+    return Alignment({"words": words, "letters": []}, 0.9, id=inner_id("talk", speaker, start), **place)
+
+
+def ids(lines):
+    return [one.id for one in lines]
+
+
+EARLIER = [line("good morning", 0), line("yes", 10), line("we left early", 20), line("yes", 30)]
+
+
+def test_the_records_example_runs():
+    assert doctest.testmod(alignment) == (0, 3)
+
+
+@pytest.mark.parametrize("shift", [0.04, 5, 10])
+def test_lines_keep_their_ids_however_far_the_model_moves_them(shift):
+    new = [line(" ".join(old.labels), old.start + shift) for old in EARLIER]
+    assert ids(with_earlier_ids(new, EARLIER)) == ids(EARLIER)
+
+
+def test_a_line_keeps_its_id_when_its_text_is_corrected_and_a_new_line_gets_its_own():
+    new = [line("good morning", 0.1), line("yes", 5), line("yes", 10.1), line("we left late", 20.1)]
+    assert ids(with_earlier_ids(new, EARLIER)) == [EARLIER[0].id, new[1].id, EARLIER[1].id, EARLIER[2].id]
+
+
+def test_an_id_does_not_outlive_the_speaker_that_it_names():
+    new = [line("good morning", 0.1, "Bo")]
+    assert ids(with_earlier_ids(new, EARLIER)) == ids(new)
+
+
+def test_a_new_line_that_starts_where_another_did_gets_another_id():
+    new = [line("hello", 0), line("good morning", 2), *EARLIER[1:]]
+    found = ids(with_earlier_ids(new, EARLIER))
+    assert found[1:] == ids(EARLIER)
+    assert found[0] not in found[1:]
+
+
+def test_a_checked_line_stays_where_it_is_and_is_not_doubled_when_the_model_puts_it_elsewhere():
+    earlier = [*EARLIER[:2], replace(EARLIER[2], is_checked=True, unedited=EARLIER[2]), EARLIER[3]]
+    new = [*EARLIER[:2], line("we left early", 12), EARLIER[3]]
+    assert merge(new, earlier, {""}) == (earlier, [])

@@ -18,7 +18,7 @@ import soundfile
 
 from benchmarks.common import evaluate, header, row, segtrain, workplace
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.times import read_times
+from segtrain.alignments.word_times import read_times
 from segtrain.annotation.line_formats import format_ctm, parse_ctm
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings

@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.common import Cost, evaluate, header, row, segtrain, workplace
 from benchmarks.joining import NAME, RATE, Joined, Source, edges, errors_ms, plainly_joined
-from segtrain.alignments.times import read_times
+from segtrain.alignments.word_times import read_times
 from segtrain.base.settings import CorpusSettings
 
 HEADER = ["Interview 7, second sitting", "Date: 3 May 2019", "Place: the kitchen", "Transcriber: unknown", ""]

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import soundfile
 
-from segtrain.alignments.times import read_times
+from segtrain.alignments.word_times import read_times
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.corpus.layouts import read_corpus

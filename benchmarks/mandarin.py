@@ -15,7 +15,7 @@ import numpy as np
 import soundfile
 
 from benchmarks.common import header, row, segtrain, workplace
-from segtrain.alignments.times import read_times
+from segtrain.alignments.word_times import read_times
 from segtrain.base.settings import CorpusSettings
 
 VOICE = b"cmn-latn-pinyin"

@@ -16,7 +16,7 @@ import soxr
 from benchmarks.common import evaluate, header, row, segtrain, workplace
 from benchmarks.joining import NAME, RATE, Source, edges, errors_ms, plainly_joined
 from segtrain import load_model
-from segtrain.alignments.times import read_times
+from segtrain.alignments.word_times import read_times
 from segtrain.base.records import Utterance
 from segtrain.base.settings import CorpusSettings
 

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import numpy as np
 
-from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.base.progress import Progress
 from segtrain.review.editor.realigning import Realigner

@@ -1,1 +1,1 @@
-"""Alignment folders: their layout, a reader, the writers, and the times that users have corrected."""
+"""The alignment folder: reading it, writing new results into it, the user's edits, and the exports."""

@@ -1,4 +1,4 @@
-"""The word times that a user has corrected, as frames of the utterances that they belong to."""
+"""Reads `--corrected`: the word times that a user vouches for, as frames of the dataset's utterances."""
 
 import itertools
 from collections import defaultdict
@@ -10,7 +10,7 @@ import numpy as np
 
 from segtrain.alignments import matching
 from segtrain.alignments.reviewed import Reviewed
-from segtrain.alignments.times import AlignmentTimes, read_times
+from segtrain.alignments.word_times import AlignmentTimes, read_times
 from segtrain.annotation.pauses import word_key
 from segtrain.base import ids
 from segtrain.base.alignment import Alignment
@@ -38,7 +38,10 @@ class _Corrected(NamedTuple):
 
 
 class Corrections:
-    """Files of times give whole utterances or lines. An alignment folder gives what the user changed or checked."""
+    """The corrected word edges that constrain a training and its alignment.
+
+    Files of times give whole utterances or lines. An alignment folder gives what the user changed or checked.
+    """
 
     def __init__(self, path: Path, settings: Settings, clock: Clock, progress: Progress) -> None:
         self._path = path
@@ -55,7 +58,7 @@ class Corrections:
         """The dataset's recordings that a folder has reviewed."""
 
     def match(self, utterances: Iterable[tuple[Utterance, Sound, int]]) -> None:
-        """Each comes with its frame count. The corrections that fit none are named."""
+        """Finds the corrections of these utterances, each with its frame count, and names those that fit none."""
         unused: dict[str, list[str]] = defaultdict(list)
         matched: dict[str, set[Span]] = defaultdict(set)
         for utterance, sound, frame_count in utterances:
@@ -87,7 +90,7 @@ class Corrections:
         return [word for line in lines for word in self._times.attach(line).words]
 
     def _take(self, utterance: Utterance, sound: Sound, frame_count: int, words: list[Span]) -> str:
-        """Returns why some of its corrections cannot be used, if that is so."""
+        """Keeps the corrected edges of one utterance. Returns why some cannot be used, if that is so."""
         name = comparable_id(utterance.recording)
         reviewed = self._folder.reviewed.get(name) if self._folder else None
         if self._folder and reviewed:
@@ -137,21 +140,23 @@ class Corrections:
         return len(self._by_id)
 
     def of(self, utterance: Utterance) -> CorrectedSpans | None:
+        """The edges that the aligner must hold in this utterance."""
         corrected = self._by_id.get(utterance.id)
         return corrected.spans if corrected else None
 
     def judged_edges(self, utterance: Utterance) -> JudgedEdges | None:
+        """The edges that the user has looked at, from which boundary adaptation learns."""
         corrected = self._by_id.get(utterance.id)
         return corrected.judged if corrected else None
 
-    def taken_whole(self, output: Path) -> dict[str, Reviewed]:
-        """By recording: what another folder is to have just as it is."""
+    def to_borrow(self, output: Path) -> dict[str, Reviewed]:
+        """By recording, the edits that the output folder takes over as they are, such as retyped words."""
         if self._folder is None or self._folder.folder.resolve() == output.resolve():
             return {}
         return {name: self._folder.reviewed[name] for name in self._same_audio}
 
     def unmet(self, alignment: Alignment) -> list[str]:
-        """Its id if its corrections are not met; of a long recording, with the start of each such line."""
+        """Names the utterance, or its lines, if their words are not at the corrected times."""
         if alignment.id not in self._by_id:
             return []
         found = [word for word in alignment.words if self._pronouncer.is_word(word.label)]
@@ -167,7 +172,7 @@ class Corrections:
         return [f"{alignment.id} at {part.start:.1f} s" for part in parts]
 
     def times(self) -> dict[str, list[list[float]]]:
-        """By utterance, for each word that has a corrected edge."""
+        """The corrected times by utterance, from which a run tells whether its inputs have changed."""
         times = {}
         for name, corrected in self._by_id.items():
             seconds = (self._starts[name] + corrected.spans.seconds).round(9)

@@ -24,6 +24,11 @@ def within_results(results: Path) -> Path:
     return results / RUN_WITHIN_RESULTS / WITHIN_RUN
 
 
+def places_within(path: Path) -> tuple[Path, ...]:
+    """Where the alignment may be that a user means by this folder: itself, a run's, or that of `segtrain run`."""
+    return path, within_results(path), path / WITHIN_RUN
+
+
 def textgrid_name(recording: str) -> str:
     return f"{TEXTGRIDS}/{file_name(recording)}.TextGrid"
 

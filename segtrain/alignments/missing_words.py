@@ -15,7 +15,7 @@ _NAMED = 10
 
 
 def list_missing_words(folder: OutputFolder, pronouncer: Pronouncer, progress: Progress) -> None:
-    """The commonest first. They are read from the folder, which may also hold what other commands aligned."""
+    """Writes the list, commonest first. It covers the whole folder, with what other commands aligned there."""
     counts: Counter[str] = Counter()
     first_utterances: dict[str, str] = {}
     for record in StoredAlignment(folder.path).utterances() if pronouncer.lexicon else ():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from segtrain.alignments import layout
-from segtrain.alignments.edit_reader import EditReader, StoredRecording
+from segtrain.alignments.edits.reader import EditReader, StoredRecording
 from segtrain.alignments.records import AlignmentManifest, SkippedRecord, decode_record
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
@@ -21,6 +21,8 @@ _REMEDY = "align the corpus into that folder again, which keeps the edits in its
 
 
 class StoredAlignment:
+    """An alignment folder, opened for reading."""
+
     def __init__(self, path: Path) -> None:
         finish_interrupted(path)
         self.path = path
@@ -46,7 +48,7 @@ class StoredAlignment:
         return self._with_edits(stored_name, list(records))
 
     def utterances(self) -> Iterator[Alignment]:
-        """Those that have times."""
+        """The utterances and lines that have times, with the user's edits."""
         return (record for recording in self.recordings() for record in recording.utterances)
 
     def unedited_utterances(self) -> Iterator[Alignment]:
@@ -90,7 +92,7 @@ class StoredAlignment:
         return list(self._offsets)
 
     def tell_findings(self, progress: Progress) -> None:
-        """After reading all recordings: what the user should know of the folder's TextGrids and CTM file."""
+        """Warns of problems with the TextGrids and the CTM file. Call it after reading all recordings."""
         self.edits.tell_findings(progress)
         self.edits.name_unread_files(self._names_read, progress)
 
@@ -112,12 +114,12 @@ def is_alignment(path: Path) -> bool:
 
 
 def find_alignment(path: Path) -> Path | None:
-    """The folder of `segtrain run` stands for its alignment."""
+    """The alignment folder that this is, or that it holds as the folder of `segtrain run`."""
     return next(filter(is_alignment, (path, layout.within_results(path))), None)
 
 
 def open_alignment(path: Path) -> StoredAlignment:
-    """For a command that takes nothing but an alignment folder, or a run that has one."""
+    """Opens the alignment that a user has named, or says why there is none."""
     if folder := alignment_behind(path):
         return StoredAlignment(folder)
     cause = "it is not an alignment folder" if path.exists() else "there is no such folder"
@@ -125,7 +127,7 @@ def open_alignment(path: Path) -> StoredAlignment:
 
 
 def alignment_behind(path: Path) -> Path | None:
-    """Also for an aligner's run, and for an alignment folder's CTM file or its TextGrids, since all give one truth."""
+    """The alignment folder that a user means by naming it, its run, its CTM file or its TextGrids."""
     if path.name in (layout.CTM, layout.TEXTGRIDS) and path.exists() and is_alignment(path.parent):
         return path.parent
-    return find_alignment(path) or find_alignment(path / layout.WITHIN_RUN)
+    return next(filter(is_alignment, layout.places_within(path)), None)

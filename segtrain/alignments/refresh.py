@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from segtrain.alignments import layout, writers
-from segtrain.alignments.edit_reader import StoredRecording
-from segtrain.alignments.edited_lists import EditedLists
+from segtrain.alignments.edits.lists import EditedLists
+from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.placing import placed
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.alignments.records import SkippedRecord
@@ -27,7 +27,10 @@ def refresh(
     encoding: str,
     progress: Progress,
 ) -> None:
-    """`utterances` are the corpus's, by id. The caller has made sure that they give the frames that were aligned."""
+    """Writes the folder again for a corpus that may have moved. `utterances` are the corpus's, by id.
+
+    The caller has made sure that they give the frames that were aligned.
+    """
     alignment = StoredAlignment(folder.path)
     old_source = alignment.manifest.corpus
     new_source = str(corpus.resolve())

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 
-from segtrain.alignments.edit_reader import StoredRecording
+from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.base.alignment import Alignment
 from segtrain.base.records import Interval, Span
 
 
 @dataclass
 class Reviewed:
+    """What a user has changed or checked in one recording, as `--corrected` needs it."""
+
     held: dict[Span, tuple[bool, bool]] = field(default_factory=dict)
     """For each word with an edge of the user's: whether its start is one, and whether its end is."""
     judged: dict[Span, tuple[bool, bool]] = field(default_factory=dict)
@@ -17,7 +19,7 @@ class Reviewed:
     The moved edges alone are the model's worst, and would teach it to move all the good ones too.
     """
     lines: list[Alignment] = field(default_factory=list)
-    """For another folder to borrow. Only those of which more than word edges is the user's count as edited."""
+    """For another folder to borrow. A line counts as edited only if the user changed more than its word edges."""
     dismissed: list[Interval] = field(default_factory=list)
 
 
@@ -40,7 +42,7 @@ def reviewed_in(recording: StoredRecording) -> Reviewed | None:
 
 
 def _moved_edges(record: Alignment, unedited: Alignment) -> dict[Span, tuple[bool, bool]]:
-    """Here, or in the corrections that this alignment was made with."""
+    """The words with an edge that the user has moved, here or in the corrections that this was aligned with."""
     times = set(record.held)
     for word, old in zip(record.words, unedited.words):
         times.update(time for time, before in ((word.start, old.start), (word.end, old.end)) if time != before)
@@ -49,7 +51,7 @@ def _moved_edges(record: Alignment, unedited: Alignment) -> dict[Span, tuple[boo
 
 
 def _has_own_units(record: Alignment, unedited: Alignment) -> bool:
-    """Beyond following the edges of their words."""
+    """Whether the user has changed letters or phones, beyond letting them follow their words' edges."""
     known = {time for span in (*record.words, *unedited.units) for time in (span.start, span.end)}
     labels = {unit.label for unit in unedited.units}
     return any(unit.start not in known or unit.end not in known or unit.label not in labels for unit in record.units)

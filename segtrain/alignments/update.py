@@ -1,4 +1,4 @@
-"""How new results join an alignment folder: a source replaces its own, and other sources' and all edits stay."""
+"""Writes new results into an alignment folder. A source replaces its own; other sources' and all edits stay."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Mapping
@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.alignments import layout, writers
-from segtrain.alignments.edit_reader import EditReader, StoredRecording
-from segtrain.alignments.edited_lists import EditedLists
-from segtrain.alignments.merging import merge, with_borrowed
+from segtrain.alignments.edits.carrying_over import merge, with_borrowed
+from segtrain.alignments.edits.lists import EditedLists
+from segtrain.alignments.edits.reader import EditReader, StoredRecording
+from segtrain.alignments.edits.stretches import with_covered
+from segtrain.alignments.history.restoring import rebuilt
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import ALIGN, SkippedRecord
-from segtrain.alignments.restoring import rebuilt
 from segtrain.alignments.reviewed import Reviewed
-from segtrain.alignments.stretches import with_covered
 from segtrain.alignments.writers.base import Destination, Recording
 from segtrain.alignments.writers.textgrids import TextGridWriter
 from segtrain.base.alignment import Alignment
@@ -33,6 +33,8 @@ Result = Recording | Skipped
 
 
 class AudioFile(NamedTuple):
+    """A recording's audio file, for telling whether it is the one that was aligned before."""
+
     path: Path
     known_checksum: str | None = None
     """From when its frames were stored. Without one, the file is read if the need arises."""
@@ -42,6 +44,8 @@ class AudioFile(NamedTuple):
 
 
 class Update:
+    """One command's writing to an alignment folder. Call `check` before the work, and `write` with its results."""
+
     def __init__(
         self,
         folder: OutputFolder,
@@ -163,7 +167,7 @@ class Update:
         raise SegtrainError(f"{self._folder.path}: {cause}; rename the new file, or choose another -o")
 
     def write(self, results: Iterable[Result], encoding: str) -> None:
-        """The skipped inputs come last. Nothing changes unless all is written."""
+        """Joins the results with what the folder has, and replaces its files all at once."""
         destination = Destination(self._folder, encoding, self._progress, self._origin, self._model)
         assert self._lists, "check comes first"
         destination.earlier_table = self._lists.table

@@ -16,6 +16,8 @@ _SEPARATORS = ",;\t"  # A spreadsheet saves the table with its own.
 
 
 class UtteranceTable(NamedTuple):
+    """The rows of utterances.csv as the user has left them, and the columns that the user has added."""
+
     rows: dict[str, dict[str, str]]
     """By their ids as the table spells them."""
     users_columns: list[str]
@@ -23,7 +25,7 @@ class UtteranceTable(NamedTuple):
     def doubtful_ids(self) -> set[str]:
         return {name for name, row in self.rows.items() if row.get("status", "").strip().lower() not in ("", "ok")}
 
-    def users_verdict(self, record: Alignment, was_edited: bool) -> dict[str, str]:
+    def users_status(self, record: Alignment, was_edited: bool) -> dict[str, str]:
         """The status and the reason, if the user has changed that record's status. A check or emptying outranks them.
 
         segtrain gives a reason with `doubtful` and none with `ok`. Such a row that differs from its record may be

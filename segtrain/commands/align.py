@@ -55,7 +55,7 @@ def align_corpus(
     device: str | None = None,
     strict: bool = False,
 ) -> AlignmentCounts | None:
-    """`also` names further writers. Returns the counts of this corpus on rank 0."""
+    """Does `segtrain align`. `also` names further writers. Returns the counts of this corpus on rank 0."""
     model = model_for_command(ALIGNER, run, choices, device, group, progress)
     settings = model.settings.corpus
     if text:
@@ -76,7 +76,7 @@ def write_times(
     strict: bool,
     run: Path | None = None,
 ) -> AlignmentCounts | None:
-    """With the `align` of the model's task. The folder remembers the `run`, for realigning in a review."""
+    """Times a corpus with the `align` of the model's task. The folder remembers the `run`, for the editor."""
     path = corpus.path
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
@@ -105,7 +105,7 @@ def write_times(
 
 
 def _typed_or_read(text: str, encoding: str) -> str:
-    """A file's name with a typing error must not be aligned as a word."""
+    """The transcript that `--text` gives or names. A mistyped file name must not be aligned as a word."""
     if text.lower().endswith(tiers.SUFFIXES):
         raise SegtrainError(f"{text}: --text takes plain text; give this file the audio's name, and leave --text out")
     is_named_as_a_file = text.lower().endswith(
@@ -132,7 +132,7 @@ class DatasetAligner:
             return bool(folder and self._checked_update(folder).replaces_results)
 
     def align(self, model: Model) -> AlignmentCounts | None:
-        """Returns the counts on rank 0."""
+        """Aligns the dataset into the folder. Returns the counts on rank 0."""
         unmet: list[str] = []
         spectra = DatasetSpectra(self.dataset)
 
@@ -175,7 +175,7 @@ class DatasetAligner:
         origin = task_of(self.job.settings).verb
         corpus = Path(self.dataset.manifest.corpus)
         update = Update(folder, corpus, self.also, self.job.progress, retrains=True, origin=origin)
-        update.borrowed = self.data.whole_corrections(self.output)
+        update.borrowed = self.data.borrowed_edits(self.output)
         records = self.dataset.records()
         update.check({utterance.recording: AudioFile(utterance.audio, sound.checksum) for utterance, sound in records})
         return update
@@ -184,7 +184,7 @@ class DatasetAligner:
 def refresh_alignment(
     dataset: StoredDataset, output: Path, also: Collection[str], group: ProcessGroup, progress: Progress
 ) -> None:
-    """The dataset has the frames and transcripts that were aligned into that folder."""
+    """Brings a finished run's alignment up to date with the user's edits and the dataset's files."""
     corpus = Path(dataset.manifest.corpus)
     if not is_alignment(output):
         verb = task_of(dataset.settings).verb
@@ -204,7 +204,7 @@ def _aligned(
     corrected: CorrectedSpans | None = None,
     check: Callable[[Alignment], None] = lambda _: None,
 ) -> Result:
-    """`check` sees the alignment before it is divided into lines."""
+    """Aligns one utterance. `check` sees the alignment before it is divided into lines."""
     task = task_of(model.settings)
     frames, spectrum = heard
     try:

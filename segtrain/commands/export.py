@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from segtrain.alignments import writers
-from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.reader import StoredAlignment, open_alignment
 from segtrain.alignments.utterance_table import read_table
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
@@ -24,7 +24,7 @@ _MADE_OF_UNITS = "units"
 def export(
     path: Path, kinds: Collection[str], output: Path, corpus: Path | None, progress: Progress
 ) -> AlignmentCounts:
-    """`corpus` is where the recordings are now. Nothing changes unless all is written."""
+    """Does `segtrain export`. `corpus` is where the recordings are now. Nothing changes unless all is written."""
     alignment = open_alignment(path)
     manifest = alignment.manifest
     if _MADE_OF_UNITS in kinds and not any(record.units for record in alignment.unedited_utterances()):
@@ -43,7 +43,7 @@ def export(
 
 
 def place_of(kind: str, output: Path) -> Path:
-    """For telling the user."""
+    """Where an export's files are, for telling the user."""
     writer_class = writers.ON_REQUEST[kind]
     return output / (
         f"*{writer_class.suffix}" if issubclass(writer_class, RecordingFileWriter) else writer_class.output
@@ -69,9 +69,9 @@ def _recordings(
             if _CUT_FROM_AUDIO.intersection(kinds):
                 raise
             unlinked.append(str(error))
-        annotation = _annotation_of(first, audio, finder)
-        verdicts = recording.users_verdicts(table)
-        utterances = [_with_users_status(one, verdicts.get(one.id)) for one in recording.utterances]
+        annotation = finder.annotation_of(first, audio)
+        statuses = recording.users_statuses(table)
+        utterances = [_with_users_status(one, statuses.get(one.id)) for one in recording.utterances]
         yield Recording([replace(one, audio=audio, annotation=annotation) for one in utterances], earlier=recording)
         progress.advance()
     if edited:
@@ -79,12 +79,6 @@ def _recordings(
     if unlinked and "eaf" in kinds:
         progress.warn(f"ELAN may not find the audio of {counted(len(unlinked), 'recording')}: {unlinked[0]}")
     alignment.tell_findings(progress)
-
-
-def _annotation_of(record: Alignment, audio: Path, finder: AudioFinder) -> Path | None:
-    """An ELAN file beside the audio may be an earlier export. Only format version 1 leaves it to be looked for."""
-    is_of_format_1 = not record.audio_checksum
-    return finder.annotation_of(record, audio) if record.annotation or is_of_format_1 else None
 
 
 def _with_users_status(utterance: Alignment, cells: dict[str, str] | None) -> Alignment:

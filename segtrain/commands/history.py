@@ -5,9 +5,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.alignments import layout, restoring
-from segtrain.alignments.edit_reader import StoredRecording
-from segtrain.alignments.history import Entry, History, Origin
+from segtrain.alignments import layout
+from segtrain.alignments.edits.reader import StoredRecording
+from segtrain.alignments.history import restoring
+from segtrain.alignments.history.versions import Entry, History, Origin
 from segtrain.alignments.reader import StoredAlignment, open_alignment
 from segtrain.alignments.refresh import refresh_lists
 from segtrain.base.alignment import UNIT_TIERS
@@ -40,7 +41,7 @@ class Listed(NamedTuple):
 
 
 def recordings_with_history(path: Path, progress: Progress) -> Iterator[tuple[str, Listed]]:
-    """Each one that has more than the model's times, with its latest version."""
+    """Each recording that has more than the model's times, with its latest version."""
     alignment = open_alignment(path)
     for recording in alignment.recordings():
         file = recording.file
@@ -59,7 +60,7 @@ def versions_of(path: Path, name: str, progress: Progress) -> list[Listed]:
 
 
 def restore(path: Path, name: str, number: int, is_alone: bool, progress: Progress) -> Path | None:
-    """Returns the TextGrid, unless it has those edits already."""
+    """Brings back a version's edits. Returns the TextGrid, unless it has those edits already."""
     with output_folder(open_alignment(path).path) as folder:
         alignment = StoredAlignment(folder.path)
         if alignment.edits.edited_ctm is not None and refresh_lists(folder, progress):

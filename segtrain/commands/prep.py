@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from segtrain.alignments.times import AlignmentTimes, read_times
+from segtrain.alignments.word_times import AlignmentTimes, read_times
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup

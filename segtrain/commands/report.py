@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.reader import StoredAlignment, find_alignment
-from segtrain.alignments.times import read_times
+from segtrain.alignments.word_times import read_times
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted
 from segtrain.base.progress import Progress

@@ -32,7 +32,7 @@ def segment_audio(
     device: str | None = None,
     strict: bool = False,
 ) -> AlignmentCounts | None:
-    """`names` is a file that says which word each type is. Returns the counts on rank 0."""
+    """Does `segtrain segment`. `names` is a file that says which word each type is. Returns the counts on rank 0."""
     model = model_for_command(SEGMENTER, run, choices, device, group, progress)
     if names:
         _name_types(model, run, names, progress)

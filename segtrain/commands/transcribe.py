@@ -56,7 +56,7 @@ def transcribe(
     strict: bool = False,
     also: Collection[str] = (),
 ) -> TranscriptCounts | None:
-    """Returns the counts on rank 0."""
+    """Does `segtrain transcribe`. Returns the counts on rank 0."""
     model = require_task(model_for_command(RECOGNIZER, run, choices, device, group, progress), RECOGNIZER, run)
     corpus = read_corpus(path, model.settings.corpus, need_text=False)
     tell_how_read(corpus.path, corpus, strict, progress)
@@ -100,7 +100,7 @@ def transcribe(
 
 
 def _checked_update(folder: OutputFolder, corpus: Corpus, also: Collection[str], progress: Progress) -> Update | None:
-    """A guess must not replace the times of real transcripts."""
+    """The writing of the timed draft, or None where its guesses would replace the times of real transcripts."""
     update = Update(folder, corpus.path, also, progress, origin=RECOGNIZER.verb)
     if update.other_origin:
         cause = f"it holds word times from segtrain {update.other_origin}, which stay, so only {TRANSCRIPTS} is written"

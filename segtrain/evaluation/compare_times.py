@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from segtrain.alignments.times import read_times
-from segtrain.alignments.units import read_unit_times
+from segtrain.alignments.unit_times import read_unit_times
+from segtrain.alignments.word_times import read_times
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.progress import Progress

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from segtrain.alignments.times import read_times
 from segtrain.alignments.transcript_folder import TRANSCRIPTS
+from segtrain.alignments.word_times import read_times
 from segtrain.annotation.line_formats import parse_keyed
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError

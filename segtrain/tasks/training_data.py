@@ -87,8 +87,8 @@ class StoredTrainingData:
     def judged_edges(self, utterance: Utterance) -> JudgedEdges | None:
         return self._corrections.judged_edges(utterance) if self._corrections else None
 
-    def whole_corrections(self, output: Path) -> Mapping[str, Reviewed]:
-        return {} if self._corrections is None else self._corrections.taken_whole(output)
+    def borrowed_edits(self, output: Path) -> Mapping[str, Reviewed]:
+        return {} if self._corrections is None else self._corrections.to_borrow(output)
 
     def unmet_corrections(self, alignment: Alignment) -> list[str]:
         return self._corrections.unmet(alignment) if self._corrections else []

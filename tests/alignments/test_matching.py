@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
+from segtrain.alignments.edits.carrying_over import merge
 from segtrain.alignments.matching import with_earlier_ids
-from segtrain.alignments.merging import merge
 from segtrain.base import alignment
 from segtrain.base.alignment import Alignment, Parent
 from segtrain.base.ids import inner_id

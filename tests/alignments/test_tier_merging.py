@@ -5,7 +5,7 @@ from dataclasses import replace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segtrain.alignments.tier_merging import merged_tiers, merged_words
+from segtrain.alignments.history.tier_merging import merged_tiers, merged_words
 from segtrain.base.records import Span, Tier
 
 LENGTHS = st.lists(st.integers(1, 60), min_size=6, max_size=6)

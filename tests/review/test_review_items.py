@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from segtrain import load_dataset
-from segtrain.alignments.merging import merge
+from segtrain.alignments.edits.carrying_over import merge
 from segtrain.alignments.reader import StoredAlignment
 from tests.helpers import (
     FIRST,

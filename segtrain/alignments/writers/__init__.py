@@ -59,6 +59,7 @@ def claim(folder: OutputFolder, recordings: Collection[str], requested: Collecti
 def write_alignment(
     destination: Destination, contents: Iterable[Recording | SkippedRecord], requested: Collection[str], corpus: str
 ) -> None:
+    """Writes the records, the usual outputs, the `requested` ones and the manifest."""
     with ExitStack() as open_files:
         records = RecordWriter(destination, open_files)
         others = [writer_class(destination, open_files) for writer_class in _writer_classes(requested)]
@@ -70,7 +71,7 @@ def write_alignment(
 
 
 def feed(writers: Sequence[Writer], contents: Iterable[Recording | SkippedRecord]) -> AlignmentCounts:
-    """It takes one recording or skipped input at a time, so that memory does not follow the corpus."""
+    """Hands each recording or skipped input to all writers in turn, so that memory does not follow the corpus."""
     counts = AlignmentCounts()
     for item in contents:
         if isinstance(item, SkippedRecord):

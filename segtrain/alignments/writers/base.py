@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import ClassVar
 
-from segtrain.alignments.edit_reader import StoredRecording
+from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.records import ALIGN, SkippedRecord
 from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.base import ids
@@ -51,7 +51,7 @@ class Recording:
 
 
 class Writer:
-    """A subclass overrides the steps that it needs."""
+    """Writes one output of an alignment. A subclass overrides the steps that it needs."""
 
     output: ClassVar[str]
     """Its file, or its folder with a final slash. What an earlier command left there is removed, unless it is kept."""
@@ -63,12 +63,12 @@ class Writer:
 
     @classmethod
     def file_names(cls, recordings: Iterable[str]) -> Iterable[str]:
-        """Those that are known before anything is aligned."""
+        """The names of its files, as far as they are known before anything is aligned."""
         return ()
 
     @classmethod
     def own_files(cls) -> list[str]:
-        """As patterns. Its folder may hold another kind's files too, since exports mirror the corpus's folders."""
+        """Patterns for its files. Its folder may hold others too, since exports mirror the corpus's folders."""
         in_its_folder = [f"{cls.output}*{cls.suffix}"] if cls.output.endswith("/") else []
         return [*in_its_folder, *cls.file_names(())]
 
@@ -109,7 +109,7 @@ class RecordingFileWriter(Writer):
 
 
 class SingleFileWriter(Writer):
-    """Its file appears, whole, once every writer has finished."""
+    """One file for the whole corpus. It appears, complete, once every writer has finished."""
 
     header: ClassVar[str] = ""
 

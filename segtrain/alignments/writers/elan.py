@@ -83,7 +83,7 @@ class ElanWriter(RecordingFileWriter):
         return file.text()
 
     def _free_prefix(self, speaker: str, taken_names: Collection[str]) -> str:
-        """The tiers of an earlier export stay, since the user may have changed them."""
+        """A beginning for the new tiers' names. Those of an earlier export stay, as the user may have changed them."""
         prefix = f"{speaker} - " if speaker else ""
         while prefix + WORDS in taken_names or prefix + self._unit_tier in taken_names:
             prefix += "new "
@@ -106,7 +106,7 @@ class ElanWriter(RecordingFileWriter):
 
 
 def _linked_to(audio: Path, path: Path) -> ElanFile:
-    """Dated like the audio, so that the same alignment gives the same bytes."""
+    """An empty ELAN file for the audio. It has the audio's date, so that one alignment always gives the same bytes."""
     audio = Path(os.path.normpath(audio.absolute()))
     date = datetime.fromtimestamp(int(audio.stat().st_mtime) if audio.exists() else 0, UTC)
     relative_url = ""
@@ -118,7 +118,7 @@ def _linked_to(audio: Path, path: Path) -> ElanFile:
 
 
 def media_url(path: PurePath) -> str:
-    """As ELAN writes it. ELAN decodes no percent escapes, so spaces and accents stand as they are."""
+    """A file's URL as ELAN writes it. ELAN decodes no percent escapes, so spaces and accents stand as they are."""
     name = path.as_posix()
     is_on_server = name.startswith("//")
     return f"file:{name}" if is_on_server else f"file:///{name.removeprefix('/')}"
@@ -134,7 +134,7 @@ def _words_overlap(utterances: Iterable[Alignment]) -> bool:
 
 
 def _words_and_units(utterances: Iterable[Alignment], shift: float) -> tuple[list[Annotation], list[Annotation]]:
-    """ELAN allows no overlap on a tier, no time before 0 and no annotation without a length."""
+    """The annotations of both tiers. ELAN allows no overlap, no time before 0 and no annotation without a length."""
     spelt = [pair for utterance in utterances for pair in zip(utterance.words, utterance.units_by_word())]
     words = []
     units = []
@@ -153,7 +153,7 @@ def _words_and_units(utterances: Iterable[Alignment], shift: float) -> tuple[lis
 
 
 def _utterance_texts(utterances: Sequence[Alignment], words: Sequence[Annotation]) -> list[Annotation]:
-    """Each holds its words, and keeps as much of its own extent as its neighbours leave."""
+    """An annotation for each utterance. It holds its words, and as much of its extent as its neighbours leave."""
     spoken = sorted((one for one in utterances if one.words), key=lambda one: one.words[0].start)
     stops = itertools.accumulate((len(one.words) for one in spoken), initial=0)
     texts: list[Annotation] = []

@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from dataclasses import replace
 
 from segtrain.alignments import layout
-from segtrain.alignments.ctm_edits import in_one_field
+from segtrain.alignments.edits.in_ctm import in_one_field
+from segtrain.alignments.edits.stretches import open_stretches_of
 from segtrain.alignments.records import SkippedRecord, encode_record, heading_of
-from segtrain.alignments.stretches import open_stretches_of
 from segtrain.alignments.utterance_table import COLUMNS, UtteranceTable
 from segtrain.alignments.writers.base import Destination, Recording, SingleFileWriter
 from segtrain.annotation.line_formats import format_ctm
@@ -58,13 +58,13 @@ class UtteranceTableWriter(SingleFileWriter):
     def __init__(self, destination: Destination, open_files: ExitStack) -> None:
         super().__init__(destination, open_files)
         self._earlier = destination.earlier_table or UtteranceTable({}, [])
-        self._users_verdicts: dict[str, dict[str, str]] = {}
+        self._users_statuses: dict[str, dict[str, str]] = {}
         self.write(csv_line([*COLUMNS, *self._earlier.users_columns]))
 
     def add_recording(self, recording: Recording) -> None:
         """A long recording has a row above those of its lines, and each untranscribed stretch has one among them."""
         records = recording.utterances
-        self._users_verdicts = recording.earlier.users_verdicts(self._earlier) if recording.earlier else {}
+        self._users_statuses = recording.earlier.users_statuses(self._earlier) if recording.earlier else {}
         for parent in dict.fromkeys(record.parent for record in records if record.parent):
             lines = [record for record in records if record.parent == parent]
             speakers = {line.speaker for line in lines}
@@ -80,7 +80,7 @@ class UtteranceTableWriter(SingleFileWriter):
     def _add_row(self, cells: dict[str, object]) -> None:
         name = str(cells["id"])
         edited = self._earlier.rows.get(as_text_cell(name), {})
-        cells |= self._users_verdicts.get(name, {})
+        cells |= self._users_statuses.get(name, {})
         users_cells = [edited.get(column, "") for column in self._earlier.users_columns]
         self.write(csv_line([*(cells.get(column, "") for column in COLUMNS), *users_cells]))
 

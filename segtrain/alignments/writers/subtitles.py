@@ -67,7 +67,7 @@ def _cues(recording: Recording, label_columns: int = 0) -> list[Cue]:
 
 
 def _speaker_of(utterance: Alignment) -> str:
-    """On one line, since a blank line would end the cue."""
+    """The speaker's name on one line, since a blank line would end the cue."""
     return " ".join(utterance.speaker.split())
 
 

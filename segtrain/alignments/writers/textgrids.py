@@ -4,12 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 
-from segtrain.alignments import layout, marks
-from segtrain.alignments.edit_reader import EditReader
-from segtrain.alignments.edits import EditedTextGrid, have_same_content
-from segtrain.alignments.history import Origin
-from segtrain.alignments.own_tiers import out_of_the_way, speakers_tiers
-from segtrain.alignments.textgrid_file import NewTextGrid
+from segtrain.alignments import layout
+from segtrain.alignments.edits import marks
+from segtrain.alignments.edits.in_textgrid import EditedTextGrid, have_same_content
+from segtrain.alignments.edits.own_tiers import out_of_the_way, speakers_tiers
+from segtrain.alignments.edits.reader import EditReader
+from segtrain.alignments.history.textgrid_file import NewTextGrid
+from segtrain.alignments.history.versions import Origin
 from segtrain.alignments.writers.base import Destination, Recording, Writer
 from segtrain.annotation import tiers
 from segtrain.base.alignment import Alignment
@@ -51,7 +52,7 @@ class TextGridWriter(Writer):
         file.replace(folder, new, origin, durable=origin != Origin.MODEL)
 
     def _new_textgrid(self, recording: Recording) -> NewTextGrid | None:
-        """None if the file is to stay as it is."""
+        """The recording's next TextGrid, or None if the file is to stay as it is."""
         earlier = recording.earlier
         is_outdated = earlier is not None and earlier.is_ahead_of_its_file
         if recording.is_kept and not is_outdated:
@@ -72,7 +73,7 @@ class TextGridWriter(Writer):
         return None
 
     def _not_yet_copied(self, corpus_tiers: list[Tier], kept_tiers: list[Tier], edited: EditedTextGrid) -> list[Tier]:
-        """A copy that differs from the corpus's tier stays, since either may be the one that the user has changed."""
+        """The corpus's tiers that the file lacks. A copy that differs stays, since the user may have changed either."""
         copies = defaultdict(list)
         for tier in kept_tiers:
             copies[tier.name.removesuffix(tiers.DISPLACED)].append(tier)
@@ -93,7 +94,7 @@ class TextGridWriter(Writer):
             self.destination.progress.warn(f"{cause}; correct the corpus, or remove the copy to get a new one")
 
     def _users_tiers(self, recording: Recording) -> list[Tier]:
-        """On the audio's clock."""
+        """The tiers of the corpus's own annotation file, on the audio's clock."""
         for utterance in recording.utterances:
             if utterance.annotation is None:
                 continue
@@ -121,6 +122,6 @@ def _origin_of(recording: Recording) -> Origin:
 
 
 def _known_length(recording: Recording) -> float:
-    """Stored records do not say how long their recording is."""
+    """The least length of a recording whose audio was not read."""
     textgrid = recording.earlier.textgrid if recording.earlier else None
     return textgrid.seconds if textgrid else max((one.parent or one).end for one in recording.utterances)

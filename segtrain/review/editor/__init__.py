@@ -11,7 +11,7 @@ from typing import Any
 import waitress
 from waitress import wasyncore
 
-from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.reader import open_alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
@@ -24,6 +24,8 @@ _WAIT_FOR_REQUESTS_SECONDS = 30
 
 
 class ReviewServer:
+    """Serves the editor of one alignment folder on a port of this machine."""
+
     def __init__(self, path: Path, port: int, run: Path | None, corpus: Path | None, progress: Progress) -> None:
         """Port 0 takes a free one. `run` has the model to realign with, and `corpus` the recordings if they moved."""
         alignment = open_alignment(path)
@@ -41,7 +43,7 @@ class ReviewServer:
         self.address = f"http://{HOST}:{self._server.effective_port}/?token={token}"
 
     def serve(self, on_ready: Callable[[], object]) -> None:
-        """Until an exception, such as a signal's, ends it. Requests that have begun are answered first.
+        """Serves until an exception, such as a signal's, ends it. Requests that have begun are answered first.
 
         Waitress's loop has a thread of its own, since it would swallow that exception.
         """

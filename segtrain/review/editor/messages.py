@@ -55,6 +55,8 @@ _Spans = Annotated[list[_Span], AfterValidator(_in_order)]
 
 
 class Change(BaseModel):
+    """What a page asks to save."""
+
     version: str
     """Of the utterance that it was made to."""
     words: _Spans
@@ -64,6 +66,8 @@ class Change(BaseModel):
 
 
 class Retyping(BaseModel):
+    """What a page asks to have timed."""
+
     text: str = Field(max_length=limits.RETYPED_CHARACTERS)
     words: _Spans
     """Those that the text replaces."""
@@ -89,6 +93,7 @@ def content_message(record: Alignment) -> dict[str, Any]:
 
 
 def version_of(record: Alignment) -> str:
+    """A digest of an utterance's content. A change names it, so that none overwrites another unseen."""
     spans = [(span.label, span.start, span.end) for span in (*record.words, *record.units)]
     return digest_of([record.is_checked, record.speaker, len(record.words), spans])
 

@@ -28,7 +28,7 @@ from segtrain.training import runs
 from segtrain.training.runs import find_model
 
 if TYPE_CHECKING:
-    from segtrain.review.editor.stretches import StretchAligner
+    from segtrain.review.editor.stretch_aligner import StretchAligner
 
 _START, _END = 0, 1
 _ESTIMATED = "The new words' times are only estimated, as {cause}."
@@ -36,6 +36,8 @@ _NO_MODEL = "no aligner is at hand; give one with segtrain review --model"
 
 
 class LineToTime(NamedTuple):
+    """A line that is to be timed anew, with all that this needs of its recording."""
+
     record: Alignment
     """As the page shows it."""
     unedited: Alignment
@@ -48,6 +50,8 @@ class LineToTime(NamedTuple):
 
 
 class Retimed(NamedTuple):
+    """A line's new words and units, for the page to show."""
+
     words: list[Span]
     units: list[Span]
     remark: str = ""
@@ -56,7 +60,10 @@ class Retimed(NamedTuple):
 
 
 class Realigner:
-    """Threads may share one. The model is loaded when it is first needed, since that takes seconds."""
+    """Times the text that a user types in the editor.
+
+    Threads may share one. The model is loaded when it is first needed, since that takes seconds.
+    """
 
     def __init__(self, alignment: StoredAlignment, run: Path | None) -> None:
         if run:
@@ -66,9 +73,10 @@ class Realigner:
         self._aligner: StretchAligner | None = None
 
     def realign(self, line: LineToTime, text: str, chosen: Interval | None) -> Retimed:
-        """The same text is timed anew around the edges that the user has moved, or freely inside a `chosen` range.
+        """Times `text` in place of the line's words.
 
-        A label before the same text changes the speaker, and no time.
+        The same text is timed anew around the edges that the user has moved, or freely inside a `chosen` range. A label
+        before the same text changes the speaker, and no time.
         """
         record = line.record
         speaker, speech = split_label(text, record.words, line.speakers)
@@ -105,7 +113,7 @@ class Realigner:
         return _with_own_spans(alignment, record, kept, fixed)._replace(remark=remark)
 
     def _loaded(self, run: Path) -> "StretchAligner":
-        from segtrain.review.editor.stretches import StretchAligner  # It imports torch.
+        from segtrain.review.editor.stretch_aligner import StretchAligner  # It imports torch.
 
         self._aligner = self._aligner or StretchAligner(run, Progress())
         return self._aligner
@@ -122,7 +130,7 @@ def _model_of(alignment: StoredAlignment) -> Path | None:
 
 
 def _tokens_of(text: str, words: Sequence[Span]) -> list[str]:
-    """As a transcript is divided, but a label that is there already stays one word."""
+    """Divides the text as a transcript is divided, except that a label which is there already stays one word."""
     chunks = Row(text).words
     labels = sorted({tuple(word.label.split()) for word in words}, key=len, reverse=True)
     tokens = []
@@ -152,7 +160,10 @@ def _divided(chunks: list[str]) -> list[str]:
 def _fixed_edges(
     words: Sequence[Span], unedited: Alignment, kept: dict[int, int], count: int, is_same_text: bool
 ) -> Floats:
-    """[tokens, 2], with NaN for a free edge. An edge beside a change is free, unless the user has put it there."""
+    """The edges that the aligner must hold, as [tokens, 2] with NaN for a free one.
+
+    An edge beside a change is free, unless the user has put it there.
+    """
     of_model = {edge for word in unedited.words for edge in (word.start, word.end)} - set(unedited.held)
     with_ends = kept | {-1: -1, count: len(words)}
     fixed = np.full((count, 2), np.nan)
@@ -165,7 +176,7 @@ def _fixed_edges(
 
 
 def _with_own_spans(timed: Alignment, old: Alignment, kept: dict[int, int], fixed: Floats) -> Retimed:
-    """The aligner gives whole milliseconds and new letters, and an unchanged word is to stay exactly as it was."""
+    """Puts the unchanged words back exactly as they were, since the aligner rounds to milliseconds."""
     old_units = old.units_by_word()
     exact = {round(time, 3): time for time in fixed[~np.isnan(fixed)].tolist()}
 
@@ -185,7 +196,10 @@ def _with_own_spans(timed: Alignment, old: Alignment, kept: dict[int, int], fixe
 def _estimated(
     record: Alignment, tokens: Sequence[str], kept: dict[int, int], stretch: Interval, remark: str
 ) -> Retimed:
-    """Words that replace as many take their times. Any others share the time by their lengths, and get no letters."""
+    """Times typed words without a model.
+
+    Words that replace as many take their times. Any others share the time by their lengths, and get no letters.
+    """
     old_units = record.units_by_word()
     words: list[Span] = []
     units: list[Span] = []

@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from segtrain.alignments import layout, stretches
-from segtrain.alignments.audio import AudioFinder
-from segtrain.alignments.editing import EditableRecording, Signature, signature_of
+from segtrain.alignments import layout
+from segtrain.alignments.audio_finder import AudioFinder
+from segtrain.alignments.edits import stretches
+from segtrain.alignments.edits.saving import EditableRecording, Signature, signature_of
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.alignments.refresh import refresh_lists
 from segtrain.audio.reading import duration_of
@@ -38,7 +39,10 @@ class OutdatedError(SegtrainError):
 
 
 class Review:
-    """Threads may share one. Each call first looks at the files, so it never answers from outdated ones."""
+    """What the editor's server reads and saves through.
+
+    Threads may share one. Each call first looks at the files, so it never answers from outdated ones.
+    """
 
     def __init__(self, alignment: StoredAlignment, finder: AudioFinder, progress: Progress) -> None:
         self._finder = finder
@@ -83,7 +87,7 @@ class Review:
             self._read_rows(self.alignment)
 
     def prepare(self) -> None:
-        """For the time that the browser takes to start. The page's first request meets any error again."""
+        """Reads the rows while the browser starts. The page's first request meets any error again."""
         with self._lock, suppress(SegtrainError, OSError):
             self._follow_folder()
 
@@ -138,7 +142,7 @@ class Review:
         return recording
 
     def _list(self, recording: EditableRecording, changed: Iterable[Alignment]) -> None:
-        """Any change may also make or end stretches. A page learns that a row has gone by being given all anew."""
+        """Updates the rows of changed items and of the stretches. If a row has gone, pages are given all anew."""
         self._revision += 1
         for item in (*changed, *recording.stretches):
             row = _row_of(recording, item)
@@ -160,6 +164,7 @@ class Review:
         return recording, recording.items[item_id]
 
     def utterance(self, item_id: str) -> dict[str, Any]:
+        """All that the page needs to show one item."""
         with self._lock:
             return self._described(*self._find(item_id))
 
@@ -211,7 +216,7 @@ class Review:
             return LineToTime(record, recording.unedited(record), audio, room, recording.speakers)
 
     def save(self, item_id: str, change: messages.Change) -> dict[str, Any]:
-        """Returns the item as it is stored now."""
+        """Saves a page's change, and returns the item as it is stored now."""
         with self._lock, output_folder(self.alignment.path) as folder:
             self._follow_folder()
             if self.alignment.edits.edited_ctm is not None:  # Or else an edit that is undone here would come back.
@@ -233,7 +238,7 @@ class Review:
             return self._described(recording, saved)
 
     def finish(self) -> tuple[int, bool]:
-        """Waits for a change that is being saved. Returns how many utterances were, and whether the lists have them."""
+        """Ends the review. Returns how many utterances were saved, and whether the lists now have them."""
         with self._lock:
             if not self._saved:
                 return 0, False
@@ -248,7 +253,7 @@ def _row_of(recording: EditableRecording, item: Alignment) -> dict[str, Any]:
 
 
 def _with_rest_of_stretch(line: Alignment, others: Iterable[Alignment]) -> Alignment:
-    """Words that are typed on may be said in the open stretches that touch the line."""
+    """The line, widened by the open stretches that touch it, in which further words may be said."""
     touching = [one for one in others if not one.is_checked and one.start <= line.end and line.start <= one.end]
     start = min(one.start for one in (line, *touching))
     return replace(line, start=start, end=max(one.end for one in (line, *touching)))

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 
-from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.audio_finder import AudioFinder
+from segtrain.alignments.edits.stretches import open_stretches_of
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.stretches import open_stretches_of
 from segtrain.base import limits
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
@@ -80,7 +80,7 @@ class _Card(_Row):
 
 
 def content(alignment: StoredAlignment, reference: WordTimes | None, finder: AudioFinder) -> dict[str, Any]:
-    """The records are read twice, so that only the chosen ones are ever in memory."""
+    """What the template needs. The records are read twice, so that only the chosen ones are ever in memory."""
     manifest = alignment.manifest
     types = commonest_types(alignment, finder) if manifest.origin == SEGMENTER.verb else []
     room = _MEDIA_BYTES - sum(len(clip.sound) for one in types for clip in one.clips)
@@ -131,7 +131,7 @@ def _media_bytes(extent: Interval) -> float:
 
 
 def _held_whole(stretches: dict[int, Interval], room: float) -> list[int]:
-    """The shortest of the long stretches, so that as many as possible need no recording beside the page."""
+    """The long stretches that the page holds in full: the shortest, so that as many as possible fit."""
     sizes = {number: _media_bytes(one) for number, one in stretches.items() if one.end - one.start > _EXCERPT_SECONDS}
     numbers = sorted(sizes, key=sizes.__getitem__)
     return numbers[: np.searchsorted(np.cumsum(sorted(sizes.values())), room)]
@@ -216,7 +216,7 @@ class _Maker:
 
 
 def _shown_extent(record: Alignment) -> Interval:
-    """A doubtful utterance is shown whole, since any part of it may be the reason."""
+    """The time that an utterance's card shows. A doubtful one is shown in full, since the cause may be anywhere."""
     start = min([record.start, *(word.start for word in record.words[:1])])
     end = max([record.end, *(word.end for word in record.words[-1:])])
     longest = limits.UTTERANCE_SECONDS if record.reason and record.words else _EXCERPT_SECONDS

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from segtrain.alignments.audio import AudioFinder
+from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.base.errors import SegtrainError
 from segtrain.review.reports import media

@@ -6,7 +6,7 @@ Both are stored in the TextGrid alone. The records keep the stretches as the mod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from segtrain.alignments.marks import AddedLine
+from segtrain.alignments.edits.marks import AddedLine
 from segtrain.base.alignment import Alignment, distance
 from segtrain.base.ids import inner_id
 from segtrain.base.records import Interval

@@ -11,11 +11,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from segtrain.alignments import layout
-from segtrain.alignments.edits import DECIMALS, EditedTextGrid, OlderCopy, plain_name
-from segtrain.alignments.history import Entry, History, Origin, entries_of
-from segtrain.alignments.overwritten import overwritten_spans
-from segtrain.alignments.own_tiers import filled, model_tiers
-from segtrain.alignments.tier_merging import is_own_tier, merged_tiers
+from segtrain.alignments.edits.in_textgrid import DECIMALS, EditedTextGrid, OlderCopy, plain_name
+from segtrain.alignments.edits.own_tiers import filled, model_tiers
+from segtrain.alignments.history.overwritten import overwritten_spans
+from segtrain.alignments.history.tier_merging import is_own_tier, merged_tiers
+from segtrain.alignments.history.versions import Entry, History, Origin, entries_of
 from segtrain.annotation import tiers
 from segtrain.annotation.textgrid import format_textgrid
 from segtrain.base.alignment import UNIT_TIERS, WORDS, Alignment
@@ -28,6 +28,8 @@ _BY_A_MODEL = (Origin.MODEL, Origin.REALIGNED, Origin.DELETED)
 
 
 class NewTextGrid:
+    """A TextGrid that is ready to be written, with its checksum."""
+
     def __init__(self, new_tiers: Sequence[Tier], seconds: float) -> None:
         self.seconds = seconds
         self.tiers = filled(new_tiers, seconds)
@@ -36,7 +38,7 @@ class NewTextGrid:
 
 
 class TextGridFile:
-    """As it was when this was made, or as this has written it since."""
+    """A recording's TextGrid and its history, as they were when read or as this object has written them since."""
 
     def __init__(self, folder: Path, names: Sequence[str], recording: str, ledger: Ledger) -> None:
         """`names` are those that it may have, the usual one first."""
@@ -66,7 +68,7 @@ class TextGridFile:
 
     @functools.cached_property
     def content(self) -> EditedTextGrid:
-        """With the later changes too, if it is an older copy."""
+        """What the user means by the file: its tiers, joined with the later changes if it is an older copy."""
         if not self.exists or not self._is_news:
             return EditedTextGrid(self.path, self.saved_tiers)
         history = self.history
@@ -90,7 +92,7 @@ class TextGridFile:
         return EditedTextGrid(self.path, merged, OlderCopy(base < latest, lacks_edits, overwritten, latest))
 
     def _source_version(self) -> int:
-        """The one that is most like the file: in segtrain's tiers, then in the user's own. Of equals, the latest."""
+        """The version from which the file was made: the latest of those that are most like it."""
         differences = []
         for facts_of in (_own_facts, _other_facts):
             facts = (fact for tier in self.saved_tiers for fact in facts_of(tier.name, entries_of(tier)))
@@ -128,13 +130,13 @@ class TextGridFile:
             history.add(Origin.DELETED, history.tiers_at(len(history.versions) - 1), None)
 
     def note_model(self, unedited: Sequence[Alignment], seconds: float) -> None:
-        """For times that are written only together with edits. They tell later which times are nobody's edits."""
+        """Adds the model's new times to the history when the file only gets them together with edits."""
         of_model = filled(model_tiers(unedited), seconds)
         if not self.history.versions or not _are_same(of_model, self.model_tiers_at(len(self.history.versions) - 1)):
             self.history.add(Origin.MODEL, of_model, None)
 
     def replace(self, folder: OutputFolder, new: NewTextGrid, origin: Origin, durable: bool = True) -> None:
-        """Call `catch_up` first, unless the file holds nothing that the new one lacks.
+        """Writes a new version. Call `catch_up` first, unless the file holds nothing that the new one lacks.
 
         A file that is saved meanwhile stays. The next reader then finds it to be an older copy, and so has both.
         """
@@ -163,7 +165,7 @@ def _other_facts(name: str, entries: Iterable[Entry]) -> Iterable[Hashable]:
 
 
 def _facts(name: str, entries: Iterable[Entry]) -> Iterator[Hashable]:
-    """Boundaries count apart from labels, since emptying an interval in Praat leaves its boundaries."""
+    """What versions are compared by. Boundaries count apart, since emptying an interval in Praat leaves them."""
     name = plain_name(name)
     for start, _, label in entries:
         yield name, round(start, DECIMALS)

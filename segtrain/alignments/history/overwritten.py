@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from segtrain.alignments import layout
-from segtrain.alignments.edits import DECIMALS
+from segtrain.alignments.edits.in_textgrid import DECIMALS
 from segtrain.alignments.matching import spans_overlap
 from segtrain.base.records import Span, Tier
 
 
 class _Version:
-    """Its labelled spans by the kind of their tier, since a line may have changed its speaker."""
+    """A version's labelled spans by the kind of their tier, since a line may have changed its speaker."""
 
     def __init__(self, tiers: Sequence[Tier]) -> None:
         self.spans = {(layout.kind_of_tier(tier.name), span) for tier in tiers for span in tier.spans if span.label}
@@ -24,7 +24,7 @@ class _Version:
         return edge in self._edges
 
     def has_label(self, kind: str, span: Span) -> bool:
-        """At about that time."""
+        """Whether it has that label at about that time."""
         return any(spans_overlap(one, span) for one in self._by_label[kind, span.label])
 
 

@@ -65,7 +65,7 @@ class _TierChange(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """Between a file and a version. The smallest is that of the version from which the file was made."""
+    """How unlike a file a version is. The version from which the file was made has the smallest."""
 
     unexplained: int
     """Facts of the file that the version lacks. They weigh most, since nobody types a version's times by chance."""
@@ -77,7 +77,7 @@ _State = dict[tuple[str, int], tuple[bool, set[Entry]]]
 
 
 class History:
-    """Versions are numbered from 0 here, and from 1 for users."""
+    """The versions of one recording's TextGrid. They are numbered from 0 here, and from 1 for users."""
 
     def __init__(self, folder: Path, recording: str) -> None:
         self._name = f"{layout.HISTORY}/{ids.file_name(comparable_id(recording))}.log"
@@ -98,7 +98,7 @@ class History:
         return Version(Origin(origin), datetime.fromisoformat(time), checksum)
 
     def _changes(self, number: int) -> list[_TierChange]:
-        """One for every tier of that version, in their order."""
+        """How each tier of that version differs from the version before."""
         _, _, changes = self._lines[number].partition(b"\t")
         return [
             _TierChange(name, points, removed and list(map(tuple, removed)), list(map(tuple, added)))
@@ -135,7 +135,7 @@ class History:
         return next((number for number in range(until, -1, -1) if self.versions[number].origin == origin), None)
 
     def differences(self, facts: Iterable[Hashable], facts_of: FactsOf) -> Iterator[Difference]:
-        """Of each version from a file with these facts. The work follows the size of the changes, not of the tiers."""
+        """How each version differs from a file with these facts. The work follows the size of the changes."""
         wanted = set(facts)
         counts: Counter[Hashable] = Counter()
         shared = 0
@@ -166,7 +166,7 @@ class History:
             yield {name: (sorted(-balance), sorted(+balance)) for name, balance in changed.items()}
 
     def add(self, origin: Origin, tiers: Sequence[Tier], checksum: int | None, time: datetime | None = None) -> None:
-        """`tiers` are as a TextGrid holds them, pauses included. Nothing is written before `save`."""
+        """Appends a version, whose `tiers` include their pauses. Nothing is written before `save`."""
         before = self._state_at(len(self.versions) - 1) if self._latest is None else self._latest
         state: _State = {}
         changes = []
@@ -187,7 +187,7 @@ class History:
         self._latest = state
 
     def save(self, folder: OutputFolder) -> None:
-        """It holds the user's work, so the ledger does not list it as segtrain's to replace or remove."""
+        """Writes the history. It holds the user's work, so the ledger never lists it as replaceable."""
         if len(self._lines) == self._stored_count:
             return
         content = b"\n".join([*self._lines, b""])
@@ -207,7 +207,7 @@ def _keys(names: Iterable[str]) -> Iterator[tuple[str, int]]:
 
 
 def _applied(state: _State, changes: Sequence[_TierChange]) -> _State:
-    """The sets of `state` are changed and used again."""
+    """The state after a version's changes. It reuses, and so changes, the sets of `state`."""
     new_state: _State = {}
     for key, change in zip(_keys(change.name for change in changes), changes):
         entries = set() if change.removed is None else state[key][1]

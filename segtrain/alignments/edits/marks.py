@@ -43,7 +43,10 @@ class AddedLine(NamedTuple):
 
 
 def marks_of(records: Sequence[Alignment]) -> Marks:
-    """An utterance claims its words wherever the stored records would give them to another, or to none."""
+    """The marks that one speaker's records need.
+
+    An utterance claims its words wherever the stored records would give them to another, or to none.
+    """
     checks = [spoken_span(record, "[checked]") for record in records if record.is_checked]
     claims = [
         spoken_span(record, claim_label(record))
@@ -68,7 +71,7 @@ def holds_only_marks(tier: Tier, name: str) -> bool:
 
 
 def spoken_span(record: Alignment, label: str = "") -> Span:
-    """A mark lies over the words, which stay where they are when the recording is divided anew."""
+    """From an utterance's first word to its last. Marks lie there, since a realignment may move its extent."""
     if not record.words:
         return Span(label, record.start, record.end)
     return Span(label, record.words[0].start, record.words[-1].end)
@@ -126,7 +129,7 @@ def as_now(claims: Sequence[Span], records: Sequence[Alignment]) -> list[Span]:
 
 
 def _claims(tiers: Sequence[Tier], form: re.Pattern[str]) -> Iterator[tuple[Span, str, re.Match[str]]]:
-    """Of all speakers, since the claims themselves say who the speakers are. A tier that was renamed outranks them."""
+    """The claims of that form on all speakers' tiers, each with its speaker. A tier's new name outranks the label."""
     for tier in (tier for tier in tiers if layout.kind_of_tier(tier.name) == CLAIMS):
         owner, has_owner, _ = tier.name.rpartition(" - ")
         for span in tier.spans:
@@ -136,6 +139,7 @@ def _claims(tiers: Sequence[Tier], form: re.Pattern[str]) -> Iterator[tuple[Span
 
 
 def label_at(spans: Sequence[Span], time: float) -> str:
+    """The label of the span that holds this time, or an empty one."""
     following = bisect.bisect(spans, time, key=attrgetter("start"))
     if following and time < spans[following - 1].end:
         return spans[following - 1].label.strip()

@@ -7,13 +7,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from segtrain.alignments import layout, marks, stretches
-from segtrain.alignments.edit_reader import StoredRecording
-from segtrain.alignments.edits import EditedTextGrid, as_edit_of, as_tiers_have_them, with_textgrid_edits
-from segtrain.alignments.history import Origin
-from segtrain.alignments.own_tiers import filled, out_of_the_way, speakers_tiers
+from segtrain.alignments import layout
+from segtrain.alignments.edits import marks, stretches
+from segtrain.alignments.edits.in_textgrid import EditedTextGrid, as_edit_of, as_tiers_have_them, with_textgrid_edits
+from segtrain.alignments.edits.own_tiers import filled, out_of_the_way, speakers_tiers
+from segtrain.alignments.edits.reader import StoredRecording
+from segtrain.alignments.history.textgrid_file import NewTextGrid
+from segtrain.alignments.history.versions import Origin
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.textgrid_file import NewTextGrid
 from segtrain.annotation.textgrid import tiled
 from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.errors import SegtrainError
@@ -26,6 +27,7 @@ Signature = tuple[tuple[int, ...], ...]
 
 
 def signature_of(folder: os.PathLike[str], names: Sequence[str]) -> Signature:
+    """The inode, size and time of these files, by which the editor notices that another program has saved one."""
     signatures = []
     for name in names:
         try:
@@ -37,9 +39,9 @@ def signature_of(folder: os.PathLike[str], names: Sequence[str]) -> Signature:
 
 
 class EditableRecording:
-    """A recording as its files had it at one moment, and with the changes that were saved through this since.
+    """A recording that the editor has open. Its items are its utterances and the untranscribed stretches.
 
-    Its items are its utterances, and the untranscribed stretches between them.
+    It holds what the files had when it was read, and the changes that were saved through it since.
     """
 
     def __init__(self, alignment: StoredAlignment, name: str) -> None:
@@ -69,14 +71,14 @@ class EditableRecording:
         return list(dict.fromkeys(record.speaker for record in self.utterances))
 
     def is_stretch(self, item: Alignment) -> bool:
-        """Also once words were typed into it."""
+        """Whether the item is an untranscribed stretch, or a line that was typed into one."""
         return item.is_added or item.id in self._stretch_ids
 
     def unedited(self, item: Alignment) -> Alignment:
         return replace(item, is_checked=False) if item.id in self._stretch_ids else item.unedited or item
 
     def room_of(self, item: Alignment) -> Interval:
-        """Between the words of its speaker's other utterances."""
+        """The time that an item's words may take: between those of its speaker's other utterances."""
         middle = marks.spoken_span(item).middle
         others = [marks.spoken_span(other) for other in self._same_speaker(item) if other.words]
         start = max((other.end for other in others if other.middle < middle), default=0.0)
@@ -87,7 +89,7 @@ class EditableRecording:
         return [other for other in self.utterances if other.id != item.id and other.speaker == item.speaker]
 
     def save(self, folder: OutputFolder, changed: Alignment, seconds: float) -> Alignment:
-        """Returns the item as it is stored. `seconds` is the recording's length.
+        """Writes a changed item into the TextGrid, and returns it as stored. `seconds` is the recording's length.
 
         A stretch with words becomes an added line. One without is dismissed if it is checked.
         """
@@ -151,7 +153,7 @@ class EditableRecording:
         utterances: list[Alignment],
         dismissed: list[Interval],
     ) -> list[Tier]:
-        """All else stays as the file has it, the user's own tiers and empty intervals too."""
+        """The TextGrid's tiers after the change. The user's own tiers and empty intervals stay as they are."""
         old_prefixes = layout.tier_prefixes(self.speakers)
         new_prefixes = layout.tier_prefixes(record.speaker for record in utterances)
         new_tiers = {}
@@ -173,7 +175,7 @@ class EditableRecording:
     def _speakers_tiers(
         self, before: tuple[Tier, Tier | None], prefix: str, old: Alignment, own: list[Alignment]
     ) -> list[Tier]:
-        """With the changed item taken out, if it was this speaker's, and put in, if it is now."""
+        """One speaker's tiers: without the changed item if it was theirs, and with it if it is now."""
         nothing = old.with_spans([], [])
         gone = old if old.speaker == own[0].speaker else nothing
         new = next((record for record in own if record.id == old.id), nothing)
@@ -185,7 +187,7 @@ class EditableRecording:
         return own_tiers + marks.tiers_of(marks.marks_of(own), prefix)
 
     def _read_back(self, unedited: Alignment, changed: Alignment, seconds: float) -> Alignment:
-        """As the reader will find it. That must not give one of its words to a neighbour."""
+        """The changed item as a reader of the file will find it. Refuses if a word would go to a neighbour."""
         blank = unedited.said_by(changed.speaker)
         changed = replace(blank.with_spans(changed.words, changed.units), is_checked=changed.is_checked)
         others = self._same_speaker(changed)

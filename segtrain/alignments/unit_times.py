@@ -42,7 +42,7 @@ def _unit_files(path: Path) -> Path:
     if holds_only_words(path):
         remedy = "give an alignment folder, TextGrids or a CTM file of units, or leave out --level units"
         raise SegtrainError(f"{path}: by its name it holds words, and no letters or phones; {remedy}")
-    for folder in (path, path / layout.WITHIN_RUN, layout.within_results(path)):
+    for folder in layout.places_within(path):
         if (folder / layout.CTM).is_file() and (folder / layout.TEXTGRIDS).is_dir():
             return folder / layout.TEXTGRIDS
     return path

@@ -13,8 +13,9 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.alignments import layout, marks, stretches
-from segtrain.alignments.marks import Marks
+from segtrain.alignments import layout
+from segtrain.alignments.edits import marks, stretches
+from segtrain.alignments.edits.marks import Marks
 from segtrain.annotation.pauses import is_pause_label
 from segtrain.annotation.textgrid import tiled
 from segtrain.base.alignment import EMPTIED, UNIT_TIERS, WORDS, Alignment, distance
@@ -51,6 +52,8 @@ class OlderCopy(NamedTuple):
 
 @dataclass
 class EditedTextGrid:
+    """The tiers of a TextGrid that may have been edited. It tells segtrain's own tiers from the user's."""
+
     path: Path
     tiers: list[Tier]
     older_copy: OlderCopy | None = None
@@ -68,7 +71,7 @@ class EditedTextGrid:
         return positions
 
     def _position_of(self, name: str) -> int | None:
-        """A name's exact spelling counts only where it tells two tiers apart."""
+        """Finds a tier by its name, in any letter case unless the case tells two tiers apart."""
         positions = self._positions.get(plain_name(name), [])
         positions = [position for position in positions if self.tiers[position].name == name] or positions
         if any(self.tiers[position].spans != self.tiers[positions[0]].spans for position in positions):
@@ -76,7 +79,7 @@ class EditedTextGrid:
         return positions[0] if positions else None
 
     def tiers_of_speaker(self, prefix: str) -> tuple[Tier, Tier | None]:
-        """The words, and the letters or phones unless the user has removed them."""
+        """A speaker's tier of words, and that of letters or phones unless the user has removed it."""
         words = self._position_of(prefix + WORDS)
         if words is None:
             remedy = "give the tier its name back, or move the file away"
@@ -104,11 +107,11 @@ class EditedTextGrid:
         return [Interval(span.start, span.end) for span in spans if span.label.strip()]
 
     def own_tiers(self, prefix: str) -> list[Tier]:
-        """Those that segtrain wrote for a speaker."""
+        """The tiers that segtrain wrote for a speaker."""
         return [tier for tier in (*self.tiers_of_speaker(prefix), *self.mark_tiers(prefix).values()) if tier]
 
     def other_tiers(self, speakers: Iterable[str]) -> list[Tier]:
-        """All but those that segtrain wrote for these speakers."""
+        """All tiers but those that segtrain wrote for these speakers."""
         own = {id(tier) for prefix in layout.tier_prefixes(speakers).values() for tier in self.own_tiers(prefix)}
         return [tier for tier in self.tiers if id(tier) not in own]
 
@@ -168,7 +171,7 @@ def with_edited_spans(record: Alignment, words: list[Span], units: list[Span]) -
 
 
 def have_same_content(first: Tier, second: Tier, seconds: float) -> bool:
-    """As a TextGrid of that length would hold them."""
+    """Whether a TextGrid of that length would hold the same labelled spans for both tiers."""
     written = [tier.spans if tier.points else tiled(tier.spans, seconds) for tier in (first, second)]
     first_keys, second_keys = ([_key(span) for span in spans if span.label.strip()] for spans in written)
     return first_keys == second_keys
@@ -181,7 +184,10 @@ def edited_spans(
     as_written: Callable[[list[Span]], list[Span]],
     claims: Sequence[Span] = (),
 ) -> list[list[Span]]:
-    """Each record's spans: its own if the file has them as they were written, and otherwise the file's."""
+    """Compares a file's spans with the stored ones. This is how edits are found, in TextGrids and in CTM files.
+
+    Each record gets its own spans if the file has them as they were written, and otherwise its share of the file's.
+    """
     key_of = functools.cache(_key)  # Most spans come three times: stored, as written, and as found.
     stored = list(map(spans_of, records))
     stored_keys = [list(map(key_of, spans)) for spans in stored]

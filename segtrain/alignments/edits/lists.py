@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from segtrain.alignments import layout
-from segtrain.alignments.edit_reader import EditReader
+from segtrain.alignments.edits.reader import EditReader
 from segtrain.alignments.utterance_table import read_table
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
@@ -20,6 +20,8 @@ _WHAT_COUNTS = {layout.CTM: "your words and times", layout.UTTERANCE_TABLE: "you
 
 
 class EditedLists:
+    """The CTM file and the table of utterances of a folder that is about to be written again."""
+
     def __init__(self, folder: OutputFolder, edits: EditReader, recordings: Iterable[str]) -> None:
         """Refuses a CTM file with words that none of these recordings' TextGrids could keep."""
         self._folder = folder
@@ -40,7 +42,7 @@ class EditedLists:
             self._checksums[name] = checksum
 
     def keep_copies(self) -> None:
-        """For what is no word, time, status or column, such as a comment."""
+        """Copies the edited files into the history, since they may hold more, such as comments."""
         for name in self._checksums:
             copy = self._copy_of(name)
             replaced = checksum_or_zero(self._folder.path / copy)

@@ -9,6 +9,8 @@ from segtrain.corpus.listing import Listing
 
 
 class AudioFinder:
+    """Finds the audio and the annotation file of a stored utterance."""
+
     def __init__(self, corpus: Path | None) -> None:
         """`corpus` is the new place of the folder, table or file that was aligned."""
         if corpus and not corpus.exists():
@@ -16,6 +18,7 @@ class AudioFinder:
         self._listing = Listing(corpus if corpus.is_dir() else corpus.parent) if corpus else None
 
     def audio_of(self, record: Alignment) -> Path:
+        """The file that was aligned. One that has changed since is refused."""
         candidates = self._candidates(record)
         for path in candidates:
             if record.audio_checksum in ("", audio_checksum(path)):
@@ -23,7 +26,7 @@ class AudioFinder:
         raise SegtrainError(f"{candidates[0]}: it has changed since it was aligned; align it again")
 
     def place_of(self, record: Alignment) -> Path:
-        """Without reading it, so it may have changed."""
+        """Where the audio is now. The file is not read, so it may have changed."""
         return self._candidates(record)[0]
 
     def _candidates(self, record: Alignment) -> list[Path]:
@@ -36,6 +39,8 @@ class AudioFinder:
         """The user's TextGrid or ELAN file, even if it has gone. Format version 1 does not name it."""
         if record.annotation:
             return self._moved(record.annotation) or record.annotation
+        if record.audio_checksum:  # Since version 2, an ELAN file beside the audio may be an earlier export.
+            return None
         beside = (audio.with_suffix(suffix) for suffix in (".eaf", ".EAF"))
         return next(filter(Path.is_file, beside), None)
 

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from segtrain.alignments import layout, marks
+from segtrain.alignments import layout
+from segtrain.alignments.edits import marks
 from segtrain.annotation import tiers
 from segtrain.annotation.textgrid import tiled
 from segtrain.base.alignment import WORDS, Alignment
@@ -27,12 +28,12 @@ def model_tiers(unedited: Sequence[Alignment]) -> list[Tier]:
 
 
 def filled(some_tiers: Sequence[Tier], seconds: float) -> list[Tier]:
-    """As a TextGrid of that length holds them, with their pauses."""
+    """The tiers with their pauses, as a TextGrid of that length holds them."""
     return [tier if tier.points else replace(tier, spans=tiled(tier.spans, seconds)) for tier in some_tiers]
 
 
 def out_of_the_way(users_tiers: Sequence[Tier], new_tiers: Sequence[Tier]) -> list[Tier]:
-    """Those that have the name of a new tier get another."""
+    """The user's tiers, renamed where they have the name of a new one."""
     taken_names = {tier.name.strip().casefold() for tier in new_tiers}
     return [
         replace(tier, name=tier.name + tiers.DISPLACED) if tier.name.strip().casefold() in taken_names else tier

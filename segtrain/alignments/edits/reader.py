@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segtrain.alignments import layout
-from segtrain.alignments.ctm_edits import lists_just, with_ctm_edits
-from segtrain.alignments.edits import EditedTextGrid, OlderCopy, with_textgrid_edits
-from segtrain.alignments.history import Origin
-from segtrain.alignments.textgrid_file import TextGridFile
+from segtrain.alignments.edits.in_ctm import lists_just, with_ctm_edits
+from segtrain.alignments.edits.in_textgrid import EditedTextGrid, OlderCopy, with_textgrid_edits
+from segtrain.alignments.history.textgrid_file import TextGridFile
+from segtrain.alignments.history.versions import Origin
 from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.annotation import tiers
 from segtrain.annotation.line_formats import parse_ctm
@@ -51,10 +51,10 @@ class StoredRecording:
         older_copy = self.textgrid and self.textgrid.older_copy
         return self.has_ctm_edits or bool(older_copy and older_copy.is_merged)
 
-    def users_verdicts(self, table: UtteranceTable) -> dict[str, dict[str, str]]:
-        """By utterance, where the user has changed its status in that table."""
+    def users_statuses(self, table: UtteranceTable) -> dict[str, dict[str, str]]:
+        """The status and reason of each utterance whose status the user has changed in that table."""
         was_edited = any(version.origin != Origin.MODEL for version in self.file.history.versions)
-        return {one.id: verdict for one in self.utterances if (verdict := table.users_verdict(one, was_edited))}
+        return {one.id: cells for one in self.utterances if (cells := table.users_status(one, was_edited))}
 
     @property
     def dismissed(self) -> list[Interval]:
@@ -62,6 +62,8 @@ class StoredRecording:
 
 
 class EditReader:
+    """Reads the user's edits of one folder, and collects the warnings that they call for."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._ledger = Ledger(folder)
@@ -70,6 +72,7 @@ class EditReader:
         self._older_in_ctm: dict[str, None] = {}
 
     def recording(self, name: str, stored: list[Alignment]) -> StoredRecording:
+        """Puts the edits into one recording's stored records."""
         file = self.textgrid_file(name)
         recording = StoredRecording(name, stored, file, file.content if file.may_have_edits else None)
         if recording.textgrid:
@@ -96,7 +99,7 @@ class EditReader:
         return TextGridFile(self._folder, self.textgrid_names(recording), recording, self._ledger)
 
     def textgrid_names(self, recording: str) -> list[str]:
-        """The one that segtrain writes, and then any of an earlier release, or in another Unicode form."""
+        """The names that a recording's TextGrid may have: today's, an earlier release's, or another Unicode form."""
         names = layout.textgrid_names(recording)
         if recording.isascii():
             return names
@@ -114,10 +117,11 @@ class EditReader:
         return dict(files)
 
     def may_have_edits(self, recording: str) -> bool:
-        """Without parsing a TextGrid."""
+        """A quick check that parses no TextGrid."""
         return self.edited_ctm is not None or self.textgrid_file(recording).may_have_edits
 
     def checksum_if_edited(self, name: str) -> int | None:
+        """The checksum of a file in the folder, or None if it is as segtrain wrote it."""
         if not (self._folder / name).is_file():
             return None
         checksum = file_checksum(self._folder / name)
@@ -125,14 +129,14 @@ class EditReader:
 
     @functools.cached_property
     def edited_ctm(self) -> dict[str, list[Span]] | None:
-        """Its words by recording, or None if it is as segtrain wrote it."""
+        """The CTM file's words by recording, or None if it is as segtrain wrote it."""
         if self.checksum_if_edited(layout.CTM) is None:
             return None
         path = self._folder / layout.CTM
         return parse_ctm(read_text(path, limits.ANNOTATION_BYTES, None), str(path))
 
     def tell_findings(self, progress: Progress) -> None:
-        """Of the recordings that were read since the last call: older copies, and edits that contradict each other."""
+        """Warns of older copies and contradicting edits in the recordings that were read since the last call."""
         older_copies, self._older_copies = self._older_copies, {}
         if paths := [str(path) for path, one in older_copies.values() if one.is_merged and not one.lacks_edits]:
             cause = f"saved from an older copy, which lacks the latest alignment: {first_few(paths)}"
@@ -155,7 +159,7 @@ class EditReader:
         self._conflicts, self._older_in_ctm = {}, {}
 
     def name_unread_files(self, recordings: Iterable[str], progress: Progress) -> None:
-        """Those among the TextGrids that are of none of these recordings, such as a copy under another name."""
+        """Warns of TextGrids that belong to none of these recordings, such as a copy under another name."""
         known = {comparable_id(name) for recording in recordings for name in layout.textgrid_names(recording)}
         unread = [str(self._folder / names[0]) for name, names in self._annotation_files.items() if name not in known]
         if unread:

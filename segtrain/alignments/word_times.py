@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from segtrain.alignments import layout
-from segtrain.alignments.edit_reader import StoredRecording
+from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.reader import StoredAlignment, alignment_behind
 from segtrain.alignments.reviewed import Reviewed, reviewed_in
 from segtrain.alignments.utterance_table import read_table
@@ -39,7 +39,7 @@ class AlignmentTimes(WordTimes):
     folder: Path = Path()
 
     def divide(self, utterance: Utterance) -> list[Utterance]:
-        """Into its lines, or into nothing if the user has emptied it."""
+        """The utterances to cut it into: its lines, itself, or none if the user has emptied it."""
         if _key(utterance) in self.lines:
             return self.lines_of(utterance)
         record = self._record_of(utterance)
@@ -51,7 +51,7 @@ class AlignmentTimes(WordTimes):
         return [utterance] if lines is None else [_as_utterance(line, utterance) for line in lines if line.words]
 
     def _record_of(self, utterance: Utterance) -> Alignment | None:
-        """An id outlives the joining or splitting of utterances, which changes both the transcript and the end."""
+        """The utterance's record, unless it was joined or split since, which changes both its end and its text."""
         record = self.utterances.get(_key(utterance))
         if record is None or utterance.end is None or abs(utterance.end - record.end) < _SAME_LENGTH_SECONDS:
             return record
@@ -103,7 +103,7 @@ def _as_utterance(line: Alignment, parent: Utterance) -> Utterance:
 
 
 def _widened(utterance: Utterance) -> Utterance:
-    """To hold the words that the user has moved or added outside it."""
+    """The utterance, widened to hold the words that the user has moved or added outside it."""
     start = min((word.start for word in utterance.words), default=utterance.start)
     if start < utterance.start:
         utterance = replace(utterance, start=max(0, start - _MARGIN_SECONDS))
@@ -118,7 +118,7 @@ def _key(utterance: Utterance | Alignment) -> tuple[str, str]:
 
 
 def read_times(path: Path, settings: CorpusSettings, progress: Progress | None = None) -> WordTimes:
-    """From an alignment folder, an aligner's run, a CTM, TextGrid, ELAN or .wrd file, or a folder of them."""
+    """Reads word times from an alignment folder, a run, a CTM, TextGrid, ELAN or .wrd file, or a folder of them."""
     progress = progress or Progress()
     folder = alignment_behind(path)
     times = _folder_times(StoredAlignment(folder), progress) if folder else _file_times(path, settings, progress)
@@ -127,8 +127,8 @@ def read_times(path: Path, settings: CorpusSettings, progress: Progress | None =
 
 
 def _file_times(path: Path, settings: CorpusSettings, progress: Progress) -> WordTimes:
-    """A copy of an alignment folder's CTM file or TextGrids may have come without its records."""
-    for folder in (path, path / layout.WITHIN_RUN, layout.within_results(path)):
+    """Reads files of times. They may be an alignment folder's, copied without its records."""
+    for folder in layout.places_within(path):
         if (folder / layout.CTM).is_file():
             if (folder / layout.TEXTGRIDS).is_dir():
                 progress.warn(f"{folder / layout.TEXTGRIDS} is not read; to use it in place of {layout.CTM}, name it")
@@ -167,7 +167,7 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         times.doubtful -= {as_text_cell(record.id) for record in recording.utterances if record.is_checked}
         # Until a review has ended, the table has the row of the stretch that an added line was typed into.
         added_ids = {record.id for record in recording.utterances if record.is_added}
-        times.doubtful -= added_ids - recording.users_verdicts(table).keys()
+        times.doubtful -= added_ids - recording.users_statuses(table).keys()
         unread_tiers += _unread_word_tiers(recording)
     for words in times.recordings.values():
         words.sort(key=lambda word: word.start)

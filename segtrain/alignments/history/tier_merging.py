@@ -11,8 +11,9 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from segtrain.alignments import layout, marks
-from segtrain.alignments.edits import DECIMALS, plain_name
+from segtrain.alignments import layout
+from segtrain.alignments.edits import marks
+from segtrain.alignments.edits.in_textgrid import DECIMALS, plain_name
 from segtrain.alignments.matching import diff, spans_overlap
 from segtrain.annotation.textgrid import tiled
 from segtrain.base.alignment import UNIT_TIERS, WORDS
@@ -40,7 +41,7 @@ class _Merged(NamedTuple):
 
 
 def is_own_tier(name: str) -> bool:
-    """Whether it is named as those are that segtrain writes."""
+    """Whether a tier has one of the names that segtrain gives."""
     return layout.kind_of_tier(name) in _OWN_KINDS
 
 
@@ -92,7 +93,7 @@ def _by_id(tiers: Sequence[Tier]) -> dict[_TierId, Tier]:
 
 
 def _labelled(version: dict[_TierId, Tier], family: Iterable[_TierId]) -> list[_Placed]:
-    """In the order of time."""
+    """The labelled spans of these tiers, in the order of time."""
     tiers = [(tier_id, version[tier_id]) for tier_id in family if tier_id in version]
     placed = [_Placed(one, span) for one, tier in tiers for span in tier.spans if tier.points or span.label.strip()]
     return sorted(placed, key=lambda one: one.span.start)
@@ -191,7 +192,7 @@ def _prefix_of(tier: _TierId) -> str:
 
 
 def _on_living_tiers(merged: list[_Merged], kept: Sequence[_TierId]) -> list[_Merged]:
-    """What one version has added to a tier that the other has renamed goes where that tier's nearest word has gone."""
+    """Moves what one version has added to a tier that the other has renamed. It follows that tier's nearest word."""
     prefixes = {_prefix_of(tier) for tier in kept if layout.kind_of_tier(tier[0]) == WORDS}
     words = [one for one in merged if one.tier in kept and layout.kind_of_tier(one.tier[0]) == WORDS]
     placed = []
@@ -214,7 +215,10 @@ def _spelt_as_its_words(tier: _TierId, known: dict[_TierId, Tier]) -> str:
 
 
 def _in_order(merged: Sequence[_Merged]) -> list[Span]:
-    """Where edges of the two versions cross, theirs count. A span that only the current version has gives way."""
+    """The merged spans without overlaps.
+
+    Where edges of the two versions cross, theirs count. A span that only the current version has gives way.
+    """
     shared = sorted(((one.span, one.theirs) for one in merged if one.theirs), key=lambda pair: pair[1].start)
     times = [time for span, _ in shared for time in (span.start, span.end)]
     their_times = [time for _, span in shared for time in (span.start, span.end)]

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from segtrain.alignments.edit_reader import EditReader, StoredRecording
-from segtrain.alignments.edits import EditedTextGrid, with_textgrid_edits
-from segtrain.alignments.history import Origin
-from segtrain.alignments.own_tiers import filled, model_tiers
-from segtrain.alignments.textgrid_file import NewTextGrid
-from segtrain.alignments.tier_merging import merged_tiers
+from segtrain.alignments.edits.in_textgrid import EditedTextGrid, with_textgrid_edits
+from segtrain.alignments.edits.own_tiers import filled, model_tiers
+from segtrain.alignments.edits.reader import EditReader, StoredRecording
+from segtrain.alignments.history.textgrid_file import NewTextGrid
+from segtrain.alignments.history.tier_merging import merged_tiers
+from segtrain.alignments.history.versions import Origin
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.storage.folder import OutputFolder

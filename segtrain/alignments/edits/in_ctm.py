@@ -6,9 +6,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from segtrain.alignments import layout
-from segtrain.alignments.edits import as_edit_of, edited_spans, with_edited_spans
-from segtrain.alignments.history import Entry, History, Origin
-from segtrain.alignments.tier_merging import merged_words
+from segtrain.alignments.edits.in_textgrid import as_edit_of, edited_spans, with_edited_spans
+from segtrain.alignments.history.tier_merging import merged_words
+from segtrain.alignments.history.versions import Entry, History, Origin
 from segtrain.annotation.line_formats import format_ctm, parse_ctm
 from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.records import Span
@@ -17,6 +17,8 @@ _DECIMALS = 3
 
 
 class WithCtmEdits(NamedTuple):
+    """A recording's utterances with the edits of the CTM file, and what to warn of."""
+
     utterances: list[Alignment]
     has_conflict: bool
     """Whether an utterance was edited in the TextGrid too, in another way. The TextGrid counts."""
@@ -25,7 +27,7 @@ class WithCtmEdits(NamedTuple):
 
 
 def in_one_field(label: str) -> str:
-    """A user may have merged words, and a space would end the field."""
+    """A label as a CTM file can hold it. A user may have merged words, and a space would end the field."""
     return label.replace(" ", "_")
 
 
@@ -42,13 +44,15 @@ def _words_in(listed: Sequence[Span], records: Sequence[Alignment]) -> list[list
 
 
 def lists_just(listed: Sequence[Span], records: Sequence[Alignment]) -> bool:
+    """Whether the CTM file lists exactly these records' words."""
     return _words_in(listed, records) == [record.words for record in records]
 
 
 def with_ctm_edits(records: Sequence[Alignment], listed: Sequence[Span], history: History) -> WithCtmEdits:
-    """One recording's `records` have the TextGrid's edits. The file may be older than those, or than the model's times.
+    """Adds the CTM file's edits to one recording's records, which already have the TextGrid's.
 
-    So only what differs from the version that it lists is an edit.
+    The file may be older than those, or than the model's times. So only what differs from the version that it was made
+    from is an edit.
     """
     entries = [(word.start, word.end, word.label) for word in listed]
     differences = list(history.differences(_facts(WORDS, entries), _facts))

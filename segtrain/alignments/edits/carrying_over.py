@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from segtrain.alignments import line_edits
+from segtrain.alignments.edits import moved_lines
 from segtrain.alignments.matching import id_of, is_same_utterance, overlap, with_earlier_ids
 from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.ids import comparable_id
@@ -20,12 +20,12 @@ class Merged(NamedTuple):
 def merge(new: Sequence[Alignment], earlier: Sequence[Alignment], replaced_sources: Collection[str]) -> Merged:
     """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
     new = with_earlier_ids(new, earlier)
-    new = line_edits.off_the_edits(new, earlier)
-    new, earlier = line_edits.hand_over_typed_words(new, earlier)
+    new = moved_lines.off_the_edits(new, earlier)
+    new, earlier = moved_lines.hand_over_typed_words(new, earlier)
     typed_otherwise = [one for one in new if one.unedited and one.labels != one.unedited.labels]
     for edited in (old for old in earlier if old.unedited and not old.is_added):
         if _position_of(edited, new) is None:
-            new = line_edits.with_line_for(edited, new)
+            new = moved_lines.with_line_for(edited, new)
     speakers = {one.speaker for one in new}
     with_edits, staying = _carry_edits_over(new, earlier)
 
@@ -91,7 +91,7 @@ def _carry_edits_over(
 def _with_edit(new: Alignment, edited: Alignment) -> Alignment:
     """A dataset that was cut at the edited times already has the added lines and the new speakers, under their ids."""
     if edited.is_added:
-        return _beside(new, edited) if id_of(new) == id_of(edited) else line_edits.standing_for(new, [edited])
+        return _beside(new, edited) if id_of(new) == id_of(edited) else moved_lines.standing_for(new, [edited])
     kept = replace(new.with_times_of(edited), unedited=edited.unedited, is_checked=edited.is_checked, held=edited.held)
     if edited.corpus_speaker is None:
         return kept

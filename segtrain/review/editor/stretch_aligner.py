@@ -20,7 +20,7 @@ class StretchAligner:
         self._reader = aligning_reader(self._model, None, progress)
 
     def align(self, audio: Path, channel: int | None, line: Line, stretch: Interval, fixed: Floats) -> Alignment:
-        """`fixed` is [tokens, 2]: times on the recording's clock, or NaN."""
+        """Aligns the line there. `fixed` is [tokens, 2]: times on the recording's clock, or NaN."""
         model = self._model
         (frames, spectrum), sound = self._reader.read(audio, *stretch, channel)
         of_words = fixed[list(map(model.pronouncer.is_word, line.tokens))] - stretch.start

@@ -1,6 +1,5 @@
 from importlib import resources
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,9 +9,6 @@ from . import options, run
 from .scores import show_boundaries
 from .summaries import command_line
 from .terminal import say, working
-
-if TYPE_CHECKING:
-    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("demo")
@@ -29,7 +25,9 @@ if TYPE_CHECKING:
 @options.also
 @options.settings()
 @options.device
-def command(output: Path, overwrite: bool, also: tuple[str, ...], choices: "Choices", device: str | None) -> None:
+def command(
+    output: Path, overwrite: bool, also: tuple[str, ...], choices: "options.Choices", device: str | None
+) -> None:
     """Run the whole job on a small embedded corpus of synthetic speech, and score it.
 
     \b
@@ -37,14 +35,14 @@ def command(output: Path, overwrite: bool, also: tuple[str, ...], choices: "Choi
       segtrain demo -o segtrain-demo
     """
     from segtrain.commands import evaluate
-    from segtrain.commands.run import WholeJob
-    from segtrain.commands.train import Plan
+    from segtrain.commands.run import Pipeline
+    from segtrain.commands.train import TrainingPlan
 
     data = Path(str(resources.files("segtrain_data")))
     reference = data / "reference.ctm"
-    plan = Plan(overwrite=overwrite, device=device, also=also)
+    plan = TrainingPlan(overwrite=overwrite, device=device, also=also)
     with working() as (group, progress):
-        outcome = WholeJob(data / "corpus", output, choices, plan, group, progress).run(reference)
+        outcome = Pipeline(data / "corpus", output, choices, plan, group, progress).run(reference)
     if outcome is None:
         return
     run.show(outcome, also)

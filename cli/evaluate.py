@@ -1,6 +1,6 @@
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import get_args
 
 import click
 
@@ -10,9 +10,6 @@ from . import options
 from .scores import show_boundaries, show_cuts, show_error_rates
 from .summaries import command_line
 from .terminal import Messages, say, stop_if_signalled
-
-if TYPE_CHECKING:
-    from segtrain.tasks.user_settings import Choices
 
 
 class _HeldNotes(Messages):
@@ -49,7 +46,7 @@ def command(
     cuts: bool,
     tolerance: float | None,
     as_json: bool,
-    choices: "Choices",
+    choices: "options.Choices",
 ) -> None:
     """Score word times (boundary errors) or transcripts (WER and CER) against a reference.
 

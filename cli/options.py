@@ -3,12 +3,15 @@
 import functools
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
 from segtrain.base.formatting import one_of
 from segtrain.tasks.registry import TASKS
+
+if TYPE_CHECKING:  # The commands name it in their signatures. Importing it would slow --help down.
+    from segtrain.tasks.user_settings import Choices as Choices
 
 PATH = click.Path(path_type=Path)
 Command = Callable[..., Any]

@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -8,9 +7,6 @@ from segtrain.tasks.registry import task_of
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
-
-if TYPE_CHECKING:
-    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("prep")
@@ -23,7 +19,7 @@ if TYPE_CHECKING:
 @options.device
 @options.strict
 def command(
-    corpus: Path, output: Path, times: Path | None, choices: "Choices", device: str | None, strict: bool
+    corpus: Path, output: Path, times: Path | None, choices: "options.Choices", device: str | None, strict: bool
 ) -> None:
     """Extract frames, and cut word segments where there are word times.
 
@@ -38,21 +34,18 @@ def command(
       segtrain prep word-list -o dataset --one-word
       segtrain prep untranscribed-audio -c discovery -o dataset
     """
-    from segtrain.commands.prep import prep, prep_settings
-    from segtrain.tasks import used_settings
+    from segtrain.commands.prep import prep
 
     with working() as (group, progress):
-        settings = prep_settings(choices, corpus, output, times, progress)
-        choices.name_unused(settings, used_settings.used_by_prep(settings), "prep", progress)
-        prepared = prep(corpus, output, settings, group, progress, times, strict, device)
+        prepared = prep(corpus, output, choices, group, progress, times, strict, device)
     if prepared is None:
         return
     manifest = prepared.manifest
     summaries.show_dataset(manifest, output, prepared.reused)
     if manifest.statistics:
         say(f"Next, for word vectors: {command_line('train', output, '-c', 'words', '-o', output.parent / 'words')}")
-    elif not task_of(settings).needs_text:
-        say(f"Next: {command_line('train', output, '-c', settings.task, '-o', output.parent / 'run')}")
+    elif not task_of(manifest.settings).needs_text:
+        say(f"Next: {command_line('train', output, '-c', manifest.settings.task, '-o', output.parent / 'run')}")
     else:
         say("There are no word times, so no segments were cut. Give them with --times, or train an aligner.")
         say(f"Next: {command_line('train', output, '-o', output.parent / 'run')}")

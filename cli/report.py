@@ -1,13 +1,9 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from . import options
 from .terminal import Messages, say, stop_if_signalled
-
-if TYPE_CHECKING:
-    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("report")
@@ -15,7 +11,7 @@ if TYPE_CHECKING:
 @click.option("--reference", type=options.PATH, help="Word times to show beside an alignment's (CTM or TextGrids).")
 @options.moved_corpus
 @options.settings("tier", "encoding")
-def command(path: Path, reference: Path | None, corpus: Path | None, choices: "Choices") -> None:
+def command(path: Path, reference: Path | None, corpus: Path | None, choices: "options.Choices") -> None:
     """Write PATH/report.html for an alignment folder, a dataset or a run. It works offline.
 
     \b

@@ -11,7 +11,6 @@ from .terminal import say, working
 
 if TYPE_CHECKING:
     from segtrain.commands.run import Outcome
-    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("run")
@@ -29,7 +28,7 @@ def command(
     overwrite: bool,
     init: Path | None,
     also: tuple[str, ...],
-    choices: "Choices",
+    choices: "options.Choices",
     device: str | None,
     strict: bool,
 ) -> None:
@@ -43,12 +42,12 @@ def command(
       segtrain run my-corpus -o my-results --pretrained openai/whisper-base
       segtrain run untranscribed-audio -c discovery -o discovered
     """
-    from segtrain.commands.run import WholeJob
-    from segtrain.commands.train import Plan
+    from segtrain.commands.run import Pipeline
+    from segtrain.commands.train import TrainingPlan
 
-    plan = Plan(overwrite=overwrite, init=init, device=device, strict=strict, also=also)
+    plan = TrainingPlan(overwrite=overwrite, init=init, device=device, strict=strict, also=also)
     with working() as (group, progress):
-        outcome = WholeJob(corpus, output, choices, plan, group, progress).run()
+        outcome = Pipeline(corpus, output, choices, plan, group, progress).run()
     if outcome is None:
         return
     show(outcome, also)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from segtrain.base.formatting import counted, duration, first_few
+from segtrain.base.limits import HITS_PER_QUERY
 
 from . import options, summaries
 from .summaries import command_line
@@ -12,7 +13,6 @@ from .terminal import say, working
 
 if TYPE_CHECKING:
     from segtrain.commands.search import Found
-    from segtrain.tasks.user_settings import Choices
 
 _SHOWN = 5
 
@@ -30,7 +30,14 @@ _SHOWN = 5
     multiple=True,
     help="A clip of one word, or a folder of them. A file's name is its query. Repeatable.",
 )
-@click.option("--top", type=click.IntRange(min=1), default=50, metavar="N", help="Hits for each query: 50.")
+@click.option(
+    "--top",
+    type=click.IntRange(min=1),
+    default=HITS_PER_QUERY,
+    show_default=True,
+    metavar="N",
+    help="Hits for each query.",
+)
 @options.settings(*options.CORPUS, "pretrained", "lexicon")
 @options.device
 @options.strict
@@ -42,7 +49,7 @@ def command(
     word_file: Path | None,
     examples: tuple[Path, ...],
     top: int,
-    choices: "Choices",
+    choices: "options.Choices",
     device: str | None,
     strict: bool,
 ) -> None:

@@ -1,14 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
-
-if TYPE_CHECKING:
-    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("segment")
@@ -26,7 +22,7 @@ def command(
     output: Path,
     names: Path | None,
     also: tuple[str, ...],
-    choices: "Choices",
+    choices: "options.Choices",
     device: str | None,
     strict: bool,
 ) -> None:

@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -8,9 +7,6 @@ from segtrain.tasks.registry import task_of
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
-
-if TYPE_CHECKING:
-    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("train")
@@ -30,7 +26,7 @@ def command(
     overwrite: bool,
     init: Path | None,
     also: tuple[str, ...],
-    choices: "Choices",
+    choices: "options.Choices",
     device: str | None,
     strict: bool,
 ) -> None:
@@ -43,11 +39,11 @@ def command(
       segtrain train dataset -o run
       segtrain train dataset -c words -o words --set train.epochs=50
     """
-    from segtrain.commands.train import Plan, train
+    from segtrain.commands.train import TrainingPlan, train
 
     if resume and overwrite:
         raise click.UsageError("--resume and --overwrite contradict each other; give one")
-    plan = Plan(resume=resume, overwrite=overwrite, init=init, device=device, strict=strict, also=also)
+    plan = TrainingPlan(resume=resume, overwrite=overwrite, init=init, device=device, strict=strict, also=also)
     with working() as (group, progress):
         record = train(dataset, output, choices, plan, group, progress)
     if not group.is_rank_zero or record.summary is None:

@@ -1,14 +1,10 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from . import options, summaries
 from .summaries import command_line
 from .terminal import say, working
-
-if TYPE_CHECKING:
-    from segtrain.tasks.user_settings import Choices
 
 
 @click.command("transcribe")
@@ -20,7 +16,13 @@ if TYPE_CHECKING:
 @options.device
 @options.strict
 def command(
-    corpus: Path, model: Path, output: Path, also: tuple[str, ...], choices: "Choices", device: str | None, strict: bool
+    corpus: Path,
+    model: Path,
+    output: Path,
+    also: tuple[str, ...],
+    choices: "options.Choices",
+    device: str | None,
+    strict: bool,
 ) -> None:
     """Draft what is said, with a trained recogniser: as text, and as timed words in utterances split at pauses.
 

@@ -7,7 +7,7 @@ from typing import Any
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.acoustic.pretrained.spec import EncoderSpec
 from segtrain.base.arrays import NamedArrays
-from segtrain.base.settings import Settings
+from segtrain.base.settings import PATH_KEYS, Settings
 from segtrain.base.storage.files import damage_in
 from segtrain.base.storage.folder import OutputFolder
 from segtrain.base.storage.manifests import fields_of, from_fields, trained_settings
@@ -22,7 +22,6 @@ ELSEWHERE = "<elsewhere>"
 
 _PRETRAINED = "pretrained"
 _PROJECTION = "pretrained.projection"
-_PATH_SETTINGS = ("text.lexicon", "aligner.corrected", "decode.arpa", "features.pretrained")
 
 
 @dataclass
@@ -37,8 +36,8 @@ class ModelManifest:
 def write_model(
     folder: OutputFolder, manifest: ModelManifest, weights: NamedArrays, projection: Projection | None
 ) -> None:
-    """The file is passed on, so it has only the names of the user's files. The run's record has their paths."""
-    notes = fields_of(replace(manifest, settings=_with_paths(manifest.settings, _names_in(manifest.settings))))
+    """Saves a model. People pass the file on, so it has only the names of the user's files, without their folders."""
+    notes = fields_of(replace(manifest, settings=manifest.settings.with_values(_names_in(manifest.settings))))
     task_values = notes.pop("task_values")
     if projection:
         encoder = replace(projection.encoder, name=_name_of(projection.encoder.name))
@@ -47,27 +46,27 @@ def write_model(
     save_arrays(folder, MODEL, weights, notes | task_values)
 
 
-def read_model(path: Path, run_settings: Settings | None) -> tuple[ModelManifest, NamedArrays, Projection | None]:
-    """`run_settings` are those of the run in which the file lies. They have the paths of the user's files."""
+def read_model(
+    path: Path, run_settings: Settings | None = None
+) -> tuple[ModelManifest, NamedArrays, Projection | None]:
+    """Reads what `write_model` saved. The settings of the run around the file give back the user's folders."""
     weights, notes = load_arrays(path, RESTORE_OR_RETRAIN)
     with damage_in(path, RETRAIN):
-        common = {key: notes.pop(key) for key in ("units", "lexicon")}
-        common["settings"] = trained_settings(notes.pop("settings"))
+        settings = trained_settings(notes.pop("settings"))
+        if run_settings and _names_in(run_settings) == _names_in(settings):
+            settings = settings.with_values(_paths_in(run_settings))
         projection = None
         if source := notes.pop(_PRETRAINED, None):
             encoder = from_fields(EncoderSpec, source["encoder"])
+            encoder = replace(encoder, name=settings.features.pretrained or encoder.name)
             projection = Projection(encoder, source["layer"], weights.pop(_PROJECTION))
-        manifest = from_fields(ModelManifest, common | {"task_values": notes})
-    if run_settings and _names_in(run_settings) == _names_in(manifest.settings):
-        manifest.settings = _with_paths(manifest.settings, _paths_in(run_settings))
-    if projection and (name := manifest.settings.features.pretrained):
-        projection = replace(projection, encoder=replace(projection.encoder, name=name))
-    return manifest, weights, projection
+        common = {"settings": settings, "units": notes.pop("units"), "lexicon": notes.pop("lexicon")}
+        return from_fields(ModelManifest, common | {"task_values": notes}), weights, projection
 
 
 def _paths_in(settings: Settings) -> dict[str, str]:
     values = settings.flat()
-    return {key: str(values[key]) for key in _PATH_SETTINGS if values[key]}
+    return {key: str(values[key]) for key in (*PATH_KEYS, "features.pretrained") if values[key]}
 
 
 def _names_in(settings: Settings) -> dict[str, str]:
@@ -75,14 +74,6 @@ def _names_in(settings: Settings) -> dict[str, str]:
 
 
 def _name_of(path: str) -> str:
-    """A name on the hub stays as it is."""
+    """A path without its folders. A name on the hub stays as it is."""
     on_any_system = PureWindowsPath(path)
     return f"{ELSEWHERE}/{on_any_system.name}" if on_any_system.root or path.startswith(ELSEWHERE) else path
-
-
-def _with_paths(settings: Settings, paths: dict[str, str]) -> Settings:
-    values = settings.model_dump()
-    for key, path in paths.items():
-        section, name = key.split(".")
-        values[section][name] = path
-    return Settings.model_validate(values)

@@ -80,7 +80,9 @@ class LoadedModel:
         (frames, _), _ = self._listen(audio, sample_rate)
         return self._decoder.transcribe(frames)
 
-    def search(self, audio: Audio, word: str, sample_rate: int | None = None, top: int = 50) -> list[Hit]:
+    def search(
+        self, audio: Audio, word: str, sample_rate: int | None = None, top: int = limits.HITS_PER_QUERY
+    ) -> list[Hit]:
         """With an aligner: the best places of a word or phrase, best first."""
         aligner = require_task(self._model, ALIGNER, self._run, "search")
         if problem := spelling.problem_with(aligner, word):

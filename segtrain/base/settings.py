@@ -4,8 +4,9 @@ The defaults suit the aligner. A preset in configs/ holds only what differs for 
 """
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
@@ -200,6 +201,27 @@ class Settings(Section):
                 values[f"{name}.{key}"] = str(value) if isinstance(value, Path) else value
         return values
 
+    def with_values(self, values: Mapping[str, object]) -> "Settings":
+        """A copy in which these dotted keys have new values."""
+        return Settings.model_validate(nested(self.flat() | dict(values)))
 
-def section_of(key: str) -> str:
-    return key.partition(".")[0]
+
+DEFAULTS = Settings().flat()
+PATH_KEYS = ("text.lexicon", "aligner.corrected", "decode.arpa")
+
+
+def nested(values: Mapping[str, object]) -> dict[str, Any]:
+    """From dotted keys to a dictionary for each section."""
+    sections: dict[str, Any] = {}
+    for key, value in values.items():
+        section, _, name = key.rpartition(".")
+        if section:
+            sections.setdefault(section, {})[name] = value
+        else:
+            sections[name] = value
+    return sections
+
+
+def keys_among(*names: str) -> set[str]:
+    """The dotted keys that these names stand for. Each name is a key or a whole section."""
+    return {key for key in DEFAULTS if key in names or key.partition(".")[0] in names}

@@ -3,7 +3,7 @@
 import difflib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,15 +13,13 @@ import yaml
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError, SettingsError
-from segtrain.base.settings import Settings, section_of
+from segtrain.base.settings import DEFAULTS, PATH_KEYS, Settings, keys_among, nested
 from segtrain.base.storage.files import read_text
 
-_DEFAULTS = Settings().flat()
-_SECTIONS = {section_of(key) for key in _DEFAULTS if "." in key}
-_PATHS = ("text.lexicon", "aligner.corrected", "decode.arpa")
+_SECTIONS = {key.partition(".")[0] for key in DEFAULTS if "." in key}
 # On the command line, YAML would trip over these.
 _VERBATIM = ("text.punctuation", "text.letters")
-_VERBATIM_UNLESS_NULL = (*_PATHS, "features.pretrained", "corpus.speaker_from_name", "corpus.transcript_suffix")
+_VERBATIM_UNLESS_NULL = (*PATH_KEYS, "features.pretrained", "corpus.speaker_from_name", "corpus.transcript_suffix")
 _LONGEST_VALUE_SHOWN = 60
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
@@ -42,6 +40,12 @@ Entries = dict[str, Entry]
 
 def to_yaml(settings: Settings) -> str:
     return yaml.safe_dump(settings.model_dump(mode="json"), allow_unicode=True, sort_keys=False)
+
+
+def saved_entries(settings: Settings, names: Collection[str] = (), place: object = "the saved settings") -> Entries:
+    """What a command inherits from a dataset, run or model: the named keys and sections, or else everything."""
+    keys = keys_among(*names) if names else DEFAULTS
+    return {key: Entry(value, str(place)) for key, value in settings.flat().items() if key in keys}
 
 
 def preset_entries(task: str, pretrained: bool = False) -> Entries:
@@ -139,13 +143,13 @@ def _value(node: yaml.Node | None) -> Any:
 
 def checked_entry(key: str, value: Any, place: str, folder: Path = Path()) -> Entry:
     """A relative path starts from `folder`."""
-    if key not in _DEFAULTS:
+    if key not in DEFAULTS:
         raise SettingsError(f"{place}: there is no setting {key!r}; did you mean {_nearest_key(key)}?")
-    if key in _PATHS and isinstance(value, str | Path):
+    if key in PATH_KEYS and isinstance(value, str | Path):
         value = (folder / Path(value).expanduser()).absolute()
     if key == "features.pretrained" and value and isinstance(value, str | Path):
         value = _folder_or_hub_name(str(value), folder)
-    if (isinstance(_DEFAULTS[key], list) or key == "corpus.speakers") and isinstance(value, str):
+    if (isinstance(DEFAULTS[key], list) or key == "corpus.speakers") and isinstance(value, str):
         value = [part.strip() for part in value.split(",")]
     if key == "corpus.encoding":
         try:
@@ -165,15 +169,15 @@ def _folder_or_hub_name(name: str, folder: Path) -> str:
 def _nearest_key(key: str) -> str:
     """The right name in the wrong section comes first."""
     _, _, name = key.rpartition(".")
-    same_name = [known for known in _DEFAULTS if known.endswith(f".{name}")]
-    (nearest,) = difflib.get_close_matches(key, same_name or _DEFAULTS, n=1, cutoff=0)
+    same_name = [known for known in DEFAULTS if known.endswith(f".{name}")]
+    (nearest,) = difflib.get_close_matches(key, same_name or DEFAULTS, n=1, cutoff=0)
     return nearest
 
 
 def require_valid_values(entries: Entries) -> None:
-    """Each by itself, without the rules between the settings of a section."""
+    """Refuses a value that is wrong by itself. The rules between settings wait until all settings are known."""
     try:
-        Settings.model_validate(_nested(entries))
+        _settings_of(entries)
     except pydantic.ValidationError as error:
         for key, cause in _problems(error):
             if key in entries:
@@ -181,8 +185,9 @@ def require_valid_values(entries: Entries) -> None:
 
 
 def validated(entries: Entries) -> Settings:
+    """The defaults with these entries, or a refusal that says where the wrong one was given."""
     try:
-        return Settings.model_validate(_nested(entries))
+        return _settings_of(entries)
     except pydantic.ValidationError as error:
         (key, cause), *_ = _problems(error)
         if key not in entries:  # Several settings of a section contradict each other.
@@ -190,19 +195,12 @@ def validated(entries: Entries) -> Settings:
         raise entries[key].refusal(key, cause) from error
 
 
-def _nested(entries: Entries) -> dict[str, Any]:
-    nested: dict[str, Any] = {}
-    for key, entry in entries.items():
-        section, _, name = key.rpartition(".")
-        if section:
-            nested.setdefault(section, {})[name] = entry.value
-        else:
-            nested[name] = entry.value
-    return nested
+def _settings_of(entries: Entries) -> Settings:
+    return Settings.model_validate(nested({key: entry.value for key, entry in entries.items()}))
 
 
 def _problems(error: pydantic.ValidationError) -> Iterator[tuple[str, str]]:
-    """The key or section of each, and its cause."""
+    """The key or section of each problem, and its cause."""
     for problem in error.errors():
         section_and_name = problem["loc"][:2]
         cause = problem["msg"].removeprefix("Value error, ")

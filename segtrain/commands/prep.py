@@ -9,13 +9,12 @@ from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import tell_how_read
-from segtrain.base.settings import Settings
 from segtrain.base.storage.folder import require_none_skipped
 from segtrain.corpus.dataset import DatasetManifest
 from segtrain.corpus.layouts import read_corpus
 from segtrain.corpus.preparation.builder import DatasetBuilder, building_dataset
 from segtrain.corpus.preparation.encoder_layers import EncodingPlan
-from segtrain.tasks import compatibility, inherited_settings
+from segtrain.tasks import compatibility, inherited_settings, used_settings
 from segtrain.tasks.registry import encoder_depths, task_of
 from segtrain.tasks.user_settings import Choices
 
@@ -27,17 +26,10 @@ class Prepared:
     """The utterances whose frames were up to date."""
 
 
-def prep_settings(choices: Choices, corpus: Path, output: Path, times: Path | None, progress: Progress) -> Settings:
-    """The dataset that is there outranks the run that gave the times."""
-    of_run = inherited_settings.of_run_behind(times) if times else None
-    of_dataset = inherited_settings.of_dataset(output, corpus, ("task", *compatibility.DATASET_SECTIONS))
-    return inherited_settings.inherit(choices, [of_run, of_dataset], progress)
-
-
 def prep(
     corpus: Path,
     output: Path,
-    settings: Settings,
+    choices: Choices,
     group: ProcessGroup,
     progress: Progress,
     times: Path | None = None,
@@ -45,6 +37,10 @@ def prep(
     device: str | None = None,
 ) -> Prepared | None:
     """Returns None on every rank but 0."""
+    of_run = inherited_settings.of_run_behind(times) if times else {}
+    of_dataset = inherited_settings.of_dataset(output, corpus, ("task", *compatibility.DATASET_SECTIONS))
+    settings = inherited_settings.inherit(choices, of_run | of_dataset, progress)
+    choices.name_unused(settings, used_settings.used_by_prep(settings), "prep", progress)
     if device and not settings.features.pretrained:
         progress.warn("prep uses --device only for a pretrained encoder")
     with building_dataset(output, settings, EncodingPlan(device, encoder_depths()), group, progress) as builder:

@@ -9,17 +9,18 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
+from segtrain.base.settings_files import saved_entries
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import REPORT, OutputFolder, require_none_skipped
 from segtrain.commands.align import refresh_alignment
 from segtrain.commands.prep import build_dataset
 from segtrain.commands.report import report
-from segtrain.commands.train import Plan, PlannedRun, change_since_finishing
+from segtrain.commands.train import PlannedRun, TrainingPlan
 from segtrain.corpus.dataset import DatasetManifest, StoredDataset
 from segtrain.corpus.preparation.builder import DatasetBuilder, building_dataset
 from segtrain.corpus.preparation.encoder_layers import EncodingPlan
 from segtrain.tasks import compatibility, inherited_settings, used_settings
-from segtrain.tasks.inherited_settings import Saved
+from segtrain.tasks.input_digests import change_since_finishing
 from segtrain.tasks.loading import open_model
 from segtrain.tasks.registry import encoder_depths, task_of
 from segtrain.tasks.user_settings import Choices
@@ -41,11 +42,11 @@ class Outcome:
         return self.record.summary.aligned if self.record.summary else None
 
 
-class WholeJob:
+class Pipeline:
     """Goes on from where an earlier one stopped. The earlier dataset stays until the new one has its segments."""
 
     def __init__(
-        self, corpus: Path, output: Path, choices: Choices, plan: Plan, group: ProcessGroup, progress: Progress
+        self, corpus: Path, output: Path, choices: Choices, plan: TrainingPlan, group: ProcessGroup, progress: Progress
     ) -> None:
         if not corpus.exists():
             raise SegtrainError(f"{corpus}: there is no such folder or file; check the path")
@@ -66,15 +67,16 @@ class WholeJob:
 
     def _chosen_settings(self) -> Settings:
         choices = self._choices
-        sources = [inherited_settings.of_dataset(self._dataset, self._corpus, compatibility.DATASET_SECTIONS)]
         if self._earlier:
-            sources = [Saved(self._run, self._earlier.settings, Settings.model_fields)]
+            inherited = saved_entries(self._earlier.settings, place=self._run)
             if self._earlier.summary:  # Since then, `prep` may have read or cut the corpus in another way.
-                sources.append(inherited_settings.of_dataset(self._dataset, self._corpus, _SETTLED_BY_PREP))
-        elif self._initial and self._plan.init:
+                inherited |= inherited_settings.of_dataset(self._dataset, self._corpus, _SETTLED_BY_PREP)
+        else:
+            inherited = inherited_settings.of_dataset(self._dataset, self._corpus, compatibility.DATASET_SECTIONS)
+        if self._initial:
             choices = choices.with_encoder_of(self._initial.settings)
-            sources.append(Saved(self._plan.init, self._initial.settings, ["task"]))
-        return inherited_settings.inherit(choices, sources, self._progress)
+            inherited |= saved_entries(self._initial.settings, ["task"], self._plan.init)
+        return inherited_settings.inherit(choices, inherited, self._progress)
 
     def _encoding_plan(self) -> EncodingPlan:
         """Refuses here what would otherwise be refused only after the encoder's long work."""
@@ -134,7 +136,7 @@ class WholeJob:
             raise SegtrainError(f"{self._run}: {cause}; choose another -o, or use --overwrite")
 
     def _reuse_finished_run(self, dataset: StoredDataset, finished: runs.RunRecord) -> None:
-        self._require_no_change(change_since_finishing(self._run, finished, dataset, self._choices, self._plan))
+        self._require_no_change(change_since_finishing(self._run, finished, dataset, self._choices, self._plan.init))
         self._progress.warn(f"{self._run} was finished already, so nothing was trained; --overwrite trains anew")
         if self._task.writes_alignment:
             refresh_alignment(dataset, self._aligned, self._plan.also, self._group, self._progress)

@@ -45,7 +45,7 @@ class CutWords:
     def segment_length(self) -> int:
         return self.segments.shape[1]
 
-    def first_difference(self, source: Floats, dropped: Counts) -> int | None:
+    def first_difference(self, source: Floats, dropped: Counts | int = 0) -> int | None:
         """Joins the words again, and finds the first frame of `source` that is neither back nor counted as deleted.
 
         `source` holds the frames without pauses, and `dropped[w]` counts those of dropped words after word w.

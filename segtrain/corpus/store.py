@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from segtrain.base.storage.checksums import file_checksum
 from segtrain.base.storage.files import PARTIAL, seal, writing
+from segtrain.base.storage.manifests import to_manifest
 
 _DATA_NAME = re.compile(r"[a-z]+-(?P<checksum>[0-9a-f]{8})-(?P<size>\d+)\.bin")
 _RECEIPT_NAME = re.compile(r"shard-[0-9a-f]{32}\.json")
@@ -87,10 +88,10 @@ class Store:
         flat = np.fromfile(self.path / name, dtype, count=(rows.stop - rows.start) * row_size, offset=offset)
         return flat.reshape(-1, row_size)
 
-    def write_receipt(self, key: str, text: str) -> None:
+    def write_receipt(self, key: str, fields: dict[str, object]) -> None:
         """Records that a shard is done, for the next `prep` to find."""
         with writing(self.receipt(key)) as (file, partial):
-            file.write(text.encode())
+            file.write(to_manifest(fields).encode())
             seal(file, durable=False)
             partial.replace(self.receipt(key))
 

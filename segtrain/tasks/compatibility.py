@@ -5,7 +5,7 @@ Each list holds whole sections and single keys. Each comparison describes the di
 
 from collections.abc import Collection, Mapping
 
-from segtrain.base.settings import Settings, section_of
+from segtrain.base.settings import Settings, keys_among
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks.registry import task_of
 from segtrain.training.runs import RunRecord
@@ -17,12 +17,9 @@ ENCODER_KEYS = ("features.pretrained", "features.pretrained_layer")
 """An encoder may move, and a model may do without a dataset's. So encoders are compared by checksum, not by these."""
 
 _ONLY_WITH_AN_ENCODER = ("features.pretrained_layer", "model.projection")
-_FRAMES = ("features",)
-_SEGMENTS = ("segments",)
 _SHAPE_OF_A_SEGMENT = ("segments.max_frames", "segments.resample_to", "segments.method")
 _NETWORK = ("model", "aligner.states", "aligner.romanise")
-_FREE_IN_ADAPTING = ("model.dropout",)
-FIXED_BY_TRAINING = ("task", "text.units", *_FRAMES, *_NETWORK)
+FIXED_BY_TRAINING = ("task", "text.units", "features", *_NETWORK)
 _TRAINING = ("task", "text", "features", "model", "train", "augment", "aligner")
 _FREE_ON_RESUME = (
     "train.batch_size",
@@ -35,15 +32,13 @@ _FILES = ("text.lexicon", "aligner.corrected")
 
 
 def training_against_dataset(training: Settings, dataset: Settings) -> str:
-    if task_of(training).needs_segments:
-        return _differences(training, dataset, _FRAMES + _SEGMENTS, but=ENCODER_KEYS)
-    return _differences(training, dataset, _FRAMES, but=ENCODER_KEYS)
+    segments = ["segments"] if task_of(training).needs_segments else []
+    return _differences(training, dataset, ["features", *segments], but=ENCODER_KEYS)
 
 
 def dataset_against_model(dataset: Settings, model: Settings) -> str:
-    if task_of(model).needs_segments:
-        return _differences(dataset, model, _FRAMES + _SHAPE_OF_A_SEGMENT, but=ENCODER_KEYS)
-    return _differences(dataset, model, _FRAMES, but=ENCODER_KEYS)
+    segments = _SHAPE_OF_A_SEGMENT if task_of(model).needs_segments else ()
+    return _differences(dataset, model, ["features", *segments], but=ENCODER_KEYS)
 
 
 def use_against_model(use: Settings, model: Settings) -> str:
@@ -52,7 +47,7 @@ def use_against_model(use: Settings, model: Settings) -> str:
 
 
 def training_against_initial_model(training: Settings, initial: Settings) -> str:
-    free = [*_FREE_IN_ADAPTING, *_moved_encoder(training, initial)]
+    free = ["model.dropout", *_moved_encoder(training, initial)]
     return _differences(training, initial, (*_NETWORK, *ENCODER_KEYS), but=free)
 
 
@@ -110,11 +105,10 @@ def data_fingerprint(dataset: StoredDataset, training: Settings) -> str:
 
 def _differences(found: Settings, expected: Settings, among: Collection[str], but: Collection[str] = ()) -> str:
     expected_values = expected.flat()
-    idle = idle_keys(found) | idle_keys(expected)
+    must_agree = keys_among(*among).difference(but, idle_keys(found), idle_keys(expected))
     phrases = []
     for key, value in found.flat().items():
-        must_agree = (key in among or section_of(key) in among) and key not in but and key not in idle
-        if must_agree and task_of(found).uses(key) and value != expected_values[key]:
+        if key in must_agree and task_of(found).uses(key) and value != expected_values[key]:
             phrases.append(f"{key} is {value}, not {expected_values[key]}")
     return ", ".join(phrases)
 

@@ -31,7 +31,7 @@ def with_readings(settings: Settings, characters: Mapping[str, int], choices: Ch
         return settings
     if count_han(characters):
         progress.warn(_KANJI)
-    return settings.model_copy(update={"aligner": settings.aligner.model_copy(update={"mandarin": False})})
+    return settings.with_values({"aligner.mandarin": False})
 
 
 def settle_readings(model: Model, texts: Iterable[str], choices: Choices, progress: Progress) -> None:

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from segtrain.acoustic.model import Model
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
 from segtrain.base.storage.checksums import digest_of, file_checksum
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility
+from segtrain.tasks.loading import open_model
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.training_data import StoredTrainingData
 from segtrain.tasks.user_settings import Choices
@@ -35,18 +35,25 @@ def input_digests(data: StoredTrainingData, settings: Settings, init: Path | Non
     return digests
 
 
-def changed_inputs(
-    finished: RunRecord, model: Model, dataset: StoredDataset, choices: Choices, init: Path | None, run: Path
+def change_since_finishing(
+    run: Path, finished: RunRecord, dataset: StoredDataset, choices: Choices, init: Path | None
 ) -> str:
-    """A file that has gone, and that this command does not name, is no change to a finished run."""
+    """Says how a new training would differ from the finished run, or gives "" if the run can be reused.
+
+    A file that has gone, and that this command does not name, is no change.
+    """
+    model = open_model(run)  # A damaged model must not pass for a finished run.
     settings = choices.resolve(finished.settings)
+    if change := compatibility.training_against_run(settings, finished, dataset):
+        return change
+
     recorded = dict(finished.inputs or {})
     if finished.inputs is None and model.pronouncer.lexicon:  # Format version 1, where only the model's copy can tell.
         recorded[_LEXICON] = digest_of(model.pronouncer.lexicon)
 
     corrected = settings.aligner.corrected
     if corrected and not corrected.exists() and "aligner.corrected" not in choices.entries:
-        settings = settings.model_copy(update={"aligner": settings.aligner.model_copy(update={"corrected": None})})
+        settings = settings.with_values({"aligner.corrected": None})
     if init and finished.init and find_model(init).samefile(find_model(run)):
         init = None  # The finished model has taken the place of the one that it was adapted from.
     found = input_digests(StoredTrainingData(dataset, settings, model, Progress()), settings, init)

@@ -11,7 +11,7 @@ from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility
 from segtrain.tasks.registry import task_of
 from segtrain.training.job import Job
-from segtrain.training.runs import PhaseState
+from segtrain.training.loop import Checkpoint
 from segtrain.training.workspace import Workspace
 
 SAMPLE_SECONDS = 1200
@@ -28,22 +28,15 @@ def training_projection(job: Job, dataset: StoredDataset, workspace: Workspace) 
         return Projection(encoder, job.initial.projection.layer, job.initial.projection.matrix)
     projection = None
     if job.group.is_rank_zero:
-        state = workspace.phase(_PHASE)
-        if state and not compatibility.run_against_run(workspace.record, state.record):
-            projection = Projection(encoder, state.notes["layer"], state.arrays["matrix"])
+        saved = workspace.phase(_PHASE)
+        if saved and not compatibility.run_against_run(workspace.record, saved.record):
+            projection = Projection(encoder, saved.state.notes["layer"], saved.state.arrays["matrix"])
         else:
-            projection = _fitted(job, dataset)
-            notes = {"layer": projection.layer}
-            workspace.save_on_start(_PHASE, PhaseState(workspace.record, notes, {"matrix": projection.matrix}))
+            projection = fit_projection(dataset, layer_for(job.settings, dataset), job.settings.projected_size)
+            workspace.save_on_start(_PHASE, Checkpoint({"matrix": projection.matrix}, {"layer": projection.layer}))
     shared = job.group.broadcast(projection)
     assert shared is not None
     return shared
-
-
-def _fitted(job: Job, dataset: StoredDataset) -> Projection:
-    layer = layer_for(job.settings, dataset)
-    assert job.settings.model.projection
-    return fit_projection(dataset, layer, job.settings.model.projection)
 
 
 def layer_for(settings: Settings, dataset: StoredDataset) -> int:

@@ -6,7 +6,7 @@ from segtrain.acoustic.model import Model
 from segtrain.acoustic.pretrained import projection
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings, TextSettings
-from segtrain.base.settings_files import Entry
+from segtrain.base.settings_files import saved_entries
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility
 from segtrain.tasks.loading import require_encoder, require_layer, require_same_frames
@@ -47,17 +47,14 @@ def _with_encoder(settings: Settings, choices: Choices, dataset: StoredDataset, 
     columns = settings.model.projection or min(projection.MOST_COLUMNS, most)
     if columns > most:
         raise SegtrainError(f"{name}: it gives at most {most} columns; lower model.projection from {columns}")
-    features = settings.features.model_copy(update={"pretrained": stored.encoder.name})
-    model = settings.model.model_copy(update={"projection": columns})
-    return settings.model_copy(update={"features": features, "model": model})
+    return settings.with_values({"features.pretrained": stored.encoder.name, "model.projection": columns})
 
 
 def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model) -> Settings:
     """The model gives its task, encoder and network, and its spelling rules unless the dataset has its own."""
     if choices.task not in (None, initial.settings.task):
         return choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
-    values = initial.settings.flat()
-    encoder = {key: Entry(values[key], "the model's settings") for key in ("task", *compatibility.ENCODER_KEYS)}
+    encoder = saved_entries(initial.settings, ("task", *compatibility.ENCODER_KEYS), "the model's settings")
     from_dataset = Choices(encoder).resolve(dataset.settings, compatibility.DATASET_SECTIONS)
     mandarin = False if initial.settings.aligner.mandarin is False else None  # The new text may be Japanese.
     from_model: dict[str, object] = {

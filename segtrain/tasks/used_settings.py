@@ -1,37 +1,32 @@
 """Which settings each command uses, so that it can warn of one that the user gave in vain."""
 
-from segtrain.base.settings import Settings, section_of
+from segtrain.base.settings import DEFAULTS, Settings, keys_among
 from segtrain.tasks.compatibility import DATASET_SECTIONS, FIXED_BY_TRAINING, idle_keys
 from segtrain.tasks.registry import task_of
 
-_KEYS = list(Settings().flat())
 _READING_FILES = ("corpus.tiers", "corpus.encoding")
 _SPELLING = ("text", "aligner.mandarin")
 _IN_USING_A_MODEL = ("corpus", *_SPELLING, "aligner.scale", "aligner.landmarks", "decode", *FIXED_BY_TRAINING)
 
 
-def _keys_among(*names: str) -> set[str]:
-    return {key for key in _KEYS if key in names or section_of(key) in names}
-
-
-USED_BY_EVALUATE = _keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
-USED_BY_SEARCH = _keys_among("corpus", *_SPELLING, *FIXED_BY_TRAINING) - {"corpus.one_word"}
-USED_FOR_REFERENCE = _keys_among("task", *_READING_FILES)
+USED_BY_EVALUATE = keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
+USED_BY_SEARCH = keys_among("corpus", *_SPELLING, *FIXED_BY_TRAINING) - {"corpus.one_word"}
+USED_FOR_REFERENCE = keys_among("task", *_READING_FILES)
 
 
 def used_by_prep(settings: Settings) -> set[str]:
-    return _keys_among("task", *DATASET_SECTIONS) - idle_keys(settings)
+    return keys_among("task", *DATASET_SECTIONS) - idle_keys(settings)
 
 
 def used_by_run(settings: Settings) -> set[str]:
-    return set(filter(task_of(settings).uses, _KEYS)) - idle_keys(settings)
+    return set(filter(task_of(settings).uses, DEFAULTS)) - idle_keys(settings)
 
 
 def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
     """The corpus has been read and cut already. A setting that says the same again has had its effect."""
     chosen = settings.flat()
     of_dataset = dataset.flat()
-    too_late = {key for key in _keys_among("corpus", "segments") if chosen[key] != of_dataset[key]}
+    too_late = {key for key in keys_among("corpus", "segments") if chosen[key] != of_dataset[key]}
     if settings.aligner.corrected:
         too_late.difference_update(_READING_FILES)
     if settings.text.lexicon or settings.decode.arpa:
@@ -41,6 +36,6 @@ def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
 
 def used_with_model(settings: Settings) -> set[str]:
     """By `align`, `segment` or `transcribe`."""
-    used = used_by_run(settings) & _keys_among(*_IN_USING_A_MODEL) - {"decode.order", "corpus.one_word"}
+    used = used_by_run(settings) & keys_among(*_IN_USING_A_MODEL) - {"decode.order", "corpus.one_word"}
     is_greedy = settings.decode.beam == 1
-    return used - (_keys_among("decode") - {"decode.beam"}) if is_greedy else used
+    return used - (keys_among("decode") - {"decode.beam"}) if is_greedy else used

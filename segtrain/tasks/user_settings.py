@@ -9,7 +9,7 @@ from segtrain.audio.frontends import FRONT_ENDS
 from segtrain.base.errors import SettingsError
 from segtrain.base.formatting import one_of
 from segtrain.base.progress import Progress
-from segtrain.base.settings import Settings, section_of
+from segtrain.base.settings import DEFAULTS, Settings
 from segtrain.base.settings_files import (
     Entries,
     Entry,
@@ -18,6 +18,7 @@ from segtrain.base.settings_files import (
     override_entries,
     preset_entries,
     require_valid_values,
+    saved_entries,
     validated,
 )
 from segtrain.tasks.compatibility import ENCODER_KEYS
@@ -54,9 +55,7 @@ class Choices:
         """Takes over the pretrained encoder, or the lack of one, unless the user has chosen."""
         if "features.pretrained" in self.entries:
             return self
-        values = saved.flat()
-        inherited = {key: Entry(values[key], "the saved settings") for key in ENCODER_KEYS}
-        return Choices(inherited | self.entries)
+        return Choices(saved_entries(saved, ENCODER_KEYS) | self.entries)
 
     def name_unused(self, settings: Settings, used: Collection[str], user: str, progress: Progress) -> None:
         """`settings` are these choices, resolved. One that only repeats the preset asks for nothing."""
@@ -69,21 +68,16 @@ class Choices:
 
     def resolve(self, inherited: Settings | None = None, sections: Collection[str] = ()) -> Settings:
         """The task's preset, then the named sections of `inherited` (or all of it), then the user's choices."""
-        entries: Entries = {}
-        if inherited:
-            for key, value in inherited.flat().items():
-                if not sections or section_of(key) in sections:
-                    entries[key] = Entry(value, "the saved settings")
-        return self.resolve_over(entries)
+        return self.resolve_over(saved_entries(inherited, sections) if inherited else {})
 
     def resolve_over(self, inherited: Entries) -> Settings:
         """As `resolve`, for what is inherited from several places."""
         entries = inherited | self.entries
         if "model.projection" in inherited and entries["model.projection"].value is None:
             entries["model.projection"] = inherited["model.projection"]  # Null leaves it to the training, which chose.
-        task_name = entries["task"].value if "task" in entries else Settings().task
+        task_name = entries["task"].value if "task" in entries else DEFAULTS["task"]
         is_pretrained = "features.pretrained" in entries and bool(entries["features.pretrained"].value)
-        preset = preset_entries(task_name, is_pretrained)
+        preset = preset_entries(str(task_name), is_pretrained)
         if "train.epochs" in self.entries:  # Whoever names a number of epochs gets them all.
             preset.pop("train.settled_ms", None)
         settings = validated(preset | entries)

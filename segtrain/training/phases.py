@@ -3,16 +3,17 @@
 Every rank reads a phase's state before a barrier, and rank 0 writes it only after that barrier.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from segtrain.acoustic.model import Model
 from segtrain.base.errors import SegtrainError, UnusableDataError
 from segtrain.training import runs
-from segtrain.training.checkpoints import CheckpointWriter
+from segtrain.training.checkpoints import saving_checkpoints
 from segtrain.training.job import Job
 from segtrain.training.loop import Checkpoint, Trainer
-from segtrain.training.runs import PhaseState, RunRecord, RunSummary
+from segtrain.training.runs import RunRecord, RunSummary
 from segtrain.training.task import MAIN_PHASE, Preparation, Task, Training
 from segtrain.training.workspace import Workspace
 
@@ -23,7 +24,6 @@ class PhaseRunner:
         self._change_since = change_since
         self._job = job
         self._workspace = workspace
-        self._record = workspace.record
 
     def run(self, task: Task[Any]) -> tuple[Model, RunSummary]:
         self._job.group.barrier()
@@ -49,32 +49,28 @@ class PhaseRunner:
             phase.result = state.notes["result"]
             return
         phase.result = phase.compute()
-        self._workspace.save_phase(phase.name, PhaseState(self._record, {"result": phase.result}, arrays={}))
+        self._workspace.save_phase(phase.name, Checkpoint(arrays={}, notes={"result": phase.result}))
 
     def _train_earlier_model(self, phase: Training) -> None:
-        """Its last checkpoint stays, and from that no step is left."""
+        """The phase's last checkpoint stays, so a resumed run finds no step left to take."""
         trainer = Trainer(phase.objective, self._job.device)
         if state := self._begin(phase.name):
-            trainer.restore(Checkpoint(state.arrays, state.notes))
+            trainer.restore(state)
+        trainer.run(functools.partial(self._workspace.save_phase, phase.name), phase.label)
 
-        def save(checkpoint: Checkpoint) -> None:
-            self._workspace.save_phase(phase.name, PhaseState(self._record, checkpoint.notes, checkpoint.arrays))
-
-        trainer.run(save, phase.label)
-
-    def _begin(self, phase: str) -> PhaseState | None:
+    def _begin(self, phase: str) -> Checkpoint | None:
         """Names the phase on the screen, and returns the state to go on from, if there is one."""
-        state = self._workspace.phase(phase)
+        saved = self._workspace.phase(phase)
         self._job.group.barrier()
         self._workspace.start()
-        if state is None:
+        if saved is None:
             self._job.progress.tell(f"Phase {phase}")
             return None
-        if change := self._change_since(state.record):
+        if change := self._change_since(saved.record):
             self._job.progress.tell(f"Phase {phase}: done again, because {change}")
             return None
         self._job.progress.tell(f"Phase {phase}: resumed")
-        return state
+        return saved.state
 
     def _train_main_model(self, phase: Training, earlier_phases: list[str]) -> RunSummary:
         trainer = Trainer(phase.objective, self._job.device)
@@ -85,8 +81,8 @@ class PhaseRunner:
             trainer.restore(checkpoint)
         self._job.group.barrier()
 
-        has_board = self._record.settings.train.tensorboard and self._job.group.is_rank_zero
-        with CheckpointWriter(self._workspace, has_board) as checkpoints:
+        has_board = self._job.settings.train.tensorboard and self._job.group.is_rank_zero
+        with saving_checkpoints(self._workspace, has_board) as save:
             self._workspace.start()
-            best = trainer.run(checkpoints.save, phase.label)
+            best = trainer.run(save, phase.label)
         return RunSummary(phase.objective.facts, best, trainer.history, str(self._job.device), earlier_phases)

@@ -7,14 +7,12 @@ from typing import Any
 
 from segtrain.acoustic.model_file import MODEL, RESTORE_OR_RETRAIN
 from segtrain.alignments.layout import RUN_WITHIN_RESULTS
-from segtrain.base.arrays import NamedArrays
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import AlignmentCounts, EpochFigures
 from segtrain.base.storage.files import csv_line, damage_in, damaged
 from segtrain.base.storage.folder import OutputFolder, finish_interrupted
 from segtrain.base.storage.manifests import fields_of, from_fields, read_fields, to_manifest, trained_settings
-from segtrain.base.storage.tensors import load_arrays, save_arrays
 
 FORMAT = 2
 MANIFEST = "run.json"
@@ -63,16 +61,6 @@ class RunRecord:
         folder.write(name, to_manifest(fields, indent=1))
 
 
-@dataclass
-class PhaseState:
-    """How far a phase before the main training has come."""
-
-    record: RunRecord
-    """Of the run that it belongs to."""
-    notes: dict[str, Any]
-    arrays: NamedArrays
-
-
 def latest_record(run: Path) -> RunRecord | None:
     """Of the unfinished run, if there is one beside the finished one."""
     return read_record(run, NEXT_MANIFEST) or read_record(run)
@@ -85,10 +73,10 @@ def read_record(run: Path, name: str = MANIFEST) -> RunRecord | None:
         return None
     fields = read_fields(path, FORMAT, RESTORE_OR_RETRAIN)
     with damage_in(path, RESTORE_OR_RETRAIN):
-        return _record_of(fields)
+        return record_of(fields)
 
 
-def _record_of(fields: dict[str, Any]) -> RunRecord:
+def record_of(fields: dict[str, Any]) -> RunRecord:
     if summary := fields["summary"]:
         facts = {key: summary[key] for key in summary if key not in RunSummary.__dataclass_fields__}
         summary = summary | {"facts": facts}
@@ -105,16 +93,6 @@ def phase_files(run: Path) -> list[Path]:
 
 def phase_names(run: Path) -> list[str]:
     return [path.stem.removeprefix("phase-") for path in phase_files(run)]
-
-
-def save_phase(folder: OutputFolder, phase: str, state: PhaseState) -> None:
-    save_arrays(folder, phase_file_name(phase), state.arrays, {"record": state.record, "state": state.notes})
-
-
-def read_phase(path: Path) -> PhaseState:
-    arrays, notes = load_arrays(path, START_AFRESH)
-    with damage_in(path, START_AFRESH):
-        return PhaseState(_record_of(notes["record"]), notes["state"], arrays)
 
 
 def save_metrics(folder: OutputFolder, history: list[EpochFigures]) -> None:

@@ -2,14 +2,23 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from segtrain.base.settings_files import to_yaml
 from segtrain.base.statistics import EpochFigures
+from segtrain.base.storage.files import damage_in
 from segtrain.base.storage.folder import REPORT, SETTINGS, OutputFolder
 from segtrain.base.storage.tensors import load_arrays, save_arrays
 from segtrain.training import runs
 from segtrain.training.loop import Checkpoint
-from segtrain.training.runs import PhaseState, RunRecord
+from segtrain.training.runs import RunRecord
+
+
+class SavedPhase(NamedTuple):
+    """How far a phase before the main training has come, and the run that it belongs to."""
+
+    record: RunRecord
+    state: Checkpoint
 
 
 class Workspace:
@@ -31,7 +40,7 @@ class Workspace:
         self._replaces_model = (path / runs.MODEL).exists()
         self._manifest = runs.NEXT_MANIFEST if self._replaces_model else runs.MANIFEST
         self._has_started = False
-        self._waiting_phases: dict[str, PhaseState] = {}
+        self._waiting_phases: dict[str, Checkpoint] = {}
 
     def start(self) -> None:
         """Takes the place of an earlier unfinished run."""
@@ -50,18 +59,23 @@ class Workspace:
         for name, state in self._waiting_phases.items():
             self.save_phase(name, state)
 
-    def save_on_start(self, name: str, state: PhaseState) -> None:
-        """For what is worked out before the task has accepted its data, when nothing may be written yet."""
+    def save_on_start(self, name: str, state: Checkpoint) -> None:
+        """Holds a phase's state back until `start`, since nothing is written before the task has accepted its data."""
         self._waiting_phases[name] = state
 
-    def phase(self, name: str) -> PhaseState | None:
-        """The state to go on from."""
+    def phase(self, name: str) -> SavedPhase | None:
+        """What an earlier attempt saved of this phase, if the run resumes."""
         path = self.path / runs.phase_file_name(name)
-        return runs.read_phase(path) if self.resumes and path.is_file() else None
+        if not (self.resumes and path.is_file()):
+            return None
+        arrays, notes = load_arrays(path, runs.START_AFRESH)
+        with damage_in(path, runs.START_AFRESH):
+            return SavedPhase(runs.record_of(notes["record"]), Checkpoint(arrays, notes["state"]))
 
-    def save_phase(self, name: str, state: PhaseState) -> None:
+    def save_phase(self, name: str, state: Checkpoint) -> None:
         if self._folder:
-            runs.save_phase(self._folder, name, state)
+            notes = {"record": self.record, "state": state.notes}
+            save_arrays(self._folder, runs.phase_file_name(name), state.arrays, notes)
 
     def checkpoint(self) -> Checkpoint | None:
         """The main training's, to go on from."""

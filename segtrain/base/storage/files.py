@@ -21,7 +21,7 @@ _NUMBER_LIMIT = 1e15
 FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
-def read_text(path: Path, limit: int, encoding: str | None = "utf-8") -> str:
+def read_text(path: Path, limit: int, encoding: str | None) -> str:
     """With line ends as \\n. A byte-order mark outranks `encoding`, which is None where users cannot choose it."""
     try:
         _check_size(path, limit)

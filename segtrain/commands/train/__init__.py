@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from segtrain.acoustic.model import Model
 from segtrain.aligner.model import AlignerModel
 from segtrain.alignments import layout
 from segtrain.base.devices import choose_device, flushing_denormals
@@ -14,7 +13,7 @@ from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import tell_how_read
 from segtrain.base.settings import Settings
-from segtrain.base.storage.folder import SETTINGS, OutputFolder, require_none_skipped
+from segtrain.base.storage.folder import SETTINGS, require_none_skipped
 from segtrain.commands.align import DatasetAligner, refresh_alignment
 from segtrain.commands.train.habits import teach_habits
 from segtrain.corpus.dataset import StoredDataset
@@ -22,7 +21,7 @@ from segtrain.tasks import compatibility, used_settings
 from segtrain.tasks.audio_frames import uses_landmarks
 from segtrain.tasks.dataset_frames import ProjectedFeatures
 from segtrain.tasks.han_readings import with_readings
-from segtrain.tasks.input_digests import changed_inputs, input_digests
+from segtrain.tasks.input_digests import change_since_finishing, input_digests
 from segtrain.tasks.loading import open_model, save_model
 from segtrain.tasks.projection import training_projection
 from segtrain.tasks.registry import task_of
@@ -39,7 +38,7 @@ _OUTPUTS = (runs.MANIFEST, runs.NEXT_MANIFEST, runs.MODEL, runs.CHECKPOINT, runs
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     resume: bool = False
     overwrite: bool = False
     init: Path | None = None
@@ -54,12 +53,14 @@ class Plan:
             raise SegtrainError(f"training the task {settings.task} times no words; leave out --also")
 
 
-def train(path: Path, output: Path, choices: Choices, plan: Plan, group: ProcessGroup, progress: Progress) -> RunRecord:
+def train(
+    path: Path, output: Path, choices: Choices, plan: TrainingPlan, group: ProcessGroup, progress: Progress
+) -> RunRecord:
     """Returns the finished run's record. Only rank 0's has the summary."""
     dataset = StoredDataset(path)
     earlier = _earlier_run(output, plan)
     if earlier and earlier.summary:
-        if change := change_since_finishing(output, earlier, dataset, choices, plan):
+        if change := change_since_finishing(output, earlier, dataset, choices, plan.init):
             progress.warn(f"{output} is finished and stays as it is, although {change}; --overwrite trains anew")
             if plan.also:
                 raise SegtrainError(f"{output}: --also is not used there; segtrain export writes those files")
@@ -86,7 +87,7 @@ class PlannedRun:
         dataset: StoredDataset,
         output: Path,
         choices: Choices,
-        plan: Plan,
+        plan: TrainingPlan,
         group: ProcessGroup,
         progress: Progress,
     ) -> None:
@@ -144,7 +145,9 @@ class PlannedRun:
                 summary.aligned = aligner.align(model)
             if folder:
                 self.record = replace(self.record, summary=summary)
-                self._publish(folder, workspace, model)
+                with folder.together():
+                    save_model(folder, model)
+                    workspace.finish(self.record)
         return self.record
 
     def _checked_aligner(self) -> DatasetAligner:
@@ -155,13 +158,8 @@ class PlannedRun:
             require_none_skipped(self._dataset.manifest.skipped, self._output)
         return aligner
 
-    def _publish(self, folder: OutputFolder, workspace: Workspace, model: Model) -> None:
-        with folder.together():
-            save_model(folder, model)
-            workspace.finish(self.record)
 
-
-def _earlier_run(output: Path, plan: Plan) -> RunRecord | None:
+def _earlier_run(output: Path, plan: TrainingPlan) -> RunRecord | None:
     """The run to go on from. It refuses to replace one unasked."""
     if plan.overwrite:
         return None
@@ -173,14 +171,3 @@ def _earlier_run(output: Path, plan: Plan) -> RunRecord | None:
     if (earlier and earlier.summary) or (output / runs.MODEL).exists():
         raise SegtrainError(f"{output}: it holds a finished run; choose another -o, or replace it with --overwrite")
     return None
-
-
-def change_since_finishing(
-    output: Path, finished: RunRecord, dataset: StoredDataset, choices: Choices, plan: Plan
-) -> str:
-    """What would make this training differ from the finished one, or nothing."""
-    model = open_model(output)  # A damaged model must not pass for a finished run.
-    settings = choices.resolve(finished.settings)
-    if change := compatibility.training_against_run(settings, finished, dataset):
-        return change
-    return changed_inputs(finished, model, dataset, choices, plan.init, output)

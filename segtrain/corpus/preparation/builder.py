@@ -4,16 +4,14 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from segtrain.acoustic.pretrained.spec import EncoderSpec
 from segtrain.base.errors import DamagedError, SegtrainError, WriteError
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
 from segtrain.base.settings_files import to_yaml
 from segtrain.base.storage.folder import REPORT, SETTINGS, SKIPPED, OutputFolder, save_skipped
-from segtrain.base.storage.manifests import from_fields, read_fields, to_json, to_manifest
+from segtrain.base.storage.manifests import read_manifest, to_json, to_manifest
 from segtrain.corpus import dataset
 from segtrain.corpus.dataset import DatasetManifest
 from segtrain.corpus.layouts import Corpus
@@ -44,7 +42,7 @@ class DatasetBuilder:
         self._group = group
         self._progress = progress
         self._store = Store(path)
-        self._earlier = earlier_fields(path / dataset.MANIFEST)
+        self._earlier = earlier_manifest(path)
         self._lasting_files = self._store.names()
         self._shards: list[Shard] = []
         self._warned: set[str] = set()
@@ -52,12 +50,13 @@ class DatasetBuilder:
         self.reused = 0
         self._layers = None
         if settings.features.pretrained:
-            earlier_encoder = _earlier_encoder(self._earlier)
+            # A dataset keeps its encoder's revision, whatever the hub has come to offer under that name.
+            earlier_encoder = self._earlier.pretrained.encoder if self._earlier and self._earlier.pretrained else None
             self._layers = LayerExtractor(self._store, settings, encoding, earlier_encoder, group, progress)
 
     @property
     def replaces_dataset(self) -> bool:
-        return bool(self._earlier)
+        return self._earlier is not None
 
     @property
     def has_built(self) -> bool:
@@ -101,7 +100,8 @@ class DatasetBuilder:
         """`manifest` is the one that was built last."""
         if self._folder is None:
             return
-        self._name_what_goes(manifest)
+        if self._earlier:
+            self._warn_of_losses(self._earlier, manifest)
         files = {*manifest.large_files, *manifest.small_files, *manifest.receipts, *manifest.spare_files}
         with self._folder.together():
             self._folder.write(dataset.MANIFEST, to_manifest(manifest))
@@ -113,16 +113,15 @@ class DatasetBuilder:
         self._lasting_files = files
         self.clear_up()
 
-    def _name_what_goes(self, manifest: DatasetManifest) -> None:
-        if self._earlier.get("statistics") and not manifest.statistics:
-            self._progress.warn(f"{self._path} had word segments, and now has none; give --times again to cut them")
-        if (encoder := _earlier_encoder(self._earlier)) and not manifest.pretrained:
-            self._progress.warn(
-                f"{self._path} had frames from {encoder.name}, and now has none; --pretrained adds them"
-            )
-        earlier_corpus = str(self._earlier.get("corpus", manifest.corpus))
-        if is_another_corpus(Path(earlier_corpus), Path(manifest.corpus)):
-            self._progress.warn(f"{self._path} was made from {earlier_corpus}, and now holds only {manifest.corpus}")
+    def _warn_of_losses(self, earlier: DatasetManifest, new: DatasetManifest) -> None:
+        warn = self._progress.warn
+        if earlier.statistics and not new.statistics:
+            warn(f"{self._path} had word segments, and now has none; give --times again to cut them")
+        if earlier.pretrained and not new.pretrained:
+            name = earlier.pretrained.encoder.name
+            warn(f"{self._path} had frames from {name}, and now has none; --pretrained adds them")
+        if is_another_corpus(Path(earlier.corpus), Path(new.corpus)):
+            warn(f"{self._path} was made from {earlier.corpus}, and now holds only {new.corpus}")
 
     def clear_up(self) -> None:
         """Removes the files that have joined the store and were not published."""
@@ -152,13 +151,8 @@ def is_another_corpus(earlier: Path, corpus: Path) -> bool:
     return earlier.resolve() != corpus.resolve() and earlier.exists()
 
 
-def _earlier_encoder(fields: dict[str, Any]) -> EncoderSpec | None:
-    """A dataset keeps its revision, whatever the hub has come to offer under that name."""
-    return from_fields(EncoderSpec, fields["pretrained"]["encoder"]) if fields.get("pretrained") else None
-
-
-def earlier_fields(manifest: Path) -> dict[str, Any]:
-    """Of the dataset about to be replaced. A damaged one is simply written anew, but a newer one is refused."""
+def earlier_manifest(path: Path) -> DatasetManifest | None:
+    """Describes the dataset that is about to be replaced. A damaged one counts as none, but a newer one is refused."""
     with suppress(FileNotFoundError, DamagedError):
-        return read_fields(manifest, dataset.FORMAT, remedy="")
-    return {}
+        return read_manifest(DatasetManifest, path / dataset.MANIFEST, dataset.FORMAT, remedy="")
+    return None

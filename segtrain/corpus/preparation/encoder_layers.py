@@ -19,7 +19,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.storage.checksums import digest_of
-from segtrain.base.storage.manifests import read_fields, to_manifest
+from segtrain.base.storage.manifests import read_fields
 from segtrain.corpus.dataset import FORMAT, LAYER_ROW_TYPE, DatasetManifest, StoredLayers
 from segtrain.corpus.preparation.extraction import Extracted, Shard, read_receipt
 from segtrain.corpus.store import Store
@@ -149,7 +149,7 @@ class LayerExtractor:
                 self._progress.advance(encoded.share * seconds[number])
         for layer, file in files.items():
             fields = {"format": FORMAT, "file": file.name, "frame_counts": frame_counts}
-            self._store.write_receipt(self._key(shard, layer), to_manifest(fields))
+            self._store.write_receipt(self._key(shard, layer), fields)
 
     def _read(self, utterance: Utterance) -> Spool:
         spool, _ = self._reader.read(utterance.audio, utterance.start, utterance.end, utterance.channel)

@@ -17,7 +17,7 @@ from segtrain.base.records import Sound, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.base.storage.files import damaged
-from segtrain.base.storage.manifests import read_fields, to_manifest
+from segtrain.base.storage.manifests import read_fields
 from segtrain.corpus.dataset import FORMAT
 from segtrain.corpus.store import Store
 
@@ -39,8 +39,9 @@ class Extracted(NamedTuple):
     sound: Sound
 
 
-@dataclass
-class Receipt:
+class Receipt(NamedTuple):
+    """The record of a shard that has been extracted."""
+
     file: str
     entries: list[Extracted | str]
     """For each utterance. Text says why it has no frames."""
@@ -80,14 +81,8 @@ def read_receipt(store: Store, shard: Shard) -> Receipt:
     fields = read_fields(path, FORMAT, _REMEDY)
     if fields.get("key") != shard.key:
         raise damaged(path, _REMEDY)
-    receipt = Receipt(fields["file"], [])
-    for entry in fields["entries"]:
-        if isinstance(entry, str):
-            receipt.entries.append(entry)
-        else:
-            frame_count, sound = entry
-            receipt.entries.append(Extracted(frame_count, Sound(*sound)))
-    return receipt
+    entries = [one if isinstance(one, str) else Extracted(one[0], Sound(*one[1])) for one in fields["entries"]]
+    return Receipt(fields["file"], entries)
 
 
 def extract(store: Store, shards: Sequence[Shard], settings: Settings, group: ProcessGroup, progress: Progress) -> int:
@@ -131,4 +126,4 @@ def _extract_shard(store: Store, shard: Shard, reader: FrameReader, workers: Wor
             file.append(frames)
             entries.append((len(frames), astuple(replace(sound, checksum=audio_checksum(utterance.audio)))))
     fields = {"format": FORMAT, "key": shard.key, "file": file.name, "entries": entries}
-    store.write_receipt(shard.key, to_manifest(fields))
+    store.write_receipt(shard.key, fields)

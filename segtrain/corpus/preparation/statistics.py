@@ -12,7 +12,6 @@ from segtrain.base.arrays import Integers
 from segtrain.base.formatting import first_few
 from segtrain.base.records import Sound, Span, Utterance
 from segtrain.base.statistics import CorpusSummary, SegmentStatistics
-from segtrain.corpus.segments import CutWords
 from segtrain.text.alphabet import UNKNOWN
 from segtrain.text.pronunciation import Pronouncer
 
@@ -80,61 +79,49 @@ def _reaches_outside(word: Span, utterance: Utterance) -> bool:
 
 @dataclass
 class SegmentTally:
-    frames: int = 0
-    pause_frames: int = 0
-    dropped_frames: int = 0
-    dropped_words: int = 0
-    doubtful_words: int = 0
-    durations: Counter[int] = field(default_factory=Counter)
-    words_per_utterance: Counter[int] = field(default_factory=Counter)
+    """Counts the words of each duration, from which the statistics of a dataset's segments follow."""
 
-    words: int = 0
-    kept_frames: int = 0
-    deleted_frames: int = 0
-    clipped_words: int = 0
-    one_letter_words: int = 0
+    max_frames: int
+    frames: int = 0
+    doubtful_words: int = 0
+    cut_durations: Counter[int] = field(default_factory=Counter)
+    dropped_durations: Counter[int] = field(default_factory=Counter)
+    words_per_utterance: Counter[int] = field(default_factory=Counter)
     squared_resampling_error: float = 0.0
     squared_size: float = 0.0
 
     def add_utterance(self, frame_count: int, durations: Integers, kept_count: int, is_doubtful: bool) -> None:
         """`durations` are those of all its words, of which the first `kept_count` are cut."""
         self.frames += frame_count
-        self.pause_frames += frame_count - int(durations.sum())
-        self.dropped_frames += int(durations[kept_count:].sum())
-        self.dropped_words += len(durations) - kept_count
         if is_doubtful:
             self.doubtful_words += kept_count
-        self.durations.update(durations.tolist())
+        self.cut_durations.update(durations[:kept_count].tolist())
+        self.dropped_durations.update(durations[kept_count:].tolist())
         self.words_per_utterance[len(durations)] += 1
 
-    def add_segments(self, words: CutWords, squared_resampling_error: float, squared_size: float) -> None:
-        self.words += len(words.lengths)
-        self.kept_frames += int(words.lengths.sum())
-        self.deleted_frames += int(words.deleted.sum())
-        self.clipped_words += int((words.deleted > 0).sum())
-        self.one_letter_words += int((words.lengths == 1).sum())
-        self.squared_resampling_error += squared_resampling_error
-        self.squared_size += squared_size
-
     def statistics(self) -> SegmentStatistics | None:
-        if not self.words:
+        if not self.cut_durations:
             return None
+        sizes, counts = np.array(list(self.cut_durations.items())).T
+        lengths = np.minimum(sizes, self.max_frames)
+        dropped_frames = sum(self.dropped_durations.elements())
+        durations = self.cut_durations + self.dropped_durations
         relative_error = math.sqrt(self.squared_resampling_error / max(self.squared_size, 1e-30))
         return SegmentStatistics(
-            dropped_words=self.dropped_words,
-            dropped_frames=self.dropped_frames,
+            dropped_words=self.dropped_durations.total(),
+            dropped_frames=dropped_frames,
             frames=self.frames,
-            pause_frames=self.pause_frames,
+            pause_frames=self.frames - int(counts @ sizes) - dropped_frames,
             doubtful_words=self.doubtful_words,
-            words=self.words,
-            kept_frames=self.kept_frames,
-            deleted_frames=self.deleted_frames,
-            clipped_words=self.clipped_words,
-            one_letter_words=self.one_letter_words,
-            duration_percentiles={str(rank): _percentile(self.durations, rank) for rank in _PERCENTILES},
-            durations=sorted(self.durations.items()),
+            words=self.cut_durations.total(),
+            kept_frames=int(counts @ lengths),
+            deleted_frames=int(counts @ (sizes - lengths)),
+            clipped_words=int(counts[sizes > lengths].sum()),
+            one_letter_words=int(counts[lengths == 1].sum()),
+            duration_percentiles={str(rank): _percentile(durations, rank) for rank in _PERCENTILES},
+            durations=sorted(durations.items()),
             most_words=max(self.words_per_utterance),
-            max_frames_for_99_percent=_percentile(self.durations, 99),
+            max_frames_for_99_percent=_percentile(durations, 99),
             max_words_for_99_percent=_percentile(self.words_per_utterance, 99),
             reconstitution="passed",  # A failed check has stopped the command.
             resampling_error=round(relative_error, 6),

@@ -1,7 +1,7 @@
 """Cuts a dataset's timed words into segments, a batch at a time, and checks that they add up to their frames."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Sound, Utterance
 from segtrain.base.settings import SegmentSettings
 from segtrain.corpus.dataset import WORD_ROW_TYPE
-from segtrain.corpus.frame_spans import FrameSpans, spoken_words
+from segtrain.corpus.frame_spans import spoken_words
 from segtrain.corpus.preparation.statistics import SegmentTally
 from segtrain.corpus.segments import CutWords, ranges
 from segtrain.corpus.store import NewFile
@@ -21,45 +21,29 @@ _PAST_THE_END_SECONDS = 0.5
 _WORDS_AT_ONCE = 512
 
 
-@dataclass
-class _Stretch:
+class _Chunk(NamedTuple):
     """Consecutive words of one utterance."""
 
     utterance_id: str
     frames: Frames
     """Of the whole utterance."""
-    spans: FrameSpans
-    """Of the words to cut, and in an utterance's last stretch also of the dropped words after them."""
+    frame_numbers: Integers
+    """Of the words' frames, without the pauses."""
+    durations: Integers
     rows: np.ndarray
-    """One for each word to cut."""
-
-    @property
-    def frame_numbers(self) -> Integers:
-        return ranges(self.spans.starts, self.spans.lengths)
-
-    @property
-    def durations(self) -> Integers:
-        return self.spans.lengths[: len(self.rows)]
-
-    @property
-    def dropped_after(self) -> Integers:
-        """The frames of dropped words after each word to cut."""
-        dropped = np.zeros(len(self.rows), np.int64)
-        dropped[-1] = self.spans.lengths[len(self.rows) :].sum()
-        return dropped
 
 
 class Cutter:
     def __init__(
         self, settings: SegmentSettings, clock: Clock, pronouncer: Pronouncer, segments: NewFile, word_rows: NewFile
     ) -> None:
-        self.tally = SegmentTally()
+        self.tally = SegmentTally(settings.max_frames)
         self._settings = settings
         self._clock = clock
         self._pronouncer = pronouncer
         self._segments = segments
         self._word_rows = word_rows
-        self._pending: list[_Stretch] = []
+        self._pending: list[_Chunk] = []
         self._pending_words = 0
 
     def problem(self, utterance: Utterance, sound: Sound, frame_count: int) -> str | None:
@@ -87,53 +71,47 @@ class Cutter:
         rows["start"] = [utterance.words[position].start for position in kept_positions]
         rows["end"] = [utterance.words[position].end for position in kept_positions]
         for first in range(0, kept_count, _WORDS_AT_ONCE):
-            stop = first + _WORDS_AT_ONCE
-            is_last = stop >= kept_count
-            own_spans = spans[first:] if is_last else spans[first:stop]
-            self._queue(_Stretch(utterance.id, frames, own_spans, rows[first:stop]))
+            chunk = slice(first, min(kept_count, first + _WORDS_AT_ONCE))
+            starts, durations = spans.starts[chunk], spans.lengths[chunk]
+            self._pending.append(_Chunk(utterance.id, frames, ranges(starts, durations), durations, rows[chunk]))
+            self._pending_words += len(durations)
+            if self._pending_words >= _WORDS_AT_ONCE:
+                self.flush()
         return int(spans.lengths[kept_count:].sum())
 
-    def _queue(self, stretch: _Stretch) -> None:
-        self._pending.append(stretch)
-        self._pending_words += len(stretch.rows)
-        if self._pending_words >= _WORDS_AT_ONCE:
-            self.flush()
-
     def flush(self) -> None:
+        """Cuts the words that are waiting."""
         if self._pending:
             self._cut(self._pending)
         self._pending = []
         self._pending_words = 0
 
-    def _cut(self, stretches: Sequence[_Stretch]) -> None:
+    def _cut(self, chunks: Sequence[_Chunk]) -> None:
         """The words' frames are laid end to end, without the pauses, and cut in one call."""
-        source = np.concatenate([stretch.frames[stretch.frame_numbers] for stretch in stretches])
-        durations = np.concatenate([stretch.durations for stretch in stretches])
-        dropped_after = np.concatenate([stretch.dropped_after for stretch in stretches])
-        strides = durations + dropped_after
-        starts = strides.cumsum() - strides
+        source = np.concatenate([chunk.frames[chunk.frame_numbers] for chunk in chunks])
+        durations = np.concatenate([chunk.durations for chunk in chunks])
+        starts = durations.cumsum() - durations
         settings = self._settings
         words = CutWords.of(source, starts, durations, settings.max_frames, settings.resample_to, settings.method)
 
         squared_errors, squared_sizes = words.resampling_errors()
-        differing_frame = words.first_difference(source, dropped_after)
+        differing_frame = words.first_difference(source)
         if differing_frame is not None:
-            raise _reconstitution_error(stretches, differing_frame)
+            raise _reconstitution_error(chunks, differing_frame)
         differing_word = words.first_not_inverted(squared_errors, squared_sizes)
         if differing_word is not None:
-            raise _reconstitution_error(stretches, int(starts[differing_word]))
+            raise _reconstitution_error(chunks, int(starts[differing_word]))
 
-        rows = np.concatenate([stretch.rows for stretch in stretches])
+        rows = np.concatenate([chunk.rows for chunk in chunks])
         rows["length"] = words.lengths
         rows["deleted"] = words.deleted
         self._segments.append(words.segments)
         self._word_rows.append(rows)
-        self.tally.add_segments(words, float(squared_errors.sum()), float(squared_sizes.sum()))
+        self.tally.squared_resampling_error += float(squared_errors.sum())
+        self.tally.squared_size += float(squared_sizes.sum())
 
 
-def _reconstitution_error(stretches: Sequence[_Stretch], source_frame: int) -> SegtrainError:
-    frame_numbers = [stretch.frame_numbers for stretch in stretches]
-    stretch_stops = np.cumsum(list(map(len, frame_numbers)))
-    stretch = stretches[int(np.searchsorted(stretch_stops, source_frame, "right"))]
-    frame = np.concatenate(frame_numbers)[source_frame]
-    return SegtrainError(f"reconstitution failed: {stretch.utterance_id} differs first at frame {frame}")
+def _reconstitution_error(chunks: Sequence[_Chunk], source_frame: int) -> SegtrainError:
+    places = [(chunk.utterance_id, frame) for chunk in chunks for frame in chunk.frame_numbers]
+    utterance_id, frame = places[source_frame]
+    return SegtrainError(f"reconstitution failed: {utterance_id} differs first at frame {frame}")

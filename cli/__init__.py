@@ -1,1 +1,4 @@
-"""Internal: the command line. Each command imports its stage only when it runs, so that --help answers at once."""
+"""The command line, with a file for each command.
+
+A command imports its work only when it runs, to keep --help quick.
+"""

@@ -13,7 +13,7 @@ from .terminal import Messages, say, stop_if_signalled
 
 
 class _HeldNotes(Messages):
-    """The figures come first."""
+    """Holds the notes back, so that the figures are printed first."""
 
     def __init__(self) -> None:
         super().__init__()

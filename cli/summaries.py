@@ -102,6 +102,7 @@ def show_alignment(counts: AlignmentCounts, path: Path, also: Sequence[str] = ()
 
 
 def enforce(strict: bool, skipped: int, listing: Path) -> None:
+    """Ends a command with an error if --strict was given and inputs were skipped, which `listing` lists."""
     if strict and skipped:
         cause = f"it lists {counted(skipped, 'skipped input')}"
         raise SegtrainError(f"{listing}: {cause}; mend them, or leave out --strict")

@@ -23,12 +23,16 @@ _received_signals: list[int] = []
 
 
 class Stopped(BaseException):
+    """Raised on Ctrl-C or SIGTERM, with the exit status for that signal."""
+
     def __init__(self, number: int) -> None:
         self.status = 128 + number
 
 
 @contextmanager
 def stopping_on_signals() -> Iterator[None]:
+    """Turns Ctrl-C and SIGTERM into `Stopped`."""
+
     def stop(number: int, frame: FrameType | None) -> None:
         _received_signals.append(number)
         # An exception inside a compiled library's import can abort the process, so there it waits for the next check.
@@ -60,18 +64,18 @@ def _is_importing(frame: FrameType | None) -> bool:
 
 
 def stop_if_signalled() -> None:
-    """For a signal that came during an import, or whose exception a compiler has swallowed or turned into another."""
+    """Raises `Stopped` for a signal that came during an import, or whose exception a compiler has swallowed."""
     if _received_signals:
         raise Stopped(_received_signals[0])
 
 
 def forget_signals() -> None:
-    """For a command that a signal ends in good order."""
+    """Lets a command go on to its normal end after a signal, as `review` does after Ctrl-C."""
     _received_signals.clear()
 
 
 def printable(text: str) -> str:
-    """One line, in which a file name or a word cannot steer the terminal."""
+    """Escapes control characters, so that a file name or a word cannot steer the terminal."""
     return _CONTROL_CHARACTER.sub(lambda match: match.group().encode("unicode_escape").decode(), text)
 
 
@@ -81,7 +85,7 @@ def say(*lines: str) -> None:
 
 
 class Messages(Progress):
-    """For a command that needs no bar."""
+    """Prints a command's notes and warnings, without a progress bar."""
 
     def __init__(self) -> None:
         self._warnings: set[str] = set()
@@ -99,7 +103,7 @@ class Messages(Progress):
 
 
 class _TerminalProgress(Messages):
-    """A bar on a terminal, and otherwise a line now and then."""
+    """Shows progress as a bar on a terminal, and otherwise as a line now and then."""
 
     def __init__(self) -> None:
         from rich import console, progress

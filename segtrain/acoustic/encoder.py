@@ -55,6 +55,8 @@ def _period(dropout: float | None) -> Tensor:
 
 
 class Dropout(nn.Dropout):
+    """Dropout that is quicker on a CPU, where its masks come from `random_like`."""
+
     def forward(self, values: Tensor) -> Tensor:
         if self.training and self.p and values.is_cpu:
             return values * random_like(values, self.p)
@@ -62,7 +64,7 @@ class Dropout(nn.Dropout):
 
 
 class Convolution(nn.Conv2d):
-    """Along the time of [batch, time, channels]. As a channels-last image, that needs no copy and runs fastest."""
+    """Convolves along the time of [batch, time, channels]. As a channels-last image, that needs no copy."""
 
     def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
         super().__init__(inputs, outputs, kernel_size=(1, kernel), stride=(1, stride))
@@ -74,7 +76,10 @@ class Convolution(nn.Conv2d):
 
 
 class Depthwise(nn.Conv2d):
-    """Time is the image's height. As its width, oneDNN never finishes building the bfloat16 kernel for some shapes."""
+    """Convolves each channel along time.
+
+    Time is the image's height. As its width, oneDNN never finishes building the bfloat16 kernel for some shapes.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__(width, width, (_DEPTHWISE_KERNEL, 1), padding=(_DEPTHWISE_KERNEL // 2, 0), groups=width)
@@ -105,7 +110,7 @@ def _feed_forward(width: int) -> nn.Sequential:
 
 
 class ConformerBlock(nn.Module):
-    """Gulati et al. (2020). The convolutions give the attention its sense of position."""
+    """A conformer block, after Gulati et al. (2020). The convolutions give the attention its sense of position."""
 
     def __init__(self, settings: ModelSettings) -> None:
         super().__init__()
@@ -147,6 +152,8 @@ class ConformerBlock(nn.Module):
 
 
 class Encoder(nn.Module):
+    """The network that turns frames into a score for each class, and if it `embeds` also into one vector."""
+
     def __init__(self, settings: ModelSettings, features: int, classes: int, embeds: bool = False) -> None:
         super().__init__()
         width = settings.width
@@ -195,7 +202,7 @@ class Encoder(nn.Module):
 
 
 def weight_bytes(settings: ModelSettings, features: int, classes: int, embeds: bool) -> int:
-    """Of an `Encoder`, without building it. Biases and norms, which are few, are left out."""
+    """The memory of an `Encoder`'s weights, without building it. Biases and norms, which are few, are left out."""
     width = settings.width
     first_kernel, *later_kernels = settings.kernels
     convolutions = (features * first_kernel + width * sum(later_kernels)) * width

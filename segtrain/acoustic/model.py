@@ -35,7 +35,10 @@ _MPS_LOCK = threading.RLock()  # Torch's backend for Apple's GPUs may abort when
 def on_device(
     method: Callable[Concatenate[_ModelT, _Arguments], _Result],
 ) -> Callable[Concatenate[_ModelT, _Arguments], _Result]:
-    """For every method that computes on the model's device outside training. Its result must be on the CPU."""
+    """Marks a method that computes on the model's device outside training. Its result must be on the CPU.
+
+    The method then takes no gradients, and raises MemoryError if memory runs out.
+    """
 
     @functools.wraps(method)
     def guarded(model: _ModelT, /, *arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
@@ -47,6 +50,8 @@ def on_device(
 
 
 class Network(Encoder):
+    """The encoder, with the class prior that is saved among its weights."""
+
     prior: Tensor
     """Each class's mean posterior. A hybrid model divides by it; for the others it stays uniform."""
 
@@ -57,7 +62,10 @@ class Network(Encoder):
 
 @dataclass
 class Model(ABC):
-    """It starts with the weights that `train.seed` gives."""
+    """The base of every task's model: a network, and what turns audio and text into its inputs and classes.
+
+    A new model has the weights that `train.seed` gives.
+    """
 
     settings: Settings
     pronouncer: Pronouncer
@@ -129,11 +137,11 @@ class Model(ABC):
 
     @on_device
     def log_probs(self, frames: Frames) -> Tensor:
-        """[output frames, classes] on the CPU, for one utterance. Alone, so that no other can change the result."""
+        """Scores one utterance, as [output frames, classes] on the CPU. In a batch, others could change the result."""
         logits, _ = self.network(torch.tensor(frames[None], device=self.device))
         return logits.squeeze(0).log_softmax(dim=1).cpu()
 
     @on_device
     def log_prior(self) -> Tensor:
-        """[classes] on the CPU."""
+        """The log of each class's prior, as [classes] on the CPU."""
         return self.network.prior.log().cpu()

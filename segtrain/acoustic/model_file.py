@@ -26,6 +26,8 @@ _PROJECTION = "pretrained.projection"
 
 @dataclass
 class ModelManifest:
+    """What a model's file holds besides its arrays."""
+
     settings: Settings
     units: list[str]
     lexicon: Lexicon | None

@@ -39,7 +39,10 @@ Audio = str | os.PathLike[str] | NDArray[Any] | torch.Tensor
 
 
 class LoadedModel:
-    """Audio is a file's path, or samples as [samples] or [samples, channels] with their `sample_rate`."""
+    """A trained model, which aligns, transcribes, searches, segments or embeds audio, depending on its task.
+
+    Audio is a file's path, or samples as [samples] or [samples, channels] with their `sample_rate`.
+    """
 
     def __init__(self, run: Path, device: torch.device, pretrained: str | os.PathLike[str] | None = None) -> None:
         self._run = run
@@ -58,7 +61,7 @@ class LoadedModel:
     def align(
         self, audio: Audio, text: str | Path, sample_rate: int | None = None, verbatim: bool = False
     ) -> Alignment:
-        """One word for each token that is said, with times in seconds. `verbatim` takes all between spaces as such."""
+        """Times each token of the text that is said, in seconds. With `verbatim`, all between spaces is a token."""
         require_verb(self._model, ALIGNER, self._run)
         name = str(text) if isinstance(text, Path) else "the text"
         if isinstance(text, Path):
@@ -75,6 +78,7 @@ class LoadedModel:
         return replace(alignment, end=round(sound.seconds, 3))
 
     def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
+        """With a recogniser: the words that are said, as text."""
         if self._decoder is None:
             self._decoder = decoder_for(require_task(self._model, RECOGNIZER, self._run))
         (frames, _), _ = self._listen(audio, sample_rate)

@@ -1,1 +1,1 @@
-"""What every other package may use: records, settings, errors, limits, files and processes."""
+"""What every other package builds on: records, settings, errors, output folders, processes and devices."""

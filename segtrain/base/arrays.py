@@ -19,6 +19,6 @@ NamedArrays = dict[str, NDArray[Any]]
 
 
 def unit_rows(vectors: Frames) -> Frames:
-    """Of length 1, so that their products are cosines. A row of zeros stays."""
+    """Scales each row to length 1, so that their products are cosines. A row of zeros stays as it is."""
     lengths = np.sqrt(np.einsum("...f,...f->...", vectors, vectors))
     return np.asarray(vectors / np.maximum(lengths, 1e-6)[..., None], np.float32)

@@ -14,7 +14,10 @@ def to_seconds(samples: float, sample_rate: int) -> float:
 
 @dataclass(frozen=True)
 class Clock:
-    """Frame i covers `window` samples from sample i * hop. Edge i lies midway between the centres of i - 1 and i."""
+    """Converts between frames and seconds for one front end.
+
+    Frame i covers `window` samples from sample i * hop. Edge i lies midway between the centres of frames i - 1 and i.
+    """
 
     sample_rate: int
     window: int
@@ -28,7 +31,7 @@ class Clock:
         return round(seconds / self.frame_seconds)
 
     def frame_count(self, samples: int) -> int:
-        """The last frame is completed with zeros."""
+        """How many frames that many samples give. The last frame is completed with zeros."""
         return 1 + max(0, math.ceil((samples - self.window) / self.hop))
 
     def edge_time(self, edge: float) -> float:

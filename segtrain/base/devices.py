@@ -1,4 +1,4 @@
-"""Chooses the device and the precision."""
+"""Chooses the device and the precision that a network runs with."""
 
 import warnings
 from collections.abc import Callable, Iterator
@@ -16,7 +16,10 @@ _FIRST_WITH_BFLOAT16 = 8  # CUDA's compute capability, from Ampere on.
 def choose_device(
     name: str | None, group: ProcessGroup | None = None, warn: Callable[[str], None] = warnings.warn
 ) -> torch.device:
-    """Without a name: CUDA where it works. A command takes one GPU for each process, and a program its current one."""
+    """The named device, or else CUDA where it works and otherwise the CPU.
+
+    A command takes one GPU for each process of its `group`. A Python program takes its current GPU.
+    """
     is_automatic = name in (None, "auto")
     if name is None or is_automatic:
         name = "cuda" if torch.cuda.is_available() else "cpu"
@@ -45,7 +48,7 @@ def _working_device(name: str, group: ProcessGroup | None) -> torch.device:
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    """`auto` takes half precision only where the hardware has instructions for it."""
+    """The type that the setting `train.precision` names. `auto` takes half precision only where the hardware has it."""
     if name != "auto":
         dtype: torch.dtype = getattr(torch, name)
         return dtype
@@ -60,7 +63,7 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
 
 @contextmanager
 def flushing_denormals() -> Iterator[None]:
-    """Arithmetic on denormal numbers is many times slower, and a well-trained softmax is full of them."""
+    """Speeds training up by treating denormal numbers as zero. A well-trained softmax is full of them."""
     torch.set_flush_denormal(True)
     try:
         yield

@@ -27,7 +27,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 
 @contextlib.contextmanager
 def raising_memory_error() -> Iterator[None]:
-    """Turns torch's ways to run out of memory into Python's."""
+    """Raises Python's MemoryError for each of the ways in which torch runs out of memory."""
     try:
         yield
     except RuntimeError as error:
@@ -63,7 +63,7 @@ def gigabytes(size: float) -> str:
 
 
 def _own_pages() -> tuple[int, int]:
-    """All that are mapped, and those in memory that no file backs. Only Linux tells."""
+    """The pages that this process has mapped, and those in memory that no file backs. Only Linux tells."""
     try:
         mapped, resident, file_backed, *_ = map(int, (_PROCESS / "statm").read_text().split())
     except OSError:
@@ -72,7 +72,7 @@ def _own_pages() -> tuple[int, int]:
 
 
 def _cgroup_limits() -> Iterator[int]:
-    """Of the process's control group and those above it, in version 2 or 1. A container sees its own as the root."""
+    """The memory limits of the process's control group and of those above it, in cgroup version 2 or 1."""
     try:
         memberships = (_PROCESS / "cgroup").read_text().splitlines()
     except OSError:

@@ -2,7 +2,7 @@
 
 
 class Progress:
-    """Ignores everything. The command line shows it."""
+    """Receives a job's progress and messages. This class ignores them, and the command line's subclass shows them."""
 
     def start(self, label: str, total: float) -> None:
         """Begins a step, and ends the one before it."""
@@ -11,7 +11,7 @@ class Progress:
         pass
 
     def tell(self, message: str) -> None:
-        """A line that stays on the screen."""
+        """Shows a line about the work's progress that stays on the screen."""
 
     def note(self, message: str) -> None:
         """A line of the command's own output, such as how it read its input."""
@@ -21,6 +21,6 @@ class Progress:
 
 
 def tell_lines(heading: str, lines: list[str], progress: Progress) -> None:
-    """The first beside the heading, and the others below it."""
+    """Shows the first line beside the heading, and the others below it."""
     for number, line in enumerate(lines):
         progress.note(f"  {line}" if number else f"{heading}: {line}")

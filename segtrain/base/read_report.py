@@ -1,4 +1,4 @@
-"""An account of how a corpus was read, which stays a few lines long however many files it has."""
+"""The report on how a corpus was read, which stays a few lines long however many files the corpus has."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -25,7 +25,7 @@ _Names = dict[str, None]
 
 
 def listed(names: Collection[str]) -> str:
-    """The first few, on one line."""
+    """Lists the first few names on one line, and shortens long ones."""
     return first_few(list(map(_shortened, names)), _MOST_NAMES)
 
 
@@ -44,7 +44,7 @@ class _Guess:
 
 
 class ReadReport:
-    """The readers add to it as they go."""
+    """Collects what the readers of a corpus used, left out and guessed, to tell the user afterwards."""
 
     def __init__(self) -> None:
         self.used_files: set[str] = set()
@@ -57,6 +57,7 @@ class ReadReport:
         self._guesses: dict[tuple[str, str], _Guess] = defaultdict(_Guess)
 
     def note(self, topic: str, *names: str) -> None:
+        """Lists names under a topic, such as the files that were not used."""
         for name in names:
             self._notes[topic][name] = None
 
@@ -64,7 +65,7 @@ class ReadReport:
         return name in self._notes.get(topic, {})
 
     def guess(self, path: Path, cause: str, remedy: str, names: Iterable[str] = ()) -> None:
-        """Guesses with one cause and remedy share a line."""
+        """Records a guess that may have dropped speech. Guesses with the same cause and remedy share a line."""
         guess = self._guesses[cause, remedy]
         guess.files[str(path)] = None
         guess.names.update(dict.fromkeys(names))
@@ -75,7 +76,7 @@ class ReadReport:
                 self.note(NO_EFFECT, f"--tier {name} (no such tier has text)")
 
     def reading(self, heading: str) -> list[str]:
-        """What was read, and then, if there is any, the rest."""
+        """The report's lines: where transcripts and speakers came from, and then any other notes."""
         sources = [f"{topic} {listed(self._notes[topic])}" for topic in (TRANSCRIPTS, SPEAKERS) if topic in self._notes]
         details = []
         for topic, names in self._notes.items():
@@ -87,6 +88,7 @@ class ReadReport:
         return lines
 
     def guesses(self) -> list[str]:
+        """A warning for each kind of guess."""
         lines = []
         for (cause, remedy), guess in self._guesses.items():
             place = next(iter(guess.files))
@@ -105,6 +107,7 @@ class HowRead(Protocol):
 
 
 def tell_how_read(path: Path | str, report: HowRead, strict: bool, progress: Progress) -> None:
+    """Shows how a corpus was read, and warns of the guesses. With `strict`, any guess is refused."""
     tell_lines(f"Read {path}", report.reading, progress)
     for guess in report.guesses[:_NAMED_GUESSES]:
         progress.warn(guess)

@@ -174,6 +174,8 @@ class DecodeSettings(Section):
 
 
 class Settings(Section):
+    """All settings of a command, in sections. A dotted key such as `train.epochs` names one."""
+
     task: str = "aligner"
     corpus: CorpusSettings = CorpusSettings()
     text: TextSettings = TextSettings()
@@ -191,7 +193,7 @@ class Settings(Section):
         return (self.model.projection or 0) if self.features.pretrained else 0
 
     def flat(self) -> dict[str, object]:
-        """From each dotted key, such as `train.epochs`, to its value."""
+        """The values by their dotted keys, such as `train.epochs`."""
         values: dict[str, object] = {}
         for name, section in self:
             if not isinstance(section, Section):

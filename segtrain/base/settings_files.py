@@ -25,6 +25,8 @@ _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
 class Entry(NamedTuple):
+    """A setting's value before it is validated, with the place to name if it is wrong."""
+
     value: Any
     place: str
     """Where it was given, such as `my.yaml:3`."""
@@ -49,7 +51,7 @@ def saved_entries(settings: Settings, names: Collection[str] = (), place: object
 
 
 def preset_entries(task: str, pretrained: bool = False) -> Entries:
-    """A task without a preset file has the defaults. With a pretrained encoder, a second file may change some."""
+    """What a task's preset changes, if it has one. With a pretrained encoder, a second file may change more."""
     entries = _packaged_entries(f"{task}.yaml")
     if pretrained:
         entries |= _packaged_entries(f"{task}.pretrained.yaml")
@@ -71,7 +73,7 @@ def file_entries(path: Path) -> Entries:
 
 
 def override_entries(override: str) -> Entries:
-    """From `section.key=value`."""
+    """Parses what `--set` takes: `section.key=value`."""
     key, equals, text = (part.strip() for part in override.partition("="))
     place = f"--set {key}"
     if not equals:
@@ -91,7 +93,7 @@ def _yaml_entries(text: str, name: str, folder: Path) -> Entries:
 
 
 def _compose(text: str, name: str) -> yaml.Node | None:
-    """Only nodes are built, never objects."""
+    """Parses YAML into nodes, which know their lines. No object is ever built from the file."""
     try:
         _refuse_depth_and_aliases(text, name)
         node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
@@ -142,7 +144,7 @@ def _value(node: yaml.Node | None) -> Any:
 
 
 def checked_entry(key: str, value: Any, place: str, folder: Path = Path()) -> Entry:
-    """A relative path starts from `folder`."""
+    """Refuses an unknown key, and gives a path or a list its proper form. A relative path starts from `folder`."""
     if key not in DEFAULTS:
         raise SettingsError(f"{place}: there is no setting {key!r}; did you mean {_nearest_key(key)}?")
     if key in PATH_KEYS and isinstance(value, str | Path):
@@ -167,7 +169,7 @@ def _folder_or_hub_name(name: str, folder: Path) -> str:
 
 
 def _nearest_key(key: str) -> str:
-    """The right name in the wrong section comes first."""
+    """The key that the user most likely meant. The right name in the wrong section comes first."""
     _, _, name = key.rpartition(".")
     same_name = [known for known in DEFAULTS if known.endswith(f".{name}")]
     (nearest,) = difflib.get_close_matches(key, same_name or DEFAULTS, n=1, cutoff=0)

@@ -1,1 +1,1 @@
-"""What each command does, apart from the terminal."""
+"""What each command does, apart from its arguments and its printing, which are in cli/."""

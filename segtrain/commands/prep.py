@@ -36,7 +36,10 @@ def prep(
     strict: bool = False,
     device: str | None = None,
 ) -> Prepared | None:
-    """Returns None on every rank but 0."""
+    """Makes or updates the dataset at `output`. Returns None on every rank but 0.
+
+    Settings are inherited from the dataset that is there, or else from the run that gave the `times`.
+    """
     of_run = inherited_settings.of_run_behind(times) if times else {}
     of_dataset = inherited_settings.of_dataset(output, corpus, ("task", *compatibility.DATASET_SECTIONS))
     settings = inherited_settings.inherit(choices, of_run | of_dataset, progress)

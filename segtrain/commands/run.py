@@ -31,6 +31,8 @@ _SETTLED_BY_PREP = ("corpus", "features", "segments")
 
 @dataclass
 class Outcome:
+    """Where `run` has left its results."""
+
     dataset: Path
     manifest: DatasetManifest
     run: Path
@@ -43,7 +45,10 @@ class Outcome:
 
 
 class Pipeline:
-    """Goes on from where an earlier one stopped. The earlier dataset stays until the new one has its segments."""
+    """Runs prep, train, prep with the new times, and the reports, going on from where an earlier attempt stopped.
+
+    The earlier dataset stays until the new one has its segments.
+    """
 
     def __init__(
         self, corpus: Path, output: Path, choices: Choices, plan: TrainingPlan, group: ProcessGroup, progress: Progress
@@ -79,7 +84,7 @@ class Pipeline:
         return inherited_settings.inherit(choices, inherited, self._progress)
 
     def _encoding_plan(self) -> EncodingPlan:
-        """Refuses here what would otherwise be refused only after the encoder's long work."""
+        """Plans the pretrained encoder's work, and refuses what would otherwise be refused only after it."""
         name = self._settings.features.pretrained
         if name and self._earlier and self._earlier.summary:
             self._require_no_change(compatibility.training_against_run(self._settings, self._earlier))
@@ -92,7 +97,7 @@ class Pipeline:
         return EncodingPlan(self._plan.device, encoder_depths(), projection)
 
     def run(self, reference: Path | None = None) -> Outcome | None:
-        """Returns the outcome on rank 0."""
+        """Does the work, and returns the outcome on rank 0. The report shows the `reference` times beside its own."""
         used = used_settings.used_by_run(self._settings)
         self._choices.name_unused(self._settings, used, f"the task {self._task.name}", self._progress)
         references: dict[Path, Path | None] = {self._dataset: None, self._run: None}

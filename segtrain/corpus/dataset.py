@@ -39,7 +39,7 @@ _LARGE_RECORD_BYTES = 4096
 
 @dataclass
 class DatasetFiles:
-    """Their names in the store."""
+    """The names that a dataset's index, records, segments and word rows have in the store."""
 
     index: str
     records: str
@@ -61,6 +61,8 @@ class StoredLayers:
 
 @dataclass
 class DatasetManifest:
+    """What `dataset.json` holds: how the dataset was made, its figures, and the names of its files."""
+
     format: int
     corpus: str
     settings: Settings
@@ -143,6 +145,7 @@ WORD_ROW_TYPE = _row_type(WordRow)
 
 
 def encode_record(utterance: Utterance, sound: Sound) -> bytes:
+    """An utterance as a line of the dataset's file of records."""
     fields = fields_of(utterance)
     fields["words"] = [(word.label, word.start, word.end, word.confidence) for word in utterance.words]
     fields["lines"] = [(line.tokens, line.speaker, line.start, line.end) for line in utterance.lines]
@@ -167,11 +170,13 @@ def _within(first: int, stop: int, span: slice) -> slice:
 
 
 def is_dataset(path: Path) -> bool:
-    """Also if `prep` did not finish it."""
+    """Whether the folder holds a dataset, even one that `prep` did not finish."""
     return (path / MANIFEST).is_file() or Store(path).path.is_dir()
 
 
 class StoredDataset:
+    """Reads a dataset's utterances, frames and word segments by their numbers."""
+
     def __init__(self, path: Path, draft: DatasetManifest | None = None) -> None:
         """`draft` describes files in the store that are not yet the folder's dataset."""
         self.path = path
@@ -210,7 +215,7 @@ class StoredDataset:
                 raise damaged(self._store.path / name, _REMEDY)
 
     def verify(self) -> None:
-        """Reads every byte, which opening does not."""
+        """Checks every byte against its checksum. Opening checks only the sizes of the large files."""
         self._verify(self.manifest.large_files, thorough=True)
         for name in self.manifest.receipts:
             with suppress(FileNotFoundError):  # Only prep needs it, and does without.
@@ -276,7 +281,7 @@ class StoredDataset:
         return map(self.record, range(len(self)))
 
     def word_labels(self, number: int) -> WordLabels:
-        """A long recording's record is decoded once, and not for each of its words."""
+        """The labels of an utterance's segments. A long recording's record is decoded once, and not for each word."""
         if number in self._labels_of_large_records:
             return self._labels_of_large_records[number]
         utterance = self.utterance(number)
@@ -287,7 +292,7 @@ class StoredDataset:
         return found
 
     def timed_words(self) -> Iterator[tuple[Utterance, Span]]:
-        """One for each segment."""
+        """The utterance and the word of each segment."""
         latest_utterance = functools.lru_cache(maxsize=1)(self.utterance)
         for number, position in zip(self.words["utterance"], self.words["position"]):
             utterance = latest_utterance(number)

@@ -17,14 +17,14 @@ _NOWHERE = -1
 
 @dataclass
 class FrameSpans:
-    """Word w holds the frames `starts[w] <= t < stops[w]`, unless it was not found. One edge alone may be known."""
+    """The frames of each word: word w holds `starts[w] <= t < stops[w]`. An edge that is not known is negative."""
 
     starts: Integers
     stops: Integers
 
     @classmethod
     def of_words(cls, words: Sequence[Span], offset: float, frame_count: int, clock: Clock) -> Self:
-        """`offset` is the time at which the frames begin. There must be no more words than frames.
+        """Finds the frames of timed words. The frames begin at the time `offset`, and are no fewer than the words.
 
         Neighbours that overlap meet in the middle of the overlap, nothing runs past the audio, and a word has a frame.
         """
@@ -63,13 +63,13 @@ class FrameSpans:
         return np.column_stack([self.starts, self.stops]).ravel()
 
     def whole_words(self) -> "FrameSpans":
-        """Without the edges whose other one is not known."""
+        """A copy that keeps only the words of which both edges are known."""
         whole = FrameSpans.none_found(len(self))
         whole.take_found(self)
         return whole
 
     def within(self, frames: slice) -> "FrameSpans":
-        """Counted from the first of those frames. A known edge before them goes to that one."""
+        """The spans as counted from the first of those frames. A known edge before it moves to that frame."""
         edges = self.edges
         starts, stops = np.where(edges >= 0, np.maximum(0, edges - frames.start), _NOWHERE).reshape(-1, 2).T
         return FrameSpans(starts, stops)

@@ -21,7 +21,7 @@ class ReconstitutionError(ValueError):
 
 @dataclass
 class CutWords:
-    """The words of any number of utterances, in order."""
+    """Words that have been cut to one length, of any number of utterances, with what is needed to check them."""
 
     kept: Floats  # [kept frames, features]: the words before resampling, end to end
     segments: Floats  # [words, length, features]
@@ -33,7 +33,7 @@ class CutWords:
     def of(
         cls, frames: Floats, firsts: Counts, sizes: Counts, max_frames: int, resample_to: int | None, method: str
     ) -> "CutWords":
-        """`frames` is [time, features], and word w is the half-open span [firsts[w], firsts[w] + sizes[w]) of it."""
+        """Cuts words from `frames`, which is [time, features]. Word w has `sizes[w]` frames, from `firsts[w]` on."""
         lengths = np.minimum(sizes, max_frames)
         kept = frames.take(ranges(firsts, lengths), axis=0)
         method_used = method if resample_to else None

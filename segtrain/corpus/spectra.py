@@ -16,7 +16,7 @@ _SAME_LENGTH_SECONDS = 0.001
 
 
 class DatasetSpectra:
-    """Threads may share one."""
+    """Computes the fine spectra of a dataset's utterances, and notes whose audio is lost. Threads may share one."""
 
     def __init__(self, dataset: StoredDataset) -> None:
         self._reader = AudioReader(fine_spectrum, dataset.settings.corpus.channel)
@@ -24,7 +24,7 @@ class DatasetSpectra:
         """One for each utterance."""
 
     def of(self, utterance: Utterance, sound: Sound) -> FineSpectrum | None:
-        """None if the audio has gone, or is not what the dataset was made from."""
+        """The utterance's spectrum, or None if its audio has gone or is not what the dataset was made from."""
         if sound.checksum in ("", audio_checksum(utterance.audio)):  # Format version 1 has no checksums.
             with suppress(SegtrainError):
                 spectrum, found = self._reader.read(utterance.audio, utterance.start, utterance.end, utterance.channel)
@@ -34,6 +34,7 @@ class DatasetSpectra:
         return None
 
     def name_missed(self, group: ProcessGroup, progress: Progress) -> None:
+        """Warns of the utterances, on any rank, that got no spectrum."""
         files = sorted(file for of_rank in group.all_gather(self._missed_files) for file in of_rank)
         if files:
             skipped = f"the edges of {counted(len(files), 'utterance')} were not moved to their landmarks"

@@ -33,12 +33,14 @@ class NewFile:
 
 
 class Store:
+    """Creates, checks, maps and removes the files in a dataset's `store` folder."""
+
     def __init__(self, dataset: Path) -> None:
         self.path = dataset / "store"
 
     @contextmanager
     def create(self, kind: str, task: str = "") -> Iterator[NewFile]:
-        """`task` keeps apart files of one kind that are written at the same time."""
+        """Writes a new data file, which is named once it is complete. `task` keeps apart files written at one time."""
         checksum = 0
         size = 0
 
@@ -68,7 +70,7 @@ class Store:
         return True
 
     def map(self, name: str, dtype: DTypeLike, *row_shape: int) -> NDArray[Any]:
-        """[rows, *row_shape]. Copy-on-write, so that torch takes it without a warning and the file stays as it is."""
+        """Maps a file as [rows, *row_shape]. The map is copy-on-write, so that torch takes it without a warning."""
         if name.endswith("-0.bin"):  # An empty file cannot be mapped.
             return np.empty((0, *row_shape), dtype)
         path = self.path / name
@@ -83,7 +85,7 @@ class Store:
         return flat.reshape(-1, *row_shape)
 
     def read(self, name: str, dtype: DTypeLike, row_size: int, rows: slice) -> NDArray[Any]:
-        """[rows, row_size]. Unlike a map, it leaves no pages in the process's memory."""
+        """Reads some rows of a file, as [rows, row_size]. Unlike a map, it leaves no pages in the process's memory."""
         offset = rows.start * row_size * np.dtype(dtype).itemsize
         flat = np.fromfile(self.path / name, dtype, count=(rows.stop - rows.start) * row_size, offset=offset)
         return flat.reshape(-1, row_size)
@@ -99,7 +101,7 @@ class Store:
         return self.path / f"shard-{key}.json"
 
     def names(self) -> set[str]:
-        """Of the files that segtrain wrote."""
+        """The names of the files in the store that segtrain wrote."""
         return {path.name for path in self.path.glob("*") if is_store_file(path.name)}
 
     def keep_only(self, names: Iterable[str]) -> None:

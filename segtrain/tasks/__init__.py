@@ -1,1 +1,1 @@
-"""The table of tasks, and what a command needs for whichever it is given: its settings, its model and its frames."""
+"""Connects commands to tasks: the table of tasks, and the settings, models and frames that any of them needs."""

@@ -1,4 +1,4 @@
-"""Frames for the stages that run a model on audio, without storing them."""
+"""Reads audio into the frames that a model takes, for the commands that store no frames."""
 
 import functools
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ Heard = tuple[Frames, FineSpectrum | None]
 
 
 def frame_reader(model: Model, channel: int | None, progress: Progress, threads: int = 1) -> AudioReader[Frames]:
-    """Gives the frames that the model takes. A pretrained encoder is loaded here, and computes on that many threads."""
+    """A reader of the frames that the model takes. A pretrained encoder is loaded here, with that many threads."""
     return AudioReader(_frame_analysis(model, progress, threads), channel)
 
 
@@ -57,7 +57,10 @@ def frame_analysis(
     progress: Progress,
     threads: int,
 ) -> FrameAnalysis:
-    """`encoder_name` is where the projection's encoder lies now."""
+    """The function from samples to frames, with a pretrained encoder's columns if there is a `projection`.
+
+    `encoder_name` is where the projection's encoder lies now.
+    """
     if projection is None:
         return functools.partial(front_end_frames, front_end)
     files = locate(encoder_name or projection.encoder.name, progress, projection.encoder)
@@ -76,7 +79,7 @@ def listen(
     progress: Progress,
     use: Callable[[Utterance, _Analysed, Sound], _Result],
 ) -> _Result | Skipped:
-    """Audio that cannot be read is skipped."""
+    """Reads an utterance's audio, and hands the result to `use`. Audio that cannot be read is skipped."""
     try:
         analysed, sound = reader.read(utterance.audio, utterance.start, utterance.end, utterance.channel)
     except SegtrainError as error:

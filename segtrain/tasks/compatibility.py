@@ -1,4 +1,4 @@
-"""Which settings must agree between a dataset, a model and a run, and which ones a command uses.
+"""Which settings and data must agree between a dataset, a model and a run.
 
 Each list holds whole sections and single keys. Each comparison describes the differences, or returns "".
 """
@@ -42,7 +42,7 @@ def dataset_against_model(dataset: Settings, model: Settings) -> str:
 
 
 def use_against_model(use: Settings, model: Settings) -> str:
-    """For aligning or transcribing with a trained model."""
+    """Compares the settings for aligning or transcribing with those that the model was trained with."""
     return _differences(use, model, FIXED_BY_TRAINING, but=_moved_encoder(use, model))
 
 
@@ -93,7 +93,7 @@ def inputs_against_inputs(found: Mapping[str, str], recorded: Mapping[str, str])
 
 
 def data_fingerprint(dataset: StoredDataset, training: Settings) -> str:
-    """Cutting segments or adding an encoder disturbs only the runs that learn from them."""
+    """Identifies the data that a training learns from. Segments and an encoder count only if it uses them."""
     manifest = dataset.manifest
     fingerprint = manifest.fingerprint
     if manifest.pretrained and not training.features.pretrained:
@@ -114,4 +114,5 @@ def _differences(found: Settings, expected: Settings, among: Collection[str], bu
 
 
 def idle_keys(settings: Settings) -> set[str]:
+    """The settings that have no effect, because there is no pretrained encoder."""
     return set() if settings.features.pretrained else set(_ONLY_WITH_AN_ENCODER)

@@ -21,6 +21,8 @@ _NOT_YET_FOUND = -1
 
 
 class PlainFeatures:
+    """A dataset's frames and segments as they are stored."""
+
     def __init__(self, dataset: StoredDataset) -> None:
         self._dataset = dataset
 
@@ -32,7 +34,7 @@ class PlainFeatures:
 
 
 class ProjectedFeatures(PlainFeatures):
-    """Threads may share one."""
+    """A dataset's frames and segments, joined with a pretrained encoder's projected layer. Threads may share one."""
 
     def __init__(self, dataset: StoredDataset, projection: Projection, scratch: Path | None = None) -> None:
         """With a `scratch` folder, each utterance is projected once. Without one, ask for them in order."""

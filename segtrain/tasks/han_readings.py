@@ -21,7 +21,10 @@ _MANDARIN = (
 
 
 def with_readings(settings: Settings, characters: Mapping[str, int], choices: Choices, progress: Progress) -> Settings:
-    """`characters` counts those of the text. A model keeps the result, so a later word of kanji alone is Japanese."""
+    """Turns `aligner.mandarin` off if it is open and the text is Japanese. `characters` counts those of the text.
+
+    A model keeps the result, so it also takes a later word of kanji alone for Japanese.
+    """
     mandarin = settings.aligner.mandarin
     if not romanises(settings) or mandarin is False or not is_japanese(characters):
         return settings
@@ -35,7 +38,7 @@ def with_readings(settings: Settings, characters: Mapping[str, int], choices: Ch
 
 
 def settle_readings(model: Model, texts: Iterable[str], choices: Choices, progress: Progress) -> None:
-    """For a trained model that is about to be used on these texts."""
+    """Applies `with_readings` to a trained model that is about to be used on these texts."""
     characters: Counter[str] = Counter()
     for text in texts:
         characters.update(text)

@@ -53,13 +53,13 @@ def inherit(choices: Choices, inherited: Entries, progress: Progress) -> Setting
 
 
 def _names_another_encoder(choices: Choices, inherited: Entries) -> bool:
-    """Then the layer that suited the earlier one does not hold."""
+    """Whether the user changes the encoder, so that the layer that suited the earlier one does not hold."""
     chosen, earlier = (entries.get("features.pretrained") for entries in (choices.entries, inherited))
     return bool(chosen and earlier and chosen.value != earlier.value)
 
 
 def _tell(inherited: Entries, progress: Progress) -> None:
-    """Those that shape the dataset and are not the defaults, as --set takes them."""
+    """Lists the inherited settings that shape the dataset and are not the defaults, as --set takes them."""
     told = keys_among("task", *DATASET_SECTIONS)
     by_folder: dict[str, list[str]] = {}
     for key, (value, folder) in inherited.items():

@@ -1,4 +1,4 @@
-"""Digests of what a training learns from besides its settings and its dataset's frames and transcripts."""
+"""Notices changes in what a training learns from besides its frames and transcripts, such as its lexicon."""
 
 from pathlib import Path
 
@@ -21,7 +21,7 @@ _WORD_LABELS = "the labels of the word segments"
 
 
 def input_digests(data: StoredTrainingData, settings: Settings, init: Path | None) -> dict[str, str]:
-    """Of their content, so that saving a file again changes nothing."""
+    """A digest of each input's content, by the input's name. Saving a file again changes none."""
     task = task_of(settings)
     digests = {}
     if task.uses("text.lexicon") and settings.text.lexicon:

@@ -1,4 +1,4 @@
-"""Between a task's model and its file."""
+"""Saves and opens a task's model, and checks that the model suits the command and the dataset that it is used with."""
 
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,7 @@ def save_model(folder: OutputFolder, model: Model) -> None:
 
 
 def open_model(run: Path) -> Model:
+    """Opens the model of a run, or a model's file, on the CPU."""
     path = runs.find_model(run)
     manifest, weights, projection = model_file.read_model(path, runs.settings_beside(path))
     model_class: type[Model] = task_of(manifest.settings).model_class()
@@ -53,14 +54,17 @@ def open_model(run: Path) -> Model:
 
 
 def require_task(model: Model, task: Task[ModelT], run: Path, verb: str | None = None) -> ModelT:
-    """The same model, known to be that task's. `verb` is what it is wanted for, if not the task's own."""
+    """Refuses a model of another task, and returns the model with its own type.
+
+    `verb` is the command that the model is wanted for, if that is not the task's own.
+    """
     if task_of(model.settings) is task and isinstance(model, task.model_class()):
         return model
     raise _wrong_task(model, task, run, verb or task.verb)
 
 
 def require_verb(model: Model, task: Task[Any], run: Path) -> None:
-    """Any model will do that serves the same command as that task's."""
+    """Refuses a model that does not serve the same command as that task's models."""
     if task_of(model.settings).verb != task.verb:
         raise _wrong_task(model, task, run, task.verb)
 
@@ -74,6 +78,7 @@ def _wrong_task(model: Model, wanted: Task[Any], run: Path, verb: str) -> Segtra
 
 
 def require_same_frames(model: Model, run: Path, dataset: StoredDataset) -> None:
+    """Refuses a dataset whose frames are not of the kind that the model was trained on."""
     if differences := compatibility.dataset_against_model(dataset.settings, model.settings):
         remedy = f"run segtrain prep again with -c {shell_command(runs.find_model(run).with_name(SETTINGS))}"
         raise SegtrainError(f"{dataset.path}: its settings differ from the model's ({differences}); {remedy}")
@@ -107,7 +112,7 @@ def require_layer(layer: int, dataset: StoredDataset) -> None:
 def model_for_command(
     task: Task[Any], run: Path, choices: Choices, device: str | None, group: ProcessGroup, progress: Progress
 ) -> Model:
-    """A model that serves the same command as that task's, ready for another corpus."""
+    """Opens a model for the command that `task` serves, with the user's settings and on the chosen device."""
     chosen_device = choose_device(device, group, progress.warn)
     model = open_model(run)
     require_verb(model, task, run)
@@ -117,7 +122,7 @@ def model_for_command(
 
 
 def apply_choices(model: Model, run: Path, choices: Choices, device: torch.device) -> None:
-    """For use on another corpus. How the training corpus was read says nothing about that one."""
+    """Gives a model the user's settings for another corpus. How the training corpus was read is not inherited."""
     settings = choices.resolve(model.settings.model_copy(update={"corpus": CorpusSettings()}))
     if settings.features.pretrained and model.projection is None:
         raise SegtrainError(f"{run}: it was trained without a pretrained encoder; leave out --pretrained")
@@ -139,6 +144,7 @@ def _lexicon_for(model: Model, run: Path, choices: Choices, settings: Settings) 
 
 
 def decoder_for(model: RecognizerModel) -> Decoder:
+    """A recogniser's decoder, with the ARPA language model that the settings name, if any."""
     settings = model.settings
     if settings.decode.arpa is None:
         return Decoder(model, settings.decode)

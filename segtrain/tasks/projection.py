@@ -22,7 +22,10 @@ _PHASE = "projection"
 
 
 def training_projection(job: Job, dataset: StoredDataset, workspace: Workspace) -> Projection:
-    """The run keeps a fitted one, since another machine's arithmetic would give a slightly different one."""
+    """The projection of the model to adapt, or the one that the run has saved, or else a new one.
+
+    The run saves a new one, since another machine's arithmetic would fit a slightly different one on resuming.
+    """
     encoder = dataset.layers.encoder
     if job.initial and job.initial.projection:
         return Projection(encoder, job.initial.projection.layer, job.initial.projection.matrix)
@@ -40,7 +43,7 @@ def training_projection(job: Job, dataset: StoredDataset, workspace: Workspace) 
 
 
 def layer_for(settings: Settings, dataset: StoredDataset) -> int:
-    """Of a new model. A dataset that lacks the task's own layer gives the nearest that it has."""
+    """The encoder's layer that a new model takes. A dataset that lacks the task's own layer gives the nearest."""
     preferred = dataset.layers.encoder.layer_at(task_of(settings).encoder_depth)
     return settings.features.pretrained_layer or min(dataset.layers.shards, key=lambda layer: abs(layer - preferred))
 
@@ -50,7 +53,7 @@ def fit_projection(dataset: StoredDataset, layer: int, columns: int) -> Projecti
 
 
 def _sample(dataset: StoredDataset, layer: int) -> Iterator[LayerFrames]:
-    """Utterances and stretches of long recordings, at random."""
+    """The layer's frames in random utterances and random stretches of long recordings."""
     encoder = dataset.layers.encoder
     longest = encoder.frames_in(MEAN_SECONDS)
     frame_counts = dataset.layer_index["stop"] - dataset.layer_index["first"]

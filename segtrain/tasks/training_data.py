@@ -23,7 +23,7 @@ from segtrain.training.examples import Example
 
 
 class StoredTrainingData:
-    """Implements `TrainingData`. A file is read only if the task asks for it."""
+    """The `TrainingData` of a dataset on disk. The lexicon and the corrections are read only if the task asks."""
 
     def __init__(self, dataset: StoredDataset, settings: Settings, initial: Model | None, progress: Progress) -> None:
         self.path = dataset.path

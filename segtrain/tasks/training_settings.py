@@ -18,6 +18,10 @@ from segtrain.training.runs import RunRecord
 def training_settings(
     choices: Choices, dataset: StoredDataset, earlier: RunRecord | None, initial: Model | None, init: Path | None
 ) -> Settings:
+    """Resolves a training's settings, and refuses those that its dataset or its initial model cannot serve.
+
+    `earlier` is the run to resume, and `initial` the model to adapt, which lies at `init`.
+    """
     if earlier:
         settings = choices.resolve(earlier.settings)
     elif initial and init:

@@ -23,7 +23,7 @@ def used_by_run(settings: Settings) -> set[str]:
 
 
 def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
-    """The corpus has been read and cut already. A setting that says the same again has had its effect."""
+    """The settings that `train` uses. The corpus is read and cut already, so those settings count only if unchanged."""
     chosen = settings.flat()
     of_dataset = dataset.flat()
     too_late = {key for key in keys_among("corpus", "segments") if chosen[key] != of_dataset[key]}
@@ -35,7 +35,7 @@ def used_by_training(settings: Settings, dataset: Settings) -> set[str]:
 
 
 def used_with_model(settings: Settings) -> set[str]:
-    """By `align`, `segment` or `transcribe`."""
+    """The settings that `align`, `segment` or `transcribe` uses."""
     used = used_by_run(settings) & keys_among(*_IN_USING_A_MODEL) - {"decode.order", "corpus.one_word"}
     is_greedy = settings.decode.beam == 1
     return used - (keys_among("decode") - {"decode.beam"}) if is_greedy else used

@@ -1,4 +1,4 @@
-"""What the user asked for, and the settings that follow from it."""
+"""The settings that the user gave, and how they combine with a preset and with inherited settings."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ from segtrain.tasks.registry import TASKS, task_of
 
 @dataclass(frozen=True)
 class Choices:
-    """A preset or a file, and values that override it."""
+    """The settings that the user gave for one command, with -c, --set and options such as --lexicon."""
 
     entries: Entries
 
@@ -35,7 +35,10 @@ class Choices:
     def of(
         cls, config: str | None = None, overrides: Sequence[str] = (), options: Mapping[str, Any] | None = None
     ) -> "Choices":
-        """`config` is what `-c` takes, and `overrides` what `--set` takes. `options` are values by dotted key."""
+        """Collects and checks the user's settings.
+
+        `config` is what `-c` takes, and `overrides` what `--set` takes. `options` are values by dotted key.
+        """
         entries = {} if config is None else _config_entries(config)
         for override in overrides:
             entries |= override_entries(override)
@@ -58,7 +61,10 @@ class Choices:
         return Choices(saved_entries(saved, ENCODER_KEYS) | self.entries)
 
     def name_unused(self, settings: Settings, used: Collection[str], user: str, progress: Progress) -> None:
-        """`settings` are these choices, resolved. One that only repeats the preset asks for nothing."""
+        """Warns of the given settings that are not `used` by the command that `user` names.
+
+        `settings` are these choices, resolved. A setting that only repeats the preset gets no warning.
+        """
         plain = validated(preset_entries(settings.task)).flat()
         preset = validated(preset_entries(settings.task, bool(settings.features.pretrained))).flat()
         chosen = settings.flat()
@@ -67,7 +73,7 @@ class Choices:
             progress.warn(f"{user} does not use {', '.join(unused)}")
 
     def resolve(self, inherited: Settings | None = None, sections: Collection[str] = ()) -> Settings:
-        """The task's preset, then the named sections of `inherited` (or all of it), then the user's choices."""
+        """The full settings: the preset, then the named sections of `inherited` (or all), then the user's choices."""
         return self.resolve_over(saved_entries(inherited, sections) if inherited else {})
 
     def resolve_over(self, inherited: Entries) -> Settings:

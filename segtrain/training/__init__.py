@@ -1,1 +1,1 @@
-"""What all tasks train with: the loop, the objectives' base, examples, augmentation and devices."""
+"""What all tasks train with: the loop, phases, objectives, examples, augmentation, and a run's folder."""

@@ -41,13 +41,14 @@ def _band_mixing(band_count: int, settings: AugmentSettings, random: np.random.G
 
 
 def change_speed(frames: Frames, settings: AugmentSettings, fewest_frames: int, random: np.random.Generator) -> Frames:
+    """Makes the frames faster or slower at random, but keeps at least `fewest_frames`."""
     stretch = 1 + random.uniform(-settings.speed, settings.speed)
     frame_count = max(fewest_frames, round(len(frames) * stretch))
     return _interpolated(frames, np.linspace(0, len(frames) - 1, frame_count))
 
 
 def change_rhythm(frames: Frames, settings: AugmentSettings, random: np.random.Generator) -> Frames:
-    """For segments, whose length is fixed: moves their middle and their edges."""
+    """Moves the middle and the edges of a word segment at random, since its length is fixed."""
     knots = np.linspace(0, 1, _RHYTHM_KNOTS)
     moved_knots = np.sort(knots + random.uniform(-1, 1, _RHYTHM_KNOTS) * settings.speed / 2)
     shares = np.interp(np.linspace(0, 1, len(frames)), knots, moved_knots).clip(0, 1)
@@ -62,7 +63,7 @@ def _interpolated(frames: Frames, positions: Floats) -> Frames:
 
 
 def mask_time(frames: Frames, settings: AugmentSettings, random: np.random.Generator) -> Frames:
-    """SpecAugment's time masks, in place. Zero is the utterance's mean."""
+    """Applies SpecAugment's time masks, in place. A masked frame is zero, which is the utterance's mean."""
     expected_masks = 2 * settings.time_mask * len(frames) / _LONGEST_MASK_FRAMES
     for _ in range(random.poisson(expected_masks)):
         first = random.integers(len(frames))

@@ -16,6 +16,8 @@ _LENGTH_JITTER = 0.1
 
 @dataclass
 class Example:
+    """An utterance or a word segment to learn from."""
+
     frames: Frames
     tokens: list[str]
     speaker: str = ""
@@ -25,7 +27,7 @@ class Example:
 
 @dataclass
 class Examples:
-    """Read one at a time, so that only their lengths stay in memory."""
+    """A collection of examples that are read one at a time, so that only their lengths stay in memory."""
 
     read: Callable[[int], Example]
     numbers: Integers
@@ -49,7 +51,7 @@ class Examples:
         return Examples(self.read, self.numbers[chosen], self.frame_counts[chosen])
 
     def sample(self, frame_count: int, random: np.random.Generator) -> "Examples":
-        """At random, until they hold that many frames."""
+        """Draws examples at random, until they hold that many frames."""
         order = random.permutation(len(self))
         count = np.searchsorted(self.frame_counts[order].cumsum(), frame_count) + 1
         return self.subset(np.sort(order[:count]))
@@ -71,7 +73,7 @@ def split_into_batches(
 
 
 def padded(items: Sequence[Frames], round_up: bool = True) -> torch.Tensor:
-    """[batch, time, features]. Each item's last frame is repeated, as the encoder would repeat it for it alone."""
+    """Stacks items into [batch, time, features]. Each is padded with its last frame, as the encoder pads it alone."""
     time = max(map(len, items))
     if round_up:
         time = math.ceil(time / _ROUND_TO_FRAMES) * _ROUND_TO_FRAMES

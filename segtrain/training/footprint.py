@@ -17,7 +17,10 @@ _SAVING_COPIES = 2 * _SAVED_COPIES  # As each tensor's bytes, and as the file's.
 def require_room(
     settings: Settings, device: torch.device, group: ProcessGroup, weight_bytes: int, step_bytes: int = 0
 ) -> None:
-    """`step_bytes` is what the largest batch takes. A GPU's own memory is left to its allocator."""
+    """Refuses a training that would not fit into memory. A GPU's own memory is left to its allocator.
+
+    `step_bytes` is what the largest batch takes.
+    """
     usable = memory.usable_bytes(group.local_world_size)
     while_saving = (_TRAINING_COPIES + _SAVING_COPIES) * weight_bytes
     if while_saving > usable:

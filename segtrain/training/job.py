@@ -59,6 +59,8 @@ class TrainingData(Protocol):
 
 @dataclass
 class Job:
+    """One training as its task sees it: the settings, the data, the device, and the means to make a model."""
+
     settings: Settings
     data: TrainingData
     initial: Model | None
@@ -89,7 +91,7 @@ class Job:
         return Example(self.data.frames(number), utterance.tokens, utterance.speaker)
 
     def alphabet(self, unit_counts: Counter[str], share_rare: bool = False) -> Alphabet:
-        """The units of the model to adapt keep their numbers."""
+        """The alphabet of a new model. The units of the model to adapt keep their numbers."""
         known = self.initial.alphabet.units if self.initial else []
         alphabet = Alphabet.of(unit_counts, known, share_rare)
         if not len(alphabet):
@@ -97,14 +99,14 @@ class Job:
         return alphabet
 
     def new_model(self, model_class: type[ModelT], pronouncer: Pronouncer, alphabet: Alphabet, **fields: Any) -> ModelT:
-        """With the weights of the model to adapt, if there is one."""
+        """Builds a model, with the weights of the model to adapt if there is one."""
         model = model_class(self.settings, pronouncer, alphabet, **fields)
         if self.initial:
             model.inherit(self.initial)
         return model
 
     def keep_usable(self, examples: Examples, is_usable: Sequence[bool] | Mask, problem: str) -> Examples:
-        """`problem` says what is wrong with the others."""
+        """Keeps the usable examples, and warns of the others. `problem` says what is wrong with those."""
         kept = examples.subset(np.array(is_usable, bool))
         if not len(kept):
             raise self.unusable(f"there is nothing to learn from: all {len(examples)} {problem}")

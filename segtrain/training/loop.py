@@ -31,6 +31,8 @@ _OPTIMISER = "optimiser "
 
 
 class Checkpoint(NamedTuple):
+    """The state from which a training or an earlier phase goes on."""
+
     arrays: NamedArrays
     """Named "group/tensor"."""
     notes: dict[str, Any]
@@ -45,6 +47,8 @@ Save = Callable[[Checkpoint], None]
 
 
 class Trainer:
+    """Trains an objective's model, averages its weights, and keeps those of the best epoch."""
+
     @memory.raising_memory_error()
     def __init__(self, objective: Objective[Any, Any], device: torch.device) -> None:
         self._objective = objective
@@ -79,7 +83,10 @@ class Trainer:
 
     @memory.raising_memory_error()
     def run(self, save: Save, label: str) -> EpochFigures:
-        """Leaves the best weights in the model, and returns their epoch's figures. Only rank 0 calls `save`."""
+        """Trains to the end, leaves the best weights in the model, and returns the figures of their epoch.
+
+        Only rank 0 calls `save`.
+        """
         if not self._is_restored:
             self._objective.begin()
         if self._group.world_size > 1:
@@ -180,7 +187,7 @@ class Trainer:
         return loss
 
     def _end_epoch(self) -> str:
-        """Returns a note for the progress bar."""
+        """Validates the averaged weights, keeps them if they are the best, and returns a note for the progress bar."""
         epoch = self._step // self._schedule.epoch_steps
         loss = self._finite_mean_loss()
         self._loss_sum.zero_()
@@ -230,12 +237,12 @@ class Trainer:
         return Checkpoint(arrays, notes)
 
     def fits(self, checkpoint: Checkpoint) -> bool:
-        """Whether it is of a network with as many classes as this one."""
+        """Whether the checkpoint is of a network with as many classes as this one."""
         return checkpoint.arrays["network/prior"].shape == self._network.prior.shape
 
     @memory.raising_memory_error()
     def restore(self, checkpoint: Checkpoint) -> None:
-        """With another batch size or number of processes, it goes on from the same place in the epoch."""
+        """Goes on from a checkpoint. With another batch size or number of processes, the place in the epoch is kept."""
         groups: dict[str, dict[str, Tensor]] = {}
         for key, array in checkpoint.arrays.items():
             group, name = key.split("/")

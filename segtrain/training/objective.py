@@ -27,7 +27,7 @@ _KERNEL_TOLERANCE = 1e-3
 
 @dataclass
 class Batch:
-    """A subclass adds the targets, as tensors or dataclasses of tensors."""
+    """The input of one training step. A subclass adds the targets, as tensors or dataclasses of tensors."""
 
     frames: Tensor
     """Augmented, except for the noise, which is added on the device."""
@@ -37,6 +37,8 @@ BatchT = TypeVar("BatchT", bound=Batch)
 
 
 class Objective(ABC, Generic[ModelT, BatchT]):
+    """What a task optimises: it makes batches from its examples, and gives the training loop their loss."""
+
     batches_by_length = True
     """Whether a batch holds examples of similar length."""
     logit_copies = 3
@@ -54,11 +56,11 @@ class Objective(ABC, Generic[ModelT, BatchT]):
         """For the run's summary."""
 
     def limit_epochs(self, most: int) -> None:
-        """For a phase that trains more briefly than the settings say."""
+        """Makes this phase train more briefly than the settings say."""
         self.change_training(epochs=min(self.settings.train.epochs, most))
 
     def change_training(self, **changes: object) -> None:
-        """For this phase alone."""
+        """Changes `train` settings for this phase alone."""
         train = self.settings.train.model_copy(update=changes)
         self.settings = self.settings.model_copy(update={"train": train})
 
@@ -77,11 +79,11 @@ class Objective(ABC, Generic[ModelT, BatchT]):
 
     @abstractmethod
     def batch(self, indices: Integers, random: np.random.Generator) -> BatchT:
-        """On the CPU, perhaps in another thread."""
+        """Makes a batch of these examples. It runs on the CPU, perhaps in another thread."""
 
     @abstractmethod
     def loss(self, forward: Forward, batch: BatchT, share_done: float) -> Tensor:
-        """Nothing here may wait for the device."""
+        """Runs the network on a batch, and gives the loss to minimise. Nothing here may wait for the device."""
 
     def validate(self, model: ModelT) -> dict[str, float]:
         """Figures for the metrics file. The run keeps the weights with the lowest first figure."""

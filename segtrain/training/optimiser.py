@@ -11,7 +11,7 @@ _EPSILON = 1e-8
 
 
 class AdamW:
-    """It has as much of torch's interface as `torch.GradScaler` uses."""
+    """The optimiser of every training, with as much of torch's interface as `torch.GradScaler` uses."""
 
     _step_supports_amp_scaling = True  # Then the scaler hands over its findings as attributes, and does not wait.
 

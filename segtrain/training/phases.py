@@ -19,6 +19,8 @@ from segtrain.training.workspace import Workspace
 
 
 class PhaseRunner:
+    """Takes a task through its phases, and gives the trained model with the run's summary."""
+
     def __init__(self, job: Job, workspace: Workspace, change_since: Callable[[RunRecord], str]) -> None:
         """`change_since` says how this training differs from that of a stored phase, or gives ""."""
         self._change_since = change_since

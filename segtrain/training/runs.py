@@ -27,6 +27,8 @@ START_AFRESH = "delete it to start afresh, or use --overwrite"
 
 @dataclass
 class RunSummary:
+    """How a finished training went."""
+
     facts: dict[str, Any]
     """What the task's objective noted. Their keys are stored next to the others."""
     best: EpochFigures
@@ -44,6 +46,8 @@ class RunSummary:
 
 @dataclass
 class RunRecord:
+    """What `run.json` holds: what a run learns from and with which settings, and once finished its summary."""
+
     settings: Settings
     dataset: str
     fingerprint: str
@@ -62,7 +66,7 @@ class RunRecord:
 
 
 def latest_record(run: Path) -> RunRecord | None:
-    """Of the unfinished run, if there is one beside the finished one."""
+    """The record of the unfinished run in a folder, or else that of the finished one."""
     return read_record(run, NEXT_MANIFEST) or read_record(run)
 
 
@@ -77,6 +81,7 @@ def read_record(run: Path, name: str = MANIFEST) -> RunRecord | None:
 
 
 def record_of(fields: dict[str, Any]) -> RunRecord:
+    """Builds a run's record from its stored fields, of any release."""
     if summary := fields["summary"]:
         facts = {key: summary[key] for key in summary if key not in RunSummary.__dataclass_fields__}
         summary = summary | {"facts": facts}
@@ -104,7 +109,7 @@ def save_metrics(folder: OutputFolder, history: list[EpochFigures]) -> None:
 
 
 def find_model(run: Path) -> Path:
-    """In a run, in the folder of `segtrain run`, or the file itself."""
+    """Finds the model's file, given a run, the folder of `segtrain run`, or the file itself."""
     for folder in (run, run / RUN_WITHIN_RESULTS):
         record = read_record(folder)
         if (folder / MODEL).is_file():

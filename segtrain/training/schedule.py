@@ -22,6 +22,8 @@ class BatchOrder(NamedTuple):
 
 
 class Schedule:
+    """Divides a training into epochs and steps, and gives each step its examples and its learning rate."""
+
     def __init__(self, objective: Objective[Any, Any]) -> None:
         settings = objective.settings.train
         group = objective.group
@@ -42,7 +44,7 @@ class Schedule:
         self.largest_batch = math.ceil(self._epoch_examples / (self.epoch_steps * group.world_size))
 
     def batch_orders(self, first_step: int) -> Iterator[BatchOrder]:
-        """Every rank gets the same number of batches. Shortened epochs take the examples in turn."""
+        """This rank's batches from `first_step` on. Every rank gets as many, and shortened epochs take turns."""
         seed = self._settings.seed
         order = np.random.default_rng(seed).permutation(len(self._frame_counts))
         batch_count = self.epoch_steps * self._group.world_size

@@ -33,14 +33,14 @@ _VALIDATION_FRAMES = 100_000  # Bounds the time that validation takes.
 
 
 class CtcModel(Model):
-    """Its classes are the blank, the space and the letters."""
+    """A model for standard CTC, whose classes are the blank, the space and the letters."""
 
     @property
     def class_count(self) -> int:
         return FIRST_LETTER + len(self.alphabet)
 
     def labels(self, tokens: Iterable[str]) -> list[int]:
-        """With SPACE between the words. Letters without a class are left out."""
+        """The classes that spell the tokens, with SPACE between words. Letters without a class are left out."""
         labels: list[int] = []
         for token in tokens:
             numbers = map(self.alphabet.number, self.pronouncer.letters(token))
@@ -66,6 +66,8 @@ _ModelT = TypeVar("_ModelT", bound=CtcModel)
 
 
 class StandardCtcObjective(CtcObjective[_ModelT, LabelledBatch]):
+    """Trains a `CtcModel` on augmented batches, and holds some of the examples out for validation."""
+
     def __init__(self, model: _ModelT, examples: Examples, group: ProcessGroup, progress: Progress) -> None:
         random = np.random.default_rng(model.settings.train.seed)
         speaker_numbers: dict[str, int] = {}
@@ -104,7 +106,7 @@ class StandardCtcObjective(CtcObjective[_ModelT, LabelledBatch]):
         )
 
     def ctc_loss(self, logits: Tensor, batch: LabelledBatch) -> Tensor:
-        """The mean over the batch's labels."""
+        """The batch's CTC loss for each label."""
         return batch_loss(logits, batch.labels, self.settings.train.triton) / batch.labels.sizes.sum()
 
     def run_kernel(self, logits: Tensor, batch: LabelledBatch, triton: bool) -> tuple[Tensor, Tensor]:

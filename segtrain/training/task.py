@@ -48,6 +48,8 @@ Phase = Preparation | Training
 
 
 class Task(ABC, Generic[ModelT]):
+    """A kind of model that segtrain can train. Each has one instance, in the table of `tasks/registry.py`."""
+
     name: str
     """The value of the setting `task`, and the name of its preset."""
     verb: str
@@ -64,7 +66,7 @@ class Task(ABC, Generic[ModelT]):
     """Keys and whole sections. A user who gives one is told so."""
 
     def uses(self, key: str) -> bool:
-        """Whether the setting makes a difference to it."""
+        """Whether the setting makes a difference to this task."""
         section, _, _ = key.partition(".")
         return key not in self.unused_settings and section not in self.unused_settings
 
@@ -78,7 +80,10 @@ class Task(ABC, Generic[ModelT]):
 
     @abstractmethod
     def phases(self, job: "Job") -> Iterator[Phase]:
-        """Each has been run by the time the next is asked for. The last is the main training, whose model is saved."""
+        """Yields the steps of training, each of which has run before the next is asked for.
+
+        The last is the main one.
+        """
 
     def align(
         self,

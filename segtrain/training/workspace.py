@@ -22,7 +22,7 @@ class SavedPhase(NamedTuple):
 
 
 class Workspace:
-    """Only rank 0, which has the `folder`, writes."""
+    """Saves a training's state as it goes, and reads it back on resuming. Only rank 0, which has `folder`, writes."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class Workspace:
         self._waiting_phases: dict[str, Checkpoint] = {}
 
     def start(self) -> None:
-        """Takes the place of an earlier unfinished run."""
+        """Writes the run's record, in the place of any earlier unfinished run. Later calls do nothing."""
         if self._folder is None or self._has_started:
             return
         self._has_started = True
@@ -78,7 +78,7 @@ class Workspace:
             save_arrays(self._folder, runs.phase_file_name(name), state.arrays, notes)
 
     def checkpoint(self) -> Checkpoint | None:
-        """The main training's, to go on from."""
+        """The main training's last checkpoint, if the run resumes."""
         path = self.path / runs.CHECKPOINT
         return Checkpoint(*load_arrays(path, runs.START_AFRESH)) if self.resumes and path.is_file() else None
 
@@ -91,7 +91,7 @@ class Workspace:
             runs.save_metrics(self._folder, history)
 
     def abandon(self) -> None:
-        """For a training that resuming would not help."""
+        """Removes what was saved, for a training that resuming would not help."""
         if self._folder and self._has_started:
             with self._folder.together():
                 self._discard_state(self._folder)
@@ -100,7 +100,7 @@ class Workspace:
                     self._folder.discard(SETTINGS)
 
     def finish(self, record: RunRecord) -> None:
-        """In one step with the saving of the model."""
+        """Marks the run as finished, and removes its state. Call it in one `together` with the saving of the model."""
         assert self._folder and record.summary
         record.save(self._folder)
         runs.save_metrics(self._folder, record.summary.history)

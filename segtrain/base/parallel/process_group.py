@@ -21,6 +21,8 @@ _TIMEOUT = timedelta(hours=24)
 
 @dataclass(frozen=True)
 class ProcessGroup:
+    """This process's place among those of one command, and the means to exchange values with the others."""
+
     rank: int = 0
     world_size: int = 1
     local_rank: int = 0
@@ -28,11 +30,11 @@ class ProcessGroup:
 
     @property
     def is_rank_zero(self) -> bool:
-        """Only rank 0 writes results."""
+        """Whether this is the one process that writes results."""
         return self.rank == 0
 
     def own_share(self, items: Sequence[_Value]) -> Sequence[_Value]:
-        """The ranks take the items in turn."""
+        """The items that this rank works on. The ranks take them in turn."""
         return items[self.rank :: self.world_size]
 
     def all_reduce(self, tensor: "torch.Tensor") -> "torch.Tensor":
@@ -42,14 +44,14 @@ class ProcessGroup:
         return tensor
 
     def all_gather(self, value: _Value) -> list[_Value]:
-        """Every rank's value, on every rank."""
+        """Gives every rank the values of all ranks."""
         values = [value] * self.world_size
         if self.world_size > 1:
             _distributed().all_gather_object(values, value)
         return values
 
     def broadcast(self, value: _Value) -> _Value:
-        """Rank 0's value, on every rank."""
+        """Gives every rank the value of rank 0."""
         return self.all_gather(value)[0]
 
     def barrier(self) -> None:
@@ -64,6 +66,7 @@ def _distributed() -> Any:
 
 @contextmanager
 def joined_group() -> Iterator[ProcessGroup]:
+    """Joins the other processes if torchrun started this one, and otherwise gives a group of one."""
     world_size = int(os.environ.get("WORLD_SIZE", 1))
     if world_size == 1 or "RANK" not in os.environ:
         yield ProcessGroup()
@@ -84,9 +87,10 @@ def joined_group() -> Iterator[ProcessGroup]:
 
 @contextmanager
 def rank_zero_folder(path: Path, group: ProcessGroup, names: Iterable[str] = ()) -> Iterator[OutputFolder | None]:
-    """None on the other ranks, which wait until rank 0 holds the lock, and again until it has written.
+    """Opens an output folder for all ranks: rank 0 gets the folder, and the others get None.
 
-    It refuses if one of the named files is the user's.
+    The others wait until rank 0 holds the lock, and again until it has written. If one of the named files is the
+    user's, the folder is refused.
     """
     with ExitStack() as stack:
         folder = None

@@ -35,6 +35,8 @@ def map_ahead(
 
 
 class Workers:
+    """Runs work on this rank's share of the cores, and gives the results in order."""
+
     def __init__(self, group: ProcessGroup) -> None:
         self._count = cores_for(group)
         self._stopping = threading.Event()
@@ -50,7 +52,7 @@ class Workers:
         self._blas_limit.restore_original_limits()
 
     def stop_if_asked(self) -> None:
-        """For long jobs to call, so that Ctrl-C does not wait for them."""
+        """Ends a long job once the pool is closing, so that Ctrl-C does not wait for the job."""
         if self._stopping.is_set():
             raise CancelledError
 
@@ -59,7 +61,7 @@ class Workers:
 
 
 def cores_for(group: ProcessGroup) -> int:
-    """This rank's share of its machine."""
+    """How many of its machine's cores this rank may use."""
     return max(1, _usable_cores() // group.local_world_size)
 
 
@@ -71,7 +73,7 @@ def _usable_cores() -> int:
 
 @contextmanager
 def single_threaded_torch() -> Iterator[None]:
-    """For threads that have a core each. It also keeps a result the same, whatever else is in the corpus."""
+    """Keeps torch to one thread, for workers that have a core each. A result then depends only on its own input."""
     import torch  # Only the stages with a model come here.
 
     torch_threads = torch.get_num_threads()
@@ -85,7 +87,7 @@ def single_threaded_torch() -> Iterator[None]:
 def shared_map(
     work: Callable[[int], _Result], count: int, group: ProcessGroup, progress: Progress, label: str
 ) -> Generator[_Result, None, None]:
-    """`work` for each number below `count`, divided among the ranks and their cores. Every rank gets all, in order."""
+    """Calls `work` for each number below `count`, on all ranks and cores. Every rank gets all results, in order."""
     progress.start(label, count)
     with single_threaded_torch(), Workers(group) as workers:
         own_results = workers.map(work, group.own_share(range(count)))

@@ -21,12 +21,15 @@ def file_checksum(path: Path) -> int:
 
 
 def checksum_or_zero(path: Path) -> int:
-    """For a file that need not be there."""
+    """The checksum of a file that need not exist."""
     return file_checksum(path) if path.is_file() else 0
 
 
 def audio_checksum(path: Path) -> str:
-    """Empty if the file cannot be read. Of a large file it reads blocks at even steps, so that video stays cheap."""
+    """Identifies a recording's content, or gives "" if the file cannot be read.
+
+    A large file is sampled in blocks at even steps, so that video stays cheap.
+    """
     try:
         status = path.stat()
         return _sampled_checksum(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
@@ -46,5 +49,5 @@ def _sampled_checksum(path: Path, size: int, *_change_times: int) -> str:
 
 
 def digest_of(value: object) -> str:
-    """Of a value that is made of JSON's types."""
+    """A short hash of a value that is made of JSON's types."""
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:_DIGEST_DIGITS]

@@ -22,7 +22,10 @@ FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def read_text(path: Path, limit: int, encoding: str | None) -> str:
-    """With line ends as \\n. A byte-order mark outranks `encoding`, which is None where users cannot choose it."""
+    """Reads a user's text file of at most `limit` bytes, and gives it Unix line ends.
+
+    A byte-order mark outranks `encoding`, which is None for files whose encoding users cannot choose.
+    """
     try:
         _check_size(path, limit)
         text = _decode(path, encoding or "utf-8")
@@ -62,7 +65,7 @@ def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
 
 
 def parse_number(field: object, place: str) -> float:
-    """A finite number, also with a decimal comma."""
+    """Reads a finite number, which may have a decimal comma."""
     try:
         number = float(str(field).replace(",", "."))
     except ValueError:
@@ -74,7 +77,10 @@ def parse_number(field: object, place: str) -> float:
 
 @contextmanager
 def writing(path: Path, folder: Path | None = None) -> Iterator[tuple[BinaryIO, Path]]:
-    """A hidden file in `folder` or beside `path`, for the caller to rename. It is gone afterwards, whatever happens."""
+    """Opens a hidden file in `folder` or beside `path`, for the caller to fill and rename.
+
+    If not renamed, it is removed.
+    """
     name_checksum = zlib.crc32(os.fsencode(path.name))
     partial = (folder or path.parent) / f".{name_checksum:08x}{PARTIAL}"
     try:
@@ -103,6 +109,7 @@ def write_error(path: Path, error: OSError) -> SegtrainError:
 
 
 def csv_line(cells: Iterable[object]) -> str:
+    """One row of a CSV file that is safe to open in a spreadsheet."""
     safe_cells = [as_text_cell(cell) if isinstance(cell, str) else cell for cell in cells]
     buffer = io.StringIO()
     csv.writer(buffer).writerow(safe_cells)

@@ -47,7 +47,10 @@ class _Change(NamedTuple):
 
 
 class OutputFolder:
-    """Names are paths below the folder, with forward slashes."""
+    """Writes and removes a command's files, and never those of the user. `output_folder` opens one.
+
+    Names are paths below the folder, with forward slashes.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -67,11 +70,11 @@ class OutputFolder:
         self._adopted[name] = checksum
 
     def ignores_case(self) -> bool:
-        """As most disks of macOS and Windows do. The folder must be locked."""
+        """Whether the disk ignores case in names, as most do on macOS and Windows. The folder must be locked."""
         return (self.path / _LOCK.upper()).exists()
 
     def has_written(self, name: str) -> bool:
-        """Even if the file has gone since."""
+        """Whether segtrain ever wrote a file of that name here, even if the file has gone since."""
         return name in self._ledger
 
     def holds(self, *patterns: str) -> bool:
@@ -83,7 +86,7 @@ class OutputFolder:
 
     @contextmanager
     def open(self, name: str, durable: bool = True, edited_checksum: int | None = None) -> Iterator[Write]:
-        """The file appears, whole, when the block ends, or else when the `together` around it does.
+        """Writes a file in pieces. It appears when the block ends, or else when the `together` around the block does.
 
         With `edited_checksum`, it replaces that version of a file that the user has edited, and stays the user's.
         """
@@ -169,7 +172,7 @@ class OutputFolder:
         return (self.path / name).resolve().is_relative_to(self.path.resolve())
 
     def _may_replace(self, change: _Change) -> bool:
-        """An edit that was saved while the command ran wins."""
+        """Whether a staged file may take its place. An edit that was saved while the command ran wins."""
         path = self.path / change.name
         if ".." in Path(change.name).parts or Path(change.name).anchor:
             return False
@@ -190,7 +193,7 @@ class OutputFolder:
 
 @contextmanager
 def output_folder(path: Path, wait_seconds: float = _WAIT_FOR_LOCK_SECONDS) -> Iterator[OutputFolder]:
-    """The operating system holds the lock, so it goes when the process does."""
+    """Creates and locks a folder for one command. The operating system frees the lock when the process ends."""
     new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
     had_lock_file = (path / _LOCK).exists()
     with ExitStack() as stack:
@@ -219,7 +222,7 @@ def output_folder(path: Path, wait_seconds: float = _WAIT_FOR_LOCK_SECONDS) -> I
 
 
 def _remove_if_unused(new_folders: list[Path]) -> None:
-    """From the output folder upwards, so that a command that refuses leaves nothing behind."""
+    """Removes the new folders that are still empty, so that a command that refuses leaves nothing behind."""
     with suppress(OSError):
         for folder in new_folders:
             if [entry.name for entry in folder.iterdir()] == [_LOCK]:
@@ -233,14 +236,17 @@ def save_skipped(folder: OutputFolder, skipped: Iterable[Skipped]) -> None:
 
 
 def require_none_skipped(skipped: Sequence[Skipped], output: Path) -> None:
-    """For --strict, before earlier results are replaced. A new folder is written first, since it lists them all."""
+    """Enforces --strict before earlier results are replaced.
+
+    A new folder is written first, to list what was skipped.
+    """
     if skipped:
         count = counted(len(skipped), "skipped input")
         raise SegtrainError(f"{output} stays as it was, because of --strict and {count}, as in {skipped[0].reason}")
 
 
 def finish_interrupted(path: Path) -> None:
-    """For a reader: a folder whose last command died between two of its moves is made whole first."""
+    """Completes the moves of a command that died while it replaced its results. Readers call this first."""
     if (path / _JOURNAL).is_file():
         with output_folder(path, _WAIT_FOR_MOVES_SECONDS):
             pass

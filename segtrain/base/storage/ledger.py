@@ -46,7 +46,7 @@ def _add_checksum(entries: dict[str, list[int]], name: str, checksum: int) -> No
 
 
 class Ledger:
-    """Names are paths below the folder, with forward slashes."""
+    """Tells segtrain's files in a folder from the user's. Names are paths below the folder, with forward slashes."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

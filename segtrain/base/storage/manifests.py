@@ -41,14 +41,14 @@ def to_manifest(record: object, indent: int | None = None) -> str:
 
 
 def fields_of(record: Any) -> dict[str, Any]:
-    """Of settings or a dataclass, in the order of their definition."""
+    """The fields of settings or of a dataclass, in the order of their definition."""
     if isinstance(record, pydantic.BaseModel):
         return record.model_dump(mode="json")
     return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
 
 
 def from_fields(kind: type[_Record], fields: object) -> _Record:
-    """Raises a ValueError if a field is missing or of another type."""
+    """Builds a dataclass from stored fields. Raises a ValueError if one is missing or of another type."""
     record: _Record = _adapter_for(kind).validate_python(fields)
     return record
 
@@ -60,7 +60,7 @@ def trained_settings(stored: dict[str, Any]) -> Settings:
 
 
 def parse_versioned(text: str | bytes, path: Path, newest: int, remedy: str) -> dict[str, Any]:
-    """The fields of a record whose format version this release can read."""
+    """Parses a record, and asks for an upgrade if its format version is above `newest`."""
     with damage_in(path, remedy):
         fields: dict[str, Any] = json.loads(text)
         if fields["format"] > newest:
@@ -70,7 +70,7 @@ def parse_versioned(text: str | bytes, path: Path, newest: int, remedy: str) -> 
 
 
 def read_fields(path: Path, newest: int, remedy: str) -> dict[str, Any]:
-    """Of a file that `to_manifest` made, or of one from before there were checksums."""
+    """Reads a file that `to_manifest` made, and verifies its checksum. Format version 1 has none."""
     text = path.read_bytes().replace(b"\r\n", b"\n")  # Version control may have changed the line ends.
     fields = parse_versioned(text, path, newest, remedy)
     if 0 < fields["format"] < _FIRST_FORMAT_WITH_CHECKSUM and "checksum" not in fields:
@@ -84,7 +84,7 @@ def read_fields(path: Path, newest: int, remedy: str) -> dict[str, Any]:
 
 
 def require_known_settings(fields: dict[str, Any], path: Path) -> None:
-    """Of a record that has passed its checksum. So a setting that is not valid here was valid where it was written."""
+    """Asks for an upgrade if a record that has passed its checksum has a setting that is not valid in this release."""
     try:
         Settings.model_validate(fields.get("settings", {}))
     except pydantic.ValidationError as error:

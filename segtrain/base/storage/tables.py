@@ -1,4 +1,4 @@
-"""Tables, as programs and spreadsheets save them."""
+"""Reads tables as programs and spreadsheets save them, and finds what each column of a corpus's table means."""
 
 import csv
 import io
@@ -69,6 +69,7 @@ def find_columns(names: list[str]) -> dict[str, int]:
 
 
 def unused_columns(text: str) -> list[str]:
+    """The names of the columns that have no role."""
     header = find_header(text)
     if header is None:
         return []
@@ -128,7 +129,7 @@ def _any_filled(cells: list[str]) -> bool:
 
 
 def split_rows(text: str, separator: str, name: str, lines_above: int = 0) -> list[NumberedRow]:
-    """Tables with tabs or bars may leave quotation marks as they are, where spreadsheets escape them."""
+    """Splits a table into cells. Tables with tabs or bars may leave quotation marks unescaped, as programs do."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.TRANSCRIPT_BYTES))
     is_common_voice = separator == "\t" and text.startswith("client_id")
     # A doubled quotation mark shows that a spreadsheet has saved the table since.

@@ -30,7 +30,10 @@ def save_arrays(folder: OutputFolder, name: str, arrays: NamedArrays, notes: dic
 
 
 def load_arrays(path: Path, remedy: str) -> tuple[NamedArrays, dict[str, Any]]:
-    """The arrays and the notes."""
+    """Reads the arrays and the notes that `save_arrays` wrote.
+
+    `remedy` is what to tell the user if they are damaged.
+    """
     with damage_in(path, remedy):
         try:
             with safetensors.safe_open(path, "np") as file:

@@ -39,6 +39,8 @@ _OUTPUTS = (runs.MANIFEST, runs.NEXT_MANIFEST, runs.MODEL, runs.CHECKPOINT, runs
 
 @dataclass(frozen=True)
 class TrainingPlan:
+    """The options of `train` and `run` that are not settings."""
+
     resume: bool = False
     overwrite: bool = False
     init: Path | None = None
@@ -56,7 +58,7 @@ class TrainingPlan:
 def train(
     path: Path, output: Path, choices: Choices, plan: TrainingPlan, group: ProcessGroup, progress: Progress
 ) -> RunRecord:
-    """Returns the finished run's record. Only rank 0's has the summary."""
+    """Trains a model on the dataset at `path`, and returns the run's record. Only rank 0's has the summary."""
     dataset = StoredDataset(path)
     earlier = _earlier_run(output, plan)
     if earlier and earlier.summary:
@@ -80,7 +82,7 @@ def train(
 
 
 class PlannedRun:
-    """Making one changes nothing, and refuses what can be known to be wrong."""
+    """A training that is ready to run. Making one changes nothing, and refuses what can be known to be wrong."""
 
     def __init__(
         self,
@@ -126,7 +128,10 @@ class PlannedRun:
             raise SegtrainError(f"{output}: it cannot be resumed, because {change}; undo that, or use --overwrite")
 
     def run(self, on_start: Callable[[], None] | None = None) -> RunRecord:
-        """`on_start` is called on rank 0 once the task has accepted its data, before anything is written."""
+        """Trains, aligns the dataset if the task does, and saves the run.
+
+        `on_start` is called on rank 0 once the task has accepted its data, before anything is written.
+        """
         with rank_zero_folder(self._output, self._job.group, _OUTPUTS) as folder, flushing_denormals():
             if _earlier_run(self._output, self._plan) != self._earlier:
                 raise SegtrainError(f"{self._output}: another segtrain command has just written there; run this again")

@@ -34,11 +34,13 @@ class AlignedAudio(Protocol):
 
 
 def _lines_matter(utterance: Utterance) -> bool:
-    """Line breaks alone do not, so that a plain transcript has the fingerprint that it had in format version 1."""
+    """Whether an utterance's lines say more than its text does. Only then are they part of the fingerprint."""
     return has_turns(utterance.lines) or utterance.tokens != utterance.text.split()
 
 
 class Assembler:
+    """Writes the index, the records and the word segments of a dataset whose shards have been extracted."""
+
     def __init__(
         self,
         corpus: Corpus,

@@ -1,4 +1,7 @@
-"""A dataset in the making. Its files join the store beside the earlier dataset's, which is whole until `publish`."""
+"""Builds a dataset beside the one that it will replace.
+
+The earlier dataset stays whole until the new one is published.
+"""
 
 import traceback
 from collections.abc import Iterator
@@ -26,6 +29,8 @@ _NAMED_WARNINGS = 10
 
 
 class DatasetBuilder:
+    """Runs the steps that make a dataset: extraction, a pretrained encoder's layers, and assembly."""
+
     def __init__(
         self,
         path: Path,
@@ -35,7 +40,7 @@ class DatasetBuilder:
         group: ProcessGroup,
         progress: Progress,
     ) -> None:
-        """`folder` is `path`, on rank 0."""
+        """`folder` is the opened `path` on rank 0, and None on the other ranks."""
         self._path = path
         self._folder = folder
         self.settings = settings
@@ -97,7 +102,7 @@ class DatasetBuilder:
             self._layers.extract(self._shards)
 
     def publish(self, manifest: DatasetManifest) -> None:
-        """`manifest` is the one that was built last."""
+        """Makes the manifest that was built last the folder's dataset, and removes the earlier dataset's files."""
         if self._folder is None:
             return
         if self._earlier:
@@ -133,7 +138,10 @@ class DatasetBuilder:
 def building_dataset(
     path: Path, settings: Settings, encoding: EncodingPlan, group: ProcessGroup, progress: Progress
 ) -> Iterator[DatasetBuilder]:
-    """A refusal takes back what the builder has added. After an interruption it stays, to be reused."""
+    """Locks a dataset's folder, and gives its builder.
+
+    A refusal removes what the builder has added. After an interruption that stays, to be reused.
+    """
     with rank_zero_folder(path, group, [dataset.MANIFEST, SETTINGS, SKIPPED, STATISTICS]) as folder:
         builder = DatasetBuilder(path, folder, settings, encoding, group, progress)
         try:
@@ -147,7 +155,7 @@ def building_dataset(
 
 
 def is_another_corpus(earlier: Path, corpus: Path) -> bool:
-    """One that is no longer at its place has probably moved."""
+    """Whether these are two corpora. An earlier one that is no longer at its place has probably just moved."""
     return earlier.resolve() != corpus.resolve() and earlier.exists()
 
 

@@ -49,7 +49,10 @@ class _LayerReceipt:
 
 
 class LayerExtractor:
-    """Making one fetches and checks the encoder's files. Its network is loaded only if a shard needs it."""
+    """Runs a pretrained encoder over a dataset's shards, and stores the layers that the tasks need.
+
+    Making one fetches and checks the encoder's files. The network is loaded only if a shard needs it.
+    """
 
     def __init__(
         self,
@@ -88,7 +91,7 @@ class LayerExtractor:
         return sorted(layers)
 
     def extract(self, shards: Sequence[Shard]) -> None:
-        """Their front end's frames have been extracted."""
+        """Stores the layers that the shards lack. The front end's frames must have been extracted."""
         with Workers(self._group) as workers:
             own_shards = self._group.own_share(shards)
             missing_by_shard = zip(own_shards, workers.map(self._missing_layers, own_shards))
@@ -115,7 +118,7 @@ class LayerExtractor:
         return False
 
     def _seconds(self, shard: Shard) -> list[float]:
-        """Of each utterance, and 0 for one that could not be read."""
+        """The length of each utterance of the shard, and 0 for one that could not be read."""
         entries = read_receipt(self._store, shard).entries
         return [entry.sound.seconds if isinstance(entry, Extracted) else 0 for entry in entries]
 
@@ -158,7 +161,7 @@ class LayerExtractor:
     def added_to(
         self, manifest: DatasetManifest, shards: Sequence[Shard], places: Iterable[tuple[int, int]]
     ) -> DatasetManifest:
-        """`places` has each of the dataset's utterances: its shard, and its position there."""
+        """The manifest with the stored layers. `places` gives each utterance's shard, and its position there."""
         edges = [np.cumsum([0, *self._receipt(shard, self._layers[0]).frame_counts]) for shard in shards]
         rows = [(edges[shard][position], edges[shard][position + 1]) for shard, position in places]
         with self._store.create("layerindex") as index:

@@ -29,6 +29,8 @@ _REMEDY = "run segtrain prep again"
 
 @dataclass
 class Shard:
+    """Consecutive utterances whose frames are stored in one file."""
+
     key: str
     """A digest of all that its frames depend on."""
     utterances: Sequence[Utterance]
@@ -48,7 +50,10 @@ class Receipt(NamedTuple):
 
 
 def plan_shards(utterances: Sequence[Utterance], settings: Settings) -> Iterator[Shard]:
-    """Shards end at ids that their checksum picks, so a new file changes one shard and not all that follow."""
+    """Divides the utterances into shards.
+
+    Shards end at ids that their checksum picks, so a new file changes one shard and not all that follow.
+    """
     settings_digest = hashlib.sha256(repr((FORMAT, *_frame_inputs(settings))).encode())
     digest = settings_digest.copy()
     first = 0
@@ -86,7 +91,7 @@ def read_receipt(store: Store, shard: Shard) -> Receipt:
 
 
 def extract(store: Store, shards: Sequence[Shard], settings: Settings, group: ProcessGroup, progress: Progress) -> int:
-    """Returns how many utterances were reused."""
+    """Stores the frames of every shard that is not up to date, and returns how many utterances were reused."""
     reader = FrameReader(front_end_for(settings.features), settings.corpus.channel)
     # The largest first, so that no core is left alone with one at the end.
     own_shards = sorted(group.own_share(shards), key=lambda shard: len(shard.utterances), reverse=True)

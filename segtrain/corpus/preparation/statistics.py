@@ -22,6 +22,8 @@ _PERCENTILES = (1, 5, 25, 50, 75, 95, 99, 100)
 
 @dataclass
 class CorpusTally:
+    """Counts a dataset's utterances, speakers and letters, and collects the warnings about them."""
+
     pronouncer: Pronouncer
     utterances: int = 0
     words: int = 0

@@ -34,6 +34,8 @@ class _Chunk(NamedTuple):
 
 
 class Cutter:
+    """Cuts the words of one utterance after another, and appends the segments and their rows to the store's files."""
+
     def __init__(
         self, settings: SegmentSettings, clock: Clock, pronouncer: Pronouncer, segments: NewFile, word_rows: NewFile
     ) -> None:
@@ -57,7 +59,7 @@ class Cutter:
         return None
 
     def add(self, number: int, utterance: Utterance, frames: Frames) -> int:
-        """Returns the frames of the words that were dropped."""
+        """Queues an utterance's words for cutting, and returns the frames of those past `segments.max_words`."""
         positions, spans = spoken_words(utterance, len(frames), self._pronouncer, self._clock)
         if not positions:
             return 0

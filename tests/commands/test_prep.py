@@ -2,6 +2,7 @@ import json
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,8 @@ import torch
 from segtrain import SegtrainError, cut_segments, load_dataset
 from segtrain.annotation.textgrid import format_textgrid
 from segtrain.audio.frontends.mfcc import Mfcc
-from segtrain.base.records import Tier
-from segtrain.base.settings import FeatureSettings
+from segtrain.base.records import Tier, Utterance
+from segtrain.base.settings import FeatureSettings, Settings
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.corpus.preparation import extraction
 from segtrain.corpus.segments import CutWords
@@ -155,3 +156,8 @@ def test_training_notices_a_flipped_byte(dataset, tmp_path):
     path = next(dataset.glob("store/frames-*"))
     path.write_bytes(path.read_bytes()[::-1])
     assert "damaged" in refusal("train", dataset, "-o", tmp_path / "run")
+
+
+def test_a_shard_has_the_key_that_earlier_releases_stored_its_frames_under():
+    (shard,) = extraction.plan_shards([Utterance("a", "a", Path("no-such.wav"))], Settings())
+    assert shard.key == "75d32e6ca227acbaa3213600df25086a"

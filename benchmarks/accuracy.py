@@ -5,13 +5,12 @@
 Each folder holds `corpus/` and `reference.ctm`, and its name is its key in accuracy.json.
 """
 
-import argparse
 import json
 import statistics
 import sys
 from pathlib import Path
 
-from benchmarks.common import evaluate, header, row, segtrain, workplace
+from benchmarks.common import argument_parser, evaluate, header, row, segtrain, workplace
 
 RECORDED = Path(__file__).with_name("accuracy.json")
 SEEDS = (0, 1, 2)
@@ -28,7 +27,7 @@ BySeed = dict[str, list[float]]
 def measure(folder: Path, run_options: list[str]) -> BySeed:
     figures: BySeed = {name: [] for name in FIGURES}
     for seed in SEEDS:
-        with workplace(None) as output:
+        with workplace() as output:
             segtrain("run", folder / "corpus", "-o", output, f"--set=train.seed={seed}", *run_options)
             scores = evaluate(folder / "reference.ctm", output)
         for name in FIGURES:
@@ -52,9 +51,7 @@ def show(corpus: str, source: str, figures: BySeed) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
-    )
+    parser = argument_parser(__doc__)
     parser.add_argument("folders", type=Path, nargs="+", metavar="FOLDER")
     parser.add_argument("--record", action="store_true", help="make these the recorded figures")
     options, run_options = parser.parse_known_args()

@@ -1,5 +1,6 @@
-"""What the benchmarks share: running segtrain as a user does, timing, and printing tables."""
+"""What the benchmarks share: running segtrain as a user does, racing two functions, and printing tables."""
 
+import argparse
 import contextlib
 import json
 import statistics
@@ -8,58 +9,35 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 SEGTRAIN = [sys.executable, "-m", "segtrain_cli"]
-_SAMPLING_SECONDS = 0.03
 _ROUNDS = 5
 
 
-@dataclass
-class Cost:
-    seconds: float
-    private_mb: float
-    """The peak of anonymous memory, sampled on Linux. Mapped files, which the system can drop, are not in it."""
-    resident_mb: float
+def argument_parser(description: str) -> argparse.ArgumentParser:
+    """A parser that takes no abbreviations, so that segtrain's own options can be passed on."""
+    return argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter, allow_abbrev=False
+    )
 
 
-def segtrain(*arguments: object, launcher: tuple[str, ...] = ()) -> Cost:
-    """Runs one command, and exits if it fails."""
-    command = [*launcher, *SEGTRAIN, *map(str, arguments)]
-    private_kb = 0
-    resident_kb = 0
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with contextlib.suppress(OSError):
-                memory = memory_kilobytes(process.pid)
-                private_kb = max(private_kb, memory.get("RssAnon", 0))
-                resident_kb = max(resident_kb, memory.get("VmHWM", 0))
-            time.sleep(_SAMPLING_SECONDS)
-    if process.returncode:
+def segtrain(*arguments: object) -> str:
+    """Runs one command and returns what it printed. Exits if the command fails."""
+    command = [*SEGTRAIN, *map(str, arguments)]
+    result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if result.returncode:
         sys.exit(f"failed: {' '.join(command)}")
-    return Cost(seconds=time.perf_counter() - began, private_mb=private_kb / 1024, resident_mb=resident_kb / 1024)
-
-
-def memory_kilobytes(pid: int | str = "self") -> dict[str, int]:
-    """The sizes in Linux's status file of a process, by name. One that has ended has none."""
-    sizes = {}
-    for line in Path(f"/proc/{pid}/status").read_text().splitlines():
-        name, _, value = line.partition(":")
-        if value.endswith(" kB"):
-            sizes[name] = int(value.removesuffix(" kB"))
-    return sizes
+    return result.stdout
 
 
 def evaluate(reference: Path, hypothesis: Path, *options: object) -> dict:
-    command = [*SEGTRAIN, "evaluate", str(reference), str(hypothesis), "--json", *map(str, options)]
-    return json.loads(subprocess.check_output(command))
+    return json.loads(segtrain("evaluate", reference, hypothesis, "--json", *options))
 
 
 @contextlib.contextmanager
-def workplace(path: Path | None) -> Iterator[Path]:
-    """A folder that is kept if it was named."""
+def workplace(path: Path | None = None) -> Iterator[Path]:
+    """A folder to work in, which is kept only if it was named."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = path or Path(temporary)
         folder.mkdir(parents=True, exist_ok=True)
@@ -67,7 +45,7 @@ def workplace(path: Path | None) -> Iterator[Path]:
 
 
 def race(*contenders: Callable[[], object], seconds: float = 2.0) -> list[float]:
-    """Each one's median time. They take turns, so that a change in the machine's speed hits all alike."""
+    """Measures each function's median time. They take turns, so that a change in the machine's speed hits all alike."""
     for warm_up in contenders:
         warm_up()
     timings: list[list[float]] = [[] for _ in contenders]

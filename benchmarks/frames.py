@@ -9,7 +9,7 @@ import numpy as np
 import python_speech_features as peer
 from threadpoolctl import threadpool_limits
 
-from benchmarks.common import header, race, row
+from benchmarks.common import argument_parser, header, race, row
 from segtrain import cut_segments
 from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.base.settings import FeatureSettings
@@ -26,23 +26,24 @@ def peers_frames(samples: np.ndarray) -> np.ndarray:
     return np.hstack([cepstra, deltas, peer.delta(deltas, 2)])
 
 
-def compare(job: str, ours: Callable[[], np.ndarray], peers: Callable[[], np.ndarray]) -> None:
+def compare(job: str, peer_name: str, ours: Callable[[], np.ndarray], peers: Callable[[], np.ndarray]) -> None:
     our_seconds, peers_seconds = race(ours, peers)
     difference = np.abs(ours() - peers()).max()
-    row(job, 1000 * our_seconds, 1000 * peers_seconds, peers_seconds / our_seconds, f"{difference:.0e}")
+    row(job, peer_name, peers_seconds / our_seconds, f"{difference:.0e}")
 
 
 def compare_mfccs() -> None:
     front_end = Mfcc(FeatureSettings(normalise=False))
     utterances = list(map(samples_of, NAMES[:40]))
     compare(
-        "MFCCs with both deltas, 40 utterances",
+        "MFCCs with deltas",
+        "python_speech_features",
         lambda: np.vstack([front_end.frames([samples]) for samples in utterances]),
         lambda: np.vstack(list(map(peers_frames, utterances))),
     )
 
 
-def compare_segments(name: str, resample_to: int | None) -> None:
+def compare_segments(job: str, resample_to: int | None) -> None:
     random = np.random.default_rng(0)
     padding = np.arange(600) >= random.integers(300, 600, (64, 1))
     frames = random.normal(size=(64, 600, 39)).astype(np.float32)
@@ -53,15 +54,16 @@ def compare_segments(name: str, resample_to: int | None) -> None:
         segments, *_ = plain_loop(*arguments)
         return segments
 
-    compare(f"segments of 64 utterances, {name}", lambda: cut_segments(*arguments).segments, loops_segments)
+    compare(job, "a plain loop", lambda: cut_segments(*arguments).segments, loops_segments)
 
 
 def main() -> None:
-    header("job", "segtrain (ms)", "peer (ms)", "times as fast", "largest difference")
+    argument_parser(__doc__).parse_args()
+    header("job", "compared with", "times as fast", "largest difference")
     with threadpool_limits(1):
         compare_mfccs()
-        compare_segments("resampled to 32", resample_to=32)
-        compare_segments("padded", resample_to=None)
+        compare_segments("resampled segments", resample_to=32)
+        compare_segments("padded segments", resample_to=None)
 
 
 if __name__ == "__main__":

@@ -1,112 +1,146 @@
-"""Trains on one half of a corpus, and scores search, cutting and drafting on the other.
+"""Trains on the first half of a corpus, and scores search, cutting and drafts on the audio of the second half.
 
-python -m benchmarks.untranscribed CORPUS REFERENCE.ctm [--pretrained MODEL] [--tolerance MS] [--swapped] [--joined]
+python -m benchmarks.untranscribed FOLDER [--pretrained MODEL] [--jobs search segmenter discovery recognizer]
 """
 
-import argparse
-from collections import Counter, defaultdict
+import csv
+import statistics
+import unicodedata
+from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.common import evaluate, header, row, segtrain, workplace
-from benchmarks.halves import Halves, judged_hits, key, mean_average_precision
-from segtrain.annotation.line_formats import parse_ctm
-from segtrain.text.word_lists import TYPE_LABEL
+import soundfile
 
-_SCORE_BARS = (0.5, 0.75, 1.0)
+from benchmarks.common import argument_parser, evaluate, header, row, segtrain, workplace
+from benchmarks.corpus import Utterance, read_utterances, write_corpus, write_reference
+
+JOBS = ("search", "segmenter", "discovery", "recognizer")
+FEWEST_QUERY_LETTERS = 5
+CUT_TOLERANCE_MS = 40
+SCORE_THRESHOLDS = (0.5, 1.0)
+
+
+class Hit(NamedTuple):
+    query: str
+    score: float
+    is_right: bool
+
+
+def query_for(word: str) -> str:
+    return unicodedata.normalize("NFC", word.lower()).strip("'.,;!?\"-")
+
+
+def write_examples(queries: list[str], utterances: list[Utterance], folder: Path) -> list[str]:
+    """Cuts out the first instance of each query, and returns the queries that have one."""
+    folder.mkdir()
+    clipped = []
+    for utterance in utterances:
+        for word in utterance.words:
+            query = query_for(word.label)
+            if query in queries and query not in clipped:
+                clipped.append(query)
+                samples, rate = soundfile.read(utterance.audio)
+                soundfile.write(folder / f"{query}.flac", samples[int(word.start * rate) : int(word.end * rate)], rate)
+    return clipped
+
+
+def read_hits(path: Path, utterances: list[Utterance]) -> list[Hit]:
+    """A hit is right if its middle lies in an instance of its query that no better hit has taken."""
+    words = {utterance.id: utterance.words for utterance in utterances}
+    hits = []
+    taken = set()
+    with path.open(encoding="utf-8", newline="") as file:
+        for hit in csv.DictReader(file):
+            middle = (float(hit["start"]) + float(hit["end"])) / 2
+            around = [word for word in words[hit["recording"]] if word.start <= middle <= word.end]
+            instances = {(hit["recording"], word) for word in around if query_for(word.label) == hit["query"]} - taken
+            taken |= instances
+            hits.append(Hit(hit["query"], float(hit["score"]), bool(instances)))
+    return hits
+
+
+def mean_average_precision(hits: list[Hit], queries: list[str], instance_counts: Counter[str]) -> float:
+    precisions = []
+    for query in queries:
+        own_hits = [hit for hit in hits if hit.query == query]
+        ranks = [rank for rank, hit in enumerate(own_hits, 1) if hit.is_right]
+        precisions.append(sum(found / rank for found, rank in enumerate(ranks, 1)) / instance_counts[query])
+    return statistics.mean(precisions)
 
 
 class Jobs:
-    def __init__(self, halves: Halves, folder: Path, encoder: list[str], tolerance: float, seed: int) -> None:
-        self.halves = halves
+    """Runs each job on the untranscribed half, and prints its scores."""
+
+    def __init__(self, utterances: list[Utterance], folder: Path, encoder_options: list[str]) -> None:
+        half = len(utterances) // 2
+        self.transcribed = utterances[:half]
+        self.untranscribed = [utterance for utterance in utterances[half:] if utterance.words]
+        self.counts = Counter(query_for(word.label) for utterance in self.untranscribed for word in utterance.words)
         self.folder = folder
-        self.encoder = encoder
-        self.tolerance = tolerance
-        self.seed = f"--set=train.seed={seed}"
+        self.encoder_options = encoder_options
+        self.audio = write_corpus(self.untranscribed, folder / "audio", with_text=False)
         self.aligner = folder / "aligner"
 
     def train_aligner(self) -> None:
-        segtrain("run", self.halves.known, "-o", self.aligner, self.seed, *self.encoder)
+        corpus = write_corpus(self.transcribed, self.folder / "transcribed")
+        segtrain("run", corpus, "-o", self.aligner, *self.encoder_options)
 
     def search(self) -> None:
-        halves = self.halves
-        words = halves.words.read_text(encoding="utf-8").split()
-        self._search("by spelling", words, "--model", self.aligner, "--words", halves.words)
-        judged = [hit for hits in judged_hits(self.folder / "found/hits.csv", halves.times).values() for hit in hits]
-        for bar in _SCORE_BARS:
-            above = [is_right for score, is_right in judged if score >= bar]
-            precision = sum(above) / max(1, len(above))
-            row(f"hits that score {bar} or more", f"{precision:.0%} of {len(above)} right", "")
-        examples = [path.stem for path in halves.examples.iterdir()]
-        self._search("by example", examples, "--model", self.aligner, "--example", halves.examples)
-        self._search("by example, with no aligner", examples, *self.encoder, "--example", halves.examples)
+        queries = sorted(query for query in self.counts if len(query) >= FEWEST_QUERY_LETTERS)
+        word_list = self.folder / "words.txt"
+        word_list.write_text("\n".join(queries), encoding="utf-8")
+        hits = self._search("by spelling", queries, "--words", word_list)
+        for threshold in SCORE_THRESHOLDS:
+            rights = [hit.is_right for hit in hits if hit.score >= threshold]
+            row(f"hits that score {threshold} or more", f"{sum(rights)} of {len(rights)} are right")
+        examples = self.folder / "examples"
+        self._search("by example", write_examples(queries, self.transcribed, examples), "--example", examples)
 
-    def _search(self, name: str, queries: list[str], *options: object) -> None:
-        cost = segtrain("search", self.halves.unheard, "-o", self.folder / "found", *options)
-        precision = mean_average_precision(self.folder / "found/hits.csv", queries, self.halves.times)
-        row(f"search {name}", f"MAP {precision:.3f} over {len(queries)} queries", cost.seconds)
+    def _search(self, name: str, queries: list[str], *options: object) -> list[Hit]:
+        segtrain("search", self.audio, "--model", self.aligner, "-o", self.folder / "found", *options)
+        hits = read_hits(self.folder / "found/hits.csv", self.untranscribed)
+        precision = mean_average_precision(hits, queries, self.counts)
+        row(f"search {name}", f"mean average precision {precision:.3f} over {len(queries)} queries")
+        return hits
 
     def segmenter(self) -> None:
-        run = self.folder / "segmenter"
-        cost = segtrain("train", self.aligner / "dataset", "-c", "segmenter", "-o", run, self.seed)
-        segtrain("segment", self.halves.unheard, "--model", run, "-o", self.folder / "cut")
-        row("segmenter", self._cut_scores(self.folder / "cut"), cost.seconds)
+        model = self.folder / "segmenter"
+        segtrain("train", self.aligner / "dataset", "-c", "segmenter", "-o", model)
+        segtrain("segment", self.audio, "--model", model, "-o", self.folder / "cut")
+        row("segmenter", self._score_cuts(self.folder / "cut"))
 
     def discovery(self) -> None:
-        output = self.folder / "discovered"
-        cost = segtrain("run", self.halves.unheard, "-c", "discovery", "-o", output, self.seed, *self.encoder)
-        row("discovery", self._cut_scores(output / "run/aligned"), cost.seconds)
-        row("its types", self._type_scores(output / "run/aligned/words.ctm"), "")
+        segtrain("run", self.audio, "-c", "discovery", "-o", self.folder / "discovered", *self.encoder_options)
+        row("discovery", self._score_cuts(self.folder / "discovered"))
 
-    def recognizer(self) -> None:
-        run = self.folder / "recognizer"
-        draft = self.folder / "draft"
-        cost = segtrain("train", self.aligner / "dataset", "-c", "recognizer", "-o", run, self.seed)
-        segtrain("transcribe", self.halves.unheard, "--model", run, "-o", draft)
-        scores = evaluate(self.halves.answers, draft)
-        row("recogniser", f"CER {scores['cer']}%, WER {scores['wer']}%", cost.seconds)
-        row("its spaces, as cuts", self._cut_scores(draft), "")
-
-    def _cut_scores(self, alignment: Path) -> str:
-        scores = evaluate(self.halves.reference, alignment, "--cuts", "--tolerance", self.tolerance)
+    def _score_cuts(self, alignment: Path) -> str:
+        reference = write_reference(self.untranscribed, self.folder / "reference.ctm")
+        scores = evaluate(reference, alignment, "--cuts", "--tolerance", CUT_TOLERANCE_MS)
         return f"boundary F1 {scores['boundary_f1']}, token F1 {scores['token_f1']}"
 
-    def _type_scores(self, ctm: Path) -> str:
-        """Purity is the share of pairs within a type whose middles lie in instances of one word."""
-        times = self.halves.times
-        found = parse_ctm(ctm.read_text(encoding="utf-8"), ctm.name)
-        by_type = defaultdict(Counter)
-        for recording, words in found.items():
-            for word in (word for word in words if TYPE_LABEL.fullmatch(word.label)):
-                spoken = (key(one.label) for one in times[recording] if one.start <= word.middle <= one.end)
-                by_type[word.label][next(spoken, word)] += 1
-        same_pairs = sum(count * (count - 1) for counts in by_type.values() for count in counts.values())
-        pairs = sum(counts.total() * (counts.total() - 1) for counts in by_type.values())
-        share = sum(counts.total() for counts in by_type.values()) / sum(map(len, found.values()))
-        return f"{len(by_type)} types hold {share:.0%} of the words; purity {same_pairs / max(1, pairs):.0%}"
-
-
-JOBS = ("search", "segmenter", "discovery", "recognizer")
+    def recognizer(self) -> None:
+        model = self.folder / "recognizer"
+        segtrain("train", self.aligner / "dataset", "-c", "recognizer", "-o", model)
+        segtrain("transcribe", self.audio, "--model", model, "-o", self.folder / "draft")
+        scores = evaluate(write_corpus(self.untranscribed, self.folder / "answers"), self.folder / "draft")
+        row("recogniser", f"CER {scores['cer']}%, WER {scores['wer']}%")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path)
-    parser.add_argument("reference", type=Path)
-    parser.add_argument("--pretrained")
-    parser.add_argument("--tolerance", type=float, default=40, help="for cuts, in milliseconds")
-    parser.add_argument("--swapped", action="store_true", help="train on the second half, and score on the first")
-    parser.add_argument("--joined", action="store_true", help="join the untranscribed half into one recording")
+    parser = argument_parser(__doc__)
+    parser.add_argument("folder", type=Path, help="holds corpus/ and reference.ctm")
+    parser.add_argument("--pretrained", metavar="MODEL")
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--keep", type=Path)
+    parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs")
     options = parser.parse_args()
+    encoder_options = ["--pretrained", options.pretrained] if options.pretrained else []
+
     with workplace(options.keep) as folder:
-        halves = Halves.of(options.corpus, options.reference, folder, options.swapped, options.joined)
-        encoder = ["--pretrained", options.pretrained] if options.pretrained else []
-        jobs = Jobs(halves, folder, encoder, options.tolerance, options.seed)
+        jobs = Jobs(read_utterances(options.folder), folder, encoder_options)
         if set(options.jobs) != {"discovery"}:
             jobs.train_aligner()
-        header("job", "result", "seconds")
+        header("job", "result")
         for name in options.jobs:
             getattr(jobs, name)()
 

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from segtrain import load_dataset, load_model
-from segtrain.aligner.parameters import Tying
+from segtrain.aligner.parameters import TyingParameters
 from segtrain.alignments import layout
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.base.storage import tensors
 from segtrain.corpus import dataset
 from segtrain.tasks.loading import open_model
 from segtrain.training import runs
+from tests.aligner import use_parameters
 from tests.helpers import CORPUS, IN_TURN, NAMES, QUICK, RATE, ROOT, ctm, edges, run, samples_of, text_of
 from tests.reviewing import Client
 
@@ -102,7 +103,9 @@ def test_a_stored_alignment_reads_as_its_ctm_does(sample):
 
 
 def test_an_unfinished_run_ends_with_the_word_times_that_its_release_gave(sample, monkeypatch):
-    monkeypatch.setattr(Tying, "MOST_UNTIED_UNITS", 5)  # A run that began with untied states keeps them.
+    use_parameters(
+        monkeypatch, tying=TyingParameters(most_untied_units=5)
+    )  # A run that began with untied states keeps them.
     run("train", sample / "dataset", "-o", sample / "unfinished", "--resume")
     resumed = ctm(sample / "unfinished/aligned")
     for name, words in ctm(sample / "resumed.ctm").items():

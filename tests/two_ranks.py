@@ -5,7 +5,7 @@ from pathlib import Path
 
 import safetensors.numpy
 
-from segtrain.aligner.objective import AlignerObjective
+from segtrain.aligner.training.objective import AlignerObjective
 from segtrain.base.parallel.process_group import joined_group
 from segtrain.base.progress import Progress
 from segtrain.commands.align import align_corpus

@@ -1,5 +1,9 @@
-"""The aligner: a monophone HMM, started flat with Gaussians and then scored by a hybrid network."""
+"""The aligner: a monophone HMM, started flat with Gaussians and then scored by a hybrid network.
 
+timing.py takes an utterance from its frames to its word times, and training/phases.py takes a dataset to a model.
+"""
+
+import functools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +12,7 @@ from segtrain.training.task import Phase, Task
 
 if TYPE_CHECKING:
     from segtrain.aligner.model import AlignerModel
+    from segtrain.aligner.parameters import Parameters
     from segtrain.audio.fine_spectrum import FineSpectrum
     from segtrain.base.alignment import Alignment
     from segtrain.base.arrays import Frames
@@ -31,6 +36,17 @@ class AlignerTask(Task["AlignerModel"]):
         "model.embedding",
     )
 
+    def __init__(self, parameters: "Parameters | None" = None) -> None:
+        if parameters:
+            self.parameters = parameters
+
+    @functools.cached_property
+    def parameters(self) -> "Parameters":
+        """Those that it trains and aligns with. The defaults are imported late, to keep --help quick."""
+        from segtrain.aligner.parameters import Parameters
+
+        return Parameters()
+
     def problem_with(self, settings: "Settings") -> str | None:
         if settings.model.subsampling > 1 or settings.model.blocks:
             return "an aligner needs model.subsampling 1 and model.blocks 0, to keep its frames local"
@@ -42,9 +58,9 @@ class AlignerTask(Task["AlignerModel"]):
         return AlignerModel
 
     def phases(self, job: "Job") -> Iterator[Phase]:
-        from segtrain.aligner.phases import AlignerPhases
+        from segtrain.aligner.training.phases import AlignerPhases
 
-        return iter(AlignerPhases(job))
+        return iter(AlignerPhases(job, self.parameters))
 
     def align(
         self,
@@ -56,9 +72,9 @@ class AlignerTask(Task["AlignerModel"]):
         corrected: "FrameSpans | None" = None,
         spectrum: "FineSpectrum | None" = None,
     ) -> "Alignment":
-        from segtrain.aligner.alignment import align
+        from segtrain.aligner.timing import Aligner
 
-        return align(model, frames, lines, start, seconds, corrected, spectrum)
+        return Aligner(model, self.parameters).align(frames, lines, start, seconds, corrected, spectrum)
 
     def describe(self, facts: Mapping[str, Any]) -> list[str]:
         lines = []
@@ -67,16 +83,16 @@ class AlignerTask(Task["AlignerModel"]):
         if "corrected_utterances" in facts:
             lines.append(f"corrected times constrained {counted(facts['corrected_utterances'], 'utterance')}")
         if "habits" in facts:
-            lines.append(_describe_habits(facts["habits"]))
+            lines.append(_describe_adaptation(facts["habits"]))
         return lines
 
 
-def _describe_habits(lesson: Mapping[str, Any]) -> str:
-    edges = f"the {counted(lesson['edges'], 'edge')} of what you reviewed"
-    if lesson["before_ms"] is None:
+def _describe_adaptation(report: Mapping[str, Any]) -> str:
+    edges = f"the {counted(report['edges'], 'edge')} of what you reviewed"
+    if report["before_ms"] is None:
         return f"{edges} are too few to learn where you put edges; check ten utterances or more"
-    change = f"from {lesson['before_ms']} to {lesson['after_ms']} ms"
-    if lesson["is_applied"]:
+    change = f"from {report['before_ms']} to {report['after_ms']} ms"
+    if report["is_applied"]:
         return f"it learnt where you put edges, from {edges}: cross-validated, their mean error falls {change}"
     return f"{edges} move no others, as that gains nothing: cross-validated, their mean error goes {change}"
 

@@ -1,20 +1,20 @@
-"""An aligner's model: a network that scores HMM states, and the HMM's topology."""
+"""An aligner's acoustic model: a network that scores the states of its units, and what is stored with it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+import torch
 
 from segtrain.acoustic.model import Model
-from segtrain.aligner.contexts import ContextGaussians
-from segtrain.aligner.habits import Habits
-from segtrain.base.arrays import Integers, NamedArrays
-
-PAUSE = 0
-FIRST_UNIT_CLASS = 1
-NO_CLASS = -1
-"""Among the ties, for a state that training never heard."""
+from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, Topology, Units
+from segtrain.aligner.parameters import ScoreParameters
+from segtrain.aligner.refinement.adaptation import BoundaryAdaptation
+from segtrain.aligner.scoring.contexts import ContextGaussians
+from segtrain.aligner.scoring.scores import AcousticScores
+from segtrain.audio import vad
+from segtrain.base.arrays import Frames, Integers, NamedArrays
 
 _TIES = "ties"
 
@@ -25,15 +25,15 @@ class AlignerModel(Model):
 
     states_per_unit: int = 1
     skip_weight: float = 0.0
-    """The factor for jumping over a state."""
     typical_llr: float = 1.0
     """The mean log-likelihood ratio of an ordinary utterance of its training data."""
+    # The remaining fields are stored among the weights.
     ties: Integers | None = None
-    """[units, states]: the class of each state, where states share classes. It is stored among the weights."""
+    """[units, states]: the class of each state, where states share classes."""
     context_gaussians: ContextGaussians | None = None
-    """For the second pass. They are stored among the weights. A model of very little speech has none."""
-    habits: Habits | None = None
-    """Where its user puts edges, if corrections have taught that. They are stored among the weights."""
+    """For the second pass. A model of very little speech has none."""
+    adaptation: BoundaryAdaptation | None = None
+    """Where its user puts edges, if corrections have taught that."""
 
     stored_fields: ClassVar[Mapping[str, str]] = {
         "states": "states_per_unit",
@@ -48,21 +48,26 @@ class AlignerModel(Model):
         return FIRST_UNIT_CLASS + self.states_per_unit * len(self.alphabet)
 
     @property
-    def state_classes(self) -> Integers:
-        """[units, states]"""
-        if self.ties is not None:
-            return self.ties
-        return np.arange(FIRST_UNIT_CLASS, self.class_count).reshape(-1, self.states_per_unit)
+    def units(self) -> Units:
+        untied = np.arange(FIRST_UNIT_CLASS, self.class_count)
+        state_classes = untied.reshape(-1, self.states_per_unit) if self.ties is None else self.ties
+        return Units(self.alphabet, state_classes, self.class_count)
 
     @property
-    def unknown_class(self) -> int:
-        """For a unit that the model lacks. It has no output of its own, and accepts any speech."""
-        return self.class_count
+    def topology(self) -> Topology:
+        """The one that the network was trained with."""
+        return Topology(self.states_per_unit, self.skip_weight)
 
-    @property
-    def garbage_class(self) -> int:
-        """For speech that the transcript lacks. It has no output of its own either."""
-        return self.class_count + 1
+    def scores(self, frames: Frames, parameters: ScoreParameters) -> AcousticScores:
+        """Scores an utterance. Room tone counts as a pause, even of a kind that the network takes for a hiss."""
+        log_prior = self.log_prior()
+        llrs = self.log_probs(frames) - log_prior
+        shortest_tone = self.clock.frames_in(parameters.room_tone_seconds)
+        is_room_tone = torch.from_numpy(vad.steady_and_quiet(self.front_end.energy(frames), shortest_tone))
+        llrs[is_room_tone] = llrs[is_room_tone].clamp(max=-parameters.room_tone_llr)
+        llrs[is_room_tone, PAUSE] = parameters.room_tone_llr
+        scale = self.settings.aligner.scale
+        return AcousticScores(llrs, self.clock, self.units, log_prior, self.typical_llr, scale, parameters)
 
     def weights(self) -> NamedArrays:
         weights = super().weights()
@@ -70,8 +75,8 @@ class AlignerModel(Model):
             weights[_TIES] = self.ties
         if self.context_gaussians:
             weights |= self.context_gaussians.arrays()
-        if self.habits:
-            weights |= self.habits.arrays()
+        if self.adaptation:
+            weights |= self.adaptation.arrays()
         return weights
 
     def load_weights(self, weights: NamedArrays) -> None:
@@ -80,5 +85,5 @@ class AlignerModel(Model):
             self.ties = weights.pop(_TIES)
             self.network = self.new_network()
         self.context_gaussians = ContextGaussians.taken_from(weights, self.alphabet, self.states_per_unit)
-        self.habits = Habits.taken_from(weights, self.alphabet)
+        self.adaptation = BoundaryAdaptation.taken_from(weights, self.alphabet)
         super().load_weights(weights)

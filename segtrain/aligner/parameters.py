@@ -1,129 +1,69 @@
-"""The aligner's constants, grouped by the step that uses them. One set serves every corpus.
+"""The parameters of the aligner's method, grouped by the step that takes them. One set serves every corpus.
 
-LLR is the log-likelihood ratio of a class on a frame, against speech in general. A model's typical LLR is the mean
-that the right transcript reaches on its training data, and thresholds are shares of it. A unit is a letter or a phone.
+What a user may choose is in the settings instead. To try other values, pass them to `Aligner` or `AlignerTask`:
+
+    Aligner(model, Parameters(edges=EdgeParameters(lag_seconds=0)))
+
+A unit is a letter or a phone. LLR is the log-likelihood ratio of a class on a frame, against speech in general.
+A model's typical LLR is the mean that right transcripts reach on its training data, and thresholds are shares of it.
 """
 
-from typing import NamedTuple
-
-from segtrain.aligner.text_path import Costs
+from dataclasses import dataclass
 
 
-class Topology:
-    """Fast speech and silent letters need few states and cheap skips. In slow speech, those let words shrink."""
-
-    FAST_UNIT_SECONDS = 0.072
-    FAST_STATES = 3
-    FAST_SKIP_WEIGHT = 0.2
-    SLOW_UNIT_SECONDS = 0.088
-    SLOW_STATES = 4
-    SLOW_SKIP_WEIGHT = 0.001
-    RATE_SAMPLE_UTTERANCES = 300
-
-    TRAINING_GAP_WEIGHT = 0.3  # The factor for a gap between two words.
-    DECODING_GAP_WEIGHT = 0.03
-    GARBAGE_ENTRY_WEIGHT = 1e-5
-    CORRECTED_SLACK_FRAMES = 1  # By which an edge may differ from a corrected one.
+@dataclass(frozen=True)
+class GraphParameters:
+    training_gap_weight: float = 0.3  # The factor for a gap between two words.
+    decoding_gap_weight: float = 0.03
+    garbage_entry_weight: float = 1e-5
+    corrected_slack_frames: int = 1  # By which an edge may differ from a corrected one.
 
 
-class Scoring:
-    PAUSE_BONUS = 0.2
-    TRAINING_SPEECH_PENALTY = 0.1  # For speech that a pause accepts.
-    DECODING_SPEECH_PENALTY = 0.5
-    GARBAGE_LLR_SHARE = 0.45
-    ROOM_TONE_SECONDS = 0.6  # No speech sound stays steady and quiet for this long.
-    ROOM_TONE_LLR = 1
+@dataclass(frozen=True)
+class PauseParameters:
+    """A pause scores as silence with a bonus, or as speech in general with a penalty."""
+
+    speech_penalty: float
+    silence_bonus: float = 0.2
 
 
-class FlatStart:
-    SECONDS = 40 * 60  # Bounds its time; one Gaussian a state needs little speech.
-    BATCH_UTTERANCES = 16
-    # Acoustic scales. Frames are far from independent, and a low scale keeps early guesses open.
-    FIRST_SCALE = 0.02
-    LAST_SCALE = 0.2
-    # With a pretrained encoder, the Gaussians also take its strongest columns, and so need a lower scale.
-    PROJECTED_COLUMNS = 39
-    PROJECTED_LAST_SCALE = 0.12
-    QUIET_SHARE = 0.1  # Of each utterance's frames, which the pause starts from.
-    PRIOR_FRAMES = 5  # Of a standard normal, added to each state.
-    VARIANCE_SMOOTHING_FRAMES = 20  # Of the mean variance.
+@dataclass(frozen=True)
+class ScoreParameters:
+    training_pause: PauseParameters = PauseParameters(speech_penalty=0.1)
+    decoding_pause: PauseParameters = PauseParameters(speech_penalty=0.5)
+    garbage_llr_share: float = 0.45
+    room_tone_seconds: float = 0.6  # No speech sound stays steady and quiet for this long.
+    room_tone_llr: float = 1
 
 
-class HeadStart:
-    """Beginning from the starter."""
-
-    BELOW_SECONDS = 2 * 60
-    FIRST_SCALE = 0.1  # A lower one would wash its guesses out.
-    LEARNING_RATE_SHARE = 1 / 3  # Of the settings', also where another model is adapted to so little.
-    LEAST_DROPOUT = 0.2
-    PRIOR_FRAMES = 20.0  # Of zeros, added to each mean.
-
-
-class Tying:
-    """Sharing classes among the states of a large alphabet."""
-
-    MOST_UNTIED_UNITS = 200
-    CLASSES = 256
-    CLUSTERING_ROUNDS = 4
-    LEAST_OCCUPANCY = 1e-6  # In frames, so that any state that was heard can begin a cluster.
-    HEARINGS = 5  # Of each unit, where the corpus has so many, before its states are tied.
+@dataclass(frozen=True)
+class ContextParameters:
+    sample_seconds: float = 20 * 60  # The Gaussians are fitted on this much speech,
+    least_seconds: float = 2 * 60  # and not at all on less.
+    least_words: int = 5  # Different words that must have a pair of units.
+    most_contexts: int = 1_000
+    class_frames: float = 30  # Of the state's class, added to each context's own.
+    temperature: float = 0.5  # Brings the Gaussians' log-likelihoods to about the network's scale.
+    gaussian_share: float = 0.5
+    slack_seconds: float = 0.3  # By which the second pass may extend a word at each end.
 
 
-class Hybrid:
-    """Training the network."""
-
-    # The Gaussians give the targets at first. From random weights, the network's own posteriors collapse.
-    GAUSSIAN_EPOCHS = 3
-    LEAST_GAUSSIAN_SHARE = 0.12  # Of all steps.
-    MOST_GAUSSIAN_SHARE = 0.75
-    MOMENTUM = 0.95  # Of the running class prior and the running LLR.
-    LEAST_PRIOR = 1e-8
-    TRUSTED_LLR_SHARE = 0.5  # Of the running LLR. An utterance below it trains nothing.
-    SPELT_OUT_ONE_IN = 10  # Words that ignore the lexicon, which trains letters for the words that it lacks.
-    KNOWN_UNITS_SHARE = 0.7  # A model to adapt needs no flat start if it knows this much of the text.
-    CALIBRATION_SECONDS = 5 * 60  # The typical LLR is measured on this much.
-    ENOUGH_MINUTES = 4
-    ENOUGH_LEXICON_PERCENT = 50
-
-
-class Settling:
-    """Stopping once the edges have stopped moving."""
-
-    SECONDS = 3 * 60  # Of speech, whose edges are watched.
-    LONGEST_MOVE_MS = 100
-    EPOCHS = 2  # Their mean decides.
-    # The learning rate must have fallen by the end, so a corpus gets no more epochs than its size calls for.
-    PLANNED_SECONDS = 280 * 60  # Of speech, over all epochs.
-    FEWEST_PLANNED_EPOCHS = 14
-
-
-class Contexts:
-    """The second pass, with a Gaussian for each state of a unit beside its neighbour."""
-
-    SECONDS = 20 * 60  # They are fitted on this much,
-    LEAST_SECONDS = 2 * 60  # and not at all on less.
-    LEAST_WORDS = 5  # Different ones, that have the pair.
-    MOST = 1_000
-    CLASS_FRAMES = 30  # Of the state's class, added to each context's own.
-    TEMPERATURE = 0.5  # Brings the Gaussians' log-likelihoods to about the network's scale.
-    GAUSSIAN_SHARE = 0.5
-    SLACK_SECONDS = 0.3  # By which a word may grow at each end.
-
-
-class Edges:
-    SHORTEST_PAUSE_SECONDS = 0.05  # Neighbours with less between them share an edge.
+@dataclass(frozen=True)
+class EdgeParameters:
+    shortest_pause_seconds: float = 0.05  # Neighbours with less between them share an edge.
     # Sounds decay more slowly than they begin, so a change is heard late: this much on speech with exact times.
-    LAG_SECONDS = 0.005
-    LONGEST_FADE_SECONDS = 0.1
-    FADE_CONTEXT_SECONDS = 0.35  # On each side of the edge, for the word's peak and the pause's floor.
-    FADE_SMOOTHING_FRAMES = 3
+    lag_seconds: float = 0.005
+    longest_fade_seconds: float = 0.1
+    fade_context_seconds: float = 0.35  # On each side of the edge, for the word's peak and the pause's floor.
+    fade_smoothing_frames: int = 3
     # Shares of the drop in log energy from the peak to the floor.
-    STILL_LOUD_SHARE = 0.35
-    RIPPLE_SHARE = 0.1
+    still_loud_share: float = 0.35
+    ripple_share: float = 0.1
 
 
-class PauseEdge(NamedTuple):
-    """The evidence for an edge at a pause. A step is loud if it passes both levels."""
+@dataclass(frozen=True)
+class PauseEdgeParameters:
+    """The evidence for the landmark at a pause. A step of the spectrum is loud if it passes both levels."""
 
     spread_seconds: float
     slope_power: float
@@ -132,162 +72,250 @@ class PauseEdge(NamedTuple):
     above_floor_db: float
 
 
-class HabitFit:
-    """Learning where one user puts edges."""
+@dataclass(frozen=True)
+class LandmarkParameters:
+    excerpt_seconds: float = 30  # Of a long recording, whose edges share a peak and a floor.
+    margin_seconds: float = 1
+    peak_percentile: float = 99
+    floor_percentile: float = 5
+    digital_silence_db: float = 90  # Below the loudest step. It says nothing about the floor.
+    range_db: float = 50  # What changes further below the peak is not heard.
 
-    REACH_SECONDS = 0.12
-    CANDIDATE_STEPS = 2  # Of the fine spectrum, from one candidate to the next.
-    PRIOR_SECONDS = 0.012  # How far an edge strays before anything is learnt, on average.
-    TARGET_SECONDS = 0.007  # How exactly a user places an edge.
-    CHANGE_SECONDS = (0.01, 0.025)  # On each side of a candidate.
-    LOW_BANDS = slice(None, 5)  # Voicing, up to about 700 Hz.
-    HIGH_BANDS = slice(13, None)  # Frication, from about 2.7 kHz.
-    RANGE_DB = 50
-    USUAL_UNIT_SECONDS = 0.07
-    SHARED_PENALTY = 6.0
-    PENALTY = 25.0  # For the weights of a kind of edge, a manner or a unit.
-    TOLERANCE_PERCENTILE = 10  # Of a user's moves. An edge that was left is taken to be nearer than that.
-    TOLERANCE_SECONDS = (0.003, 0.05)
-    TOLERANCE_SOFTNESS_SECONDS = 0.002
-    FOLDS = 10
-    LEAST_EDGES = 60  # With fewer, cross-validation cannot tell a gain from luck.
-    MOST_EDGES = 4_000
+    join_shift_seconds: float = 0.002
+    join_spread_seconds: float = 0.012  # Wider priors do harm.
+    join_power: float = 2.5
+    change_seconds: float = 0.01  # On each side of a candidate.
+    sound_seconds: float = 0.03  # On each side of the old edge, for the direction of the change.
+    directed_share: float = 0.75
+    level_weight: float = 0.5  # Of a change in level, beside one in the spectrum's shape.
+    least_change_db: float = 0.9
 
-
-class Landmarks:
-    """Moving edges in the fine spectrum. Wider priors do harm."""
-
-    STRETCH_SECONDS = 30  # Of a long recording, whose edges share a peak and a floor.
-    MARGIN_SECONDS = 1
-    PEAK_PERCENTILE = 99
-    FLOOR_PERCENTILE = 5
-    DIGITAL_SILENCE_DB = 90  # Below the loudest step. It says nothing about the floor.
-    RANGE_DB = 50  # What changes further below the peak is not heard.
-    REACH_SPREADS = 5
-    SHORTEST_UNIT_SECONDS = 0.005
-
-    JOIN_SHIFT_SECONDS = 0.002
-    JOIN_SPREAD_SECONDS = 0.012
-    JOIN_POWER = 2.5
-    CHANGE_SECONDS = 0.01  # On each side of a candidate.
-    SOUND_SECONDS = 0.03  # On each side of the old edge, for the direction of the change.
-    DIRECTED_SHARE = 0.75
-    LEVEL_WEIGHT = 0.5  # Of a change in level, beside one in the spectrum's shape.
-    LEAST_CHANGE_DB = 0.9
-
-    LEVEL_SECONDS = 0.0125  # Longer than a pitch period. An odd number of steps.
-    RISE_SECONDS = 0.02
-    LEAST_SLOPE_DB = 0.4
-    SOFTNESS_DB = 6
-    START_SHIFT_SECONDS = 0.005  # A frame hears a word coming, so a start after a pause tends to be early.
+    level_seconds: float = 0.0125  # Longer than a pitch period. An odd number of steps.
+    rise_seconds: float = 0.02
+    least_slope_db: float = 0.4
+    softness_db: float = 6
+    start_shift_seconds: float = 0.005  # A frame hears a word coming, so a start after a pause tends to be early.
     # From the floor to the peak. Noise hides a word's soft beginning, so there the level rises late.
-    NOISY_RANGE_DB = 25
-    CLEAN_RANGE_DB = 45
-    START = PauseEdge(spread_seconds=0.015, slope_power=2, loudness_weight=0.3, below_peak_db=40, above_floor_db=6)
-    # A word fades more slowly than it begins, so its end has no sharp landmark.
-    END = PauseEdge(spread_seconds=0.02, slope_power=1, loudness_weight=0.1, below_peak_db=45, above_floor_db=0)
-
-
-class Confidence:
-    LEAST_TYPICAL_LLR = 0.05
-    # In noise, no transcript scores well. So an utterance is held to what its clarity allows, if that is less.
-    LLR_PER_CLARITY = 1.15  # What a right transcript reaches.
-    LEAST_EXPECTED_SHARE = 0.5
-    POOR_UTTERANCE_SHARE = 0.62  # Of what is expected.
-    POOR_WORD_SHARE = 0.31  # A single word's LLR scatters more than an utterance's, so its bar is lower.
-    STEEPNESS = 6  # Of the logistic curve from a share to a confidence.
-    RUN_WORDS = 12
-    POOR_RUN_CONFIDENCE = 0.25
-
-    UNTRANSCRIBED_STRETCH_SECONDS = 1.0
-    UNTRANSCRIBED_TOTAL_SECONDS = 0.5  # In all, if it is also that share of the speech:
-    UNTRANSCRIBED_SHARE = 0.4
-    BRIDGED_SECONDS = 0.5  # A pause that does not end a stretch.
-    SLOWEST_UNIT_SECONDS = 0.4
-    FASTEST_UNIT_SECONDS = 0.035
-
-
-class SearchRules(NamedTuple):
-    costs: Costs
-    garbage_margin: float
-    """By which the garbage state scores below random text, on each step."""
-
-
-class Placing:
-    """Finding roughly where the words of a long recording lie. Scores and costs are in nats."""
-
-    STEP_SECONDS = 0.03  # A unit has one state, and holds at least one step.
-    CMVN_STRIDE_STEPS = 32
-    CMVN_CONTEXT_STEPS = 64  # On each side.
-    BLOCK_STEPS = 32 * CMVN_STRIDE_STEPS  # What the network hears at once.
-    PRIOR_STEPS = 300
-    LOCAL_PRIOR_SHARE = 0.8
-    LEAST_RATIO = 0.05  # A letter that is silent, or said in another way, must not cost too much.
-    SCALE = 0.6
-    UNKNOWN_MARGIN = 0.1  # Below the garbage state, so that no number or tag swallows a long aside.
-    SEAM_SECONDS = 1  # No word reaches across a pause that was left out and is this long.
-    SEAM_COST = 20
-    HINT_SLACK_SECONDS = 1.5  # Around the times of a line.
-    COSTS = Costs(
-        pause=0.5, garbage=24, garbage_between_lines=18, skipped_letter=3, unsaid_letter=0.4, outside_window=0.2
+    noisy_range_db: float = 25
+    clean_range_db: float = 45
+    start: PauseEdgeParameters = PauseEdgeParameters(
+        spread_seconds=0.015, slope_power=2, loudness_weight=0.3, below_peak_db=40, above_floor_db=6
     )
-    SEARCH = SearchRules(COSTS, garbage_margin=0.25)
-    ASIDE_SECONDS = 1.5  # Of untranscribed sound between two words.
-    WITH_FEW_ASIDES = SEARCH._replace(costs=COSTS._replace(garbage=240, garbage_between_lines=180))
-    COARSE_SLACK_SECONDS = 4  # That path stretches words over a short aside.
+    # A word fades more slowly than it begins, so its end has no sharp landmark.
+    end: PauseEdgeParameters = PauseEdgeParameters(
+        spread_seconds=0.02, slope_power=1, loudness_weight=0.1, below_peak_db=45, above_floor_db=0
+    )
 
 
-class Pieces:
-    """Cutting a long recording between its words."""
+@dataclass(frozen=True)
+class ConfidenceParameters:
+    # In noise, no transcript scores well. So an utterance is held to what its clarity allows, if that is less.
+    llr_per_clarity: float = 1.15  # What a right transcript reaches.
+    least_expected_share: float = 0.5
+    poor_utterance_share: float = 0.62  # Of what is expected.
+    poor_word_share: float = 0.31  # A single word's LLR scatters more than an utterance's, so its bar is lower.
+    steepness: float = 6  # Of the logistic curve from a share to a confidence.
+    run_words: int = 12
+    poor_run_confidence: float = 0.25
 
-    LONG_PAUSE_SECONDS = 3.2  # It is always cut.
-    LINE_PAUSE_SECONDS = 0.15  # Between two lines.
-    PAUSE_SECONDS = 0.7  # Inside a long line. Each cut fixes the rough place of its words, so few are better.
-    LONGEST_LINE_SECONDS = 15.0
-    SHORTEST_SECONDS = 1.0
-    MARGIN_SECONDS = 0.8  # Kept before a piece's first word and after its last.
-    MOST_PASSED_UNITS = 15
-    UNPLACED_UNIT_SECONDS = 0.05
-    SPOILING_PAUSE_SECONDS = 5  # An utterance with such a pause is cut into pieces too.
-    LEAST_PLACED_SHARE = 0.3  # Of the words, for training on the pieces.
-
-
-class Parts:
-    """The lines or stretches that are judged and listed."""
-
-    LONGEST_LINE_SECONDS = 30
-    SHORTEST_STRETCH_SECONDS = 4
-    MARGIN_SECONDS = 0.25
-    UNEXPLAINED_SECONDS = 1.5  # Of sound between two parts, for it to be named.
-    CLICK_SECONDS = 0.08
-    LONGEST_COMMENT_SECONDS = 8  # Between the words around it.
+    untranscribed_stretch_seconds: float = 1.0
+    untranscribed_total_seconds: float = 0.5  # In all, if it is also this share of the speech:
+    untranscribed_share: float = 0.4
+    bridged_seconds: float = 0.5  # A pause that does not end a stretch.
+    slowest_unit_seconds: float = 0.4
+    fastest_unit_seconds: float = 0.035
 
 
-class GuessRules(NamedTuple):
-    search: SearchRules
-    rounds: int
+@dataclass(frozen=True)
+class LineParameters:
+    longest_seconds: float = 30  # A longer line is divided,
+    shortest_seconds: float = 4  # into lines of this much.
+    margin_seconds: float = 0.25
+    unexplained_seconds: float = 1.5  # Of sound between two lines, for it to be named.
+    click_seconds: float = 0.08
+    longest_comment_seconds: float = 8  # Between the words around it.
 
 
-class Bootstrap:
-    """Placing the words with the starter."""
+@dataclass(frozen=True)
+class PathParameters:
+    """What the path through a long recording pays, in nats, and how widely it is sought."""
 
-    SECONDS = 30 * 60  # No further recording is begun after this much.
-    # The weaker the guess, the less the right text gains, so the dearer it must be to give that up.
-    BY_LATIN_FORMS = GuessRules(SearchRules(Placing.COSTS._replace(unsaid_letter=1), garbage_margin=0.25), rounds=3)
-    BY_VOWELS_AND_CONSONANTS = GuessRules(SearchRules(Placing.COSTS._replace(unsaid_letter=4), 1), rounds=10)
-    MOST_CONSONANT_SHARE = 0.7  # Of the units. With more, vowels go unwritten.
-    STARTER_SHARE = 0.5
-    GAUSSIAN_SCALE = 0.2
-    LEAST_LLR = -12
-    TESTED_WORDS = 500
+    pause: float = 0.5
+    garbage: float = 24
+    garbage_between_lines: float = 18
+    garbage_margin: float = 0.25  # By which the garbage state scores below random text, on each step.
+    skipped_letter: float = 3  # Inside a word that is said.
+    unsaid_letter: float = 0.4  # Of the words that a garbage state passes over.
+    outside_window: float = 0.2  # For each step that a word holds outside its window.
+    band_states: int = 16_000
+
+
+@dataclass(frozen=True)
+class PlacementParameters:
+    step_seconds: float = 0.03  # A unit has one state, and holds at least one step.
+    cmvn_stride_steps: int = 32
+    cmvn_context_steps: int = 64  # On each side.
+    block_strides: int = 32  # What the network hears at once.
+    prior_steps: int = 300
+    local_prior_share: float = 0.8
+    least_ratio: float = 0.05  # A letter that is silent, or said in another way, must not cost too much.
+    scale: float = 0.6
+    unknown_margin: float = 0.1  # Below the garbage state, so that no number or tag swallows untranscribed speech.
+    parting_pause_seconds: float = 1  # No word reaches across a pause that was left out and is this long.
+    parting_pause_cost: float = 20
+    hint_slack_seconds: float = 1.5  # Around the times of a line.
+    path: PathParameters = PathParameters()
+    untranscribed_seconds: float = 1.5  # Several stretches of this length call for a coarse path.
+    coarse_path: PathParameters = PathParameters(garbage=240, garbage_between_lines=180)
+    coarse_slack_seconds: float = 4  # The coarse path stretches words over short untranscribed speech.
+
+
+@dataclass(frozen=True)
+class ChunkParameters:
+    long_pause_seconds: float = 3.2  # It is always cut.
+    line_pause_seconds: float = 0.15  # Between two lines.
+    pause_seconds: float = 0.7  # Inside a long line. Each cut fixes the rough place of its words, so few are better.
+    longest_line_seconds: float = 15.0
+    shortest_seconds: float = 1.0
+    margin_seconds: float = 0.8  # Kept before a chunk's first word and after its last.
+    most_passed_units: int = 15
+    unplaced_unit_seconds: float = 0.05
+    spoiling_pause_seconds: float = 5  # An utterance with such a pause is cut into chunks too.
+
+
+@dataclass(frozen=True)
+class BootstrapParameters:
+    # The weaker the guess, the less the right text gains, so the dearer it must be to give that text up.
+    latin_path: PathParameters = PathParameters(unsaid_letter=1)
+    latin_rounds: int = 3
+    vowel_path: PathParameters = PathParameters(unsaid_letter=4, garbage_margin=1)
+    vowel_rounds: int = 10
+    most_consonant_share: float = 0.7  # Of the units. With more, vowels go unwritten.
+    builtin_share: float = 0.5
+    gaussian_scale: float = 0.2
+    least_llr: float = -12
+    tested_words: int = 500
     # Of a text over its words in reverse. A right one has about 0.6 a unit, and a wrong one 0.05.
-    LEAST_ADVANTAGE = 0.07  # For each unit,
-    CHANCE_ADVANTAGE = 2  # and for the root of their number.
+    least_advantage: float = 0.07  # For each unit,
+    chance_advantage: float = 2  # and for the root of their number.
 
 
-class FirstModel:
-    """The rough model that cuts long recordings."""
+@dataclass(frozen=True)
+class FirstModelParameters:
+    """For the rough model that cuts long recordings before the main training."""
 
-    ENOUGH_SECONDS = 2 * 60  # Of short utterances, to do without the bootstrap.
-    PIECES_SECONDS = 8 * 60
-    EPOCHS = 12
+    enough_seconds: float = 2 * 60  # Of short utterances, to do without the bootstrap.
+    bootstrap_seconds: float = 30 * 60  # The bootstrap begins no further recording after this much.
+    chunk_seconds: float = 8 * 60  # Of the bootstrap's chunks, to train on.
+    epochs: int = 12
+    least_placed_share: float = 0.3  # Of the words, for the main training to use the chunks.
+
+
+@dataclass(frozen=True)
+class TopologyParameters:
+    """Fast speech and silent letters need few states and cheap skips. In slow speech, those let words shrink."""
+
+    fast_unit_seconds: float = 0.072
+    fast_states: int = 3
+    fast_skip_weight: float = 0.2
+    slow_unit_seconds: float = 0.088
+    slow_states: int = 4
+    slow_skip_weight: float = 0.001
+    sample_utterances: int = 300  # On which the speaking rate is measured.
+
+
+@dataclass(frozen=True)
+class FlatStartParameters:
+    sample_seconds: float = 40 * 60  # Bounds its time; one Gaussian a state needs little speech.
+    batch_utterances: int = 16
+    # Acoustic scales. Frames are far from independent, and a low scale keeps early guesses open.
+    first_scale: float = 0.02
+    last_scale: float = 0.2
+    projected_last_scale: float = 0.12  # With a pretrained encoder, the Gaussians have more columns.
+    quiet_share: float = 0.1  # Of each utterance's frames, which the pause starts from.
+
+
+@dataclass(frozen=True)
+class SmallCorpusParameters:
+    """A very small corpus is initialised from the built-in model, and trained gently."""
+
+    below_seconds: float = 2 * 60
+    first_scale: float = 0.1  # A lower one would wash out what the built-in model gave.
+    prior_frames: float = 20.0  # Of zeros, added to each first mean.
+    learning_rate_share: float = 1 / 3  # Of the settings' rate, also where another model is adapted to so little.
+    least_dropout: float = 0.2
+
+
+@dataclass(frozen=True)
+class TyingParameters:
+    most_untied_units: int = 200
+    classes: int = 256
+    clustering_rounds: int = 4
+    hearings: int = 5  # Of each unit, where the corpus has so many, before its states are tied.
+
+
+@dataclass(frozen=True)
+class TrainingParameters:
+    # The Gaussians give the targets at first. From random weights, the network's own posteriors collapse.
+    gaussian_epochs: int = 3
+    least_gaussian_share: float = 0.12  # Of all steps.
+    most_gaussian_share: float = 0.75
+    momentum: float = 0.95  # Of the running class prior and the running LLR.
+    trusted_llr_share: float = 0.5  # Of the running LLR. An utterance below it trains nothing.
+    spelt_out_one_in: int = 10  # Words that ignore the lexicon, which trains letters for the words that it lacks.
+    known_units_share: float = 0.7  # A model to adapt needs no flat start if it knows this much of the text.
+    calibration_seconds: float = 5 * 60  # The typical LLR is measured on this much.
+    least_typical_llr: float = 0.05
+    # With less than these, the user is warned.
+    enough_minutes: int = 4
+    enough_lexicon_percent: float = 50
+
+
+@dataclass(frozen=True)
+class SettlingParameters:
+    sample_seconds: float = 3 * 60  # Of speech, whose edges are watched.
+    longest_move_ms: float = 100
+    epochs: int = 2  # Their mean decides.
+    # The learning rate must have fallen by the end, so a corpus gets no more epochs than its size calls for.
+    planned_seconds: float = 280 * 60  # Of speech, over all epochs.
+    fewest_planned_epochs: int = 14
+
+
+@dataclass(frozen=True)
+class AdaptationParameters:
+    """For fitting the boundary adaptation. Its features are fixed, since stored weights depend on them."""
+
+    target_seconds: float = 0.007  # How exactly a user places an edge.
+    shared_penalty: float = 6.0
+    penalty: float = 25.0  # For the weights of a kind of edge, a manner or a unit.
+    tolerance_percentile: float = 10  # Of a user's moves. An edge that was left is taken to be nearer than that.
+    tolerance_seconds: tuple[float, float] = (0.003, 0.05)
+    tolerance_softness_seconds: float = 0.002
+    folds: int = 10
+    least_edges: int = 60  # With fewer, cross-validation cannot tell a gain from luck.
+    most_edges: int = 4_000
+
+
+@dataclass(frozen=True)
+class Parameters:
+    # Word timing.
+    graph: GraphParameters = GraphParameters()
+    scores: ScoreParameters = ScoreParameters()
+    contexts: ContextParameters = ContextParameters()
+    edges: EdgeParameters = EdgeParameters()
+    landmarks: LandmarkParameters = LandmarkParameters()
+    confidence: ConfidenceParameters = ConfidenceParameters()
+    lines: LineParameters = LineParameters()
+    # Long recordings.
+    placement: PlacementParameters = PlacementParameters()
+    chunks: ChunkParameters = ChunkParameters()
+    bootstrap: BootstrapParameters = BootstrapParameters()
+    first_model: FirstModelParameters = FirstModelParameters()
+    # Training.
+    topology: TopologyParameters = TopologyParameters()
+    flat_start: FlatStartParameters = FlatStartParameters()
+    small_corpus: SmallCorpusParameters = SmallCorpusParameters()
+    tying: TyingParameters = TyingParameters()
+    training: TrainingParameters = TrainingParameters()
+    settling: SettlingParameters = SettlingParameters()
+    adaptation: AdaptationParameters = AdaptationParameters()

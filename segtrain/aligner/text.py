@@ -1,4 +1,4 @@
-"""A transcript's words, with what is known of each before any is aligned."""
+"""A transcript as the aligner sees it: words that are spelt in units, and what is known of their times beforehand."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,18 +6,31 @@ from typing import Self
 
 import numpy as np
 
-from segtrain.aligner.hmm import Word, words_of
-from segtrain.aligner.parameters import Placing
 from segtrain.base.arrays import Integers, Mask
 from segtrain.base.clock import Clock
 from segtrain.base.records import Line
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.alphabet import Alphabet
+from segtrain.text.alphabet import Spelling
 from segtrain.text.pronunciation import Pronouncer
+
+Word = Sequence[Spelling]
+"""A word's variants, of which the first is the usual one."""
+
+
+def words_of(pronouncer: Pronouncer, tokens: Sequence[str]) -> list[Word]:
+    """Spells each token that is not bare punctuation."""
+    return [pronouncer.variants(token) for token in tokens if pronouncer.is_word(token)]
+
+
+def unit_counts(words: Sequence[Word]) -> Integers:
+    """The length of each word's usual variant."""
+    return np.array([len(usual) for usual, *_ in words])
 
 
 @dataclass
 class Text:
+    """The words of an utterance or of a long recording. The other fields have an entry for each."""
+
     words: list[Word]
     starts_line: Mask
     windows: FrameSpans
@@ -26,9 +39,9 @@ class Text:
 
     @classmethod
     def of(
-        cls, pronouncer: Pronouncer, lines: Sequence[Line], clock: Clock, corrected: FrameSpans | None = None
+        cls, pronouncer: Pronouncer, lines: Sequence[Line], clock: Clock, slack: float, corrected: FrameSpans | None
     ) -> Self:
-        """The lines' times count from the first frame."""
+        """The lines' times count from the first frame, and may be off by `slack` seconds."""
         words_by_line = [words_of(pronouncer, line.tokens) for line in lines]
         words = [word for line_words in words_by_line for word in line_words]
         starts_line = np.zeros(len(words), bool)
@@ -38,18 +51,9 @@ class Text:
             own = slice(first, first + len(line_words))
             starts_line[own][:1] = True
             if line.start is not None and line.end is not None:
-                windows.starts[own] = max(0, clock.frames_in(line.start - Placing.HINT_SLACK_SECONDS))
-                windows.stops[own] = clock.frames_in(line.end + Placing.HINT_SLACK_SECONDS)
+                windows.starts[own] = max(0, clock.frames_in(line.start - slack))
+                windows.stops[own] = clock.frames_in(line.end + slack)
             first = own.stop
         corrected = corrected or FrameSpans.none_found(len(words))
         windows.take_found(corrected)
         return cls(words, starts_line, windows, corrected)
-
-    def __getitem__(self, words: slice) -> "Text":
-        return Text(self.words[words], self.starts_line[words], self.windows[words], self.corrected[words])
-
-    def columns(self, alphabet: Alphabet, column_of_unit: Integers, unknown_column: int) -> list[list[int]]:
-        """For each unit of each word's usual variant."""
-        columns = column_of_unit.tolist()
-        numbered = (map(alphabet.number, usual) for usual, *_ in self.words)
-        return [[unknown_column if number is None else columns[number] for number in word] for word in numbered]

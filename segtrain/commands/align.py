@@ -7,7 +7,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from segtrain.acoustic.model import Model
-from segtrain.aligner import ALIGNER, seams
+from segtrain.aligner import ALIGNER
+from segtrain.aligner.refinement.utterance_joins import close_join
 from segtrain.alignments.missing_words import MISSING_WORDS, list_missing_words
 from segtrain.alignments.placing import placed, records_of
 from segtrain.alignments.reader import StoredAlignment, is_alignment
@@ -270,8 +271,7 @@ class _Work:
         for later in utterances:
             if later.parent or not later.units or self.corrections(later.utterance):
                 continue
-            earlier = latest_by_speaker.get(later.speaker)
-            if earlier and seams.touch(earlier.utterance, later.utterance):
-                seams.close_seam(earlier, later, later.start)
+            if earlier := latest_by_speaker.get(later.speaker):
+                close_join(earlier, later, ALIGNER.parameters.edges)
             latest_by_speaker[later.speaker] = later
         return replace(of_recording[0], utterances=utterances)

@@ -1,11 +1,12 @@
 """Search by spelling: an aligner's HMM for the word, which may begin and end anywhere."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from segtrain.aligner import hmm
 from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.text import words_of
 from segtrain.audio import vad
 from segtrain.base import limits
 from segtrain.base.arrays import Frames, Integers
@@ -27,7 +28,7 @@ _FORMS_AT_ONCE = 256
 
 def spellings_of(model: AlignerModel, query: str) -> list[Spelling]:
     """A single word's pronunciations, or the usual one of a phrase."""
-    words = hmm.words_of(model.pronouncer, query.split())
+    words = words_of(model.pronouncer, query.split())
     if len(words) == 1:
         return list(words[0])
     return [tuple(unit for usual, *_ in words for unit in usual)]
@@ -63,8 +64,8 @@ class SpellingFinder:
         self._log_prior = model.log_prior().numpy()
         can_skip = model.states_per_unit >= _FEWEST_STATES_TO_SKIP
         self._step = max(1, model.clock.frames_in(_STEP_SECONDS)) if can_skip else 1
-        by_query = hmm.state_classes_of(model, [spellings_of(model, query) for query in queries])
-        forms = [form for of_query in by_query for form in of_query]
+        by_query = [spellings_of(model, query) for query in queries]
+        forms = list(map(model.units.classes_of, itertools.chain(*by_query)))
         self.form_queries = np.repeat(np.arange(len(queries)), list(map(len, by_query)))
         self._classes = np.concatenate(forms).astype(np.int64)
         self._edges = np.cumsum([0, *map(len, forms)])

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 import torch
 
-from segtrain.aligner.alignment import align
-from segtrain.aligner.hmm import topology_for_rate
+from segtrain.aligner.graph import Topology
 from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.parameters import Parameters, TopologyParameters
+from segtrain.aligner.timing import Aligner
 from segtrain.base.records import Line
 from segtrain.base.settings import Settings
 from segtrain.corpus.frame_spans import FrameSpans
@@ -62,7 +63,8 @@ class Script:
         frames = np.zeros((len(self.energy), 39), np.float32)
         self.model.front_end.energy(frames)[:] = self.energy
         self.model.log_probs = lambda _: torch.tensor(np.array(self.ratios)) + self.model.network.prior.log()
-        return align(self.model, frames, [Line(tuple(text.split()))], start, len(frames) / 100 + 0.015, corrected)
+        lines = [Line(tuple(text.split()))]
+        return Aligner(self.model, Parameters()).align(frames, lines, start, len(frames) / 100 + 0.015, corrected)
 
     def times(self, text, **options):
         return (1000 * edges(self.align(text, **options).words)).ravel().tolist()
@@ -131,12 +133,12 @@ def test_room_tone_is_a_pause_even_if_the_network_hears_a_letter():
     assert script.times("s") == near(ms(20), ms(32), within=10)
 
 
-def test_a_long_aside_does_not_stretch_the_word_beside_it():
+def test_long_untranscribed_speech_does_not_stretch_the_word_beside_it():
     script = Script().pause(20).say("ab").hear(80, {PAUSE: -SURE}, others=0).say("cd").pause(20)
     assert script.times("ab cd") == near(ms(20), ms(44), ms(124), ms(148))
 
 
-def test_a_mumbled_join_is_shared_by_its_words_and_is_no_aside():
+def test_a_mumbled_join_is_shared_by_its_words_and_is_not_untranscribed_speech():
     mumbled = {PAUSE: -SURE, state("a", 2): 0, state("b", 0): 0}
     script = Script().pause(20).say("a").hear(8, mumbled, others=0).say("b").pause(20)
     assert script.times("a b") == near(ms(20), ms(36), ms(36), ms(52), within=2)
@@ -213,7 +215,7 @@ def test_the_pronunciation_that_was_said_gives_the_edges():
 
 @pytest.mark.parametrize(("seconds_a_letter", "states", "skip_weight"), [(0.06, 3, 0.2), (0.1, 4, 0.001)])
 def test_the_topology_follows_the_speaking_rate(seconds_a_letter, states, skip_weight):
-    assert topology_for_rate(seconds_a_letter) == (states, pytest.approx(skip_weight))
+    assert Topology.for_rate(seconds_a_letter, TopologyParameters()) == (states, pytest.approx(skip_weight))
 
 
 def test_in_fast_speech_a_letter_may_lack_a_state():

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from segtrain.aligner.alignment import align
-from segtrain.aligner.contexts import NO_CONTEXT, Context, ContextIndex, common_contexts, contexts_in
+from segtrain.aligner.graph import word_graph
+from segtrain.aligner.parameters import ContextParameters, Parameters
+from segtrain.aligner.scoring.contexts import Context, ContextIndex, common_contexts, contexts_in
+from segtrain.aligner.timing import Aligner
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks.loading import open_model
 from segtrain.text.alphabet import Alphabet
@@ -22,14 +24,20 @@ def test_the_first_letter_goes_by_the_next_and_every_other_by_the_one_before():
 
 def test_a_pair_needs_five_different_words_however_often_they_are_said():
     words = ["tha", "the", "thi", "tho"]
-    assert common_contexts(words * 100, ALPHABET) == []
-    assert set(common_contexts([*words, "uth"], ALPHABET)) == {Context(T, H, False), Context(T, H, True)}
+    assert common_contexts(words * 100, ALPHABET, ContextParameters()) == []
+    common = common_contexts([*words, "uth"], ALPHABET, ContextParameters())
+    assert set(common) == {Context(T, H, False), Context(T, H, True)}
 
 
 def test_no_context_crosses_a_words_edge():
     index = ContextIndex([Context(H, A, True), Context(T, H, True)], ALPHABET, states_per_unit=2)
-    assert index.states_of(["tha"]).tolist() == [NO_CONTEXT, NO_CONTEXT, 2, 3, 0, 1]
-    assert set(index.states_of(["at", "h", "a"])) == {NO_CONTEXT}
+
+    def in_context(*words):
+        hmm = word_graph([[[1] * 2 * len(word)] for word in words])
+        return dict(zip(*index.states_in(hmm, words)))
+
+    assert in_context("tha") == {3: 2, 4: 3, 5: 0, 6: 1}  # The first state is a pause.
+    assert in_context("at", "h", "a") == {}
 
 
 def test_the_second_pass_brings_joins_nearer_and_leaves_the_verdict_alone(demo):
@@ -38,7 +46,9 @@ def test_the_second_pass_brings_joins_nearer_and_leaves_the_verdict_alone(demo):
     def aligned():
         errors, verdicts = [], []
         for number, (utterance, sound) in enumerate(dataset.records()):
-            alignment = align(model, np.asarray(dataset.frames(number)), utterance.all_lines, 0, sound.seconds)
+            alignment = Aligner(model, Parameters()).align(
+                np.asarray(dataset.frames(number)), utterance.all_lines, 0, sound.seconds
+            )
             errors.append(np.abs(edges(alignment.words) - edges(truth[utterance.id]))[1:, 0])
             verdicts.append([word.confidence for word in alignment.words])
         return np.concatenate(errors).mean(), verdicts

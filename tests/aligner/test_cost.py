@@ -11,9 +11,9 @@ import torch
 
 from segtrain.acoustic import encoder
 from segtrain.acoustic.model import Model, Network
-from segtrain.aligner import scores
-from segtrain.aligner.model import NO_CLASS, AlignerModel
-from segtrain.aligner.parameters import FlatStart
+from segtrain.aligner.graph import NO_CLASS
+from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.parameters import FlatStartParameters, ScoreParameters
 from segtrain.base import memory
 from segtrain.base.settings import DecodeSettings, ModelSettings, Settings
 from segtrain.base.storage.folder import output_folder
@@ -27,6 +27,7 @@ from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
+from tests.aligner import use_parameters
 from tests.helpers import CORPUS, NAMES, QUICK, ctm, refusal, run, text_of, write
 
 CHARACTERS = [chr(0x17000 + number) for number in range(3_000)]  # Tangut, which is not romanised.
@@ -71,7 +72,9 @@ def test_a_large_alphabet_is_scored_on_few_classes_and_every_letter_gets_one(lar
         return forward_backward(class_scores, *arguments, **keywords)
 
     monkeypatch.setattr(cpu_graph, "forward_backward", measured)
-    monkeypatch.setattr(FlatStart, "SECONDS", 5)  # So that its sample lacks most letters.
+    use_parameters(
+        monkeypatch, flat_start=FlatStartParameters(sample_seconds=5)
+    )  # So that its sample lacks most letters.
     run("train", large / "dataset", "-o", tmp_path, *QUICK)
     assert max(widths) < FEW_CLASSES
     model = open_model(tmp_path)
@@ -203,7 +206,7 @@ def test_threads_take_turns_on_apples_gpu_only(monkeypatch, device, overlaps, us
     monkeypatch.setattr(Model, "device", torch.device(device))
 
     def work(_):
-        return model.encode(FRAMES[None]) if use == "words" else scores.frame_llrs(model, FRAMES)
+        return model.encode(FRAMES[None]) if use == "words" else model.scores(FRAMES, ScoreParameters())
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(work, range(2)))

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain import load_model
-from segtrain.aligner.landmarks import snap
+from segtrain.aligner.parameters import LandmarkParameters
+from segtrain.aligner.refinement.landmarks import snap
 from segtrain.audio.fine_spectrum import STEP_SECONDS, fine_spectrum
 from tests.helpers import CORPUS, FIRST, QUICK, RATE, REFERENCE, ctm, edges, run, samples_of, text_of, write_wave
 
@@ -26,7 +27,8 @@ def sound(kind, seconds, level=1.0):
 def snapped(sounds, *words, moves_words=True):
     samples = np.concatenate(sounds)
     spectrum = fine_spectrum(iter([samples]), RATE)
-    moved = snap([np.array(word, float) for word in words], spectrum, len(samples) / RATE, moves_words)
+    times = [np.array(word, float) for word in words]
+    moved = snap(times, spectrum, len(samples) / RATE, np.full(len(words), moves_words), LandmarkParameters())
     return [word.tolist() for word in moved]
 
 

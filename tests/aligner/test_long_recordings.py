@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from segtrain import load_dataset, load_model
-from segtrain.aligner import bootstrap, starter
-from segtrain.aligner.guesses import find_vowels
-from segtrain.aligner.parameters import HeadStart
+from segtrain.aligner import builtin
+from segtrain.aligner.long_recordings import bootstrap
+from segtrain.aligner.long_recordings.bootstrap import find_vowels
+from segtrain.aligner.parameters import Parameters, SmallCorpusParameters
 from segtrain.aligner.text import Text
 from segtrain.annotation.textgrid import format_textgrid
 from segtrain.audio import vad
@@ -15,6 +16,7 @@ from segtrain.base.records import Line, Span, Tier
 from segtrain.base.settings import FeatureSettings, Settings
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
+from tests.aligner import use_parameters
 from tests.helpers import (
     FIRST,
     IN_TURN,
@@ -123,7 +125,7 @@ def test_a_steady_sound_is_left_out_up_to_the_speech_beside_it(sound):
     assert marks[np.r_[middles, stop + middles]].all()
 
 
-def test_the_starter_gives_a_tiny_corpus_a_head_start(tmp_path, monkeypatch):
+def test_a_tiny_corpus_gains_by_starting_from_the_builtin_model(tmp_path, monkeypatch):
     names = IN_TURN[:3]
     for number, name in enumerate(names):
         write_wave(tmp_path / f"corpus/{number}.wav", name), write(tmp_path / f"corpus/{number}.txt", text_of(name))
@@ -133,9 +135,9 @@ def test_the_starter_gives_a_tiny_corpus_a_head_start(tmp_path, monkeypatch):
         run("run", tmp_path / "corpus", "-o", output, "--set=train.epochs=5")
         return share_within_50_ms([word for words in ctm(output / "run/aligned").values() for word in words], truth)
 
-    with_head_start = share_after_run(tmp_path / "with")
-    monkeypatch.setattr(HeadStart, "BELOW_SECONDS", 0)
-    assert with_head_start > max(0.8, share_after_run(tmp_path / "without") + 0.1)
+    initialised = share_after_run(tmp_path / "with")
+    use_parameters(monkeypatch, small_corpus=SmallCorpusParameters(below_seconds=0))
+    assert initialised > max(0.8, share_after_run(tmp_path / "without") + 0.1)
 
 
 def test_the_text_alone_gives_the_vowels_away():
@@ -145,13 +147,13 @@ def test_the_text_alone_gives_the_vowels_away():
     assert not vowels & set("lmnrs")
 
 
-def placed_by_the_starter(text, samples, **features):
+def placed_by_the_bootstrap(text, samples, **features):
     """The start of each word, in seconds. One without a place starts before zero."""
     pronouncer = Pronouncer.of(Settings())
     front_end = front_end_for(FeatureSettings(**features))
-    words = Text.of(pronouncer, [Line(tuple(text.split()))], front_end.clock)
+    words = Text.of(pronouncer, [Line(tuple(text.split()))], front_end.clock, slack=0, corrected=None)
     alphabet = Alphabet(sorted({unit for (spelling,) in words.words for unit in spelling}))
-    found = bootstrap.place_words(front_end, alphabet, front_end.frames([samples]), words)
+    found = bootstrap.place_words(front_end, alphabet, front_end.frames([samples]), words, Parameters())
     return found.spans.starts * front_end.clock.frame_seconds
 
 
@@ -165,19 +167,19 @@ def placed_by_the_starter(text, samples, **features):
     ],
     ids=["Cyrillic", "misleading letters", "unwritten vowels", "other frames"],
 )
-def test_the_starter_places_the_words_of_any_spelling(respelling, features):
+def test_the_bootstrap_places_the_words_of_any_spelling(respelling, features):
     samples, _, truth = joined(IN_TURN)
     text = " ".join(word.translate(respelling) or "h" for word in transcript(IN_TURN).lower().split())
-    assert np.mean(np.abs(placed_by_the_starter(text, samples, **features) - truth[:, 0]) < 0.3) > 0.9
+    assert np.mean(np.abs(placed_by_the_bootstrap(text, samples, **features) - truth[:, 0]) < 0.3) > 0.9
 
 
-def test_the_starter_places_no_word_of_a_wrong_transcript():
+def test_the_bootstrap_places_no_word_of_a_wrong_transcript():
     samples, _, _ = joined(IN_TURN[:50])
-    assert (placed_by_the_starter(transcript(IN_TURN[50:]), samples) < 0).all()
+    assert (placed_by_the_bootstrap(transcript(IN_TURN[50:]), samples) < 0).all()
 
 
-def test_the_starter_is_small():
-    assert starter.WEIGHTS.stat().st_size < 10**6
+def test_the_builtin_model_is_small():
+    assert builtin.WEIGHTS.stat().st_size < 10**6
 
 
 def test_run_starts_from_one_recording_in_characters_without_spaces(tmp_path):

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from segtrain.aligner import bootstrap, placement
+from segtrain.aligner.long_recordings import bootstrap, placement
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
 from tests.helpers import CORPUS, NAMES, QUICK, joined, refusal, run, snapshot, text_of, write, write_wave

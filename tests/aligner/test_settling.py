@@ -3,8 +3,9 @@
 import pytest
 import torch
 
-from segtrain.aligner import settling
-from segtrain.aligner.objective import AlignerObjective
+from segtrain.aligner.parameters import SettlingParameters
+from segtrain.aligner.training import settling
+from segtrain.aligner.training.objective import AlignerObjective
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
 from tests.helpers import QUICK, run
@@ -57,11 +58,12 @@ def test_one_word_that_jumps_does_not_outweigh_all_others():
     earlier = torch.arange(200.0) * 300
     later = earlier + 1
     later[0] = 5_000
-    assert settling.movement(earlier, later) == pytest.approx(1.5, abs=0.01)
+    assert settling.movement(earlier, later, SettlingParameters()) == pytest.approx(1.5, abs=0.01)
 
 
 def test_a_larger_corpus_is_planned_fewer_epochs():
-    assert [settling.planned_epochs(60 * minutes) for minutes in (10, 16, 20, 600)] == [28, 18, 14, 14]
+    planned = [settling.planned_epochs(60 * minutes, SettlingParameters()) for minutes in (10, 16, 20, 600)]
+    assert planned == [28, 18, 14, 14]
 
 
 @pytest.mark.parametrize(("settled_ms", "expected"), [("1.5", (0.002, 0.2)), ("null", (0.006, 0))])

@@ -1,14 +1,17 @@
 """The path through a whole recording, on scores whose right answer is known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from segtrain.aligner import text_path
-from segtrain.aligner.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN, Costs, TextHmm
+from segtrain.aligner.long_recordings import text_path
+from segtrain.aligner.long_recordings.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN, TextHmm
+from segtrain.aligner.parameters import PathParameters
 from segtrain.corpus.frame_spans import FrameSpans
 
 COLUMNS = FIRST_LETTER_COLUMN + 12
-COSTS = Costs(0.5, garbage=12, garbage_between_lines=8, skipped_letter=3, unsaid_letter=0.4, outside_window=0.2)
+COSTS = PathParameters(garbage=12, garbage_between_lines=8)
 
 
 def words(count, seed=0):
@@ -16,21 +19,19 @@ def words(count, seed=0):
     return [(FIRST_LETTER_COLUMN + random.choice(12, 4, replace=False)).tolist() for _ in range(count)]
 
 
-def spans_of(text, spoken, windows=None):
+def spans_of(text, spoken, windows=None, costs=COSTS):
     """Each spoken word holds two frames a letter, and a pause of one."""
     columns = [column for word in spoken for column in [*np.repeat(word, 2), PAUSE_COLUMN]]
     scores = np.full((len(columns), COLUMNS), -2, np.float32)
     scores[np.arange(len(columns)), columns] = 1
     scores[:, GARBAGE_COLUMN] = 0.3
-    hmm = TextHmm.of(text, np.ones(len(text), bool), windows or FrameSpans.none_found(len(text)), COSTS)
+    hmm = TextHmm.of(text, np.ones(len(text), bool), windows or FrameSpans.none_found(len(text)), costs)
     return hmm.word_spans(text_path.find_path(scores, hmm))
 
 
 @pytest.mark.parametrize("count", [1, 28, 29, 700])
-def test_every_word_is_found_across_blocks_and_a_moving_band(count, monkeypatch):
-    monkeypatch.setattr(text_path, "_BAND_STATES", 900)
-    monkeypatch.setattr(text_path, "_STATES_BEHIND", 300)
-    spans = spans_of(words(count), words(count))
+def test_every_word_is_found_across_blocks_and_a_moving_band(count):
+    spans = spans_of(words(count), words(count), costs=replace(COSTS, band_states=900))
     assert spans.starts.tolist() == list(range(0, 9 * count, 9))
     assert set(spans.lengths) == {8}
 

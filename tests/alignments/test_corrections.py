@@ -8,7 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain import load_model
-from segtrain.aligner import habit_fitting, habits, word_times
+from segtrain.aligner.parameters import AdaptationParameters, EdgeParameters
+from segtrain.aligner.refinement import adaptation
+from segtrain.aligner.refinement.edges import around_fixed
+from segtrain.aligner.training.adaptation import Evidence, learn
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.annotation.line_formats import format_ctm
 from segtrain.annotation.textgrid import format_textgrid
@@ -128,23 +131,23 @@ def noise_spectrum():
 @pytest.mark.parametrize(("bias", "is_applied"), [(0, False), (0.02, True)])
 def test_habits_are_applied_only_if_cross_validation_shows_a_gain(bias, is_applied):
     outer = np.arange(1, 201).reshape(-1, 2) / 21
-    found = habits.word_edges(list(outer), [("a", "b")] * 100, ALPHABET, 10)
+    found = adaptation.word_edges(list(outer), [("a", "b")] * 100, ALPHABET, 10)
     shifts = np.random.default_rng(1).normal(bias, 0.015, 200)
-    features = habits.candidate_features(noise_spectrum(), found.times, found.unit_seconds)
-    evidence = habit_fitting.Evidence(found.rows, features, shifts, np.zeros(200, bool))
-    learnt, lesson = habit_fitting.learn(ALPHABET, [evidence])
+    features = adaptation.candidate_features(noise_spectrum(), found.times, found.unit_seconds)
+    evidence = Evidence(found.rows, features, shifts, np.zeros(200, bool))
+    learnt, lesson = learn(ALPHABET, [evidence], AdaptationParameters())
     assert (learnt is not None, lesson.is_applied, lesson.after_ms < 0.8 * lesson.before_ms) == (is_applied,) * 3
 
 
 def test_the_edges_that_a_user_leaves_count_as_near_enough():
     """The aligner is 15 ms early, and this user moves only what is off by over 25 ms."""
-    found = habits.word_edges(list(np.arange(1, 401).reshape(-1, 2) / 41), [("a", "b")] * 200, ALPHABET, 10)
+    found = adaptation.word_edges(list(np.arange(1, 401).reshape(-1, 2) / 41), [("a", "b")] * 200, ALPHABET, 10)
     true_shifts = np.random.default_rng(1).normal(0.015, 0.015, 400)
     is_left = np.abs(true_shifts) < 0.025
-    features = habits.candidate_features(noise_spectrum(), found.times, found.unit_seconds)
-    evidence = habit_fitting.Evidence(found.rows, features, np.where(is_left, 0, true_shifts), is_left)
-    learnt, _ = habit_fitting.learn(ALPHABET, [evidence])
-    predicted = habits.median_shifts(habits.log_scores(learnt.weights, found.rows, features))
+    features = adaptation.candidate_features(noise_spectrum(), found.times, found.unit_seconds)
+    evidence = Evidence(found.rows, features, np.where(is_left, 0, true_shifts), is_left)
+    learnt, _ = learn(ALPHABET, [evidence], AdaptationParameters())
+    predicted = adaptation.median_shifts(adaptation.log_scores(learnt.weights, found.rows, features))
     assert 0.004 < predicted.mean() < 0.015
 
 
@@ -158,9 +161,11 @@ def laid_out(words):
 @given(WORDS, st.sampled_from([0, 1, 30]))
 def test_habits_keep_the_order_and_the_joins_and_move_nothing_untrained(words, size):
     outer = laid_out(words)
-    feature_count = habits.candidate_features(noise_spectrum(), np.ones(1), np.ones((1, 4))).shape[2]
-    weights = size * np.random.default_rng(len(words)).normal(size=(habits.row_count(ALPHABET), feature_count))
-    placed = habits.Habits(ALPHABET, weights).placed(list(outer), [("a", "x")] * len(outer), noise_spectrum(), 10)
+    feature_count = adaptation.candidate_features(noise_spectrum(), np.ones(1), np.ones((1, 4))).shape[2]
+    weights = size * np.random.default_rng(len(words)).normal(size=(adaptation.row_count(ALPHABET), feature_count))
+    placed = adaptation.BoundaryAdaptation(ALPHABET, weights).placed(
+        list(outer), [("a", "x")] * len(outer), noise_spectrum(), 10
+    )
     assert np.sign(np.diff(placed.ravel())).tolist() == np.sign(np.diff(outer.ravel())).tolist()
     assert size or placed == pytest.approx(outer)
 
@@ -170,6 +175,6 @@ def test_fixed_edges_hold_whatever_was_found(users, found, is_fixed):
     count = min(len(users), len(found))
     is_fixed = np.reshape(is_fixed, (-1, 2))[:count]
     fixed = np.where(is_fixed, laid_out(users[:count]), np.nan)
-    placed = word_times._around(fixed, laid_out(found[:count]))
+    placed = around_fixed(fixed, laid_out(found[:count]), EdgeParameters().shortest_pause_seconds)
     assert placed[is_fixed].tolist() == fixed[is_fixed].tolist()
     assert (np.diff(placed.ravel(), prepend=0) >= 0).all()

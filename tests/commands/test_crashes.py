@@ -13,7 +13,7 @@ import safetensors.numpy
 import torch
 
 from segtrain import SegtrainError, load_dataset, load_model
-from segtrain.aligner.objective import AlignerObjective
+from segtrain.aligner.training.objective import AlignerObjective
 from segtrain.audio.reading import FrameReader
 from segtrain.base.storage.folder import output_folder
 from segtrain.base.storage.tensors import load_arrays

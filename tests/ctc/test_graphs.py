@@ -6,10 +6,11 @@ import pytest
 import torch
 
 from segtrain import ctc_loss, forced_align, greedy_decode
+from segtrain.aligner.graph import Garbage, word_graph
 from segtrain.ctc.graph import GraphBatch
 from segtrain.ctc.loss import graph_loss
 from segtrain.ctc.search import best_path
-from segtrain.ctc.topology import Garbage, ctc_graph, word_graph
+from segtrain.ctc.topology import ctc_graph
 
 
 def collapsed(path):
@@ -68,7 +69,7 @@ def test_windows_confine_states_to_their_frames(scores):
 
 
 def test_arcs_carry_their_weights():
-    graph = word_graph([[[1, 1, 1]], [[2]]], 0, gap_weight=0.5, skip_weight=0.1, garbage=Garbage(3, 0.01)).graph
+    graph = word_graph([[[1, 1, 1]], [[2]]], gap_weight=0.5, skip_weight=0.1, garbage=Garbage(3, 0.01)).graph
     scores = torch.full((5, 4), -math.inf)
     scores[range(5), [1, 1, 0, 3, 2]] = 0
     assert loss_of(graph, scores).item() == pytest.approx(-math.log(0.1 * 0.5 * 0.01))

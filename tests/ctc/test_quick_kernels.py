@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain import ctc_loss
+from segtrain.aligner.graph import Garbage, word_graph
 from segtrain.ctc import cpu, cpu_graph, graph_wide
 from segtrain.ctc.graph import GraphBatch
-from segtrain.ctc.topology import Garbage, word_graph
 from tests.ctc.test_loss import assert_exact, case
 
 SEEDS = st.integers(0, 2**31)
@@ -51,7 +51,7 @@ def test_standard_ctc_agrees_with_float64(threads, seed, time, classes, spread, 
 def random_graph(random, time):
     words = [[random.integers(1, 6, random.integers(1, 7)).tolist()] for _ in range(random.integers(12))]
     garbage = Garbage(6, 1e-5) if random.random() < 0.5 else None
-    graph = word_graph(words, 0, 0.3, random.choice([0, 0.001, 0.2]), garbage).graph
+    graph = word_graph(words, 0.3, random.choice([0, 0.001, 0.2]), garbage).graph
     if random.random() < 0.5:
         centres = np.linspace(0, time, len(graph.classes))
         slack = random.integers(1, time + 1)

@@ -8,11 +8,11 @@ import torch
 import triton.language as tl
 from triton.runtime.interpreter import InterpreterBuilder
 
+from segtrain.aligner.graph import Garbage, word_graph
 from segtrain.ctc import backend, cpu, cpu_graph, gpu
 from segtrain.ctc.graph import GraphBatch
 from segtrain.ctc.labels import LabelBatch
 from segtrain.ctc.options import Options
-from segtrain.ctc.topology import Garbage, word_graph
 
 
 def compare_standard(scores, batch, options, device):
@@ -57,7 +57,7 @@ def check_rows_longer_than_a_block(device):
 def check_graphs(device):
     torch.manual_seed(3)
     words = [[[1, 2, 3], [4]], [[2, 2, 1]]]
-    graphs = [word_graph(words, 0, 0.3, 0.2, Garbage(5, 0.001)).graph, *(word_graph(words).graph for _ in range(2))]
+    graphs = [word_graph(words, 0.3, 0.2, Garbage(5, 0.001)).graph, *(word_graph(words).graph for _ in range(2))]
     graphs[1].opens[6:], graphs[1].closes[:2] = 5, 3
     tables, lengths, scores = GraphBatch.of(graphs), torch.tensor([12, 10, 3]), torch.randn(3, 12, 6) * 10
     expected = cpu_graph.forward_backward(scores.double(), lengths, tables)

@@ -8,9 +8,10 @@ import pytest
 import torch
 
 import segtrain
-from segtrain.aligner.parameters import Tying
+from segtrain.aligner.parameters import TyingParameters
 from segtrain.tasks.registry import TASKS
 from segtrain.training.loop import Trainer
+from tests.aligner import use_parameters
 from tests.helpers import (
     FIRST,
     NAMES,
@@ -176,7 +177,7 @@ def test_without_triton_a_stopped_training_resumes_and_the_fallback_is_announced
 
 
 def test_an_aligner_adapts_to_a_long_recording_with_tied_states(corpus, quick_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(Tying, "MOST_UNTIED_UNITS", 20)
+    use_parameters(monkeypatch, tying=TyingParameters(most_untied_units=20))
     write_wave(corpus / "story.wav", joined(NAMES[:25])[0])
     write(corpus / "story.txt", " ".join(map(text_of, NAMES[:25])))
     run("prep", corpus, "-o", tmp_path / "longer")

@@ -15,7 +15,7 @@ from segtrain.base.read_report import tell_how_read
 from segtrain.base.settings import Settings
 from segtrain.base.storage.folder import SETTINGS, require_none_skipped
 from segtrain.commands.align import DatasetAligner, refresh_alignment
-from segtrain.commands.train.habits import teach_habits
+from segtrain.commands.train.adaptation import adapt_boundaries
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility, used_settings
 from segtrain.tasks.audio_frames import uses_landmarks
@@ -145,7 +145,7 @@ class PlannedRun:
             model, summary = PhaseRunner(self._job, workspace, change_since).run(self._task)
             model.projection = projection
             if isinstance(model, AlignerModel) and uses_landmarks(model) and self._data.count_corrected():
-                summary.facts["habits"] = teach_habits(model, self._dataset, self._data, self._job.progress)
+                summary.facts["habits"] = adapt_boundaries(model, self._dataset, self._data, self._job.progress)
             if aligner:
                 summary.aligned = aligner.align(model)
             if folder:

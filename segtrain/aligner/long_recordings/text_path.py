@@ -1,0 +1,250 @@
+"""A path through a whole recording and its whole text, in time and memory that follow their length.
+
+The states stand in one row: before each word a pause and a garbage state, and then one for each letter. The forward
+pass sums over paths, since with weak scores the single best one goes astray. It does so in a band of states that
+follows the likeliest, and keeps only the first row of each block of frames. The way back computes each block again.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segtrain.aligner.parameters import PathParameters
+from segtrain.base.arrays import Integers, Mask
+from segtrain.corpus.frame_spans import FrameSpans
+from segtrain.ctc.kernel_cache import cached_jit
+
+Scores = NDArray[np.float32]
+
+PAUSE_COLUMN = 0
+GARBAGE_COLUMN = 1
+FIRST_LETTER_COLUMN = 2
+
+_IMPOSSIBLE = np.float32(-1e9)
+_REACH = 3  # The longest arc leads from a word's last letter, past the gap's two states, to the next word.
+_BLOCK_FRAMES = 256
+_SUM_RANGE = np.float32(3.5)  # A parabola over this range is within 0.06 of log(1 + exp(-difference)).
+_SUM_CURVE = np.float32(np.log(2) / _SUM_RANGE**2)
+
+_kernel = cached_jit(nogil=True, error_model="numpy", fastmath=True)
+
+
+class _Row(NamedTuple):
+    """What the kernels need of each state."""
+
+    columns: NDArray[np.uint32]
+    from_one_before: Scores
+    from_two_before: Scores
+    from_three_before: Scores
+    opens: NDArray[np.int32]
+    closes: NDArray[np.int32]
+
+    def within(self, band: "_Band") -> "_Row":
+        return _Row._make(values[band.first_state : band.first_state + len(band.sums)] for values in self)
+
+
+@dataclass
+class TextHmm:
+    """The row of states for a whole text."""
+
+    row: _Row
+    garbage_states: Integers
+    """Before each word, and after the last."""
+    unsaid_costs: Scores
+    """Of reaching each garbage state from the one before it."""
+    costs: PathParameters
+
+    @classmethod
+    def of(cls, words: Sequence[Sequence[int]], starts_line: Mask, windows: FrameSpans, costs: PathParameters) -> Self:
+        """Each word lists its letters' columns of the scores. One whose window is not found may stand anywhere."""
+        gap = [PAUSE_COLUMN, GARBAGE_COLUMN]
+        columns = np.array([column for word in [*words, []] for column in [*gap, *word]], np.uint32)
+        garbage_states = np.flatnonzero(columns == GARBAGE_COLUMN)
+        is_between_lines = np.r_[starts_line, True]
+        first_letters = garbage_states[:-1] + 1
+        is_letter = columns >= FIRST_LETTER_COLUMN
+
+        from_one, from_two, from_three = np.full((_REACH, len(columns)), _IMPOSSIBLE)
+        from_one[is_letter] = 0
+        from_one[garbage_states[1:] - 1] = -costs.pause * ~is_between_lines[1:]
+        from_one[garbage_states] = -np.where(is_between_lines, costs.garbage_between_lines, costs.garbage)
+        from_two[is_letter & np.roll(is_letter, 1) & np.roll(is_letter, 2)] = -costs.skipped_letter
+        from_two[first_letters] = 0
+        from_three[first_letters[1:]] = 0
+
+        lengths = np.array(list(map(len, words)))
+        opens = np.zeros(len(columns), np.int32)
+        closes = np.full(len(columns), np.iinfo(np.int32).max, np.int32)
+        has_window = np.flatnonzero(is_letter)[np.repeat(windows.is_found, lengths)]
+        opens[has_window] = np.repeat(windows.starts, lengths * windows.is_found)
+        closes[has_window] = np.repeat(windows.stops, lengths * windows.is_found)
+        unsaid_costs = (costs.unsaid_letter * np.r_[0, lengths]).astype(np.float32)
+        row = _Row(columns, from_one, from_two, from_three, opens, closes)
+        return cls(row, garbage_states, unsaid_costs, costs)
+
+    def word_spans(self, path: Integers) -> FrameSpans:
+        """The frames of each word. A word that the path passes over is not found."""
+        frames = np.flatnonzero(self.row.columns[path] >= FIRST_LETTER_COLUMN)
+        word_of_frame = np.searchsorted(self.garbage_states, path[frames]) - 1
+        words, firsts, lengths = np.unique(word_of_frame, return_index=True, return_counts=True)
+        spans = FrameSpans.none_found(len(self.garbage_states) - 1)
+        spans.starts[words] = frames[firsts]
+        spans.stops[words] = frames[firsts] + lengths
+        return spans
+
+
+class _Band(NamedTuple):
+    first_state: int
+    sums: Scores
+    """The log scores of all paths into each of its states, before a block."""
+
+
+def find_path(scores: Scores, hmm: TextHmm) -> Integers:
+    """The state on each frame of [time, columns]."""
+    state_count = len(hmm.row.columns)
+    width = min(state_count, hmm.costs.band_states)
+    trellis = np.full((_BLOCK_FRAMES + 1, _REACH + width), _IMPOSSIBLE)
+    block_starts = range(0, len(scores), _BLOCK_FRAMES)
+
+    def fill(band: _Band, start: int) -> Scores:
+        block = scores[start : start + _BLOCK_FRAMES]
+        trellis[0, _REACH:] = band.sums
+        _forward(block, start, *hmm.row.within(band), *_gaps(hmm, band), hmm.costs.outside_window, trellis)
+        return trellis[: len(block) + 1]
+
+    bands = [_Band(0, np.r_[np.float32(0), np.full(width - 1, _IMPOSSIBLE)])]
+    for start in block_starts:
+        sums = fill(bands[-1], start)[-1, _REACH:]
+        is_last = start == block_starts[-1]
+        bands.append(_Band(bands[-1].first_state, sums.copy()) if is_last else _moved(bands[-1], sums, state_count))
+
+    path = np.empty(len(scores), np.int64)
+    state = _last_state(bands.pop(), hmm)
+    for band, start in zip(reversed(bands), reversed(block_starts)):
+        filled = fill(band, start)
+        block = slice(start, start + _BLOCK_FRAMES)
+        row = hmm.row.within(band)
+        state = _trace_back(filled, *row[:4], *_gaps(hmm, band), state - band.first_state, path[block])
+        state += band.first_state
+        path[block] += band.first_state
+    return path
+
+
+def _gaps(hmm: TextHmm, band: _Band) -> tuple[Integers, Scores]:
+    """The band's garbage states, counted from its first state, and their costs."""
+    inside = slice(*np.searchsorted(hmm.garbage_states, [band.first_state, band.first_state + len(band.sums)]))
+    return hmm.garbage_states[inside] - band.first_state, hmm.unsaid_costs[inside]
+
+
+def _moved(band: _Band, sums: Scores, state_count: int) -> _Band:
+    """Moves the band forward until the likeliest state is in its middle.
+
+    Both halves are needed: a lost path waits in a garbage state, but runs ahead where sentences repeat.
+    """
+    shift = int(np.clip(sums.argmax() - len(sums) // 2, 0, state_count - len(sums) - band.first_state))
+    moved = np.r_[sums[shift:] - sums.max(), np.full(shift, _IMPOSSIBLE)]
+    return _Band(band.first_state + shift, moved)
+
+
+def _last_state(band: _Band, hmm: TextHmm) -> int:
+    """A path may end in any gap or just before it, and pays for the words that are left."""
+    gaps, costs = _gaps(hmm, band)
+    left_costs = costs.sum() - costs.cumsum()
+    candidates = np.maximum(0, gaps[:, None] - np.arange(_REACH))
+    totals = band.sums[candidates] - left_costs[:, None]
+    return band.first_state + int(candidates.flat[totals.argmax()])
+
+
+@_kernel
+def _log_add(first: np.float32, second: np.float32) -> np.float32:
+    closeness = max(np.float32(0), _SUM_RANGE - abs(first - second))
+    return max(first, second) + _SUM_CURVE * closeness * closeness
+
+
+@_kernel
+def _forward(
+    scores: Scores,
+    first_frame: int,
+    columns: NDArray[np.uint32],
+    from_one: Scores,
+    from_two: Scores,
+    from_three: Scores,
+    opens: NDArray[np.int32],
+    closes: NDArray[np.int32],
+    gaps: Integers,
+    unsaid_costs: Scores,
+    outside_window: float,
+    trellis: Scores,
+) -> None:
+    """Fills row t + 1 of the trellis for each frame t. The first `_REACH` places of a row stay impossible."""
+    emitted = np.empty(len(columns), np.float32)
+    penalty = np.float32(outside_window)
+    for time in range(len(scores)):
+        frame = scores[time]
+        for state in range(len(columns)):
+            emitted[state] = frame[columns[state]]
+        old = trellis[time]
+        new = trellis[time + 1, _REACH:]
+        now = np.int32(first_frame + time)
+        for state in range(len(columns)):
+            near = _log_add(old[state + 3], old[state + 2] + from_one[state])
+            far = max(old[state + 1] + from_two[state], old[state] + from_three[state])
+            is_outside = (now < opens[state]) | (now >= closes[state])
+            new[state] = _log_add(near, far) + emitted[state] - penalty * np.float32(is_outside)
+        passing = _IMPOSSIBLE
+        for gap in range(len(gaps)):
+            passing = max(passing - unsaid_costs[gap], new[gaps[gap]])
+            new[gaps[gap]] = passing
+
+
+@_kernel
+def _trace_back(
+    trellis: Scores,
+    columns: NDArray[np.uint32],
+    from_one: Scores,
+    from_two: Scores,
+    from_three: Scores,
+    gaps: Integers,
+    unsaid_costs: Scores,
+    state: int,
+    path: Integers,
+) -> int:
+    """From the block's last state, always to the likeliest one before. Returns the state before the block."""
+    for time in range(len(path) - 1, -1, -1):
+        old = trellis[time]
+        new = trellis[time + 1, _REACH:]
+        if columns[state] == GARBAGE_COLUMN:
+            gap = np.searchsorted(gaps, state)
+            while gap and new[gaps[gap - 1]] - unsaid_costs[gap] >= new[gaps[gap]]:
+                gap -= 1
+            state = gaps[gap]
+        path[time] = state
+        arrivals = (
+            old[state + 3],
+            old[state + 2] + from_one[state],
+            old[state + 1] + from_two[state],
+            old[state] + from_three[state],
+        )
+        step = 0
+        for candidate in range(1, min(_REACH, state) + 1):
+            if arrivals[candidate] > arrivals[step]:
+                step = candidate
+        state -= step
+    return state
+
+
+@_kernel
+def random_text_scores(scores: Scores, shares: Scores) -> Scores:
+    """[time]: what each frame adds to the sum over all paths through any text, in which columns have these shares."""
+    added = np.empty(len(scores), np.float32)
+    occupancies = shares.copy()
+    for time in range(len(scores)):
+        for column in range(len(shares)):
+            occupancies[column] = (occupancies[column] + shares[column]) * np.exp(scores[time, column])
+        total = occupancies.sum()
+        occupancies /= total
+        added[time] = np.log(total)
+    return added

@@ -1,0 +1,212 @@
+"""Moves each edge to the acoustic landmark beside it, in a spectrum of 2.5 ms steps.
+
+A network's frames hear about 100 ms, so its edges miss the burst or the closure that a phonetician would mark. Here
+the old edge is the centre of a narrow prior, the spectrum weighs each candidate time, and the new edge is the median.
+"""
+
+import itertools
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from segtrain.aligner.parameters import LandmarkParameters, PauseEdgeParameters
+from segtrain.aligner.refinement.edges import SHORTEST_UNIT_SECONDS, median_candidates, smoothed
+from segtrain.audio.fine_spectrum import STEP_SECONDS, FineSpectrum, steps_in
+from segtrain.base.arrays import Floats, Integers, Mask
+
+_Decibels = NDArray[np.float32]
+
+_REACH_SPREADS = 5  # Beyond this many of its standard deviations, a prior has no candidates.
+
+
+class _Kind(IntEnum):
+    JOIN = 0
+    START = 1
+    """After a pause."""
+    END = 2
+    """Before a pause."""
+    FIXED = 3
+
+
+class _Edges(NamedTuple):
+    """In seconds, each with the edges on both sides of it."""
+
+    times: Floats
+    previous: Floats
+    following: Floats
+
+
+def snap(
+    words: Sequence[Floats], spectrum: FineSpectrum, seconds: float, moves_words: Mask, parameters: LandmarkParameters
+) -> list[Floats]:
+    """Moves the times before each word's units and after its last, in audio that lasts `seconds`.
+
+    Neighbours that share an edge go on sharing it. Where `moves_words` is false, only a word's inner edges move.
+    """
+    times, kinds, places = _in_a_row(words, moves_words)
+    kinds[(times <= 0) | (times >= seconds)] = _Kind.FIXED  # The audio was cut there.
+    bounded = np.r_[0, times, seconds]
+    moved = times.copy()
+    stretch_numbers = times // parameters.excerpt_seconds
+    for stretch in np.split(np.arange(len(times)), np.flatnonzero(np.diff(stretch_numbers)) + 1):
+        excerpt = _Excerpt(spectrum, times[stretch[0]], times[stretch[-1]], parameters)
+        for kind, place in ((_Kind.JOIN, excerpt.joins), (_Kind.START, excerpt.starts), (_Kind.END, excerpt.ends)):
+            chosen = stretch[kinds[stretch] == kind]
+            moved[chosen] = place(_Edges(times[chosen], bounded[chosen], bounded[chosen + 2]))
+    ordered = _in_order(moved, times, kinds == _Kind.FIXED, seconds)
+    return [ordered[place].copy() for place in places]
+
+
+def _in_a_row(words: Sequence[Floats], moves_words: Mask) -> tuple[Floats, Integers, list[slice]]:
+    """The times and kinds of all edges, with a shared one only once, and where each word's are among them."""
+    times: list[float] = []
+    kinds: list[_Kind] = []
+    places = []
+    for word, moves in zip(words, moves_words):
+        if times and word[0] <= times[-1]:
+            kinds[-1] = _Kind.FIXED if kinds[-1] is _Kind.FIXED else _Kind.JOIN
+        else:
+            times.append(word[0])
+            kinds.append(_Kind.START)
+        first = len(times) - 1
+        times.extend(word[1:])
+        kinds.extend(itertools.repeat(_Kind.JOIN, len(word) - 2))
+        kinds.append(_Kind.END)
+        places.append(slice(first, len(times)))
+        if not moves:
+            kinds[first] = kinds[-1] = _Kind.FIXED
+    return np.array(times), np.array(kinds), places
+
+
+def _in_order(moved: Floats, before: Floats, is_fixed: Mask, seconds: float) -> Floats:
+    """Restores the edges' order. Two that went to one landmark stand on both sides of it, so no letter vanishes."""
+    least_lengths = np.minimum(np.diff(before, prepend=before[0]), SHORTEST_UNIT_SECONDS)
+    reserved = least_lengths.cumsum()
+    # With those lengths taken off, the edges only have to be in order.
+    fixed_slack = before - reserved
+    lowest = np.maximum.accumulate(np.where(is_fixed, fixed_slack, 0))
+    highest = np.minimum.accumulate(np.where(is_fixed, fixed_slack, seconds - reserved[-1])[::-1])[::-1]
+    slack = (moved - reserved).clip(lowest, highest)
+    pushed_later = np.maximum.accumulate(slack)
+    pushed_earlier = np.minimum.accumulate(slack[::-1])[::-1]
+    return np.where(is_fixed, before, (pushed_later + pushed_earlier) / 2 + reserved)
+
+
+class _Excerpt:
+    """The spectrum around some edges. Its peak and its floor are its own, since a long recording's level changes."""
+
+    def __init__(self, spectrum: FineSpectrum, earliest: float, latest: float, parameters: LandmarkParameters) -> None:
+        self._parameters = parameters
+        self._first_step = max(0, steps_in(earliest - parameters.margin_seconds))
+        bands = spectrum.decibels[self._first_step : steps_in(latest + parameters.margin_seconds)].astype(np.float32)
+        self._step_count = len(bands)
+        bands -= bands.max()
+
+        powers = (10 ** (bands / 10)).mean(axis=1)
+        self._level = 10 * np.log10(smoothed(powers, steps_in(parameters.level_seconds)))
+        is_sounding = self._level > self._level.max() - parameters.digital_silence_db
+        percentiles = [parameters.floor_percentile, parameters.peak_percentile]
+        self._floor, self._peak = np.percentile(self._level[is_sounding], percentiles)
+
+        loud_band = np.percentile(bands[is_sounding], parameters.peak_percentile)
+        np.maximum(bands, loud_band - parameters.range_db, out=bands)
+        mean_band = bands.mean(axis=1, keepdims=True)
+        self._rise = _changes(mean_band, steps_in(parameters.rise_seconds)).ravel()
+        shapes = bands - (1 - parameters.level_weight) * mean_band
+        self._change = _changes(shapes, steps_in(parameters.change_seconds))
+        self._running_sum = _running_sum(shapes)
+
+    def joins(self, edges: _Edges) -> Floats:
+        """Moves joins to where the spectrum changes most, above all in the direction from one sound to the next."""
+        parameters = self._parameters
+        before = self._mean_shapes(np.maximum(edges.previous, edges.times - parameters.sound_seconds), edges.times)
+        after = self._mean_shapes(edges.times, np.minimum(edges.following, edges.times + parameters.sound_seconds))
+        directions = after - before
+        directions /= _root_mean_square(directions)[:, None] + np.finfo(np.float32).tiny
+
+        steps, log_weights = _prior(edges.times + parameters.join_shift_seconds, parameters.join_spread_seconds)
+        changes = self._change[self._rows(steps)]
+        along = np.einsum("ecb,eb->ec", changes, directions).clip(min=0) / changes.shape[2]
+        share = parameters.directed_share
+        strengths = share * along + (1 - share) * _root_mean_square(changes)
+        log_weights += parameters.join_power * np.log(strengths + parameters.least_change_db)
+        return _medians(steps, log_weights)
+
+    def starts(self, edges: _Edges) -> Floats:
+        """Moves starts to where the level rises out of the pause's. In noise, they go part of the way at most."""
+        parameters, rule = self._parameters, self._parameters.start
+        steps, log_weights = _prior(edges.times + parameters.start_shift_seconds, rule.spread_seconds)
+        rows = self._rows(steps)
+        log_weights += rule.slope_power * np.log(self._rise[rows].clip(min=0) + parameters.least_slope_db)
+        log_weights -= rule.loudness_weight * self._loudness_before(rows, rule)
+        onsets = np.maximum(edges.previous, _medians(steps, log_weights))
+        trust = np.interp(self._peak - self._floor, [parameters.noisy_range_db, parameters.clean_range_db], [0, 1])
+        starts: Floats = edges.times + trust * (onsets - edges.times)
+        return starts
+
+    def ends(self, edges: _Edges) -> Floats:
+        """Moves ends to where the level falls into the pause's."""
+        parameters, rule = self._parameters, self._parameters.end
+        steps, log_weights = _prior(edges.times, rule.spread_seconds)
+        rows = self._rows(steps)
+        log_weights += rule.slope_power * np.log((-self._rise[rows]).clip(min=0) + parameters.least_slope_db)
+        log_weights += rule.loudness_weight * self._loudness_before(rows, rule)
+        return np.minimum(edges.following, _medians(steps, log_weights))
+
+    def _loudness_before(self, rows: Integers, rule: PauseEdgeParameters) -> Floats:
+        """For each candidate, the loud steps less the quiet ones that come before it."""
+        threshold = max(self._peak - rule.below_peak_db, self._floor + rule.above_floor_db)
+        loudness = np.tanh((self._level[rows] - threshold) / self._parameters.softness_db)
+        before: Floats = loudness.cumsum(axis=1) - loudness / 2
+        return before
+
+    def _rows(self, steps: Integers) -> Integers:
+        return (steps - self._first_step).clip(0, self._step_count - 1)
+
+    def _mean_shapes(self, starts: Floats, ends: Floats) -> _Decibels:
+        """[spans, bands]. A span holds at least one step."""
+        firsts = self._rows(_nearest_steps(starts))
+        stops = np.maximum(firsts + 1, self._rows(_nearest_steps(ends)))
+        sums = self._running_sum[stops] - self._running_sum[firsts]
+        means: _Decibels = (sums / (stops - firsts)[:, None]).astype(np.float32)
+        return means
+
+
+def _nearest_steps(times: Floats) -> Integers:
+    return np.rint(times / STEP_SECONDS).astype(np.int64)
+
+
+def _running_sum(values: _Decibels) -> Floats:
+    """Row i is the sum of the rows before i."""
+    sums = np.zeros((len(values) + 1, values.shape[1]))
+    np.cumsum(values, axis=0, dtype=np.float64, out=sums[1:])
+    return sums
+
+
+def _changes(values: _Decibels, width: int) -> _Decibels:
+    """For each step, the mean of the `width` steps after it less that of those before it."""
+    sums = _running_sum(np.pad(values, [(width, width), (0, 0)], "edge"))
+    means = ((sums[width:] - sums[:-width]) / width).astype(np.float32)
+    return means[width + 1 :] - means[: len(values)]
+
+
+def _root_mean_square(spectra: _Decibels) -> _Decibels:
+    result: _Decibels = np.sqrt(np.einsum("...b,...b->...", spectra, spectra) / spectra.shape[-1])
+    return result
+
+
+def _prior(centres: Floats, spread: float) -> tuple[Integers, Floats]:
+    """The candidate steps [edges, candidates], and their log weights under a normal distribution."""
+    reach = steps_in(_REACH_SPREADS * spread)
+    steps = _nearest_steps(centres)[:, None] + np.arange(-reach, reach + 1)
+    distances = steps * STEP_SECONDS - centres[:, None]
+    return steps, -0.5 * np.square(distances / spread)
+
+
+def _medians(steps: Integers, log_weights: Floats) -> Floats:
+    """Each edge's median, in seconds. A candidate's weight is spread evenly over its step."""
+    middles, overshoots = median_candidates(log_weights)
+    return (steps[:, 0] + middles + 0.5 - overshoots) * STEP_SECONDS

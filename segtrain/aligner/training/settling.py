@@ -1,0 +1,60 @@
+"""Tells when training can stop, by following the word edges of a fixed sample from epoch to epoch."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.parameters import Parameters, SettlingParameters
+from segtrain.aligner.scoring.scores import emissions
+from segtrain.aligner.training.targets import HmmBatch, training_hmm
+from segtrain.base.statistics import EpochFigures
+from segtrain.ctc import cpu_graph
+from segtrain.training.examples import Examples
+
+MOVEMENT = "moved_ms"
+"""The name of the movement among an epoch's figures."""
+
+
+class WatchedEdges:
+    """The sample, in batches that serve every epoch."""
+
+    def __init__(self, model: AlignerModel, sample: Examples, parameters: Parameters) -> None:
+        self._pause = parameters.scores.training_pause
+        self._batches = []
+        by_length = np.argsort(sample.frame_counts, kind="stable")
+        for indices in np.array_split(by_length, math.ceil(len(sample) / parameters.flat_start.batch_utterances)):
+            members = list(sample.subset(indices))
+            hmms = [training_hmm(model, example, parameters, variants=False) for example in members]
+            batch = HmmBatch.of([example.frames for example in members], [hmm.graph for hmm in hmms])
+            self._batches.append((batch, [np.flatnonzero(np.diff(hmm.is_gap)) for hmm in hmms]))
+
+    def milliseconds(self, model: AlignerModel) -> Tensor:
+        """The expected time of each word's start and end."""
+        edges = []
+        for batch, states_before_edges in self._batches:
+            with torch.no_grad():
+                logits, _ = model.network(batch.frames.to(model.device))
+                llrs = logits.log_softmax(dim=2).cpu() - model.log_prior()
+            scores = emissions(llrs, model.settings.aligner.scale, self._pause).scores
+            _, posteriors = cpu_graph.forward_backward(scores, batch.lengths, batch.graphs, by_state=True)
+            # The states are in the order of time, so the frames that they hold add up to when each is left.
+            state_ends = posteriors.sum(dim=1).cumsum(dim=1)
+            edges += [ends[states] for ends, states in zip(state_ends, states_before_edges)]
+        return torch.cat(edges) * (1000 * model.clock.frame_seconds)
+
+
+def movement(earlier: Tensor, later: Tensor, parameters: SettlingParameters) -> float:
+    """How far the edges moved on average. One that jumps elsewhere counts no more than one that has clearly moved."""
+    return round(float((later - earlier).abs().clamp(max=parameters.longest_move_ms).mean()), 2)
+
+
+def has_settled(history: list[EpochFigures], settled_ms: float | None, parameters: SettlingParameters) -> bool:
+    latest = [figures.get(MOVEMENT, math.inf) for figures in history[-parameters.epochs :]]
+    return settled_ms is not None and len(latest) == parameters.epochs and sum(latest) / len(latest) < settled_ms
+
+
+def planned_epochs(corpus_seconds: float, parameters: SettlingParameters) -> int:
+    return max(parameters.fewest_planned_epochs, math.ceil(parameters.planned_seconds / corpus_seconds))

@@ -1,0 +1,56 @@
+"""The HMMs of training, and the soft targets that their posteriors give."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from segtrain.aligner.graph import PAUSE, Hmm, HmmBuilder
+from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.scoring.scores import Emissions
+from segtrain.aligner.text import Word
+from segtrain.base.arrays import Frames
+from segtrain.ctc import backend
+from segtrain.ctc.graph import Graph, GraphBatch
+from segtrain.text.pronunciation import Pronouncer
+from segtrain.training.examples import Example, padded
+
+
+def training_words(pronouncer: Pronouncer, tokens: Sequence[str], parameters: Parameters) -> list[Word]:
+    """Spells the tokens that are words, some by their letters although the lexicon has them. The text decides which."""
+    words: list[Word] = []
+    offset = zlib.crc32(" ".join(tokens).encode())
+    for position, token in enumerate(tokens):
+        if pronouncer.is_word(token):
+            is_spelt_out = (offset + position) % parameters.training.spelt_out_one_in == 0
+            words.append([pronouncer.letters(token)] if is_spelt_out else pronouncer.variants(token))
+    return words
+
+
+def training_hmm(model: AlignerModel, example: Example, parameters: Parameters, variants: bool) -> Hmm:
+    """A flat start takes no `variants`: while all states are alike, the longest would win for its number of paths."""
+    words = [word if variants else word[:1] for word in training_words(model.pronouncer, example.tokens, parameters)]
+    return HmmBuilder(model.units, model.topology, parameters.graph).for_training(words, example.corrected)
+
+
+@dataclass
+class HmmBatch:
+    """Utterances as they were recorded, with their graphs."""
+
+    frames: Tensor
+    lengths: Tensor
+    graphs: GraphBatch
+
+    @classmethod
+    def of(cls, frames: Sequence[Frames], graphs: Sequence[Graph], round_up: bool = True) -> Self:
+        return cls(padded(frames, round_up), torch.tensor(list(map(len, frames))), GraphBatch.of(graphs))
+
+    def targets(self, emissions: Emissions, triton: bool) -> Tensor:
+        """Each class's posterior, [batch, time, classes]. Untranscribed speech and unknown units train nothing."""
+        _, posteriors = backend.posteriors(emissions.scores, self.lengths, self.graphs, triton)
+        posteriors[..., PAUSE] *= emissions.silence_share
+        return posteriors[..., :-1]  # The last class is the unknown unit.

@@ -1,10 +1,9 @@
-"""Writes a vector for each word segment of a dataset."""
+"""The `embed` command: writes a vector for each word segment of a dataset."""
 
 import zipfile
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
@@ -12,16 +11,14 @@ from segtrain.base.progress import Progress
 from segtrain.base.storage.files import seal, writing
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.embeddings import WORDS
-from segtrain.embeddings.model import WordsModel
-from segtrain.tasks.dataset_frames import ProjectedFeatures
+from segtrain.tasks.dataset_frames import PlainFeatures, ProjectedFeatures
 from segtrain.tasks.loading import open_model, require_same_frames, require_task
 
 _ARRAYS = {"embeddings", "words", "utterances", "speakers", "starts", "ends"}
-_WORDS_AT_ONCE = 512
 
 
 def embed(path: Path, run: Path, output: Path, progress: Progress, device: str | None = None) -> tuple[int, int]:
-    """Returns the number of vectors and their size."""
+    """Writes the vectors, with their words and times, to an .npz file. Returns their number and their size."""
     any_model = open_model(run)
     dataset = StoredDataset(path)
     model = require_task(any_model, WORDS, run)
@@ -33,7 +30,8 @@ def embed(path: Path, run: Path, output: Path, progress: Progress, device: str |
         raise SegtrainError(f"{output}: {cause}; choose another -o")
 
     model.network.to(choose_device(device, warn=progress.warn))
-    vectors = _vectors(model, dataset)
+    features = ProjectedFeatures(dataset, model.projection) if model.projection else PlainFeatures(dataset)
+    vectors = model.embed(map(features.segment, range(len(dataset.words))))
     words = []
     utterances = []
     speakers = []
@@ -55,15 +53,6 @@ def embed(path: Path, run: Path, output: Path, progress: Progress, device: str |
         partial.replace(output)
     count, size = vectors.shape
     return count, size
-
-
-def _vectors(model: WordsModel, dataset: StoredDataset) -> NDArray[np.float32]:
-    if model.projection is None:
-        return model.embed(dataset.segments)
-    features = ProjectedFeatures(dataset, model.projection)
-    numbers = range(len(dataset.words))
-    batches = (numbers[first : first + _WORDS_AT_ONCE] for first in numbers[::_WORDS_AT_ONCE])
-    return np.concatenate([model.embed(np.stack(list(map(features.segment, batch)))) for batch in batches])
 
 
 def _holds_embeddings(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Scores times or transcripts against a reference."""
+"""The `evaluate` command: chooses how to score a hypothesis against a reference."""
 
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ def evaluate(
     level: Level = "words",
     cut_tolerance_ms: float | None = None,
 ) -> dict[str, Any]:
-    """The result is what `--json` prints. With a tolerance, cuts are scored, and otherwise the hypothesis decides."""
+    """Gives the figures that `--json` prints: for cuts if there is a tolerance, else for what the hypothesis holds."""
     for path in (reference, hypothesis):
         if not path.exists():
             raise SegtrainError(f"{path}: there is no such file or folder; check the path")

@@ -1,4 +1,4 @@
-"""One HTML file, which works offline, for an alignment folder, a dataset or a run."""
+"""The `report` command: one HTML file, which works offline, for an alignment folder, a dataset or a run."""
 
 from pathlib import Path
 from typing import Any
@@ -26,9 +26,9 @@ def report(
     corpus: Path | None = None,
     keep_sound: bool = True,
 ) -> Path:
-    """The folder of `segtrain run` stands for its alignment. `corpus` is where its recordings are now.
+    """Writes report.html into the folder, and returns its path. A folder of `segtrain run` stands for its alignment.
 
-    With `keep_sound`, it refuses to replace a page with one that has lost some of its audio.
+    `corpus` is where the recordings are now. With `keep_sound`, a page is not replaced by one that has less audio.
     """
     if alignment := find_alignment(path):
         reference_times = read_times(reference, settings, progress) if reference else None

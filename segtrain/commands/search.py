@@ -1,10 +1,10 @@
-"""Searches untranscribed audio. Its frames are a dataset, which is kept and read a window at a time."""
+"""The `search` command. It keeps the audio's frames as a dataset, and scans them a window at a time."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from segtrain.acoustic.pretrained.projection import MOST_COLUMNS, most_columns
+from segtrain.acoustic.pretrained.projection import MOST_COLUMNS, Projection, most_columns
 from segtrain.aligner import ALIGNER
 from segtrain.aligner.model import AlignerModel
 from segtrain.base import limits
@@ -44,17 +44,17 @@ from segtrain.tasks.projection import fit_projection, layer_for
 from segtrain.tasks.user_settings import Choices
 from segtrain.text.word_lists import read_queries
 
-_NAMED = 5
+_MOST_SKIPPED_NAMED = 5
 
 
 @dataclass(frozen=True)
 class Request:
-    """Either words, or examples."""
+    """What to search for, which is either words or spoken examples, and the most hits for each query."""
 
-    words: Sequence[str] = ()
-    word_file: Path | None = None
-    examples: Sequence[Path] = ()
-    top: int = 50
+    words: Sequence[str]
+    word_file: Path | None
+    examples: Sequence[Path]
+    top: int
 
 
 @dataclass
@@ -63,7 +63,7 @@ class Found:
     hits: list[Hit]
     seconds: float
     skipped: list[Skipped]
-    """Queries, and then recordings."""
+    """The queries that could not be used, and then the recordings."""
     frames: Path
 
 
@@ -78,7 +78,7 @@ def search(
     device: str | None = None,
     strict: bool = False,
 ) -> Found | None:
-    """Returns the result on rank 0. Only a search by example does without an aligner's `run`."""
+    """Writes the best hits to `output`, and returns them on rank 0. Only a search by example works without a `run`."""
     chosen_device = choose_device(device, group, progress.warn)
     aligner = None
     if run:
@@ -98,23 +98,24 @@ def search(
     with rank_zero_folder(output, group) as folder:
         if folder:
             stored.claim(folder)
-        frames = _search_frames(audio, output / stored.FRAMES, settings, aligner, group, progress, device, strict)
+        projection = aligner.projection if aligner else None
+        plan = EncodingPlan(device, () if projection else (ALIGNER.encoder_depth,), adapted=projection)
+        dataset = _dataset_of(audio, output / stored.FRAMES, settings, plan, group, progress, strict)
+        encoder_name = settings.features.pretrained
         if aligner and run:
-            require_same_frames(aligner, run, frames.dataset)
+            require_same_frames(aligner, run, dataset)
+        elif encoder_name:
+            projection = _fitted_projection(dataset, settings, encoder_name)
+        frames = SearchFrames(dataset, projection)
+
         finder: Finder
         if aligner and not request.examples:
             finder = spelling.SpellingFinder(aligner, queries)
         else:
-            analyse = frame_analysis(
-                frames.front_end,
-                frames.projection,
-                settings.features.pretrained,
-                chosen_device,
-                progress,
-                cores_for(group),
-            )
+            threads = cores_for(group)
+            analyse = frame_analysis(frames.front_end, projection, encoder_name, chosen_device, progress, threads)
             finder = example_finder(clips, queries, frames, aligner, analyse, group, progress)
-        skipped_audio = frames.dataset.manifest.skipped
+        skipped_audio = dataset.manifest.skipped
         skipped = skipped_queries + skipped_audio
         if strict and (output / stored.HITS).exists():
             require_none_skipped(skipped, output)
@@ -123,17 +124,15 @@ def search(
             return None
         page = hits_page(output, queries, located, skipped_queries, skipped_audio, by_example=bool(request.examples))
         stored.write_hits(folder, located, skipped, page)
-    for item in skipped[:_NAMED]:
+    for item in skipped[:_MOST_SKIPPED_NAMED]:
         progress.warn(f"skipped {item.reason}")
-    return Found(
-        queries, [one.hit for one in located], frames.dataset.manifest.summary.seconds, skipped, frames.dataset.path
-    )
+    return Found(queries, [one.hit for one in located], dataset.manifest.summary.seconds, skipped, dataset.path)
 
 
 def _usable_words(
     aligner: AlignerModel, request: Request, choices: Choices, progress: Progress
 ) -> tuple[list[str], list[Skipped]]:
-    """Words that differ only in case or punctuation are one query."""
+    """Sorts the typed words into queries and skipped ones. Words that differ only in case or punctuation are one."""
     encoding = aligner.settings.corpus.encoding
     typed = [*request.words, *(read_queries(request.word_file, encoding) if request.word_file else ())]
     settle_readings(aligner, typed, choices, progress)
@@ -183,7 +182,7 @@ def _best_hits(
 
 
 def _search_settings(audio: Path, aligner: AlignerModel | None, choices: Choices) -> Settings:
-    """An aligner has taken the choices already."""
+    """Gives the aligner's settings, which hold the user's choices already, or else resolves those choices."""
     if aligner:
         return aligner.settings
     if is_dataset(audio):
@@ -191,34 +190,7 @@ def _search_settings(audio: Path, aligner: AlignerModel | None, choices: Choices
     return choices.resolve()
 
 
-def _search_frames(
-    audio: Path,
-    kept_in: Path,
-    settings: Settings,
-    aligner: AlignerModel | None,
-    group: ProcessGroup,
-    progress: Progress,
-    device: str | None,
-    strict: bool,
-) -> SearchFrames:
-    projection = aligner.projection if aligner else None
-    if is_dataset(audio):
-        dataset = StoredDataset(audio)
-        dataset.verify()
-        progress.note(f"Read {audio}: the frames of {dataset.manifest.corpus}")
-    else:
-        plan = EncodingPlan(device, () if projection else (ALIGNER.encoder_depth,), adapted=projection)
-        dataset = _extracted(audio, kept_in, settings, plan, group, progress, strict)
-
-    if not aligner and (name := settings.features.pretrained):
-        require_encoder(name, dataset)
-        layer = layer_for(settings.model_copy(update={"task": ALIGNER.name}), dataset)
-        require_layer(layer, dataset)
-        projection = fit_projection(dataset, layer, min(MOST_COLUMNS, most_columns(dataset.layers.encoder)))
-    return SearchFrames(dataset, projection)
-
-
-def _extracted(
+def _dataset_of(
     audio: Path,
     kept_in: Path,
     settings: Settings,
@@ -227,13 +199,26 @@ def _extracted(
     progress: Progress,
     strict: bool,
 ) -> StoredDataset:
-    """A recording is searched whole, even if a part of it has been transcribed."""
+    """Opens `audio` if it is a dataset, and otherwise extracts its frames into one."""
+    if is_dataset(audio):
+        dataset = StoredDataset(audio)
+        dataset.verify()
+        progress.note(f"Read {audio}: the frames of {dataset.manifest.corpus}")
+        return dataset
     corpus = settings.corpus
     if corpus.format == "auto" and not corpus.tiers and layout_of(audio, corpus) == "folder":
-        corpus = corpus.model_copy(update={"format": "audio"})
+        corpus = corpus.model_copy(update={"format": "audio"})  # Transcripts must not limit what is searched.
     of_frames = Settings(task=DISCOVERY.name, corpus=corpus, features=settings.features)
     with building_dataset(kept_in, of_frames, plan, group, progress) as builder:
         builder.publish(build_dataset(builder, audio, progress, cut=False, strict=strict))
     if builder.reused:
         progress.note(f"  frames reused: {counted(builder.reused, 'utterance')}")
     return StoredDataset(kept_in)
+
+
+def _fitted_projection(dataset: StoredDataset, settings: Settings, encoder_name: str) -> Projection:
+    """Fits the projection of a pretrained encoder's layer that an aligner would bring, for a search without one."""
+    require_encoder(encoder_name, dataset)
+    layer = layer_for(settings.model_copy(update={"task": ALIGNER.name}), dataset)
+    require_layer(layer, dataset)
+    return fit_projection(dataset, layer, min(MOST_COLUMNS, most_columns(dataset.layers.encoder)))

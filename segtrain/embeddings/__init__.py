@@ -15,7 +15,6 @@ class WordsTask(Task["WordsModel"]):
     name = "words"
     verb = "embed"
     needs_segments = True
-    encoder_depth = 5 / 6
     unused_settings = ("aligner", "decode", "text.lexicon", "train.settled_ms")
 
     def model_class(self) -> type["WordsModel"]:

@@ -1,6 +1,7 @@
-"""A word encoder's model."""
+"""A word encoder's model, which spells a word segment and gives it a vector."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -22,27 +23,28 @@ class WordsModel(CtcModel):
 
     @on_device
     def encode(self, segments: Frames) -> tuple[Tensor, NDArray[np.float32]]:
-        """From [words, length, features] to logits [words, output frames, classes] and unit vectors [words, size]."""
+        """Gives logits [words, time, classes] and unit vectors [words, size] for [words, length, features]."""
         logits, vectors = self.network(torch.tensor(segments, device=self.device))
         return logits.cpu(), vectors.numpy(force=True)
 
-    def embed(self, segments: Frames) -> NDArray[np.float32]:
-        """The unit vectors of any number of segments."""
-        vectors = np.empty((len(segments), self.settings.model.embedding), np.float32)
-        for first in range(0, len(segments), _SEGMENTS_AT_ONCE):
-            batch = slice(first, first + _SEGMENTS_AT_ONCE)
-            _, vectors[batch] = self.encode(segments[batch])
-        return vectors
+    def embed(self, segments: Iterable[Frames]) -> NDArray[np.float32]:
+        """Gives the unit vectors [words, size] of any number of segments."""
+        remaining = iter(segments)
+        vectors = [np.empty((0, self.settings.model.embedding), np.float32)]
+        while batch := list(itertools.islice(remaining, _SEGMENTS_AT_ONCE)):
+            vectors.append(self.encode(np.stack(batch))[1])
+        return np.concatenate(vectors)
 
     def embed_words(self, frames: Frames, words: Sequence[Span]) -> NDArray[np.float32]:
-        """[words, size], for words of these frames in any order. They are cut as `prep` cuts them."""
+        """Cuts timed words, in any order, out of the frames as `prep` would, and gives their unit vectors."""
+        return self.embed(self._segments_of(frames, words))
+
+    def _segments_of(self, frames: Frames, words: Sequence[Span]) -> Iterator[Frames]:
         settings = self.settings.segments
-        vectors = [np.empty((0, self.settings.model.embedding), np.float32)]
         for first in range(0, len(words), _SEGMENTS_AT_ONCE):
             batch = words[first : first + _SEGMENTS_AT_ONCE]
             spans = [FrameSpans.of_words([word], 0, len(frames), self.clock) for word in batch]
             starts = np.concatenate([span.starts for span in spans])
             lengths = np.concatenate([span.lengths for span in spans])
             cut = CutWords.of(frames, starts, lengths, settings.max_frames, settings.resample_to, settings.method)
-            vectors.append(self.embed(cut.segments))
-        return np.concatenate(vectors)
+            yield from cut.segments

@@ -1,4 +1,4 @@
-"""Standard CTC on a segment's spelling, and a contrastive term that draws the vectors of one word together."""
+"""Trains a word encoder by CTC on each segment's spelling, and by a term that draws one word's vectors together."""
 
 import itertools
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ class WordsObjective(StandardCtcObjective[WordsModel]):
         return augmentation.change_rhythm(frames, self.settings.augment, random)
 
     def batch(self, indices: Integers, random: np.random.Generator) -> LabelledBatch:
-        """Every word comes twice, changed differently, so that even one heard once has a partner."""
+        """Takes every word twice, augmented differently, so that even a word that is heard once has a partner."""
         return super().batch(np.repeat(indices, 2), random)
 
     def step_bytes(self, example_count: int, frame_count: int, precision: torch.dtype) -> int:
@@ -62,7 +62,7 @@ class WordsObjective(StandardCtcObjective[WordsModel]):
 
 
 def _supervised_contrastive_loss(vectors: Tensor, label_types: Tensor) -> Tensor:
-    """Khosla et al. (2020)."""
+    """The loss of Khosla et al. (2020), in which the other items with the same labels are an item's positives."""
     is_itself = torch.eye(len(vectors), dtype=torch.bool, device=vectors.device)
     is_positive = (label_types[:, None] == label_types) & ~is_itself
     similarities = vectors @ vectors.T / _TEMPERATURE

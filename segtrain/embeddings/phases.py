@@ -1,4 +1,4 @@
-"""From a dataset's word segments to a word encoder's training."""
+"""Sets up a word encoder's training from a dataset's word segments."""
 
 from collections.abc import Iterator
 

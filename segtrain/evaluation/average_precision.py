@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 def average_precision(
     vectors: NDArray[Any], words: Sequence[Any], speakers: Sequence[Any] | None = None
 ) -> float | None:
-    """How well the cosine ranks pairs of one word above other pairs. With speakers, only pairs across speakers count.
+    """Measures how well the cosine ranks pairs of one word above other pairs. None if there is no pair of one word.
 
-    `vectors` is [items, size], with one word and one speaker for each item. None if there is no pair of one word.
+    `vectors` is [items, size], with a word and a speaker for each item. With speakers, only pairs across speakers
+    count.
     """
     first, second = np.triu_indices(len(vectors), 1)
     if speakers is not None:

@@ -1,4 +1,4 @@
-"""Scores the times of words, letters or phones against a reference."""
+"""Reads two sets of times for words, letters or phones, and scores one against the other."""
 
 import statistics
 from collections.abc import Mapping
@@ -24,6 +24,7 @@ _LONGEST_USUAL_UNIT = 2  # In letters.
 def score_times(
     reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level
 ) -> dict[str, Any]:
+    """Pairs the hypothesis's spans with the reference's, and measures the errors at their edges."""
     expected, found = _read_both(reference, hypothesis, settings, progress, level)
     if any(word.label == UNTYPED for words in found.recordings.values() for word in words):
         progress.warn(f"{hypothesis}: words labelled {UNTYPED} pair only by chance; score them with --cuts")
@@ -37,17 +38,18 @@ def score_times(
         cause = "none of its words pairs with one of the reference, by label or by number"
         remedy = "check that both are of the same speech; give --cuts for unnamed words, or --level units for letters"
         raise SegtrainError(f"{hypothesis}: {cause}; {remedy}")
-    _name_unpaired(expected, found, pairings, level, progress)
-    _count_punctuation(expected, found, pairings, progress)
-    _name_other_labels(pairings, progress)
+    _note_missing_recordings(expected, found, progress)
+    if level == "words":  # Among units, nearly every recording has a phone without a letter.
+        _note_odd_words(expected, found, pairings, progress)
     return scores
 
 
 def score_cuts(
     reference: Path, hypothesis: Path, settings: Settings, progress: Progress, level: Level, tolerance_ms: float
 ) -> dict[str, Any]:
+    """Scores where the hypothesis cuts the speech, whatever its labels."""
     expected, found = _read_both(reference, hypothesis, settings, progress, level)
-    _name_missing(expected, found, progress)
+    _note_missing_recordings(expected, found, progress)
     recordings = ((spans, found.recordings.get(name, [])) for name, spans in expected.recordings.items())
     return cut_scores(recordings, tolerance_ms / 1000)
 
@@ -59,7 +61,7 @@ def _read_both(
     found = _read(hypothesis, settings, progress, level)
     has_one_recording = len(expected.recordings) == 1 and len(found.recordings) == 1
     formats_differ = reference.suffix != "" and reference.suffix.lower() != hypothesis.suffix.lower()
-    if has_one_recording and formats_differ:  # Two files about one recording, which each names in its own way.
+    if has_one_recording and formats_differ:  # The two files may name their one recording differently.
         found.recordings = dict(zip(expected.recordings, found.recordings.values()))
     if not expected.recordings.keys() & found.recordings.keys():
         reference_id, own_id = (next(iter(times.recordings)) for times in (expected, found))
@@ -89,7 +91,7 @@ def _read(path: Path, settings: Settings, progress: Progress, level: Level) -> W
 
 
 def _pairings(expected: WordTimes, found: WordTimes, pronouncer: Pronouncer, level: Level) -> dict[str, Pairing]:
-    """For every recording of either side."""
+    """Pairs the spans of every recording that either side has."""
     pairings = {}
     for name in expected.recordings | found.recordings:
         reference = expected.recordings.get(name, [])
@@ -101,7 +103,7 @@ def _pairings(expected: WordTimes, found: WordTimes, pronouncer: Pronouncer, lev
     return pairings
 
 
-def _name_missing(expected: WordTimes, found: WordTimes, progress: Progress) -> None:
+def _note_missing_recordings(expected: WordTimes, found: WordTimes, progress: Progress) -> None:
     missing = [name for name in expected.recordings if name not in found.recordings]
     extra = [name for name in found.recordings if name not in expected.recordings]
     for names, side in ((missing, "hypothesis"), (extra, "reference")):
@@ -111,22 +113,18 @@ def _name_missing(expected: WordTimes, found: WordTimes, progress: Progress) -> 
             )
 
 
-def _name_unpaired(
-    expected: WordTimes, found: WordTimes, pairings: Mapping[str, Pairing], level: Level, progress: Progress
-) -> None:
-    _name_missing(expected, found, progress)
-    if level == "units":  # Nearly every recording has a phone without a letter.
-        return
+def _note_odd_words(expected: WordTimes, found: WordTimes, pairings: Mapping[str, Pairing], progress: Progress) -> None:
+    """Tells the user of words that are unpaired, were left out as punctuation, or pair with another label."""
     shared = [name for name in expected.recordings if name in found.recordings]
-    partly = [name for name in shared if len(pairings[name].pairs) < len(pairings[name].reference)]
-    if partly:
-        progress.note(
-            f"Not paired: words of the reference in {counted(len(partly), 'recording')} ({first_few(partly)})"
-        )
+    if names := [name for name in shared if len(pairings[name].pairs) < len(pairings[name].reference)]:
+        progress.note(f"Not paired: words of the reference in {counted(len(names), 'recording')} ({first_few(names)})")
 
+    read = sum(len(spans) for times in (expected, found) for spans in times.recordings.values())
+    kept = sum(len(pairing.reference) + len(pairing.hypothesis) for pairing in pairings.values())
+    if read > kept:
+        progress.note(f"Left out: {counted(read - kept, 'label')} of bare punctuation")
 
-def _name_other_labels(pairings: Mapping[str, Pairing], progress: Progress) -> None:
-    """Another spelling, or a missing word beside an extra one, which the labels cannot tell apart."""
+    # Such a pair is another spelling, or else a missing word beside an extra one. The labels cannot tell which.
     differing = [
         f"{pairing.reference[row].label!r} with {pairing.hypothesis[column].label!r} in {name}"
         for name, pairing in pairings.items()
@@ -134,12 +132,3 @@ def _name_other_labels(pairings: Mapping[str, Pairing], progress: Progress) -> N
     ]
     if differing:
         progress.note(f"Paired with another label: {counted(len(differing), 'word')} ({first_few(differing)})")
-
-
-def _count_punctuation(
-    expected: WordTimes, found: WordTimes, pairings: Mapping[str, Pairing], progress: Progress
-) -> None:
-    read = sum(len(spans) for times in (expected, found) for spans in times.recordings.values())
-    kept = sum(len(pairing.reference) + len(pairing.hypothesis) for pairing in pairings.values())
-    if read > kept:
-        progress.note(f"Left out: {counted(read - kept, 'label')} of bare punctuation")

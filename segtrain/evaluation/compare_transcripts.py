@@ -1,4 +1,4 @@
-"""Scores transcripts against a reference, by word and character error rate."""
+"""Reads two sets of transcripts, and scores one against the other by word and character error rate."""
 
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ _CORPUS_LISTS = (".csv", ".tsv", ".json", ".jsonl")
 
 
 def score_transcripts(reference: Path, hypothesis: Path, settings: Settings, progress: Progress) -> dict[str, Any]:
-    """Case and punctuation around words do not count, and a missing utterance counts as deleted."""
+    """Gives the WER and CER. Case and punctuation do not count, and a missing utterance counts as deleted."""
     expected = _transcripts(reference, settings.corpus, progress)
     found = _transcripts(hypothesis, settings.corpus, progress)
     if not expected.keys() & found.keys():
@@ -51,7 +51,7 @@ def score_transcripts(reference: Path, hypothesis: Path, settings: Settings, pro
 
 
 def _transcripts(path: Path, settings: CorpusSettings, progress: Progress) -> dict[str, str]:
-    """By the utterances' ids."""
+    """Reads each utterance's text by its id, from a corpus, from word times, or from lines of an id and its words."""
     if (path / TRANSCRIPTS).is_file():
         path = path / TRANSCRIPTS
     if path.is_dir() or path.suffix.lower() in _CORPUS_LISTS:

@@ -1,7 +1,8 @@
-"""Boundary and token F1, which need no labels.
+"""Scores where speech was cut into words, whatever their labels: boundary and token F1.
 
 A cut lies midway between two neighbours of the hypothesis. A junction is the gap between two neighbours of the
-reference, widened by the tolerance, and takes one cut. A token is right if both of its cuts are, with none between.
+reference, widened by the tolerance. A cut is right if it falls in a junction that no other cut has taken. A token is
+right if both of its cuts are, with no junction between them.
 """
 
 import bisect
@@ -16,7 +17,7 @@ TOLERANCE_SECONDS = 0.02
 def cut_scores(
     recordings: Iterable[tuple[Sequence[Span], Sequence[Span]]], tolerance: float = TOLERANCE_SECONDS
 ) -> dict[str, float]:
-    """In percent, from each recording's reference and hypothesis."""
+    """Gives precision, recall and the two F1 scores in percent, from each recording's reference and hypothesis."""
     hits = 0
     right_tokens = 0
     cut_count = 0
@@ -42,7 +43,7 @@ def cut_scores(
 
 
 def _inner_cuts(reference: Sequence[Span], hypothesis: Sequence[Span], tolerance: float) -> list[float]:
-    """The two ends of a recording's speech are too easy to count."""
+    """Lists the cuts inside the reference's speech, whose two ends are too easy to count."""
     first = reference[0].start + tolerance
     last = reference[-1].end - tolerance
     cuts = ((left.end + right.start) / 2 for left, right in itertools.pairwise(hypothesis))
@@ -50,7 +51,7 @@ def _inner_cuts(reference: Sequence[Span], hypothesis: Sequence[Span], tolerance
 
 
 def _taken_junctions(reference: Sequence[Span], cuts: Sequence[float], tolerance: float) -> list[int | None]:
-    """Each cut takes the first free junction that holds it, if any does."""
+    """Gives each cut the number of the first free junction that holds it, or None."""
     neighbours = list(itertools.pairwise(reference))
     lows = [min(left.end, right.start) - tolerance for left, right in neighbours]
     highs = [max(left.end, right.start) + tolerance for left, right in neighbours]

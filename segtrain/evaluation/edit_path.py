@@ -1,9 +1,9 @@
-"""An edit-distance alignment of two timed sequences, in which time chooses among the places where a label fits.
+"""Aligns two timed sequences by edit distance, and lets time choose among the places where a label fits.
 
-Plain edit distance is at a loss with a partial reference: `the` matches anywhere at the same cost. Pairing each span
-with the nearest would hide the very errors that are to be measured. So a run of neighbours that pair with neighbours
-pays for its offset in time once, and then only for changes in it. A phrase stays whole however late it was timed, and
-a lone word goes to its nearest occurrence.
+Plain edit distance fails with a partial reference, since `the` matches anywhere at the same cost. Pairing each span
+with the nearest would hide the very errors that are to be measured. So a run of consecutive pairs pays for its offset
+in time once, and then only for changes in that offset. A phrase thus stays together however late it was timed, and a
+lone word goes to its nearest occurrence.
 """
 
 from typing import NamedTuple
@@ -18,20 +18,22 @@ Pair = tuple[int, int]
 # A pair gains the edits that it saves over a deletion and an insertion. Skipping is then free, which suits a band.
 _MATCH_GAIN = 2.0
 _SUBSTITUTION_GAIN = 1.0
-_RUN_COST = 0.3  # Less than an edit, so that a whole phrase is preferred, but not to a matching label.
+_RUN_COST = 0.3  # Less than an edit, so an unbroken phrase wins a tie, but never beats a matching label.
 _OFFSET_COST = 0.5  # Times log(1 + seconds): one edit at 6 s, and four at an hour.
-_DRIFT_COST = 1.0  # Likewise. A run breaks at a change of 0.35 s, which is about an untimed word.
+_DRIFT_COST = 1.0  # Times the same. A run breaks at a change of 0.35 s, which is about an untimed word.
 
-_MOST_CELLS = 20_000_000  # A byte each.
+MOST_CELLS = 20_000_000
 _NARROWEST_BAND = 200
 
-# The flags of a cell, for the way back.
+# Each cell keeps these flags for the traceback.
 _ENDS_IN_PAIR = 1
 _SKIPS_REFERENCE = 2
 _CONTINUES_RUN = 4
 
 
 class Timed(NamedTuple):
+    """One side's words or units, as arrays."""
+
     labels: NDArray[np.int64]
     """Equal labels have equal numbers."""
     times: NDArray[np.float64]
@@ -43,13 +45,13 @@ class _Path(NamedTuple):
     pairs: list[Pair]
 
 
-def edit_path(reference: Timed, hypothesis: Timed) -> list[Pair]:
-    """The matches and substitutions, in order."""
+def edit_path(reference: Timed, hypothesis: Timed, most_cells: int) -> list[Pair]:
+    """Finds the matches and substitutions, in order. It searches a band of about `most_cells` cells, a byte each."""
     rows = len(reference.labels)
     columns = len(hypothesis.labels)
     if not rows or not columns:
         return []
-    width = min(columns, max(_NARROWEST_BAND, _MOST_CELLS // rows))
+    width = min(columns, max(_NARROWEST_BAND, most_cells // rows))
     # A partial reference is found by its times, and a hypothesis that is minutes off by its labels.
     guides = [np.searchsorted(hypothesis.times, reference.times)]
     if width < columns:
@@ -62,7 +64,7 @@ def edit_path(reference: Timed, hypothesis: Timed) -> list[Pair]:
 
 
 def _levenshtein_guide(reference: Timed, hypothesis: Timed) -> NDArray[np.int64]:
-    """For each reference position, where the hypothesis stands on a shortest edit script."""
+    """Gives, for each reference position, the hypothesis's position on a shortest edit script."""
     guide = np.zeros(len(reference.labels), dtype=np.int64)
     for block in Levenshtein.opcodes(reference.labels.tolist(), hypothesis.labels.tolist()):
         positions = block.dest_start + np.arange(block.src_end - block.src_start)
@@ -71,7 +73,7 @@ def _levenshtein_guide(reference: Timed, hypothesis: Timed) -> NDArray[np.int64]
 
 
 def _best_in_band(reference: Timed, hypothesis: Timed, band_starts: list[int], width: int) -> _Path:
-    """Each reference position may pair with the `width` positions from its band's start, which never falls."""
+    """Finds the best path on which each reference position pairs within `width` positions of its band's start."""
     flags = np.zeros((len(band_starts), width), dtype=np.uint8)
     # Entry k of these is about the hypothesis up to the band's k-th span, so entry 0 is about all before the band.
     best = np.zeros(width + 1)
@@ -81,9 +83,9 @@ def _best_in_band(reference: Timed, hypothesis: Timed, band_starts: list[int], w
     for row, start in enumerate(band_starts):
         step = start - last_start
         last_start = start
-        best = _moved(best, step, fill=best[-1])
-        ending_in_pair = _moved(ending_in_pair, step, fill=-np.inf)
-        last_offsets = _moved(last_offsets, step, fill=0)
+        best = _shifted(best, step, fill=best[-1])
+        ending_in_pair = _shifted(ending_in_pair, step, fill=-np.inf)
+        last_offsets = _shifted(last_offsets, step, fill=0)
 
         band = slice(start, start + width)
         offsets = hypothesis.times[band] - reference.times[row]
@@ -109,12 +111,12 @@ def _log_size(seconds: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.log1p(np.abs(seconds))
 
 
-def _moved(values: NDArray[np.float64], step: int, fill: float) -> NDArray[np.float64]:
-    """As seen from a band that starts `step` later."""
+def _shifted(values: NDArray[np.float64], step: int, fill: float) -> NDArray[np.float64]:
+    """Renumbers a row's values for a band that starts `step` positions later."""
     kept = values[step:]
-    moved = np.full_like(values, fill)
-    moved[: len(kept)] = kept
-    return moved
+    shifted = np.full_like(values, fill)
+    shifted[: len(kept)] = kept
+    return shifted
 
 
 def _trace_back(flags: NDArray[np.uint8], band_starts: list[int]) -> list[Pair]:

@@ -1,4 +1,4 @@
-"""Error rates and average precision."""
+"""Word and character error rates."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from rapidfuzz.distance import Levenshtein
 
 
 def edit_counts(pairs: Iterable[tuple[Sequence[Any], Sequence[Any]]]) -> dict[str, float]:
-    """Of (reference, hypothesis) pairs. The rate is a percentage of the references' length."""
+    """Counts the edits between (reference, hypothesis) pairs. The rate is a percentage of the references' length."""
     counts: Counter[str] = Counter()
     length = 0
     for reference, hypothesis in pairs:

@@ -1,4 +1,4 @@
-"""Which span of a recording's hypothesis stands for which span of its reference."""
+"""Decides which span of a recording's hypothesis stands for which span of its reference."""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
@@ -8,18 +8,17 @@ import numpy as np
 from rapidfuzz.distance import Hamming, Levenshtein
 
 from segtrain.base.records import Span
-from segtrain.evaluation.edit_path import Pair, Timed, edit_path
-from segtrain.text.alphabet import plain
+from segtrain.evaluation.edit_path import MOST_CELLS, Pair, Timed, edit_path
+from segtrain.text.alphabet import STRESS_DIGITS, plain
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.text.tokens import fold
 
 _LEAST_SIMILARITY = 0.6  # The share of its letters that another spelling of a word keeps.
-_STRESS_DIGITS = "012"
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """Of one recording. Both sides are in the order of time."""
+    """One recording's two sides, each in the order of time, and the positions that pair."""
 
     reference: list[Span]
     hypothesis: list[Span]
@@ -28,8 +27,10 @@ class Pairing:
     """The pairs whose labels differ."""
 
 
-def pair_words(reference: Iterable[Span], hypothesis: Iterable[Span], pronouncer: Pronouncer) -> Pairing:
-    """By order where that is a shortest edit script. Otherwise by edit distance, and without bare punctuation."""
+def pair_words(
+    reference: Iterable[Span], hypothesis: Iterable[Span], pronouncer: Pronouncer, most_cells: int = MOST_CELLS
+) -> Pairing:
+    """Pairs words by their order if that takes the fewest edits, or else by edit distance, without bare punctuation."""
 
     def key(label: str) -> str:
         return pronouncer.key(label).casefold().rstrip(":")
@@ -42,34 +43,36 @@ def pair_words(reference: Iterable[Span], hypothesis: Iterable[Span], pronouncer
     if _pairs_by_order(expected, found):
         pairs = [(position, position) for position in range(len(expected.spans))]
     else:
-        alike = _spelt_alike(_edit_path(expected, found), expected, found)
+        alike = _spelt_alike(_edit_path(expected, found, most_cells), expected, found)
         pairs = _with_even_gaps(alike, expected, found)
     unlike = [(row, column) for row, column in pairs if expected.keys[row] != found.keys[column]]
     return Pairing(expected.spans, found.spans, pairs, unlike)
 
 
 def _without_punctuation(words: list[Span], pronouncer: Pronouncer) -> list[Span]:
-    """Where there is nothing else, the marks stand for words, and have to count as misses."""
+    """Drops bare punctuation, unless there is nothing else. Such marks stand for words, and must count as misses."""
     return [word for word in words if pronouncer.is_word(word.label)] or words
 
 
 def pair_units(reference: Iterable[Span], hypothesis: Iterable[Span]) -> Pairing:
-    """Only equal labels pair, since letters and phones can agree in number and still not correspond."""
+    """Pairs letters or phones with equal labels. Order is not enough: as many letters as phones need not correspond."""
     expected = _Side(reference, _unit_key)
     found = _Side(hypothesis, _unit_key)
 
     def matches(pairs: list[Pair]) -> list[Pair]:
         return [(row, column) for row, column in pairs if expected.keys[row] == found.keys[column]]
 
-    path = [] if expected.keys == found.keys else matches(_edit_path(expected, found))
+    path = [] if expected.keys == found.keys else matches(_edit_path(expected, found, MOST_CELLS))
     return Pairing(expected.spans, found.spans, matches(_with_even_gaps(path, expected, found)))
 
 
 def _unit_key(label: str) -> str:
-    return plain(fold(label)).rstrip(_STRESS_DIGITS) or label
+    return plain(fold(label)).rstrip(STRESS_DIGITS) or label
 
 
 class _Side:
+    """The reference or the hypothesis: its spans in the order of time, and the keys by which they are compared."""
+
     def __init__(self, spans: Iterable[Span], key: Callable[[str], str]) -> None:
         self.spans = sorted(spans, key=lambda span: (span.start, span.end))
         key_of = {label: key(label) for label in {span.label for span in self.spans}}
@@ -82,20 +85,20 @@ class _Side:
 
 
 def _pairs_by_order(expected: _Side, found: _Side) -> bool:
-    """An insertion and a deletion are fewer edits than substitutions once they shift two matching words."""
+    """Whether both sides are as long, and no script with insertions and deletions is shorter than substituting."""
     if len(expected.keys) != len(found.keys):
         return False
     substitutions = Hamming.distance(expected.keys, found.keys)
     return Levenshtein.distance(expected.keys, found.keys, score_cutoff=substitutions) == substitutions
 
 
-def _edit_path(expected: _Side, found: _Side) -> list[Pair]:
+def _edit_path(expected: _Side, found: _Side, most_cells: int) -> list[Pair]:
     numbers = {key: number for number, key in enumerate(dict.fromkeys(expected.keys + found.keys))}
-    return edit_path(expected.timed(numbers), found.timed(numbers))
+    return edit_path(expected.timed(numbers), found.timed(numbers), most_cells)
 
 
 def _spelt_alike(path: Sequence[Pair], expected: _Side, found: _Side) -> list[Pair]:
-    """Time alone may have chosen a substitution, which would flatter the score. So the spelling has to bear it out."""
+    """Keeps the pairs that are spelt alike. Time alone may have chosen the others, which would flatter the score."""
 
     def is_alike(row: int, column: int) -> bool:
         return Levenshtein.normalized_similarity(expected.keys[row], found.keys[column]) >= _LEAST_SIMILARITY
@@ -103,7 +106,7 @@ def _spelt_alike(path: Sequence[Pair], expected: _Side, found: _Side) -> list[Pa
     taken = {column for _, column in path}
     alike = []
     for row, column in path:
-        # To the path, an extra word is as good a substitute as the other spelling beside it.
+        # The path may have substituted an extra word, and passed over the other spelling beside it.
         free = [near for near in (column - 1, column + 1) if 0 <= near < len(found.keys) and near not in taken]
         for candidate in (column, *free):
             if is_alike(row, candidate):
@@ -114,7 +117,7 @@ def _spelt_alike(path: Sequence[Pair], expected: _Side, found: _Side) -> list[Pa
 
 
 def _with_even_gaps(pairs: Sequence[Pair], expected: _Side, found: _Side) -> list[Pair]:
-    """Adds the spans between two pairs, or a pair and the recording's edge, where both sides have as many."""
+    """Also pairs the spans between two pairs, or between a pair and an end, where both sides have as many."""
     before_all = (-1, -1)
     after_all = (len(expected.spans), len(found.spans))
     filled = list(pairs)

@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 class RecognizerTask(Task["RecognizerModel"]):
     name = "recognizer"
     verb = "transcribe"
-    encoder_depth = 5 / 6
     unused_settings = ("aligner", "text.lexicon", "train.contrast", "train.settled_ms", "model.embedding")
 
     def model_class(self) -> type["RecognizerModel"]:

@@ -1,4 +1,4 @@
-"""N-gram models in the ARPA text format."""
+"""Reads n-gram models in the ARPA text format."""
 
 import math
 import re
@@ -21,7 +21,7 @@ def read_arpa(path: Path, encoding: str) -> Ngrams:
 
 
 def parse_arpa(text: str, name: str) -> Ngrams:
-    """The file's base-10 logarithms become natural ones, and words that differ only in case become one."""
+    """Reads the n-grams, with natural logarithms for the file's base 10. Words that differ only in case become one."""
     model = Ngrams(scores={}, backoffs={})
     order = None
     for number, line in numbered_lines(text):
@@ -36,7 +36,7 @@ def parse_arpa(text: str, name: str) -> Ngrams:
 
 
 def _add_entry(model: Ngrams, line: str, order: int, place: str) -> None:
-    """The line holds a log probability, `order` words and, optionally, a back-off weight."""
+    """Adds a line that holds a log probability, `order` words and perhaps a back-off weight."""
     log_probability, *fields = line.split()
     has_backoff = len(fields) == order + 1
     if len(fields) != order and not has_backoff:

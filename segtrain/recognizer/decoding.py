@@ -1,4 +1,4 @@
-"""From a recogniser's output to words: greedily, or by a prefix beam search with a word list and n-grams."""
+"""Turns a recogniser's scores into words: greedily, or by a prefix beam search with a word list and n-grams."""
 
 import heapq
 import itertools
@@ -26,9 +26,9 @@ from segtrain.recognizer.timing import SpeltWord, spikes_of
 from segtrain.training.standard_ctc import BLANK, FIRST_LETTER, SPACE
 
 _CLASS_BEAM = 10.0  # A class this far below the frame's best is not tried.
-_MOST_LABELS = 200  # Tried on a frame. With thousands of letters, an unsure model has them all within the class beam.
-_SHORTEST_PIECE_SECONDS = 3
-_LONGEST_PIECE_SECONDS = 12
+_MOST_LABELS = 200  # Bounds the classes tried on a frame, since an unsure model may have thousands within the beam.
+_SHORTEST_CHUNK_SECONDS = 3
+_LONGEST_CHUNK_SECONDS = 12
 _PAUSE_SECONDS = 0.3
 _LEAST_OPEN_SHARE = 0.01  # With fewer new words than this, or with an ARPA model, the vocabulary is closed.
 _CLOSED_PENALTY = 12
@@ -36,9 +36,10 @@ _LETTER_BONUS = 3.0  # About what a letter costs, so that the letter model does 
 
 
 class _Prefix(NamedTuple):
+    """A hypothesis of the beam search: its finished words, and the letters of the word under way."""
+
     words: tuple[Labels, ...]
     letters: Labels
-    """Of the word under way."""
 
 
 @dataclass(slots=True)
@@ -61,18 +62,20 @@ def split_words(labels: Sequence[int]) -> list[Labels]:
 
 
 class Decoder:
+    """Recognises speech with a model and n-grams, which are those of its training text unless others are given."""
+
     def __init__(self, model: RecognizerModel, settings: DecodeSettings, ngrams: Ngrams | None = None) -> None:
         self._model = model
         self._settings = settings
         self._ngrams = ngrams or Ngrams.of(model.ngram_counts, settings.order)
         self._history_length = max(map(len, self._ngrams.scores), default=1) - 1
+
         # Of words with the same letters, such as "its" and "it's", the likeliest comes last and stays.
         words = sorted(self._ngrams.words(), key=lambda word: self._ngrams.scores[(word,)])
         self._word_list = {tuple(model.labels([word])): word for word in words}
-        self._word_beginnings: set[Labels] = set()
-        for letters in self._word_list:
-            self._word_beginnings.update(letters[:length] for length in range(len(letters) + 1))
+        self._word_beginnings = {letters[:stop] for letters in self._word_list for stop in range(len(letters) + 1)}
         self._writes_capitals = all(form == form.upper() for form in model.typed_forms.values())
+
         new_share = 0 if ngrams else new_word_share(model.ngram_counts)
         is_open = new_share >= _LEAST_OPEN_SHARE
         expected_penalty = -math.log(new_share) if is_open else _CLOSED_PENALTY
@@ -83,46 +86,20 @@ class Decoder:
         return " ".join(word.label for word in self.spelt_words(frames))
 
     def spelt_words(self, frames: Frames) -> list[SpeltWord]:
+        """Recognises the words in audio of any length, each with the times of its letters."""
         spelt: list[SpeltWord] = []
-        for piece in self._pieces(frames):
-            log_probs = self._log_probs(frames[piece])
-            words = self._greedy_search(log_probs) if self._settings.beam == 1 else self._beam_search(log_probs)
-            labels = [self._as_typed(self._word(letters)) for letters in words]
-            spelt += map(SpeltWord, labels, spikes_of(self._model, log_probs, words, piece.start))
+        for chunk in _chunks(self._model, frames):
+            spelt += self.decode(_log_probs(self._model, frames[chunk]), chunk.start)
         return spelt
 
-    def _log_probs(self, frames: Frames) -> Tensor:
-        """Steady noise is blank, whatever the network hears in it, and a pause ends a word.
-
-        The network has learnt from utterances, and so writes no space where one of those might end.
-        """
-        model = self._model
-        step = model.settings.model.subsampling
-        energy = model.front_end.energy(frames)
-        log_probs = model.log_probs(frames).numpy().copy()
-        _force(log_probs, np.flatnonzero(~vad.has_syllables(energy, model.clock)[::step]), BLANK)
-
-        is_pause = (log_probs.argmax(axis=1) == BLANK) & (vad.quietness(energy)[::step] > 0)
-        starts, stops = np.flatnonzero(np.diff(is_pause, prepend=False, append=False)).reshape(-1, 2).T
-        is_long = (stops - starts) * step >= model.clock.frames_in(_PAUSE_SECONDS)
-        _force(log_probs, (starts + stops)[is_long] // 2, SPACE)
-        return torch.from_numpy(log_probs)
-
-    def _pieces(self, frames: Frames) -> Iterator[slice]:
-        """A long recording is cut at its quietest moments, since attention costs the square of the length."""
-        clock = self._model.clock
-        shortest = clock.frames_in(_SHORTEST_PIECE_SECONDS)
-        longest = clock.frames_in(_LONGEST_PIECE_SECONDS)
-        pause = clock.frames_in(_PAUSE_SECONDS)
-        is_long = len(frames) > clock.frames_in(limits.UTTERANCE_SECONDS)
-        start = 0
-        while is_long and len(frames) - start > longest:
-            energy = self._model.front_end.energy(frames[start + shortest : start + longest])
-            quietest = int(np.convolve(energy, np.ones(pause), "valid").argmin())
-            cut = start + shortest + quietest + pause // 2
-            yield slice(start, cut)
-            start = cut
-        yield slice(start, len(frames))
+    def decode(self, log_probs: Tensor, first_frame: int) -> list[SpeltWord]:
+        """Finds the best words for the scores [time, classes] of a chunk that begins at `first_frame`."""
+        if self._settings.beam == 1:
+            words: Sequence[Labels] = split_words(greedy_decode(log_probs)[0])
+        else:
+            words = self._beam_search(log_probs)
+        labels = [self._as_typed(self._word(letters)) for letters in words]
+        return list(map(SpeltWord, labels, spikes_of(self._model, log_probs, words, first_frame)))
 
     def _as_typed(self, word: str) -> str:
         if word in self._model.typed_forms:
@@ -134,10 +111,6 @@ class Decoder:
             return self._word_list[letters]
         units = self._model.alphabet.units
         return unicodedata.normalize("NFC", "".join(units[label - FIRST_LETTER] for label in letters))
-
-    def _greedy_search(self, log_probs: Tensor) -> Sequence[Labels]:
-        (labels,) = greedy_decode(log_probs)
-        return split_words(labels)
 
     def _beam_search(self, log_probs: Tensor) -> Sequence[Labels]:
         beam = {_Prefix((), ()): _PrefixScore(blank=0.0)}
@@ -154,7 +127,7 @@ class Decoder:
         return max(sentences, key=sentences.__getitem__)
 
     def _advanced(self, beam: _Beam, log_probs: NDArray[np.float32]) -> _Beam:
-        """Every prefix that the beam can become on a frame with these log probabilities."""
+        """Extends each prefix of the beam by one frame, which has these log probabilities."""
         frame = log_probs.tolist()
         floor = max(frame) - _CLASS_BEAM
         labels = [label for label, log_prob in enumerate(frame) if log_prob > floor and label != BLANK]
@@ -169,13 +142,13 @@ class Decoder:
             unchanged.label = _log_add(unchanged.label, score.label + frame[last_label])
             for label in labels:
                 longer_prefix, text_score = self._extended(prefix, label)
-                before = score.blank if label == last_label else total  # Only a blank parts two equal labels.
+                before = score.blank if label == last_label else total  # A repeated label needs a blank between.
                 longer = grown[longer_prefix]
                 longer.label = _log_add(longer.label, before + frame[label] + text_score)
         return grown
 
     def _extended(self, prefix: _Prefix, label: int) -> tuple[_Prefix, float]:
-        """A word outside the list pays as soon as its letters leave the list."""
+        """Adds a label, and scores the text. An unlisted word pays its penalty once no listed word begins so."""
         if label == SPACE:
             words, score = self._closed(prefix)
             return _Prefix(words, ()), score
@@ -190,7 +163,7 @@ class Decoder:
         return self._settings.letter_weight * (self._letter_model.score(letters, label) + _LETTER_BONUS)
 
     def _closed(self, prefix: _Prefix) -> tuple[tuple[Labels, ...], float]:
-        """The words once the one under way has ended, and what that adds to the score."""
+        """Ends the word under way, and gives all the words and what the ending adds to the score."""
         if not prefix.letters:
             return prefix.words, 0.0
         word = self._word(prefix.letters)
@@ -205,6 +178,38 @@ class Decoder:
         if self._history_length:
             history = (START, *map(self._word, earlier[-self._history_length :]))[-self._history_length :]
         return self._settings.weight * self._ngrams.score(history, word)
+
+
+def _chunks(model: RecognizerModel, frames: Frames) -> Iterator[slice]:
+    """Cuts a long recording at its quietest moments, since attention costs the square of the length."""
+    clock = model.clock
+    shortest = clock.frames_in(_SHORTEST_CHUNK_SECONDS)
+    longest = clock.frames_in(_LONGEST_CHUNK_SECONDS)
+    pause = clock.frames_in(_PAUSE_SECONDS)
+    is_long = len(frames) > clock.frames_in(limits.UTTERANCE_SECONDS)
+    start = 0
+    while is_long and len(frames) - start > longest:
+        energy = model.front_end.energy(frames[start + shortest : start + longest])
+        quietest = int(np.convolve(energy, np.ones(pause), "valid").argmin())
+        cut = start + shortest + quietest + pause // 2
+        yield slice(start, cut)
+        start = cut
+    yield slice(start, len(frames))
+
+
+def _log_probs(model: RecognizerModel, frames: Frames) -> Tensor:
+    """Gives the network's scores, corrected so that steady noise is blank and a long pause ends a word."""
+    step = model.settings.model.subsampling
+    energy = model.front_end.energy(frames)
+    log_probs = model.log_probs(frames).numpy().copy()
+    _force(log_probs, np.flatnonzero(~vad.has_syllables(energy, model.clock)[::step]), BLANK)
+
+    # The network has learnt from single utterances, and so writes no space at a pause where one might end.
+    is_pause = (log_probs.argmax(axis=1) == BLANK) & (vad.quietness(energy)[::step] > 0)
+    starts, stops = np.flatnonzero(np.diff(is_pause, prepend=False, append=False)).reshape(-1, 2).T
+    is_long = (stops - starts) * step >= model.clock.frames_in(_PAUSE_SECONDS)
+    _force(log_probs, (starts + stops)[is_long] // 2, SPACE)
+    return torch.from_numpy(log_probs)
 
 
 def _force(log_probs: NDArray[np.float32], frames: Integers, label: int) -> None:

@@ -1,4 +1,4 @@
-"""What the training text says about words that it does not have: how many there will be, and how they are spelt."""
+"""Predicts, from the training text, how many words will be new to a recogniser and how those are spelt."""
 
 import functools
 from collections.abc import Iterable, Mapping
@@ -12,13 +12,13 @@ _ORDER = 5
 
 
 def new_word_share(ngram_counts: Mapping[str, int]) -> float:
-    """Good and Turing's estimate: the share of the training text's words that it has only once."""
+    """Estimates the share of new words as Good and Turing do, by the training words that occur only once."""
     counts = [count for word, count in ngram_counts.items() if " " not in word and word not in (START, END)]
     return counts.count(1) / max(1, sum(counts))
 
 
 class LetterModel:
-    """N-grams of the letters within a word. They are counted in the word list, as a new word is like a rare one."""
+    """N-grams of the letters within a word. Each known word counts once, since new words resemble the rare ones."""
 
     def __init__(self, words: Iterable[Labels]) -> None:
         spellings = (list(map(str, letters)) for letters in words)
@@ -26,7 +26,7 @@ class LetterModel:
         self._score = functools.lru_cache(maxsize=2**16)(self._uncached_score)
 
     def score(self, letters: Labels, label: int) -> float:
-        """The log probability that a word which begins so goes on with the label. SPACE ends it."""
+        """Gives the log probability that a word goes on with `label` after these letters. SPACE ends the word."""
         return self._score(letters[1 - _ORDER :], label)
 
     def _uncached_score(self, last_letters: Labels, label: int) -> float:

@@ -24,7 +24,7 @@ class Ngrams:
 
     @classmethod
     def of(cls, counts: Mapping[str, int], order: int) -> Self:
-        """Interpolated Witten-Bell estimates, which need no tuning and hold up on a few hundred sentences."""
+        """Estimates a model by interpolated Witten-Bell smoothing, which needs no tuning and suits little text."""
         followers = _followers_by_history(counts, order)
         model = cls(scores={}, backoffs={})
         # Short histories go first, because each order is interpolated with the one below it.
@@ -40,7 +40,7 @@ class Ngrams:
         return model
 
     def score(self, history: Words, word: str) -> float:
-        """The log probability of `word` after `history`. An unlisted word gets only the back-off weights."""
+        """Gives the log probability of `word` after `history`. An unlisted word gets only the back-off weights."""
         backoff = 0.0
         for first in range(len(history) + 1):
             context = history[first:]
@@ -51,12 +51,12 @@ class Ngrams:
         return backoff
 
     def words(self) -> list[str]:
-        """The vocabulary, without the special symbols."""
+        """Lists the vocabulary, without the special symbols."""
         unigrams = [ngram for ngram in self.scores if len(ngram) == 1]
         return [word for (word,) in unigrams if word not in (START, END, UNLISTED)]
 
     def merged(self, key: Callable[[str], str]) -> Self:
-        """Words with one key become one word. Its probability is their sum, and as a history it is their mixture."""
+        """Merges the words that share a key. Their probabilities add up, and as a history they become a mixture."""
         spellings: dict[Words, list[Words]] = defaultdict(list)
         for ngram in self.scores:
             spellings[tuple(map(key, ngram))].append(ngram)
@@ -97,7 +97,7 @@ def _followers_by_history(counts: Mapping[str, int], order: int) -> dict[Words, 
 
 
 def count_ngrams(sentences: Iterable[Sequence[str]], order: int) -> Counter[str]:
-    """The keys are up to `order` words joined by spaces. START is only ever a history."""
+    """Counts the n-grams up to `order`, each as its words joined by spaces. START occurs only in histories."""
     counts: Counter[str] = Counter()
     for sentence in sentences:
         words = [START, *sentence, END]

@@ -1,4 +1,4 @@
-"""Standard CTC on whole utterances, validated by greedy decoding."""
+"""Trains a recogniser by standard CTC on utterances, and validates it by greedy decoding."""
 
 from collections.abc import Sequence
 

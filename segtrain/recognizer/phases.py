@@ -1,4 +1,4 @@
-"""From a dataset to a recogniser's training."""
+"""Sets up a recogniser's training from a dataset."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
@@ -40,6 +40,7 @@ def _usable_examples(job: Job, model: RecognizerModel) -> Examples:
 
 
 def _learn_the_text(model: RecognizerModel, utterances: Iterable[Utterance]) -> None:
+    """Stores in the model the n-grams of the transcripts, and the commonest way to type each word."""
     pronouncer = model.pronouncer
     form_counts: dict[str, Counter[str]] = defaultdict(Counter)
 

@@ -14,7 +14,7 @@ from segtrain.recognizer.model import RecognizerModel
 from segtrain.training.standard_ctc import BLANK, FIRST_LETTER, SPACE
 
 # CTC marks a letter with a spike, and leaves blanks around it.
-_REACH_SECONDS = 0.06  # By which a word goes on past its outer spikes, beside a pause.
+_REACH_SECONDS = 0.06  # Beside a pause, a word reaches this far past its outer spike.
 _LONGEST_JOIN_SECONDS = 0.3  # With more between two words' spikes, there is a pause.
 
 _UTTERANCE_PAUSE_SECONDS = 0.5
@@ -22,7 +22,7 @@ _LONGEST_UTTERANCE_SECONDS = 20
 
 
 class Spike(NamedTuple):
-    """In seconds."""
+    """The frames on which the best path emits a letter, in seconds."""
 
     unit: str
     start: float
@@ -31,6 +31,8 @@ class Spike(NamedTuple):
 
 
 class SpeltWord(NamedTuple):
+    """A decoded word, with a spike for each letter."""
+
     label: str
     spikes: list[Spike]
 
@@ -43,7 +45,7 @@ class TimedWord(NamedTuple):
 def spikes_of(
     model: RecognizerModel, log_probs: Tensor, words: Sequence[Sequence[int]], first_frame: int
 ) -> list[list[Spike]]:
-    """For each letter of each word. `first_frame` is where the log probabilities begin among the utterance's frames."""
+    """Finds the spike of each letter of each word, in scores that begin at `first_frame` of the utterance."""
     labels = [label for word in words for label in (SPACE, *word)][1:]
     if not labels:
         return []
@@ -66,7 +68,10 @@ def spikes_of(
 
 
 def timed_words(words: Sequence[SpeltWord], start: float, seconds: float) -> list[TimedWord]:
-    """`start` is where the audio begins on the recording's clock, and `seconds` is its length."""
+    """Widens the spikes into words and letters that touch, except at pauses.
+
+    `start` is where the audio begins on the recording's clock, and `seconds` is its length.
+    """
     extents = np.array([(word.spikes[0].start, word.spikes[-1].end) for word in words]).reshape(-1, 2)
     gaps = extents[1:, 0] - extents[:-1, 1]
     reaches = np.where(gaps > _LONGEST_JOIN_SECONDS, _REACH_SECONDS, gaps / 2)
@@ -86,7 +91,7 @@ def timed_words(words: Sequence[SpeltWord], start: float, seconds: float) -> lis
 
 
 def utterances_of(words: Sequence[TimedWord]) -> list[Alignment]:
-    """Splits at long pauses, and then splits what is still too long at its longest pauses."""
+    """Groups words into utterances: at long pauses, and then at the longest pauses of what is still too long."""
     starts, ends = np.array([(one.word.start, one.word.end) for one in words]).T
     pauses = starts[1:] - ends[:-1]
     cuts = [0, *(np.flatnonzero(pauses >= _UTTERANCE_PAUSE_SECONDS) + 1), len(words)]

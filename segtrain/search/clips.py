@@ -1,8 +1,8 @@
-"""From spoken examples to the templates that are searched for.
+"""Reads the clips of spoken examples, and turns them into the templates that are searched for.
 
-A clip by itself gives other frames than the same word in running speech: its normalisation and a pretrained encoder
-both depend on what is around it. So each is heard within several carriers, which are stretches of the
-searched audio.
+A clip alone gives other frames than the same word in running speech, since both normalisation and a pretrained encoder
+depend on the surroundings. So each clip is analysed inside several carriers, which are stretches of the searched audio,
+and its template is the mean of those hearings.
 """
 
 import itertools
@@ -34,9 +34,9 @@ from segtrain.search.frames import SearchFrames
 from segtrain.text.tokens import fold
 
 _CARRIER_SECONDS = 2.5
-# For each hearing: where the clip stands in its carrier, since an encoder also hears the position,
+# Each clip is heard ten times. Its place in the carrier varies, since an encoder also hears the position.
 _PLACES_SECONDS = (0.5, 0.67, 0.84, 1.01, 1.18, 1.35, 1.52, 1.69, 1.86, 2.03)
-# and how fast it is played, which moves its pitch and formants as another speaker would.
+# Its speed varies too, which moves its pitch and formants as another speaker would.
 _SPEEDS = (0.88, 1.06, 0.94, 1.12, 1.0, 1.12, 0.94, 1.06, 0.88, 1.0)
 _CARRIER_TRIES = 60
 _LEVEL_BLOCK = 400  # Samples.
@@ -50,7 +50,7 @@ class Clip(NamedTuple):
 
 
 def read_examples(paths: Sequence[Path], progress: Progress) -> tuple[list[Clip], list[Skipped]]:
-    """Each path is a clip, or a folder of them."""
+    """Reads clips, or folders of clips, and lists those that cannot be used. A file's name is its query."""
     files = [file for path in paths for file in _audio_files(path, progress)]
     if len(files) > limits.EXAMPLES:
         raise SegtrainError(f"there are {len(files):,} examples, and the limit is {limits.EXAMPLES:,}; give fewer")
@@ -81,6 +81,7 @@ def _audio_files(path: Path, progress: Progress) -> list[Path]:
 
 
 def _example_samples(path: Path, progress: Progress) -> Samples:
+    """Reads a clip's word, without the silence around it."""
     if (seconds := duration_of(path)) > limits.EXAMPLE_SECONDS:
         cause = f"it lasts {seconds:.0f} s, and the limit for an example is {limits.EXAMPLE_SECONDS} s"
         raise SegtrainError(f"{path}: {cause}; cut the word out")
@@ -97,7 +98,7 @@ def _example_samples(path: Path, progress: Progress) -> Samples:
 
 
 def _decibels(samples: Samples) -> Energy:
-    """The level of each whole block, without the lowest frequencies, where noise wanders."""
+    """Measures each full block's level. Differencing removes the lowest frequencies, where noise wanders."""
     changes = np.diff(samples.astype(np.float64), prepend=samples[0])
     blocks = changes[: len(changes) // _LEVEL_BLOCK * _LEVEL_BLOCK].reshape(-1, _LEVEL_BLOCK)
     return np.asarray(10 * np.log10(np.mean(blocks**2, axis=1) + 1e-20), np.float32)
@@ -112,6 +113,7 @@ def example_finder(
     group: ProcessGroup,
     progress: Progress,
 ) -> ExampleFinder:
+    """Makes a template of each clip, and a finder for them all. `analyse` turns blocks of samples into frames."""
     front_end = frames.front_end
     clock = front_end.clock
     representation = Representation(front_end, aligner)
@@ -138,20 +140,20 @@ def example_finder(
 
 
 def _within(carrier: Samples, clip: Samples, place_seconds: float) -> Samples:
-    """The carrier takes the clip's level."""
+    """Inserts the clip into the carrier, which is scaled to the clip's loudness."""
     gain = _loudness(clip) / _loudness(carrier) if carrier.any() else 0
     before, after = np.split(np.float32(gain) * carrier, [to_samples(place_seconds, SAMPLE_RATE)])
     return np.concatenate([before, clip, after])
 
 
 def _loudness(samples: Samples) -> float:
-    """The root mean square, in which each sample counts by its own power, so that silence makes no difference."""
+    """Gives a root mean square in which each sample counts by its own power, so that silence makes no difference."""
     powers = samples.astype(np.float64) ** 2
     return float(np.sqrt(np.average(powers, weights=powers)))
 
 
 def _carriers(frames: SearchFrames) -> Iterator[Samples]:
-    """Speech from windows at random. An utterance that is too short is repeated."""
+    """Yields stretches of speech from random windows. An utterance that is too short is repeated."""
     dataset = frames.dataset
     clock = frames.front_end.clock
     reader = AudioReader(spooled, dataset.settings.corpus.channel)

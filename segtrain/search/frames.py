@@ -1,4 +1,4 @@
-"""The frames that a search goes through: a dataset of its own, or one that the user names."""
+"""The frames that a search goes through."""
 
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.acoustic.pretrained.spec import SAMPLE_RATE
@@ -9,7 +9,7 @@ from segtrain.corpus.dataset import StoredDataset
 
 
 class SearchFrames:
-    """Threads may share one."""
+    """Reads a dataset's frames a window at a time, so that a long recording needs little memory. It is thread-safe."""
 
     def __init__(self, dataset: StoredDataset, projection: Projection | None) -> None:
         self.dataset = dataset
@@ -20,9 +20,10 @@ class SearchFrames:
             for number, frame_count in enumerate(dataset.index["frame_count"].tolist())
             for window in windows(frame_count, self.front_end.clock)
         ]
-        """Each with its utterance."""
+        """Every window of the dataset, with the number of its utterance."""
 
     def heard(self, utterance: int, window: Window) -> Frames:
+        """Reads a window's frames, normalised by themselves, with a pretrained encoder's columns if there is one."""
         frames = self.dataset.read_frames(utterance, window.heard)
         if window.heard != window.own:
             frames = self.front_end.renormalised(frames)

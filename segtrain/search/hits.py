@@ -1,4 +1,4 @@
-"""The folder that `search` writes. Each search replaces the hits of the one before, and keeps its frames."""
+"""Writes the folder of a search. Each search replaces the hits of the one before, and keeps its frames."""
 
 import itertools
 from collections import defaultdict
@@ -17,13 +17,15 @@ FRAMES = "frames"
 
 
 class LocatedHit(NamedTuple):
+    """A hit with its utterance and audio, which the page needs to play it."""
+
     hit: Hit
     utterance: Utterance
     sound: Sound
 
 
 def claim(folder: OutputFolder) -> None:
-    """Other commands' folders have files of the same names, which a search would replace."""
+    """Refuses a folder that holds another command's results, since a search would replace files of the same names."""
     folder.claim([HITS, REPORT, SKIPPED])
     if folder.holds("*") and not folder.has_written(HITS):
         raise SegtrainError(f"{folder.path}: it holds another command's results; give the search a folder of its own")
@@ -45,7 +47,7 @@ def write_hits(folder: OutputFolder, located: Sequence[LocatedHit], skipped: Seq
 
 
 def _tiers(hits: Sequence[Hit]) -> Iterator[Tier]:
-    """One for each query. The hits stand by query."""
+    """Makes a tier for each query, from hits that are grouped by query."""
     for query, of_query in itertools.groupby(hits, lambda hit: hit.query):
         in_time = sorted(of_query, key=lambda hit: hit.start)
         yield Tier(query, [Span(f"{query} {hit.score:.2f}", hit.start, hit.end) for hit in in_time])

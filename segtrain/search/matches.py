@@ -1,4 +1,4 @@
-"""What a search finds in one window of audio, and the best of all windows."""
+"""Collects what a search finds in each window of audio, and ranks the best of all windows."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
@@ -16,15 +16,16 @@ Matches = NDArray[Any]
 """Rows with the fields of `Match`."""
 
 _MATCH_TYPE = np.dtype([("query", int), ("utterance", int), ("start", int), ("stop", int), ("score", float)])
-_SPARE_MATCHES = 2  # For each hit, since some prove to be the same place as a better one.
+_SPARE_MATCHES = 2  # This many are kept for each hit, since some prove to be the same place as a better one.
 
 
 class Match(NamedTuple):
+    """A place where a query may be said: the frames `start <= t < stop` of an utterance."""
+
     query: int
     utterance: int
     start: int
     stop: int
-    """With `start`, a half-open span of the utterance's frames."""
     score: float
 
     def is_same_place(self, other: "Match") -> bool:
@@ -33,17 +34,17 @@ class Match(NamedTuple):
 
 
 class Finder(Protocol):
-    """Threads may share one."""
+    """Scores the queries in one window, by their spelling or by examples. Several threads may use it at once."""
 
     form_queries: Integers
-    """The query of each form. A query has a form for each of its pronunciations or examples."""
+    """The number of each form's query. A query has a form for each of its pronunciations or examples."""
 
     def find(self, frames: Frames) -> tuple[Integers, Scores]:
-        """[matches, 3], as the form and the half-open span of frames, and the scores."""
+        """Gives the matches as rows of a form, a start and a stop, and their scores."""
 
 
 def matches_in(finder: Finder, frames: Frames, utterance: int, window: Window) -> Matches:
-    """`frames` are the window's. A match belongs to the window that owns its middle."""
+    """Searches a window's frames. Windows overlap, so a match counts only in the window that owns its middle."""
     places, scores = finder.find(frames)
     forms, starts, stops = places.T
     matches = np.empty(len(places), _MATCH_TYPE)
@@ -57,39 +58,39 @@ def matches_in(finder: Finder, frames: Frames, utterance: int, window: Window) -
 
 
 def hit_of(match: Match, query: str, recording: str, start: float, seconds: float, clock: Clock) -> Hit:
-    """`start` is where the utterance begins on the recording's clock, and `seconds` is its length."""
+    """Puts a match on the recording's clock. Its utterance begins at `start`, and lasts `seconds`."""
     first, last = (round(start + min(clock.edge_time(edge), seconds), 3) for edge in (match.start, match.stop))
     return Hit(query, recording, first, last, round(match.score, 4))
 
 
 class Ranking:
-    """Holds a bounded number of matches for each query, however much audio there is."""
+    """Keeps each query's `top` best matches, in bounded memory however much audio there is."""
 
     def __init__(self, finder: Finder, top: int) -> None:
         form_counts = np.bincount(finder.form_queries)
         self._top = top
         self._room = _SPARE_MATCHES * top * form_counts
-        self._parts = [np.empty(0, _MATCH_TYPE)]
+        self._batches = [np.empty(0, _MATCH_TYPE)]
         self._count = 0
 
     def add(self, matches: Matches) -> None:
-        self._parts.append(matches)
+        self._batches.append(matches)
         self._count += len(matches)
         if self._count > 2 * self._room.sum():
             self._prune()
 
     def _prune(self) -> Matches:
-        """Leaves one part, by query and then best first."""
-        matches = np.concatenate(self._parts)
+        """Drops the matches for which there is no room, and gives the others by query and then best first."""
+        matches = np.concatenate(self._batches)
         matches = matches[np.lexsort((-matches["score"], matches["query"]))]
         ranks = np.arange(len(matches)) - np.searchsorted(matches["query"], matches["query"])
         kept = matches[ranks < self._room[matches["query"]]]
-        self._parts = [kept]
+        self._batches = [kept]
         self._count = len(kept)
         return kept
 
     def best(self) -> Iterator[Match]:
-        """By query, and then best first."""
+        """Yields the best matches at distinct places, by query and then best first."""
         matches = self._prune()
         for of_query in np.split(matches, np.flatnonzero(np.diff(matches["query"])) + 1):
             yield from self._distinct(of_query)

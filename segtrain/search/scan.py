@@ -11,7 +11,7 @@ Origins = NDArray[np.int32]
 
 IMPOSSIBLE = np.float32(-1e9)
 MOST_OVERLAP = 0.3
-"""Of the shorter of two matches. With more, they are the same place."""
+"""Two matches are the same place if they share more than this of the shorter one."""
 
 _SLOTS_BEFORE = 2  # A query's first states look back this far: at its entry, and at a slot that no path reaches.
 
@@ -20,7 +20,7 @@ _kernel = cached_jit(nogil=True, error_model="numpy")
 
 @_kernel
 def scan_states(scores: Scores, classes: Integers, edges: Integers, skip: float) -> tuple[Scores, Origins]:
-    """The best left-to-right path through each query's states that ends on each frame.
+    """Finds, for each query and frame, the best left-to-right path through the query's states that ends there.
 
     `scores` is [time, classes]. Query q has the states `classes[edges[q] : edges[q + 1]]`, and jumping over one adds
     `skip`. Returns the paths' summed scores and first frames, each [queries, time].
@@ -101,7 +101,7 @@ def scan_example(similarities: Scores) -> tuple[Scores, Origins]:
 
 @_kernel
 def best_ends(totals: Scores, origins: Origins) -> Integers:
-    """The last frames of one query's best paths, best first. Of those that overlap, only the best counts."""
+    """Lists the last frames of one query's best paths, best first. Of paths that overlap, only the best counts."""
     ends = np.empty(len(totals), np.int64)
     count = 0
     for end in range(len(totals)):
@@ -121,9 +121,9 @@ def best_ends(totals: Scores, origins: Origins) -> Integers:
 
 @_kernel
 def mean_unit_score(scores: Scores, classes: Integers, states_per_unit: int, skip: float) -> float:
-    """Along the best path through the states that takes all of [time, classes]: the mean of each unit's mean score.
+    """Aligns the states with all of the scores [time, classes], and averages each unit's mean score.
 
-    So a long vowel that fits cannot make up for a short consonant that does not.
+    Every unit thus counts the same, and a long vowel that fits cannot make up for a short consonant that does not.
     """
     frame_count, state_count = len(scores), len(classes)
     # Row t + 1 is for frame t. The states stand after the same two slots as in the scan.
@@ -157,10 +157,10 @@ def best_spellings(
     skip: float,
     fewest: int,
 ) -> tuple[Integers, Scores]:
-    """Finds each query's places by `scan_scores`, and gives each its `mean_unit_score` in `scores`.
+    """Finds each query's places by `scan_scores`, and gives each place its `mean_unit_score` in `scores`.
 
-    They are all whose sum is positive, or else the `fewest` best. Returns [matches, 3], as the query and the half-open
-    span of frames, and their scores.
+    It keeps every place whose sum is positive, and at least the `fewest` best. Returns rows of a query, a start and a
+    stop, and their scores.
     """
     totals, origins = scan_states(scan_scores, classes, edges, skip)
     places = np.empty((totals.size, 3), np.int64)  # Memory is taken only for the rows that are filled.

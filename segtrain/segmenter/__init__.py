@@ -61,7 +61,7 @@ class SegmenterTask(Task["SegmenterModel"]):
         corrected: "FrameSpans | None" = None,
         spectrum: "FineSpectrum | None" = None,
     ) -> "Alignment":
-        """The lines play no part."""
+        """Cuts the audio into words. It needs no transcript, so `lines` is ignored."""
         from segtrain.segmenter.segmentation import segment
 
         return segment(model, frames, start, seconds)
@@ -76,6 +76,8 @@ class SegmenterTask(Task["SegmenterModel"]):
 
 
 class DiscoveryTask(SegmenterTask):
+    """Learns to cut from audio alone, and groups the words that it finds into types."""
+
     name = "discovery"
     needs_text = False
     needs_segments = False

@@ -1,6 +1,4 @@
-"""Signs of a word edge that need no training, and the speaking rate."""
-
-from typing import NamedTuple
+"""Signs of word edges, pauses and syllables that need no training. Discovery makes its first cuts by them."""
 
 import numpy as np
 from scipy import ndimage
@@ -20,22 +18,16 @@ _PEAK_SMOOTHING_SECONDS = 0.02
 _PAUSE_SLOPE = 10
 _SUREST_PAUSE = 3
 
-
-class _Weights(NamedTuple):
-    """Of the standardised cues, in the order of `edge_cues`. Without a pretrained encoder there are only two."""
-
-    dip: float = 0.7
-    fall: float = 0.3
-    change: float = 1.0
-    slow_change: float = 0.7
-    vagueness: float = 0.8
-
-
-WEIGHTS = np.array(_Weights())
+WEIGHTS = np.array([0.7, 0.3, 1.0, 0.7, 0.8])
+"""The weight of each column of `edge_cues`, once the columns are standardised."""
 
 
 def edge_cues(front_end: FrontEnd, frames: Frames) -> Floats:
-    """[time, cues]. In MFCCs, a change marks every sound's edge, and so says nothing about words."""
+    """Measures the signs of a word edge on each frame, as [time, cues].
+
+    The first two are a dip and a fall of the level. A pretrained encoder adds a quick change, a slow change and
+    nearness to the mean. In MFCCs, a change marks every sound's edge, and so says nothing about words.
+    """
     clock = front_end.clock
     quietness = vad.quietness(front_end.energy(frames))
     dip = _dips(-_smoothed(quietness, _DIP_SMOOTHING_SECONDS, front_end), clock.frames_in(_DIP_REACH_SECONDS))
@@ -50,12 +42,13 @@ def edge_cues(front_end: FrontEnd, frames: Frames) -> Floats:
 
 
 def pause_cue(front_end: FrontEnd, frames: Frames) -> Floats:
+    """Gives each frame's log odds of being in a pause, by its level."""
     quietness = _smoothed(vad.quietness(front_end.energy(frames)), _LEVEL_SMOOTHING_SECONDS, front_end)
     return np.asarray((_PAUSE_SLOPE * quietness).clip(-_SUREST_PAUSE, _SUREST_PAUSE))
 
 
 def level_peaks(front_end: FrontEnd, frames: Frames) -> Integers:
-    """The frames on which the level has a clear peak. Most are the vowels of syllables."""
+    """Finds the frames on which the level has a clear peak. Most are the vowels of syllables."""
     from scipy.signal import find_peaks  # Slow to import, and only training comes here.
 
     level = -_smoothed(vad.quietness(front_end.energy(frames)), _PEAK_SMOOTHING_SECONDS, front_end)

@@ -1,4 +1,8 @@
-"""Discovery: cues give first cuts, and a segmenter learns what those have in common. Then the two cut together."""
+"""Discovers words in audio that has no transcript.
+
+Acoustic cues give the first cuts. A segmenter's network is trained on those cuts, and learns what they have in common.
+The finished model cuts by the cues and the network together, and groups the words into types.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,14 +11,12 @@ from typing import Any, ClassVar
 import numpy as np
 
 from segtrain.audio import vad
-from segtrain.audio.windows import heard_in
 from segtrain.base.arrays import Floats, Frames, NamedArrays
 from segtrain.base.records import UNTYPED
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.segmenter import acoustic_cues, word_types
 from segtrain.segmenter.model import SegmenterModel
-from segtrain.segmenter.objective import EdgeObjective, frame_counts_of, training_windows
-from segtrain.segmenter.segmentation import without_noise
+from segtrain.segmenter.objective import EdgeObjective, window_examples
 from segtrain.segmenter.semi_markov import Durations, Evidence, best_words, bonus_for
 from segtrain.segmenter.word_types import NO_TYPE, WordTypes, word_vectors
 from segtrain.text.alphabet import Alphabet
@@ -25,11 +27,11 @@ from segtrain.training.task import Phase, Preparation, Training
 
 _SAMPLE_SECONDS = 30 * 60
 _ENOUGH_MINUTES = 4
-_PEAKS_A_WORD = 1.1  # Clear peaks of the level. Many syllables make none.
+_PEAKS_A_WORD = 1.1  # A word has about this many clear peaks of the level, since many syllables make none.
 _LOG_SPREAD = 0.55
-_CUE_WEIGHT = 0.5  # Beside the network's edges,
-_PLAIN_CUE_WEIGHT = 1.5  # which on MFCCs alone learn little that the cues lack.
-_OFF_PEAK = -2.0
+_CUE_WEIGHT = 0.5  # Against 1 for the network.
+_MFCC_CUE_WEIGHT = 1.5  # On MFCCs alone, the network learns little that the cues lack.
+_OFF_PEAK = -2.0  # The score of an edge where the evidence has no local peak.
 
 _PROTOTYPES = "types.prototypes"
 _LEAST_LIKENESS = "types.least_likeness"
@@ -37,14 +39,14 @@ _LEAST_LIKENESS = "types.least_likeness"
 
 @dataclass
 class DiscoveryModel(SegmenterModel):
-    """An edge's score is a weighted sum of the cues and the network's log odds, plus an offset."""
+    """A segmenter that scores an edge by a weighted sum of the cues and its network's log odds, and names types."""
 
     edge_weights: Sequence[float] = ()
-    """For each cue, then for the network, and then the offset."""
+    """A weight for each cue, then the network's weight, and then the offset."""
     word_bonus: float = 0.0
-    """It gives words the mean length of `durations`."""
+    """Added for each word, so that words get the mean length of `durations`."""
     types: WordTypes | None = None
-    """They are stored among the weights."""
+    """The recurring types of word, which are stored among the network's weights."""
     type_names: dict[str, str] = field(default_factory=dict)
     """From each type's label to itself, or to the user's word for it."""
 
@@ -55,11 +57,15 @@ class DiscoveryModel(SegmenterModel):
     def length_scores(self) -> Floats:
         return super().length_scores + self.word_bonus
 
+    def cue_sum(self, frames: Frames) -> Floats:
+        return acoustic_cues.edge_cues(self.front_end, frames) @ self.edge_weights[:-2]
+
     def evidence(self, frames: Frames, of_network: Evidence) -> Evidence:
-        *cue_weights, network_weight, offset = self.edge_weights
-        edge = acoustic_cues.edge_cues(self.front_end, frames) @ cue_weights + network_weight * of_network.edge + offset
+        *_, network_weight, offset = self.edge_weights
+        edge = self.cue_sum(frames) + network_weight * of_network.edge + offset
         is_peak = np.r_[False, (edge[:-2] < edge[1:-1]) & (edge[1:-1] >= edge[2:]), False][: len(edge)]
-        return Evidence(np.where(is_peak, edge, _OFF_PEAK), acoustic_cues.pause_cue(self.front_end, frames))
+        pause = acoustic_cues.pause_cue(self.front_end, frames)
+        return super().evidence(frames, Evidence(np.where(is_peak, edge, _OFF_PEAK), pause))
 
     def labels(self, frames: Frames, words: FrameSpans) -> list[str]:
         assert self.types
@@ -86,19 +92,21 @@ class DiscoveryObjective(EdgeObjective):
     model: DiscoveryModel
 
     def words_of(self, example: Example) -> FrameSpans:
-        """Until training ends, the model gives its network no weight."""
+        """Cuts the example with the model as it is. Until training ends, that is by the cues alone."""
         return best_words(_evidence(self.model, example.frames), self.model.length_scores, self.model.clock)
 
     def finish(self) -> None:
-        """Every rank does the same, on the same sample."""
+        """Weighs the trained network against the cues, and finds the types. Every rank does so on the same sample."""
         model = self.model
         sample = _sample(self.examples, model)
         *cue_weights, _, _ = model.edge_weights
-        parts = np.concatenate([_cue_sum_and_network(model, example.frames) for example in sample])
-        cue_weight = _CUE_WEIGHT if model.front_end.projected_size else _PLAIN_CUE_WEIGHT
-        of_cues, of_network, offset = _standardising(parts, np.array([cue_weight, 1]))
+        columns = [
+            np.column_stack([model.cue_sum(one.frames), model.network_evidence(one.frames).edge]) for one in sample
+        ]
+        cue_weight = _CUE_WEIGHT if model.front_end.projected_size else _MFCC_CUE_WEIGHT
+        of_cues, of_network, offset = _standardising(np.concatenate(columns), np.array([cue_weight, 1]))
         model.edge_weights = [*(of_cues * weight for weight in cue_weights), of_network, offset]
-        _match_the_rate(model, sample)
+        _fit_word_bonus(model, sample)
 
         vectors = [word_vectors(model.front_end, example.frames, self.words_of(example)) for example in sample]
         shuffled = np.random.default_rng(0).permutation(np.concatenate(vectors))
@@ -107,13 +115,7 @@ class DiscoveryObjective(EdgeObjective):
 
 
 def phases(job: Job) -> Iterator[Phase]:
-    numbered_windows = training_windows(job, np.arange(len(job.data.frame_counts)))
-
-    def read(number: int) -> Example:
-        utterance, window = numbered_windows[number]
-        return Example(heard_in(window, job.data.frames(utterance), job.front_end), tokens=[])
-
-    examples = Examples.of(read, frame_counts_of(numbered_windows))
+    examples = window_examples(job)
     has_speech = [vad.has_syllables(job.front_end.energy(example.frames), job.clock).any() for example in examples]
     examples = job.keep_usable(examples, np.array(has_speech), "stretches of audio hold only silence or steady noise")
     job.warn_if_little_speech(examples, _ENOUGH_MINUTES)
@@ -133,7 +135,7 @@ def _sample(examples: Examples, model: DiscoveryModel) -> Examples:
 
 
 def _calibrated(model: DiscoveryModel, sample: Examples) -> dict[str, Any]:
-    """The model's stored values for cutting by the cues alone."""
+    """Fits the word length and the cues' weights to the sample, and gives the values that the model stores."""
     front_end = model.front_end
     spoken_frames = 0
     peak_count = 0
@@ -148,32 +150,25 @@ def _calibrated(model: DiscoveryModel, sample: Examples) -> dict[str, Any]:
     all_cues = np.concatenate([acoustic_cues.edge_cues(front_end, example.frames) for example in sample])
     *cue_weights, offset = _standardising(all_cues, acoustic_cues.WEIGHTS[: all_cues.shape[1]])
     model.edge_weights = [*cue_weights, 0.0, offset]
-    _match_the_rate(model, sample)
+    _fit_word_bonus(model, sample)
     return model.stored_values()
 
 
 def _standardising(columns: Floats, weights: Floats) -> list[float]:
-    """Factors and then an offset, which add up the standardised columns with these weights and standardise the sum."""
+    """Gives factors and an offset that standardise the columns, add them with the weights, and standardise the sum."""
     factors = weights / columns.std(axis=0).clip(min=1e-9)
     total = columns @ factors
     return [float(value) for value in np.append(factors, -total.mean()) / max(total.std(), 1e-9)]
-
-
-def _cue_sum_and_network(model: DiscoveryModel, frames: Frames) -> Floats:
-    *cue_weights, _, _ = model.edge_weights
-    return np.column_stack(
-        [acoustic_cues.edge_cues(model.front_end, frames) @ cue_weights, model.network_evidence(frames).edge]
-    )
 
 
 def _evidence(model: DiscoveryModel, frames: Frames) -> Evidence:
     *_, network_weight, _ = model.edge_weights
     silent = np.zeros(len(frames))
     of_network = model.network_evidence(frames) if network_weight else Evidence(silent, silent)
-    return without_noise(model.evidence(frames, of_network), model.front_end, frames)
+    return model.evidence(frames, of_network)
 
 
-def _match_the_rate(model: DiscoveryModel, sample: Examples) -> None:
+def _fit_word_bonus(model: DiscoveryModel, sample: Examples) -> None:
     evidence = [_evidence(model, example.frames) for example in sample]
     durations = Durations(*model.durations)
     length_scores = durations.scores(model.clock, model.duration_weight)

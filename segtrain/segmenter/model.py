@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from segtrain.acoustic.model import Model, on_device
+from segtrain.audio import vad
 from segtrain.base.arrays import Floats, Frames
 from segtrain.base.records import UNTYPED
 from segtrain.corpus.frame_spans import FrameSpans
@@ -15,6 +16,7 @@ from segtrain.segmenter.semi_markov import Durations, Evidence
 
 PAUSE = 0
 EDGE = 1
+_SURE_PAUSE = 30.0
 
 
 @dataclass
@@ -27,7 +29,7 @@ class SegmenterModel(Model):
 
     @property
     def class_count(self) -> int:
-        """They are two separate decisions, and share no softmax."""
+        """One output is for pauses and one for edges. They are separate decisions, and share no softmax."""
         return 2
 
     @property
@@ -41,8 +43,10 @@ class SegmenterModel(Model):
         return Evidence(columns[:, EDGE], columns[:, PAUSE])
 
     def evidence(self, frames: Frames, of_network: Evidence) -> Evidence:
-        """What the cuts are made on."""
-        return of_network
+        """Gives the evidence that the cuts are made on. Steady noise is a pause, whatever the network hears in it."""
+        is_speech = vad.has_syllables(self.front_end.energy(frames), self.clock)
+        return Evidence(of_network.edge, np.where(is_speech, of_network.pause, _SURE_PAUSE))
 
     def labels(self, frames: Frames, words: FrameSpans) -> list[str]:
+        """Labels the words. A segmenter knows only that they are words."""
         return [UNTYPED] * len(words)

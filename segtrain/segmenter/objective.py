@@ -1,5 +1,6 @@
 """Trains a network to mark word edges and pauses: two binary decisions on each frame."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from segtrain.audio.windows import Window, windows
+from segtrain.audio.windows import heard_in, windows
 from segtrain.base.arrays import Frames, Integers
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.segmenter.model import EDGE, PAUSE, SegmenterModel
 from segtrain.segmenter.segmentation import WINDOW_SECONDS
 from segtrain.training import augmentation
-from segtrain.training.examples import Example, padded
+from segtrain.training.examples import Example, Examples, padded
 from segtrain.training.job import Job
 from segtrain.training.objective import Batch, Forward, Objective
 
@@ -21,17 +22,27 @@ _EDGE_SPREAD_SECONDS = 0.015
 _PAUSE_WEIGHT = 0.3
 
 
-def training_windows(job: Job, utterances: Integers) -> list[tuple[int, Window]]:
-    """Those that the model will cut in, each with its utterance."""
-    return [
-        (number, window)
-        for number in utterances.tolist()
-        for window in windows(int(job.data.frame_counts[number]), job.clock, WINDOW_SECONDS)
+def window_examples(job: Job, words: Mapping[int, FrameSpans] | None = None) -> Examples:
+    """Makes an example of each window in which the model will cut: of all audio, or of the utterances with `words`."""
+    frame_counts = job.data.frame_counts
+    utterances = range(len(frame_counts)) if words is None else words.keys()
+    places = [
+        (utterance, window)
+        for utterance in utterances
+        for window in windows(int(frame_counts[utterance]), job.clock, WINDOW_SECONDS)
     ]
 
+    def read(number: int) -> Example:
+        utterance, window = places[number]
+        frames = heard_in(window, job.data.frames(utterance), job.front_end)
+        if words is None:
+            return Example(frames, tokens=[])
+        spans = words[utterance]
+        first = np.searchsorted(spans.stops, window.heard.start)
+        stop = np.searchsorted(spans.starts, window.heard.stop)
+        return Example(frames, tokens=[], corrected=spans[first:stop].shifted(-window.heard.start))
 
-def frame_counts_of(numbered_windows: list[tuple[int, Window]]) -> Integers:
-    return np.array([window.heard.stop - window.heard.start for _, window in numbered_windows])
+    return Examples.of(read, np.array([window.heard.stop - window.heard.start for _, window in places]))
 
 
 @dataclass
@@ -43,7 +54,7 @@ class EdgeBatch(Batch):
 
 class EdgeObjective(Objective[SegmenterModel, EdgeBatch]):
     def words_of(self, example: Example) -> FrameSpans:
-        """The ones to learn. They may reach past the example's frames."""
+        """Gives the words whose edges are to be learnt. They may reach past the example's frames."""
         assert example.corrected is not None
         return example.corrected
 
@@ -59,7 +70,7 @@ class EdgeObjective(Objective[SegmenterModel, EdgeBatch]):
         return EdgeBatch(padded(items), padded(targets), torch.tensor(list(map(len, items))))
 
     def _targets(self, words: FrameSpans, frame_count: int) -> Frames:
-        """An edge's target falls off around it, since the times themselves are not exact."""
+        """Makes the targets [time, 2]. An edge's target is a bell curve, since the word times are not exact."""
         frames = np.arange(frame_count)[:, None]
         distances = np.abs(frames - np.r_[words.starts, words.stops]).min(axis=1, initial=frame_count)
         targets = np.empty((frame_count, 2), np.float32)

@@ -1,4 +1,4 @@
-"""From evidence on each frame to words and pauses: the best path of a semi-Markov model."""
+"""Finds words and pauses from the evidence on each frame, as the best path of a semi-Markov model."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -10,8 +10,6 @@ from segtrain.base.clock import Clock
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.ctc.kernel_cache import cached_jit
 
-SURE_PAUSE = 30.0
-
 _SHORTEST_WORD_SECONDS = 0.03
 _LONGEST_WORD_SECONDS = 2
 _SHORTEST_PAUSE_SECONDS = 0.05
@@ -22,15 +20,11 @@ _BISECTIONS = 10
 
 
 class Evidence(NamedTuple):
-    """Log odds, each [time]."""
+    """The log odds of a word edge and of a pause on each frame, each [time]."""
 
     edge: Floats
-    """That a word begins or has just ended where the frame begins."""
+    """For a word's start or end at the beginning of the frame."""
     pause: Floats
-
-    @classmethod
-    def joined(cls, parts: Sequence["Evidence"]) -> Self:
-        return cls(np.concatenate([part.edge for part in parts]), np.concatenate([part.pause for part in parts]))
 
 
 class Durations(NamedTuple):
@@ -49,7 +43,7 @@ class Durations(NamedTuple):
         return float(np.exp(self.log_mean + self.log_spread**2 / 2))
 
     def scores(self, clock: Clock, weight: float) -> Floats:
-        """For each length in frames: the weighted log density, which is 0 at the median."""
+        """Scores each length in frames by its weighted log density, shifted to be 0 at the median."""
         lengths = np.arange(clock.frames_in(_LONGEST_WORD_SECONDS) + 1)
         deviations = np.log(np.maximum(lengths, 1) * clock.frame_seconds) - self.log_mean
         scores = -weight * (0.5 * (deviations / self.log_spread) ** 2 + deviations)
@@ -57,6 +51,7 @@ class Durations(NamedTuple):
 
 
 def best_words(evidence: Evidence, length_scores: Floats, clock: Clock) -> FrameSpans:
+    """Finds the words that best fit the evidence, where `length_scores[n]` scores a word of n frames."""
     edge = np.append(evidence.edge, 0).astype(np.float64)
     pause_sums = np.r_[0, np.cumsum(_PAUSE_SCALE * evidence.pause, dtype=np.float64)]
     starts, stops = _best_path(edge, pause_sums, length_scores, clock.frames_in(_SHORTEST_PAUSE_SECONDS)).T
@@ -64,7 +59,7 @@ def best_words(evidence: Evidence, length_scores: Floats, clock: Clock) -> Frame
 
 
 def bonus_for(mean_seconds: float, sample: Sequence[Evidence], length_scores: Floats, clock: Clock) -> float:
-    """The score to add for each word, so that the sample's words have that mean length."""
+    """Finds, by bisection, the score to add for each word so that the sample's words have that mean length."""
     low, high = -_BONUS_RANGE, _BONUS_RANGE
     for _ in range(_BISECTIONS):
         bonus = (low + high) / 2
@@ -76,14 +71,14 @@ def bonus_for(mean_seconds: float, sample: Sequence[Evidence], length_scores: Fl
 
 @cached_jit(nogil=True)
 def _best_path(edge: Floats, pause_sums: Floats, length_scores: Floats, shortest_pause: int) -> Integers:
-    """[words, 2]. A join counts its edge once, and a pause counts half of each of its two."""
+    """Gives the words' frames as [words, 2]. Two words that touch score their edge once, and a pause's edges half."""
     frame_count = len(edge) - 1
-    # Of the best paths whose word, or whose pause, ends at each edge.
+    # For each edge: the best score of a path whose word, or whose pause, ends there, and where that began.
     word_totals = np.full(frame_count + 1, -np.inf)
     pause_totals = np.zeros(frame_count + 1)
     word_starts = np.zeros(frame_count + 1, np.int64)
     pause_starts = np.zeros(frame_count + 1, np.int64)
-    # Of the best path on which a word begins at each edge.
+    # For each edge: the best score with which a word can begin there, and whether a pause comes before it.
     entries = np.zeros(frame_count + 1)
     follows_pause = np.ones(frame_count + 1, np.bool_)
     for stop in range(1, frame_count + 1):

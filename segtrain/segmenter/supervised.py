@@ -1,17 +1,15 @@
-"""From a dataset's word times to a segmenter's training."""
+"""Sets up a segmenter's training from a dataset's word times."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from segtrain.audio.windows import heard_in
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.segmenter.model import SegmenterModel
-from segtrain.segmenter.objective import EdgeObjective, frame_counts_of, training_windows
+from segtrain.segmenter.objective import EdgeObjective, window_examples
 from segtrain.segmenter.semi_markov import Durations
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
-from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
 from segtrain.training.task import Phase, Training
 
@@ -24,24 +22,14 @@ def phases(job: Job) -> Iterator[Phase]:
     lengths = np.concatenate([spans.lengths for spans in words.values()])
     job.warn_if_little(len(lengths), _ENOUGH_WORDS, "words")
     durations = Durations.of(lengths * job.clock.frame_seconds)
-    numbered_windows = training_windows(job, np.array(list(words)))
-
-    def read(number: int) -> Example:
-        utterance, window = numbered_windows[number]
-        frames = heard_in(window, job.data.frames(utterance), job.front_end)
-        spans = words[utterance]
-        first = np.searchsorted(spans.stops, window.heard.start)
-        stop = np.searchsorted(spans.starts, window.heard.stop)
-        return Example(frames, tokens=[], corrected=spans[first:stop].shifted(-window.heard.start))
-
     model = job.new_model(SegmenterModel, pronouncer, Alphabet([]), durations=list(durations))
-    objective = EdgeObjective(model, Examples.of(read, frame_counts_of(numbered_windows)), job.group, job.progress)
+    objective = EdgeObjective(model, window_examples(job, words), job.group, job.progress)
     objective.facts["word_ms"] = round(1000 * durations.mean_seconds)
     yield Training(objective)
 
 
 def _words_by_utterance(job: Job, pronouncer: Pronouncer) -> dict[int, FrameSpans]:
-    """Doubtful utterances are left out, unless they hold most of the words."""
+    """Finds the frames of each utterance's words. Doubtful utterances are left out, unless they hold most words."""
     trusted: dict[int, FrameSpans] = {}
     doubtful: dict[int, FrameSpans] = {}
     for number, utterance in enumerate(job.data.utterances()):

@@ -18,7 +18,6 @@ from segtrain.base.records import Span
 from segtrain.base.settings import TextSettings
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.manifests import to_manifest
-from segtrain.evaluation import edit_path
 from segtrain.evaluation.pairing import pair_units, pair_words
 from segtrain.text.pronunciation import Pronouncer
 from tests.helpers import refusal, run, write
@@ -35,8 +34,8 @@ def late(words, seconds):
     return [replace(word, start=word.start + seconds, end=word.end + seconds) for word in words]
 
 
-def pairs(reference, hypothesis):
-    return pair_words(reference, hypothesis, Pronouncer(TextSettings())).pairs
+def pairs(reference, hypothesis, **options):
+    return pair_words(reference, hypothesis, Pronouncer(TextSettings()), **options).pairs
 
 
 def ctm_file(path, **recordings):
@@ -157,17 +156,15 @@ def test_any_part_of_a_recording_pairs_with_its_own_words(drawn):
     [(range(1, 2000), 300), (range(1200, 1500), 2), (range(5, 2000, 250), 0.1)],
     ids=["all, minutes late", "one stretch", "a few words"],
 )
-def test_a_narrow_band_finds_the_words_by_their_labels_or_their_times(timed, seconds, monkeypatch):
-    monkeypatch.setattr(edit_path, "_MOST_CELLS", 0)
+def test_a_narrow_band_finds_the_words_by_their_labels_or_their_times(timed, seconds):
     said = story(2000)
-    assert pairs([said[at] for at in timed], late(said, seconds)) == list(enumerate(timed))
+    assert pairs([said[at] for at in timed], late(said, seconds), most_cells=0) == list(enumerate(timed))
 
 
-def test_memory_does_not_grow_with_the_square_of_the_length(monkeypatch):
-    monkeypatch.setattr(edit_path, "_MOST_CELLS", 0)
+def test_memory_does_not_grow_with_the_square_of_the_length():
     said = story(4000)
     tracemalloc.start()
-    paired = pairs(said[1:], said)
+    paired = pairs(said[1:], said, most_cells=0)
     _, peak_bytes = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert len(paired) == 3999

@@ -54,11 +54,11 @@ def test_speech_without_a_long_pause_is_split_at_its_longest():
 
 
 @pytest.mark.parametrize(("repeats", "expected"), [(1, "AKATA"), (2, "KATA")])
-def test_a_new_word_is_spelt_like_the_known_ones_unless_the_vocabulary_is_closed(repeats, expected, monkeypatch):
+def test_a_new_word_is_spelt_like_the_known_ones_unless_the_vocabulary_is_closed(repeats, expected):
     settings = Choices.of("recognizer").resolve()
     counts = count_ngrams([["taka", "kata", "kaka", "tataka", "katata"]] * repeats, 3)
     model = RecognizerModel(settings, Pronouncer(settings.text), Alphabet("akt"), counts)
     a, k, t = np.eye(5)[2:]
     probabilities = np.array([a, k, a, t, 0.4 * a + 0.6 * k]) + 1e-4
-    monkeypatch.setattr(Decoder, "_log_probs", lambda *_: torch.tensor(probabilities, dtype=torch.float32).log())
-    assert Decoder(model, settings.decode).transcribe(np.zeros((15, 39), np.float32)) == expected
+    words = Decoder(model, settings.decode).decode(torch.tensor(probabilities, dtype=torch.float32).log(), 0)
+    assert [word.label for word in words] == [expected]

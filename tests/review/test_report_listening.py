@@ -4,6 +4,7 @@ import base64
 import io
 import re
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -111,7 +112,7 @@ def test_a_card_holds_the_channel_that_was_aligned(command, page, aligner, tmp_p
 
 
 def test_a_hit_plays_only_what_a_browser_plays_right(page, awkward, aligner, tmp_path, monkeypatch):
-    monkeypatch.setattr(hits_page, "_MEDIA_BYTES", -1)
+    monkeypatch.setattr("segtrain.commands.search.hits_page", partial(hits_page.hits_page, media_bytes=-1))
     run("search", awkward, "--model", aligner, "--word=ferry", "--top=5", "--channel=1", "-o", tmp_path / "found")
     page.goto((tmp_path / "found/report.html").as_uri())
     assert sorted(page.locator("tr:has(button) td:nth-child(3)").all_text_contents()) == ["mono", "vorbis"]

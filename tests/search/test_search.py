@@ -1,6 +1,7 @@
 import csv
 import shutil
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
@@ -229,7 +230,7 @@ def test_a_new_search_replaces_only_a_searchs_own_results(corpus, aligner, tmp_p
 
 
 def test_the_page_plays_a_hit_from_itself_or_from_the_recording(page, corpus, aligner, tmp_path, monkeypatch):
-    monkeypatch.setattr(hits_page, "_MEDIA_BYTES", 1)
+    monkeypatch.setattr("segtrain.commands.search.hits_page", partial(hits_page.hits_page, media_bytes=1))
     query = f"{key(longest_word())}<b>"
     run("search", corpus, "--model", aligner, "--word", query, "--top", 2, "-o", tmp_path / "out")
     best, second = hits(tmp_path / "out")[query]

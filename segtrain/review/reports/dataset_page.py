@@ -19,6 +19,7 @@ _CHART_REACH = 1.3  # Times the longest duration of interest.
 
 
 def content(dataset: StoredDataset) -> dict[str, Any]:
+    """Gathers the values for the template dataset.html."""
     manifest = dataset.manifest
     problems = manifest.skipped + manifest.uncut
     page: dict[str, Any] = {
@@ -56,6 +57,7 @@ def _duration_chart(statistics: SegmentStatistics, max_frames: int) -> str:
 
 
 def _sample(dataset: StoredDataset, number: int) -> dict[str, Any]:
+    """Pictures one word's frames before and after they were cut into a segment."""
     row = dataset.word_row(number)
     utterance = dataset.utterance(row.utterance)
     frames = dataset.frames(row.utterance)

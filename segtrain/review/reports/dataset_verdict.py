@@ -1,4 +1,4 @@
-"""Whether a dataset has kept its corpus well, and what to do next."""
+"""Judges how much of its corpus a dataset has kept, and says what to do next."""
 
 from segtrain.base.formatting import counted
 from segtrain.base.statistics import SegmentStatistics

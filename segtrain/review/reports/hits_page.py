@@ -15,7 +15,6 @@ from segtrain.review.reports import media
 from segtrain.review.reports.playback import Playback, playback_of
 from segtrain.search.hits import LocatedHit
 
-_MEDIA_BYTES = 13_000_000
 _MOST_LISTED = 20_000
 _MOST_SKIPPED_LISTED = 500
 _CONTEXT_SECONDS = 0.7
@@ -27,7 +26,7 @@ class _Row:
     rank: int
     clip: media.Clip | None = None
     playback: Playback = field(default_factory=Playback)
-    """From the recording itself, where there is no clip."""
+    """How to play the hit from its recording, if the page holds no clip of it."""
 
     @property
     def hit(self) -> Hit:
@@ -41,15 +40,16 @@ def hits_page(
     skipped_queries: Sequence[Skipped],
     skipped_audio: Sequence[Skipped],
     by_example: bool,
+    media_bytes: int = 13_000_000,
 ) -> str:
-    """The hits stand by query, and then best first."""
+    """Renders the page for hits that stand by query and then best first. It holds about `media_bytes` of sound."""
     rows = [
         _Row(located, rank)
         for _, of_query in itertools.groupby(hits, lambda located: located.hit.query)
         for rank, located in enumerate(of_query, 1)
     ]
     listed = sorted(rows, key=lambda row: (row.rank, -row.hit.score))[:_MOST_LISTED]
-    _add_clips(listed)
+    _add_clips(listed, media_bytes)
     by_query: dict[str, list[_Row]] = {query: [] for query in queries}
     cached_playback = functools.cache(playback_of)
     for row in listed:
@@ -76,10 +76,10 @@ def _unsearched(query_count: int, recording_count: int, by_example: bool) -> str
     return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
 
 
-def _add_clips(rows: Sequence[_Row]) -> None:
+def _add_clips(rows: Sequence[_Row], media_bytes: int) -> None:
     used_bytes = 0
     for row in rows:
-        if used_bytes > _MEDIA_BYTES:
+        if used_bytes > media_bytes:
             return
         _, utterance, sound = row.located
         if audio_checksum(utterance.audio) != sound.checksum:  # A dataset outlives its audio.

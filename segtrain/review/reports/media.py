@@ -1,4 +1,7 @@
-"""Pictures and sound as data that a page can hold. matplotlib is slow to import, and a search does without."""
+"""Turns sounds and pictures into data URLs that a page can hold.
+
+matplotlib is slow to import, and a search's page needs none, so the functions that draw import it themselves.
+"""
 
 import base64
 import io
@@ -23,8 +26,8 @@ _FRAME_RANGE = 3  # Standard deviations.
 _CHART_HEIGHT_INCHES = 2.9
 
 
-def _data_url(media_type: str, file: io.BytesIO) -> str:
-    return f"data:{media_type};base64,{base64.b64encode(file.getvalue()).decode()}"
+def _data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 class Clip(NamedTuple):
@@ -43,7 +46,7 @@ def clip_of(audio: Path, start: float, end: float, channel: int | None, context_
 
 
 def for_listening(audio: Path, start: float, end: float, channel: int | None) -> Samples:
-    """In mono, at one rate and loudness."""
+    """Reads a stretch of a recording in mono, at the same rate and peak level as every other."""
     samples, rate = mono_excerpt(audio, start, end, channel)
     mono = soxr.resample(samples, rate, _RATE)
     peak = max(1e-6, np.abs(mono).max(initial=0))
@@ -51,16 +54,16 @@ def for_listening(audio: Path, start: float, end: float, channel: int | None) ->
 
 
 def sound_url(samples: Samples) -> str:
-    return _data_url("audio/wav", io.BytesIO(wave_bytes(samples, _RATE)))
+    return _data_url("audio/wav", wave_bytes(samples, _RATE))
 
 
 def frames_url(frames: Frames) -> str:
-    """One pixel for each value."""
+    """Draws frames as a heat map, with one pixel for each value."""
     from matplotlib import image
 
     file = io.BytesIO()
     image.imsave(file, frames.T, vmin=-_FRAME_RANGE, vmax=_FRAME_RANGE, cmap="RdBu_r", format="png", origin="lower")
-    return _data_url("image/png", file)
+    return _data_url("image/png", file.getvalue())
 
 
 def new_chart(x_label: str, y_label: str, width_inches: float = 5.2) -> tuple["Figure", Any]:
@@ -76,4 +79,4 @@ def new_chart(x_label: str, y_label: str, width_inches: float = 5.2) -> tuple["F
 def chart_url(figure: "Figure") -> str:
     file = io.BytesIO()
     figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
-    return _data_url("image/svg+xml", file)
+    return _data_url("image/svg+xml", file.getvalue())

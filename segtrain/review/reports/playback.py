@@ -1,4 +1,4 @@
-"""Whether a page may leave it to the browser to play from a recording, whose sound it does not hold."""
+"""Decides whether a browser can play a recording itself, for the sounds that a page does not hold."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -14,9 +14,10 @@ _BROWSER_CONTAINERS = (".m4a", ".m4b", ".mp4", ".m4v", ".mov", ".aac", ".webm", 
 
 
 class Playback(NamedTuple):
+    """A recording's URL, or else the reason why a page cannot play it."""
+
     address: str = ""
     obstacle: str = ""
-    """Why there is no address."""
 
 
 def playback_of(audio: Path, channel: int | None) -> Playback:
@@ -38,7 +39,7 @@ def _obstacle(audio: Path, channel: int | None) -> str:
 
 
 def _has_a_browser_format(audio: Path) -> bool:
-    """By its content where possible, since SPHERE files are often named .WAV."""
+    """Judges by the file's content where possible, since SPHERE files are often named .WAV."""
     try:
         with soundfile.SoundFile(audio) as file:
             return file.format in _BROWSER_FORMATS and file.subtype.startswith(_BROWSER_CODINGS)

@@ -26,6 +26,7 @@ _MOST_POINTS = 2_000
 
 
 def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
+    """Gathers the values for the template run.html."""
     summary = record.summary
     history = summary.history if summary else _history_so_far(folder)
     kept_epoch = summary.best["epoch"] if summary else None
@@ -44,7 +45,7 @@ def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
 
 
 def _place_of_dataset(run: Path, recorded: Path) -> str | None:
-    """One beside the run is named from there, since the two are moved and copied together."""
+    """Finds the run's dataset. One beside the run gets a relative path, since the two are moved together."""
     beside = run.resolve().parent / recorded.name
     fingerprint = _fingerprint(beside)
     if fingerprint and _fingerprint(recorded) in (None, fingerprint):

@@ -1,4 +1,4 @@
-"""Whether a training went well, as far as its own figures can tell, and what to do next."""
+"""Judges whether a training went well, as far as its own figures can tell, and says what to do next."""
 
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from segtrain.review.reports.verdict import MOST_DOUBTFUL_SHARE, Step, Verdict, 
 from segtrain.tasks.registry import task_of
 from segtrain.training import runs
 
-_MOST_UNTRANSCRIBED_SHARE = 0.1  # Beside the utterances that have a transcript.
+_MOST_UNTRANSCRIBED_SHARE = 0.1  # Relative to the length of the transcribed utterances.
 _MOST_UNTRANSCRIBED_SECONDS = 300
 _MOST_LETTER_ERROR = 30
 _LEAST_AVERAGE_PRECISION = 0.5
@@ -21,7 +21,7 @@ _UTTERANCE_TABLE = f"{layout.WITHIN_RUN}/{layout.UTTERANCE_TABLE}"
 
 
 def verdict_on(run: Path, record: runs.RunRecord, dataset: str) -> Verdict:
-    """`dataset` is as a command names it."""
+    """Judges a run. `dataset` is the path that the suggested commands give for its dataset."""
     if record.summary is None:
         go_on = Step("Go on from its last checkpoint:", command("train", dataset, "-o", ".", "--resume"))
         return Verdict(False, "This training has not finished.", [go_on])
@@ -36,7 +36,7 @@ def verdict_on(run: Path, record: runs.RunRecord, dataset: str) -> Verdict:
 
 
 def _of_aligner(aligned: Path, settings: Settings, dataset: str) -> Verdict:
-    """By the folder as it is now, with the user's edits."""
+    """Judges an aligner by its alignment folder as it is now, with the user's edits."""
     if not is_alignment(aligned):
         again = Step("Time the words again:", command("align", "CORPUS", "--model", ".", "-o", layout.WITHIN_RUN))
         return Verdict(False, "The training has finished, but its word times are no longer in this folder.", [again])
@@ -59,7 +59,7 @@ def _of_aligner(aligned: Path, settings: Settings, dataset: str) -> Verdict:
 
 
 def _counts_of(alignment: StoredAlignment) -> tuple[AlignmentCounts, float]:
-    """And the seconds of its utterances."""
+    """Counts the utterances by status, and adds up their seconds."""
     counts = AlignmentCounts(skipped=alignment.manifest.counts.skipped)
     seconds = 0.0
     for record in alignment.utterances():
@@ -70,18 +70,14 @@ def _counts_of(alignment: StoredAlignment) -> tuple[AlignmentCounts, float]:
 
 def _steps_with_times(aligned: Path, dataset: str) -> list[Step]:
     learn = command("train", dataset, "-o", ".", "-c", SETTINGS, "--overwrite", "--corrected", layout.WITHIN_RUN)
+    export = command("export", layout.WITHIN_RUN, "--to", "eaf", "-o", "OUT")
     steps = [
         Step("Listen to the least confident utterances, and correct them:", command("review", layout.WITHIN_RUN)),
         Step("Once you have checked ten or more, let the model learn from them:", learn),
-        Step(
-            "Take the words to ELAN, R or subtitles:", command("export", layout.WITHIN_RUN, "--to", "eaf", "-o", "OUT")
-        ),
+        Step("Take the words to ELAN, R or subtitles:", export),
     ]
-    if (aligned / MISSING_WORDS).is_file():
-        steps.insert(
-            0, Step(f"Add the words of {layout.WITHIN_RUN}/{MISSING_WORDS} to the lexicon, to get their phones.")
-        )
-    return steps
+    add_words = Step(f"Add the words of {layout.WITHIN_RUN}/{MISSING_WORDS} to the lexicon, to get their phones.")
+    return [add_words, *steps] if (aligned / MISSING_WORDS).is_file() else steps
 
 
 def _more_speech(settings: Settings) -> Step:

@@ -10,7 +10,7 @@ MOST_DOUBTFUL_SHARE = 0.25  # In field recordings, a tenth are doubtful as a rul
 class Step(NamedTuple):
     advice: str
     command: str = ""
-    """Its paths start from the page's folder, so that they hold after a move."""
+    """A command to copy. Its paths start from the page's folder, so that they hold after a move."""
 
 
 class Verdict(NamedTuple):

@@ -1,4 +1,4 @@
-"""The commonest types of word that discovery has found, with their sounds, for the report of an alignment."""
+"""Picks the commonest types of word that discovery has found, with their sounds, for the report of an alignment."""
 
 from collections import Counter
 from contextlib import suppress
@@ -26,7 +26,7 @@ class ShownType:
 
 
 def commonest_types(alignment: StoredAlignment, finder: AudioFinder) -> list[ShownType]:
-    """Their clips are spread evenly over the corpus."""
+    """Lists the commonest types, each with a few clips that are spread evenly over the corpus."""
     counts: Counter[str] = Counter()
     for record in alignment.utterances():
         counts.update(word.label for word in record.words if TYPE_LABEL.fullmatch(word.label))

@@ -94,7 +94,7 @@ def test_one_kana_does_not_make_a_chinese_text_japanese():
 
 def test_a_model_of_an_earlier_release_keeps_its_readings_and_says_so(japanese, tmp_path):
     corpus, results, _ = japanese
-    manifest, weights, _ = model_file.read_model(results / "run/model.safetensors")
+    manifest, weights, _ = model_file.read_model(results / "run/model.safetensors", None)
     notes = fields_of(manifest) | manifest.task_values | {"settings": fields_of(manifest.settings)}
     del notes["settings"]["aligner"]["mandarin"], notes["task_values"]
     with output_folder(tmp_path / "earlier") as folder:

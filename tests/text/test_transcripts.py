@@ -56,7 +56,7 @@ def test_what_only_looks_like_a_label_or_a_stamp_is_said(text):
         ("{}: {}", "01", "02"),
     ],
 )
-def test_other_forms_of_labels_count_where_they_are_a_habit(form, first, second):
+def test_other_forms_of_labels_count_where_they_recur(form, first, second):
     turns = [(first, "So."), (second, "Well."), (first, "Yes."), (second, "No.")]
     text = "\n".join(["Tape 4", *(form.format(*turn) for turn in turns)])
     assert spoken(text) == spoken(text, speakers=[first, second]) == turns

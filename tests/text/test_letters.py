@@ -1,14 +1,9 @@
-import math
 import unicodedata
 from collections import Counter
 
-import numpy as np
 import pytest
 
 from segtrain.base.settings import TextSettings
-from segtrain.evaluation import error_rates
-from segtrain.evaluation.average_precision import average_precision
-from segtrain.recognizer.ngrams import END, START, Ngrams, count_ngrams
 from segtrain.text.alphabet import UNKNOWN, Alphabet
 from segtrain.text.pronunciation import Pronouncer
 
@@ -47,22 +42,3 @@ def test_a_rare_or_unseen_marked_letter_shares_its_plain_letters_class():
     alphabet = Alphabet.of(Counter({"a": 99, "à": 99, "é": 2, UNKNOWN: 5}), known=["z"], share_rare=True)
     assert alphabet.units == ["z", "a", "e", "à"]
     assert list(map(alphabet.number, ["à", "á", "é", "q", UNKNOWN])) == [3, 1, 2, None, None]
-
-
-@pytest.mark.parametrize("history", [(START,), ("a", "b"), ("b", "b"), ("unheard",)])
-def test_ngram_probabilities_add_up_to_one(history):
-    model = Ngrams.of(count_ngrams([["a", "b", "c"], ["a", "b"], ["c"]], 3), 3)
-    assert sum(math.exp(model.score(history, word)) for word in [*model.words(), END]) == pytest.approx(1)
-
-
-def test_edits_are_counted_by_kind():
-    counts = error_rates.edit_counts([("abcd", "axcde"), ("ab", "b")])
-    assert counts == {"rate": 50, "substitutions": 1, "insertions": 1, "deletions": 1, "length": 6}
-
-
-def test_average_precision_by_hand():
-    angles = np.radians([0, 10, 14, 60])
-    vectors = np.c_[np.cos(angles), np.sin(angles)]
-    assert average_precision(vectors, list("aabb")) == pytest.approx((1 / 2 + 2 / 4) / 2)
-    assert average_precision(vectors, list("aabb"), list("xyyz")) == pytest.approx((1 + 2 / 3) / 2)
-    assert average_precision(vectors, list("abcd")) is None

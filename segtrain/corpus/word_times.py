@@ -8,6 +8,8 @@ from pathlib import Path
 from segtrain.annotation import tiers
 from segtrain.annotation.line_formats import OWN_CTM, parse_timit
 from segtrain.annotation.pauses import is_pause_label, without_pauses
+from segtrain.annotation.tiers.files import AnnotationFile
+from segtrain.annotation.tiers.times import unit_tracks_in, word_tracks_in
 from segtrain.annotation.tracks import Track, Tracks, in_order, parse_ctm_tracks
 from segtrain.audio.reading import sample_rate_of
 from segtrain.base import limits
@@ -34,7 +36,7 @@ class _Source:
 
     path: Path
     tracks: Tracks
-    clock: tiers.Annotation | None = None
+    clock: AnnotationFile | None = None
     """The file without its tiers, if its times depend on the audio that they are for."""
     shift: float = 0
     """What has been added to the file's times."""
@@ -221,7 +223,7 @@ def _read_annotation(
     path: Path, settings: CorpusSettings, level: Level, report: ReadReport, audio: Path | None
 ) -> _Source:
     annotation = tiers.read_annotation(path, settings.encoding)
-    tracks_in = tiers.unit_tracks_in if level == "units" else tiers.word_tracks_in
+    tracks_in = unit_tracks_in if level == "units" else word_tracks_in
     tracks = Tracks(tracks_in(annotation.tiers_for(audio), settings.tiers, path, report))
     annotation.note_clock(audio, report)
     if not annotation.has_own_clock:

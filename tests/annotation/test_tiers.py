@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import shlex
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from segtrain import SegtrainError
 from segtrain.annotation import tiers
 from segtrain.annotation.tiers import overlap
+from segtrain.annotation.tiers.guessing import UnclearTiersError, speech_in
 from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Span, Tier
 from tests.reading import ANA, BEN, eaf, grid, read, report, said, timed, touching
@@ -61,8 +63,10 @@ def test_a_speaker_of_single_words_is_kept_beside_a_word_tier(answers, tmp_path)
     assert {one.speaker: len(one.words) for one in corpus.utterances} == {"Ana": 3, "Ben": 0}
 
 
-def test_notes_that_are_the_only_text_are_the_transcript(tmp_path):
-    assert [text for _, text in said(read_grid(tmp_path, {"notes": ANA}))] == TEXTS
+def test_notes_that_are_the_only_text_are_read_only_if_named(tmp_path):
+    with pytest.raises(SegtrainError, match=r"'notes' \(notes\).*--tier notes$"):
+        read_grid(tmp_path, {"notes": ANA})
+    assert [text for _, text in said(read(tmp_path, {}, tiers=["notes"]))] == TEXTS
 
 
 @pytest.mark.parametrize(
@@ -86,8 +90,8 @@ def test_what_is_plainly_not_speech_is_named_and_no_guess(name, spans, tmp_path)
 @pytest.mark.parametrize(
     ("name", "spans"),
     [
-        ("French", [(FRENCH[0], 0, 2)]),
-        ("French", [(FRENCH[0], 0.1, 1.9)]),
+        ("translation", [(FRENCH[0], 2, 4)]),
+        ("voice", touching("creak creak creak creak", 2)),
         ("hand", touching("prep stroke hold", 0.2)),
         ("notes", [("a door slams", 2, 3)]),
     ],
@@ -100,6 +104,57 @@ def test_a_tier_that_may_be_speech_is_a_guess_that_can_be_overruled(name, spans,
     overruled = read_grid(tmp_path, {"Ana": ANA, name: spans}, tiers=["Ana", name])
     assert {one.speaker for one in overruled.utterances} == {"Ana", name}
     assert not overruled.guesses
+
+
+@pytest.mark.parametrize(
+    "spans", [[(FRENCH[0], 0, 2)], [(FRENCH[0], 0.1, 1.9)], [(FRENCH[0], 0, 2), (FRENCH[1], 4, 6)]]
+)
+def test_a_refusal_lists_the_tiers_and_its_options_read_every_speaker(spans, tmp_path):
+    with pytest.raises(SegtrainError, match="'Ana M', 'French', 'Ben' that are spoken") as refusal:
+        read_grid(tmp_path, {"Ana M": ANA, "French": spans, "Ben": BEN})
+    options = shlex.split(str(refusal.value).partition(" as in ")[2])
+    assert options == ["--tier", "Ana M", "--tier", "Ben"]
+    corpus = read(tmp_path, {}, tiers=options[1::2])
+    assert ([one.speaker for one in corpus.utterances], corpus.guesses) == (["Ana M", "Ben", "Ana M"], [])
+
+
+def test_sentences_without_time_of_their_own_are_read_with_a_warning(tmp_path):
+    corpus = read_grid(tmp_path, {"Ana": ANA, "x": [("she points left", 0.5, 1.5)]})
+    (guess,) = corpus.guesses
+    assert ("x", "she points left") in said(corpus)
+    assert "may be notes or a translation ('x')" in guess
+
+
+def test_sentences_that_the_only_words_do_not_spell_are_left_with_a_warning(tmp_path):
+    corpus = read_grid(tmp_path, {"words": touching("the cat sat down", 0.5), "French": [(FRENCH[0], 0, 3)]})
+    assert said(corpus) == [("", "the cat sat down")]
+    assert "'French'" in corpus.guesses[0]
+
+
+def test_a_word_tier_may_have_any_name_and_loose_punctuation(tmp_path):
+    words = [("the --", 0, 0.5), *ANA_WORDS[1:]]
+    corpus = read_grid(tmp_path, {"Ana": ANA, "palabras": words})
+    assert (said(corpus), corpus.guesses) == (ANA_SAID, [])
+    assert [word for one in corpus.utterances for word in timed(one)] == words
+
+
+def test_phones_that_spell_a_pronunciation_are_no_words(tmp_path):
+    pronunciation = [("dh ax", 0, 0.5), ("k ae t", 0.5, 1.25), ("s ae t", 1.25, 2)]
+    words = [(word, start, end) for word, (_, start, end) in zip(["the", "cat", "sat"], pronunciation)]
+    corpus = read_grid(tmp_path, {"ORT": words, "KAN": pronunciation, "MAUS": PHONES})
+    assert (said(corpus), corpus.guesses) == ([("", "the cat sat")], [])
+
+
+def test_codes_under_a_speaker_without_words_are_no_transcript(tmp_path):
+    untranscribed = [("0.", 2, 3), ("0.", 3, 4)]
+    corpus = read_eaf(tmp_path, ("Ana", {}, ANA), ("CHI", {}, untranscribed), ("xds", under("CHI"), ["A", "C"]))
+    assert said(corpus) == ANA_SAID
+
+
+def test_one_speakers_aligned_words_do_not_claim_anothers_transcript(tmp_path):
+    ours = {"Ana - words": ANA_WORDS, "Ana - letters": PHONES, "Ben - words": [("mhm", 1, 1.5)], "Ben - letters": []}
+    corpus = read_grid(tmp_path, {"transcript": ANA} | ours)
+    assert [(one.speaker, len(one.words)) for one in corpus.utterances] == [("Ana", 4), ("Ben", 1), ("Ana", 3)]
 
 
 @pytest.mark.parametrize("label", ["about the cat", "reading"])
@@ -121,9 +176,9 @@ def test_every_tier_gets_one_role_or_the_file_is_refused(drawn):
     for name, parent, participant, spans in drawn:
         spans = [Span(label, start, start + length) for label, start, length in spans]
         all_tiers.append(Tier(name, spans, parent=parent, participant=participant))
-    with contextlib.suppress(tiers.UnclearTiersError):
-        speech = tiers.speech_in(all_tiers, [], Path("a"), ReadReport())
-        judged = [*speech.words, *speech.utterances, *(left.tier for left in speech.left)]
+    with contextlib.suppress(UnclearTiersError):
+        speech = speech_in(all_tiers, [], Path("a"), ReadReport())
+        judged = [*speech.words, *speech.utterances, *speech.left]
         assert sorted(tier.position for tier in judged) == list(range(len(all_tiers)))
 
 
@@ -138,15 +193,17 @@ def test_a_file_without_speech_is_refused_with_its_tiers(tmp_path):
         read_grid(tmp_path, {"phones": PHONES})
 
 
-def test_unnamed_words_are_told_from_unnamed_phones(tmp_path):
-    corpus = read_grid(tmp_path, {"1": PHONES, "2": touching("the cat sat down", 0)})
+def test_unnamed_words_and_phones_need_a_choice(tmp_path):
+    with pytest.raises(SegtrainError, match=r"'1' and '2' cover the same speech.*--tier"):
+        read_grid(tmp_path, {"1": PHONES, "2": touching("the cat sat down", 0)})
+    corpus = read(tmp_path, {}, tiers=["2"])
     assert ([one.id for one in corpus.utterances], said(corpus)) == (["a"], [("", "the cat sat down")])
 
 
 def test_many_like_files_give_one_guess_and_two_lines(tmp_path):
     files = {}
     for number in range(12):
-        files |= {f"{number}.wav": None, f"{number}.TextGrid": grid({"Ana": ANA, f"F{number}": [("un deux", 0, 2)]})}
+        files |= {f"{number}.wav": None, f"{number}.TextGrid": grid({"Ana": ANA, f"notes{number}": [("a door", 0, 2)]})}
     corpus = read(tmp_path, files)
     assert (len(corpus.guesses), len(corpus.reading)) == (1, 2)
     assert "and 11 more" in corpus.guesses[0]
@@ -154,8 +211,8 @@ def test_many_like_files_give_one_guess_and_two_lines(tmp_path):
 
 def test_the_work_grows_with_the_number_of_tiers(tmp_path, monkeypatch):
     calls = []
-    shared_seconds = overlap._shared_seconds
-    monkeypatch.setattr(overlap, "_shared_seconds", lambda *pair: calls.append(1) or shared_seconds(*pair))
+    repeats = overlap._repeats
+    monkeypatch.setattr(overlap, "_repeats", lambda tier, others: calls.extend(others) or repeats(tier, others))
     many = {f"speaker {number}": [("one two", number / 200, (number + 1) / 200)] for number in range(1000)}
     assert len(read_grid(tmp_path, many).utterances) == 1000
     assert len(calls) < 20 * len(many)
@@ -293,13 +350,9 @@ def test_the_transcript_tells_the_word_sil_from_the_pause(tmp_path):
     assert timed(corpus.utterances[0]) == words[1:4]
 
 
-def test_a_translation_that_stands_in_for_an_empty_transcript_is_a_guess(tmp_path):
-    below = {"PARENT_REF": "ref"}
-    corpus = read(
-        tmp_path, {"a.wav": None, "a.eaf": eaf(("ref", {}, IDS), ("Griko", below, []), ("French", below, FRENCH))}
-    )
-    (guess,) = corpus.guesses
-    assert "may be its translation ('Griko')" in guess
+def test_a_translation_does_not_stand_in_for_an_empty_transcript(tmp_path):
+    with pytest.raises(SegtrainError, match=r"no tier of a.eaf reads as speech: 'French'.*--tier"):
+        read_eaf(tmp_path, ("ref", {}, IDS), ("Griko", under("ref"), []), ("French", under("ref"), FRENCH))
 
 
 @pytest.mark.parametrize("name", ["comments", "Kommentar", "observaciones", "Anmerkungen"])
@@ -338,8 +391,9 @@ def turns_of(participant, texts, places, name=None):
             turns_of("Ana", ["kitten", "river", "mountain"], [0, 2, 4]),
             turns_of("Jo", ["chaton", "fleuve", "montagne"], [0, 2, 4]),
         ],
+        [turns_of("Ana", TEXTS, range(8)), turns_of("Jo", FRENCH, [1, 3, 5])],
     ],
-    ids=["whole", "begun", "of two speakers", "word list"],
+    ids=["whole", "begun", "of two speakers", "word list", "a few intervals"],
 )
 def test_a_translation_with_a_participant_of_its_own_is_no_speaker(speech, tmp_path):
     with pytest.raises(SegtrainError, match=r"'Jo'.* cover the same speech.*--tier"):
@@ -357,11 +411,10 @@ def test_a_translators_tier_is_left_beside_one_that_is_called_a_transcript(tmp_p
     "other",
     [
         turns_of("Ben", FRENCH, [1, 2, 3, 4, 8, 9, 10]),
-        turns_of("Ben", FRENCH, [1, 3, 5]),
-        turns_of("Ben", ["I see", "go on"], range(8)),
-        turns_of("Ben", FRENCH, [place + 0.4 for place in range(8)]),
+        turns_of("Ben", ["mhm", "yeah"], range(0, 8, 2)),
+        turns_of("Ben", FRENCH, [5.4, 6.4, 7.4, 8.4]),
     ],
-    ids=["also talks alone", "a few intervals", "a listener", "overlaps"],
+    ids=["also talks alone", "a listener", "overlaps"],
 )
 def test_speakers_who_share_intervals_are_still_read(other, tmp_path):
     corpus = read_eaf(tmp_path, turns_of("Ana", TEXTS, range(8)), other)

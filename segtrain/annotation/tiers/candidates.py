@@ -1,29 +1,34 @@
-"""A tier that may hold speech, and what its labels show."""
+"""A tier that may hold speech, and what its labels look like."""
 
-import bisect
 import functools
 import itertools
 import re
 import statistics
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
 
 from segtrain.annotation.pauses import TOUCHING_SECONDS, is_pause_label, without_pauses, word_key
-from segtrain.annotation.tiers.names import Hint, hint_of, stated_speaker
+from segtrain.annotation.tiers.names import DISPLACED, Kind, kind_of, speaker_of_word_tier
 from segtrain.annotation.tracks import in_order
+from segtrain.base.ids import comparable_id
+from segtrain.base.read_report import ReadReport, listed
 from segtrain.base.records import Span, Tier
+
+TAG = re.compile(r"\[[^]]*\]|<[^>]*>|\{[^}]*\}|\([^)]*\)")
 
 _MOST = 0.8
 _LONGEST_WORD_SECONDS = 1.5
 _SHORTEST_SECTION_SECONDS = 10
-_SLOWEST_LETTERS_PER_SECOND = 1
 _LONGEST_SYMBOL = 2
 _LETTERS_IN_A_WIDE_CHARACTER = 3  # A Chinese character or a kana is a syllable.
 _SHORTEST_UNSPACED_SENTENCE = 13
 _FEWEST_TO_SHOW_REPEATS = 4
 _MOST_CATEGORIES = 12
 _DIGITS = re.compile(r"\d+")
-TAG = re.compile(r"\[[^]]*\]|<[^>]*>|\{[^}]*\}|\([^)]*\)")
+_SECOND_WORD = re.compile(r"\s\S*\w")  # The dashes of `yeah --` are none.
 _BACKCHANNEL = re.compile(r"[aeu]?[hm]{2,}|uh+(huh)?|aha|oh|ok(ay)?|yeah?|yes|yep|no|right|j[ao]|oui|s[iíì]m?|da")
 
 
@@ -33,112 +38,112 @@ def letter_count(text: str) -> int:
 
 
 class Candidate:
+    """A tier with the measures by which it is judged. Those need at least one span."""
+
     def __init__(self, tier: Tier, position: int) -> None:
         self.tier = tier
         self.name = tier.name
         self.position = position
-        self.hint = hint_of(tier)
-        self.speaker = tier.participant or stated_speaker(tier.name)
+        self.kind = kind_of(tier)
+        self.speaker = tier.participant or speaker_of_word_tier(tier.name)
         """Empty unless the file states it."""
         spaced = [Span(" ".join(span.label.split()), span.start, span.end) for span in tier.spans]
         self.labelled = in_order([[span for span in spaced if span.label]])
         self.spans = [span for span in self.labelled if not is_pause_label(span.label)]
         """Those that are surely not pauses."""
+        self.labels = [span.label for span in self.spans]
+        self.edges = np.array([(span.start, span.end) for span in self.spans], dtype=float)
+        self.seconds = sum(span.end - span.start for span in self.spans)
+        has_long_spans = self.seconds > _SHORTEST_SECTION_SECONDS * len(self.spans)
+        if self.kind is Kind.UNKNOWN and has_long_spans and letter_count("".join(self.labels)) < self.seconds:
+            self.kind = Kind.NOTES  # Under a letter a second, as where topics or styles are marked.
+
+    @functools.cached_property
+    def why_no_text(self) -> str:
+        """Why the tier can hold no speech, and empty if it can."""
+        if self.tier.points or not self.spans:
+            return "points" if self.tier.points else "empty"
+        if self.name.endswith(DISPLACED):
+            return "replaced"
+        if self.kind in (Kind.WORDS, Kind.TRANSCRIPT):
+            return ""
+        if self.tier.controlled:
+            return "a controlled vocabulary"
+        if self.is_ids or not (self.has_phrases or any(map(letter_count, self.labels))):
+            return "numbers or ids"
+        return "tags" if all(map(TAG.fullmatch, self.labels)) else ""
 
     @functools.cached_property
     def spoken(self) -> list[Span]:
+        """The spans, with any `sil` or `sp` that is a word."""
         return self.spans if self.has_phrases else without_pauses(self.labelled)
 
     @functools.cached_property
     def has_phrases(self) -> bool:
-        """One label in ten of a word tier may hold several words."""
-        return sum(1 for span in self.spans if " " in span.label) > len(self.spans) // 10
+        """Whether over one label in ten holds several words."""
+        return sum(1 for label in self.labels if _SECOND_WORD.search(label)) > len(self.labels) // 10
 
     @functools.cached_property
     def has_sentences(self) -> bool:
-        """Also in a script that puts no spaces between words."""
-        if self.has_phrases:
-            return True
-        if self.hint is Hint.WORDS or self.is_categories:
-            return False
-        unspaced = sum(1 for span in self.spans if _is_unspaced_sentence(span.label))
-        return unspaced >= len(self.spans) / 2
-
-    @functools.cached_property
-    def is_symbols(self) -> bool:
-        """As phones and tones are."""
-        return statistics.median(letter_count(span.label) for span in self.spans) <= _LONGEST_SYMBOL
-
-    @functools.cached_property
-    def is_categories(self) -> bool:
-        """A few labels, over and over."""
-        types = len({span.label for span in self.spans})
-        return len(self.spans) >= _FEWEST_TO_SHOW_REPEATS and types <= min(_MOST_CATEGORIES, len(self.spans) / 2)
-
-    @functools.cached_property
-    def letters(self) -> int:
-        return sum(letter_count(span.label) for span in self.spans)
-
-    @functools.cached_property
-    def is_headings(self) -> bool:
-        """Far too few letters for the length of its spans, as where topics or styles are marked."""
-        has_long_spans = self.seconds > _SHORTEST_SECTION_SECONDS * len(self.spans)
-        return has_long_spans and self.letters < _SLOWEST_LETTERS_PER_SECOND * self.seconds
+        """As `has_phrases`, but also in a script that puts no spaces between words."""
+        if self.has_phrases or self.kind is Kind.WORDS or self.is_categories:
+            return self.has_phrases
+        return sum(map(_is_unspaced_sentence, self.labels)) >= len(self.labels) / 2
 
     @property
-    def is_backchannels(self) -> bool:
-        return sum(1 for span in self.spans if _BACKCHANNEL.fullmatch(word_key(span.label))) >= len(self.spans) / 2
-
-    @property
-    def is_tags(self) -> bool:
-        return all(TAG.fullmatch(span.label) for span in self.spans)
+    def is_word_tier(self) -> bool:
+        """A dependent tier has only its parent's times, which are not the words'."""
+        return self.kind is Kind.WORDS and not self.has_phrases and not self.tier.dependent
 
     @functools.cached_property
-    def is_numbers(self) -> bool:
-        """Or ids, which are one stem with a running number."""
-        labels = [span.label for span in self.spans]
-        most = _MOST * len(labels)
-        if sum(1 for label in labels if not letter_count(label)) >= most:
-            return True
-        numbered = [label for label in set(labels) if _DIGITS.search(label)]
-        if len(numbered) < most:
-            return False
-        if self.hint is Hint.CODES and not self.has_phrases:
-            return True
-        ((_stem, count),) = Counter(_DIGITS.sub("", label) for label in numbered).most_common(1)
-        return count >= max(2, most) and all(len(label.split()) <= 2 for label in numbered)
-
-    @functools.cached_property
-    def runs_on(self) -> bool:
+    def is_running_words(self) -> bool:
         """Words in speech touch each other and are short, where the items of a word list stand apart."""
-        gaps = (right.start - left.end for left, right in itertools.pairwise(self.spans))
-        touching = sum(1 for gap in gaps if gap < TOUCHING_SECONDS)
+        if self.has_sentences or self.tier.dependent:
+            return False
+        touching = sum(right.start - left.end < TOUCHING_SECONDS for left, right in itertools.pairwise(self.spans))
         usual_seconds = statistics.median(span.end - span.start for span in self.spans)
         return touching >= max(1, len(self.spans) / 4) and usual_seconds <= _LONGEST_WORD_SECONDS
 
     @functools.cached_property
-    def starts(self) -> list[float]:
-        return [span.start for span in self.spans]
+    def is_categories(self) -> bool:
+        """Whether it has a few labels, over and over."""
+        count = len(self.labels)
+        return count >= _FEWEST_TO_SHOW_REPEATS and len(set(self.labels)) <= min(_MOST_CATEGORIES, count / 2)
 
     @functools.cached_property
-    def ends(self) -> list[float]:
-        return sorted(span.end for span in self.spans)
+    def is_marks(self) -> bool:
+        """Whether it has categories, or symbols such as phones and tones."""
+        return self.is_categories or statistics.median(map(letter_count, self.labels)) <= _LONGEST_SYMBOL
 
     @functools.cached_property
-    def _seconds_before_each(self) -> list[float]:
-        return list(itertools.accumulate((span.end - span.start for span in self.spans), initial=0))
+    def is_backchannels(self) -> bool:
+        return sum(1 for label in self.labels if _BACKCHANNEL.fullmatch(word_key(label))) >= len(self.labels) / 2
 
-    @property
-    def seconds(self) -> float:
-        return self._seconds_before_each[-1]
+    @functools.cached_property
+    def is_ids(self) -> bool:
+        """Whether its labels differ by a running number: on one stem, or on any if the tier has a name like `ref`."""
+        numbered = [label for label in set(self.labels) if _DIGITS.search(label) and len(label.split()) <= 2]
+        if len(numbered) < _MOST * len(self.labels):
+            return False
+        ((_stem, count),) = Counter(_DIGITS.sub("", label) for label in numbered).most_common(1)
+        return self.kind is Kind.CODES or count >= max(2, _MOST * len(self.labels))
 
-    def seconds_until(self, time: float) -> float:
-        """How much of the time before that its spans cover."""
-        index = bisect.bisect(self.starts, time) - 1
-        if index < 0:
-            return 0
-        span = self.spans[index]
-        return self._seconds_before_each[index] + min(time, span.end) - span.start
+
+def named_tiers(tiers: Sequence[Candidate], chosen: Sequence[str], report: ReadReport) -> list[Candidate]:
+    """The tiers with text that --tier names, in any letter case."""
+    wanted = set(map(_loose, chosen))
+    named = [tier for tier in tiers if tier.spans and not tier.tier.points and _loose(tier.name) in wanted]
+    found = {_loose(tier.name) for tier in named}
+    report.found_tiers.update(name for name in chosen if _loose(name) in found)
+    return named
+
+
+def names_of(tiers: Sequence[Tier | Candidate]) -> str:
+    return listed([repr(tier.name) for tier in tiers]) or "none"
+
+
+def _loose(name: str) -> str:
+    return comparable_id(name).strip().casefold()
 
 
 def _is_unspaced_sentence(label: str) -> bool:

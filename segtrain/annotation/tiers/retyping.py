@@ -4,6 +4,8 @@ import unicodedata
 from collections.abc import Sequence
 
 from segtrain.annotation.tiers.candidates import TAG, Candidate
+from segtrain.annotation.tiers.names import Kind
+from segtrain.annotation.tiers.overlap import is_covered
 from segtrain.annotation.tracks import words_between
 from segtrain.base.records import Span
 from segtrain.text.tokens import fold
@@ -36,6 +38,13 @@ def outdated_words(words: Candidate, utterances: Candidate) -> list[Span]:
         if not spell(inside, utterance.label):
             outdated += inside
     return outdated
+
+
+def is_retyped_source(words: Candidate, tier: Candidate) -> bool:
+    """Whether an aligner's words came from this tier, by its place or its name, and no longer spell all of it."""
+    is_named_so = tier.kind is Kind.TRANSCRIPT or tier.name == words.speaker
+    is_source = hangs_on(words, tier) or (is_named_so and is_covered(words, [tier]))
+    return is_source and tier.kind in (Kind.UNKNOWN, Kind.TRANSCRIPT) and bool(outdated_words(words, tier))
 
 
 def hangs_on(words: Candidate, utterances: Candidate) -> bool:

@@ -9,8 +9,9 @@ from segtrain.annotation import tiers
 from segtrain.annotation.pauses import word_key
 from segtrain.annotation.tiers import retyping
 from segtrain.annotation.tiers.candidates import Candidate, letter_count
-from segtrain.annotation.tiers.names import Hint
-from segtrain.annotation.tiers.speech import named_apart
+from segtrain.annotation.tiers.guessing import UnclearTiersError, speech_in
+from segtrain.annotation.tiers.names import Kind
+from segtrain.annotation.tiers.speech import Speech, named_apart
 from segtrain.annotation.tracks import Track, Tracks, turns
 from segtrain.audio.reading import duration_of
 from segtrain.base.errors import SegtrainError
@@ -18,6 +19,7 @@ from segtrain.base.ids import inner_id
 from segtrain.base.read_report import SPEAKERS, ReadReport, listed
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.base.shell import shell_command
 from segtrain.corpus.layouts.speakers import speaker_of
 
 _SLOWEST_LETTERS_PER_SECOND = 3
@@ -31,8 +33,8 @@ def read_annotated(whole: Utterance, path: Path, settings: CorpusSettings, repor
     annotation = tiers.read_annotation(path, settings.encoding)
     annotation.note_clock(whole.audio, report)
     try:
-        speech = tiers.speech_in(annotation.tiers_for(whole.audio), settings.tiers, path, report)
-    except tiers.UnclearTiersError:
+        speech = speech_in(annotation.tiers_for(whole.audio), settings.tiers, path, report)
+    except UnclearTiersError:
         if not whole.tokens:
             raise
         cause = "it is unclear which tier holds the speech, so the transcript file is used"
@@ -52,20 +54,22 @@ def read_annotated(whole: Utterance, path: Path, settings: CorpusSettings, repor
         if any(utterance.speaker for utterance in utterances):
             report.note(SPEAKERS, "tiers")
         return utterances
-    left = [f"{left.tier.name!r} ({left.reason})" for left in speech.left if left.tier.spans]
-    if left:
-        cause = f"no tier of {path.name} reads as speech: {listed(left)}"
-        report.why_no_transcript[whole.recording] = f"{cause}; name the one with the transcript, with --tier"
+    if left := sorted(
+        (tier for tier in speech.left if tier.spans), key=lambda tier: (not tier.has_sentences, tier.position)
+    ):
+        reasons = listed([f"{tier.name!r} ({speech.left[tier]})" for tier in left])
+        remedy = f"name any that is spoken, as in {shell_command('--tier', left[0].name)}"
+        report.why_no_transcript[whole.recording] = f"no tier of {path.name} reads as speech: {reasons}; {remedy}"
     return [whole]
 
 
-def _weigh_against_transcript(speech: tiers.Speech, whole: Utterance, are_chosen: bool) -> None:
+def _weigh_against_transcript(speech: Speech, whole: Utterance, are_chosen: bool) -> None:
     """A transcript file outranks marks, and a lone speaker's tier unless that is all that divides the recording."""
     if not are_chosen:
-        unnamed_words = [tier for tier in speech.words if tier.hint is not Hint.WORDS]
+        unnamed_words = [tier for tier in speech.words if tier.kind is not Kind.WORDS]
         unsure = [*speech.utterances, *unnamed_words]
         if unsure and _are_marks(unsure, [*speech.utterances, *speech.words], whole):
-            speech.leave_as_marks(unsure, may_be_speech=lambda tier: _adds_speech(tier, whole))
+            _leave_for_transcript(speech, unsure, whole)
     if len(speech.utterances) != 1:
         return
     (tier,) = speech.utterances
@@ -74,18 +78,18 @@ def _weigh_against_transcript(speech: tiers.Speech, whole: Utterance, are_chosen
     elif are_chosen and " ".join(span.label for span in tier.spoken).split() != whole.tokens:
         return
     elif len(speech.words) == 1 or (not speech.words and len(tier.spoken) == 1):
-        speech.leave_as_marks([tier], may_be_speech=lambda tier: _adds_speech(tier, whole))
+        _leave_for_transcript(speech, [tier], whole)
 
 
 def _are_marks(unsure: Sequence[Candidate], all_speech: Sequence[Candidate], whole: Utterance) -> bool:
     """Whether the tiers hold something else than the speech, or only a small part of it."""
     if _is_export(whole):
         return False
-    labels = [span.label for tier in unsure for span in tier.spans]
+    labels = [label for tier in unsure for label in tier.labels]
     is_transcribed = _share_transcribed(labels, whole) > 1 / 2
-    if all(tier.is_symbols or tier.is_categories for tier in unsure):
+    if all(tier.is_marks for tier in unsure):
         return not is_transcribed or len(labels) < len(whole.tokens) / 2
-    letters = sum(tier.letters for tier in all_speech)
+    letters = sum(letter_count(label) for tier in all_speech for label in tier.labels)
     transcript_letters = letter_count(whole.text)
     are_short = all(len(label.split()) <= _LONGEST_MARK_WORDS for label in labels)
     if are_short and not is_transcribed and letters < _NEARLY_ALL * transcript_letters:
@@ -102,8 +106,8 @@ def _are_marks(unsure: Sequence[Candidate], all_speech: Sequence[Candidate], who
         return True
 
 
-def _leaves_out_transcript(speech: tiers.Speech, whole: Utterance) -> bool:
-    labels = [span.label for tier in speech.utterances for span in tier.spans]
+def _leaves_out_transcript(speech: Speech, whole: Utterance) -> bool:
+    labels = [label for tier in speech.utterances for label in tier.labels]
     if _is_export(whole) or sum(map(letter_count, labels)) >= _NEARLY_ALL * letter_count(whole.text):
         return False
     return _share_transcribed(labels, whole) > 1 / 2
@@ -120,11 +124,12 @@ def _share_transcribed(labels: Sequence[str], whole: Utterance) -> float:
     return sum(1 for key in keys if key in transcribed) / len(keys)
 
 
-def _adds_speech(tier: Candidate, whole: Utterance) -> bool:
-    """Whether it has words that the transcript lacks."""
-    if tier.is_symbols or tier.is_categories:
-        return False
-    return _share_transcribed([span.label for span in tier.spans], whole) < 1 / 2
+def _leave_for_transcript(speech: Speech, outranked: Sequence[Candidate], whole: Utterance) -> None:
+    speech.words = [tier for tier in speech.words if tier not in outranked]
+    speech.utterances = [tier for tier in speech.utterances if tier not in outranked]
+    for tier in outranked:
+        has_other_words = not tier.is_marks and _share_transcribed(tier.labels, whole) < 1 / 2
+        speech.leave(tier, "the transcript file is used", may_be_speech=has_other_words)
 
 
 def from_word_tracks(whole: Utterance, tracks: list[Track], path: Path, report: ReadReport) -> list[Utterance]:
@@ -140,7 +145,7 @@ def from_word_tracks(whole: Utterance, tracks: list[Track], path: Path, report: 
 
 
 def _from_utterance_tiers(
-    whole: Utterance, speech: tiers.Speech, settings: CorpusSettings, report: ReadReport
+    whole: Utterance, speech: Speech, settings: CorpusSettings, report: ReadReport
 ) -> list[Utterance]:
     """One utterance for each span. Its id has the tier's name, whoever the speaker is."""
     tracks = speech.tracks()
@@ -148,7 +153,7 @@ def _from_utterance_tiers(
     speakers = [tier.speaker or name for tier, name in zip(speech.utterances, names)]
     own_tracks = {track.speaker: Tracks([track]) for track in tracks}
     speakers_with_tiers = set(speakers)
-    serving = [track for track, tier in zip(tracks, speech.words) if speech.serves_utterances(tier)]
+    serving = [track for track, tier in zip(tracks, speech.words) if _times_utterances(tier, speech)]
     shared_tracks = Tracks(track for track in serving if track.speaker not in speakers_with_tiers)
 
     utterances = []
@@ -160,7 +165,7 @@ def _from_utterance_tiers(
             utterance = replace(whole, id=utterance_id, text=span.label, speaker=speaker, start=start, end=span.end)
             utterances.append(tracks_of_speaker.attach(utterance))
     other_turns = _turns_outside(utterances, tracks, whole, speech, report)
-    if speech.is_aligned:
+    if speech.aligned:
         utterances = [_without_outdated_words(utterance, report) for utterance in utterances]
 
     is_lone = len(speech.utterances) == 1 and not other_turns and not speech.utterances[0].speaker
@@ -168,6 +173,11 @@ def _from_utterance_tiers(
         return [replace(utterance, speaker=speaker) for utterance in utterances]
     report.note(SPEAKERS, "tiers")
     return utterances + other_turns
+
+
+def _times_utterances(words: Candidate, speech: Speech) -> bool:
+    """Whether a word tier times the utterance tiers' words, and not those of a further speaker."""
+    return words in speech.paired.values() or (words.kind is Kind.WORDS and not words.speaker)
 
 
 def _without_outdated_words(utterance: Utterance, report: ReadReport) -> Utterance:
@@ -178,7 +188,7 @@ def _without_outdated_words(utterance: Utterance, report: ReadReport) -> Utteran
 
 
 def _turns_outside(
-    utterances: list[Utterance], tracks: list[Track], whole: Utterance, speech: tiers.Speech, report: ReadReport
+    utterances: list[Utterance], tracks: list[Track], whole: Utterance, speech: Speech, report: ReadReport
 ) -> list[Utterance]:
     """The words of a speaker who has no utterance tier are utterances too."""
     placed: set[Span] = {word for utterance in utterances for word in utterance.words}
@@ -187,7 +197,7 @@ def _turns_outside(
         outside = [word for word in track.words if word not in placed and word_key(word.label)]
         if len(outside) > len(track.words) / 2:
             other_turns += turns(replace(track, words=outside), whole)
-        elif outside and not speech.is_aligned:
+        elif outside and not speech.aligned:
             cause = "some words belong to no utterance, and were not read"
             report.guess(speech.path, cause, "to read them all, name only their tier with --tier", [repr(tier.name)])
     return other_turns

@@ -22,7 +22,7 @@ _SAME_LENGTH_SECONDS = 0.1  # Compression pads audio a little.
 
 
 @dataclass(frozen=True)
-class Annotation:
+class AnnotationFile:
     path: Path
     tiers: list[Tier]
     """On the file's own clock."""
@@ -84,14 +84,14 @@ def _loose(file_name: str) -> str:
     return comparable_id(file_name).lower()
 
 
-def read_annotation(path: Path, encoding: str) -> Annotation:
+def read_annotation(path: Path, encoding: str) -> AnnotationFile:
     if path.suffix.lower() == ".eaf":
         document = parse_elan_document(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
-        return Annotation(path, document.tiers, document.media)
+        return AnnotationFile(path, document.tiers, document.media)
     grid = read_binary_textgrid(path)
     if grid is None:
         grid = parse_whole_textgrid(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
-    return Annotation(path, grid.tiers, start=grid.start, end=grid.end)
+    return AnnotationFile(path, grid.tiers, start=grid.start, end=grid.end)
 
 
 def read_tiers(path: Path, encoding: str, audio: Path | None = None) -> list[Tier]:

@@ -1,0 +1,179 @@
+"""Decides which tiers of a TextGrid or ELAN file hold speech, unless --tier names them.
+
+1. Tiers without text are left, and so are ELAN's tiers that annotate a transcript.
+2. A tier holds words if it is called so, or spells another tier's sentences.
+3. A tier that is named for something else, such as a translation, is left.
+4. Of two tiers over the same stretches, the surer is read. If neither is, the file is refused.
+5. Marks on another tier's speech are left, and any other tier is a speaker's.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from segtrain.annotation.tiers import hierarchy, retyping
+from segtrain.annotation.tiers.candidates import Candidate, named_tiers, names_of
+from segtrain.annotation.tiers.names import NOT_SPEECH, Kind
+from segtrain.annotation.tiers.overlap import NEARLY_ALL, concurrent, is_covered, of_same_speaker, spells, twin_of
+from segtrain.annotation.tiers.speech import Speech, aligned_word_tiers
+from segtrain.base.errors import SegtrainError
+from segtrain.base.read_report import ReadReport
+from segtrain.base.records import Tier
+from segtrain.base.shell import shell_command
+
+
+class UnclearTiersError(SegtrainError):
+    """Nothing in a file tells which of its tiers is the transcript."""
+
+
+def speech_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, report: ReadReport) -> Speech:
+    """Sorts a file's tiers into words, utterances and the rest. `chosen` holds the names given with --tier."""
+    candidates = hierarchy.candidates_of(tiers)
+    speech = Speech(path, aligned_word_tiers(candidates))
+    if not chosen:
+        _guess(speech, [tier for tier in candidates if not tier.why_no_text], hierarchy.transcripts_in(candidates))
+    elif named := named_tiers(candidates, chosen, report):
+        _find_unnamed_word_tiers(named)
+        speech.words = [tier for tier in named if tier.is_word_tier]
+        others = [tier for tier in named if not tier.is_word_tier]
+        _pair_with_words(speech, others)
+        for tier in others:
+            speech.take(tier)
+    else:
+        raise SegtrainError(f"{path}: no tier named {' or '.join(chosen)} has text; its tiers are {names_of(tiers)}")
+
+    for tier in set(candidates) - {*speech.words, *speech.utterances, *speech.left}:
+        speech.leave(tier, "not named with --tier" if chosen else tier.why_no_text)
+    speech.words.sort(key=lambda tier: tier.position)
+    speech.utterances.sort(key=lambda tier: tier.position)
+    return speech
+
+
+def _guess(speech: Speech, tiers: list[Candidate], transcripts: set[Candidate]) -> None:
+    """The surest tiers are judged first, and each later one beside those that are read."""
+    _find_unnamed_word_tiers([tier for tier in tiers if tier in transcripts or not tier.has_sentences])
+    # An aligner's word tiers go first, and of those the latest, since each export to ELAN adds its own.
+    word_tiers = [tier for tier in tiers if tier.is_word_tier]
+    word_tiers.sort(key=lambda tier: -tier.position if tier in speech.aligned else 1)
+    twins = {tier: _judge_words(speech, tier) for tier in word_tiers}
+
+    others = [tier for tier in tiers if tier in transcripts and not tier.is_word_tier]
+    _pair_with_words(speech, others)
+    others = [tier for tier in others if tier.kind not in NOT_SPEECH or tier in speech.paired]
+    others.sort(key=lambda tier: (_doubt(speech, tier), not tier.has_sentences, -tier.seconds))
+    twins |= {tier: _judge(speech, tier) for tier in others}
+    if any(twins.values()):
+        raise _refusal(speech.path, twins, speech.words + speech.utterances)
+
+    speech.doubtful += [tier for tier in speech.utterances if _doubt(speech, tier) > 1 and _may_be_notes(speech, tier)]
+    for tier in (tier for tier in tiers if tier not in twins):
+        reason = tier.kind.value if tier in transcripts else "annotates another tier"
+        speech.leave(tier, reason, may_be_speech=not speech.aligned and _may_be_speech(speech, tier))
+
+
+def _find_unnamed_word_tiers(tiers: list[Candidate]) -> None:
+    """Phones may spell a pronunciation too, so the sentences must not be named for something else."""
+    plain = [tier for tier in tiers if tier.kind in (Kind.UNKNOWN, Kind.TRANSCRIPT)]
+    with_sentences = [tier for tier in plain if tier.has_sentences]
+    for tier in (tier for tier in plain if not tier.has_sentences and not tier.tier.dependent):
+        if any(spells(tier, sentences) for sentences in of_same_speaker(tier, concurrent(tier, with_sentences))):
+            tier.kind = Kind.WORDS
+
+
+def _pair_with_words(speech: Speech, tiers: list[Candidate]) -> None:
+    """Finds each utterance tier's words. The tier that an aligner read keeps them, even if it has been retyped."""
+    by_speaker = {words.speaker: words for words in speech.words if words.speaker}
+    for tier in (tier for tier in tiers if tier.has_sentences):
+        spelling = (words for words in concurrent(tier, of_same_speaker(tier, speech.words)) if spells(words, tier))
+        if words := by_speaker.get(tier.name) or next(spelling, None):
+            speech.pair(tier, words)
+    for words in sorted(speech.words, key=lambda words: words.position):
+        if words in speech.aligned and words not in speech.paired.values():
+            free = concurrent(words, (tier for tier in of_same_speaker(words, tiers) if tier not in speech.paired))
+            if source := next((tier for tier in free if retyping.is_retyped_source(words, tier)), None):
+                speech.pair(source, words)
+
+
+def _doubt(speech: Speech, tier: Candidate) -> int:
+    """The lower, the surer that the tier is speech."""
+    if tier.is_word_tier or tier in speech.paired:
+        return 0
+    return {Kind.TRANSCRIPT: 1, Kind.CODES: 3}.get(tier.kind, 2)
+
+
+def _judge_words(speech: Speech, tier: Candidate) -> Candidate | None:
+    """As `_judge`, for a word tier."""
+    rivals = concurrent(tier, speech.words)
+    twin = twin_of(tier, of_same_speaker(tier, rivals))
+    if (speech.aligned and tier not in speech.aligned and is_covered(tier, rivals)) or (twin and tier.tier.parent):
+        speech.leave(tier, "replaced")
+        return None
+    speech.words.append(tier)
+    return twin
+
+
+def _judge(speech: Speech, tier: Candidate) -> Candidate | None:
+    """Takes or leaves a tier, or else returns the tier from which nothing tells it apart."""
+    own_words = speech.paired.get(tier)
+    rivals = concurrent(tier, of_same_speaker(tier, speech.utterances) if own_words else speech.utterances)
+    is_transcript = own_words or (tier.kind is Kind.TRANSCRIPT and tier.has_sentences and not speech.aligned)
+    if not is_transcript:
+        rivals += concurrent(tier, of_same_speaker(tier, speech.words))
+    twin = twin_of(tier, rivals)
+
+    if own_words and _is_divided_into(own_words, tier):
+        speech.leave(tier, "its words are on another tier")
+    elif twin and _doubt(speech, twin) >= _doubt(speech, tier) > 0 and not speech.aligned:
+        return twin
+    elif twin:
+        is_plain = twin in speech.paired or tier.kind is Kind.CODES or (twin.is_word_tier and not tier.has_sentences)
+        speech.leave(tier, "the same speech as another tier", may_be_speech=not is_plain)
+    elif not is_transcript and _is_marks(speech, tier, rivals):
+        is_plain = tier.kind is Kind.CODES and is_covered(tier, rivals)
+        speech.leave(tier, "marks on another tier's speech", may_be_speech=not is_plain)
+    else:
+        speech.take(tier)
+    return None
+
+
+def _is_divided_into(words: Candidate, tier: Candidate) -> bool:
+    """Whether its sentences have no spaces, so that only the word tier shows their words."""
+    return not tier.has_phrases and len(words.spans) > len(tier.spans) and not retyping.outdated_words(words, tier)
+
+
+def _is_marks(speech: Speech, tier: Candidate, rivals: list[Candidate]) -> bool:
+    """Sentences and short answers may overlap another speaker, but nobody says two things at once."""
+    own = of_same_speaker(tier, rivals)
+    stated = [other for other in own if tier.speaker and other.speaker]
+    if tier.has_sentences:
+        lone_words = speech.aligned | (set(speech.words) - set(speech.paired.values()))
+        return is_covered(tier, {*stated, *(other for other in own if other in lone_words)})
+    return not tier.is_backchannels and bool(stated or (tier.is_categories and rivals) or is_covered(tier, own))
+
+
+def _may_be_notes(speech: Speech, tier: Candidate) -> bool:
+    """For a tier that is read: whether it has hardly any time of its own, or its participant has a fuller tier."""
+    others = concurrent(tier, (other for other in speech.utterances + speech.words if other is not tier))
+    is_second_tier = any(
+        tier.speaker and other.speaker == tier.speaker and other.seconds > tier.seconds for other in others
+    )
+    return not tier.is_backchannels and (is_second_tier or is_covered(tier, others, NEARLY_ALL))
+
+
+def _may_be_speech(speech: Speech, tier: Candidate) -> bool:
+    """For a tier that its name or its parent keeps from being read: whether it is notes, or lies outside speech."""
+    is_parent = tier.name and any(other.tier.parent == tier.name for other in speech.utterances)
+    if is_parent or tier.kind is Kind.EVENTS or (tier.is_marks and not tier.has_sentences):
+        return False
+    is_notes = tier.kind is Kind.NOTES and not tier.tier.parent
+    return is_notes or not is_covered(tier, concurrent(tier, speech.utterances + speech.words))
+
+
+def _refusal(path: Path, twins: dict[Candidate, Candidate | None], read: list[Candidate]) -> UnclearTiersError:
+    """Its example keeps every speaker, and the first of each two tiers that cover the same speech."""
+    tiers = sorted(twins, key=lambda tier: tier.position)
+    pairs = [sorted([tier, twin], key=tiers.index) for tier in tiers if (twin := twins[tier])]
+    firsts, seconds = zip(*pairs)
+    example = {*read, *firsts} - set(seconds)
+    options = shell_command(*(word for tier in tiers if tier in example for word in ("--tier", tier.name)))
+    cause = f"the tiers {firsts[0].name!r} and {seconds[0].name!r} cover the same speech"
+    return UnclearTiersError(f"{path}: {cause}; name those of {names_of(tiers)} that are spoken, as in {options}")

@@ -54,7 +54,7 @@ class _BinaryReader:
 
 
 def read_binary_textgrid(path: Path) -> TextGrid | None:
-    """None for a file in any other form."""
+    """Reads a TextGrid that Praat saved as a binary file. Returns None for a file in any other form."""
     try:
         with path.open("rb") as file:
             if file.read(len(_SIGNATURE)) != _SIGNATURE:

@@ -39,12 +39,8 @@ class ElanDocument(NamedTuple):
     tiers: list[Tier]
 
 
-def parse_elan(text: str, name: str) -> list[Tier]:
-    """A dependent annotation takes its parent's times, and several under one parent are joined."""
-    return parse_elan_document(text, name).tiers
-
-
-def parse_elan_document(text: str, name: str) -> ElanDocument:
+def parse_elan(text: str, name: str) -> ElanDocument:
+    """Reads an .eaf file. A dependent annotation takes its parent's times, and several under one parent are joined."""
     root = parse_xml(text, name)
     aligned_times = _aligned_slot_times(root, name)
     extents = _annotation_extents(root, _all_slot_times(root, aligned_times))
@@ -70,6 +66,7 @@ def parse_elan_document(text: str, name: str) -> ElanDocument:
 
 
 def parse_xml(text: str, name: str, keep_comments: bool = False) -> ElementTree.Element:
+    """Parses an .eaf file's XML, and refuses a document that is damaged or unsafe."""
     if "<!DOCTYPE" in text:  # Entities could expand without bound.
         raise SegtrainError(f"{name}: it has a DOCTYPE, which ELAN never writes; save it again in ELAN")
     try:

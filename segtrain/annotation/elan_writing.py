@@ -21,7 +21,7 @@ _SCHEMA = "http://www.mpi.nl/tools/elan/EAFv3.0.xsd"
 
 
 class Annotation(NamedTuple):
-    """In milliseconds on the document's clock."""
+    """A label to write, with its times in milliseconds on the document's clock."""
 
     label: str
     start: int
@@ -29,6 +29,8 @@ class Annotation(NamedTuple):
 
 
 class ElanFile:
+    """An ELAN document, new or the user's own, to which tiers are added."""
+
     def __init__(self, root: Element) -> None:
         self._root = root
         self._new_slots: list[Element] = []
@@ -54,14 +56,14 @@ class ElanFile:
         return self._only("HEADER").get("TIME_UNITS", "milliseconds") == "milliseconds"
 
     def alignable_ancestor(self, tier: str) -> str:
-        """The tier itself if it has time slots, or else the one whose times it takes."""
+        """The tier on which words can hang: this one if it has time slots, or else the one whose times it takes."""
         by_name = {element.get("TIER_ID"): element for element in self._root.iter("TIER")}
         while tier in by_name and by_name[tier].find("ANNOTATION/REF_ANNOTATION") is not None:
             tier = by_name.pop(tier).get("PARENT_REF", "")
         return tier
 
     def add_tier(self, name: str, kind: str, annotations: Sequence[Annotation], participant: str, parent: str) -> str:
-        """With a parent, each annotation must lie within one of the parent's. Returns the name as it is stored."""
+        """Adds a tier, and returns its name as it is stored. Its annotations must lie within the parent's, if any."""
         name = _as_xml_text(name)
         tier = Element("TIER", LINGUISTIC_TYPE_REF=self._linguistic_type(kind, bool(parent)), TIER_ID=name)
         if parent:
@@ -78,6 +80,7 @@ class ElanFile:
         return name
 
     def text(self) -> str:
+        """The document as XML, ready to be saved."""
         self._last_id().text = str(self._last_number)
         self._merge_new_slots()
         ElementTree.indent(self._root, "    ")

@@ -32,7 +32,7 @@ class CtmLine(NamedTuple):
 
 
 def parse_ctm(text: str, name: str) -> dict[str, list[Span]]:
-    """The words of each recording, in the file's order, whatever their channel."""
+    """Reads a CTM file as the words of each recording, in the file's order, whatever their channel."""
     recordings: dict[str, list[Span]] = {}
     for line in parse_ctm_lines(text, name):
         recordings.setdefault(line.recording, []).append(line.word)
@@ -40,6 +40,7 @@ def parse_ctm(text: str, name: str) -> dict[str, list[Span]]:
 
 
 def parse_ctm_lines(text: str, name: str) -> Iterator[CtmLine]:
+    """Reads a CTM file line by line, without its comments."""
     for number, line in numbered_lines(text):
         if not line.startswith(";;"):
             yield _parse_ctm_line(line, f"{name}:{number}")
@@ -65,7 +66,7 @@ def _parse_ctm_line(line: str, place: str) -> CtmLine:
 
 
 def format_ctm(recording: str, words: Iterable[Span], channel: int = 1, decimals: int = 3) -> str:
-    """Lines of `id channel start duration word confidence`. A mix of channels is written as 1."""
+    """Writes words as CTM lines of `id channel start duration word confidence`. A mix of channels is written as 1."""
     escaped_id = escape_id(recording)
     lines = []
     for word in words:
@@ -77,7 +78,7 @@ def format_ctm(recording: str, words: Iterable[Span], channel: int = 1, decimals
 
 
 def parse_timit(text: str, name: str, sample_rate: int) -> list[Span]:
-    """Lines of a start and an end, both in samples, and a text."""
+    """Reads TIMIT's lines of a start and an end, both in samples, and a text."""
     spans = []
     for number, line in numbered_lines(text):
         match = _TIMIT_LINE.fullmatch(line)
@@ -90,7 +91,7 @@ def parse_timit(text: str, name: str, sample_rate: int) -> list[Span]:
 
 
 def parse_keyed(text: str, name: str) -> dict[str, str]:
-    """Lines of an id and the rest, as in Kaldi's files. A line may be repeated, but not contradicted."""
+    """Reads lines of an id and the rest, as in Kaldi's files. A line may be repeated, but not contradicted."""
     entries: dict[str, str] = {}
     for number, line in numbered_lines(text):
         key, *rest = line.split(maxsplit=1)
@@ -102,4 +103,5 @@ def parse_keyed(text: str, name: str) -> dict[str, str]:
 
 
 def format_transcript(utterance: str, text: str) -> str:
+    """Writes a line of an id and its text, as in Kaldi's `text`."""
     return f"{escape_id(utterance)} {text}".rstrip() + "\n"

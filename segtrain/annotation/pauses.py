@@ -19,12 +19,12 @@ def is_pause_label(label: str) -> bool:
 
 
 def word_key(label: str) -> str:
-    """Without case and punctuation, in which a transcript and its word times often differ."""
+    """A word's form for comparison: without case and punctuation, in which a transcript and its times often differ."""
     return "".join(filter(str.isalnum, fold(label)))
 
 
 def without_pauses(spans: Sequence[Span]) -> list[Span]:
-    """For spans in the order of time that have no transcript. `sil` and `sp` are words if pauses are left blank."""
+    """Drops the pauses from sorted spans that have no transcript. `sil` and `sp` are words if pauses are left blank."""
     labelled = [span for span in spans if span.label.lower() not in _MARKS]
     words = [span for span in labelled if span.label.lower() not in _ALSO_WORDS]
     unclear_count = len(labelled) - len(words)
@@ -39,7 +39,7 @@ def without_pauses(spans: Sequence[Span]) -> list[Span]:
 
 
 def as_transcribed(spans: Sequence[Span], tokens: Sequence[str]) -> list[Span]:
-    """A pause's label is a word where the transcript has it in that place."""
+    """Drops the pauses from a transcript's spans. A pause's label is a word where the transcript has it."""
     if not any(is_pause_label(span.label) for span in spans):
         return list(spans)
     keys = list(filter(None, map(word_key, tokens)))

@@ -34,7 +34,7 @@ class TextGrid(NamedTuple):
 
 
 class FieldReader(Protocol):
-    """The text and binary forms hold the same fields in the same order."""
+    """Hands out a TextGrid's fields, which the text and binary forms hold in the same order."""
 
     def class_name(self) -> str: ...
     def string(self) -> str: ...
@@ -52,7 +52,7 @@ class _TokenReader:
         self._position = 0
 
     def next_token(self) -> str | float | None:
-        """None at the end of the text."""
+        """The next string or number, or None at the end of the text."""
         for match in self._matches:
             self._position = match.start("token")
             string, word = match.group("string", "word")
@@ -98,12 +98,8 @@ class _TokenReader:
         )
 
 
-def parse_textgrid(text: str, name: str) -> list[Tier]:
-    """Every interval and point, the empty ones too."""
-    return parse_whole_textgrid(text, name).tiers
-
-
-def parse_whole_textgrid(text: str, name: str) -> TextGrid:
+def parse_textgrid(text: str, name: str) -> TextGrid:
+    """Reads a TextGrid in either text form, with every interval and point, the empty ones too."""
     reader = _TokenReader(text, name)
     file_type = reader.next_token()
     object_class = reader.next_token()
@@ -118,6 +114,7 @@ def parse_whole_textgrid(text: str, name: str) -> TextGrid:
 
 
 def parse_tier(reader: FieldReader) -> Tier:
+    """Reads the next tier of a text or binary TextGrid."""
     is_point_tier = reader.class_name() == "TextTier"
     tier_name = reader.string()
     _tier_start = reader.number()
@@ -133,7 +130,7 @@ def parse_tier(reader: FieldReader) -> Tier:
 
 
 def format_textgrid(tiers: Sequence[Tier], seconds: float) -> str:
-    """The long form. Every interval tier covers 0 to `seconds` exactly."""
+    """Writes tiers as a TextGrid in the long form. Every interval tier covers 0 to `seconds` exactly."""
     if seconds <= 0:  # An interval needs a length to hold its label.
         seconds = _SHORTEST_SECONDS
     lines = [
@@ -187,7 +184,10 @@ def _quoted(label: str) -> str:
 
 
 def tiled(spans: Sequence[Span], seconds: float) -> list[Span]:
-    """Praat allows no gap, overlap or zero length. The label of a span that has no room joins its neighbour's."""
+    """Turns spans into intervals that Praat accepts: from 0 to `seconds`, with no gap, overlap or zero length.
+
+    The label of a span that has no room joins its neighbour's.
+    """
     seconds = seconds if seconds > 0 else _SHORTEST_SECONDS
     intervals: list[Span] = []
     covered_until = 0.0

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from segtrain.annotation.channels import channel_numbers
+from segtrain.annotation.channel_labels import channel_numbers
 from segtrain.annotation.line_formats import parse_ctm_lines
 from segtrain.annotation.pauses import as_transcribed, without_pauses, word_key
 from segtrain.base.ids import inner_id
@@ -33,12 +33,14 @@ class Track:
     channel: int | None = None
 
     def within(self, utterance: Utterance) -> tuple[Span, ...]:
+        """The words that belong to the utterance, without the labels of pauses."""
         tokens = utterance.tokens
         if not tokens:
             return words_within(self.words, utterance)
         return tuple(as_transcribed(words_within(self.labelled, utterance), tokens))
 
     def on_channel(self, channel: int) -> "Track":
+        """The track as one side of a conversation, whose speaker is named after the channel."""
         return replace(self, speaker=channel_speaker(channel), channel=channel)
 
     def shifted(self, seconds: float) -> "Track":
@@ -46,13 +48,14 @@ class Track:
 
 
 class Tracks:
-    """Those of one recording, in the file's order."""
+    """One recording's tracks in the file's order, which give its utterances their word times."""
 
     def __init__(self, tracks: Iterable[Track]) -> None:
         self.all = list(tracks)
 
     @functools.cached_property
     def merged(self) -> Track:
+        """The words of all speakers as one track."""
         if len(self.all) == 1:
             return self.all[0]
         words = in_order(track.words for track in self.all)
@@ -102,8 +105,8 @@ def _misfit(track: Track, utterance: Utterance) -> int:
     return sum(map(abs, surplus.values()))
 
 
-def turns(track: Track, whole: Utterance) -> list[Utterance]:
-    """An utterance for each run of words between long pauses."""
+def turns(track: Track, parent: Utterance) -> list[Utterance]:
+    """Divides a track into utterances at its long pauses. `parent` spans the recording."""
     runs: list[list[Span]] = []
     for word in track.words:
         if not runs or word.start - runs[-1][-1].end > _PAUSE_BETWEEN_TURNS_SECONDS:
@@ -113,8 +116,8 @@ def turns(track: Track, whole: Utterance) -> list[Utterance]:
     for words in runs:
         start = max(0, round(words[0].start - _TURN_MARGIN_SECONDS, 3))
         turn = replace(
-            whole,
-            id=inner_id(whole.recording, track.speaker, start),
+            parent,
+            id=inner_id(parent.recording, track.speaker, start),
             text=" ".join(word.label for word in words),
             speaker=track.speaker,
             start=start,
@@ -132,7 +135,7 @@ def channel_speaker(channel: int | str) -> str:
 
 
 def parse_ctm_tracks(text: str, name: str) -> dict[str, list[Track]]:
-    """By recording, a track for each channel."""
+    """Reads a CTM file as a track for each channel, by recording."""
     recordings: dict[str, dict[str, list[Span]]] = {}
     for line in parse_ctm_lines(text, name):
         recordings.setdefault(line.recording, {}).setdefault(line.channel, []).append(line.word)
@@ -156,6 +159,7 @@ def _channel_tracks(spans_by_label: dict[str, list[Span]]) -> list[Track]:
 
 
 def in_order(span_lists: Iterable[Sequence[Span]]) -> list[Span]:
+    """The spans of all the lists, sorted by their starts."""
     return sorted(itertools.chain.from_iterable(span_lists), key=_start_of)
 
 
@@ -164,7 +168,7 @@ def shifted(spans: Sequence[Span], seconds: float) -> list[Span]:
 
 
 def words_within(words: Sequence[Span], utterance: Utterance) -> tuple[Span, ...]:
-    """Those whose middle lies in the utterance. Where speakers overlap, the transcript tells whose they are."""
+    """The words whose middle lies in the utterance. Where speakers overlap, its transcript picks among them."""
     if utterance.end is None and not utterance.start:
         return tuple(words)
     inside = words_between(words, utterance.start, math.inf if utterance.end is None else utterance.end)
@@ -172,6 +176,7 @@ def words_within(words: Sequence[Span], utterance: Utterance) -> tuple[Span, ...
 
 
 def words_between(words: Sequence[Span], start: float, end: float) -> list[Span]:
+    """The words whose middle lies between the two times. `words` must be sorted by their starts."""
     first = bisect.bisect(words, start - _LOOK_BACK_SECONDS, key=_start_of)
     stop = bisect.bisect(words, end, key=_start_of)
     return [word for word in words[first:stop] if start <= word.middle < end]

@@ -10,8 +10,11 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from segtrain.audio.reading import LOSSLESS_SUFFIXES, SUFFIXES, VIDEO_SUFFIXES
+from segtrain.base import limits
+from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import comparable_id, last_part, stem, suffix
 from segtrain.base.records import Skipped
+from segtrain.base.storage.files import read_text
 from segtrain.base.storage.ledger import LEDGER, Ledger
 from segtrain.corpus.store import is_store_file
 
@@ -35,7 +38,7 @@ class _PendingFolder(NamedTuple):
 
 
 class Listing:
-    """Names are paths below the root, with forward slashes, in a fixed order."""
+    """Finds a corpus's files by name. Names are paths below the root, with forward slashes, in a fixed order."""
 
     def __init__(self, root: Path, own_output: bool = False, names: list[str] | None = None) -> None:
         self.root = root.absolute()
@@ -84,6 +87,7 @@ class Listing:
                     yield name
 
     def is_edited(self, written_name: str) -> bool:
+        """Whether the user has changed a file that segtrain wrote."""
         ledger, name = self.written[written_name]
         return ledger.belongs_to_user(name)
 
@@ -93,8 +97,17 @@ class Listing:
     def called(self, file_name: str) -> list[str]:
         return [name for name in self.names if last_part(name.lower()) == file_name]
 
+    def texts(self, names: Iterable[str], encoding: str) -> Iterator[tuple[str, str]]:
+        """The name and content of each file that is text, for the search for a table. `not_text` gets the others."""
+        for name in names:
+            try:
+                yield name, read_text(self.root / name, limits.TABLE_BYTES, encoding)
+            except SegtrainError as error:
+                self.not_text[name] = str(error)
+
     @functools.cached_property
     def audio(self) -> list[str]:
+        """The recordings, without their lossy or video copies."""
         return [name for name in self.ending(*AUDIO) if not self.is_lesser_copy(name)]
 
     def is_lesser_copy(self, name: str) -> bool:
@@ -182,7 +195,7 @@ class Listing:
         return matches
 
     def name_of(self, path: PurePath) -> str:
-        """For a file outside the root, the path from the folder that holds both, or else from its own drive."""
+        """A path as a name. For a file outside the root, it starts at the folder that holds both, or at its drive."""
         path = _normalised(path)
         root = _normalised(self.root)
         for folder in itertools.chain([root], root.parents):
@@ -191,6 +204,7 @@ class Listing:
         return path.relative_to(path.anchor).as_posix()
 
     def id_of(self, path: PurePath) -> str:
+        """The id of the recording at that path."""
         return _without_audio_suffix(self.name_of(path))
 
     def describe(self) -> str:

@@ -1,4 +1,4 @@
-"""Word times from files of their own."""
+"""Reads word times from files of their own, as --times gives them, and attaches them to a corpus's utterances."""
 
 import re
 from collections.abc import Iterable
@@ -44,10 +44,11 @@ class _Source:
 
     @property
     def is_named_after_recording(self) -> bool:
-        """A CTM file spells out its ids instead."""
+        """Whether the file's name is the recording's id. A CTM file spells out its ids instead."""
         return self.path.suffix.lower() in (*tiers.SUFFIXES, ".wrd")
 
     def tracks_for(self, audio: Path) -> Tracks:
+        """The tracks on that audio's clock."""
         if self.clock and audio != self._audio:
             shift = self.clock.shift(audio)
             self.tracks = Tracks(track.shifted(shift - self.shift) for track in self.tracks.all)
@@ -58,6 +59,8 @@ class _Source:
 
 @dataclass
 class WordTimes:
+    """The word times of many recordings, for cutting a corpus or scoring an alignment."""
+
     recordings: dict[str, list[Span]]
     """The words of all speakers, in the order of time."""
     doubtful: set[str] = field(default_factory=set)
@@ -107,6 +110,7 @@ class WordTimes:
         return [name for name, words in self.recordings.items() if words and name not in ids and name not in file_names]
 
     def mismatch(self, path: Path, utterance: Utterance) -> SegtrainError:
+        """The error for times that fit no recording of the corpus."""
         ids = f"it has {next(iter(self.recordings))!r} where the corpus has {utterance.recording!r}"
         return SegtrainError(f"{path}: none of its ids is in the corpus: {ids}; an id is the path without extension")
 
@@ -119,12 +123,12 @@ def holds_times(path: Path, settings: CorpusSettings) -> bool:
 
 
 def holds_only_words(path: Path) -> bool:
-    """By its name."""
+    """Whether a file's name shows that it has no letters or phones."""
     return path.name == OWN_CTM or path.suffix.lower() == ".wrd"
 
 
 def read_time_files(path: Path, settings: CorpusSettings, level: Level = "words") -> WordTimes:
-    """From a CTM, TextGrid, ELAN or .wrd file, or a folder of them. At the level of units, those are the words."""
+    """Reads a CTM, TextGrid, ELAN or .wrd file, or a folder of them. At the level of units, those are the words."""
     if not path.exists():
         raise SegtrainError(f"{path}: there is no such file or folder; {_REMEDY}")
     report = ReadReport()

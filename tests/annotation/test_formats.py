@@ -76,7 +76,7 @@ def test_elan_tiers_take_their_parents_times():
         Tier("Ana", [Span("one & two", 0.1, 0.5)]),
         Tier("English", [Span("a gloss", 0.1, 0.5)], dependent=True, parent="Ana"),
     ]
-    assert parse_elan(ELAN, "a") == expected
+    assert parse_elan(ELAN, "a").tiers == expected
     with pytest.raises(SegtrainError, match="DOCTYPE"):
         parse_elan('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "a")
 
@@ -120,7 +120,7 @@ def spans(labels):
 @given(st.text(), spans(st.text(min_size=1)), st.floats(0, 1))
 def test_a_written_textgrid_reads_back_equal_and_tiles_the_recording(name, words, spare):
     seconds = words[-1].end + spare
-    (tier,) = parse_textgrid(format_textgrid([Tier(name, words)], seconds), "a")
+    (tier,) = parse_textgrid(format_textgrid([Tier(name, words)], seconds), "a").tiers
     assert tier.name == name
     assert [span for span in tier.spans if span.label] == [Span(word.label, word.start, word.end) for word in words]
     assert [0, *(span.end for span in tier.spans)] == [*(span.start for span in tier.spans), seconds]
@@ -133,7 +133,10 @@ def test_a_written_ctm_reads_back_equal(name, words):
 
 @pytest.mark.skipif(not shutil.which("praat"), reason="Praat is not installed")
 def test_praat_opens_what_is_written(tmp_path):
-    tiers = [Tier("words", [Span('"é"', 0, 0.5), Span("last", 0.7, 1.2345625)]), *parse_textgrid(SHORT_TEXTGRID, "a")]
+    tiers = [
+        Tier("words", [Span('"é"', 0, 0.5), Span("last", 0.7, 1.2345625)]),
+        *parse_textgrid(SHORT_TEXTGRID, "a").tiers,
+    ]
     write(tmp_path / "a.TextGrid", format_textgrid(tiers, 1.2345625))
     script = 'Read from file: "a.TextGrid"\nn = Get number of tiers\na$ = Get label of interval: 1, 3\n'
     script += 'last = Get end time of interval: 1, 3\nwriteInfoLine: n, " ", a$, " ", last\n'

@@ -67,7 +67,7 @@ def test_an_unclear_time_origin_is_a_guess(tmp_path):
 
 def test_elans_time_units():
     text = eaf(("Ana", {}, [("a b", 1, 2)]), header='<HEADER TIME_UNITS="PAL-frames"/>', per_second=25)
-    assert parse_elan(text, "a")[0].spans == [Span("a b", 1, 2)]
+    assert parse_elan(text, "a").tiers[0].spans == [Span("a b", 1, 2)]
 
 
 def test_unaligned_slots_divide_their_own_parent_and_are_no_word_times(tmp_path):
@@ -76,7 +76,7 @@ def test_unaligned_slots_divide_their_own_parent_and_are_no_word_times(tmp_path)
         '"t5" TIME_VALUE="1500"', '"t5"'
     )
     text = text.replace('"t6" TIME_SLOT_REF2="t7"', '"t5" TIME_SLOT_REF2="t1"')
-    assert parse_elan(text, "a")[2].spans == [Span("one", 0, 2), Span("two", 2, 4)]
+    assert parse_elan(text, "a").tiers[2].spans == [Span("one", 0, 2), Span("two", 2, 4)]
     assert not read(tmp_path, {"a.wav": None, "a.eaf": text}).utterances[0].words
 
 

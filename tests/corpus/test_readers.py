@@ -171,13 +171,13 @@ def test_a_ctm_beside_a_recording_may_hold_other_ids(tmp_path):
 
 def test_a_tier_may_be_named_absent():
     empty = '"ooTextFile" "TextGrid" 0 1 <absent>'
-    assert parse_textgrid(empty, "a") == []
+    assert parse_textgrid(empty, "a").tiers == []
     named = empty.replace("<absent>", '<exists> 1 "IntervalTier" "<absent>" 0 1 1 0 1 "x"')
-    assert parse_textgrid(named, "a") == [Tier("<absent>", [Span("x", 0, 1)])]
+    assert parse_textgrid(named, "a").tiers == [Tier("<absent>", [Span("x", 0, 1)])]
 
 
 def test_a_textgrid_of_no_length_keeps_its_labels():
-    (tier,) = parse_textgrid(format_textgrid([Tier("words", [Span("x", 0, 0)])], 0), "a")
+    (tier,) = parse_textgrid(format_textgrid([Tier("words", [Span("x", 0, 0)])], 0), "a").tiers
     assert [span.label for span in tier.spans] == ["x"]
 
 

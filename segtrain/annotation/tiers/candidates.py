@@ -33,6 +33,7 @@ _BACKCHANNEL = re.compile(r"[aeu]?[hm]{2,}|uh+(huh)?|aha|oh|ok(ay)?|yeah?|yes|ye
 
 
 def letter_count(text: str) -> int:
+    """How much text there is, in letters, comparably between scripts."""
     letters = filter(str.isalpha, text)
     return sum(_LETTERS_IN_A_WIDE_CHARACTER if unicodedata.east_asian_width(one) == "W" else 1 for one in letters)
 
@@ -92,12 +93,12 @@ class Candidate:
 
     @property
     def is_word_tier(self) -> bool:
-        """A dependent tier has only its parent's times, which are not the words'."""
+        """Whether it is called, or was found to be, a tier of words. A dependent tier lacks the words' times."""
         return self.kind is Kind.WORDS and not self.has_phrases and not self.tier.dependent
 
     @functools.cached_property
     def is_running_words(self) -> bool:
-        """Words in speech touch each other and are short, where the items of a word list stand apart."""
+        """Whether its labels are short and touch, as words in speech do and the items of a word list do not."""
         if self.has_sentences or self.tier.dependent:
             return False
         touching = sum(right.start - left.end < TOUCHING_SECONDS for left, right in itertools.pairwise(self.spans))
@@ -117,6 +118,7 @@ class Candidate:
 
     @functools.cached_property
     def is_backchannels(self) -> bool:
+        """Whether it mostly holds a listener's short answers, such as `mhm`."""
         return sum(1 for label in self.labels if _BACKCHANNEL.fullmatch(word_key(label))) >= len(self.labels) / 2
 
     @functools.cached_property

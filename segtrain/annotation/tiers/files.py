@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segtrain.annotation.binary_textgrid import read_binary_textgrid
-from segtrain.annotation.elan import Medium, parse_elan_document
-from segtrain.annotation.textgrid import parse_whole_textgrid
+from segtrain.annotation.elan import Medium, parse_elan
+from segtrain.annotation.textgrid import parse_textgrid
 from segtrain.annotation.tracks import shifted
 from segtrain.audio.reading import duration_of
 from segtrain.base import limits
@@ -23,6 +23,8 @@ _SAME_LENGTH_SECONDS = 0.1  # Compression pads audio a little.
 
 @dataclass(frozen=True)
 class AnnotationFile:
+    """The tiers of a TextGrid or ELAN file, with what is needed to put them on the audio's clock."""
+
     path: Path
     tiers: list[Tier]
     """On the file's own clock."""
@@ -62,12 +64,14 @@ class AnnotationFile:
         return length_difference < min(_SAME_LENGTH_SECONDS, abs(self.end - seconds))
 
     def tiers_for(self, audio: Path | None) -> list[Tier]:
+        """The tiers on that audio's clock."""
         seconds = self.shift(audio)
         if not seconds:
             return self.tiers
         return [replace(tier, spans=shifted(tier.spans, seconds)) for tier in self.tiers]
 
     def note_clock(self, audio: Path | None, report: ReadReport) -> None:
+        """Tells the user whether the times were shifted."""
         seconds = self.shift(audio)
         if seconds:
             report.note("times shifted to the audio's clock", f"{self.path.name} by {seconds:+g} s")
@@ -85,15 +89,16 @@ def _loose(file_name: str) -> str:
 
 
 def read_annotation(path: Path, encoding: str) -> AnnotationFile:
+    """Reads a TextGrid or ELAN file, by its suffix."""
     if path.suffix.lower() == ".eaf":
-        document = parse_elan_document(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
+        document = parse_elan(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
         return AnnotationFile(path, document.tiers, document.media)
     grid = read_binary_textgrid(path)
     if grid is None:
-        grid = parse_whole_textgrid(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
+        grid = parse_textgrid(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
     return AnnotationFile(path, grid.tiers, start=grid.start, end=grid.end)
 
 
 def read_tiers(path: Path, encoding: str, audio: Path | None = None) -> list[Tier]:
-    """On the audio's clock. Without `audio`, an ELAN file's is its linked audio, and a TextGrid keeps its times."""
+    """A file's tiers on the audio's clock. Without `audio`, ELAN's link counts, and a TextGrid is not shifted."""
     return read_annotation(path, encoding).tiers_for(audio)

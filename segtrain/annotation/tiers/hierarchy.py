@@ -9,7 +9,10 @@ from segtrain.base.records import Tier
 
 
 def candidates_of(tiers: Sequence[Tier]) -> list[Candidate]:
-    """A tier without a participant has its parent's, or that of a tier whose name has the same code after an @."""
+    """Prepares a file's tiers to be judged.
+
+    A tier without a participant has its parent's, or that of a tier whose name has the same code after an @.
+    """
     candidates = [Candidate(tier, position) for position, tier in enumerate(tiers)]
     by_code = {_code(tier): tier.participant for tier in tiers if tier.participant and _code(tier)}
     for family in _families(candidates):

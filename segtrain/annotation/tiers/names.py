@@ -65,7 +65,7 @@ def kind_named(name: str) -> Kind:
 
 
 def kind_of(tier: Tier) -> Kind:
-    """By its name, or else by its linguistic type. ELAN's top-level tiers mostly share one type, which says nothing."""
+    """What a tier is named for, or else its linguistic type. Top-level tiers mostly share a type that says nothing."""
     if tier.name == tier.participant:
         return Kind.UNKNOWN
     kind = kind_named(tier.name)
@@ -73,13 +73,13 @@ def kind_of(tier: Tier) -> Kind:
 
 
 def speaker_of_word_tier(name: str) -> str:
-    """`Ana` for `Ana - words` or `wd@Ana`, and empty for any other name."""
+    """The speaker in a word tier's name: `Ana` for `Ana - words` or `wd@Ana`, and empty for any other name."""
     content, speaker = split_name(name)
     return speaker if kind_named(content) is Kind.WORDS else ""
 
 
 def without_word_keyword(name: str) -> str:
-    """`Ana` for `Ana_words`."""
+    """The rest of a word tier's name: `Ana` for `Ana_words`."""
     return _WORD_KEYWORD.sub("", name).strip(" -_@.:")
 
 

@@ -16,7 +16,7 @@ _UNKNOWN_WORD = "<unk>"  # Other aligners write it for a word that their lexicon
 
 
 def spell(words: Sequence[Span], text: str) -> bool:
-    """Case, spaces, punctuation and tags such as `[laugh]` make no difference."""
+    """Whether the words are those of the text, apart from case, spaces, punctuation and tags such as `[laugh]`."""
     labels = [word.label for word in words]
     tokens = text.split()
     if len(labels) == len(tokens):
@@ -31,7 +31,7 @@ def _letters(text: str) -> str:
 
 
 def outdated_words(words: Candidate, utterances: Candidate) -> list[Span]:
-    """Those that lie in an utterance which they do not spell."""
+    """The words that lie in an utterance which they do not spell."""
     outdated = []
     for utterance in utterances.spans:
         inside = words_between(words.spoken, utterance.start, utterance.end)
@@ -48,5 +48,5 @@ def is_retyped_source(words: Candidate, tier: Candidate) -> bool:
 
 
 def hangs_on(words: Candidate, utterances: Candidate) -> bool:
-    """As an exported word tier does in ELAN: on the utterances' tier, or on the one that gives that its times."""
+    """Whether a word tier hangs on the utterances' ELAN tier, or on the tier that gives that one its times."""
     return bool(words.tier.parent) and words.tier.parent in (utterances.name, utterances.tier.parent)

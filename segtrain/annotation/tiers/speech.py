@@ -32,10 +32,12 @@ class Speech:
     """The tiers that were read or left on a guess."""
 
     def take(self, tier: Candidate) -> None:
+        """Reads a tier, as word times if its words run on, and else as utterances."""
         is_words = tier.is_running_words and tier not in self.paired
         (self.words if is_words else self.utterances).append(tier)
 
     def pair(self, tier: Candidate, words: Candidate) -> None:
+        """Records that a word tier times a tier of utterances, which then has its speaker."""
         self.paired[tier] = words
         tier.speaker = tier.speaker or words.speaker
 
@@ -89,6 +91,7 @@ def aligned_word_tiers(tiers: Sequence[Candidate]) -> set[Candidate]:
 
 
 def speaker_of_words(tier: Candidate) -> str:
+    """The name for a word tier's speaker, also where the file states none."""
     return tier.speaker or without_word_keyword(tier.name) or tier.name
 
 
@@ -103,7 +106,7 @@ def _words_of(tier: Candidate, units: list[Span]) -> list[Span]:
 
 
 def named_apart(names: Sequence[str]) -> list[str]:
-    """Two tiers of one name are two speakers, so the later gets a number."""
+    """Makes names distinct. Two tiers of one name are two speakers, so the later gets a number."""
     earlier_names = set()
     distinct = []
     for number, name in enumerate(names, 1):

@@ -14,7 +14,7 @@ from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.corpus.layouts import (
     channels,
-    exported,
+    elan_exports,
     folder,
     kaldi,
     librispeech,
@@ -56,6 +56,8 @@ _EXPECTED = (
 
 @dataclass
 class Corpus:
+    """The utterances that were read from a corpus, the inputs that were skipped, and how it was read."""
+
     path: Path
     layout: str
     utterances: list[Utterance]
@@ -74,7 +76,7 @@ def read_corpus(
     text: str | None = None,
     need_text: bool = True,
 ) -> Corpus:
-    """`path` is a folder, a table, or one audio file, whose transcript may be given as `text`."""
+    """Reads a folder, a table, or one audio file, whose transcript may be given as `text`. It attaches any `times`."""
     if is_audio(settings.transcript_suffix or ""):
         raise SettingsError(f"corpus.transcript_suffix cannot be {settings.transcript_suffix!r}: that is audio")
     listing = _list_files(path)
@@ -91,11 +93,11 @@ def read_corpus(
         utterances = [_with_a_word(utterance, report) for utterance in utterances]
     utterances = [transcripts.with_tokens(utterance, settings, report) for utterance in utterances]
     if layout != "audio":
-        utterances = _sift(exported.with_exports(utterances, listing, settings, report), corpus)
+        utterances = _sift(elan_exports.with_exports(utterances, listing, settings, report), corpus)
     if times:
         report.found_tiers |= times.found_tiers
         times.expect(utterance.recording for utterance in utterances)
-        utterances = [part for utterance in utterances for part in times.divide(utterance)]
+        utterances = [turn for utterance in utterances for turn in times.divide(utterance)]
     # The channels tell whose words are whose, so they are found before the times are attached.
     if settings.channel is None:
         utterances = channels.with_heard_channels(utterances, report)
@@ -118,6 +120,7 @@ def read_corpus(
 
 
 def layout_of(path: Path, settings: CorpusSettings) -> str:
+    """The name of the layout in which `read_corpus` would read the path."""
     return _choose_layout(path, _list_files(path), settings)
 
 
@@ -165,8 +168,8 @@ def _with_given_text(
         raise SegtrainError(f"{path}: --text goes with one audio file; leave it out for a corpus")
     report.note(TRANSCRIPTS, "--text")
     speaker = speaker_from_name(path, settings, report)
-    whole = Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text, speaker=speaker)
-    return transcripts.utterances_of(whole, "--text", settings, report)
+    parent = Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text, speaker=speaker)
+    return transcripts.utterances_of(parent, "--text", settings, report)
 
 
 def _empty_corpus_error(
@@ -193,6 +196,7 @@ def _empty_corpus_error(
 
 
 def nothing_usable(path: Path, skipped: list[Skipped]) -> SegtrainError:
+    """The error for a corpus whose inputs were all skipped. It gives the first one's reason."""
     message = skipped[0].reason
     if len(skipped) > 1:
         message += f" (the first of {len(skipped)} skipped inputs; nothing in {path} can be used)"
@@ -260,6 +264,7 @@ def _checked(utterance: Utterance, need_text: bool, report: ReadReport) -> Utter
 
 
 def transcript_problem(tokens: Sequence[str]) -> str | None:
+    """Why a transcript cannot be aligned, with the remedy, or None if it can."""
     if sum(map(len, tokens)) + len(tokens) - 1 > limits.TRANSCRIPT_BYTES:
         return f"its transcript is longer than the limit of {limits.TRANSCRIPT_BYTES // 2**20} MB; split the recording"
     if not tokens:

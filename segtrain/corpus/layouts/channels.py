@@ -26,7 +26,10 @@ _Powers = NDArray[np.float64]
 
 
 def with_heard_channels(utterances: Sequence[Utterance], report: ReadReport) -> list[Utterance]:
-    """Audio is opened only where several speakers share a recording and nothing states their channels."""
+    """Gives each speaker the channel on which they are clearly loudest.
+
+    Audio is opened only where several speakers share a recording and nothing states their channels.
+    """
     by_recording: dict[str, list[Utterance]] = defaultdict(list)
     for utterance in utterances:
         by_recording[utterance.recording].append(utterance)
@@ -106,7 +109,7 @@ def _loudest(powers: _Powers) -> int | None:
 
 
 def with_existing_channels(utterances: Sequence[Utterance], report: ReadReport) -> Iterator[Utterance | Skipped]:
-    """A side of a call that has been saved as a mono file has no channel to choose."""
+    """Checks each stated channel against the audio. A side of a call that was saved as mono has none to choose."""
     counts: dict[Path, int | None] = {}
     for utterance in utterances:
         if utterance.channel is None:
@@ -127,6 +130,7 @@ def with_existing_channels(utterances: Sequence[Utterance], report: ReadReport) 
 
 
 def count_channels(audio: Path) -> int | None:
+    """The number of channels, or None for audio that cannot be read."""
     try:
         return channel_count_of(audio)
     except SegtrainError:  # It is reported where the samples are read.

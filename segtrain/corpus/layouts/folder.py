@@ -12,9 +12,8 @@ from segtrain.base.read_report import SPEAKERS, TRANSCRIPTS, ReadReport, listed
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import read_text
-from segtrain.corpus.layouts.annotated import from_word_tracks, read_annotated
-from segtrain.corpus.layouts.sniffing import readable
 from segtrain.corpus.layouts.speakers import speaker_of
+from segtrain.corpus.layouts.tier_files import from_word_tracks, read_annotated
 from segtrain.corpus.listing import AUDIO, Listing
 from segtrain.text import transcripts
 from segtrain.text.transcripts import tables
@@ -39,24 +38,24 @@ def has_named_transcripts(listing: Listing, settings: CorpusSettings) -> bool:
 
 
 def read(listing: Listing, settings: CorpusSettings, report: ReadReport) -> Iterator[Utterance | Skipped]:
-    for whole in _whole_recordings(listing):
-        recording = whole.recording
+    for parent in _whole_recordings(listing):
+        recording = parent.recording
         try:
-            utterances = _read_recording(whole, listing, settings, report)
+            utterances = _read_recording(parent, listing, settings, report)
         except SegtrainError as error:
             yield Skipped(recording, str(error))
             continue
         for utterance in utterances:
-            speaker = utterance.speaker or speaker_of(recording, whole.audio, settings, report)
+            speaker = utterance.speaker or speaker_of(recording, parent.audio, settings, report)
             yield replace(utterance, speaker=speaker)
     if listing.is_whole_folder:
         yield from _transcripts_without_audio(listing, settings, report)
 
 
 def read_audio_alone(listing: Listing, settings: CorpusSettings, report: ReadReport) -> Iterator[Utterance]:
-    """Each recording whole, whatever lies beside it."""
-    for whole in _whole_recordings(listing):
-        yield replace(whole, speaker=speaker_of(whole.recording, whole.audio, settings, report))
+    """Reads each recording as one utterance without text, whatever lies beside it."""
+    for parent in _whole_recordings(listing):
+        yield replace(parent, speaker=speaker_of(parent.recording, parent.audio, settings, report))
 
 
 def _whole_recordings(listing: Listing) -> Iterator[Utterance]:
@@ -83,30 +82,30 @@ def _transcripts_without_audio(listing: Listing, settings: CorpusSettings, repor
 
 
 def _read_recording(
-    whole: Utterance, listing: Listing, settings: CorpusSettings, report: ReadReport
+    parent: Utterance, listing: Listing, settings: CorpusSettings, report: ReadReport
 ) -> list[Utterance]:
-    """`whole` spans the recording, and has no text or speaker yet."""
-    transcript_name, timed_name = _files_of(whole.id, listing, settings)
+    """`parent` spans the recording, and has no text or speaker yet."""
+    transcript_name, timed_name = _files_of(parent.id, listing, settings)
     report.used_files.update(filter(None, (transcript_name, timed_name)))
     if transcript_name:
-        whole = replace(whole, text=transcripts.read_transcript(listing.root / transcript_name, settings.encoding))
+        parent = replace(parent, text=transcripts.read_transcript(listing.root / transcript_name, settings.encoding))
     if timed_name is None:
-        utterances = [whole]
+        utterances = [parent]
     elif suffix(timed_name) == ".ctm":
-        utterances = _from_ctm(whole, timed_name, listing, settings, report)
+        utterances = _from_ctm(parent, timed_name, listing, settings, report)
     else:
         path = listing.root / timed_name
-        utterances = read_annotated(replace(whole, annotation=path), path, settings, report)
-        _doubt_choice_of_file(whole.id, timed_name, utterances, listing, settings, report)
+        utterances = read_annotated(replace(parent, annotation=path), path, settings, report)
+        _doubt_choice_of_file(parent.id, timed_name, utterances, listing, settings, report)
 
-    uses_transcript = bool(whole.tokens) and [utterance.id for utterance in utterances] == [whole.id]
+    uses_transcript = bool(parent.tokens) and [utterance.id for utterance in utterances] == [parent.id]
     source_name = transcript_name if uses_transcript else timed_name
     if source_name:
-        ending = comparable_id(source_name)[len(comparable_id(whole.id)) :]
+        ending = comparable_id(source_name)[len(comparable_id(parent.id)) :]
         report.note(TRANSCRIPTS, f"{ending} files")
     elif transcript_name is None or suffix(transcript_name) in _PLAIN:
-        _suggest_suffix(whole.id, listing, report)
-    if transcript_name and whole.tokens and not uses_transcript:
+        _suggest_suffix(parent.id, listing, report)
+    if transcript_name and parent.tokens and not uses_transcript:
         report.used_files.discard(transcript_name)
     if transcript_name and uses_transcript:
         return transcripts.utterances_of(utterances[0], str(listing.root / transcript_name), settings, report)
@@ -125,9 +124,9 @@ def _doubt_choice_of_file(
     other = listing.beside(recording, ".eaf")
     if other is None or other == used or settings.transcript_suffix:
         return
-    whole = Utterance(id=recording, recording=recording, audio=utterances[0].audio)
+    parent = Utterance(id=recording, recording=recording, audio=utterances[0].audio)
     try:
-        others = read_annotated(whole, listing.root / other, settings, ReadReport())
+        others = read_annotated(parent, listing.root / other, settings, ReadReport())
     except SegtrainError:
         return
     if sum(len(one.tokens) for one in others) > _CLEARLY_MORE * sum(len(one.tokens) for one in utterances):
@@ -150,7 +149,7 @@ def _files_of(recording: str, listing: Listing, settings: CorpusSettings) -> tup
 def _table_of_turns(recording: str, listing: Listing, settings: CorpusSettings) -> str | None:
     """A table beside a recording may also hold measurements."""
     names = filter(None, (listing.beside(recording, ending) for ending in transcripts.TABLE_SUFFIXES))
-    return next((name for name, content in readable(names, listing, settings) if tables.fits(content, name)), None)
+    return next((name for name, content in listing.texts(names, settings.encoding) if tables.fits(content, name)), None)
 
 
 def _suggest_suffix(recording: str, listing: Listing, report: ReadReport) -> None:
@@ -170,12 +169,12 @@ def _suggest_suffix(recording: str, listing: Listing, report: ReadReport) -> Non
 
 
 def _from_ctm(
-    whole: Utterance, name: str, listing: Listing, settings: CorpusSettings, report: ReadReport
+    parent: Utterance, name: str, listing: Listing, settings: CorpusSettings, report: ReadReport
 ) -> list[Utterance]:
     """A lone id is this recording's, however it is spelt."""
     path = listing.root / name
     tracks_by_id = parse_ctm_tracks(read_text(path, limits.ANNOTATION_BYTES, settings.encoding), str(path))
-    spellings = map(comparable_id, (whole.id, last_part(whole.id), whole.audio.name))
+    spellings = map(comparable_id, (parent.id, last_part(parent.id), parent.audio.name))
     own_ids = [spelling for spelling in spellings if spelling in tracks_by_id]
     if len(tracks_by_id) == 1:
         own_ids = list(tracks_by_id)
@@ -184,9 +183,9 @@ def _from_ctm(
     if not own_ids:
         if other_ids:
             cause = f"{path.name} has the ids {listed(other_ids)}, and not this recording's"
-            report.why_no_transcript[whole.recording] = f"{cause}; correct them"
-        return [whole]
-    utterances = from_word_tracks(whole, tracks_by_id[own_ids[0]], path, report)
+            report.why_no_transcript[parent.recording] = f"{cause}; correct them"
+        return [parent]
+    utterances = from_word_tracks(parent, tracks_by_id[own_ids[0]], path, report)
     if len(utterances) > 1:
         report.note(SPEAKERS, "channels")
     return utterances

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.annotation.channels import channel_numbers
+from segtrain.annotation.channel_labels import channel_numbers
 from segtrain.annotation.line_formats import parse_keyed
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError

@@ -7,19 +7,18 @@ from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.tables import NumberedRow, split_rows, split_unquoted
 from segtrain.corpus.layouts.rows import Row, RowReader
-from segtrain.corpus.layouts.sniffing import readable
 from segtrain.corpus.listing import Listing
 
 _SNIFFED_CHARACTERS = 2000
 
 
 def fits(listing: Listing, settings: CorpusSettings) -> bool:
-    files = readable(listing.called("metadata.csv"), listing, settings)
+    files = listing.texts(listing.called("metadata.csv"), settings.encoding)
     return any("|" in content[:_SNIFFED_CHARACTERS] for _name, content in files)
 
 
 def read(listing: Listing, settings: CorpusSettings, report: ReadReport) -> Iterator[Utterance | Skipped]:
-    for name, content in readable(listing.called("metadata.csv"), listing, settings):
+    for name, content in listing.texts(listing.called("metadata.csv"), settings.encoding):
         rows = list(_rows(name, content, listing))
         yield from RowReader(name, listing, settings, report).read(rows)
 
@@ -33,7 +32,7 @@ def _rows(name: str, content: str, listing: Listing) -> Iterator[Row | Skipped]:
         audio, *texts = cells
         place = f"{path}:{number}"
         if texts:
-            yield Row(place, {"audio": audio, "text": _last_filled(texts)})
+            yield Row(place, {"audio": audio, "text": next(filter(None, reversed(texts)), "")})
         else:
             yield Skipped(f"{name}:{number}", f"{place}: expected `id|text`; correct or remove the line")
 
@@ -45,10 +44,3 @@ def _split(content: str, name: str) -> list[NumberedRow]:
     if holds_bar or '""' in content or content.lstrip().startswith('"'):
         return rows
     return split_unquoted(content, "|")
-
-
-def _last_filled(texts: list[str]) -> str:
-    for text in reversed(texts):
-        if text:
-            return text
-    return ""

@@ -9,7 +9,6 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import numbered_lines
 from segtrain.base.storage.tables import TEXT_ROLES, find_columns
 from segtrain.corpus.layouts.rows import Row, RowReader
-from segtrain.corpus.layouts.sniffing import readable
 from segtrain.corpus.listing import AUDIO, Listing
 
 _SUFFIXES = (".json", ".jsonl")
@@ -38,7 +37,7 @@ def read(listing: Listing, settings: CorpusSettings, report: ReadReport) -> Iter
 
 def problems(listing: Listing, settings: CorpusSettings) -> Iterator[str]:
     """Why each file that seems meant as a manifest gives no transcripts."""
-    for name, content in readable(listing.ending(*_SUFFIXES), listing, settings):
+    for name, content in listing.texts(listing.ending(*_SUFFIXES), settings.encoding):
         opening = content[:_SNIFFED_CHARACTERS].lower()
         mentions_audio = any(f'{suffix}"' in opening for suffix in AUDIO)
         if not (mentions_audio or listing.names == [name]):
@@ -65,7 +64,7 @@ def _what_is_wrong(line: str) -> str:
 
 def _manifests(listing: Listing, settings: CorpusSettings) -> Iterator[tuple[str, str]]:
     """The name and content of each JSON file that names audio in its first lines."""
-    for name, content in readable(listing.ending(*_SUFFIXES), listing, settings):
+    for name, content in listing.texts(listing.ending(*_SUFFIXES), settings.encoding):
         first_lines = content.lstrip().split("\n", _SNIFFED_LINES)[:_SNIFFED_LINES]
         is_array = first_lines[0].startswith("[")  # Its last item may pass for a line of a manifest.
         if not is_array and any("audio" in _by_role(_parse_record(line) or {}) for line in first_lines):

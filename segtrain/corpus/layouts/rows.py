@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.annotation.channels import channel_numbers
+from segtrain.annotation.channel_labels import channel_numbers
 from segtrain.annotation.tracks import channel_speaker
 from segtrain.audio.reading import duration_of
 from segtrain.base import limits
@@ -25,6 +25,8 @@ _WHOLE_SECOND_ROUNDING = 0.5
 
 
 class Row(NamedTuple):
+    """A row of a table or a manifest."""
+
     place: str
     """Its file and line."""
     cells: Mapping[str, str]
@@ -32,7 +34,7 @@ class Row(NamedTuple):
 
 
 class RowReader:
-    """For the rows of the file with that name in the listing."""
+    """Turns the rows of one file in the listing into utterances."""
 
     def __init__(self, name: str, listing: Listing, settings: CorpusSettings, report: ReadReport) -> None:
         self._name = name
@@ -74,16 +76,16 @@ class RowReader:
         side = channel_speaker(channel) if channel and shares_audio else ""
         named_speaker = row.cells.get("speaker", "")
         speaker = self._speaker(named_speaker, side, recording, audio)
-        whole = Utterance(recording, recording, audio, self._text(row), speaker, channel=channel)
+        parent = Utterance(recording, recording, audio, self._text(row), speaker, channel=channel)
 
         own_id = row.cells.get("id", "")
         extent = self._extent(row, audio)
         if extent is None and not side:
             if own_id and own_id != recording:
                 self._report.note("ids not used, as a whole recording goes by its path", repr(own_id))
-            return whole
+            return parent
         start, end = extent or (0, None)
-        return replace(whole, id=own_id or inner_id(recording, named_speaker or side, start), start=start, end=end)
+        return replace(parent, id=own_id or inner_id(recording, named_speaker or side, start), start=start, end=end)
 
     def _speaker(self, named_speaker: str, side: str, recording: str, audio: Path) -> str:
         if named_speaker:

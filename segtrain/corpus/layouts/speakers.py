@@ -25,7 +25,7 @@ def speaker_of(recording: str, audio: Path, settings: CorpusSettings, report: Re
 
 
 def speaker_from_name(audio: Path, settings: CorpusSettings, report: ReadReport) -> str:
-    """Empty without the setting, and for a name that does not fit it."""
+    """The speaker that --speaker-from-name finds in a file's name. Empty without that, or if the name does not fit."""
     if settings.speaker_from_name is None:
         return ""
     expression = _as_expression(settings.speaker_from_name)

@@ -1,4 +1,4 @@
-"""Completes the account of a corpus with its counts, and with the files and options that played no part."""
+"""Completes a corpus's read report with its counts, and with the files and options that played no part."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ from segtrain.corpus.listing import Listing, is_audio
 
 
 def heading(layout: str, utterances: Sequence[Utterance]) -> str:
+    """The report's opening: the layout, and the numbers of utterances, recordings and speakers."""
     recordings = {utterance.recording for utterance in utterances}
     speakers = {speaker for utterance in utterances for speaker in utterance.speakers} - {""}
     counts = f"{counted(len(utterances), 'utterance')} in {counted(len(recordings), 'recording')}"
@@ -22,7 +23,7 @@ def heading(layout: str, utterances: Sequence[Utterance]) -> str:
 
 
 def note_unused_files(listing: Listing, utterances: Sequence[Utterance], report: ReadReport) -> None:
-    """The first of each kind by name. Audio that is not used is skipped instead, unless it is a copy."""
+    """Names the first unused file of each kind. Audio that is not used is skipped instead, unless it is a copy."""
     read_audio = {utterance.audio for utterance in utterances}
     by_suffix: dict[str, list[str]] = defaultdict(list)
     for name in listing.names:

@@ -7,7 +7,6 @@ from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.tables import find_header, missing_column, parse_table, unused_columns
 from segtrain.corpus.layouts.rows import Row, RowReader
-from segtrain.corpus.layouts.sniffing import readable
 from segtrain.corpus.listing import Listing
 
 _MOST_TEXT_FILES = 20  # More .txt files than this are transcripts, and not tables saved as text.
@@ -38,7 +37,7 @@ def problems(listing: Listing, settings: CorpusSettings) -> Iterator[str]:
     """Why each file that seems meant as a table is not read as one."""
     is_lone_file = len(listing.names) == 1
     names = _candidate_names(listing) if is_lone_file else listing.ending(".csv", ".tsv")
-    for name, content in readable(names, listing, settings):
+    for name, content in listing.texts(names, settings.encoding):
         if not find_header(content) and (problem := missing_column(content, str(listing.root / name))):
             yield problem
 
@@ -48,7 +47,7 @@ def _tables(listing: Listing, settings: CorpusSettings) -> Iterator[tuple[str, s
     names = _candidate_names(listing)
     # The file that the user calls a table is parsed even without a header, so that the error says what it lacks.
     is_declared_table = settings.format == "table" and len(names) == 1
-    for name, content in readable(names, listing, settings):
+    for name, content in listing.texts(names, settings.encoding):
         if is_declared_table or find_header(content):
             yield name, content
 

@@ -27,12 +27,7 @@ def fits(listing: Listing, settings: CorpusSettings) -> bool:
         texts = [_read_file(name, listing, settings) for name in transcript_names[:_SNIFFED_FILES]]
     except SegtrainError:
         return False
-    return bool(texts) and all(_has_offsets_from_zero(text) for text in texts)
-
-
-def _has_offsets_from_zero(text: str) -> bool:
-    offsets = _OFFSETS.match(text)
-    return offsets is not None and offsets["start"] == "0"
+    return bool(texts) and all(offsets and offsets["start"] == "0" for offsets in map(_OFFSETS.match, texts))
 
 
 def read(listing: Listing, settings: CorpusSettings, report: ReadReport) -> Iterator[Utterance | Skipped]:

@@ -28,29 +28,32 @@ _LONGEST_MARK_WORDS = 2
 _TIME_COLUMN = re.compile(r"\t\d+[.:,]\d|\t\d+\t")
 
 
-def read_annotated(whole: Utterance, path: Path, settings: CorpusSettings, report: ReadReport) -> list[Utterance]:
-    """`whole` spans the recording, and has the transcript file's text. It keeps its id if that text is used."""
+def read_annotated(parent: Utterance, path: Path, settings: CorpusSettings, report: ReadReport) -> list[Utterance]:
+    """Reads a recording's utterances from its TextGrid or ELAN file.
+
+    `parent` spans the recording, and has the transcript file's text. It keeps its id if that text is used.
+    """
     annotation = tiers.read_annotation(path, settings.encoding)
-    annotation.note_clock(whole.audio, report)
+    annotation.note_clock(parent.audio, report)
     try:
-        speech = speech_in(annotation.tiers_for(whole.audio), settings.tiers, path, report)
+        speech = speech_in(annotation.tiers_for(parent.audio), settings.tiers, path, report)
     except UnclearTiersError:
-        if not whole.tokens:
+        if not parent.tokens:
             raise
         cause = "it is unclear which tier holds the speech, so the transcript file is used"
         report.guess(path, cause, "to use a tier, name it with --tier")
-        return [whole]
-    if whole.tokens and not speech.outdated_words():
-        _weigh_against_transcript(speech, whole, are_chosen=bool(settings.tiers))
+        return [parent]
+    if parent.tokens and not speech.outdated_words():
+        _weigh_against_transcript(speech, parent, are_chosen=bool(settings.tiers))
     speech.note_in(report)
 
     if speech.utterances:
-        if _leaves_out_transcript(speech, whole):
+        if _leaves_out_transcript(speech, parent):
             cause = "its tiers are used, and the transcript file has more of the same text"
             report.guess(path, cause, "complete the tiers, or move this file away to use the transcript")
-        return _from_utterance_tiers(whole, speech, settings, report)
+        return _from_utterance_tiers(parent, speech, settings, report)
     if speech.words:
-        utterances = from_word_tracks(whole, speech.tracks(), path, report)
+        utterances = from_word_tracks(parent, speech.tracks(), path, report)
         if any(utterance.speaker for utterance in utterances):
             report.note(SPEAKERS, "tiers")
         return utterances
@@ -59,38 +62,38 @@ def read_annotated(whole: Utterance, path: Path, settings: CorpusSettings, repor
     ):
         reasons = listed([f"{tier.name!r} ({speech.left[tier]})" for tier in left])
         remedy = f"name any that is spoken, as in {shell_command('--tier', left[0].name)}"
-        report.why_no_transcript[whole.recording] = f"no tier of {path.name} reads as speech: {reasons}; {remedy}"
-    return [whole]
+        report.why_no_transcript[parent.recording] = f"no tier of {path.name} reads as speech: {reasons}; {remedy}"
+    return [parent]
 
 
-def _weigh_against_transcript(speech: Speech, whole: Utterance, are_chosen: bool) -> None:
+def _weigh_against_transcript(speech: Speech, parent: Utterance, are_chosen: bool) -> None:
     """A transcript file outranks marks, and a lone speaker's tier unless that is all that divides the recording."""
     if not are_chosen:
         unnamed_words = [tier for tier in speech.words if tier.kind is not Kind.WORDS]
         unsure = [*speech.utterances, *unnamed_words]
-        if unsure and _are_marks(unsure, [*speech.utterances, *speech.words], whole):
-            _leave_for_transcript(speech, unsure, whole)
+        if unsure and _are_marks(unsure, [*speech.utterances, *speech.words], parent):
+            _leave_for_transcript(speech, unsure, parent)
     if len(speech.utterances) != 1:
         return
     (tier,) = speech.utterances
-    if not speech.words and not tier.has_phrases and len(tier.spoken) == len(whole.tokens):
+    if not speech.words and not tier.has_phrases and len(tier.spoken) == len(parent.tokens):
         speech.words.append(speech.utterances.pop())
-    elif are_chosen and " ".join(span.label for span in tier.spoken).split() != whole.tokens:
+    elif are_chosen and " ".join(span.label for span in tier.spoken).split() != parent.tokens:
         return
     elif len(speech.words) == 1 or (not speech.words and len(tier.spoken) == 1):
-        _leave_for_transcript(speech, [tier], whole)
+        _leave_for_transcript(speech, [tier], parent)
 
 
-def _are_marks(unsure: Sequence[Candidate], all_speech: Sequence[Candidate], whole: Utterance) -> bool:
+def _are_marks(unsure: Sequence[Candidate], all_speech: Sequence[Candidate], parent: Utterance) -> bool:
     """Whether the tiers hold something else than the speech, or only a small part of it."""
-    if _is_export(whole):
+    if _is_export(parent):
         return False
     labels = [label for tier in unsure for label in tier.labels]
-    is_transcribed = _share_transcribed(labels, whole) > 1 / 2
+    is_transcribed = _share_transcribed(labels, parent) > 1 / 2
     if all(tier.is_marks for tier in unsure):
-        return not is_transcribed or len(labels) < len(whole.tokens) / 2
+        return not is_transcribed or len(labels) < len(parent.tokens) / 2
     letters = sum(letter_count(label) for tier in all_speech for label in tier.labels)
-    transcript_letters = letter_count(whole.text)
+    transcript_letters = letter_count(parent.text)
     are_short = all(len(label.split()) <= _LONGEST_MARK_WORDS for label in labels)
     if are_short and not is_transcribed and letters < _NEARLY_ALL * transcript_letters:
         return True
@@ -101,51 +104,51 @@ def _are_marks(unsure: Sequence[Candidate], all_speech: Sequence[Candidate], who
     if is_too_slow_for_speech or is_transcribed:
         return True
     try:
-        return seconds < duration_of(whole.audio) / 2
+        return seconds < duration_of(parent.audio) / 2
     except SegtrainError:  # It is reported where the samples are read.
         return True
 
 
-def _leaves_out_transcript(speech: Speech, whole: Utterance) -> bool:
+def _leaves_out_transcript(speech: Speech, parent: Utterance) -> bool:
     labels = [label for tier in speech.utterances for label in tier.labels]
-    if _is_export(whole) or sum(map(letter_count, labels)) >= _NEARLY_ALL * letter_count(whole.text):
+    if _is_export(parent) or sum(map(letter_count, labels)) >= _NEARLY_ALL * letter_count(parent.text):
         return False
-    return _share_transcribed(labels, whole) > 1 / 2
+    return _share_transcribed(labels, parent) > 1 / 2
 
 
-def _is_export(whole: Utterance) -> bool:
+def _is_export(parent: Utterance) -> bool:
     """ELAN and Praat export tiers as tables with times, which are no transcripts."""
-    return bool(_TIME_COLUMN.search(whole.text))
+    return bool(_TIME_COLUMN.search(parent.text))
 
 
-def _share_transcribed(labels: Sequence[str], whole: Utterance) -> float:
-    transcribed = set(map(word_key, whole.tokens))
+def _share_transcribed(labels: Sequence[str], parent: Utterance) -> float:
+    transcribed = set(map(word_key, parent.tokens))
     keys = [word_key(token) for label in labels for token in label.split()]
     return sum(1 for key in keys if key in transcribed) / len(keys)
 
 
-def _leave_for_transcript(speech: Speech, outranked: Sequence[Candidate], whole: Utterance) -> None:
+def _leave_for_transcript(speech: Speech, outranked: Sequence[Candidate], parent: Utterance) -> None:
     speech.words = [tier for tier in speech.words if tier not in outranked]
     speech.utterances = [tier for tier in speech.utterances if tier not in outranked]
     for tier in outranked:
-        has_other_words = not tier.is_marks and _share_transcribed(tier.labels, whole) < 1 / 2
+        has_other_words = not tier.is_marks and _share_transcribed(tier.labels, parent) < 1 / 2
         speech.leave(tier, "the transcript file is used", may_be_speech=has_other_words)
 
 
-def from_word_tracks(whole: Utterance, tracks: list[Track], path: Path, report: ReadReport) -> list[Utterance]:
+def from_word_tracks(parent: Utterance, tracks: list[Track], path: Path, report: ReadReport) -> list[Utterance]:
     """The whole recording with its words, or the turns of several speakers."""
     if len(tracks) == 1:
-        whole = replace(whole, speaker=tracks[0].speaker)
+        parent = replace(parent, speaker=tracks[0].speaker)
     recording_tracks = Tracks(tracks)
-    parts = recording_tracks.divide(whole)
-    if len(tracks) > 1 and parts == [whole]:
+    utterances = recording_tracks.divide(parent)
+    if len(tracks) > 1 and utterances == [parent]:
         cause = "it has other words than the transcript file, which is used, so its speakers are not kept apart"
         report.guess(path, cause, "to use its words, move the transcript file away")
-    return [recording_tracks.attach(part) for part in parts]
+    return [recording_tracks.attach(utterance) for utterance in utterances]
 
 
 def _from_utterance_tiers(
-    whole: Utterance, speech: Speech, settings: CorpusSettings, report: ReadReport
+    parent: Utterance, speech: Speech, settings: CorpusSettings, report: ReadReport
 ) -> list[Utterance]:
     """One utterance for each span. Its id has the tier's name, whoever the speaker is."""
     tracks = speech.tracks()
@@ -161,15 +164,15 @@ def _from_utterance_tiers(
         tracks_of_speaker = own_tracks.get(speaker, shared_tracks)
         for span in tier.spoken:
             start = max(0, span.start)
-            utterance_id = inner_id(whole.id, name, start)
-            utterance = replace(whole, id=utterance_id, text=span.label, speaker=speaker, start=start, end=span.end)
+            utterance_id = inner_id(parent.id, name, start)
+            utterance = replace(parent, id=utterance_id, text=span.label, speaker=speaker, start=start, end=span.end)
             utterances.append(tracks_of_speaker.attach(utterance))
-    other_turns = _turns_outside(utterances, tracks, whole, speech, report)
+    other_turns = _turns_outside(utterances, tracks, parent, speech, report)
     if speech.aligned:
         utterances = [_without_outdated_words(utterance, report) for utterance in utterances]
 
     is_lone = len(speech.utterances) == 1 and not other_turns and not speech.utterances[0].speaker
-    if is_lone and (speaker := speaker_of(whole.recording, whole.audio, settings, report)):
+    if is_lone and (speaker := speaker_of(parent.recording, parent.audio, settings, report)):
         return [replace(utterance, speaker=speaker) for utterance in utterances]
     report.note(SPEAKERS, "tiers")
     return utterances + other_turns
@@ -188,7 +191,7 @@ def _without_outdated_words(utterance: Utterance, report: ReadReport) -> Utteran
 
 
 def _turns_outside(
-    utterances: list[Utterance], tracks: list[Track], whole: Utterance, speech: Speech, report: ReadReport
+    utterances: list[Utterance], tracks: list[Track], parent: Utterance, speech: Speech, report: ReadReport
 ) -> list[Utterance]:
     """The words of a speaker who has no utterance tier are utterances too."""
     placed: set[Span] = {word for utterance in utterances for word in utterance.words}
@@ -196,7 +199,7 @@ def _turns_outside(
     for track, tier in zip(tracks, speech.words):
         outside = [word for word in track.words if word not in placed and word_key(word.label)]
         if len(outside) > len(track.words) / 2:
-            other_turns += turns(replace(track, words=outside), whole)
+            other_turns += turns(replace(track, words=outside), parent)
         elif outside and not speech.aligned:
             cause = "some words belong to no utterance, and were not read"
             report.guess(speech.path, cause, "to read them all, name only their tier with --tier", [repr(tier.name)])

@@ -17,7 +17,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import TRANSCRIPTS, ReadReport
 from segtrain.base.records import Skipped, Span, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.corpus.layouts.annotated import read_annotated
+from segtrain.corpus.layouts.tier_files import read_annotated
 from segtrain.corpus.listing import Listing
 from segtrain.text import transcripts
 
@@ -28,7 +28,7 @@ _EXPORTS = "exported ELAN files"
 def with_exports(
     utterances: list[Utterance], listing: Listing, settings: CorpusSettings, report: ReadReport
 ) -> list[Utterance | Skipped]:
-    """The utterances must have their tokens."""
+    """Gives utterances, which must have their tokens, the word times or the text of their exported ELAN files."""
     by_recording = defaultdict(list)
     for utterance in utterances:
         by_recording[utterance.recording].append(utterance)
@@ -67,8 +67,8 @@ def _with_export(
 
 
 def _as_transcript(first: Utterance, path: Path, settings: CorpusSettings, report: ReadReport) -> list[Utterance]:
-    whole = Utterance(first.recording, first.recording, first.audio, annotation=path)
-    utterances = read_annotated(whole, path, settings, report)
+    parent = Utterance(first.recording, first.recording, first.audio, annotation=path)
+    utterances = read_annotated(parent, path, settings, report)
     report.note(TRANSCRIPTS, _EXPORTS)
     return [
         transcripts.with_tokens(replace(one, speaker=one.speaker or first.speaker), settings, report)
@@ -81,8 +81,8 @@ def _with_word_times(own: list[Utterance], exported: list[Utterance], report: Re
     inner = [utterance for utterance in own if utterance.end is not None]
     inner = _attached(inner, _tracks(exported, without=set()), report)
     taken = {word for utterance in inner for word in utterance.words}
-    wholes = [utterance for utterance in own if utterance.end is None]
-    return inner + _attached(wholes, _tracks(exported, without=taken), report)
+    parents = [utterance for utterance in own if utterance.end is None]
+    return inner + _attached(parents, _tracks(exported, without=taken), report)
 
 
 def _tracks(exported: list[Utterance], without: set[Span]) -> Tracks:

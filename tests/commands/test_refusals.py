@@ -112,7 +112,7 @@ def test_an_interrupted_align_changes_no_textgrid(corpus, aligner, tmp_path, mon
 def test_strict_refuses_a_guess_that_may_have_dropped_speech(corpus, aligner, tmp_path):
     guessed = [
         Tier("Ana", [Span(text_of(), 0, 1.5), Span("and so on", 1.5, 2.8)]),
-        Tier("Bo", [Span("so he says", 0, 1.5)]),
+        Tier("Bo", [Span("never", 0.2, 0.8)]),
     ]
     write(corpus / f"{FIRST}.TextGrid", format_textgrid(guessed, 3))
     (corpus / f"{FIRST}.lab").unlink()

@@ -49,7 +49,7 @@ def speech_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, report: 
 
 
 def _guess(speech: Speech, tiers: list[Candidate], transcripts: set[Candidate]) -> None:
-    """The surest tiers are judged first, and each later one beside those that are read."""
+    """Fills in `speech` from the tiers with text. The surest go first, and each is judged beside those read so far."""
     _find_unnamed_word_tiers([tier for tier in tiers if tier in transcripts or not tier.has_sentences])
     # An aligner's word tiers go first, and of those the latest, since each export to ELAN adds its own.
     word_tiers = [tier for tier in tiers if tier.is_word_tier]
@@ -71,7 +71,7 @@ def _guess(speech: Speech, tiers: list[Candidate], transcripts: set[Candidate]) 
 
 
 def _find_unnamed_word_tiers(tiers: list[Candidate]) -> None:
-    """Phones may spell a pronunciation too, so the sentences must not be named for something else."""
+    """Marks each tier that spells another's sentences as words. Phones that spell a named pronunciation are none."""
     plain = [tier for tier in tiers if tier.kind in (Kind.UNKNOWN, Kind.TRANSCRIPT)]
     with_sentences = [tier for tier in plain if tier.has_sentences]
     for tier in (tier for tier in plain if not tier.has_sentences and not tier.tier.dependent):
@@ -101,7 +101,7 @@ def _doubt(speech: Speech, tier: Candidate) -> int:
 
 
 def _judge_words(speech: Speech, tier: Candidate) -> Candidate | None:
-    """As `_judge`, for a word tier."""
+    """Takes or leaves a word tier, and returns any other one from which nothing tells it apart."""
     rivals = concurrent(tier, speech.words)
     twin = twin_of(tier, of_same_speaker(tier, rivals))
     if (speech.aligned and tier not in speech.aligned and is_covered(tier, rivals)) or (twin and tier.tier.parent):
@@ -141,7 +141,7 @@ def _is_divided_into(words: Candidate, tier: Candidate) -> bool:
 
 
 def _is_marks(speech: Speech, tier: Candidate, rivals: list[Candidate]) -> bool:
-    """Sentences and short answers may overlap another speaker, but nobody says two things at once."""
+    """Whether it annotates the rivals. Sentences and short answers may overlap others, but not their own speaker."""
     own = of_same_speaker(tier, rivals)
     stated = [other for other in own if tier.speaker and other.speaker]
     if tier.has_sentences:
@@ -169,7 +169,7 @@ def _may_be_speech(speech: Speech, tier: Candidate) -> bool:
 
 
 def _refusal(path: Path, twins: dict[Candidate, Candidate | None], read: list[Candidate]) -> UnclearTiersError:
-    """Its example keeps every speaker, and the first of each two tiers that cover the same speech."""
+    """The error for tiers that cover the same speech. Its example keeps the first of each two, and every speaker."""
     tiers = sorted(twins, key=lambda tier: tier.position)
     pairs = [sorted([tier, twin], key=tiers.index) for tier in tiers if (twin := twins[tier])]
     firsts, seconds = zip(*pairs)

@@ -1,4 +1,4 @@
-"""The recogniser: standard CTC on whole utterances, decoded with a word list and n-grams."""
+"""The recogniser: standard CTC on utterances, decoded with a word list and n-grams."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING

@@ -71,7 +71,7 @@ def bonus_for(mean_seconds: float, sample: Sequence[Evidence], length_scores: Fl
 
 @cached_jit(nogil=True)
 def _best_path(edge: Floats, pause_sums: Floats, length_scores: Floats, shortest_pause: int) -> Integers:
-    """Gives the words' frames as [words, 2]. Two words that touch score their edge once, and a pause's edges half."""
+    """Gives the words' frames as [words, 2]. An edge between two words counts fully, and one at a pause by half."""
     frame_count = len(edge) - 1
     # For each edge: the best score of a path whose word, or whose pause, ends there, and where that began.
     word_totals = np.full(frame_count + 1, -np.inf)

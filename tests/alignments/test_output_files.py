@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segtrain.alignments import layout
+from segtrain.base import ids
 from segtrain.base.ids import file_name
 from segtrain.tasks.loading import open_model
 from tests.helpers import FIRST, NAMES, QUICK, ctm, move_end, refusal, run, text_of, tiers_of, write, write_wave
@@ -67,7 +67,7 @@ def test_no_two_ids_share_a_file(ids):
 def test_a_folder_with_unescaped_names_keeps_its_textgrids_and_edits(aligner, tmp_path, monkeypatch):
     corpus, out = corpus_of(tmp_path / "corpus", ["aux", "con"]), tmp_path / "out"
     with monkeypatch.context() as as_earlier_releases:
-        as_earlier_releases.setattr(layout, "_unreserved", lambda name: name)
+        as_earlier_releases.setattr(ids, "_unreserved", lambda name: name)
         run("align", corpus, "--model", aligner, "-o", out)
     time = move_end(out / "textgrids/aux.TextGrid")
     run("align", corpus_of(tmp_path / "other", ["b"]), "--model", aligner, "-o", out)

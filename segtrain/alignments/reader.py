@@ -28,7 +28,9 @@ class StoredAlignment:
         self.path = path
         self.manifest = read_manifest(AlignmentManifest, path / layout.MANIFEST, layout.FORMAT, _REMEDY)
         self._records_path = path / layout.RECORDS
-        self._remedy = _rebuilding(path, self.manifest)
+        model = self.manifest.model or (path.parent if path.resolve().name == layout.WITHIN_RUN else "RUN")
+        command = shell_command("segtrain", self.manifest.origin, self.manifest.corpus, "--model", model, "-o", path)
+        self._remedy = f"make it again, with the edits in its TextGrids: {command}"
         self.edits = EditReader(path)
         self._names_read: set[str] = set()
         self._known_offsets: dict[str, int] | None = None
@@ -37,7 +39,7 @@ class StoredAlignment:
                 raise damaged(self._records_path, self._remedy)
 
     def recordings(self) -> Iterator[StoredRecording]:
-        for name, records in itertools.groupby(self.unedited_utterances(), lambda record: record.recording):
+        for name, records in itertools.groupby(_timed(self._records()), lambda record: record.recording):
             yield self._with_edits(name, list(records))
 
     def recording(self, name: str) -> StoredRecording | None:
@@ -50,9 +52,6 @@ class StoredAlignment:
     def utterances(self) -> Iterator[Alignment]:
         """The utterances and lines that have times, with the user's edits."""
         return (record for recording in self.recordings() for record in recording.utterances)
-
-    def unedited_utterances(self) -> Iterator[Alignment]:
-        return _timed(self._records())
 
     def skipped(self) -> Iterator[SkippedRecord]:
         return (record for record in self._records() if isinstance(record, SkippedRecord))
@@ -95,13 +94,6 @@ class StoredAlignment:
         """Warns of problems with the TextGrids and the CTM file. Call it after reading all recordings."""
         self.edits.tell_findings(progress)
         self.edits.name_unread_files(self._names_read, progress)
-
-
-def _rebuilding(path: Path, manifest: AlignmentManifest) -> str:
-    """The remedy for damaged records."""
-    model = manifest.model or (path.parent if path.resolve().name == layout.WITHIN_RUN else "RUN")
-    command = shell_command("segtrain", manifest.origin, manifest.corpus, "--model", model, "-o", path)
-    return f"make it again, with the edits in its TextGrids: {command}"
 
 
 def _timed(records: Iterable[Alignment | SkippedRecord]) -> Iterator[Alignment]:

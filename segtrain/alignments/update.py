@@ -112,7 +112,7 @@ class Update:
         return None if self._origin in (ALIGN, earlier) else earlier
 
     def _earlier_records(self) -> Iterator[Alignment]:
-        return self._earlier.unedited_utterances() if self._earlier else iter(())
+        return self._earlier.outlines() if self._earlier else iter(())
 
     def check(self, recordings: Mapping[str, AudioFile]) -> None:
         """Refuses, before any work is done, if these recordings' results would cost the user something."""
@@ -168,9 +168,8 @@ class Update:
 
     def write(self, results: Iterable[Result], encoding: str) -> None:
         """Joins the results with what the folder has, and replaces its files all at once."""
-        destination = Destination(self._folder, encoding, self._progress, self._origin, self._model)
         assert self._lists, "check comes first"
-        destination.earlier_table = self._lists.table
+        destination = Destination(self._folder, encoding, self._progress, self._origin, self._model, self._lists.table)
         with self._folder.together():
             self._lists.keep_copies()
             writers.write_alignment(destination, self._merged(results), self._requested, self._first_source)

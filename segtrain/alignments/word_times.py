@@ -1,4 +1,4 @@
-"""Word times from wherever a user points: an alignment folder, or files of times."""
+"""The times of words, letters or phones from wherever a user points: an alignment folder, or files of times."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,16 +10,18 @@ from segtrain.alignments.reviewed import Reviewed, reviewed_in
 from segtrain.alignments.utterance_table import read_table
 from segtrain.annotation.tracks import Track, Tracks, in_order
 from segtrain.base.alignment import EMPTIED, WORDS, Alignment
+from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress, tell_lines
-from segtrain.base.records import Line, Sound, Utterance
+from segtrain.base.records import Level, Line, Sound, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import as_text_cell
-from segtrain.corpus.word_times import WordTimes, read_time_files
+from segtrain.corpus.word_times import WordTimes, holds_only_words, read_time_files
 
 _SAME_LENGTH_SECONDS = 0.08  # Another codec pads the same speech by up to this much.
 _MARGIN_SECONDS = 0.03  # A frame needs audio on both sides of its edge.
+_PAUSES_AMONG_PHONES = ("_", "pau")  # SAMPA's and Festival's. Among words, neither is sure to be a pause.
 
 
 @dataclass
@@ -117,11 +119,14 @@ def _key(utterance: Utterance | Alignment) -> tuple[str, str]:
     return comparable_id(utterance.recording), comparable_id(utterance.id)
 
 
-def read_times(path: Path, settings: CorpusSettings, progress: Progress | None = None) -> WordTimes:
-    """Reads word times from an alignment folder, a run, a CTM, TextGrid, ELAN or .wrd file, or a folder of them."""
+def read_times(
+    path: Path, settings: CorpusSettings, progress: Progress | None = None, level: Level = "words"
+) -> WordTimes:
+    """Reads times from an alignment folder, a run, a CTM, TextGrid, ELAN or .wrd file, or a folder of them."""
     progress = progress or Progress()
+    of_folder, of_files = (_folder_times, _file_times) if level == "words" else (_folder_units, _file_units)
     folder = alignment_behind(path)
-    times = _folder_times(StoredAlignment(folder), progress) if folder else _file_times(path, settings, progress)
+    times = of_folder(StoredAlignment(folder), progress) if folder else of_files(path, settings, progress)
     tell_lines(f"Read {path}", times.reading, progress)
     return times
 
@@ -193,3 +198,34 @@ def _unread_word_tiers(recording: StoredRecording) -> list[str]:
     names = [tier.name for tier in others if tier.name.endswith(f" - {WORDS}")]
     speakers = {f"{record.speaker} - {WORDS}" for record in recording.utterances}
     return [f"the tier {name!r} of {recording.textgrid.path}" for name in names if name not in speakers]
+
+
+def _file_units(path: Path, settings: CorpusSettings, progress: Progress) -> WordTimes:
+    """Reads files of letters or phones. Of a folder that was copied without its records, the TextGrids have them."""
+    if holds_only_words(path):
+        remedy = "give an alignment folder, TextGrids or a CTM file of units, or leave out --level units"
+        raise SegtrainError(f"{path}: by its name it holds words, and no letters or phones; {remedy}")
+    copies = (folder / layout.TEXTGRIDS for folder in layout.places_within(path) if (folder / layout.CTM).is_file())
+    times = read_time_files(next(filter(Path.is_dir, copies), path), settings, "units")
+    labels = [span.label for spans in times.recordings.values() for span in spans]
+    if pauses := [label for label in labels if label in _PAUSES_AMONG_PHONES]:
+        for name, spans in times.recordings.items():
+            times.recordings[name] = [span for span in spans if span.label not in _PAUSES_AMONG_PHONES]
+        times.reading.append(f"{len(pauses)} of them left out as pauses ({first_few(sorted(set(pauses)))})")
+    return times
+
+
+def _folder_units(alignment: StoredAlignment, progress: Progress) -> WordTimes:
+    times = WordTimes({})
+    edited = []
+    for recording in alignment.recordings():
+        name = comparable_id(recording.name)
+        units = [record.units if record.words else [] for record in recording.utterances]
+        times.recordings[name] = in_order(units)
+        if units != [record.units for record in recording.unedited]:
+            edited.append(name)
+    times.reading = [f"the {alignment.manifest.units} of {counted(len(times.recordings), 'aligned recording')}"]
+    if edited:
+        times.reading[0] += f", with your edits to {first_few(edited)}"
+    alignment.tell_findings(progress)
+    return times

@@ -10,8 +10,8 @@ from segtrain.acoustic.model import Model
 from segtrain.aligner import ALIGNER
 from segtrain.aligner.refinement.utterance_joins import close_join
 from segtrain.alignments.missing_words import MISSING_WORDS, list_missing_words
-from segtrain.alignments.placing import placed, records_of
 from segtrain.alignments.reader import StoredAlignment, is_alignment
+from segtrain.alignments.records import placed, records_of
 from segtrain.alignments.refresh import refresh
 from segtrain.alignments.update import AudioFile, Result, Update
 from segtrain.alignments.writers.base import Recording
@@ -186,15 +186,13 @@ def refresh_alignment(
     dataset: StoredDataset, output: Path, also: Collection[str], group: ProcessGroup, progress: Progress
 ) -> None:
     """Brings a finished run's alignment up to date with the user's edits and the dataset's files."""
-    corpus = Path(dataset.manifest.corpus)
     if not is_alignment(output):
         verb = task_of(dataset.settings).verb
-        command = shell_command("segtrain", verb, corpus, "--model", output.parent, "-o", output)
+        command = shell_command("segtrain", verb, dataset.manifest.corpus, "--model", output.parent, "-o", output)
         raise SegtrainError(f"{output}: the run's alignment has gone; make it again with: {command}")
     with rank_zero_folder(output, group) as folder:
         if folder:
-            by_id = {utterance.id: (utterance, sound) for utterance, sound in dataset.records()}
-            refresh(folder, corpus, by_id, also, dataset.settings.corpus.encoding, progress)
+            refresh(folder, progress, dataset, also)
 
 
 def _aligned(

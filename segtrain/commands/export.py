@@ -27,7 +27,7 @@ def export(
     """Does `segtrain export`. `corpus` is where the recordings are now. Nothing changes unless all is written."""
     alignment = open_alignment(path)
     manifest = alignment.manifest
-    if _MADE_OF_UNITS in kinds and not any(record.units for record in alignment.unedited_utterances()):
+    if _MADE_OF_UNITS in kinds and not any(record.units for record in alignment.utterances()):
         cause = f"segtrain {manifest.origin} found its words without letters"
         raise SegtrainError(f"{alignment.path}: {cause}; export them with --to csv")
     classes = [writers.ON_REQUEST[kind] for kind in dict.fromkeys(kinds)]

@@ -10,7 +10,7 @@ from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.history import restoring
 from segtrain.alignments.history.versions import Entry, History, Origin
 from segtrain.alignments.reader import StoredAlignment, open_alignment
-from segtrain.alignments.refresh import refresh_lists
+from segtrain.alignments.refresh import refresh
 from segtrain.base.alignment import UNIT_TIERS
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
@@ -63,12 +63,12 @@ def restore(path: Path, name: str, number: int, is_alone: bool, progress: Progre
     """Brings back a version's edits. Returns the TextGrid, unless it has those edits already."""
     with output_folder(open_alignment(path).path) as folder:
         alignment = StoredAlignment(folder.path)
-        if alignment.edits.edited_ctm is not None and refresh_lists(folder, progress):
+        if alignment.edits.edited_ctm is not None and refresh(folder, progress):
             alignment = StoredAlignment(folder.path)
         recording = _recording(alignment, name)
         if not restoring.restore(folder, recording, number - 1, is_alone):
             return None
-        refresh_lists(folder, progress)
+        refresh(folder, progress)
     return recording.file.path
 
 

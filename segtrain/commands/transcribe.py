@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.alignments.placing import placed
+from segtrain.alignments.records import placed
 from segtrain.alignments.transcript_folder import TRANSCRIPTS, TranscriptFolder
 from segtrain.alignments.update import AudioFile, Result, Update
 from segtrain.alignments.writers.base import Recording

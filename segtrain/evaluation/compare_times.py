@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from segtrain.alignments.unit_times import read_unit_times
 from segtrain.alignments.word_times import read_times
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
@@ -77,8 +76,7 @@ def _read_both(
 
 
 def _read(path: Path, settings: Settings, progress: Progress, level: Level) -> WordTimes:
-    read = read_unit_times if level == "units" else read_times
-    times = read(path, settings.corpus, progress)
+    times = read_times(path, settings.corpus, progress, level)
     if times.unreadable:
         raise SegtrainError(times.unreadable[0])
     labels = [span.label for spans in times.recordings.values() for span in spans]

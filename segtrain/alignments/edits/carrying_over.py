@@ -1,13 +1,16 @@
-"""Joins one recording's new utterances with those that an alignment folder has for it."""
+"""Joins a recording's new utterances with those that the folder has, so that every edit finds its place again."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from segtrain.alignments.edits import moved_lines
-from segtrain.alignments.matching import id_of, is_same_utterance, overlap, with_earlier_ids
-from segtrain.base.alignment import WORDS, Alignment
-from segtrain.base.ids import comparable_id
+from segtrain.alignments.matching import id_of, is_same_utterance, nearest_run, overlap, with_earlier_ids
+from segtrain.base.alignment import WORDS, Alignment, distance
+from segtrain.base.ids import comparable_id, inner_id
+from segtrain.base.records import Span
+from segtrain.base.untranscribed import still_untranscribed
+
+_NEARBY_SECONDS = 2
 
 
 class Merged(NamedTuple):
@@ -20,12 +23,12 @@ class Merged(NamedTuple):
 def merge(new: Sequence[Alignment], earlier: Sequence[Alignment], replaced_sources: Collection[str]) -> Merged:
     """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
     new = with_earlier_ids(new, earlier)
-    new = moved_lines.off_the_edits(new, earlier)
-    new, earlier = moved_lines.hand_over_typed_words(new, earlier)
+    new = _off_the_edits(new, earlier)
+    new, earlier = _hand_over_typed_words(new, earlier)
     typed_otherwise = [one for one in new if one.unedited and one.labels != one.unedited.labels]
     for edited in (old for old in earlier if old.unedited and not old.is_added):
         if _position_of(edited, new) is None:
-            new = moved_lines.with_line_for(edited, new)
+            new = _with_line_for(edited, new)
     speakers = {one.speaker for one in new}
     with_edits, staying = _carry_edits_over(new, earlier)
 
@@ -91,7 +94,7 @@ def _carry_edits_over(
 def _with_edit(new: Alignment, edited: Alignment) -> Alignment:
     """A dataset that was cut at the edited times already has the added lines and the new speakers, under their ids."""
     if edited.is_added:
-        return _beside(new, edited) if id_of(new) == id_of(edited) else moved_lines.standing_for(new, [edited])
+        return _beside(new, edited) if id_of(new) == id_of(edited) else _standing_for(new, [edited])
     kept = replace(new.with_times_of(edited), unedited=edited.unedited, is_checked=edited.is_checked, held=edited.held)
     if edited.corpus_speaker is None:
         return kept
@@ -113,3 +116,125 @@ def _beside(new: Alignment, old: Alignment) -> Alignment:
     """An old utterance, fit to stand in a new one's TextGrid. The files may have moved since."""
     old = replace(old, tiers={WORDS: old.words, new.unit_tier: old.units}, recording=new.recording)
     return replace(old, audio=new.audio, audio_checksum=new.audio_checksum, annotation=new.annotation)
+
+
+def _off_the_edits(new: Sequence[Alignment], earlier: Sequence[Alignment]) -> list[Alignment]:
+    """Puts a line back to its earlier times if the model's new ones contradict the user.
+
+    They do if the user has placed that line elsewhere, or other words there. Lines in its way go back too.
+    """
+    selves = {old.id: old.without_edits() for old in earlier if old.parent and not old.is_added}
+    lines = list(new)
+    movable = [place for place, line in enumerate(new) if line.parent and line.id in selves]
+    movable = [place for place in movable if new[place].labels == selves[new[place].id].labels]
+    settled = [old for old in earlier if old.unedited and old.words]
+    for fixed in settled:  # It grows.
+        for place in movable:
+            line, old = lines[place], selves[lines[place].id]
+            has_left_its_edit = line.id == fixed.id and not overlap(line, fixed)
+            is_on_other_words = overlap(line, fixed) and not overlap(old, fixed) and line.labels != fixed.labels
+            if line is new[place] and (has_left_its_edit or is_on_other_words):
+                lines[place] = replace(
+                    line.with_times_of(old), start=old.start, end=old.end, unexplained=old.unexplained
+                )
+                settled.append(lines[place])
+
+    # Where such a line belongs, the model has found speech without text.
+    put_back = [line for line, found in zip(lines, new) if line is not found]
+    taken = sorted(extent for line in put_back for extent in (line.extent, *line.unexplained))
+    return [
+        replace(line, unexplained=tuple(still_untranscribed(line.unexplained, [], taken))) if line is found else line
+        for line, found in zip(lines, new)
+    ]
+
+
+def _hand_over_typed_words(
+    new: Sequence[Alignment], earlier: Sequence[Alignment]
+) -> tuple[list[Alignment], list[Alignment]]:
+    """Gives the words that were typed into an untranscribed stretch to the line that the transcript now has there.
+
+    Until then they were lines of their own, if typed in the editor, or a neighbour's words, if typed in Praat.
+    Returns the new lines, each with such words as its edit, and the earlier lines without them.
+    """
+    lines = list(new)
+    remaining = list(earlier)
+    givers = [place for place, old in enumerate(earlier) if _has_gained_words(old)]
+    for position, line in enumerate(new):
+        if not givers or not line.parent or any(overlap(line, old) for old in earlier if not old.is_added):
+            continue
+        if gifts := _typed_for(line, {place: remaining[place] for place in givers}):
+            lines[position] = _standing_for(line, list(gifts.values()))
+            for place, gift in gifts.items():
+                remaining[place] = _without(remaining[place], gift)
+    return lines, [old for old in remaining if old.words or not old.is_added]
+
+
+def _typed_for(line: Alignment, givers: dict[int, Alignment]) -> dict[int, Alignment]:
+    """What each of the givers has for that line. Added lines go only if they are one speaker's, and all of it fits."""
+    if added := {place: old for place, old in givers.items() if old.is_added and overlap(line, old)}:
+        is_inside = all(_reaches_into(line, word) for old in added.values() for word in old.words)
+        return added if is_inside and len({old.speaker for old in added.values()}) == 1 else {}
+    gifts = {}
+    for place, old in givers.items():
+        if old.speaker == line.speaker and not old.is_added and _has_gained_words(old):
+            words, units = (
+                [span for span in spans if distance(old, span.middle) > 0 and _reaches_into(line, span)]
+                for spans in (old.words, old.units)
+            )
+            gifts[place] = replace(old.with_spans(words, units), is_checked=False)
+    return gifts if any(gift.words for gift in gifts.values()) else {}
+
+
+def _standing_for(line: Alignment, typed: Sequence[Alignment]) -> Alignment:
+    """A new line of the transcript, with what the user had typed there as its edit."""
+    words = [word for one in typed for word in one.words]
+    units = [unit for one in typed for unit in one.units]
+    edited = line.with_spans(words, units).said_by(typed[0].speaker)
+    return replace(edited, unedited=line, is_checked=all(one.is_checked for one in typed))
+
+
+def _has_gained_words(old: Alignment) -> bool:
+    return old.unedited is not None and len(old.words) > len(old.unedited.words)
+
+
+def _reaches_into(line: Alignment, span: Span) -> bool:
+    return line.start < span.end and span.start < line.end
+
+
+def _without(old: Alignment, gone: Alignment) -> Alignment:
+    words = [word for word in old.words if word not in gone.words]
+    return old.with_spans(words, [unit for unit in old.units if unit not in gone.units])
+
+
+def _with_line_for(edited: Alignment, new: Sequence[Alignment]) -> Sequence[Alignment]:
+    """Makes a line of an edited line's words again, if a new model or new line breaks divide them otherwise."""
+    nearby = [one for one in new if _is_line_near(one, edited)]
+    words = [word for line in nearby for word in line.words]
+    run = nearest_run(edited, words)
+    if run is None:
+        return new
+    lines = [one for one in new if not _is_line_near(one, edited)]
+    losers = []
+    first = 0
+    for line in nearby:
+        stop = first + len(line.words)
+        if stop <= run.start or run.stop <= first:
+            lines.append(line)
+        else:
+            losers.append(line)
+            lines += [_rest_of(line, rest) for rest in (words[first : run.start], words[run.stop : stop]) if rest]
+        first = stop
+    return [*lines, replace(losers[0].with_spans(words[run], []), id=edited.id, start=edited.start, end=edited.end)]
+
+
+def _is_line_near(one: Alignment, edited: Alignment) -> bool:
+    is_near = one.start - _NEARBY_SECONDS < edited.end and edited.start < one.end + _NEARBY_SECONDS
+    return one.parent is not None and is_near
+
+
+def _rest_of(line: Alignment, words: list[Span]) -> Alignment:
+    """A line of just those words."""
+    assert line.parent
+    start, end = words[0].start, words[-1].end
+    rest = line.with_spans(words, [unit for unit in line.units if start <= unit.middle <= end])
+    return replace(rest, id=inner_id(line.parent.id, line.speaker, start), start=start, end=end, unexplained=())

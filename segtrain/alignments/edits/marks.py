@@ -1,4 +1,7 @@
-"""The tiers on which a TextGrid says what is checked, whose words are whose, and what needs no transcript."""
+"""The tiers that segtrain writes into a TextGrid: words, their letters or phones, and marks.
+
+Marks say what is checked, whose words are whose, and what needs no transcript.
+"""
 
 import bisect
 import functools
@@ -9,7 +12,9 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from segtrain.alignments import layout
-from segtrain.base.alignment import Alignment
+from segtrain.annotation import tiers
+from segtrain.annotation.textgrid import tiled
+from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.records import Interval, Span, Tier
 
 CHECKS = "checked"
@@ -151,3 +156,33 @@ def _strays(record: Alignment) -> bool:
         return False
     first, last = record.words[0], record.words[-1]
     return first.middle < record.start - _SLACK_SECONDS or record.end + _SLACK_SECONDS < last.middle
+
+
+def speakers_tiers(records: Sequence[Alignment], users_tiers: Sequence[Tier] = ()) -> list[Tier]:
+    """Words, units and any marks for each speaker, in the order of the user's tiers."""
+    speakers = dict.fromkeys(record.speaker for record in records)
+    new_tiers = []
+    for speaker, prefix in layout.tier_prefixes(tiers.in_tier_order(speakers, users_tiers)).items():
+        own = [record for record in records if record.speaker == speaker]
+        new_tiers.append(Tier(prefix + WORDS, [word for record in own for word in record.words]))
+        new_tiers.append(Tier(prefix + own[0].unit_tier, [unit for record in own for unit in record.units]))
+        new_tiers += tiers_of(marks_of(own), prefix)
+    return new_tiers
+
+
+def model_tiers(unedited: Sequence[Alignment]) -> list[Tier]:
+    return speakers_tiers([record for record in unedited if not record.is_added])
+
+
+def filled(some_tiers: Sequence[Tier], seconds: float) -> list[Tier]:
+    """The tiers with their pauses, as a TextGrid of that length holds them."""
+    return [tier if tier.points else replace(tier, spans=tiled(tier.spans, seconds)) for tier in some_tiers]
+
+
+def out_of_the_way(users_tiers: Sequence[Tier], new_tiers: Sequence[Tier]) -> list[Tier]:
+    """The user's tiers, renamed where they have the name of a new one."""
+    taken_names = {tier.name.strip().casefold() for tier in new_tiers}
+    return [
+        replace(tier, name=tier.name + tiers.DISPLACED) if tier.name.strip().casefold() in taken_names else tier
+        for tier in users_tiers
+    ]

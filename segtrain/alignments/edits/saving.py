@@ -10,7 +10,7 @@ from operator import attrgetter
 from segtrain.alignments import layout
 from segtrain.alignments.edits import marks, stretches
 from segtrain.alignments.edits.in_textgrid import EditedTextGrid, as_edit_of, as_tiers_have_them, with_textgrid_edits
-from segtrain.alignments.edits.own_tiers import filled, out_of_the_way, speakers_tiers
+from segtrain.alignments.edits.marks import filled, out_of_the_way, speakers_tiers
 from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.history.textgrid_file import NewTextGrid
 from segtrain.alignments.history.versions import Origin

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from segtrain.alignments.edits.in_textgrid import EditedTextGrid, with_textgrid_edits
-from segtrain.alignments.edits.own_tiers import filled, model_tiers
+from segtrain.alignments.edits.marks import filled, model_tiers
 from segtrain.alignments.edits.reader import EditReader, StoredRecording
 from segtrain.alignments.history.textgrid_file import NewTextGrid
 from segtrain.alignments.history.tier_merging import merged_tiers

@@ -25,10 +25,10 @@ class Destination:
     progress: Progress
     origin: str = ALIGN
     model: str = ""
-    is_export: bool = False
-    """Whether the folder holds no alignment of its own."""
     earlier_table: UtteranceTable | None = None
     """The table of utterances that is replaced. The user's statuses and columns stay."""
+    is_export: bool = False
+    """Whether the folder holds no alignment of its own."""
 
 
 @dataclass

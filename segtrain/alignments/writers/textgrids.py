@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from segtrain.alignments import layout
 from segtrain.alignments.edits import marks
 from segtrain.alignments.edits.in_textgrid import EditedTextGrid, have_same_content
-from segtrain.alignments.edits.own_tiers import out_of_the_way, speakers_tiers
+from segtrain.alignments.edits.marks import out_of_the_way, speakers_tiers
 from segtrain.alignments.edits.reader import EditReader
 from segtrain.alignments.history.textgrid_file import NewTextGrid
 from segtrain.alignments.history.versions import Origin

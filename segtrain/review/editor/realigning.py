@@ -1,6 +1,7 @@
-"""Times a transcript that the user has fixed, and leaves the words that did not change where they are."""
+"""Times a line that the user has retyped, with any speaker's label, and leaves unchanged words where they are."""
 
 import math
+import re
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +14,7 @@ from segtrain.alignments import layout
 from segtrain.alignments.matching import unchanged
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.alignments.records import ALIGN
+from segtrain.annotation.pauses import word_key
 from segtrain.base import limits
 from segtrain.base.alignment import Alignment
 from segtrain.base.arrays import Floats
@@ -21,7 +23,6 @@ from segtrain.base.progress import Progress
 from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Interval, Line, Span
 from segtrain.base.settings import CorpusSettings
-from segtrain.review.editor.speakers import split_label
 from segtrain.text.transcripts.rows import Row
 from segtrain.text.transcripts.tokenising import tokenised
 from segtrain.training import runs
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 _START, _END = 0, 1
 _ESTIMATED = "The new words' times are only estimated, as {cause}."
 _NO_MODEL = "no aligner is at hand; give one with segtrain review --model"
+_LABEL = re.compile(r"\s*(?P<name>[^\s:：][^:：]{0,60}?)\s*(:\s+|：\s*)(?P<speech>\S.*)", re.DOTALL)
+_MOST_WORDS_OF_A_NAME = 3
 
 
 class LineToTime(NamedTuple):
@@ -79,7 +82,7 @@ class Realigner:
         before the same text changes the speaker, and no time.
         """
         record = line.record
-        speaker, speech = split_label(text, record.words, line.speakers)
+        speaker, speech = _split_label(text, record.words, line.speakers)
         tokens = _tokens_of(speech, record.words)
         if speaker is not None and not chosen and tokens == record.labels:
             return Retimed(record.words, record.units, speaker=speaker)
@@ -228,3 +231,25 @@ def _spread(tokens: Sequence[str], stretch: Interval) -> list[Span]:
     if min(np.diff(times)) <= 0:
         raise SegtrainError(f"There is no room for {' '.join(tokens)!r}; open a pause there first.")
     return [Span(token, float(start), float(end)) for token, start, end in zip(tokens, times, times[1:])]
+
+
+def speaker_called(name: str, known: Sequence[str]) -> str:
+    """Tiers are found whatever their case, so `ana` must not become a second speaker beside `Ana`."""
+    if name in known:
+        return name
+    name = " ".join(name.split())
+    return next((speaker for speaker in known if speaker.strip().casefold() == name.casefold()), name)
+
+
+def _split_label(text: str, words: Sequence[Span], known: Sequence[str]) -> tuple[str | None, str]:
+    """The speaker whom a label such as `Maria:` names, and the text after it. `words` are the line's so far."""
+    match = _LABEL.fullmatch(text)
+    if match is None:
+        return None, text
+    speaker = speaker_called(match["name"], known)
+    parts = match["name"].split()
+    is_said = list(map(word_key, parts)) == [word_key(word.label) for word in words[: len(parts)]]
+    is_capitalised = all(part[0].isupper() or part.isdecimal() for part in parts) and not parts[0].isdecimal()
+    if is_said or not (speaker in known or (is_capitalised and len(parts) <= _MOST_WORDS_OF_A_NAME)):
+        return None, text
+    return speaker, match["speech"]

@@ -13,7 +13,7 @@ from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.edits import stretches
 from segtrain.alignments.edits.saving import EditableRecording, Signature, signature_of
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.refresh import refresh_lists
+from segtrain.alignments.refresh import refresh
 from segtrain.audio.reading import duration_of
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
@@ -21,8 +21,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Interval
 from segtrain.base.storage.folder import output_folder
 from segtrain.review.editor import messages
-from segtrain.review.editor.realigning import LineToTime
-from segtrain.review.editor.speakers import speaker_called
+from segtrain.review.editor.realigning import LineToTime, speaker_called
 
 _SHARED_FILES = (layout.MANIFEST, layout.CTM)
 _MOST_KEPT_UTTERANCES = 12_000
@@ -220,7 +219,7 @@ class Review:
         with self._lock, output_folder(self.alignment.path) as folder:
             self._follow_folder()
             if self.alignment.edits.edited_ctm is not None:  # Or else an edit that is undone here would come back.
-                refresh_lists(folder, self._progress)
+                refresh(folder, self._progress)
             recording, record = self._find(item_id)
             if change.version != messages.version_of(record):
                 raise OutdatedError(self._described(recording, record))
@@ -243,7 +242,7 @@ class Review:
             if not self._saved:
                 return 0, False
             with output_folder(self.alignment.path) as folder:
-                return len(self._saved), refresh_lists(folder, self._progress)
+                return len(self._saved), refresh(folder, self._progress)
 
 
 def _row_of(recording: EditableRecording, item: Alignment) -> dict[str, Any]:

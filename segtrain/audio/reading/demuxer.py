@@ -6,7 +6,7 @@ from typing import Any
 
 import av
 
-from segtrain.audio.reading.parts import Part
+from segtrain.audio.reading.byte_ranges import ByteRange
 from segtrain.audio.reading.sources import UndecodableError
 from segtrain.base.errors import SegtrainError
 
@@ -21,8 +21,8 @@ _MOST_ERRORS_IN_A_ROW = 100
 class _File:
     """PyAV raises again what a file raises, where FFmpeg expects only to be told that a seek failed."""
 
-    def __init__(self, part: Part) -> None:
-        self._file = part.open()
+    def __init__(self, byte_range: ByteRange) -> None:
+        self._file = byte_range.open()
         self.read = self._file.read
         self.tell = self._file.tell
         self.close = self._file.close
@@ -37,12 +37,12 @@ class _File:
 class Demuxer:
     """One thread at a time may use it."""
 
-    def __init__(self, part: Part, ignore_length: bool) -> None:
+    def __init__(self, byte_range: ByteRange, ignore_length: bool) -> None:
         options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
         if ignore_length:
             options["ignore_length"] = "1"
-        self.part = part
-        self._file: Any = _File(part)
+        self.byte_range = byte_range
+        self._file: Any = _File(byte_range)
         try:
             self.container = av.open(self._file, "r", container_options=options, metadata_errors="ignore")
         except av.FFmpegError as error:
@@ -52,7 +52,7 @@ class Demuxer:
         streams = self.container.streams.audio
         if not streams:
             self.close()
-            raise SegtrainError(f"{part.path}: it has no audio stream; export it again with its sound")
+            raise SegtrainError(f"{byte_range.path}: it has no audio stream; export it again with its sound")
         decodable = [stream for stream in streams if stream.codec_context is not None]
         if not decodable:
             self.close()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO, Literal
 
 from segtrain.audio.reading import mp3, ogg
-from segtrain.audio.reading.parts import Part, find_all, read_at
+from segtrain.audio.reading.byte_ranges import ByteRange, find_all, read_at
 
 CUT_SHORT = "holds less audio than its header claims; it may have been cut short"
 
@@ -26,7 +26,7 @@ _TAIL_BYTES = 2**17
 
 
 @dataclass(frozen=True)
-class Verdict:
+class HeaderCheck:
     libsndfile_reads_it: bool = True
     counted_length: int | None = None
     """In samples, where the header gives none and libsndfile would estimate."""
@@ -40,9 +40,9 @@ class Verdict:
 
 
 @functools.lru_cache(256)
-def links_of(whole: Part) -> tuple[Part, ...]:
+def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
     """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one."""
-    with whole.open() as file:
+    with byte_range.open() as file:
         head = file.read(16)
         if ogg.FIRST_PAGE.match(head):
             starts = ogg.link_starts(file)
@@ -52,36 +52,36 @@ def links_of(whole: Part) -> tuple[Part, ...]:
             starts = _wave_link_starts(file)
         else:
             starts = [0]
-    stops = [*starts[1:], whole.stop]
-    return tuple(replace(whole, first=first, stop=stop) for first, stop in zip(starts, stops))
+    stops = [*starts[1:], byte_range.stop]
+    return tuple(replace(byte_range, first=first, stop=stop) for first, stop in zip(starts, stops))
 
 
 @functools.lru_cache(256)
-def verdict_on(part: Part) -> Verdict:
-    with part.open() as file:
+def check_header(byte_range: ByteRange) -> HeaderCheck:
+    with byte_range.open() as file:
         start = mp3.skip_tags(file, 0)
         head = read_at(file, start, 16)
         if _WAVE.match(head):
-            return _check_chunks(file, part.size, b"data", "little")
+            return _check_chunks(file, byte_range.size, b"data", "little")
         if _AIFF.match(head):
-            return _check_chunks(file, part.size, b"SSND", "big")
+            return _check_chunks(file, byte_range.size, b"SSND", "big")
         if _FLAC_STREAMINFO.match(head):
-            return _check_flac(file, start, part.size)
+            return _check_flac(file, start, byte_range.size)
         if ogg.FIRST_PAGE.match(head):
             return _check_ogg(file)
-        first_frame = mp3.first_frame(file, start, search=part.path.suffix.lower() == ".mp3")
+        first_frame = mp3.first_frame(file, start, search=byte_range.path.suffix.lower() == ".mp3")
         if first_frame is not None:
-            return _check_mp3(mp3.count_frames(file, first_frame, part.size))
+            return _check_mp3(mp3.count_frames(file, first_frame, byte_range.size))
     # By that name, libsndfile would try anything as MP3, and print its complaints.
-    is_misnamed = part.path.suffix.lower() == ".mp3" and not head.startswith((b"NIST", b"caff", b".snd", b"riff"))
-    return Verdict(libsndfile_reads_it=not is_misnamed)
+    is_misnamed = byte_range.path.suffix.lower() == ".mp3" and not head.startswith((b"NIST", b"caff", b".snd", b"riff"))
+    return HeaderCheck(libsndfile_reads_it=not is_misnamed)
 
 
-def _check_ogg(file: BinaryIO) -> Verdict:
+def _check_ogg(file: BinaryIO) -> HeaderCheck:
     samples = ogg.last_page_samples(file)
     if samples is None:
-        return Verdict(libsndfile_reads_it=False)
-    return Verdict(last_page_samples=samples)
+        return HeaderCheck(libsndfile_reads_it=False)
+    return HeaderCheck(last_page_samples=samples)
 
 
 def _wave_link_starts(file: BinaryIO) -> list[int]:
@@ -93,7 +93,7 @@ def _wave_link_starts(file: BinaryIO) -> list[int]:
         starts.append(following)
 
 
-def _check_chunks(file: BinaryIO, size: int, name: bytes, order: Literal["little", "big"]) -> Verdict:
+def _check_chunks(file: BinaryIO, size: int, name: bytes, order: Literal["little", "big"]) -> HeaderCheck:
     """A recorder that dies leaves a chunk of samples that is followed by more samples, not by another chunk."""
     position = 12
     for _ in range(_MOST_CHUNKS):
@@ -111,8 +111,8 @@ def _check_chunks(file: BinaryIO, size: int, name: bytes, order: Literal["little
             break
         samples_start = position + (16 if name == b"SSND" else 8)
         fault = "holds more audio than its header claims; all of it was read" if chunk_size > 8 else ""
-        return Verdict(samples_start=samples_start, fault=fault)
-    return Verdict()
+        return HeaderCheck(samples_start=samples_start, fault=fault)
+    return HeaderCheck()
 
 
 def _holds_samples(file: BinaryIO, position: int, size: int, order: Literal["little", "big"]) -> bool:
@@ -130,7 +130,7 @@ def _holds_samples(file: BinaryIO, position: int, size: int, order: Literal["lit
     return False  # Zeros alone are padding.
 
 
-def _check_flac(file: BinaryIO, start: int, size: int) -> Verdict:
+def _check_flac(file: BinaryIO, start: int, size: int) -> HeaderCheck:
     """Each frame is numbered, so the last one tells the true length (RFC 9639)."""
     info = read_at(file, start + 8, 18)
     block_size = int.from_bytes(info[2:4])
@@ -141,8 +141,8 @@ def _check_flac(file: BinaryIO, start: int, size: int) -> Verdict:
         header = tail[sync.start() : sync.start() + _FLAC_LONGEST_FRAME_HEADER]
         end = _flac_frame_end(header.ljust(_FLAC_LONGEST_FRAME_HEADER, b"\0"), block_size, rate)
         if end is not None:
-            return Verdict(libsndfile_reads_it=end == claimed, fault=CUT_SHORT if end < claimed else "")
-    return Verdict(libsndfile_reads_it=False)
+            return HeaderCheck(libsndfile_reads_it=end == claimed, fault=CUT_SHORT if end < claimed else "")
+    return HeaderCheck(libsndfile_reads_it=False)
 
 
 def _flac_frame_end(header: bytes, usual_size: int, rate: int) -> int | None:
@@ -178,11 +178,11 @@ def _crc8(data: bytes) -> int:
     return crc
 
 
-def _check_mp3(count: mp3.Count) -> Verdict:
+def _check_mp3(count: mp3.Count) -> HeaderCheck:
     if count.claimed is None:
-        return Verdict(libsndfile_reads_it=count.is_unbroken, counted_length=count.samples)
+        return HeaderCheck(libsndfile_reads_it=count.is_unbroken, counted_length=count.samples)
     surplus = count.frames - count.claimed
     is_right = surplus in (0, -1)  # Some encoders count the header's own frame.
     is_cut = count.is_unbroken and surplus < -1
     fault = CUT_SHORT if is_cut else ""
-    return Verdict(libsndfile_reads_it=is_right and count.is_unbroken, states_delay=count.states_delay, fault=fault)
+    return HeaderCheck(libsndfile_reads_it=is_right and count.is_unbroken, states_delay=count.states_delay, fault=fault)

@@ -3,7 +3,7 @@
 import functools
 from typing import BinaryIO, NamedTuple
 
-from segtrain.audio.reading.parts import read_at
+from segtrain.audio.reading.byte_ranges import read_at
 
 _MPEG1_KBPS = {
     1: (32, 64, 96, 128, 160, 192, 224, 256, 288, 320, 352, 384, 416, 448),

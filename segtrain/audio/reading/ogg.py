@@ -4,7 +4,7 @@ import re
 import zlib
 from typing import BinaryIO
 
-from segtrain.audio.reading.parts import find_all, read_at
+from segtrain.audio.reading.byte_ranges import find_all, read_at
 
 FIRST_PAGE = re.compile(rb"OggS\x00\x02\x00{8}")
 

@@ -9,8 +9,8 @@ from typing import Literal, TypeVar
 
 import soundfile
 
-from segtrain.audio.reading.headers import Verdict, links_of, verdict_on
-from segtrain.audio.reading.parts import Part
+from segtrain.audio.reading.byte_ranges import ByteRange
+from segtrain.audio.reading.headers import HeaderCheck, check_header, links_of
 from segtrain.audio.reading.sources import Chain, SoundFileSource, Source, UndecodableError
 from segtrain.audio.reading.suffixes import FFMPEG_SUFFIXES
 from segtrain.base.errors import SegtrainError
@@ -30,14 +30,14 @@ Access = Literal["start", "utterance", "clip"]
 def with_source(path: Path, use: Callable[[Source], _Result], access: Access = "start") -> _Result:
     """`use` runs again, through FFmpeg, if libsndfile fails on the way."""
     try:
-        whole = Part.whole(path)
-        if not whole.size:
+        byte_range = ByteRange.of_file(path)
+        if not byte_range.size:
             raise SegtrainError(f"{path}: the file is empty; copy or export it again")
         try:
-            with _open_file(whole, access) as source:
+            with _open_file(byte_range, access) as source:
                 return use(source)
         except (soundfile.SoundFileError, UndecodableError):
-            return use(_decoded(whole))
+            return use(_open_with_ffmpeg(byte_range))
     except OSError as error:
         raise SegtrainError(f"{path}: {error.strerror}; check the path and its permissions") from error
     except UndecodableError as error:
@@ -45,62 +45,62 @@ def with_source(path: Path, use: Callable[[Source], _Result], access: Access = "
 
 
 @contextmanager
-def _open_file(whole: Part, access: Access) -> Iterator[Source]:
-    links = links_of(whole)
+def _open_file(byte_range: ByteRange, access: Access) -> Iterator[Source]:
+    links = links_of(byte_range)
     if len(links) > 1:
         yield _chain(links)
         return
-    with _open_part(whole, access) as source:
+    with _open_link(byte_range, access) as source:
         yield source
 
 
 @functools.lru_cache(64)
-def _chain(links: tuple[Part, ...]) -> Chain:
-    return Chain([functools.partial(_open_part, link, access="utterance") for link in links])
+def _chain(links: tuple[ByteRange, ...]) -> Chain:
+    return Chain([functools.partial(_open_link, link, access="utterance") for link in links])
 
 
 @contextmanager
-def _open_part(part: Part, access: Access) -> Iterator[Source]:
-    verdict = verdict_on(part)
+def _open_link(byte_range: ByteRange, access: Access) -> Iterator[Source]:
+    header = check_header(byte_range)
     with ExitStack() as stack:
-        file = _open_soundfile(part, stack) if verdict.libsndfile_reads_it else None
-        if file is None or not _suits(file, verdict, access):
-            yield _decoded(part)
+        file = _open_soundfile(byte_range, stack) if header.libsndfile_reads_it else None
+        if file is None or not _suits(file, header, access):
+            yield _open_with_ffmpeg(byte_range)
             return
-        if verdict.samples_start is not None:
-            samples = stack.enter_context(replace(part, first=part.first + verdict.samples_start).open())
+        if header.samples_start is not None:
+            samples = stack.enter_context(replace(byte_range, first=byte_range.first + header.samples_start).open())
             endian = "BIG" if file.format == "AIFF" and file.endian != "LITTLE" else "LITTLE"
             file = soundfile.SoundFile(samples, "r", file.samplerate, file.channels, file.subtype, endian, "RAW")
             stack.enter_context(file)
-        yield SoundFileSource(file, verdict)
+        yield SoundFileSource(file, header)
 
 
-def _open_soundfile(part: Part, stack: ExitStack) -> soundfile.SoundFile | None:
-    named = part.path if part.size == part.file_size else stack.enter_context(part.open())
+def _open_soundfile(byte_range: ByteRange, stack: ExitStack) -> soundfile.SoundFile | None:
+    named = byte_range.path if byte_range.size == byte_range.file_size else stack.enter_context(byte_range.open())
     try:
         return stack.enter_context(soundfile.SoundFile(named))
     except (soundfile.SoundFileError, TypeError):  # soundfile raises TypeError for a file named *.raw.
         return None
 
 
-def _suits(file: soundfile.SoundFile, verdict: Verdict, access: Access) -> bool:
-    if verdict.samples_start is not None:
+def _suits(file: soundfile.SoundFile, header: HeaderCheck, access: Access) -> bool:
+    if header.samples_start is not None:
         return file.subtype in _HEADERLESS_SUBTYPES
     if file.format != "MP3":
         return not file.subtype.startswith("MPEG")  # The length of MP3 in a WAV file is an estimate.
 
     # libsndfile stops at its estimate, and finds a place in an MP3 by passing over every frame before it.
-    is_long = (verdict.counted_length or file.frames) > _LONG_MP3_SECONDS * file.samplerate
-    if verdict.counted_length is not None:
-        return file.frames >= verdict.counted_length and not (is_long and access != "start")
+    is_long = (header.counted_length or file.frames) > _LONG_MP3_SECONDS * file.samplerate
+    if header.counted_length is not None:
+        return file.frames >= header.counted_length and not (is_long and access != "start")
     # FFmpeg's samples differ in their last bits, which would change an utterance's frames but not a clip.
-    return not (is_long and access == "clip" and verdict.states_delay)
+    return not (is_long and access == "clip" and header.states_delay)
 
 
-def _decoded(part: Part) -> Source:
-    from segtrain.audio.reading.decoded import decoded_source  # Most corpora never need FFmpeg's libraries loaded.
+def _open_with_ffmpeg(byte_range: ByteRange) -> Source:
+    from segtrain.audio.reading.ffmpeg_source import ffmpeg_source  # Most corpora never need FFmpeg's libraries loaded.
 
-    return decoded_source(part, verdict_on(part))
+    return ffmpeg_source(byte_range, check_header(byte_range))
 
 
 def _why_unreadable(path: Path, cause: str) -> str:

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import av
 
+from segtrain.audio.reading.decoding import DecodingPass
 from segtrain.audio.reading.demuxer import Demuxer
-from segtrain.audio.reading.timeline import Timeline
 
 _SECONDS_BETWEEN_MARKS = 1
 _MARKS_BACK = (1, 4, 30)  # A seek may land late, and is then tried from further back.
@@ -31,14 +31,14 @@ class _Mark(NamedTuple):
 class PacketIndex:
     """Packets are numbered in the order of the file."""
 
-    def __init__(self, timeline: Timeline) -> None:
+    def __init__(self, decoding: DecodingPass) -> None:
         self.starts = array("d")
         """Each packet's time in seconds, and last that of what the decoder holds at the end."""
         self._marks: list[_Mark] = []
         self._marked_numbers: dict[tuple[int | None, int], int] = {}
         next_mark = 0.0
         previous_byte = None
-        for number, (packet, _, start) in enumerate(timeline):
+        for number, (packet, _, start) in enumerate(decoding):
             self.starts.append(start)
             if packet is None or packet.pos is None or packet.pos == previous_byte:
                 continue  # Of packets that share a position, only the first can be told from the others.

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from segtrain.audio.reading.headers import CUT_SHORT, Verdict
+from segtrain.audio.reading.headers import CUT_SHORT, HeaderCheck
 from segtrain.base.arrays import Samples
 
 BLOCK_SAMPLES = 2**18
@@ -61,10 +61,10 @@ class ArraySource(Source):
 
 
 class SoundFileSource(Source):
-    def __init__(self, file: soundfile.SoundFile, verdict: Verdict) -> None:
+    def __init__(self, file: soundfile.SoundFile, header: HeaderCheck) -> None:
         self._file = file
-        self._verdict = verdict
-        self._length = verdict.counted_length or int(file.frames)
+        self._header = header
+        self._length = header.counted_length or int(file.frames)
         self.rate = int(file.samplerate)
         self.channels = int(file.channels)
         self._position = 0
@@ -87,8 +87,8 @@ class SoundFileSource(Source):
             raise UndecodableError("part of it is missing")
 
     def faults(self, first: int, stop: int) -> list[str]:
-        if self._verdict.fault:
-            return [self._verdict.fault]
+        if self._header.fault:
+            return [self._header.fault]
         chunk = _WRONG_CHUNK_SIZE.search(self._file.extra_info)
         if chunk is None or int(chunk["claimed"]) in _UNKNOWN_CHUNK_SIZES:
             return []
@@ -97,7 +97,7 @@ class SoundFileSource(Source):
     def _seek(self, position: int) -> None:
         landing = position
         if self._file.subtype == "VORBIS":  # A seek into the last page lands late, by the padding at its end.
-            before_last_page = self._length - self._verdict.last_page_samples - _LONGEST_VORBIS_BLOCK
+            before_last_page = self._length - self._header.last_page_samples - _LONGEST_VORBIS_BLOCK
             landing = max(0, min(position, before_last_page))
         self._file.seek(landing)
         if landing < position:

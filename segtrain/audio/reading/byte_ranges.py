@@ -14,7 +14,7 @@ _LONGEST_SIGNATURE = 16
 
 
 @dataclass(frozen=True)
-class Part:
+class ByteRange:
     """Equal only while the file is unchanged, so that it can be the key of a cache."""
 
     path: Path
@@ -24,7 +24,7 @@ class Part:
     version: tuple[int, int, int]
 
     @classmethod
-    def whole(cls, path: Path) -> "Part":
+    def of_file(cls, path: Path) -> "ByteRange":
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
             head = file.read(_HEAD_BYTES)  # Some file systems keep only coarse times.
@@ -37,14 +37,14 @@ class Part:
     def open(self) -> BinaryIO:
         if self.size == self.file_size:
             return self.path.open("rb")
-        return io.BufferedReader(_Range(self))
+        return io.BufferedReader(_RangeFile(self))
 
 
-class _Range(io.RawIOBase):
-    def __init__(self, part: Part) -> None:
-        self._part = part
-        self._file = part.path.open("rb", buffering=0)
-        self._file.seek(part.first)
+class _RangeFile(io.RawIOBase):
+    def __init__(self, byte_range: ByteRange) -> None:
+        self._range = byte_range
+        self._file = byte_range.path.open("rb", buffering=0)
+        self._file.seek(byte_range.first)
 
     def readable(self) -> bool:
         return True
@@ -53,12 +53,16 @@ class _Range(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        origins = {os.SEEK_SET: self._part.first, os.SEEK_CUR: self._file.tell(), os.SEEK_END: self._part.stop}
-        position = max(self._part.first, origins[whence] + offset)
-        return self._file.seek(position) - self._part.first
+        origins = {
+            os.SEEK_SET: self._range.first,
+            os.SEEK_CUR: self._file.tell(),
+            os.SEEK_END: self._range.stop,
+        }
+        position = max(self._range.first, origins[whence] + offset)
+        return self._file.seek(position) - self._range.first
 
     def readinto(self, buffer: Any) -> int:
-        left = max(0, self._part.stop - self._file.tell())
+        left = max(0, self._range.stop - self._file.tell())
         return self._file.readinto(memoryview(buffer)[:left]) or 0
 
     def close(self) -> None:

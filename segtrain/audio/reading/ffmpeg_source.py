@@ -11,12 +11,12 @@ from typing import NamedTuple
 import av
 import numpy as np
 
+from segtrain.audio.reading.byte_ranges import ByteRange
+from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, decode
 from segtrain.audio.reading.demuxer import Demuxer
-from segtrain.audio.reading.headers import CUT_SHORT, Verdict
-from segtrain.audio.reading.parts import Part
+from segtrain.audio.reading.headers import CUT_SHORT, HeaderCheck
 from segtrain.audio.reading.seeking import PacketIndex
 from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError
-from segtrain.audio.reading.timeline import Placed, Timeline, decode
 from segtrain.base import limits
 from segtrain.base.arrays import Samples
 from segtrain.base.clock import to_samples, to_seconds
@@ -41,18 +41,18 @@ class _Findings(NamedTuple):
     damage: list[tuple[float, float]]
 
 
-class DecodedSource(Source):
+class FFmpegSource(Source):
     """Threads may share one."""
 
-    def __init__(self, part: Part, verdict: Verdict) -> None:
-        self._part = part
-        self._verdict = verdict
+    def __init__(self, byte_range: ByteRange, header: HeaderCheck) -> None:
+        self._byte_range = byte_range
+        self._header = header
         self._lock = threading.Lock()
         self._findings: _Findings | None = None
         self._packet_index: PacketIndex | None = None
         with closing(self._open()) as demuxer:
             # Only a decoded frame is sure of its rate: HE-AAC doubles that of its header.
-            frame = next((placed.frames[0] for placed in Timeline(demuxer) if placed.frames), None)
+            frame = next((placed.frames[0] for placed in DecodingPass(demuxer) if placed.frames), None)
             if frame is None:
                 raise UndecodableError("none of it can be decoded")
             self.rate = frame.sample_rate
@@ -78,7 +78,7 @@ class DecodedSource(Source):
 
     def faults(self, first: int, stop: int) -> list[str]:
         findings = self._found()
-        faults = [self._verdict.fault] if self._verdict.fault else []
+        faults = [self._header.fault] if self._header.fault else []
         if findings.seconds < self._stated_seconds - _LENGTH_TOLERANCE_SECONDS:
             faults.append(CUT_SHORT)
         if self._stream_count > 1:
@@ -95,7 +95,7 @@ class DecodedSource(Source):
         return faults
 
     def _open(self) -> Demuxer:
-        return Demuxer(self._part, ignore_length=self._verdict.samples_start is not None)
+        return Demuxer(self._byte_range, ignore_length=self._header.samples_start is not None)
 
     def _found(self) -> _Findings:
         if self._findings is None:
@@ -107,22 +107,22 @@ class DecodedSource(Source):
         with self._lock:
             if self._packet_index is None:
                 with closing(self._open()) as demuxer:
-                    timeline = Timeline(demuxer)
-                    self._packet_index = PacketIndex(timeline)
-                self._findings = _Findings(timeline.end, timeline.damage)
+                    decoding = DecodingPass(demuxer)
+                    self._packet_index = PacketIndex(decoding)
+                self._findings = _Findings(decoding.end, decoding.damage)
             return self._packet_index
 
-    def _from_the_start(self) -> Iterator[Placed]:
+    def _from_the_start(self) -> Iterator[DecodedPacket]:
         with closing(self._open()) as demuxer:
-            timeline = Timeline(demuxer)
-            yield from timeline
-        self._findings = _Findings(timeline.end, timeline.damage)
+            decoding = DecodingPass(demuxer)
+            yield from decoding
+        self._findings = _Findings(decoding.end, decoding.damage)
 
-    def _from(self, seconds: float) -> Iterator[Placed]:
+    def _from(self, seconds: float) -> Iterator[DecodedPacket]:
         """From a little before that time."""
         index = self._index()
         number = index.first_packet_for(seconds)
-        demuxer = _take_idle(self._part) or self._open()
+        demuxer = _take_idle(self._byte_range) or self._open()
         try:
             packets = index.packets_from(number, demuxer)
             if packets is None:
@@ -132,11 +132,11 @@ class DecodedSource(Source):
             decoder = demuxer.new_decoder()
             starts = memoryview(index.starts)[number:]
             for packet, start in zip(itertools.chain(packets, [None]), starts):
-                yield Placed(packet, decode(decoder, packet) or [], start)
+                yield DecodedPacket(packet, decode(decoder, packet) or [], start)
         finally:
             _keep_idle(demuxer)
 
-    def _span(self, placed: Iterable[Placed], first: int, stop: int | None) -> Iterator[Samples]:
+    def _span(self, placed: Iterable[DecodedPacket], first: int, stop: int | None) -> Iterator[Samples]:
         """The samples from `first` to `stop`, with silence where no packet has any."""
         position = first
         for begins, samples in self._samples(placed):
@@ -154,7 +154,7 @@ class DecodedSource(Source):
             if position == stop:
                 return
 
-    def _samples(self, placed: Iterable[Placed]) -> Iterator[tuple[int, Samples]]:
+    def _samples(self, placed: Iterable[DecodedPacket]) -> Iterator[tuple[int, Samples]]:
         """Each frame's position and samples, at the rate and channels that the stream began with."""
         resampler = None
         resampled_form = None
@@ -182,13 +182,13 @@ class DecodedSource(Source):
                     position += one.samples
 
 
-def decoded_source(part: Part, verdict: Verdict) -> DecodedSource:
+def ffmpeg_source(byte_range: ByteRange, header: HeaderCheck) -> FFmpegSource:
     """One for each file, so that its index is built once, however many threads ask."""
     with _opening:
-        return _cached_source(part, verdict)
+        return _cached_source(byte_range, header)
 
 
-_cached_source = functools.lru_cache(_SOURCES_KEPT)(DecodedSource)
+_cached_source = functools.lru_cache(_SOURCES_KEPT)(FFmpegSource)
 
 
 def _planes(frame: av.AudioFrame) -> list[Samples]:
@@ -223,10 +223,12 @@ def _seconds_if_past_the_limit(demuxer: Demuxer) -> float:
     return claimed if (packet.pts - start) * time_base > limits.RECORDING_SECONDS else 0
 
 
-def _take_idle(part: Part) -> Demuxer | None:
+def _take_idle(byte_range: ByteRange) -> Demuxer | None:
     with _idle_lock:
         for process, demuxer in _idle:
-            if demuxer.part == part and process == os.getpid():  # A forked child would share its place in the file.
+            if (
+                demuxer.byte_range == byte_range and process == os.getpid()
+            ):  # A forked child would share its place in the file.
                 _idle.remove((process, demuxer))
                 return demuxer
     return None

@@ -6,8 +6,8 @@ from typing import Any, BinaryIO, NamedTuple
 
 import av
 
+from segtrain.audio.reading.byte_ranges import read_at
 from segtrain.audio.reading.demuxer import Demuxer
-from segtrain.audio.reading.parts import read_at
 
 _JITTER_SECONDS = 0.03  # Timestamps are rounded, or taken from a wall clock. Less than this is no gap.
 _RESTART_SECONDS = 0.5  # Timestamps that go back further have started again.
@@ -19,7 +19,7 @@ _SEARCHED_BYTES = 2**20
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 
 
-class Placed(NamedTuple):
+class DecodedPacket(NamedTuple):
     packet: av.Packet | None
     """None for what the decoder still held at the end."""
     frames: list[av.AudioFrame]
@@ -34,7 +34,7 @@ def decode(decoder: Any, packet: av.Packet | None) -> list[av.AudioFrame] | None
         return None
 
 
-class Timeline:
+class DecodingPass:
     """Times are seconds on a player's clock: from the start of a video, or else from the first sample."""
 
     def __init__(self, demuxer: Demuxer) -> None:
@@ -56,9 +56,9 @@ class Timeline:
         self.damage: list[tuple[float, float]] = []
         """The spans that were lost to broken packets or gaps."""
 
-    def __iter__(self) -> Iterator[Placed]:
+    def __iter__(self) -> Iterator[DecodedPacket]:
         decoder = self._demuxer.stream.codec_context
-        with self._demuxer.part.open() as file:
+        with self._demuxer.byte_range.open() as file:
             for packet, following in itertools.pairwise(itertools.chain(self._demuxer.packets(), [None])):
                 if packet is None:
                     self._lose(self.end)
@@ -71,7 +71,7 @@ class Timeline:
 
     def _place_timed(
         self, packet: av.Packet, frames: list[av.AudioFrame] | None, following: av.Packet | None
-    ) -> Placed:
+    ) -> DecodedPacket:
         if frames is None:
             if self._origin is None:
                 self._origin = self._seconds(packet.pts)
@@ -99,7 +99,7 @@ class Timeline:
                 self.end += gap
         self._follows_timestamp = False
 
-    def _place_bare(self, packet: av.Packet, frames: list[av.AudioFrame] | None, skipped: bytes) -> Placed:
+    def _place_bare(self, packet: av.Packet, frames: list[av.AudioFrame] | None, skipped: bytes) -> DecodedPacket:
         """Damage is skipped or run into one packet, and only its size tells how many frames it took."""
         data = skipped + bytes(packet)
         is_whole = frames is not None and not skipped and data.startswith(_SYNC_BYTES)
@@ -121,14 +121,14 @@ class Timeline:
         self._next_byte = position + len(skipped) + len(data)
         return skipped
 
-    def _append(self, packet: av.Packet | None, frames: list[av.AudioFrame]) -> Placed:
+    def _append(self, packet: av.Packet | None, frames: list[av.AudioFrame]) -> DecodedPacket:
         start = self.end
         if frames:
             self._packet_seconds = sum(frame.samples / frame.sample_rate for frame in frames)
             self._sound_packets += 1
             self._sound_bytes += packet.size if packet else 0
             self.end += self._packet_seconds
-        return Placed(packet, frames, start)
+        return DecodedPacket(packet, frames, start)
 
     def _lose(self, until: float) -> None:
         continues = self.damage and self.damage[-1][1] == self.end

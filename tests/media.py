@@ -19,6 +19,14 @@ def saved(samples, rate=RATE, **options):
     return file.getvalue()
 
 
+def cover_art(size):
+    """An ID3v2 tag that holds a picture of about that many bytes."""
+    scan = np.random.default_rng(0).bytes(size).replace(b"\xff", b"\xff\0")
+    picture = b"\0image/jpeg\0\3\0\xff\xd8\xff\xe0\0\x10JFIF\0" + scan + b"\xff\xd9"
+    frame = b"APIC" + len(picture).to_bytes(4) + bytes(2) + picture
+    return b"ID3\3\0\0" + bytes(len(frame) >> shift & 0x7F for shift in (21, 14, 7, 0)) + frame
+
+
 def encode(path, samples, codec, rate=RATE, video=None, delay=0, keep=None, streams=1, options=None, bit_rate=64_000):
     """`samples` are at RATE. The sound starts `delay` seconds after the picture; `keep` may drop or change packets."""
     samples = soxr.resample(samples, RATE, rate).reshape(-1, 1 if samples.ndim == 1 else 2)

@@ -8,10 +8,10 @@ import soundfile
 import soxr
 
 from segtrain import SegtrainError, load_model
-from segtrain.audio import reading as audio
 from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.audio.frontends.transforms import with_deltas
 from segtrain.audio.reading import FrameReader
+from segtrain.audio.reading.channels import to_mono
 from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from tests.helpers import NAMES, RATE, edges, samples_of, text_of, write, write_wave
@@ -148,6 +148,6 @@ def test_channels_in_opposite_phase_do_not_cancel(gain, noise, tmp_path):
 
 def test_mono_for_listening_does_not_cancel():
     speech = samples_of()
-    np.testing.assert_array_equal(audio.to_mono(np.c_[speech, -speech]), speech)
-    np.testing.assert_array_equal(audio.to_mono(np.c_[speech, speech[::-1]]), (speech + speech[::-1]) / 2)
-    assert audio.to_mono(np.zeros((0, 2), np.float32)).shape == (0,)
+    np.testing.assert_array_equal(to_mono(np.c_[speech, -speech]), speech)
+    np.testing.assert_array_equal(to_mono(np.c_[speech, speech[::-1]]), (speech + speech[::-1]) / 2)
+    assert to_mono(np.zeros((0, 2), np.float32)).shape == (0,)

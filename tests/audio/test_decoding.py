@@ -17,7 +17,7 @@ from segtrain.audio.reading import SUFFIXES, FrameReader, channel_count_of, dura
 from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from tests.helpers import NAMES, RATE, samples_of, write, write_wave
-from tests.media import encode, saved, shorten_sphere
+from tests.media import cover_art, encode, saved, shorten_sphere
 
 READER = FrameReader(Mfcc(FeatureSettings()))
 SECONDS = 8
@@ -108,7 +108,7 @@ def test_what_follows_a_waves_samples_is_not_read_as_sound(trailer, tmp_path):
     assert duration_of(write(tmp_path / "a.wav", saved(SPEECH, format="WAV") + trailer)) == SECONDS
 
 
-@pytest.mark.parametrize("options", [{"format": kind} for kind in ("WAV", "FLAC", "OGG", "MP3")] + [OPUS])
+@pytest.mark.parametrize("options", [{"format": kind} for kind in ("WAV", "FLAC", "OGG")] + [OPUS])
 def test_a_sound_file_gives_exactly_libsndfiles_samples(options, tmp_path):
     path = write(tmp_path / "a.snd", saved(np.c_[SPEECH, SPEECH[::-1]], **options))
     for start in (0, 2):
@@ -117,6 +117,38 @@ def test_a_sound_file_gives_exactly_libsndfiles_samples(options, tmp_path):
                 file.seek(start * RATE)
             mono = file.read(3 * RATE, "float32") @ np.float32([0.5, 0.5])
         np.testing.assert_array_equal(READER.read(path, start, start + 3)[0], READER.convert(mono, RATE)[0])
+
+
+@pytest.mark.parametrize(
+    ("options", "rate"),
+    [
+        ({"format": "MP3", "bitrate_mode": "VARIABLE", "compression_level": 0.5}, 44_100),
+        ({"format": "MP3", "bitrate_mode": "CONSTANT", "compression_level": 0.5}, 8000),
+    ],
+)
+def test_compressed_audio_has_the_samples_that_another_decoder_finds(options, rate, tmp_path):
+    stereo = soxr.resample(np.c_[SPEECH, SPEECH[::-1]], RATE, rate)[:-777]
+    path = write(tmp_path / "a.snd", saved(stereo, rate, **options))
+    expected = soundfile.read(path, dtype="float32")[0]
+    assert (sample_rate_of(path), duration_of(path)) == (rate, len(stereo) / rate)
+    assert not READER.read(path)[1].warning
+    for start, end in ((0, 9), (0.25, 1), (4, 5), (7.75, 9)):
+        excerpt = read_excerpt(path, start, end)[0]
+        np.testing.assert_allclose(excerpt, expected[round(start * rate) : end * rate], atol=1e-4)
+
+
+@pytest.mark.parametrize("size", [30_000, 2_000_000])
+def test_tags_and_cover_art_are_neither_sound_nor_damage(size, tmp_path):
+    tagged = cover_art(size) + saved(SPEECH, format="MP3") + b"TAG" + bytes(125)
+    path = write(tmp_path / "a.mp3", tagged)
+    sound = READER.read(path)[1]
+    assert (sound.seconds, sound.warning) == (SECONDS, "")
+    assert abs(lag(path, 6)) < 1e-4
+    assert "may have been cut short" in READER.read(write(path, tagged[:-9000]))[1].warning
+
+    joined = READER.read(write(path, 2 * tagged))[1]
+    assert (joined.seconds, joined.warning) == (pytest.approx(2 * SECONDS, abs=0.15), "")
+    assert 0 <= lag(path, 6, delay=SECONDS) < 0.15
 
 
 def test_an_excerpt_from_the_last_page_of_a_vorbis_file_is_in_its_place(tmp_path):
@@ -298,7 +330,7 @@ def test_a_file_that_is_replaced_is_read_anew(tmp_path):
 
 
 def test_ordinary_files_do_not_load_ffmpeg(tmp_path):
-    paths = [write_wave(tmp_path / f"a.{suffix}") for suffix in ("wav", "flac", "ogg", "mp3")]
+    paths = [write_wave(tmp_path / f"a.{suffix}") for suffix in ("wav", "flac", "ogg")]
     script = (
         "import sys, pathlib; from segtrain.audio.reading import duration_of;"
         "[duration_of(pathlib.Path(name)) for name in sys.argv[1:]]; sys.exit('av' in sys.modules)"

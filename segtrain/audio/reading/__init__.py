@@ -1,6 +1,5 @@
-"""Reads audio: through libsndfile where that reads it right, and through FFmpeg otherwise."""
+"""Reads audio files. Uncompressed formats and FLAC go to libsndfile, and all others to FFmpeg, through PyAV."""
 
-from segtrain.audio.reading.channels import to_mono
 from segtrain.audio.reading.reader import (
     AudioReader,
     FrameReader,
@@ -21,5 +20,4 @@ __all__ = [
     "duration_of",
     "read_excerpt",
     "sample_rate_of",
-    "to_mono",
 ]

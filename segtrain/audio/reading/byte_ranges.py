@@ -15,7 +15,10 @@ _LONGEST_SIGNATURE = 16
 
 @dataclass(frozen=True)
 class ByteRange:
-    """Equal only while the file is unchanged, so that it can be the key of a cache."""
+    """A file, or one of several that were joined in it.
+
+    Two ranges are equal only while the file is unchanged, so that one can be the key of a cache.
+    """
 
     path: Path
     first: int
@@ -76,6 +79,7 @@ def read_at(file: BinaryIO, position: int, size: int) -> bytes:
 
 
 def find_all(file: BinaryIO, signature: re.Pattern[bytes], position: int = 0) -> Iterator[int]:
+    """Each position of a short signature in the file."""
     while chunk := read_at(file, position, _SEARCHED_BYTES + _LONGEST_SIGNATURE):  # One may straddle two chunks.
         yield from (position + found.start() for found in signature.finditer(chunk) if found.start() < _SEARCHED_BYTES)
         position += _SEARCHED_BYTES

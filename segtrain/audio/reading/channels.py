@@ -10,7 +10,7 @@ _CANCELLING_RATIO = 0.4
 
 
 class Covariance:
-    """Of the channels, summed over blocks of [samples, channels]."""
+    """Tells whether channels would cancel in a mix. It is summed over blocks of [samples, channels]."""
 
     def __init__(self, channels: int) -> None:
         self._matrix = np.zeros((channels, channels))
@@ -25,7 +25,7 @@ class Covariance:
         return bool(self._matrix.sum() < _CANCELLING_RATIO * self._matrix.trace())
 
     def in_phase_weights(self) -> Samples:
-        """The mean, with every channel inverted that opposes the loudest."""
+        """Weights for the mean, with every channel inverted that opposes the loudest."""
         loudest = self._matrix.diagonal().argmax()
         signs = np.where(self._matrix[loudest] < 0, -1, 1)
         return (signs / len(signs)).astype(np.float32)

@@ -20,6 +20,8 @@ _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 
 
 class DecodedPacket(NamedTuple):
+    """A packet's frames, and the time in seconds at which they start."""
+
     packet: av.Packet | None
     """None for what the decoder still held at the end."""
     frames: list[av.AudioFrame]
@@ -27,15 +29,26 @@ class DecodedPacket(NamedTuple):
 
 
 def decode(decoder: Any, packet: av.Packet | None) -> list[av.AudioFrame] | None:
-    """None if the packet is broken."""
+    """The packet's frames, or None if it is broken."""
     try:
         return list(decoder.decode(packet))
     except av.FFmpegError:
         return None
 
 
+def _skipped_before(packet: bytes, file: BinaryIO, position: int) -> bytes:
+    """FFmpeg passes over what is no frame with no word, and leaves it out of the packets' positions."""
+    if read_at(file, position, len(packet)) == packet:
+        return b""
+    ahead = read_at(file, position, _SEARCHED_BYTES)
+    return ahead[: max(0, ahead.find(packet))]
+
+
 class DecodingPass:
-    """Times are seconds on a player's clock: from the start of a video, or else from the first sample."""
+    """One pass over a stream, which finds each packet's time, the stream's end and its damage.
+
+    Times are seconds on a player's clock: from the start of a video, or else from the first sample.
+    """
 
     def __init__(self, demuxer: Demuxer) -> None:
         self._demuxer = demuxer
@@ -64,7 +77,7 @@ class DecodingPass:
                     self._lose(self.end)
                     self._follows_timestamp = True
                 elif self._demuxer.format in _BARE_FORMATS:
-                    yield self._place_bare(packet, decode(decoder, packet), self._skipped_before(packet, file))
+                    yield self._place_bare(packet, decode(decoder, packet), file)
                 else:
                     yield self._place_timed(packet, decode(decoder, packet), following)
         yield self._append(None, decode(decoder, None) or [])
@@ -99,9 +112,14 @@ class DecodingPass:
                 self.end += gap
         self._follows_timestamp = False
 
-    def _place_bare(self, packet: av.Packet, frames: list[av.AudioFrame] | None, skipped: bytes) -> DecodedPacket:
+    def _place_bare(self, packet: av.Packet, frames: list[av.AudioFrame] | None, file: BinaryIO) -> DecodedPacket:
         """Damage is skipped or run into one packet, and only its size tells how many frames it took."""
-        data = skipped + bytes(packet)
+        if self._next_byte is None:
+            self._next_byte = packet.pos or 0
+        content = bytes(packet)
+        skipped = _skipped_before(content, file, self._next_byte)
+        data = skipped + content
+        self._next_byte += len(data)
         is_whole = frames is not None and not skipped and data.startswith(_SYNC_BYTES)
         # Tags lie between joined files, at the end, and throughout recorded streams. They take no time.
         if not is_whole and self._sound_packets and not any(tag in data for tag in _TAGS):
@@ -110,21 +128,10 @@ class DecodingPass:
             self._lose(self.end + max(0, lost) * self._packet_seconds)
         return self._append(packet, frames or [])
 
-    def _skipped_before(self, packet: av.Packet, file: BinaryIO) -> bytes:
-        """FFmpeg passes over what is no frame with no word, and leaves it out of the packets' positions."""
-        position = (packet.pos or 0) if self._next_byte is None else self._next_byte
-        data = bytes(packet)
-        skipped = b""
-        if read_at(file, position, len(data)) != data:
-            ahead = read_at(file, position, _SEARCHED_BYTES)
-            skipped = ahead[: max(0, ahead.find(data))]
-        self._next_byte = position + len(skipped) + len(data)
-        return skipped
-
     def _append(self, packet: av.Packet | None, frames: list[av.AudioFrame]) -> DecodedPacket:
         start = self.end
         if frames:
-            self._packet_seconds = sum(frame.samples / frame.sample_rate for frame in frames)
+            self._packet_seconds = sum([frame.samples / frame.sample_rate for frame in frames])
             self._sound_packets += 1
             self._sound_bytes += packet.size if packet else 0
             self.end += self._packet_seconds

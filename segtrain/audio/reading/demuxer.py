@@ -19,7 +19,7 @@ _MOST_ERRORS_IN_A_ROW = 100
 
 
 class _File:
-    """PyAV raises again what a file raises, where FFmpeg expects only to be told that a seek failed."""
+    """A file whose failed seek returns -1, as FFmpeg expects. PyAV would pass the exception on."""
 
     def __init__(self, byte_range: ByteRange) -> None:
         self._file = byte_range.open()
@@ -35,7 +35,7 @@ class _File:
 
 
 class Demuxer:
-    """One thread at a time may use it."""
+    """An open container, and the audio stream that is read from it. One thread at a time may use it."""
 
     def __init__(self, byte_range: ByteRange, ignore_length: bool) -> None:
         options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
@@ -71,7 +71,7 @@ class Demuxer:
         return any(not stream.disposition & cover for stream in self.container.streams.video)
 
     def packets(self) -> Iterator[av.Packet | None]:
-        """From where it stands. None stands for bytes that could not be made into packets."""
+        """The stream's packets from the present position. None stands for bytes that could not be made into packets."""
         errors = 0
         while errors < _MOST_ERRORS_IN_A_ROW:
             try:
@@ -85,7 +85,7 @@ class Demuxer:
                 yield None
 
     def seek(self, timestamp: int, byte: int | None = None) -> bool:
-        """To a packet near that one. Whether it could."""
+        """Moves to a packet near the one with that timestamp and position, and says whether it could."""
         try:
             if byte is not None and self.format in ("mpeg", "mpegts"):  # Their timestamps may start again.
                 self.container.seek(byte, unsupported_byte_offset=True)
@@ -96,7 +96,7 @@ class Demuxer:
         return True
 
     def new_decoder(self) -> Any:
-        """A flushed decoder remembers its noise generator, so samples would depend on what was read before."""
+        """A decoder for an excerpt. A flushed one keeps its noise generator, and so depends on what was read before."""
         # PyAV copies all of a codec's parameters only to a stream that is to be written.
         output = av.open(io.BytesIO(), "w", format="null")
         return output.add_stream_from_template(self.stream, opaque=True).codec_context

@@ -12,7 +12,7 @@ from segtrain.base.arrays import Samples
 
 
 def channel_excerpt(audio: Path, start: float, end: float, channel: int | None) -> tuple[Samples, int]:
-    """[samples, channels], with that channel alone if there is one, and the file's own sample rate."""
+    """A stretch as [samples, channels], and the file's own sample rate. A `channel` that the file has comes alone."""
     samples, rate = read_excerpt(audio, start, end)
     if channel and channel <= samples.shape[1]:
         samples = samples[:, [channel - 1]]

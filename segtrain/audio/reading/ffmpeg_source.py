@@ -1,7 +1,8 @@
-"""Audio that FFmpeg decodes, as a source."""
+"""Compressed audio and the sound of video, which FFmpeg decodes, as a source."""
 
 import functools
 import itertools
+import math
 import os
 import threading
 from collections.abc import Iterable, Iterator
@@ -14,19 +15,19 @@ import numpy as np
 from segtrain.audio.reading.byte_ranges import ByteRange
 from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, decode
 from segtrain.audio.reading.demuxer import Demuxer
-from segtrain.audio.reading.headers import CUT_SHORT, HeaderCheck
+from segtrain.audio.reading.headers import CUT_SHORT, check_header
 from segtrain.audio.reading.seeking import PacketIndex
-from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError
+from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError, converted
 from segtrain.base import limits
 from segtrain.base.arrays import Samples
 from segtrain.base.clock import to_samples, to_seconds
 
 _SOURCES_KEPT = 128
 _DEMUXERS_KEPT = 16
-_FORMATS_THAT_STATE_A_LENGTH = {"matroska", "mov"}
+_JOINED_SAMPLES = 2**16
 _CODECS_WITHOUT_ENTRY_POINTS = {"shorten"}
-_LENGTH_TOLERANCE_SECONDS = 0.5
-_RESAMPLING_SLACK = 2  # Samples by which a resampler's output may run ahead or behind.
+_LENGTH_TOLERANCE_SECONDS = 0.3  # A stated length may include the encoder's delay and padding.
+_POST_ROLL_SECONDS = 0.05  # A resampler looks ahead.
 
 _opening = threading.Lock()
 _idle_lock = threading.RLock()  # The garbage collector may end an excerpt while this is held.
@@ -41,29 +42,35 @@ class _Findings(NamedTuple):
     damage: list[tuple[float, float]]
 
 
-class FFmpegSource(Source):
-    """Threads may share one."""
+class _Run(NamedTuple):
+    """Frames of one form that follow each other with no gap."""
 
-    def __init__(self, byte_range: ByteRange, header: HeaderCheck) -> None:
+    start: float
+    format: str
+    layout: av.AudioLayout
+    rate: int
+
+
+class FFmpegSource(Source):
+    """A stream that FFmpeg decodes. Its length, or its first excerpt, takes one pass over it. Threads may share one."""
+
+    def __init__(self, byte_range: ByteRange) -> None:
         self._byte_range = byte_range
-        self._header = header
+        self._header = check_header(byte_range)
         self._lock = threading.Lock()
         self._findings: _Findings | None = None
         self._packet_index: PacketIndex | None = None
         with closing(self._open()) as demuxer:
+            self._stated_seconds = _stated_seconds(demuxer)
             # Only a decoded frame is sure of its rate: HE-AAC doubles that of its header.
-            frame = next((placed.frames[0] for placed in DecodingPass(demuxer) if placed.frames), None)
+            frame = next((packet.frames[0] for packet in DecodingPass(demuxer) if packet.frames), None)
             if frame is None:
                 raise UndecodableError("none of it can be decoded")
             self.rate = frame.sample_rate
             self.channels = frame.layout.nb_channels
-            self._layout = frame.layout
-            # What most decoders give needs no resampler, which costs more than decoding does.
-            self._plain_form = ("fltp", frame.layout.name, self.rate) if self.channels <= 2 else None
             self._can_seek = demuxer.stream.codec_context.name not in _CODECS_WITHOUT_ENTRY_POINTS
             self._stream_count = len(demuxer.container.streams.audio)
             self._stream_number = demuxer.container.streams.audio.index(demuxer.stream) + 1
-            self._stated_seconds = _stated_seconds(demuxer)
             self._least_seconds = _seconds_if_past_the_limit(demuxer)
 
     def length(self) -> int:
@@ -72,9 +79,19 @@ class FFmpegSource(Source):
     def least_length(self) -> int:
         return to_samples(self._least_seconds, self.rate)
 
-    def blocks(self, first: int, stop: int | None, size: int = BLOCK_SAMPLES) -> Iterator[Samples]:
-        placed = self._from(to_seconds(first, self.rate)) if first and self._can_seek else self._from_the_start()
-        return _in_blocks(self._span(placed, first, stop), size)
+    def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
+        packets = self._from(to_seconds(first, self.rate)) if first and self._can_seek else self._from_the_start()
+        end = math.inf if stop is None else to_seconds(stop, self.rate) + _POST_ROLL_SECONDS
+        position = first
+        for begins, samples in self._samples(itertools.takewhile(lambda packet: packet.start < end, packets)):
+            silent_until = begins if stop is None else min(begins, stop)
+            yield from self._silence(silent_until - position)
+            position = max(position, silent_until)
+            kept = samples[position - begins : None if stop is None else max(0, stop - begins)]
+            if len(kept):
+                yield kept
+                position += len(kept)
+        yield from self._silence((self.length() if stop is None else stop) - position)
 
     def faults(self, first: int, stop: int) -> list[str]:
         findings = self._found()
@@ -106,10 +123,7 @@ class FFmpegSource(Source):
     def _index(self) -> PacketIndex:
         with self._lock:
             if self._packet_index is None:
-                with closing(self._open()) as demuxer:
-                    decoding = DecodingPass(demuxer)
-                    self._packet_index = PacketIndex(decoding)
-                self._findings = _Findings(decoding.end, decoding.damage)
+                self._packet_index = PacketIndex(self._from_the_start())
             return self._packet_index
 
     def _from_the_start(self) -> Iterator[DecodedPacket]:
@@ -119,7 +133,7 @@ class FFmpegSource(Source):
         self._findings = _Findings(decoding.end, decoding.damage)
 
     def _from(self, seconds: float) -> Iterator[DecodedPacket]:
-        """From a little before that time."""
+        """The packets from a little before that time."""
         index = self._index()
         number = index.first_packet_for(seconds)
         demuxer = _take_idle(self._byte_range) or self._open()
@@ -136,79 +150,80 @@ class FFmpegSource(Source):
         finally:
             _keep_idle(demuxer)
 
-    def _span(self, placed: Iterable[DecodedPacket], first: int, stop: int | None) -> Iterator[Samples]:
-        """The samples from `first` to `stop`, with silence where no packet has any."""
-        position = first
-        for begins, samples in self._samples(placed):
-            if position > first and abs(begins - position) <= _RESAMPLING_SLACK:
-                begins = position
-            silent_until = begins if stop is None else min(begins, stop)
-            while position < silent_until:
-                count = min(silent_until - position, BLOCK_SAMPLES)
-                yield np.zeros((count, self.channels), np.float32)
-                position += count
-            if position != stop:
-                kept = samples[position - begins : None if stop is None else max(0, stop - begins)]
-                yield kept
-                position += len(kept)
-            if position == stop:
-                return
+    def _samples(self, packets: Iterable[DecodedPacket]) -> Iterator[tuple[int, Samples]]:
+        """Each block's position and samples, at the source's rate and channels."""
+        for run, pairs in itertools.groupby(_frames_with_runs(packets), key=lambda pair: pair[0]):
+            position = to_samples(run.start, self.rate)
+            blocks = _in_blocks(frame for _, frame in pairs)
+            for block in converted(blocks, run.rate, self.rate, self.channels):
+                yield position, block
+                position += len(block)
 
-    def _samples(self, placed: Iterable[DecodedPacket]) -> Iterator[tuple[int, Samples]]:
-        """Each frame's position and samples, at the rate and channels that the stream began with."""
-        resampler = None
-        resampled_form = None
-        for packet, frames, start in placed:
-            position = to_samples(start, self.rate)
-            if packet is None and not frames:  # The end, which may follow a loss.
-                yield position, np.zeros((0, self.channels), np.float32)
-            for frame in frames:
-                form = (frame.format.name, frame.layout.name, frame.sample_rate)
-                if form == self._plain_form:
-                    yield position, np.stack(_planes(frame), axis=1)
-                    position += frame.samples
-                    continue
-                if resampler is None or form != resampled_form:
-                    resampler = av.AudioResampler("flt", self._layout, self.rate)
-                    resampled_form = form
-                frame.pts = None
-                try:
-                    converted = resampler.resample(frame)
-                except av.FFmpegError:  # Damage can make a frame of a form that nothing converts.
-                    resampler = None
-                    continue
-                for one in converted:
-                    yield position, one.to_ndarray().reshape(-1, self.channels).astype(np.float32, copy=False)
-                    position += one.samples
+    def _silence(self, length: int) -> Iterator[Samples]:
+        for position in range(0, length, BLOCK_SAMPLES):
+            yield np.zeros((min(length - position, BLOCK_SAMPLES), self.channels), np.float32)
 
 
-def ffmpeg_source(byte_range: ByteRange, header: HeaderCheck) -> FFmpegSource:
-    """One for each file, so that its index is built once, however many threads ask."""
+def ffmpeg_source(byte_range: ByteRange) -> FFmpegSource:
+    """The one source for that file, so that its index is built once, however many threads ask."""
     with _opening:
-        return _cached_source(byte_range, header)
+        return _cached_source(byte_range)
 
 
 _cached_source = functools.lru_cache(_SOURCES_KEPT)(FFmpegSource)
 
 
-def _planes(frame: av.AudioFrame) -> list[Samples]:
-    return [np.frombuffer(plane, np.float32, frame.samples) for plane in frame.planes]  # type: ignore[call-overload]
+def _frames_with_runs(packets: Iterable[DecodedPacket]) -> Iterator[tuple[_Run, av.AudioFrame]]:
+    run = None
+    end = 0.0
+    for _, frames, start in packets:
+        for frame in frames:
+            form = (frame.format.name, frame.layout, frame.sample_rate)
+            if run is None or form != run[1:] or abs(start - end) * run.rate > 0.5:
+                run = _Run(start, *form)
+            yield run, frame
+            start += frame.samples / run.rate
+            end = start
+
+
+def _in_blocks(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
+    """Joins frames of one form, since converting each alone would cost more than decoding it."""
+    fifo = av.AudioFifo()
+    for frame in frames:
+        frame.pts = None  # The queue would refuse timestamps that are not exact.
+        fifo.write(frame)
+        if fifo.samples >= _JOINED_SAMPLES:
+            yield from map(_float_samples, fifo.read_many(_JOINED_SAMPLES))
+    yield from map(_float_samples, fifo.read_many(_JOINED_SAMPLES, partial=True))
+
+
+def _float_samples(frame: av.AudioFrame) -> Samples:
+    channels = frame.layout.nb_channels
+    if frame.format.name == "fltp" and channels <= 2:  # What most decoders give needs no filter.
+        return np.ascontiguousarray(frame.to_ndarray().T, np.float32)
+    try:
+        (interleaved,) = av.AudioResampler("flt").resample(frame)
+    except av.FFmpegError:  # Damage can make a frame of a form that nothing converts.
+        return np.zeros((frame.samples, channels), np.float32)
+    return np.asarray(interleaved.to_ndarray(), np.float32).reshape(-1, channels)
 
 
 def _stated_seconds(demuxer: Demuxer) -> float:
-    """0 where the length is only estimated, or is the picture's."""
+    """The length that the header gives. It is 0 where the length is only estimated, or is the picture's."""
+    container = demuxer.container
     stream = demuxer.stream
-    if demuxer.format not in _FORMATS_THAT_STATE_A_LENGTH or not stream.time_base:
-        return 0
-    if demuxer.format != "matroska":
-        return float((stream.duration or 0) * stream.time_base)
-    if len(demuxer.container.streams) > 1:
-        return 0
-    return ((demuxer.container.duration or 0) - (demuxer.container.start_time or 0)) / av.time_base
+    if demuxer.format == "matroska" and len(container.streams) == 1:
+        return ((container.duration or 0) - (container.start_time or 0)) / av.time_base
+    seconds = float((stream.duration or 0) * (stream.time_base or 0))
+    if demuxer.format == "mp3" and (first := next(demuxer.packets(), None)):
+        # FFmpeg estimates from the file's size, so a length that needs more bytes than there are is the header's.
+        claimed_bytes = seconds * (stream.codec_context.bit_rate or 0) / 8
+        return seconds if claimed_bytes > demuxer.byte_range.size - (first.pos or 0) + first.size else 0
+    return seconds if demuxer.format in ("mov", "flac") else 0
 
 
 def _seconds_if_past_the_limit(demuxer: Demuxer) -> float:
-    """0 unless the file claims to be that long, and a packet does lie past the limit."""
+    """The claimed length, if it is past the limit and a packet does lie there, and otherwise 0."""
     claimed = (demuxer.container.duration or 0) / av.time_base
     time_base = demuxer.stream.time_base
     if claimed <= limits.RECORDING_SECONDS or not time_base:
@@ -239,18 +254,3 @@ def _keep_idle(demuxer: Demuxer) -> None:
         _idle.append((os.getpid(), demuxer))
         if len(_idle) > _DEMUXERS_KEPT:
             _idle.pop(0)[1].close()
-
-
-def _in_blocks(pieces: Iterable[Samples], size: int) -> Iterator[Samples]:
-    held: list[Samples] = []
-    count = 0
-    for piece in pieces:
-        held.append(piece)
-        count += len(piece)
-        while count >= size:
-            joined = np.concatenate(held)
-            yield joined[:size]
-            held = [joined[size:]]
-            count -= size
-    if count:
-        yield np.concatenate(held)

@@ -1,15 +1,16 @@
-"""Checks the length in a file's header against the bytes that follow. libsndfile takes it on trust."""
+"""Tells which files libsndfile can be left to read. It takes a header's length on trust, so that is checked here."""
 
 import functools
 import re
 from dataclasses import dataclass, replace
 from typing import BinaryIO, Literal
 
-from segtrain.audio.reading import mp3, ogg
+from segtrain.audio.reading import ogg
 from segtrain.audio.reading.byte_ranges import ByteRange, find_all, read_at
 
 CUT_SHORT = "holds less audio than its header claims; it may have been cut short"
 
+_OTHER_LIBSNDFILE_FORMATS = (b"NIST", b"caff", b".snd", b"dns.", b"riff", b"RIFX")  # SPHERE, CAF, AU, Wave64 and RIFX.
 _FLAC_STREAMINFO = re.compile(rb"fLaC[\x00\x80]\x00\x00\x22")
 _FLAC_SYNC = re.compile(rb"\xff[\xf8\xf9]")
 _FLAC_LONGEST_FRAME_HEADER = 16
@@ -27,21 +28,23 @@ _TAIL_BYTES = 2**17
 
 @dataclass(frozen=True)
 class HeaderCheck:
-    libsndfile_reads_it: bool = True
-    counted_length: int | None = None
-    """In samples, where the header gives none and libsndfile would estimate."""
+    """What a file's header, and the bytes that follow it, say about how to read it."""
+
+    suits_libsndfile: bool = True
     samples_start: int | None = None
     """The first byte of samples that outrun their chunk, to the end of the file."""
     last_page_samples: int = 0
     """Of an Ogg file."""
-    states_delay: bool = False
-    """Of an MP3 file, which both libraries then read on one clock."""
     fault: str = ""
+    """A warning, in words that follow the file's name."""
 
 
 @functools.lru_cache(256)
 def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
-    """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one."""
+    """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one.
+
+    Either library may stop at the end of the first, with no word.
+    """
     with byte_range.open() as file:
         head = file.read(16)
         if ogg.FIRST_PAGE.match(head):
@@ -59,28 +62,22 @@ def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
 @functools.lru_cache(256)
 def check_header(byte_range: ByteRange) -> HeaderCheck:
     with byte_range.open() as file:
-        start = mp3.skip_tags(file, 0)
-        head = read_at(file, start, 16)
+        head = file.read(16)
         if _WAVE.match(head):
             return _check_chunks(file, byte_range.size, b"data", "little")
         if _AIFF.match(head):
             return _check_chunks(file, byte_range.size, b"SSND", "big")
         if _FLAC_STREAMINFO.match(head):
-            return _check_flac(file, start, byte_range.size)
+            return _check_flac(file, byte_range.size)
         if ogg.FIRST_PAGE.match(head):
             return _check_ogg(file)
-        first_frame = mp3.first_frame(file, start, search=byte_range.path.suffix.lower() == ".mp3")
-        if first_frame is not None:
-            return _check_mp3(mp3.count_frames(file, first_frame, byte_range.size))
-    # By that name, libsndfile would try anything as MP3, and print its complaints.
-    is_misnamed = byte_range.path.suffix.lower() == ".mp3" and not head.startswith((b"NIST", b"caff", b".snd", b"riff"))
-    return HeaderCheck(libsndfile_reads_it=not is_misnamed)
+    return HeaderCheck(suits_libsndfile=head.startswith(_OTHER_LIBSNDFILE_FORMATS))
 
 
 def _check_ogg(file: BinaryIO) -> HeaderCheck:
     samples = ogg.last_page_samples(file)
     if samples is None:
-        return HeaderCheck(libsndfile_reads_it=False)
+        return HeaderCheck(suits_libsndfile=False)
     return HeaderCheck(last_page_samples=samples)
 
 
@@ -130,9 +127,9 @@ def _holds_samples(file: BinaryIO, position: int, size: int, order: Literal["lit
     return False  # Zeros alone are padding.
 
 
-def _check_flac(file: BinaryIO, start: int, size: int) -> HeaderCheck:
+def _check_flac(file: BinaryIO, size: int) -> HeaderCheck:
     """Each frame is numbered, so the last one tells the true length (RFC 9639)."""
-    info = read_at(file, start + 8, 18)
+    info = read_at(file, 8, 18)
     block_size = int.from_bytes(info[2:4])
     rate = int.from_bytes(info[10:13]) >> 4
     claimed = int.from_bytes(info[13:18]) % 2**36
@@ -141,8 +138,8 @@ def _check_flac(file: BinaryIO, start: int, size: int) -> HeaderCheck:
         header = tail[sync.start() : sync.start() + _FLAC_LONGEST_FRAME_HEADER]
         end = _flac_frame_end(header.ljust(_FLAC_LONGEST_FRAME_HEADER, b"\0"), block_size, rate)
         if end is not None:
-            return HeaderCheck(libsndfile_reads_it=end == claimed, fault=CUT_SHORT if end < claimed else "")
-    return HeaderCheck(libsndfile_reads_it=False)
+            return HeaderCheck(suits_libsndfile=end == claimed, fault=CUT_SHORT if end < claimed else "")
+    return HeaderCheck(suits_libsndfile=False)
 
 
 def _flac_frame_end(header: bytes, usual_size: int, rate: int) -> int | None:
@@ -176,13 +173,3 @@ def _crc8(data: bytes) -> int:
         for _ in range(8):
             crc = (crc << 1) ^ 0x107 if crc & 0x80 else crc << 1
     return crc
-
-
-def _check_mp3(count: mp3.Count) -> HeaderCheck:
-    if count.claimed is None:
-        return HeaderCheck(libsndfile_reads_it=count.is_unbroken, counted_length=count.samples)
-    surplus = count.frames - count.claimed
-    is_right = surplus in (0, -1)  # Some encoders count the header's own frame.
-    is_cut = count.is_unbroken and surplus < -1
-    fault = CUT_SHORT if is_cut else ""
-    return HeaderCheck(libsndfile_reads_it=is_right and count.is_unbroken, states_delay=count.states_delay, fault=fault)

@@ -9,7 +9,7 @@ import numpy as np
 
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.audio.reading.channels import Covariance, mean_weights
-from segtrain.audio.reading.opening import Access, with_source
+from segtrain.audio.reading.opening import with_source
 from segtrain.audio.reading.sources import ArraySource, Source, resampled
 from segtrain.base import limits
 from segtrain.base.arrays import Frames, Samples
@@ -44,7 +44,7 @@ class _Mono:
         self.length = 0
 
     def blocks(self, weights: Samples) -> Iterator[Samples]:
-        """`weights` mix the channels, unless one is chosen."""
+        """The span's samples, from its start. `weights` mix the channels, unless one is chosen."""
         self.length = 0
         has_sound = False
         for block in self._source.blocks(self._first, self._stop):
@@ -81,13 +81,12 @@ class AudioReader(Generic[_Result]):
     def read(
         self, path: Path, start: float = 0, end: float | None = None, channel: int | None = None
     ) -> tuple[_Result, Sound]:
-        """`channel` is the utterance's own, which the reader's outranks."""
+        """Analyses a file, or a span of it. `channel` is the utterance's own, which the reader's outranks."""
         channel = self._channel or channel or None
-        access: Access = "utterance" if start else "start"
-        return with_source(path, lambda source: self._read(path, source, start, end, channel), access)
+        return with_source(path, lambda source: self._read(path, source, start, end, channel))
 
     def convert(self, samples: Samples, rate: int) -> tuple[_Result, Sound]:
-        """`samples` is [samples] or [samples, channels]."""
+        """Analyses audio that is in memory, as [samples] or [samples, channels]."""
         is_transposed = samples.ndim == 2 and samples.shape[1] > len(samples)
         if samples.ndim not in (1, 2) or is_transposed:
             raise SegtrainError(f"the audio has the shape {samples.shape}; expected [samples] or [samples, channels]")
@@ -133,6 +132,7 @@ class FrameReader(AudioReader[Frames]):
 
 
 def front_end_frames(front_end: FrontEnd, blocks: Iterator[Samples], rate: int) -> Frames:
+    """The frames of mono blocks, which may have any sample rate."""
     wanted_rate = front_end.clock.sample_rate
     if rate != wanted_rate:
         blocks = resampled(blocks, rate, wanted_rate)
@@ -140,15 +140,15 @@ def front_end_frames(front_end: FrontEnd, blocks: Iterator[Samples], rate: int) 
 
 
 def read_excerpt(path: Path, start: float, end: float) -> tuple[Samples, int]:
-    """[samples, channels], and the file's own sample rate, which they have."""
+    """A stretch of a file as [samples, channels], at the file's own sample rate, and that rate."""
 
     def excerpt(source: Source) -> tuple[Samples, int]:
         first = max(0, to_samples(start, source.rate))
         stop = min(source.length(), to_samples(end, source.rate))
-        blocks = source.blocks(first, stop, stop - first) if first < stop else []
+        blocks = source.blocks(first, stop) if first < stop else []
         return np.concatenate([np.zeros((0, source.channels), np.float32), *blocks]), source.rate
 
-    return with_source(path, excerpt, "clip")
+    return with_source(path, excerpt)
 
 
 def sample_rate_of(path: Path) -> int:
@@ -164,7 +164,7 @@ def duration_of(path: Path) -> float:
 
 
 def _span(name: Path | str, source: Source, start: float, end: float | None) -> tuple[int, int | None]:
-    """In samples. A whole recording has no stop, so that it needs no pass to find its length."""
+    """The checked span, in samples. A whole recording has no stop, so that it needs no pass to find its length."""
     rate = source.rate
     first = to_samples(start, rate)
     if first == 0 and end is None:

@@ -8,12 +8,12 @@ import bisect
 import itertools
 import zlib
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import av
 
-from segtrain.audio.reading.decoding import DecodingPass
+from segtrain.audio.reading.decoding import DecodedPacket
 from segtrain.audio.reading.demuxer import Demuxer
 
 _SECONDS_BETWEEN_MARKS = 1
@@ -29,16 +29,16 @@ class _Mark(NamedTuple):
 
 
 class PacketIndex:
-    """Packets are numbered in the order of the file."""
+    """The time of each packet of a stream, and marks to seek by. Packets are numbered in the order of the file."""
 
-    def __init__(self, decoding: DecodingPass) -> None:
+    def __init__(self, packets: Iterable[DecodedPacket]) -> None:
         self.starts = array("d")
         """Each packet's time in seconds, and last that of what the decoder holds at the end."""
         self._marks: list[_Mark] = []
         self._marked_numbers: dict[tuple[int | None, int], int] = {}
         next_mark = 0.0
         previous_byte = None
-        for number, (packet, _, start) in enumerate(decoding):
+        for number, (packet, _, start) in enumerate(packets):
             self.starts.append(start)
             if packet is None or packet.pos is None or packet.pos == previous_byte:
                 continue  # Of packets that share a position, only the first can be told from the others.
@@ -52,7 +52,7 @@ class PacketIndex:
         return max(0, bisect.bisect(self.starts, seconds - _PRE_ROLL_SECONDS) - _PRE_ROLL_PACKETS)
 
     def packets_from(self, number: int, demuxer: Demuxer) -> Iterator[av.Packet] | None:
-        """None if no seek leads there."""
+        """The packets from that number on, or None if no seek leads there."""
         marks_before = bisect.bisect(self._marks, number, key=lambda mark: mark.number)
         for back in _MARKS_BACK:
             if back >= marks_before:

@@ -24,7 +24,7 @@ class UndecodableError(Exception):
 
 
 class Source(ABC):
-    """Positions and lengths count samples, and spans are half-open."""
+    """Audio that can be read from any sample on. Positions and lengths count samples, and spans are half-open."""
 
     rate: int
     channels: int
@@ -38,7 +38,7 @@ class Source(ABC):
         return self.length()
 
     @abstractmethod
-    def blocks(self, first: int, stop: int | None, size: int = BLOCK_SAMPLES) -> Iterator[Samples]:
+    def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
         """[samples, channels] at a time. The span lies within the length; a `stop` of None is the end."""
 
     def faults(self, first: int, stop: int) -> list[str]:
@@ -55,16 +55,16 @@ class ArraySource(Source):
     def length(self) -> int:
         return len(self._samples)
 
-    def blocks(self, first: int, stop: int | None, size: int = BLOCK_SAMPLES) -> Iterator[Samples]:
+    def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
         span = self._samples[first:stop]
-        return (span[position : position + size] for position in range(0, len(span), size))
+        return (span[position : position + BLOCK_SAMPLES] for position in range(0, len(span), BLOCK_SAMPLES))
 
 
 class SoundFileSource(Source):
     def __init__(self, file: soundfile.SoundFile, header: HeaderCheck) -> None:
         self._file = file
         self._header = header
-        self._length = header.counted_length or int(file.frames)
+        self._length = int(file.frames)
         self.rate = int(file.samplerate)
         self.channels = int(file.channels)
         self._position = 0
@@ -72,12 +72,12 @@ class SoundFileSource(Source):
     def length(self) -> int:
         return self._length
 
-    def blocks(self, first: int, stop: int | None, size: int = BLOCK_SAMPLES) -> Iterator[Samples]:
+    def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
         stop = self._length if stop is None else stop
         if first != self._position:
             self._seek(first)
         while self._position < stop:
-            block = self._file.read(min(stop - self._position, size), "float32", always_2d=True)
+            block = self._file.read(min(stop - self._position, BLOCK_SAMPLES), "float32", always_2d=True)
             if not len(block):
                 break
             self._position += len(block)
@@ -121,14 +121,9 @@ class Chain(Source):
     def length(self) -> int:
         return self._edges[-1]
 
-    def blocks(self, first: int, stop: int | None, size: int = BLOCK_SAMPLES) -> Iterator[Samples]:
+    def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
         for source, link_first, link_stop in self._spans(first, self.length() if stop is None else stop):
-            blocks = source.blocks(link_first, link_stop, size)
-            if source.channels != self.channels:
-                blocks = (block.mean(axis=1, keepdims=True).repeat(self.channels, axis=1) for block in blocks)
-            if source.rate != self.rate:
-                blocks = resampled(blocks, source.rate, self.rate, self.channels)
-            yield from filter(len, blocks)
+            yield from converted(source.blocks(link_first, link_stop), source.rate, self.rate, self.channels)
 
     def faults(self, first: int, stop: int) -> list[str]:
         faults = []
@@ -146,8 +141,19 @@ class Chain(Source):
                     yield source, link_first, link_stop
 
 
+def converted(blocks: Iterable[Samples], rate: int, wanted_rate: int, channels: int) -> Iterator[Samples]:
+    """Brings blocks of [samples, channels] to the rate and the channels that their recording began with."""
+    blocks = (
+        block if block.shape[1] == channels else block.mean(axis=1, keepdims=True).repeat(channels, axis=1)
+        for block in blocks
+    )
+    if rate != wanted_rate:
+        blocks = resampled(blocks, rate, wanted_rate, channels)
+    return filter(len, blocks)
+
+
 def resampled(blocks: Iterable[Samples], rate: int, wanted_rate: int, channels: int | None = None) -> Iterator[Samples]:
-    """Blocks are [samples, channels], or [samples] where `channels` is None."""
+    """Changes the sample rate of a stream. Blocks are [samples, channels], or [samples] where `channels` is None."""
     stream = soxr.ResampleStream(rate, wanted_rate, num_channels=channels or 1)
     for block in blocks:
         yield stream.resample_chunk(np.ascontiguousarray(block))

@@ -99,7 +99,8 @@ def test_only_a_length_that_is_stated_and_wrong_gets_a_warning(tmp_path):
         assert not READER.read(write(tmp_path / "a.wav", content))[1].warning
     assert "a.wav holds more audio" in READER.read(write(tmp_path / "a.wav", wave_claiming(20_000)))[1].warning
     m4a = encode(tmp_path / "a.m4a", SPEECH, "aac", options={"movflags": "faststart"}).read_bytes()
-    for content in (saved(SPEECH, format="FLAC"), saved(SPEECH, format="MP3"), m4a):
+    others = [saved(SPEECH, format=kind) for kind in ("FLAC", "MP3", "OGG")]
+    for content in (m4a, saved(SPEECH, **OPUS), *others):
         assert "may have been cut short" in READER.read(write(tmp_path / "cut", content[:-9000]))[1].warning
 
 
@@ -108,7 +109,7 @@ def test_what_follows_a_waves_samples_is_not_read_as_sound(trailer, tmp_path):
     assert duration_of(write(tmp_path / "a.wav", saved(SPEECH, format="WAV") + trailer)) == SECONDS
 
 
-@pytest.mark.parametrize("options", [{"format": kind} for kind in ("WAV", "FLAC", "OGG")] + [OPUS])
+@pytest.mark.parametrize("options", [{"format": "WAV"}, {"format": "FLAC"}, OPUS])
 def test_a_sound_file_gives_exactly_libsndfiles_samples(options, tmp_path):
     path = write(tmp_path / "a.snd", saved(np.c_[SPEECH, SPEECH[::-1]], **options))
     for start in (0, 2):
@@ -124,6 +125,8 @@ def test_a_sound_file_gives_exactly_libsndfiles_samples(options, tmp_path):
     [
         ({"format": "MP3", "bitrate_mode": "VARIABLE", "compression_level": 0.5}, 44_100),
         ({"format": "MP3", "bitrate_mode": "CONSTANT", "compression_level": 0.5}, 8000),
+        ({"format": "OGG"}, RATE),
+        ({"format": "OGG", "compression_level": 1}, 44_100),
     ],
 )
 def test_compressed_audio_has_the_samples_that_another_decoder_finds(options, rate, tmp_path):
@@ -149,12 +152,6 @@ def test_tags_and_cover_art_are_neither_sound_nor_damage(size, tmp_path):
     joined = READER.read(write(path, 2 * tagged))[1]
     assert (joined.seconds, joined.warning) == (pytest.approx(2 * SECONDS, abs=0.15), "")
     assert 0 <= lag(path, 6, delay=SECONDS) < 0.15
-
-
-def test_an_excerpt_from_the_last_page_of_a_vorbis_file_is_in_its_place(tmp_path):
-    path = write_wave(tmp_path / "a.ogg", SPEECH[:-777])
-    whole = soundfile.read(path, dtype="float32", always_2d=True)[0]
-    np.testing.assert_array_equal(read_excerpt(path, 7.75, 9)[0], whole[round(7.75 * RATE) :])
 
 
 def test_the_limit_holds_where_the_header_gives_no_length(tmp_path, monkeypatch):
@@ -268,6 +265,13 @@ def test_damage_is_named_and_later_words_keep_their_times(name, codec, error, tm
     assert lag(path, 7) == pytest.approx(before, abs=error)
 
 
+@pytest.mark.parametrize("options", [{"format": "OGG"}, OPUS])
+def test_a_lost_ogg_page_is_named_in_an_excerpt_too(options, tmp_path):
+    path = damage(write_wave(tmp_path / "a.ogg", SPEECH, **options))
+    assert "a.ogg is damaged" in READER.read(path, 2, 6)[1].warning
+    assert abs(lag(path, 7)) < 0.001
+
+
 def test_a_video_without_sound_is_named(tmp_path):
     with pytest.raises(SegtrainError, match=r"a\.mp4: it has no audio stream"):
         READER.read(encode(tmp_path / "a.mp4", HEAD, "aac", video="mpeg4", streams=0))
@@ -329,8 +333,8 @@ def test_a_file_that_is_replaced_is_read_anew(tmp_path):
     assert duration_of(encode(tmp_path / "a.m4a", TAIL, "alac")) == 5
 
 
-def test_ordinary_files_do_not_load_ffmpeg(tmp_path):
-    paths = [write_wave(tmp_path / f"a.{suffix}") for suffix in ("wav", "flac", "ogg")]
+def test_wav_and_flac_do_not_load_ffmpeg(tmp_path):
+    paths = [write_wave(tmp_path / f"a.{suffix}") for suffix in ("wav", "flac")]
     script = (
         "import sys, pathlib; from segtrain.audio.reading import duration_of;"
         "[duration_of(pathlib.Path(name)) for name in sys.argv[1:]]; sys.exit('av' in sys.modules)"

@@ -1,4 +1,4 @@
-"""Reads audio files. Uncompressed formats and FLAC go to libsndfile, and all others to FFmpeg, through PyAV."""
+"""Reads audio files. Uncompressed formats, FLAC and undamaged Ogg Opus go to libsndfile, and all else to PyAV."""
 
 from segtrain.audio.reading.reader import (
     AudioReader,

@@ -1,11 +1,11 @@
 """Tells which files libsndfile can be left to read. It takes a header's length on trust, so that is checked here."""
 
 import functools
+import itertools
 import re
 from dataclasses import dataclass, replace
 from typing import BinaryIO, Literal
 
-from segtrain.audio.reading import ogg
 from segtrain.audio.reading.byte_ranges import ByteRange, find_all, read_at
 
 CUT_SHORT = "holds less audio than its header claims; it may have been cut short"
@@ -16,6 +16,9 @@ _FLAC_SYNC = re.compile(rb"\xff[\xf8\xf9]")
 _FLAC_LONGEST_FRAME_HEADER = 16
 _FLAC_BLOCK_SIZES = (0, 192, 576, 1152, 2304, 4608, 0, 0, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768)
 _FLAC_RATES = (0, 88_200, 176_400, 192_000, 8000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 96_000)
+_OGG_FIRST_PAGE = re.compile(rb"OggS\x00\x02\x00{8}")
+_OGG_LONGEST_FIRST_PAGE = 256
+_OGG_HEADER_BYTES = 27
 _WAVE = re.compile(rb"(?:RIFF|RF64).{4}WAVE", re.DOTALL)
 _AIFF = re.compile(rb"FORM.{4}AIF[FC]", re.DOTALL)
 _CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
@@ -33,8 +36,6 @@ class HeaderCheck:
     suits_libsndfile: bool = True
     samples_start: int | None = None
     """The first byte of samples that outrun their chunk, to the end of the file."""
-    last_page_samples: int = 0
-    """Of an Ogg file."""
     fault: str = ""
     """A warning, in words that follow the file's name."""
 
@@ -47,8 +48,8 @@ def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
     """
     with byte_range.open() as file:
         head = file.read(16)
-        if ogg.FIRST_PAGE.match(head):
-            starts = ogg.link_starts(file)
+        if _OGG_FIRST_PAGE.match(head):
+            starts = _ogg_link_starts(file)
         elif _FLAC_STREAMINFO.match(head):
             starts = list(find_all(file, _FLAC_STREAMINFO))
         elif _WAVE.match(head):
@@ -69,16 +70,15 @@ def check_header(byte_range: ByteRange) -> HeaderCheck:
             return _check_chunks(file, byte_range.size, b"SSND", "big")
         if _FLAC_STREAMINFO.match(head):
             return _check_flac(file, byte_range.size)
-        if ogg.FIRST_PAGE.match(head):
-            return _check_ogg(file)
+        if _OGG_FIRST_PAGE.match(head):
+            return _check_ogg(file, byte_range.size)
     return HeaderCheck(suits_libsndfile=head.startswith(_OTHER_LIBSNDFILE_FORMATS))
 
 
-def _check_ogg(file: BinaryIO) -> HeaderCheck:
-    samples = ogg.last_page_samples(file)
-    if samples is None:
-        return HeaderCheck(suits_libsndfile=False)
-    return HeaderCheck(last_page_samples=samples)
+def _ogg_link_starts(file: BinaryIO) -> list[int]:
+    """First pages that follow each other are one link's, as those of a video's picture and sound are."""
+    first_pages = itertools.pairwise(find_all(file, _OGG_FIRST_PAGE))
+    return [0] + [page for previous, page in first_pages if page - previous > _OGG_LONGEST_FIRST_PAGE]
 
 
 def _wave_link_starts(file: BinaryIO) -> list[int]:
@@ -88,6 +88,16 @@ def _wave_link_starts(file: BinaryIO) -> list[int]:
         if not _WAVE.match(read_at(file, following, 12)):
             return starts
         starts.append(following)
+
+
+def _check_ogg(file: BinaryIO, size: int) -> HeaderCheck:
+    """Ogg states no length, but a file that was cut short ends inside a page (RFC 3533)."""
+    tail = read_at(file, max(0, size - _TAIL_BYTES), _TAIL_BYTES)
+    page = tail[max(0, tail.rfind(b"OggS")) :]
+    body_start = _OGG_HEADER_BYTES + int.from_bytes(page[_OGG_HEADER_BYTES - 1 : _OGG_HEADER_BYTES])
+    is_cut = len(page) < body_start + sum(page[_OGG_HEADER_BYTES:body_start])
+    is_opus = read_at(file, _OGG_HEADER_BYTES + 1, 8) == b"OpusHead"
+    return HeaderCheck(suits_libsndfile=is_opus, fault=CUT_SHORT if is_cut else "")
 
 
 def _check_chunks(file: BinaryIO, size: int, name: bytes, order: Literal["little", "big"]) -> HeaderCheck:

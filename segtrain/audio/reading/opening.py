@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -19,6 +19,7 @@ from segtrain.base.shell import shell_command
 _SIGNATURES = {b"shorten": "shorten-compressed SPHERE", b"\x1a\x45\xdf\xa3": "WebM", b"ftyp": "M4A"}
 _SIGNATURE_BYTES = 8
 _SPHERE_HEADER_BYTES = 1024
+_OPUS_RATE = 48_000  # Of its timestamps.
 _HEADERLESS_SUBTYPES = {"PCM_S8", "PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE", "ULAW", "ALAW"}
 
 _Result = TypeVar("_Result")
@@ -67,6 +68,8 @@ def _open_with_libsndfile(link: ByteRange, stack: ExitStack) -> Source | None:
         return None
     if file.subtype.startswith("MPEG"):  # A WAV file may hold MP3.
         return None
+    if file.subtype == "OPUS" and not _is_undamaged_opus(link, file.frames / file.samplerate):
+        return None
 
     if header.samples_start is not None:  # The header stops short, so the samples are read as if there were none.
         if file.subtype not in _HEADERLESS_SUBTYPES:
@@ -76,6 +79,21 @@ def _open_with_libsndfile(link: ByteRange, stack: ExitStack) -> Source | None:
         file = soundfile.SoundFile(samples, "r", file.samplerate, file.channels, file.subtype, endian, "RAW")
         stack.enter_context(file)
     return SoundFileSource(file, header)
+
+
+@functools.lru_cache(256)
+def _is_undamaged_opus(link: ByteRange, seconds: float) -> bool:
+    """Whether the packets add up to the length that libsndfile gives, which leaves out a damaged page with no word.
+
+    Opus is the one lossy codec that libsndfile reads for us. Its decoders differ by more than rounding, and FFmpeg's
+    would move the word edges that stored models give by milliseconds.
+    """
+    from segtrain.audio.reading.demuxer import Demuxer
+
+    with closing(Demuxer(link, ignore_length=False)) as demuxer:
+        delay = int.from_bytes((demuxer.stream.codec_context.extradata or b"")[10:12], "little")  # RFC 7845's pre-skip.
+        samples = sum(packet.duration or 0 for packet in demuxer.packets() if packet) - delay
+        return len(demuxer.container.streams) == 1 and abs(samples / _OPUS_RATE - seconds) < 0.001
 
 
 def _open_with_ffmpeg(link: ByteRange) -> Source:

@@ -15,7 +15,6 @@ from segtrain.base.arrays import Samples
 BLOCK_SAMPLES = 2**18
 
 _WRONG_CHUNK_SIZE = re.compile(r"^\s*(?:data|SSND) : (?P<claimed>\d+) \(should be (?P<real>\d+)\)", re.MULTILINE)
-_LONGEST_VORBIS_BLOCK = 8192
 _UNKNOWN_CHUNK_SIZES = {0xFFFFFFFF, 0x80000000, 0x7FFFFFFF, 0x7FFFF000}  # What programs that write to a pipe put.
 
 
@@ -61,30 +60,28 @@ class ArraySource(Source):
 
 
 class SoundFileSource(Source):
+    """A file that libsndfile has opened."""
+
     def __init__(self, file: soundfile.SoundFile, header: HeaderCheck) -> None:
         self._file = file
         self._header = header
-        self._length = int(file.frames)
         self.rate = int(file.samplerate)
         self.channels = int(file.channels)
         self._position = 0
 
     def length(self) -> int:
-        return self._length
+        return int(self._file.frames)
 
     def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
-        stop = self._length if stop is None else stop
-        if first != self._position:
-            self._seek(first)
+        stop = self.length() if stop is None else stop
+        if first != self._position:  # Not every coding can seek.
+            self._position = self._file.seek(first)
         while self._position < stop:
             block = self._file.read(min(stop - self._position, BLOCK_SAMPLES), "float32", always_2d=True)
-            if not len(block):
-                break
+            if not len(block):  # libsndfile has passed over damage.
+                raise UndecodableError("part of it is missing")
             self._position += len(block)
             yield block
-        # A compressed file's length may be a little off. More means that libsndfile passed over damage.
-        if self._position < stop - self.rate // 10:
-            raise UndecodableError("part of it is missing")
 
     def faults(self, first: int, stop: int) -> list[str]:
         if self._header.fault:
@@ -93,16 +90,6 @@ class SoundFileSource(Source):
         if chunk is None or int(chunk["claimed"]) in _UNKNOWN_CHUNK_SIZES:
             return []
         return [CUT_SHORT] if int(chunk["claimed"]) > int(chunk["real"]) else []
-
-    def _seek(self, position: int) -> None:
-        landing = position
-        if self._file.subtype == "VORBIS":  # A seek into the last page lands late, by the padding at its end.
-            before_last_page = self._length - self._header.last_page_samples - _LONGEST_VORBIS_BLOCK
-            landing = max(0, min(position, before_last_page))
-        self._file.seek(landing)
-        if landing < position:
-            self._file.read(position - landing, "float32")
-        self._position = position
 
 
 class Chain(Source):

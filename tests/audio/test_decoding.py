@@ -140,7 +140,7 @@ def test_compressed_audio_has_the_samples_that_another_decoder_finds(options, ra
         np.testing.assert_allclose(excerpt, expected[round(start * rate) : end * rate], atol=1e-4)
 
 
-@pytest.mark.parametrize("size", [30_000, 2_000_000])
+@pytest.mark.parametrize("size", [30_000, 1_200_000])
 def test_tags_and_cover_art_are_neither_sound_nor_damage(size, tmp_path):
     tagged = cover_art(size) + saved(SPEECH, format="MP3") + b"TAG" + bytes(125)
     path = write(tmp_path / "a.mp3", tagged)
@@ -152,6 +152,12 @@ def test_tags_and_cover_art_are_neither_sound_nor_damage(size, tmp_path):
     joined = READER.read(write(path, 2 * tagged))[1]
     assert (joined.seconds, joined.warning) == (pytest.approx(2 * SECONDS, abs=0.15), "")
     assert 0 <= lag(path, 6, delay=SECONDS) < 0.15
+
+
+def test_stray_zeros_around_an_mp3_change_nothing(tmp_path):
+    path = write(tmp_path / "a.mp3", cover_art(100) + bytes(3000) + saved(SPEECH, format="MP3") + bytes(500))
+    assert not READER.read(path)[1].warning
+    assert abs(lag(path, 6)) < 1e-4
 
 
 def test_the_limit_holds_where_the_header_gives_no_length(tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ _BROADCAST_FORMATS = {"mpeg", "mpegts"}
 _BARE_FORMATS = {"aac", "ac3", "eac3", "mp3"}  # Frames end to end. Their timestamps only count packets.
 _SYNC_BYTES = (b"\xff", b"\x0b")
 _SEARCHED_BYTES = 2**20
+_MOST_PADDING_BYTES = 2**13  # More zeros at the end are a download that was never filled in.
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 
 
@@ -77,7 +78,7 @@ class DecodingPass:
                     self._lose(self.end)
                     self._follows_timestamp = True
                 elif self._demuxer.format in _BARE_FORMATS:
-                    yield self._place_bare(packet, decode(decoder, packet), file)
+                    yield self._place_bare(packet, decode(decoder, packet), file, is_last=following is None)
                 else:
                     yield self._place_timed(packet, decode(decoder, packet), following)
         yield self._append(None, decode(decoder, None) or [])
@@ -112,7 +113,9 @@ class DecodingPass:
                 self.end += gap
         self._follows_timestamp = False
 
-    def _place_bare(self, packet: av.Packet, frames: list[av.AudioFrame] | None, file: BinaryIO) -> DecodedPacket:
+    def _place_bare(
+        self, packet: av.Packet, frames: list[av.AudioFrame] | None, file: BinaryIO, is_last: bool
+    ) -> DecodedPacket:
         """Damage is skipped or run into one packet, and only its size tells how many frames it took."""
         if self._next_byte is None:
             self._next_byte = packet.pos or 0
@@ -121,8 +124,9 @@ class DecodingPass:
         data = skipped + content
         self._next_byte += len(data)
         is_whole = frames is not None and not skipped and data.startswith(_SYNC_BYTES)
+        is_padding = is_last and len(data) <= _MOST_PADDING_BYTES and not any(data)
         # Tags lie between joined files, at the end, and throughout recorded streams. They take no time.
-        if not is_whole and self._sound_packets and not any(tag in data for tag in _TAGS):
+        if not is_whole and not is_padding and self._sound_packets and not any(tag in data for tag in _TAGS):
             held = round(len(data) * self._sound_packets / self._sound_bytes)
             lost = held - 1 if frames else max(1, held)
             self._lose(self.end + max(0, lost) * self._packet_seconds)

@@ -10,7 +10,9 @@ from segtrain.audio.reading.byte_ranges import ByteRange, find_all, read_at
 
 CUT_SHORT = "holds less audio than its header claims; it may have been cut short"
 
-_OTHER_LIBSNDFILE_FORMATS = (b"NIST", b"caff", b".snd", b"dns.", b"riff", b"RIFX")  # SPHERE, CAF, AU, Wave64 and RIFX.
+_ID3_HEADER = re.compile(rb"ID3.{3}[\x00-\x7f]{4}", re.DOTALL)
+_ID3_HEADER_BYTES = 10
+_ZEROS_BEFORE_MP3 = re.compile(rb"\x00*(?=\xff[\xe0-\xff])")
 _FLAC_STREAMINFO = re.compile(rb"fLaC[\x00\x80]\x00\x00\x22")
 _FLAC_SYNC = re.compile(rb"\xff[\xf8\xf9]")
 _FLAC_LONGEST_FRAME_HEADER = 16
@@ -26,6 +28,7 @@ _TRAILERS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
 _MOST_CHUNKS = 1000
 _MOST_STRAY_BYTES = 512
 _SEARCHED_BYTES = 2**20
+_PADDING_BYTES = 2**16
 _TAIL_BYTES = 2**17
 
 
@@ -42,10 +45,12 @@ class HeaderCheck:
 
 @functools.lru_cache(256)
 def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
-    """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one.
+    """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one. Leading tags are left out.
 
     Either library may stop at the end of the first, with no word.
     """
+    with byte_range.open() as file:
+        byte_range = replace(byte_range, first=_after_tags(file))
     with byte_range.open() as file:
         head = file.read(16)
         if _OGG_FIRST_PAGE.match(head):
@@ -56,6 +61,7 @@ def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
             starts = _wave_link_starts(file)
         else:
             starts = [0]
+    starts = [byte_range.first + start for start in starts]
     stops = [*starts[1:], byte_range.stop]
     return tuple(replace(byte_range, first=first, stop=stop) for first, stop in zip(starts, stops))
 
@@ -72,7 +78,20 @@ def check_header(byte_range: ByteRange) -> HeaderCheck:
             return _check_flac(file, byte_range.size)
         if _OGG_FIRST_PAGE.match(head):
             return _check_ogg(file, byte_range.size)
-    return HeaderCheck(suits_libsndfile=head.startswith(_OTHER_LIBSNDFILE_FORMATS))
+    return HeaderCheck(suits_libsndfile=not head.startswith(b"\xff"))  # That begins a frame of MP3 or AAC.
+
+
+def _after_tags(file: BinaryIO) -> int:
+    """Where the audio begins. Behind stray zeros, FFmpeg would miss the header that gives an MP3's delay."""
+    position = 0
+    while _ID3_HEADER.match(header := read_at(file, position, _ID3_HEADER_BYTES)):
+        size = 0
+        for byte in header[6:]:
+            size = size << 7 | byte
+        has_footer = header[5] & 0x10
+        position += size + _ID3_HEADER_BYTES * (2 if has_footer else 1)
+    zeros = _ZEROS_BEFORE_MP3.match(read_at(file, position, _PADDING_BYTES)) if header.startswith(b"\0") else None
+    return position + (zeros.end() if zeros else 0)
 
 
 def _ogg_link_starts(file: BinaryIO) -> list[int]:

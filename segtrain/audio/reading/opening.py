@@ -35,7 +35,7 @@ def with_source(path: Path, use: Callable[[Source], _Result]) -> _Result:
             links = links_of(file)
             if len(links) > 1:
                 return use(_chain(links))
-            with _open_link(file) as source:
+            with _open_link(links[0]) as source:
                 return use(source)
         except (soundfile.SoundFileError, UndecodableError):
             return use(_open_with_ffmpeg(file))
@@ -61,12 +61,13 @@ def _open_with_libsndfile(link: ByteRange, stack: ExitStack) -> Source | None:
     header = check_header(link)
     if not header.suits_libsndfile:
         return None
-    name_or_stream = link.path if link.size == link.file_size else stack.enter_context(link.open())
+    # By the name *.mp3, libsndfile would try anything as MP3, and print its complaints.
+    by_name = link.size == link.file_size and link.path.suffix.lower() != ".mp3"
     try:
-        file = stack.enter_context(soundfile.SoundFile(name_or_stream))
+        file = stack.enter_context(soundfile.SoundFile(link.path if by_name else stack.enter_context(link.open())))
     except (soundfile.SoundFileError, TypeError):  # soundfile raises TypeError for a file named *.raw.
         return None
-    if file.subtype.startswith("MPEG"):  # A WAV file may hold MP3.
+    if file.subtype.startswith("MPEG"):  # MP3 in a WAV file, whose length libsndfile only estimates.
         return None
     if file.subtype == "OPUS" and not _is_undamaged_opus(link, file.frames / file.samplerate):
         return None

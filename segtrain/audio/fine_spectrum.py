@@ -38,7 +38,7 @@ def steps_in(seconds: float) -> int:
 
 
 def fine_spectrum(blocks: Iterator[Samples], rate: int) -> FineSpectrum:
-    """The analysis for a reader that serves nothing else."""
+    """The fine spectrum of mono blocks, as the analysis of an `AudioReader` that needs nothing else."""
     _, spectrum = with_fine_spectrum(lambda passing, _: sum(map(len, passing)), blocks, rate)
     return spectrum
 
@@ -46,7 +46,7 @@ def fine_spectrum(blocks: Iterator[Samples], rate: int) -> FineSpectrum:
 def with_fine_spectrum(
     analyse: Callable[[Iterator[Samples], int], _Result], blocks: Iterator[Samples], rate: int
 ) -> tuple[_Result, FineSpectrum]:
-    """Shares one pass over the samples with another analysis."""
+    """Another analysis's result and the fine spectrum, from one pass over the samples."""
     stream = _Stream()
     result = analyse(tapped(blocks, rate, _SAMPLE_RATE, stream.add), rate)
     return result, stream.finish()

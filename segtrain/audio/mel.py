@@ -7,7 +7,7 @@ from segtrain.base.arrays import Floats, Samples
 
 
 def mel_filters(count: int, fft_size: int, sample_rate: int, low_hz: float = 0, high_hz: float | None = None) -> Floats:
-    """[bands, bins]"""
+    """python_speech_features' triangular filters, as [bands, bins]."""
     from python_speech_features import get_filterbanks  # It imports scipy, which `review` and `export` do not need.
 
     filters: Floats = get_filterbanks(count, fft_size, sample_rate, low_hz, high_hz)

@@ -17,7 +17,7 @@ _LEAST_RHYTHM = 1.15  # Noise stays below 1, and speech gives about 4.
 
 
 def spoken_span(energy: Energy, margin: int = 0) -> slice:
-    """From the first loud frame to the last, with that many frames more on each side."""
+    """The span from the first loud frame to the last, with that many frames more on each side."""
     ordered = np.sort(energy)
     floor = ordered[len(ordered) // _FLOOR_RANK]
     peak = ordered[-min(_LOUDEST_FRAMES, len(ordered))]

@@ -11,7 +11,7 @@ MARGIN_SECONDS = 2
 
 
 class Window(NamedTuple):
-    """Half-open spans of the recording's frames."""
+    """The frames that a network hears at once, and those among them whose results are kept."""
 
     heard: slice
     own: slice
@@ -19,12 +19,15 @@ class Window(NamedTuple):
 
     @property
     def own_part(self) -> slice:
-        """Among the heard frames."""
+        """The window's own frames, counted from the first that is heard."""
         return slice(self.own.start - self.heard.start, self.own.stop - self.heard.start)
 
 
 def windows(frame_count: int, clock: Clock, step_seconds: float = STEP_SECONDS) -> list[Window]:
-    """The last takes what is left, from half a step to one and a half. So an utterance is a single window."""
+    """Divides a recording into windows.
+
+    The last takes what is left, from half a step to one and a half. So an utterance is a single window.
+    """
     step = clock.frames_in(step_seconds)
     margin = clock.frames_in(MARGIN_SECONDS)
     count = max(1, round(frame_count / step))

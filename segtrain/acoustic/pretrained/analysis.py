@@ -14,7 +14,7 @@ from segtrain.base.progress import Progress
 
 @dataclass
 class ProjectedAnalysis:
-    """For an `AudioReader`. It gives what training gets from a dataset."""
+    """The analysis by which an `AudioReader` gives new audio the frames that training gets from a dataset."""
 
     front_end: FrontEnd
     encoder: Encoder
@@ -24,9 +24,9 @@ class ProjectedAnalysis:
     def __call__(self, blocks: Iterator[Samples], rate: int) -> Frames:
         spool = Spool()
         frames = front_end_frames(self.front_end, spool.tap(blocks, rate), rate)
-        return self.projection.joined(frames, self.front_end.clock, self._layer_parts(spool))
+        return self.projection.joined(frames, self.front_end.clock, self._layer_chunks(spool))
 
-    def _layer_parts(self, spool: Spool) -> Iterator[LayerFrames]:
+    def _layer_chunks(self, spool: Spool) -> Iterator[LayerFrames]:
         share_done = 0.0
         for encoded in self.encoder.encode([spool]):
             share_done += encoded.share

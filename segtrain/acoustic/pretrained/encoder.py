@@ -23,21 +23,25 @@ from segtrain.base.parallel.threads import map_ahead
 
 CHUNK_SECONDS = 20
 CONTEXT_SECONDS = 2
-"""At each inner end of a chunk. These frames are heard, but taken from its neighbour."""
+"""The overlap at each inner end of a chunk. These frames are heard, but taken from the neighbouring chunk."""
 GPU_BATCH_SECONDS = 160
-"""With the padding."""
+"""The most audio in one batch, with its padding."""
 
 
 class Chunk(NamedTuple):
+    """As much of an utterance as the encoder hears at once."""
+
     utterance: int
     samples: Samples
     kept: slice
-    """Among its own frames."""
+    """The chunk's frames without the context."""
     share: float
-    """Of the utterance's frames, those that it keeps."""
+    """The kept frames, as a share of the utterance's."""
 
 
 class Encoded(NamedTuple):
+    """The encoder's frames for one `Chunk`."""
+
     utterance: int
     """Counted from 0, in the order of the spools."""
     share: float
@@ -46,7 +50,10 @@ class Encoded(NamedTuple):
 
 
 class Encoder:
-    """Threads may share one. However many do, no more than `threads` chunks are computed at a time."""
+    """Turns audio into the frames of some layers of a pretrained encoder.
+
+    Threads may share one. However many do, no more than `threads` chunks are computed at a time.
+    """
 
     def __init__(self, files: EncoderFiles, layers: Iterable[int], device: torch.device, threads: int = 1) -> None:
         self.spec = files.spec
@@ -61,13 +68,13 @@ class Encoder:
         self._pool = ThreadPoolExecutor(self._threads)
 
     def encode(self, spools: Iterable[Spool]) -> Iterator[Encoded]:
-        """A chunk at a time, in order."""
+        """The frames of each spool's audio, a chunk at a time and in order."""
         chunks = (chunk for number, spool in enumerate(spools) for chunk in self._chunks(number, spool))
         for batch in map_ahead(self._pool, self._encode_batch, self._batches(chunks), ahead=2 * self._threads):
             yield from batch
 
     def _chunks(self, utterance: int, spool: Spool) -> Iterator[Chunk]:
-        """Of even length, so that the last is not too short to have any context."""
+        """Cuts an utterance into chunks of even length, so that the last is not too short to have any context."""
         network = self._network
         sample_count = max(spool.length, network.sample_count(1))
         frame_count = network.frame_count(sample_count)
@@ -113,7 +120,7 @@ class Encoder:
         return self._encode_batch(chunks[:half]) + self._encode_batch(chunks[half:])
 
     def _standardised_layers(self, chunks: Sequence[Chunk]) -> dict[int, LayerFrames]:
-        """Each is [batch, time, width]."""
+        """Each wanted layer's output, as [batch, time, width]."""
         embedded = [self._network.embed(chunk.samples) for chunk in chunks]
         padded = pad_sequence(embedded, batch_first=True)
         is_real = None

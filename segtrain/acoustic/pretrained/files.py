@@ -49,15 +49,20 @@ class _Folder:
 
 @dataclass(frozen=True)
 class EncoderFiles:
+    """All that is needed to load an encoder."""
+
     spec: EncoderSpec
     config: dict[str, Any]
     weights: list[Path]
     normalises: bool
-    """Whether it takes samples with zero mean and unit variance."""
+    """Whether the encoder takes samples with zero mean and unit variance."""
 
 
 def locate(name: str, progress: Progress, known: EncoderSpec | None = None) -> EncoderFiles:
-    """`name` is an absolute path or a name on the hub. If it is that of `known`, so is the revision."""
+    """Finds an encoder by its folder's absolute path or its name on the hub, and downloads what is missing.
+
+    If `known` has that name, its revision is taken.
+    """
     if importlib.util.find_spec("transformers") is None:
         raise SegtrainError(f'{name}: a pretrained encoder needs an extra; pip install "segtrain[pretrained]"')
     source: _Source
@@ -84,6 +89,7 @@ def locate(name: str, progress: Progress, known: EncoderSpec | None = None) -> E
 
 
 def require_same(found: EncoderSpec, trained_with: EncoderSpec) -> None:
+    """Refuses an encoder that is not the one that a model was trained with."""
     if found.checksum != trained_with.checksum:
         cause = f"its files differ from those that the model was trained with ({trained_with})"
         raise SegtrainError(f"{found.name}: {cause}; give --pretrained a folder with those, or train a new model")
@@ -123,7 +129,7 @@ def _checked_config(name: str, source: _Source) -> dict[str, Any]:
 
 
 def _normalises(name: str, source: _Source) -> bool:
-    """transformers knows which of its files holds the feature extractor's settings, and what their defaults are."""
+    """Whether the encoder takes normalised samples. transformers knows which file says so, and the default."""
     from transformers import Wav2Vec2FeatureExtractor
 
     extractor = Wav2Vec2FeatureExtractor()
@@ -170,10 +176,10 @@ def _weight_files(name: str, source: _Source) -> list[Path]:
         return paths[:1]
     weight_map = _read_json(paths[0]).get("weight_map")
     file_names = sorted(set(map(str, weight_map.values()))) if isinstance(weight_map, dict) else []
-    parts = [path for part in file_names if Path(part).name == part for path in source.files(part)]
-    if not parts or len(parts) < len(file_names):
+    shards = [path for shard in file_names if Path(shard).name == shard for path in source.files(shard)]
+    if not shards or len(shards) < len(file_names):
         raise SegtrainError(f"{name}: some of the files that {_WEIGHTS_INDEX} lists are missing; {FETCH_AGAIN}")
-    return parts
+    return shards
 
 
 def _conversion(name: str, source: _Source) -> str:

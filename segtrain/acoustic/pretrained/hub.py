@@ -20,6 +20,8 @@ _USE_A_COPY = "give --pretrained a folder with a copy of the model"
 
 
 class HubModel:
+    """Gives a model's files from the hub's local cache, and downloads those that are missing."""
+
     def __init__(self, name: str, revision: str | None, progress: Progress) -> None:
         """Without a `revision`, the first file settles it: the cached one, or else the newest."""
         self.revision = revision
@@ -28,7 +30,7 @@ class HubModel:
         self._has_found_a_file = False
 
     def files(self, *file_names: str, optional: bool = False) -> list[Path]:
-        """Those that the model has, of files that stand for one another. It may have none if they are `optional`."""
+        """The paths of those alternative files that the model has. `optional` ones may be missing when offline."""
         try:
             listing = self._cached_listing()
             if listing is not None:
@@ -57,7 +59,7 @@ class HubModel:
         return []
 
     def _in_cache(self, file_name: str) -> object:
-        """Its path, or a mark that the model has no such file, or None if the cache does not know."""
+        """The file's path, or a mark that the model has no such file, or None if the cache does not know."""
         return huggingface_hub.try_to_load_from_cache(self._name, file_name, revision=self.revision)
 
     def _fetched(self, file_names: Sequence[str]) -> list[Path]:
@@ -71,7 +73,7 @@ class HubModel:
         return paths
 
     def _download(self, file_name: str) -> str | None:
-        """None if the model has no such file."""
+        """The downloaded file's path, or None if the model has no such file."""
         bar = _bar_class(self._progress, f"Downloading {self._name}")
         try:
             with _without_logging():
@@ -105,7 +107,7 @@ class HubModel:
 
 
 def _status(error: Exception) -> int | None:
-    """Of the hub's answer, if there was one."""
+    """The HTTP status of the hub's answer, if there was one."""
     for failure in (error, error.__cause__):
         if isinstance(failure, errors.HfHubHTTPError):
             return int(failure.response.status_code)
@@ -113,7 +115,7 @@ def _status(error: Exception) -> int | None:
 
 
 def _is_unreachable(error: Exception) -> bool:
-    """The client raises the same class if the hub did answer, with that answer as the cause."""
+    """Whether the hub gave no answer. If it did, its client raises the same class, with the answer as the cause."""
     has_answer = _status(error) or isinstance(error.__cause__, errors.FileMetadataError)
     return isinstance(error, errors.LocalEntryNotFoundError) and not has_answer
 
@@ -130,7 +132,10 @@ def _explained_status(status: int) -> str:
 
 
 def _bar_class(progress: Progress, label: str) -> type:
-    """For one file. Xet makes a bar for the bytes received and one for those written, and the further one is shown."""
+    """A tqdm class that passes one file's download on to `progress`.
+
+    Xet makes a bar for the bytes received and one for those written, and the further one is shown.
+    """
     shown = 0.0
 
     class Bar(tqdm):

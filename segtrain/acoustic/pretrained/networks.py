@@ -29,10 +29,10 @@ _IMPLEMENTATION_KEY = "_implementation"
 
 
 class Network(ABC):
-    """Threads may share one."""
+    """One family of encoders, behind the few steps that `Encoder` needs. Threads may share one."""
 
     most_frames: int | None = None
-    """That it takes at once."""
+    """The most frames that the network takes at once, if it has a limit."""
     masks_padding = True
 
     @abstractmethod
@@ -47,15 +47,15 @@ class Network(ABC):
 
     @abstractmethod
     def embed(self, samples: Samples) -> Tensor:
-        """[time, width]: one chunk, ready for the transformer."""
+        """Takes one chunk through the convolutions, to [time, width]."""
 
     @abstractmethod
     def layer_outputs(self, embedded: Tensor, is_real: Tensor | None) -> list[Tensor]:
-        """Each is [batch, time, width], as `embedded` is. `is_real` is [batch, time], and false on padding."""
+        """Each transformer layer's output, [batch, time, width]. `is_real` is [batch, time], and false on padding."""
 
 
 class _Whisper(Network):
-    """transformers' own forward pass insists on 30 s. Here the position table is cut to the audio's length."""
+    """Whisper's encoder, with its positions cut to the audio's length. transformers' own pass insists on 30 s."""
 
     def __init__(self, files: EncoderFiles, depth: int, device: torch.device) -> None:
         from transformers.models.whisper.modeling_whisper import WhisperEncoder
@@ -93,7 +93,7 @@ class _Whisper(Network):
 
 
 class _Wav2Vec2(Network):
-    """Also HuBERT and WavLM. Their layers take different arguments, so hooks collect the outputs."""
+    """wav2vec2, HuBERT and WavLM. Their layers take different arguments, so hooks collect the outputs."""
 
     def __init__(self, files: EncoderFiles, depth: int, device: torch.device) -> None:
         model_type = files.config["model_type"]

@@ -20,12 +20,14 @@ _FRAMES_AT_ONCE = 4096
 
 
 def most_columns(encoder: EncoderSpec) -> int:
-    """Standardising a frame takes away one direction."""
+    """How many columns a projection can have. Standardising a frame takes away one direction."""
     return max(1, encoder.width - 1)
 
 
 @dataclass(frozen=True)
 class Projection:
+    """Reduces one layer of an encoder to the few columns that a model takes beside its front end's."""
+
     encoder: EncoderSpec
     layer: int
     matrix: NDArray[np.float32]
@@ -33,7 +35,7 @@ class Projection:
 
     @classmethod
     def fit(cls, encoder: EncoderSpec, layer: int, excerpts: Iterable[LayerFrames], columns: int) -> Self:
-        """No excerpt is longer than `MEAN_SECONDS`."""
+        """Finds the principal components of some excerpts. No excerpt is longer than `MEAN_SECONDS`."""
         scatter = np.zeros((encoder.width, encoder.width))
         frame_count = 0
         for excerpt in excerpts:
@@ -51,9 +53,9 @@ class Projection:
     def columns(self) -> int:
         return self.matrix.shape[1]
 
-    def joined(self, frames: Frames, clock: Clock, layer_parts: Iterable[LayerFrames]) -> Frames:
-        """[time, the columns of `frames` and then the projected ones]. The parts follow each other in time."""
-        projected = np.concatenate([piece for part in layer_parts for piece in self._projected(part)])
+    def joined(self, frames: Frames, clock: Clock, layer_chunks: Iterable[LayerFrames]) -> Frames:
+        """Appends the projected columns to a front end's frames. The layer's chunks follow each other in time."""
+        projected = np.concatenate([block for chunk in layer_chunks for block in self._projected(chunk)])
         self._remove_mean(projected)  # The projection is linear, and its result is the smaller array.
         joined = np.empty((len(frames), frames.shape[1] + self.columns), np.float32)
         joined[:, : -self.columns] = frames
@@ -62,9 +64,9 @@ class Projection:
             block[:] = self._interpolated(projected, np.arange(first, first + len(block)), clock)
         return joined
 
-    def _projected(self, part: LayerFrames) -> Iterable[Frames]:
-        for first in range(0, len(part), _FRAMES_AT_ONCE):
-            yield np.asarray(part[first : first + _FRAMES_AT_ONCE], np.float32) @ self.matrix
+    def _projected(self, chunk: LayerFrames) -> Iterable[Frames]:
+        for first in range(0, len(chunk), _FRAMES_AT_ONCE):
+            yield np.asarray(chunk[first : first + _FRAMES_AT_ONCE], np.float32) @ self.matrix
 
     def _remove_mean(self, projected: Frames) -> None:
         window = self.encoder.frames_in(MEAN_SECONDS)
@@ -76,7 +78,7 @@ class Projection:
         projected -= uniform_filter1d(projected, window, axis=0, mode="reflect")
 
     def _interpolated(self, projected: Frames, frame_numbers: NDArray[np.integer], clock: Clock) -> Frames:
-        """Linearly, at the centres of those frames of the clock."""
+        """The projected columns, interpolated linearly at the centres of those frames of the clock."""
         centres = (frame_numbers * clock.hop + clock.window / 2) * (SAMPLE_RATE / clock.sample_rate)
         last = len(projected) - 1
         positions = ((centres - self.encoder.first_centre) / self.encoder.hop).clip(0, last)

@@ -7,14 +7,16 @@ SAMPLE_RATE = 16_000
 
 @dataclass(frozen=True)
 class EncoderSpec:
+    """Identifies an encoder, and gives its sizes and its clock."""
+
     name: str
-    """On the Hugging Face hub, or a folder's absolute path."""
+    """Its name on the Hugging Face hub, or a folder's absolute path."""
     revision: str | None
     """The hub's commit."""
     checksum: str
-    """Of its weights and configuration. Two encoders are the same if this is, wherever they lie."""
+    """Covers the weights and the configuration. Encoders with equal checksums are the same, wherever they lie."""
     depth: int
-    """Its transformer layers. Layer n is the output of the n-th."""
+    """The number of transformer layers. Layer n is the output of the n-th."""
     width: int
     hop: int
     """Samples from one frame to the next."""

@@ -1,4 +1,4 @@
-"""An utterance's samples at the encoders' rate, kept aside while they are read. A long recording's go to disk."""
+"""An utterance's samples at the encoders' rate, kept while they are read. A long recording's go to disk."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,8 @@ _SECONDS_IN_MEMORY = 60
 
 
 class Spool:
+    """Collects an utterance's samples, so that an encoder can read them back in chunks."""
+
     def __init__(self) -> None:
         most_bytes = _SECONDS_IN_MEMORY * SAMPLE_RATE * _SAMPLE_BYTES
         self._file = tempfile.SpooledTemporaryFile(most_bytes)  # noqa: SIM115 (it lives as long as the spool)
@@ -24,7 +26,7 @@ class Spool:
         self._file.close()
 
     def tap(self, blocks: Iterable[Samples], rate: int) -> Iterator[Samples]:
-        """Hands the blocks on unchanged, so that another analysis shares the pass."""
+        """Collects the blocks and hands them on unchanged, so that another analysis shares the pass."""
         return tapped(blocks, rate, SAMPLE_RATE, self._append)
 
     def _append(self, samples: Samples) -> None:
@@ -36,7 +38,7 @@ class Spool:
         self.length += len(samples)
 
     def read(self, first: int, stop: int) -> Samples:
-        """Zeros stand in past the end."""
+        """The samples from `first` to `stop`. Zeros stand in past the end."""
         samples = np.zeros(stop - first, np.float32)
         self._file.seek(first * _SAMPLE_BYTES)
         self._file.readinto(samples.data)

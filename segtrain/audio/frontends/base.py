@@ -18,7 +18,10 @@ _CMVN_MARGIN_FRAMES = 25
 
 
 class FrontEnd(ABC):
-    """A subclass gives the static features. Deltas and normalisation are the same for all. Threads share one."""
+    """Turns samples into frames.
+
+    A subclass gives the static features. Deltas and normalisation are the same for all. Threads share one.
+    """
 
     energy_column: ClassVar[int]
     """The static feature that is the natural logarithm of a frame's energy."""
@@ -56,11 +59,12 @@ class FrontEnd(ABC):
 
     @property
     def own_size(self) -> int:
+        """The columns that the front end makes itself: the static features and their deltas."""
         return self.static_size * (1 + self.settings.deltas)
 
     @property
     def size(self) -> int:
-        """Of the frames that a network takes."""
+        """The columns of the frames that a network takes."""
         return self.own_size + self.projected_size
 
     def frames(self, blocks: Iterable[Samples]) -> Frames:

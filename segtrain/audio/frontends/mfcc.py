@@ -31,6 +31,8 @@ def _dct_matrix(size: int) -> Floats:
 
 
 class Mfcc(FrontEnd):
+    """Mel-frequency cepstral coefficients, the default front end."""
+
     energy_column = 0
     """The log energy takes the place of c0."""
 

@@ -47,7 +47,7 @@ class HeaderCheck:
 def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
     """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one. Leading tags are left out.
 
-    Either library may stop at the end of the first, with no word.
+    Both libsndfile and FFmpeg may stop at the end of the first, with no error.
     """
     with byte_range.open() as file:
         byte_range = replace(byte_range, first=_after_tags(file))
@@ -68,6 +68,7 @@ def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
 
 @functools.lru_cache(256)
 def check_header(byte_range: ByteRange) -> HeaderCheck:
+    """Decides by the first bytes. libsndfile may still refuse a format that it does not know."""
     with byte_range.open() as file:
         head = file.read(16)
         if _WAVE.match(head):

@@ -84,10 +84,10 @@ def _open_with_libsndfile(link: ByteRange, stack: ExitStack) -> Source | None:
 
 @functools.lru_cache(256)
 def _is_undamaged_opus(link: ByteRange, seconds: float) -> bool:
-    """Whether the packets add up to the length that libsndfile gives, which leaves out a damaged page with no word.
+    """Whether the packets add up to libsndfile's length. libsndfile itself skips a damaged page with no error.
 
-    Opus is the one lossy codec that libsndfile reads for us. Its decoders differ by more than rounding, and FFmpeg's
-    would move the word edges that stored models give by milliseconds.
+    Undamaged Opus stays with libsndfile because FFmpeg's decoder differs by more than rounding. It would move the
+    word edges that stored models give by milliseconds.
     """
     from segtrain.audio.reading.demuxer import Demuxer
 

@@ -38,12 +38,11 @@ def answer_and_cache_hits(site):
 
 def test_kernels_are_cached_outside_the_package_until_any_of_their_source_changes(site):
     installed = set((site / "segtrain").rglob("*"))
-    left_by_an_upgrade = write(site / "segtrain/ctc/__pycache__/search._viterbi-29.py311.nbi", "")
     assert answer_and_cache_hits(site) == (1, 0)
     assert answer_and_cache_hits(site) == (1, 1)
     write(site / "segtrain/ctc/inlined_part.py", "ANSWER = 2")
     assert answer_and_cache_hits(site) == (2, 0)
-    assert set((site / "segtrain").rglob("*")) == installed | {left_by_an_upgrade.parent}
+    assert set((site / "segtrain").rglob("*")) == installed
     assert len(list(site.parent.rglob("*.nbi"))) == 1
 
 

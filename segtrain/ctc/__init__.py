@@ -1,1 +1,1 @@
-"""Internal: CTC topologies and the kernels that score them. Everything here sees only tensors."""
+"""CTC topologies and the kernels that score them. Everything here sees only tensors."""

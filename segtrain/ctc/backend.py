@@ -15,7 +15,7 @@ _Tables = TypeVar("_Tables")
 
 
 def _uses_triton(scores: torch.Tensor, allowed: bool) -> bool:
-    """Warns if the scores suit the Triton kernels, but those cannot run."""
+    """Whether the Triton kernels take these scores. It warns if they would, but cannot run."""
     if scores.is_cpu or not allowed:
         return False
     if scores.dtype == torch.float64 or scores.numel() == 0:
@@ -75,7 +75,7 @@ def posteriors(
 
 
 def _for_cpu_kernels(scores: torch.Tensor) -> torch.Tensor:
-    """They take float32 and float64."""
+    """The scores on the CPU, as float32 or float64."""
     values = scores.cpu()
     return values if values.dtype == torch.float64 else values.float()
 

@@ -13,9 +13,9 @@ from segtrain.ctc.options import Options, Scored
 from segtrain.ctc.simd import LANES
 from segtrain.ctc.threads import Kernel, launch
 
-# Of one item's trellis. The quick kernel keeps all of it, and seldom has the range for a larger one.
+# The largest trellis for the quick kernel, which keeps all of it, and seldom has the range for a larger one.
 _SCALED_CELLS = 2**21
-_WIDE_CELLS = 2**23  # That the wide kernel keeps at once.
+_WIDE_CELLS = 2**23  # The cells that the wide kernel keeps at once.
 _ROUNDING = 1e-2  # Times the root of the frames: the smallest loss that float32 gets right to 1e-5 of its size.
 
 _Array = NDArray[Any]
@@ -34,7 +34,10 @@ class _Problem(NamedTuple):
 
 
 def standard(scores: torch.Tensor, batch: LabelBatch, options: Options, with_gradient: bool) -> Scored:
-    """Of float32 or float64 scores [batch, time, classes]. The gradient is made while they are still in the cache."""
+    """The standard loss of float32 or float64 scores [batch, time, classes].
+
+    The gradient is made at once, while the scores are still in the processor's cache.
+    """
     values = scores.numpy(force=True)
     table = batch.table.numpy()
     # The kernels scale each item's gradient as they write it, so a weighted sum costs no second pass.

@@ -42,7 +42,7 @@ class Trellis(NamedTuple):
 
 @gives_arrays
 def trellis_of(entry: Any, blank: int, frame_stride: int) -> Trellis:
-    """From a row of a `LabelBatch`'s table."""
+    """One item's trellis, from a row of a `LabelBatch`'s table."""
     label_length = int64(entry[TARGET_LENGTH])
     input_length = int64(entry[INPUT_LENGTH])
     return Trellis(entry[FIRST_LABEL:], label_length, input_length, blank, frame_stride)

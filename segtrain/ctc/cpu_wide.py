@@ -19,7 +19,7 @@ _FRAMES_PER_LOG = 32  # The softmax's denominators are multiplied up, so that on
 
 
 class _Layout(NamedTuple):
-    """Of the flat scores and gradient. A frame's classes start at item * item_stride + frame * frame_stride."""
+    """Where a frame's classes start in the flat scores and gradient: item * item_stride + frame * frame_stride."""
 
     time: int
     classes: int

@@ -7,14 +7,14 @@ from torch import Tensor
 
 
 def chain_rule(scores: Tensor, gradient: Tensor, upstream: Tensor, batch_first: bool) -> Tensor:
-    """`gradient` is that of the summed loss, and `upstream` has the loss's shape."""
+    """The gradient of the scores, from that of the summed loss and from `upstream`, which has the loss's shape."""
     if upstream.ndim > 0:  # A factor for each item.
         upstream = upstream[:, None, None] if batch_first else upstream[:, None]
     return _FirstDerivative.apply(scores, gradient) * upstream
 
 
 def directional_derivative(scores: Tensor, gradient: Tensor, tangent: Tensor, batch_first: bool) -> Tensor:
-    """Of each item's loss, [batch]."""
+    """The derivative of each item's loss along `tangent`, as [batch]."""
     gradient = _FirstDerivative.apply(scores, gradient)
     products = gradient * tangent.where(gradient != 0, 0)  # The padding may hold anything.
     return products.sum(dim=(1, 2) if batch_first else (0, 2))

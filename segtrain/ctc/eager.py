@@ -14,13 +14,14 @@ Scorer = Callable[[Tensor, bool], Scored]
 
 
 def differentiable(scores: Tensor, scorer: Scorer, batch_first: bool) -> Tensor:
+    """The scorer's loss, as a tensor that autograd can differentiate."""
     if scores.requires_grad and torch.is_grad_enabled():
         return _Loss.apply(scores, scorer, batch_first)
     return scorer(_swapped(scores.detach(), batch_first), False).loss
 
 
 def _swapped(tensor: Tensor, batch_first: bool) -> Tensor:
-    """Between the caller's order of axes and the kernels'."""
+    """Converts between the caller's order of axes and the kernels'."""
     return tensor if batch_first else tensor.transpose(0, 1)
 
 

@@ -36,7 +36,7 @@ class _Trellises(NamedTuple):
 
 
 def standard(scores: Tensor, batch: LabelBatch, options: Options, with_gradient: bool) -> Scored:
-    """Of scores [batch, time, classes] with any strides. The gradient's kernel runs in the backward pass."""
+    """The standard loss of scores [batch, time, classes] with any strides. The backward pass makes the gradient."""
     items, time, classes = scores.shape
     row_size = batch.table.shape[1] - FIRST_LABEL
     denominators = None
@@ -138,7 +138,7 @@ def _block(row_size: int, largest: int | None = None) -> int:
 
 
 def _launch(kernel: Any, grid: tuple[int, int], block: int, most_warps: int, scores: Tensor, *arguments: Any) -> None:
-    """`block` becomes the kernel's last argument."""
+    """Launches a kernel on the scores' device. `block` becomes the kernel's last argument."""
     _, time, _ = scores.shape
     try:
         with torch.cuda.device(scores.get_device()) if scores.is_cuda else nullcontext():

@@ -122,7 +122,7 @@ def graph_posteriors(
     classes: int,
     BLOCK: tl.constexpr,
 ) -> None:
-    """One program for each frame of each item. `posteriors` [batch, time, classes] comes as zeros."""
+    """Adds to `posteriors` [batch, time, classes], which comes as zeros. One program for each frame of each item."""
     program = tl.program_id(0).to(tl.int64)
     item = program // time
     frame = program % time

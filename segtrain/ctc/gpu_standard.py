@@ -36,7 +36,7 @@ def softmax_denominators(
     classes: int,
     BLOCK: tl.constexpr,
 ) -> None:
-    """One program for each frame of each item. The padding is left alone."""
+    """Fills the softmax's denominators, with one program for each frame of each item. The padding is left alone."""
     program = tl.program_id(0).to(tl.int64)
     item = program // time
     frame = program % time
@@ -229,7 +229,7 @@ def _scores_ahead(
     other: tl.constexpr,
     AHEAD: tl.constexpr,
 ) -> tuple[tl.tensor, ...]:
-    """Those of AHEAD steps, with `other` past the end."""
+    """The scores of AHEAD steps, with `other` past the end."""
     loaded = ()
     for offset in tl.static_range(AHEAD):
         step = first_step + offset

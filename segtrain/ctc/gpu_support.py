@@ -13,7 +13,7 @@ _OLDEST_CAPABILITY = (7, 0)
 
 @functools.cache
 def why_not_triton(device: torch.device) -> str | None:
-    """None if they can run on the device."""
+    """Why the Triton kernels cannot run on the device, or None if they can."""
     if device.type != "cuda":
         return f"there are no kernels for {device.type}"
     if importlib.util.find_spec("triton") is None:

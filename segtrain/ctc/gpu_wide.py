@@ -41,7 +41,7 @@ def power_of_two(exponent: tl.tensor) -> tl.tensor:
 
 @triton.jit
 def pack(mantissa: tl.tensor, exponent: tl.tensor) -> tl.tensor:
-    """Both in one int64, which is one load, store or exchange between threads."""
+    """The mantissa and the exponent in one int64, which is one load, store or exchange between threads."""
     return (exponent.to(tl.int64) << 32) | mantissa.to(tl.uint32, bitcast=True).to(tl.int64)
 
 
@@ -52,7 +52,7 @@ def unpack(packed: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
 
 @triton.jit
 def load(address: tl.tensor, mask: tl.tensor) -> tuple[tl.tensor, tl.tensor]:
-    """Zero where the mask is off."""
+    """Loads packed wide numbers, with zero where the mask is off."""
     return unpack(tl.load(address, mask=mask, other=PACKED_ZERO))
 
 
@@ -104,7 +104,7 @@ def block_sum(mantissa: tl.tensor, exponent: tl.tensor) -> tuple[tl.tensor, tl.t
 
 @triton.jit
 def log(mantissa: tl.tensor, exponent: tl.tensor) -> tl.tensor:
-    """In float64. The exponent may be an int64."""
+    """The natural logarithm, in float64. The exponent may be an int64."""
     return tl.log(mantissa.to(tl.float64)) + exponent.to(tl.float64) * tl.full([], _LN2, tl.float64)
 
 

@@ -25,7 +25,7 @@ _THREE_BELOW = LANES - 3
 
 
 class _Workspace(NamedTuple):
-    """All but the last is float64."""
+    """Memory that serves one item after another. All but the last field is float64."""
 
     row: Any  # [states]: one frame's alphas, and later its betas
     history: Any  # The alphas of each frame's band, end to end.
@@ -81,7 +81,7 @@ def scaled_graph_forward_backward(
 
 @inlined
 def _fill_diagonals(direction: Direction, diagonals: Any) -> bool:
-    """False if an arc is too long."""
+    """Sorts the arcs' weights by their length. Returns False if an arc is too long."""
     arcs, padded_states = direction.neighbours.shape
     for cell in range(padded_states * _REACH):
         diagonals[cell] = 0

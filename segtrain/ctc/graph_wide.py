@@ -146,7 +146,7 @@ def _sum_over_arcs(row: WideArray, direction: Direction, state: int, is_first_st
 
 @inlined
 def _emission(frame_scores: Any, states: States, state: int, frame: int) -> Wide:
-    """Of the vector of states that starts at `state`. It is zero outside a state's window."""
+    """The emission of the vector of states that starts at `state`. It is zero outside a state's window."""
     emission = wide.exp(simd.gather(frame_scores, states.classes, state))
     return wide.choose(is_open(states, state, frame), emission, wide.zero(frame_scores))
 

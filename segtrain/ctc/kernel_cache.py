@@ -11,7 +11,6 @@ import hashlib
 import shutil
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +43,7 @@ def cached_jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 @functools.cache
 def cache_folder() -> Path | None:
-    """The first place that can be written, or None if there is none."""
-    _remove_cache_inside_package()
+    """The folder for these kernels, in the first place that can be written, or None if there is none."""
     digest = _source_digest()
     for place in _places():
         folder = place / _NAME / digest
@@ -84,10 +82,3 @@ def _remove_siblings(folder: Path) -> None:
     for other in folder.parent.iterdir():
         if other != folder:
             shutil.rmtree(other, ignore_errors=True)
-
-
-def _remove_cache_inside_package() -> None:
-    """An upgrade from the first release leaves its kernels here, where they would break a later install."""
-    for path in _SOURCES.glob("__pycache__/*.nb[ic]"):
-        with suppress(OSError):
-            path.unlink()

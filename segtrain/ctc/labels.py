@@ -37,7 +37,7 @@ def on_host(**given: Integers) -> list[NDArray[np.int64]]:
 
 
 def _copy_to_host(tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
-    """Joined into one, because each copy waits for the device."""
+    """Copies the tensors as one, because each copy waits for the device."""
     device = next(iter(tensors.values())).device
     if len(tensors) == 1:
         return {name: tensor.cpu() for name, tensor in tensors.items()}
@@ -63,7 +63,7 @@ class LabelBatch:
 
     @classmethod
     def of(cls, targets: Integers, frames: Integers, sizes: Integers, shape: Sequence[int], blank: int) -> Self:
-        """`targets` is padded or concatenated, and `shape` is the scores' [batch, time, classes]."""
+        """A checked batch. `targets` is padded or concatenated, and `shape` is the scores' [batch, time, classes]."""
         items, time, classes = shape
         targets, frames, sizes = on_host(targets=targets, input_lengths=frames, target_lengths=sizes)
         frames = frames.ravel()
@@ -144,6 +144,6 @@ def _fill_table(
 
 
 def frames_needed(labels: Sequence[int]) -> int:
-    """Equal neighbours need a blank between them."""
+    """The fewest frames that can hold the labels. Equal neighbours need a blank between them."""
     repeats = sum(left == right for left, right in itertools.pairwise(labels))
     return len(labels) + repeats

@@ -7,7 +7,7 @@ import torch
 
 
 class Options(NamedTuple):
-    """As `ctc_loss` describes them. The reduction is "none", "sum" or "mean"."""
+    """The options of `ctc_loss`, which describes them. The reduction is "none", "sum" or "mean"."""
 
     from_logits: bool
     reduction: str = "none"
@@ -20,6 +20,8 @@ Backward = Callable[[torch.Tensor], torch.Tensor]
 
 
 class Scored(NamedTuple):
+    """A backend's loss, and the way to its gradient."""
+
     loss: torch.Tensor
     """float64 for float64 scores, and otherwise float32."""
     backward: Backward | None

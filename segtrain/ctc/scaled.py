@@ -50,13 +50,13 @@ def rescaling(alphas: Any, start: int, stop: int) -> tuple[float, int]:
 
 @inlined
 def negligible_posterior(frames: int) -> float:
-    """The backward pass may drop states below it, and still reach the forward total."""
+    """The posterior below which the backward pass may drop a state, and still reach the forward total."""
     return _TOLERANCE / (_DROPPED_PER_FRAME * frames)
 
 
 @inlined
 def as_float32(posteriors: Any) -> Any:
-    """Never denormal."""
+    """The posteriors as float32, with zero in place of any that could be denormal."""
     return simd.to_single(simd.where(posteriors < UNSEEN_POSTERIOR, 0, posteriors))
 
 

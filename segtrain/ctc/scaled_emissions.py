@@ -33,7 +33,7 @@ class Emissions(NamedTuple):
 def from_logits(
     scores: Any, classes: int, trellis: Trellis, first_frame: int, emissions: Emissions, scale: float, gradient: Any
 ) -> None:
-    """Goes round the frames from `first_frame`. Unless the gradient is empty, it gets scale * softmax.
+    """Fills the emissions, going round from `first_frame`. Unless the gradient is empty, it gets scale * softmax.
 
     Short rows go in blocks, so that the processor need not wait for one row's sum before it begins the next row.
     """
@@ -54,7 +54,7 @@ def from_logits(
 
 @inlined
 def row_size_for(classes: int) -> int:
-    """In whole vectors."""
+    """The size of a row, in whole vectors."""
     return (classes + ROW_LANES - 1) & -ROW_LANES
 
 
@@ -110,7 +110,7 @@ def _normalise(
 
 @inlined
 def from_log_probs(scores: Any, classes: int, trellis: Trellis, emissions: Emissions, gradient: Any) -> None:
-    """Unless the gradient is empty, it gets zeros."""
+    """Fills the emissions. Unless the gradient is empty, it gets zeros."""
     pairs = simd.round_down(trellis.label_length) + LANES
     ahead = trellis.frame_stride * FRAMES_AHEAD
     for frame in range(trellis.input_length):

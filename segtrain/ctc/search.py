@@ -19,7 +19,7 @@ _SELF_LOOP = 0  # As a backpointer. Arc a into the state is a + 1.
 
 
 def best_path(scores: NDArray[Any], graph: Graph, beam: float = math.inf) -> tuple[NDArray[np.int32], float]:
-    """The state on each frame of [time, classes], and the path's score, which is -inf if there is none.
+    """Viterbi: the state on each frame of [time, classes], and the path's score, which is -inf if there is none.
 
     States at either end of the live range are dropped once they fall `beam` behind the best. Windows are ignored.
     """
@@ -112,7 +112,7 @@ def _viterbi(
 
 
 def _as_batch(log_probs: torch.Tensor, batch_first: bool) -> torch.Tensor:
-    """Checked and detached, as [batch, time, classes]."""
+    """The scores, checked and detached, as [batch, time, classes]."""
     check_scores(log_probs)
     scores = log_probs.detach()
     if scores.ndim == 2:

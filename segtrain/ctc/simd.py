@@ -118,7 +118,7 @@ def aligned(size: int, dtype: Any) -> Any:
 
 @inlined
 def round_down(index: int) -> int:
-    """To a multiple of LANES: where the vector that holds `index` starts."""
+    """Rounds down to a multiple of LANES: where the vector that holds `index` starts."""
     return index & -LANES
 
 

@@ -25,7 +25,10 @@ _importing_process = os.getpid()
 
 
 class Kernel(NamedTuple):
-    """Each kernel spells out its own loop over the workers, since numba cannot cache one that is given a function."""
+    """A CPU kernel's two entry points, for one thread and for many.
+
+    Each kernel spells out its own loop over the workers, since numba cannot cache one that is given a function.
+    """
 
     share: Any
     """share(worker, workers, *arguments) does one worker's items."""
@@ -34,6 +37,7 @@ class Kernel(NamedTuple):
 
 
 def launch(kernel: Kernel, items: int, *arguments: Any) -> None:
+    """Runs a kernel on a batch of that many items."""
     workers = min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
     try:
         # OpenMP's threads do not survive a fork, and a child that waits for them hangs or is killed.

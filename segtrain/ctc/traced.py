@@ -46,6 +46,7 @@ def loss(
     options: Options,
     batch_first: bool,
 ) -> Tensor:
+    """The standard loss, through the custom operator."""
     integers = [_as_tensor(numbers) for numbers in (targets, input_lengths, target_lengths, blank)]
     if torch.compiler.is_dynamo_compiling():
         from segtrain.ctc import dynamo  # noqa: F401 (The compiler runs an import, and would trace a call.)
@@ -90,7 +91,7 @@ def _shapes(scores: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
 
 
 def _settings(arguments: tuple[Any, ...]) -> tuple[bool, Options]:
-    """From the end of the operator's arguments."""
+    """`batch_first` and the options, from the end of the operator's arguments."""
     *_, batch_first, from_logits, reduction, zero_infinity, norm_by_times = arguments
     return batch_first, Options(from_logits, reduction, zero_infinity, norm_by_times)
 
@@ -142,7 +143,7 @@ def _without_autograd(*arguments: Any) -> tuple[Tensor, Tensor]:
 
 
 def _with_autograd(scores: Tensor, *others: Any) -> tuple[Tensor, Tensor]:
-    """For a recorded graph, which calls the operator itself. torch's own wrapper would drop a tangent in silence."""
+    """Differentiates the operator in a recorded graph. torch's own wrapper would drop a tangent in silence."""
     needs_gradient = scores.requires_grad and torch.is_grad_enabled()
     if not needs_gradient and forward_ad.unpack_dual(scores).tangent is None:
         return _without_autograd(scores, *others)

@@ -133,7 +133,7 @@ def normalise(value: Wide) -> Wide:
 
 @inlined
 def to_float(value: Wide) -> Any:
-    """For values of about one or less. The negligible ones become exactly zero, never denormal."""
+    """Plain floats, for values of about one or less. The negligible ones become exactly zero, never denormal."""
     is_negligible = value.exponent < _negligible_exponent(value.mantissa)
     return where(is_negligible, 0, simd.times_power_of_two(value.mantissa, value.exponent))
 
@@ -169,7 +169,7 @@ def exp_near_zero(remainder: Any) -> Any:
 
 @inlined
 def log(value: Wide) -> float:
-    """Of one normalised number that fills every lane. The logarithm of zero is minus infinity."""
+    """The logarithm of one normalised number that fills every lane. That of zero is minus infinity."""
     mantissa = np.float64(simd.first_lane(value.mantissa))
     exponent = simd.first_lane(value.exponent)
     if exponent <= IMPOSSIBLE:
@@ -179,7 +179,7 @@ def log(value: Wide) -> float:
 
 @inlined
 def reciprocal(value: Wide) -> Wide:
-    """Of one normalised number that fills every lane."""
+    """The reciprocal of one normalised number that fills every lane."""
     mantissa = filled(value.mantissa, 1 / simd.first_lane(value.mantissa))
     return Wide(mantissa, value.exponent * -1)
 

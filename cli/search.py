@@ -31,12 +31,7 @@ _SHOWN = 5
     help="A clip of one word, or a folder of them. A file's name is its query. Repeatable.",
 )
 @click.option(
-    "--top",
-    type=click.IntRange(min=1),
-    default=HITS_PER_QUERY,
-    show_default=True,
-    metavar="N",
-    help="Hits for each query.",
+    "--top", type=click.IntRange(min=1), default=HITS_PER_QUERY, show_default=True, metavar="N", help="Hits per query."
 )
 @options.settings(*options.CORPUS, "pretrained", "lexicon")
 @options.device

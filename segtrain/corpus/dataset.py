@@ -177,11 +177,11 @@ def is_dataset(path: Path) -> bool:
 class StoredDataset:
     """Reads a dataset's utterances, frames and word segments by their numbers."""
 
-    def __init__(self, path: Path, draft: DatasetManifest | None = None) -> None:
-        """`draft` describes files in the store that are not yet the folder's dataset."""
+    def __init__(self, path: Path, unpublished: DatasetManifest | None = None) -> None:
+        """`unpublished` describes files in the store that are not yet the folder's dataset."""
         self.path = path
         self._store = Store(path)
-        self.manifest = draft or self._read_manifest()
+        self.manifest = unpublished or self._read_manifest()
         self.settings = self.manifest.settings
         self.front_end = front_end_for(self.settings.features)
 

@@ -81,9 +81,9 @@ class Choices:
         entries = inherited | self.entries
         if "model.projection" in inherited and entries["model.projection"].value is None:
             entries["model.projection"] = inherited["model.projection"]  # Null leaves it to the training, which chose.
-        task_name = entries["task"].value if "task" in entries else DEFAULTS["task"]
+        task_name = entries["task"].value if "task" in entries else str(DEFAULTS["task"])
         is_pretrained = "features.pretrained" in entries and bool(entries["features.pretrained"].value)
-        preset = preset_entries(str(task_name), is_pretrained)
+        preset = preset_entries(task_name, is_pretrained)
         if "train.epochs" in self.entries:  # Whoever names a number of epochs gets them all.
             preset.pop("train.settled_ms", None)
         settings = validated(preset | entries)

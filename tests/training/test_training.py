@@ -11,7 +11,6 @@ from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.settings import DecodeSettings
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.evaluation import error_rates
 from segtrain.evaluation.average_precision import average_precision
 from segtrain.recognizer.arpa import parse_arpa
 from segtrain.recognizer.decoding import Decoder
@@ -55,7 +54,7 @@ def test_a_small_corpus_trains_with_a_warning_and_the_printed_command_cuts_its_w
     run("prep", corpus, "-o", tmp_path / "data set", "--set=features.deltas=1")
     result = run("train", tmp_path / "data set", "-o", tmp_path / "run", *QUICK, "--set=train.tensorboard=true")
     assert "too little to learn from" in result.stderr
-    assert (tmp_path / "run/error_rates.csv").read_text().startswith("epoch,seconds,loss\n1,")
+    assert (tmp_path / "run/metrics.csv").read_text().startswith("epoch,seconds,loss\n1,")
     assert list((tmp_path / "run/tensorboard").glob("events.*"))
     assert "frames reused" in run(*shlex.split(result.stdout.rpartition(": segtrain ")[2])).stdout
     assert load_dataset(tmp_path / "data set").segments.shape[1:] == (32, 26)
@@ -161,7 +160,7 @@ def test_the_word_encoder_learns_vectors_that_beat_the_frames(demo, word_encoder
             (np.char.strip(np.char.lower(arrays["words"]), ".,?"), arrays["speakers"]),
         )
     frames = load_dataset(demo / "dataset").segments.reshape(len(vectors), -1)
-    assert average_precision(vectors, *labels) > error_rates.average_precision(frames, *labels) + 0.2
+    assert average_precision(vectors, *labels) > average_precision(frames, *labels) + 0.2
     assert "not replaced" in refusal(
         "embed", demo / "dataset", "--model", word_encoder, "-o", write(tmp_path / "x", "mine")
     )

@@ -1,9 +1,8 @@
 """ELAN's .eaf files, read as tiers."""
 
-import itertools
 from typing import NamedTuple
 from urllib.parse import unquote
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser, fromstring
 
 import numpy as np
 
@@ -20,8 +19,6 @@ _NOBODY = ("", "***", "unknown")  # What importers write for a participant that 
 
 _Id = str | None
 """An XML attribute, which a damaged file may lack."""
-_Extent = tuple[float | None, float | None]
-"""A start and an end in seconds. None stands for a time slot that does not exist."""
 
 
 class Medium(NamedTuple):
@@ -43,18 +40,16 @@ def parse_elan(text: str, name: str) -> ElanDocument:
     """Reads an .eaf file. A dependent annotation takes its parent's times, and several under one parent are joined."""
     root = parse_xml(text, name)
     aligned_times = _aligned_slot_times(root, name)
-    extents = _annotation_extents(root, _all_slot_times(root, aligned_times))
-    controlled_types = set()
-    for linguistic_type in root.iter("LINGUISTIC_TYPE"):
-        if linguistic_type.get("CONTROLLED_VOCABULARY_REF"):
-            controlled_types.add(linguistic_type.get("LINGUISTIC_TYPE_ID"))
-
+    slot_times = _all_slot_times(root, aligned_times)
+    slots = _slots_by_annotation(root)
+    types = root.iter("LINGUISTIC_TYPE")
+    controlled_types = {one.get("LINGUISTIC_TYPE_ID") for one in types if one.get("CONTROLLED_VOCABULARY_REF")}
     tiers = []
     for element in root.iter("TIER"):
         participant = element.get("PARTICIPANT", "").strip()
         tier = Tier(
             name=element.get("TIER_ID", ""),
-            spans=_spans(element, extents, name),
+            spans=_spans(element, slots, slot_times, name),
             dependent="PARENT_REF" in element.attrib and not _has_own_times(element, aligned_times),
             parent=element.get("PARENT_REF", ""),
             participant="" if participant.lower() in _NOBODY else participant,
@@ -65,27 +60,26 @@ def parse_elan(text: str, name: str) -> ElanDocument:
     return ElanDocument([_medium(element, name) for element in root.iter("MEDIA_DESCRIPTOR")], tiers)
 
 
-def parse_xml(text: str, name: str, keep_comments: bool = False) -> ElementTree.Element:
+def parse_xml(text: str, name: str, keep_comments: bool = False) -> Element:
     """Parses an .eaf file's XML, and refuses a document that is damaged or unsafe."""
     if "<!DOCTYPE" in text:  # Entities could expand without bound.
         raise SegtrainError(f"{name}: it has a DOCTYPE, which ELAN never writes; save it again in ELAN")
     try:
-        builder = ElementTree.TreeBuilder(insert_comments=keep_comments, insert_pis=keep_comments)
-        return ElementTree.fromstring(text.lstrip(), ElementTree.XMLParser(target=builder))
-    except (ElementTree.ParseError, ValueError) as error:
+        builder = TreeBuilder(insert_comments=keep_comments, insert_pis=keep_comments)
+        return fromstring(text.lstrip(), XMLParser(target=builder))
+    except (ParseError, ValueError) as error:
         raise SegtrainError(f"{name}: it is not valid XML ({error}); save it again in ELAN") from error
 
 
-def _medium(descriptor: ElementTree.Element, name: str) -> Medium:
+def _medium(descriptor: Element, name: str) -> Medium:
     url = descriptor.get("RELATIVE_MEDIA_URL") or descriptor.get("MEDIA_URL", "")
     _folders, _, file_name = url.replace("\\", "/").rpartition("/")
     milliseconds = parse_number(descriptor.get("TIME_ORIGIN") or 0, name)
-    return Medium(
-        (file_name, unquote(file_name)), descriptor.get("MIME_TYPE", "").startswith("audio"), milliseconds / 1000
-    )
+    is_audio = descriptor.get("MIME_TYPE", "").startswith("audio")
+    return Medium((file_name, unquote(file_name)), is_audio, milliseconds / 1000)
 
 
-def _aligned_slot_times(root: ElementTree.Element, name: str) -> dict[_Id, float]:
+def _aligned_slot_times(root: Element, name: str) -> dict[_Id, float]:
     """In seconds, for the slots that have a time."""
     header = root.find("HEADER")
     unit = "milliseconds" if header is None else header.get("TIME_UNITS") or "milliseconds"
@@ -99,12 +93,13 @@ def _aligned_slot_times(root: ElementTree.Element, name: str) -> dict[_Id, float
     return times
 
 
-def _all_slot_times(root: ElementTree.Element, aligned_times: dict[_Id, float]) -> dict[_Id, float]:
+def _all_slot_times(root: Element, aligned_times: dict[_Id, float]) -> dict[_Id, float]:
     """Unaligned slots are spread evenly along the annotations that share them, or else in the order of all slots."""
     times = dict(aligned_times)
+    parents = {tier.get("TIER_ID"): tier.get("PARENT_REF") for tier in root.iter("TIER") if "PARENT_REF" in tier.attrib}
     # A subdivision's ends may be its parent's unaligned slots, so parents go first.
-    for tier in _parents_first(root):
-        following = dict(_slot_pairs(tier))
+    for tier in sorted(root.iter("TIER"), key=lambda tier: len(_lineage(tier.get("TIER_ID"), parents))):
+        following = dict(map(_slots_of, tier.iter("ALIGNABLE_ANNOTATION")))
         for first in [slot for slot in following if slot in times]:
             chain = [first, following.pop(first)]
             while chain[-1] not in times and chain[-1] in following:
@@ -115,15 +110,8 @@ def _all_slot_times(root: ElementTree.Element, aligned_times: dict[_Id, float]) 
     return _spread(all_slots, times) if times else {}
 
 
-def _parents_first(root: ElementTree.Element) -> list[ElementTree.Element]:
-    tiers = list(root.iter("TIER"))
-    parents = {tier.get("TIER_ID"): tier.get("PARENT_REF") for tier in tiers if "PARENT_REF" in tier.attrib}
-    return sorted(tiers, key=lambda tier: len(_lineage(tier.get("TIER_ID"), parents)))
-
-
-def _slot_pairs(tier: ElementTree.Element) -> list[tuple[_Id, _Id]]:
-    annotations = tier.iter("ALIGNABLE_ANNOTATION")
-    return [(annotation.get("TIME_SLOT_REF1"), annotation.get("TIME_SLOT_REF2")) for annotation in annotations]
+def _slots_of(annotation: Element) -> tuple[_Id, _Id]:
+    return annotation.get("TIME_SLOT_REF1"), annotation.get("TIME_SLOT_REF2")
 
 
 def _spread(slots: list[_Id], times: dict[_Id, float]) -> dict[_Id, float]:
@@ -133,27 +121,18 @@ def _spread(slots: list[_Id], times: dict[_Id, float]) -> dict[_Id, float]:
     return dict(zip(slots, np.interp(range(len(slots)), timed_positions, known_times).tolist()))
 
 
-def _has_own_times(tier: ElementTree.Element, aligned_times: dict[_Id, float]) -> bool:
+def _has_own_times(tier: Element, aligned_times: dict[_Id, float]) -> bool:
     """Tokenising a tier makes a subdivision whose inner slots are all unaligned."""
-    slots = list(itertools.chain.from_iterable(_slot_pairs(tier)))
+    slots = [slot for annotation in tier.iter("ALIGNABLE_ANNOTATION") for slot in _slots_of(annotation)]
     unaligned = sum(1 for slot in slots if slot not in aligned_times)
     return unaligned < len(slots) / 4
 
 
-def _annotation_extents(root: ElementTree.Element, slot_times: dict[_Id, float]) -> dict[_Id, _Extent]:
-    """By annotation id. A reference annotation has the extent of its aligned ancestor."""
-    aligned: dict[_Id, _Extent] = {}
-    for annotation in root.iter("ALIGNABLE_ANNOTATION"):
-        start = slot_times.get(annotation.get("TIME_SLOT_REF1"))
-        end = slot_times.get(annotation.get("TIME_SLOT_REF2"))
-        aligned[annotation.get("ANNOTATION_ID")] = (start, end)
-
-    parents: dict[_Id, _Id] = {}
-    for annotation in root.iter("REF_ANNOTATION"):
-        parents[annotation.get("ANNOTATION_ID")] = annotation.get("ANNOTATION_REF")
-
-    inherited = {child: aligned.get(_lineage(child, parents)[-1], (None, None)) for child in parents}
-    return aligned | inherited
+def _slots_by_annotation(root: Element) -> dict[_Id, tuple[_Id, _Id]]:
+    """The slots of each annotation's start and end. A reference annotation has those of its aligned ancestor."""
+    aligned = {one.get("ANNOTATION_ID"): _slots_of(one) for one in root.iter("ALIGNABLE_ANNOTATION")}
+    parents = {one.get("ANNOTATION_ID"): one.get("ANNOTATION_REF") for one in root.iter("REF_ANNOTATION")}
+    return aligned | {child: aligned.get(_lineage(child, parents)[-1], (None, None)) for child in parents}
 
 
 def _lineage(child: _Id, parents: dict[_Id, _Id]) -> list[_Id]:
@@ -164,11 +143,11 @@ def _lineage(child: _Id, parents: dict[_Id, _Id]) -> list[_Id]:
     return lineage
 
 
-def _spans(tier: ElementTree.Element, extents: dict[_Id, _Extent], name: str) -> list[Span]:
+def _spans(tier: Element, slots: dict[_Id, tuple[_Id, _Id]], times: dict[_Id, float], name: str) -> list[Span]:
     labels_by_extent: dict[tuple[float, float], list[str]] = {}
     for annotation in tier.findall("ANNOTATION/*"):
         annotation_id = annotation.get("ANNOTATION_ID")
-        start, end = extents.get(annotation_id, (None, None))
+        start, end = map(times.get, slots.get(annotation_id, (None, None)))
         if start is None or end is None:
             raise SegtrainError(f"{name}: annotation {annotation_id} has no times; align it in ELAN")
         label = annotation.findtext("ANNOTATION_VALUE") or ""

@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -34,9 +34,9 @@ class ElanFile:
     def __init__(self, root: Element) -> None:
         self._root = root
         self._new_slots: list[Element] = []
-        self._used_ids = {value for one in root.iter() for key, value in one.items() if key.endswith("_ID")}
-        self._slot_ids = self._unused(f"ts{number}" for number in itertools.count(1))
-        matches = filter(None, map(_ANNOTATION_ID.fullmatch, [*self._used_ids, f"a{self._last_id().text}"]))
+        used_ids = {value for one in root.iter() for key, value in one.items() if key.endswith("_ID")}
+        self._slot_ids = (f"ts{number}" for number in itertools.count(1) if f"ts{number}" not in used_ids)
+        matches = filter(None, map(_ANNOTATION_ID.fullmatch, [*used_ids, f"a{self._last_id().text}"]))
         self._last_number = max((int(match[1]) for match in matches), default=0)
 
     @classmethod
@@ -87,9 +87,6 @@ class ElanFile:
         document = ElementTree.tostring(self._root, encoding="unicode")
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{document}\n'
 
-    def _unused(self, names: Iterator[str]) -> Iterator[str]:
-        return (name for name in names if name not in self._used_ids)
-
     def _new_slot(self, milliseconds: int) -> str:
         name = next(self._slot_ids)
         self._new_slots.append(Element("TIME_SLOT", TIME_SLOT_ID=name, TIME_VALUE=str(milliseconds)))
@@ -111,7 +108,9 @@ class ElanFile:
         wanted = {"GRAPHIC_REFERENCES": "false", "TIME_ALIGNABLE": "true"}
         if has_parent:
             wanted["CONSTRAINTS"] = _INCLUDED_IN
-            self._declare_inclusion()
+            if self._root.find(f"CONSTRAINT[@STEREOTYPE='{_INCLUDED_IN}']") is None:
+                description = "Annotations with times of their own inside their parent's; there may be gaps"
+                self._insert(Element("CONSTRAINT", DESCRIPTION=description, STEREOTYPE=_INCLUDED_IN))
         existing = {one.get("LINGUISTIC_TYPE_ID"): one.attrib for one in self._root.iter("LINGUISTIC_TYPE")}
         for number in itertools.count(1):
             name = TYPE_PREFIX + (kind if number == 1 else f"{kind} {number}")
@@ -121,11 +120,6 @@ class ElanFile:
             if existing.get(name, attributes) == attributes:
                 break
         return name
-
-    def _declare_inclusion(self) -> None:
-        if self._root.find(f"CONSTRAINT[@STEREOTYPE='{_INCLUDED_IN}']") is None:
-            description = "Annotations with times of their own inside their parent's; there may be gaps"
-            self._insert(Element("CONSTRAINT", DESCRIPTION=description, STEREOTYPE=_INCLUDED_IN))
 
     def _last_id(self) -> Element:
         """ELAN numbers its next annotation from this."""

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from segtrain.base.clock import to_seconds
@@ -25,44 +24,30 @@ def escape_id(name: str) -> str:
     return _NEEDS_ESCAPE.sub(lambda match: quote(match.group()), name)
 
 
-class CtmLine(NamedTuple):
-    recording: str
-    channel: str
-    word: Span
-
-
 def parse_ctm(text: str, name: str) -> dict[str, list[Span]]:
     """Reads a CTM file as the words of each recording, in the file's order, whatever their channel."""
     recordings: dict[str, list[Span]] = {}
-    for line in parse_ctm_lines(text, name):
-        recordings.setdefault(line.recording, []).append(line.word)
+    for recording, _channel, word in parse_ctm_lines(text, name):
+        recordings.setdefault(recording, []).append(word)
     return recordings
 
 
-def parse_ctm_lines(text: str, name: str) -> Iterator[CtmLine]:
-    """Reads a CTM file line by line, without its comments."""
+def parse_ctm_lines(text: str, name: str) -> Iterator[tuple[str, str, Span]]:
+    """Reads the recording, the channel and the word of each line of a CTM file that is no comment."""
     for number, line in numbered_lines(text):
-        if not line.startswith(";;"):
-            yield _parse_ctm_line(line, f"{name}:{number}")
-
-
-def _parse_ctm_line(line: str, place: str) -> CtmLine:
-    fields = line.split()
-    if len(fields) < _CTM_REQUIRED_FIELDS:
-        raise SegtrainError(f"{place}: expected `id channel start duration word`; correct it, or put ;; before it")
-    escaped_id, channel, start_field, duration_field, label, *optional_fields = fields
-    start = parse_number(start_field, place)
-    duration = parse_number(duration_field, place)
-    if duration < 0:
-        raise SegtrainError(f"{place}: the duration is negative; correct it")
-    end = round(start + duration, 9)
-
-    confidence = 1.0
-    if optional_fields:
-        confidence_field = optional_fields[0]
-        if _CTM_CONFIDENCE.fullmatch(confidence_field):
-            confidence = float(confidence_field)
-    return CtmLine(comparable_id(unquote(escaped_id)), channel, Span(label, start, end, confidence))
+        if line.startswith(";;"):
+            continue
+        place = f"{name}:{number}"
+        fields = line.split()
+        if len(fields) < _CTM_REQUIRED_FIELDS:
+            raise SegtrainError(f"{place}: expected `id channel start duration word`; correct it, or put ;; before it")
+        escaped_id, channel, start_field, duration_field, label, *optional = fields
+        start = parse_number(start_field, place)
+        duration = parse_number(duration_field, place)
+        if duration < 0:
+            raise SegtrainError(f"{place}: the duration is negative; correct it")
+        confidence = float(optional[0]) if optional and _CTM_CONFIDENCE.fullmatch(optional[0]) else 1.0
+        yield comparable_id(unquote(escaped_id)), channel, Span(label, start, round(start + duration, 9), confidence)
 
 
 def format_ctm(recording: str, words: Iterable[Span], channel: int = 1, decimals: int = 3) -> str:

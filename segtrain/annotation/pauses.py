@@ -1,7 +1,7 @@
 """Tells the labels of pauses from words that are spelt like them."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from segtrain.base.records import Span
 from segtrain.text.tokens import fold
@@ -23,6 +23,11 @@ def word_key(label: str) -> str:
     return "".join(filter(str.isalnum, fold(label)))
 
 
+def word_keys(labels: Iterable[str]) -> list[str]:
+    """The keys of the labels that are more than punctuation."""
+    return list(filter(None, map(word_key, labels)))
+
+
 def without_pauses(spans: Sequence[Span]) -> list[Span]:
     """Drops the pauses from sorted spans that have no transcript. `sil` and `sp` are words if pauses are left blank."""
     labelled = [span for span in spans if span.label.lower() not in _MARKS]
@@ -42,7 +47,7 @@ def as_transcribed(spans: Sequence[Span], tokens: Sequence[str]) -> list[Span]:
     """Drops the pauses from a transcript's spans. A pause's label is a word where the transcript has it."""
     if not any(is_pause_label(span.label) for span in spans):
         return list(spans)
-    keys = list(filter(None, map(word_key, tokens)))
+    keys = word_keys(tokens)
     kept = []
     position = 0
     for span in spans:

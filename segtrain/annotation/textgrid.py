@@ -1,14 +1,19 @@
-"""Praat's TextGrid, in its long and short text forms."""
+"""Praat's TextGrid, which is read in its long, short and binary forms, and written in the long one."""
 
+import io
+import math
 import re
+import struct
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import NamedTuple
 
+from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Span, Tier
 from segtrain.base.storage.files import parse_number
 
-# Both forms are the same strings and free-standing numbers; the long one only adds words between them.
+# Both text forms are the same strings and free-standing numbers; the long one only adds words between them.
 _TOKEN = re.compile(
     r"""
     (?:
@@ -23,6 +28,9 @@ _TOKEN = re.compile(
 )
 _NUMBER = re.compile(r"[-+]?(\d++[.,]?\d*+|\.\d++)([eE][-+]?\d++)?")
 _FILE_TYPES = ("ooTextFile", "ooTextFile short")
+_BINARY_SIGNATURE = b"ooBinaryFile\x08TextGrid"
+_WIDE_STRING = 0xFFFF  # In place of a length, it announces UTF-16.
+_HIGH_SURROGATES = range(0xD800, 0xDC00)
 _INDENT = " " * 4
 _SHORTEST_SECONDS = 0.001
 
@@ -33,17 +41,8 @@ class TextGrid(NamedTuple):
     tiers: list[Tier]
 
 
-class FieldReader(Protocol):
+class _TextReader:
     """Hands out a TextGrid's fields, which the text and binary forms hold in the same order."""
-
-    def class_name(self) -> str: ...
-    def string(self) -> str: ...
-    def number(self) -> float: ...
-    def count(self) -> int: ...
-
-
-class _TokenReader:
-    """Hands out a TextGrid's strings and numbers in order."""
 
     def __init__(self, text: str, name: str) -> None:
         self._text = text
@@ -58,6 +57,8 @@ class _TokenReader:
             string, word = match.group("string", "word")
             if string is not None:
                 return string.replace('""', '"')
+            if word == "<absent>":  # In place of `<exists>` and the number of tiers.
+                return 0.0
             if word and _NUMBER.fullmatch(word):
                 return parse_number(word, self._name)
         self._position = len(self._text)
@@ -75,21 +76,10 @@ class _TokenReader:
             raise self._expected("a number")
         return token
 
-    def class_name(self) -> str:
-        return self.string()
+    class_name = string
 
     def count(self) -> int:
         return int(self.number())
-
-    def tier_count(self) -> int:
-        """A TextGrid without tiers ends with `<absent>`, where another has `<exists>` and their number."""
-        previous_position = self._position
-        token = self.next_token()
-        if token is None and "<absent>" in self._text[previous_position:]:
-            return 0
-        if not isinstance(token, float):
-            raise self._expected("a number")
-        return int(token)
 
     def _expected(self, wanted: str) -> SegtrainError:
         line = self._text.count("\n", 0, self._position) + 1
@@ -98,34 +88,88 @@ class _TokenReader:
         )
 
 
+class _BinaryReader:
+    """As `_TextReader`, for the binary form, whose numbers are big-endian."""
+
+    def __init__(self, content: bytes) -> None:
+        self._stream = io.BytesIO(content)
+
+    def _bytes(self, size: int) -> bytes:
+        content = self._stream.read(size)
+        if len(content) < size:
+            raise ValueError("the file ends early")
+        return content
+
+    def unsigned(self, size: int) -> int:
+        return int.from_bytes(self._bytes(size), "big")
+
+    def count(self) -> int:
+        return self.unsigned(4)
+
+    def number(self) -> float:
+        (number,) = struct.unpack(">d", self._bytes(8))
+        if not math.isfinite(number):
+            raise ValueError("a time is not finite")
+        return float(number)
+
+    def class_name(self) -> str:
+        return self._bytes(self.unsigned(1)).decode("latin-1")
+
+    def string(self) -> str:
+        length = self.unsigned(2)
+        if length != _WIDE_STRING:
+            return self._bytes(length).decode("latin-1")
+        # The length counts characters, some of which take two code units.
+        characters = []
+        for _ in range(self.unsigned(2)):
+            encoded = self._bytes(2)
+            if int.from_bytes(encoded, "big") in _HIGH_SURROGATES:
+                encoded += self._bytes(2)
+            characters.append(encoded.decode("utf-16-be"))
+        return "".join(characters)
+
+
 def parse_textgrid(text: str, name: str) -> TextGrid:
     """Reads a TextGrid in either text form, with every interval and point, the empty ones too."""
-    reader = _TokenReader(text, name)
+    reader = _TextReader(text, name)
     file_type = reader.next_token()
     object_class = reader.next_token()
     if file_type not in _FILE_TYPES or object_class != "TextGrid":
         raise SegtrainError(f"{name}: it is not a TextGrid; in Praat, use Save as text file")
-    start = reader.number()
-    end = reader.number()
-    tiers = [parse_tier(reader) for _ in range(reader.tier_count())]
+    start, end = reader.number(), reader.number()
+    tiers = [_parse_tier(reader) for _ in range(reader.count())]
     if reader.next_token() is not None:
         raise SegtrainError(f"{name}: it holds more than its sizes declare; correct them, or save it again in Praat")
     return TextGrid(start, end, tiers)
 
 
-def parse_tier(reader: FieldReader) -> Tier:
-    """Reads the next tier of a text or binary TextGrid."""
+def read_binary_textgrid(path: Path) -> TextGrid | None:
+    """Reads a TextGrid that Praat saved as a binary file. Returns None for a file in any other form."""
+    try:
+        with path.open("rb") as file:
+            if file.read(len(_BINARY_SIGNATURE)) != _BINARY_SIGNATURE:
+                return None
+            reader = _BinaryReader(file.read(limits.ANNOTATION_BYTES))
+        start, end = reader.number(), reader.number()
+        has_tiers = reader.unsigned(1)
+        tier_count = reader.count() if has_tiers else 0
+        return TextGrid(start, end, [_parse_tier(reader) for _ in range(tier_count)])
+    except OSError as error:
+        raise SegtrainError(f"{path}: {error.strerror}; check the path and its permissions") from error
+    except ValueError as error:
+        cause = "it is a binary TextGrid that is cut short or damaged"
+        raise SegtrainError(f"{path}: {cause}; in Praat, use Save as text file") from error
+
+
+def _parse_tier(reader: _TextReader | _BinaryReader) -> Tier:
     is_point_tier = reader.class_name() == "TextTier"
     tier_name = reader.string()
-    _tier_start = reader.number()
-    _tier_end = reader.number()
-    span_count = reader.count()
+    _tier_start, _tier_end = reader.number(), reader.number()
     spans = []
-    for _ in range(span_count):
+    for _ in range(reader.count()):
         start = reader.number()
         end = start if is_point_tier else reader.number()
-        label = reader.string()
-        spans.append(Span(label, start, end))
+        spans.append(Span(reader.string(), start, end))
     return Tier(tier_name, spans, points=is_point_tier)
 
 
@@ -145,38 +189,26 @@ def format_textgrid(tiers: Sequence[Tier], seconds: float) -> str:
     ]
     for number, tier in enumerate(tiers, 1):
         lines.append(f"{_INDENT}item [{number}]:")
-        tier_lines = _point_tier_lines(tier, seconds) if tier.points else _interval_tier_lines(tier, seconds)
-        lines += [2 * _INDENT + line for line in tier_lines]
+        lines += [2 * _INDENT + line for line in _tier_lines(tier, seconds)]
     return "\n".join(lines) + "\n"
 
 
-def _tier_heading(tier_class: str, tier_name: str, seconds: float) -> list[str]:
-    return [
-        f'class = "{tier_class}"',
-        f"name = {_quoted(tier_name)}",
-        "xmin = 0",
-        f"xmax = {seconds!r}",
-    ]
-
-
-def _point_tier_lines(tier: Tier, seconds: float) -> Iterator[str]:
-    yield from _tier_heading("TextTier", tier.name, seconds)
-    yield f"points: size = {len(tier.spans)}"
-    for number, point in enumerate(tier.spans, 1):
-        yield f"points [{number}]:"
-        yield f"{_INDENT}number = {point.start!r}"
-        yield f"{_INDENT}mark = {_quoted(point.label)}"
-
-
-def _interval_tier_lines(tier: Tier, seconds: float) -> Iterator[str]:
-    intervals = tiled(tier.spans, seconds)
-    yield from _tier_heading("IntervalTier", tier.name, seconds)
-    yield f"intervals: size = {len(intervals)}"
-    for number, interval in enumerate(intervals, 1):
-        yield f"intervals [{number}]:"
-        yield f"{_INDENT}xmin = {interval.start!r}"
-        yield f"{_INDENT}xmax = {interval.end!r}"
-        yield f"{_INDENT}text = {_quoted(interval.label)}"
+def _tier_lines(tier: Tier, seconds: float) -> Iterator[str]:
+    yield 'class = "TextTier"' if tier.points else 'class = "IntervalTier"'
+    yield f"name = {_quoted(tier.name)}"
+    yield "xmin = 0"
+    yield f"xmax = {seconds!r}"
+    kind, spans = ("points", tier.spans) if tier.points else ("intervals", tiled(tier.spans, seconds))
+    yield f"{kind}: size = {len(spans)}"
+    for number, span in enumerate(spans, 1):
+        yield f"{kind} [{number}]:"
+        if tier.points:
+            yield f"{_INDENT}number = {span.start!r}"
+            yield f"{_INDENT}mark = {_quoted(span.label)}"
+        else:
+            yield f"{_INDENT}xmin = {span.start!r}"
+            yield f"{_INDENT}xmax = {span.end!r}"
+            yield f"{_INDENT}text = {_quoted(span.label)}"
 
 
 def _quoted(label: str) -> str:

@@ -4,12 +4,12 @@ import bisect
 import functools
 import itertools
 import math
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import attrgetter
 
-from segtrain.annotation.channel_labels import channel_numbers
 from segtrain.annotation.line_formats import parse_ctm_lines
 from segtrain.annotation.pauses import as_transcribed, without_pauses, word_key
 from segtrain.base.ids import inner_id
@@ -18,6 +18,8 @@ from segtrain.base.records import Span, Utterance
 _LOOK_BACK_SECONDS = 10  # A word may start before the utterance in which its middle lies.
 _PAUSE_BETWEEN_TURNS_SECONDS = 1
 _TURN_MARGIN_SECONDS = 0.1  # The frames at a word's edges need some audio around them.
+_CHANNEL_NAMES = {"a": 1, "b": 2, "l": 1, "r": 2, "left": 1, "right": 2}
+_CHANNEL_NUMBER = re.compile(r"\d\d?(\.0)?")  # pandas adds the .0 in a column that has empty cells.
 
 _start_of = attrgetter("start")
 
@@ -39,10 +41,6 @@ class Track:
             return words_within(self.words, utterance)
         return tuple(as_transcribed(words_within(self.labelled, utterance), tokens))
 
-    def on_channel(self, channel: int) -> "Track":
-        """The track as one side of a conversation, whose speaker is named after the channel."""
-        return replace(self, speaker=channel_speaker(channel), channel=channel)
-
     def shifted(self, seconds: float) -> "Track":
         return replace(self, words=shifted(self.words, seconds), labelled=shifted(self.labelled, seconds))
 
@@ -52,6 +50,7 @@ class Tracks:
 
     def __init__(self, tracks: Iterable[Track]) -> None:
         self.all = list(tracks)
+        self._by_speaker = {track.speaker: track for track in self.all if track.speaker}
 
     @functools.cached_property
     def merged(self) -> Track:
@@ -60,10 +59,6 @@ class Tracks:
             return self.all[0]
         words = in_order(track.words for track in self.all)
         return Track(words, labelled=in_order(track.labelled for track in self.all))
-
-    @functools.cached_property
-    def _by_speaker(self) -> dict[str, Track]:
-        return {track.speaker: track for track in self.all if track.speaker}
 
     def attach(self, utterance: Utterance) -> Utterance:
         """The utterance with its own track's words and channel. Without a transcript, it takes their labels."""
@@ -76,10 +71,8 @@ class Tracks:
         """By its channel, its speaker or else its transcript. All the tracks together may fit that best."""
         if len(self.all) == 1:
             return self.merged
-        on_its_channel = (
-            [track for track in self.all if track.channel == utterance.channel] if utterance.channel else []
-        )
-        if len(on_its_channel) == 1:
+        on_its_channel = [track for track in self.all if track.channel == utterance.channel]
+        if utterance.channel and len(on_its_channel) == 1:
             return on_its_channel[0]
         if utterance.speaker in self._by_speaker:
             return self._by_speaker[utterance.speaker]
@@ -105,17 +98,16 @@ def _misfit(track: Track, utterance: Utterance) -> int:
     return sum(map(abs, surplus.values()))
 
 
-def turns(track: Track, parent: Utterance) -> list[Utterance]:
+def turns(track: Track, parent: Utterance) -> Iterator[Utterance]:
     """Divides a track into utterances at its long pauses. `parent` spans the recording."""
     runs: list[list[Span]] = []
     for word in track.words:
         if not runs or word.start - runs[-1][-1].end > _PAUSE_BETWEEN_TURNS_SECONDS:
             runs.append([])
         runs[-1].append(word)
-    utterances = []
     for words in runs:
         start = max(0, round(words[0].start - _TURN_MARGIN_SECONDS, 3))
-        turn = replace(
+        yield replace(
             parent,
             id=inner_id(parent.recording, track.speaker, start),
             text=" ".join(word.label for word in words),
@@ -125,8 +117,6 @@ def turns(track: Track, parent: Utterance) -> list[Utterance]:
             words=tuple(words),
             channel=track.channel,
         )
-        utterances.append(turn)
-    return utterances
 
 
 def channel_speaker(channel: int | str) -> str:
@@ -134,28 +124,36 @@ def channel_speaker(channel: int | str) -> str:
     return f"channel-{channel}"
 
 
+def channel_numbers(labels: Iterable[str], first: int = 1) -> dict[str, int]:
+    """The channel, from 1, that each label in a CTM file, Kaldi's files or a table names, if it names one.
+
+    Numbers count from `first`, or from 0 if one of them is 0.
+    """
+    distinct = set(labels)
+    numbers = {label: int(float(label)) for label in distinct if _CHANNEL_NUMBER.fullmatch(label)}
+    if 0 in numbers.values():
+        first = 0
+    channels = {label: number - first + 1 for label, number in numbers.items()}
+    return channels | {label: _CHANNEL_NAMES[label.lower()] for label in distinct if label.lower() in _CHANNEL_NAMES}
+
+
 def parse_ctm_tracks(text: str, name: str) -> dict[str, list[Track]]:
     """Reads a CTM file as a track for each channel, by recording."""
     recordings: dict[str, dict[str, list[Span]]] = {}
-    for line in parse_ctm_lines(text, name):
-        recordings.setdefault(line.recording, {}).setdefault(line.channel, []).append(line.word)
-    return {recording: _channel_tracks(channels) for recording, channels in recordings.items()}
+    for recording, channel, word in parse_ctm_lines(text, name):
+        recordings.setdefault(recording, {}).setdefault(channel, []).append(word)
+    return {recording: list(_channel_tracks(channels)) for recording, channels in recordings.items()}
 
 
-def _channel_tracks(spans_by_label: dict[str, list[Span]]) -> list[Track]:
+def _channel_tracks(spans_by_label: dict[str, list[Span]]) -> Iterator[Track]:
     channels = channel_numbers(spans_by_label)
-    is_lone = len(spans_by_label) == 1
-    tracks = []
     for label, spans in sorted(spans_by_label.items()):
         labelled = in_order([spans])
-        words = without_pauses(labelled)
         channel = channels.get(label)
-        if is_lone:
-            # The field cannot be left out, so a lone 1 or A is also what a mix gets.
-            tracks.append(Track(words, labelled, channel=None if channel == 1 else channel))
-        else:
-            tracks.append(Track(words, labelled, channel_speaker(channel or label), channel))
-    return tracks
+        if len(spans_by_label) > 1:
+            yield Track(without_pauses(labelled), labelled, channel_speaker(channel or label), channel)
+        else:  # The field cannot be left out, so a lone 1 or A is also what a mix gets.
+            yield Track(without_pauses(labelled), labelled, channel=None if channel == 1 else channel)
 
 
 def in_order(span_lists: Iterable[Sequence[Span]]) -> list[Span]:

@@ -1,5 +1,6 @@
 """Reads word times from files of their own, as --times gives them, and attaches them to a corpus's utterances."""
 
+import itertools
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -9,8 +10,8 @@ from segtrain.annotation import tiers
 from segtrain.annotation.line_formats import OWN_CTM, parse_timit
 from segtrain.annotation.pauses import is_pause_label, without_pauses
 from segtrain.annotation.tiers.files import AnnotationFile
-from segtrain.annotation.tiers.times import unit_tracks_in, word_tracks_in
-from segtrain.annotation.tracks import Track, Tracks, in_order, parse_ctm_tracks
+from segtrain.annotation.tiers.guessing import unit_tracks_in, word_tracks_in
+from segtrain.annotation.tracks import Track, Tracks, channel_speaker, in_order, parse_ctm_tracks
 from segtrain.audio.reading import sample_rate_of
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
@@ -37,7 +38,7 @@ class _Source:
     path: Path
     tracks: Tracks
     clock: AnnotationFile | None = None
-    """The file without its tiers, if its times depend on the audio that they are for."""
+    """A TextGrid or ELAN file without its tiers, since its times may depend on the audio that they are for."""
     shift: float = 0
     """What has been added to the file's times."""
     _audio: Path | None = None
@@ -50,10 +51,10 @@ class _Source:
     def tracks_for(self, audio: Path) -> Tracks:
         """The tracks on that audio's clock."""
         if self.clock and audio != self._audio:
-            shift = self.clock.shift(audio)
-            self.tracks = Tracks(track.shifted(shift - self.shift) for track in self.tracks.all)
-            self.shift = shift
             self._audio = audio
+            if (shift := self.clock.shift(audio)) != self.shift:
+                self.tracks = Tracks(track.shifted(shift - self.shift) for track in self.tracks.all)
+                self.shift = shift
         return self.tracks
 
 
@@ -142,7 +143,7 @@ def read_time_files(path: Path, settings: CorpusSettings, level: Level = "words"
         raise SegtrainError(unreadable[0] if unreadable else f"{path}: it holds no {noun} times; {_REMEDY}")
 
     recordings = {name: source.tracks.merged.words for name, source in sources.items()}
-    if any(source.path.suffix.lower() in tiers.SUFFIXES for source in sources.values()):
+    if any(source.clock for source in sources.values()):
         report.note_missing_tiers(settings.tiers)
     reading = _reading(sources, noun, report)
     return WordTimes(recordings, set(), unreadable, reading, sources=sources, found_tiers=report.found_tiers)
@@ -151,17 +152,14 @@ def read_time_files(path: Path, settings: CorpusSettings, level: Level = "words"
 def _reading(sources: dict[str, _Source], noun: str, report: ReadReport) -> list[str]:
     word_count = 0
     for name, source in sources.items():
-        word_count += len(source.tracks.merged.words)
+        merged = source.tracks.merged
+        word_count += len(merged.words)
         if any(track.channel for track in source.tracks.all):
             report.note("words by channel in", name)
-        report.note("pauses left out", *_pause_labels(source.tracks))
+        pauses = {span.label for span in merged.labelled} - {word.label for word in merged.words}
+        report.note("pauses left out", *sorted(pauses))
     files = counted(len({source.path for source in sources.values()}), "file")
     return report.reading(f"times of {counted(word_count, noun)} in {counted(len(sources), 'recording')}, from {files}")
-
-
-def _pause_labels(tracks: Tracks) -> list[str]:
-    merged = tracks.merged
-    return sorted({span.label for span in merged.labelled} - {word.label for word in merged.words})
 
 
 def _read_folder(
@@ -196,7 +194,8 @@ def _add_other_channel(source: _Source, earlier: _Source) -> bool:
     by_channel = {track.channel or 1: track for track in tracks}
     if len(by_channel) < len(tracks):
         return False
-    source.tracks = Tracks(track.on_channel(channel) for channel, track in sorted(by_channel.items()))
+    sides = sorted(by_channel.items())
+    source.tracks = Tracks(replace(track, speaker=channel_speaker(side), channel=side) for side, track in sides)
     return True
 
 
@@ -205,7 +204,11 @@ def _read_file(
 ) -> dict[str, _Source]:
     kind = path.suffix.lower()
     if kind in tiers.SUFFIXES:
-        return {comparable_id(recording): _read_annotation(path, settings, level, report, audio)}
+        annotation = tiers.read_annotation(path, settings.encoding)
+        tracks_in = unit_tracks_in if level == "units" else word_tracks_in
+        tracks = Tracks(tracks_in(annotation.tiers_for(audio), settings.tiers, path, report))
+        annotation.note_clock(audio, report)
+        return {comparable_id(recording): _Source(path, tracks, replace(annotation, tiers=[]), annotation.shift(audio))}
     is_own_output = path.name == OWN_CTM
     text = read_text(path, limits.ANNOTATION_BYTES, "utf-8" if is_own_output else settings.encoding)
     if kind == ".wrd":
@@ -213,23 +216,7 @@ def _read_file(
         spans = in_order([parse_timit(text, str(path), sample_rate)])
         return {comparable_id(recording): _Source(path, Tracks([Track(without_pauses(spans), spans)]))}
     recordings = parse_ctm_tracks(text, str(path))
-    if level == "units":
-        recordings = {name: list(map(_as_units, tracks)) for name, tracks in recordings.items()}
+    if level == "units":  # `sil` may be a word, but is never a letter or phone.
+        for track in itertools.chain(*recordings.values()):
+            track.words[:] = [span for span in track.words if not is_pause_label(span.label)]
     return {name: _Source(path, Tracks(tracks)) for name, tracks in recordings.items()}
-
-
-def _as_units(track: Track) -> Track:
-    """`sil` may be a word, but is never a letter or phone."""
-    return replace(track, words=[span for span in track.words if not is_pause_label(span.label)])
-
-
-def _read_annotation(
-    path: Path, settings: CorpusSettings, level: Level, report: ReadReport, audio: Path | None
-) -> _Source:
-    annotation = tiers.read_annotation(path, settings.encoding)
-    tracks_in = unit_tracks_in if level == "units" else word_tracks_in
-    tracks = Tracks(tracks_in(annotation.tiers_for(audio), settings.tiers, path, report))
-    annotation.note_clock(audio, report)
-    if not annotation.has_own_clock:
-        return _Source(path, tracks)
-    return _Source(path, tracks, replace(annotation, tiers=[]), annotation.shift(audio))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from segtrain import SegtrainError
 from segtrain.annotation import tiers
-from segtrain.annotation.tiers import overlap
+from segtrain.annotation.tiers import candidates
 from segtrain.annotation.tiers.guessing import UnclearTiersError, speech_in
 from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Span, Tier
@@ -211,8 +211,8 @@ def test_many_like_files_give_one_guess_and_two_lines(tmp_path):
 
 def test_the_work_grows_with_the_number_of_tiers(tmp_path, monkeypatch):
     calls = []
-    repeats = overlap._repeats
-    monkeypatch.setattr(overlap, "_repeats", lambda tier, others: calls.extend(others) or repeats(tier, others))
+    repeats = candidates._repeats
+    monkeypatch.setattr(candidates, "_repeats", lambda tier, others: calls.extend(others) or repeats(tier, others))
     many = {f"speaker {number}": [("one two", number / 200, (number + 1) / 200)] for number in range(1000)}
     assert len(read_grid(tmp_path, many).utterances) == 1000
     assert len(calls) < 20 * len(many)

@@ -1,25 +1,24 @@
-"""A tier that may hold speech, and what its labels look like."""
+"""The measures by which a tier is judged: what its labels look like, and how it relates to other tiers in time."""
 
 import functools
 import itertools
+import math
 import re
 import statistics
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from segtrain.annotation.pauses import TOUCHING_SECONDS, is_pause_label, without_pauses, word_key
-from segtrain.annotation.tiers.names import DISPLACED, Kind, kind_of, speaker_of_word_tier
-from segtrain.annotation.tracks import in_order
-from segtrain.base.ids import comparable_id
-from segtrain.base.read_report import ReadReport, listed
+from segtrain.annotation.pauses import TOUCHING_SECONDS, is_pause_label, without_pauses, word_key, word_keys
+from segtrain.annotation.tiers.names import DISPLACED, Kind, kind_of, speaker_of_word_tier, without_word_keyword
+from segtrain.annotation.tracks import in_order, words_between
 from segtrain.base.records import Span, Tier
 
 TAG = re.compile(r"\[[^]]*\]|<[^>]*>|\{[^}]*\}|\([^)]*\)")
+NEARLY_ALL = 0.8
 
-_MOST = 0.8
 _LONGEST_WORD_SECONDS = 1.5
 _SHORTEST_SECTION_SECONDS = 10
 _LONGEST_SYMBOL = 2
@@ -27,6 +26,10 @@ _LETTERS_IN_A_WIDE_CHARACTER = 3  # A Chinese character or a kana is a syllable.
 _SHORTEST_UNSPACED_SENTENCE = 13
 _FEWEST_TO_SHOW_REPEATS = 4
 _MOST_CATEGORIES = 12
+_MOST_COMPARED = 32  # Or the work would grow with the square of the number of tiers.
+_SAME_EDGE_SECONDS = 0.25
+_SAME_EDGE_SHARE = 0.1
+_SAMPLED_SENTENCES = 40
 _DIGITS = re.compile(r"\d+")
 _SECOND_WORD = re.compile(r"\s\S*\w")  # The dashes of `yeah --` are none.
 _BACKCHANNEL = re.compile(r"[aeu]?[hm]{2,}|uh+(huh)?|aha|oh|ok(ay)?|yeah?|yes|yep|no|right|j[ao]|oui|s[iíì]m?|da")
@@ -58,6 +61,11 @@ class Candidate:
         has_long_spans = self.seconds > _SHORTEST_SECTION_SECONDS * len(self.spans)
         if self.kind is Kind.UNKNOWN and has_long_spans and letter_count("".join(self.labels)) < self.seconds:
             self.kind = Kind.NOTES  # Under a letter a second, as where topics or styles are marked.
+
+    @property
+    def speaker_of_words(self) -> str:
+        """The name for a word tier's speaker, also where the file states none."""
+        return self.speaker or without_word_keyword(self.name) or self.name
 
     @functools.cached_property
     def why_no_text(self) -> str:
@@ -125,27 +133,10 @@ class Candidate:
     def is_ids(self) -> bool:
         """Whether its labels differ by a running number: on one stem, or on any if the tier has a name like `ref`."""
         numbered = [label for label in set(self.labels) if _DIGITS.search(label) and len(label.split()) <= 2]
-        if len(numbered) < _MOST * len(self.labels):
+        if len(numbered) < NEARLY_ALL * len(self.labels):
             return False
         ((_stem, count),) = Counter(_DIGITS.sub("", label) for label in numbered).most_common(1)
-        return self.kind is Kind.CODES or count >= max(2, _MOST * len(self.labels))
-
-
-def named_tiers(tiers: Sequence[Candidate], chosen: Sequence[str], report: ReadReport) -> list[Candidate]:
-    """The tiers with text that --tier names, in any letter case."""
-    wanted = set(map(_loose, chosen))
-    named = [tier for tier in tiers if tier.spans and not tier.tier.points and _loose(tier.name) in wanted]
-    found = {_loose(tier.name) for tier in named}
-    report.found_tiers.update(name for name in chosen if _loose(name) in found)
-    return named
-
-
-def names_of(tiers: Sequence[Tier | Candidate]) -> str:
-    return listed([repr(tier.name) for tier in tiers]) or "none"
-
-
-def _loose(name: str) -> str:
-    return comparable_id(name).strip().casefold()
+        return self.kind is Kind.CODES or count >= max(2, NEARLY_ALL * len(self.labels))
 
 
 def _is_unspaced_sentence(label: str) -> bool:
@@ -153,3 +144,64 @@ def _is_unspaced_sentence(label: str) -> bool:
     if max(label) < "\N{THAI CHARACTER KO KAI}":
         return False
     return label.endswith(("。", "？", "！")) or letter_count(label) >= _SHORTEST_UNSPACED_SENTENCE
+
+
+def concurrent(tier: Candidate, others: Iterable[Candidate]) -> list[Candidate]:
+    """The others that neither end before this tier begins, nor begin after it ends."""
+    start, end = tier.spans[0].start, tier.spans[-1].end
+    found = (other for other in others if other.spans[0].start < end and start < other.spans[-1].end)
+    return list(itertools.islice(found, _MOST_COMPARED))
+
+
+def of_same_speaker(tier: Candidate, others: Iterable[Candidate]) -> list[Candidate]:
+    """The others, without those that the file gives to someone else."""
+    return [other for other in others if not tier.speaker or other.speaker in ("", tier.speaker)]
+
+
+def is_covered(tier: Candidate, others: Iterable[Candidate], share: float = 1 / 2) -> bool:
+    """Whether the others speak during more than that share of its time."""
+    shared_seconds = 0.0
+    for other in others:
+        times = np.maximum.accumulate(other.edges.ravel())
+        is_span = np.arange(len(times)) % 2  # A span ends at every second of these times.
+        seconds_until = np.cumsum(np.diff(times, prepend=0) * is_span)
+        shared_seconds += np.diff(np.interp(tier.edges, times, seconds_until)).sum()
+    return shared_seconds > share * tier.seconds
+
+
+def twin_of(tier: Candidate, others: Sequence[Candidate]) -> Candidate | None:
+    """The tier whose stretches this one repeats, as a translation does. It may repeat those of several."""
+    own = of_same_speaker(tier, others)
+    for other in own:
+        if is_covered(tier, [other], NEARLY_ALL) and is_covered(other, [tier], NEARLY_ALL):
+            return other
+    if _repeats(tier, own) > len(tier.spans) / 2:
+        return max(own, key=lambda other: _repeats(tier, [other]))
+    # A translator may be named as a participant. But people do talk at once, so more is asked here.
+    if _repeats(tier, others) >= max(2, NEARLY_ALL * len(tier.spans)) and not tier.is_backchannels:
+        return max(others, key=lambda other: _repeats(tier, [other]))
+    return None
+
+
+def _repeats(tier: Candidate, others: Sequence[Candidate]) -> int:
+    """How many of its spans start and end where one of the others does."""
+    tolerance = np.minimum(_SAME_EDGE_SECONDS, _SAME_EDGE_SHARE * np.diff(tier.edges))
+    earliest, latest = tier.edges - tolerance, tier.edges + tolerance
+    is_repeat = np.zeros(len(tier.spans), dtype=bool)
+    for other in others:
+        starts, ends = np.sort(other.edges, axis=0).T
+        has_start = starts.searchsorted(earliest[:, 0]) < starts.searchsorted(latest[:, 0], side="right")
+        has_end = ends.searchsorted(earliest[:, 1]) < ends.searchsorted(latest[:, 1], side="right")
+        is_repeat |= has_start & has_end
+    return int(is_repeat.sum())
+
+
+def spells(words: Candidate, sentences: Candidate) -> bool:
+    """Whether most of the sentences that have words under them consist mostly of those words."""
+    fits = []
+    for sentence in sentences.spans[:: math.ceil(len(sentences.spans) / _SAMPLED_SENTENCES)]:
+        tokens = word_keys(sentence.label.split())
+        if labels := word_keys(word.label for word in words_between(words.spans, sentence.start, sentence.end)):
+            shared = (Counter(tokens) & Counter(labels)).total()
+            fits.append(tokens == ["".join(labels)] or shared > max(len(tokens), len(labels)) / 2)
+    return sum(fits) > len(fits) / 2

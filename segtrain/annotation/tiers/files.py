@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from segtrain.annotation.binary_textgrid import read_binary_textgrid
 from segtrain.annotation.elan import Medium, parse_elan
-from segtrain.annotation.textgrid import parse_textgrid
+from segtrain.annotation.textgrid import parse_textgrid, read_binary_textgrid
 from segtrain.annotation.tracks import shifted
 from segtrain.audio.reading import duration_of
 from segtrain.base import limits
@@ -33,10 +32,6 @@ class AnnotationFile:
     start: float = 0
     end: float = 0
     """A TextGrid's xmin and xmax."""
-
-    @property
-    def has_own_clock(self) -> bool:
-        return bool(self.start) or any(medium.origin for medium in self.media)
 
     def shift(self, audio: Path | None) -> float:
         """The seconds to add to its times to put them on the audio's clock."""
@@ -93,9 +88,7 @@ def read_annotation(path: Path, encoding: str) -> AnnotationFile:
     if path.suffix.lower() == ".eaf":
         document = parse_elan(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
         return AnnotationFile(path, document.tiers, document.media)
-    grid = read_binary_textgrid(path)
-    if grid is None:
-        grid = parse_textgrid(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
+    grid = read_binary_textgrid(path) or parse_textgrid(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
     return AnnotationFile(path, grid.tiers, start=grid.start, end=grid.end)
 
 

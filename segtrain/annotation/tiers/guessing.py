@@ -1,4 +1,4 @@
-"""Decides which tiers of a TextGrid or ELAN file hold speech, unless --tier names them.
+"""Decides which tiers of a TextGrid or ELAN file hold speech, words or units, unless --tier names them.
 
 1. Tiers without text are left, and so are ELAN's tiers that annotate a transcript.
 2. A tier holds words if it is called so, or spells another tier's sentences.
@@ -7,18 +7,31 @@
 5. Marks on another tier's speech are left, and any other tier is a speaker's.
 """
 
+import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from segtrain.annotation.tiers import hierarchy, retyping
-from segtrain.annotation.tiers.candidates import Candidate, named_tiers, names_of
-from segtrain.annotation.tiers.names import NOT_SPEECH, Kind
-from segtrain.annotation.tiers.overlap import NEARLY_ALL, concurrent, is_covered, of_same_speaker, spells, twin_of
-from segtrain.annotation.tiers.speech import Speech, aligned_word_tiers
+from segtrain.annotation.tiers import hierarchy
+from segtrain.annotation.tiers.candidates import (
+    NEARLY_ALL,
+    Candidate,
+    concurrent,
+    is_covered,
+    of_same_speaker,
+    spells,
+    twin_of,
+)
+from segtrain.annotation.tiers.names import NOT_SPEECH, Kind, split_name
+from segtrain.annotation.tiers.speech import RETYPED, Speech, aligned_word_tiers, hangs_on, outdated_words
+from segtrain.annotation.tracks import Track
 from segtrain.base.errors import SegtrainError
-from segtrain.base.read_report import ReadReport
-from segtrain.base.records import Tier
+from segtrain.base.ids import comparable_id
+from segtrain.base.read_report import ReadReport, listed
+from segtrain.base.records import Span, Tier
 from segtrain.base.shell import shell_command
+
+_UNIT_TIER = re.compile("phone(me)?s?|phonetic|phn|ph|ipa|mau|letters?", re.IGNORECASE)
 
 
 class UnclearTiersError(SegtrainError):
@@ -31,7 +44,7 @@ def speech_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, report: 
     speech = Speech(path, aligned_word_tiers(candidates))
     if not chosen:
         _guess(speech, [tier for tier in candidates if not tier.why_no_text], hierarchy.transcripts_in(candidates))
-    elif named := named_tiers(candidates, chosen, report):
+    elif named := _named_tiers(candidates, chosen, report):
         _find_unnamed_word_tiers(named)
         speech.words = [tier for tier in named if tier.is_word_tier]
         others = [tier for tier in named if not tier.is_word_tier]
@@ -39,13 +52,30 @@ def speech_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, report: 
         for tier in others:
             speech.take(tier)
     else:
-        raise SegtrainError(f"{path}: no tier named {' or '.join(chosen)} has text; its tiers are {names_of(tiers)}")
+        raise SegtrainError(f"{path}: no tier named {' or '.join(chosen)} has text; its tiers are {_names_of(tiers)}")
 
     for tier in set(candidates) - {*speech.words, *speech.utterances, *speech.left}:
         speech.leave(tier, "not named with --tier" if chosen else tier.why_no_text)
     speech.words.sort(key=lambda tier: tier.position)
     speech.utterances.sort(key=lambda tier: tier.position)
     return speech
+
+
+def _named_tiers(tiers: Sequence[Candidate], chosen: Sequence[str], report: ReadReport) -> list[Candidate]:
+    """The tiers with text that --tier names, in any letter case."""
+    wanted = set(map(_loose, chosen))
+    named = [tier for tier in tiers if tier.spans and not tier.tier.points and _loose(tier.name) in wanted]
+    found = {_loose(tier.name) for tier in named}
+    report.found_tiers.update(name for name in chosen if _loose(name) in found)
+    return named
+
+
+def _names_of(tiers: Sequence[Tier | Candidate]) -> str:
+    return listed([repr(tier.name) for tier in tiers]) or "none"
+
+
+def _loose(name: str) -> str:
+    return comparable_id(name).strip().casefold()
 
 
 def _guess(speech: Speech, tiers: list[Candidate], transcripts: set[Candidate]) -> None:
@@ -89,8 +119,15 @@ def _pair_with_words(speech: Speech, tiers: list[Candidate]) -> None:
     for words in sorted(speech.words, key=lambda words: words.position):
         if words in speech.aligned and words not in speech.paired.values():
             free = concurrent(words, (tier for tier in of_same_speaker(words, tiers) if tier not in speech.paired))
-            if source := next((tier for tier in free if retyping.is_retyped_source(words, tier)), None):
+            if source := next((tier for tier in free if _is_retyped_source(words, tier)), None):
                 speech.pair(source, words)
+
+
+def _is_retyped_source(words: Candidate, tier: Candidate) -> bool:
+    """Whether an aligner's words came from this tier, by its place or its name, and no longer spell all of it."""
+    is_named_so = tier.kind is Kind.TRANSCRIPT or tier.name == words.speaker
+    is_source = hangs_on(words, tier) or (is_named_so and is_covered(words, [tier]))
+    return is_source and tier.kind in (Kind.UNKNOWN, Kind.TRANSCRIPT) and bool(outdated_words(words, tier))
 
 
 def _doubt(speech: Speech, tier: Candidate) -> int:
@@ -137,7 +174,7 @@ def _judge(speech: Speech, tier: Candidate) -> Candidate | None:
 
 def _is_divided_into(words: Candidate, tier: Candidate) -> bool:
     """Whether its sentences have no spaces, so that only the word tier shows their words."""
-    return not tier.has_phrases and len(words.spans) > len(tier.spans) and not retyping.outdated_words(words, tier)
+    return not tier.has_phrases and len(words.spans) > len(tier.spans) and not outdated_words(words, tier)
 
 
 def _is_marks(speech: Speech, tier: Candidate, rivals: list[Candidate]) -> bool:
@@ -176,4 +213,59 @@ def _refusal(path: Path, twins: dict[Candidate, Candidate | None], read: list[Ca
     example = {*read, *firsts} - set(seconds)
     options = shell_command(*(word for tier in tiers if tier in example for word in ("--tier", tier.name)))
     cause = f"the tiers {firsts[0].name!r} and {seconds[0].name!r} cover the same speech"
-    return UnclearTiersError(f"{path}: {cause}; name those of {names_of(tiers)} that are spoken, as in {options}")
+    return UnclearTiersError(f"{path}: {cause}; name those of {_names_of(tiers)} that are spoken, as in {options}")
+
+
+def word_tracks_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, report: ReadReport) -> list[Track]:
+    """Each speaker's words. `chosen` holds the names given with --tier, which may be meant for the corpus instead."""
+    named = _named_tiers(hierarchy.candidates_of(tiers), chosen, report) if chosen else []
+    speech = speech_in(tiers, () if all(tier.has_sentences for tier in named) else chosen, path, report)
+
+    outdated = speech.outdated_words()
+    if outdated:
+        report.note(RETYPED, path.name)
+    timed_speakers = {tier.speaker_of_words for tier in speech.words}
+    for tier in speech.utterances:
+        if tier.has_sentences or tier.tier.dependent or tier.speaker_of_words in timed_speakers:
+            speech.leave(tier, "utterances")
+        else:
+            speech.words.append(tier)
+    speech.words.sort(key=lambda tier: tier.position)
+    speech.doubtful = [tier for tier in speech.doubtful if tier not in speech.utterances or tier in speech.words]
+    speech.utterances = []
+    if not speech.words:
+        remedy = "call it `words`, or name it with --tier"
+        raise SegtrainError(f"{path}: it has no tier of single words among {_names_of(tiers)}; {remedy}")
+    speech.note_in(report)
+    return [_without(outdated, track) for track in speech.tracks()]
+
+
+def _without(unwanted: set[Span], track: Track) -> Track:
+    words = [word for word in track.words if word not in unwanted]
+    return replace(track, words=words, labelled=[span for span in track.labelled if span not in unwanted])
+
+
+def unit_tracks_in(tiers: Sequence[Tier], chosen: Sequence[str], path: Path, report: ReadReport) -> list[Track]:
+    """Each speaker's letters or phones. The names in `chosen` may be meant for the other side of a comparison."""
+    candidates = hierarchy.candidates_of(tiers)
+    unit_tiers = _named_tiers(candidates, chosen, report) or _one_for_each_speaker(candidates, path)
+    if not unit_tiers:
+        remedy = "call it `phones` or `letters`, or name it with --tier"
+        raise SegtrainError(f"{path}: it has no tier of letters or phones among {_names_of(tiers)}; {remedy}")
+    report.note("unit tiers", *(repr(tier.name) for tier in unit_tiers))
+    report.note("tiers left", *(repr(tier.name) for tier in candidates if tier not in unit_tiers))
+    return [Track(tier.spans, tier.labelled) for tier in unit_tiers]
+
+
+def _one_for_each_speaker(candidates: Sequence[Candidate], path: Path) -> list[Candidate]:
+    by_speaker: dict[str, Candidate] = {}
+    for candidate in candidates:
+        content, speaker = split_name(candidate.name)
+        has_own_intervals = candidate.spans and not candidate.tier.points and not candidate.tier.dependent
+        if not (has_own_intervals and _UNIT_TIER.fullmatch(content.strip())):
+            continue
+        earlier = by_speaker.setdefault(candidate.tier.participant or speaker, candidate)
+        if earlier is not candidate:
+            cause = f"the tiers {earlier.name!r} and {candidate.name!r} both hold letters or phones"
+            raise SegtrainError(f"{path}: {cause}; name the one to score, with --tier")
+    return list(by_speaker.values())

@@ -1,18 +1,22 @@
 """The tiers of a TextGrid or ELAN file, sorted into words, utterances and those that are left."""
 
 import itertools
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from segtrain.annotation.elan import TYPE_PREFIX
-from segtrain.annotation.pauses import is_pause_label
-from segtrain.annotation.tiers import retyping
-from segtrain.annotation.tiers.candidates import Candidate
-from segtrain.annotation.tiers.names import Kind, without_word_keyword
+from segtrain.annotation.tiers.candidates import TAG, Candidate
+from segtrain.annotation.tiers.names import Kind
 from segtrain.annotation.tracks import Track, in_order, words_between
 from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Span
+from segtrain.text.tokens import fold
+
+RETYPED = "word times not used, as the words no longer spell their utterance (align it again)"
+
+_UNKNOWN_WORD = "<unk>"  # Other aligners write it for a word that their lexicon lacks.
 
 
 @dataclass
@@ -49,7 +53,7 @@ class Speech:
     def tracks(self) -> list[Track]:
         """The words of each word tier. A lone one names its speaker only if the file states one."""
         is_lone = len(self.words) == 1 and not self.utterances
-        names = named_apart([speaker_of_words(tier) for tier in self.words])
+        names = named_apart([tier.speaker_of_words for tier in self.words])
         units = in_order(tier.spans for tier in self.left if tier.kind is Kind.UNITS)
         return [
             Track(_words_of(tier, units), tier.labelled, tier.speaker if is_lone else name)
@@ -60,8 +64,8 @@ class Speech:
         """The words of an exported ELAN file whose utterance has been retyped since."""
         outdated = set()
         for words, tier in itertools.product(self.words, self.utterances):
-            if self.aligned and retyping.hangs_on(words, tier):
-                outdated.update(retyping.outdated_words(words, tier))
+            if self.aligned and hangs_on(words, tier):
+                outdated.update(outdated_words(words, tier))
         return outdated
 
     def note_in(self, report: ReadReport) -> None:
@@ -90,19 +94,10 @@ def aligned_word_tiers(tiers: Sequence[Candidate]) -> set[Candidate]:
     return aligned
 
 
-def speaker_of_words(tier: Candidate) -> str:
-    """The name for a word tier's speaker, also where the file states none."""
-    return tier.speaker or without_word_keyword(tier.name) or tier.name
-
-
 def _words_of(tier: Candidate, units: list[Span]) -> list[Span]:
     """A `sil` with letters or phones under it is a word."""
-    spoken = set(tier.spoken)
-    words = []
-    for span in tier.labelled:
-        if span in spoken or (is_pause_label(span.label) and len(words_between(units, span.start, span.end)) > 1):
-            words.append(span)
-    return words
+    pauses = set(tier.labelled) - set(tier.spoken)
+    return [span for span in tier.labelled if span not in pauses or len(words_between(units, span.start, span.end)) > 1]
 
 
 def named_apart(names: Sequence[str]) -> list[str]:
@@ -113,3 +108,33 @@ def named_apart(names: Sequence[str]) -> list[str]:
         distinct.append(f"{name} {number}" if name in earlier_names else name)
         earlier_names.add(name)
     return distinct
+
+
+def are_words_of(words: Sequence[Span], text: str) -> bool:
+    """Whether the words are those of the text, apart from case, spaces, punctuation and tags such as `[laugh]`."""
+    labels = [word.label for word in words]
+    tokens = text.split()
+    if len(labels) == len(tokens):
+        labels = [token if label == _UNKNOWN_WORD else label for label, token in zip(labels, tokens)]
+    timed = " ".join(labels)
+    return _letters(timed) == _letters(text) or _letters(TAG.sub("", timed)) == _letters(TAG.sub("", text))
+
+
+def _letters(text: str) -> str:
+    """With their marks, and the digits."""
+    return "".join(character for character in fold(text) if unicodedata.category(character)[0] in "LMN")
+
+
+def outdated_words(words: Candidate, utterances: Candidate) -> list[Span]:
+    """The words that lie in an utterance which they do not spell, as it was retyped after they had been aligned."""
+    outdated = []
+    for utterance in utterances.spans:
+        inside = words_between(words.spoken, utterance.start, utterance.end)
+        if not are_words_of(inside, utterance.label):
+            outdated += inside
+    return outdated
+
+
+def hangs_on(words: Candidate, utterances: Candidate) -> bool:
+    """Whether a word tier hangs on the utterances' ELAN tier, or on the tier that gives that one its times."""
+    return bool(words.tier.parent) and words.tier.parent in (utterances.name, utterances.tier.parent)

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.annotation.channel_labels import channel_numbers
 from segtrain.annotation.line_formats import parse_keyed
+from segtrain.annotation.tracks import channel_numbers
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import last_part

@@ -6,8 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.annotation.channel_labels import channel_numbers
-from segtrain.annotation.tracks import channel_speaker
+from segtrain.annotation.tracks import channel_numbers, channel_speaker
 from segtrain.audio.reading import duration_of
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError

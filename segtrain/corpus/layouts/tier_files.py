@@ -7,11 +7,10 @@ from pathlib import Path
 
 from segtrain.annotation import tiers
 from segtrain.annotation.pauses import word_key
-from segtrain.annotation.tiers import retyping
-from segtrain.annotation.tiers.candidates import Candidate, letter_count
+from segtrain.annotation.tiers.candidates import NEARLY_ALL, Candidate, letter_count
 from segtrain.annotation.tiers.guessing import UnclearTiersError, speech_in
 from segtrain.annotation.tiers.names import Kind
-from segtrain.annotation.tiers.speech import Speech, named_apart
+from segtrain.annotation.tiers.speech import RETYPED, Speech, are_words_of, named_apart
 from segtrain.annotation.tracks import Track, Tracks, turns
 from segtrain.audio.reading import duration_of
 from segtrain.base.errors import SegtrainError
@@ -23,7 +22,6 @@ from segtrain.base.shell import shell_command
 from segtrain.corpus.layouts.speakers import speaker_of
 
 _SLOWEST_LETTERS_PER_SECOND = 3
-_NEARLY_ALL = 0.8
 _LONGEST_MARK_WORDS = 2
 _TIME_COLUMN = re.compile(r"\t\d+[.:,]\d|\t\d+\t")
 
@@ -57,9 +55,8 @@ def read_annotated(parent: Utterance, path: Path, settings: CorpusSettings, repo
         if any(utterance.speaker for utterance in utterances):
             report.note(SPEAKERS, "tiers")
         return utterances
-    if left := sorted(
-        (tier for tier in speech.left if tier.spans), key=lambda tier: (not tier.has_sentences, tier.position)
-    ):
+    if left := [tier for tier in speech.left if tier.spans]:
+        left.sort(key=lambda tier: (not tier.has_sentences, tier.position))
         reasons = listed([f"{tier.name!r} ({speech.left[tier]})" for tier in left])
         remedy = f"name any that is spoken, as in {shell_command('--tier', left[0].name)}"
         report.why_no_transcript[parent.recording] = f"no tier of {path.name} reads as speech: {reasons}; {remedy}"
@@ -95,7 +92,7 @@ def _are_marks(unsure: Sequence[Candidate], all_speech: Sequence[Candidate], par
     letters = sum(letter_count(label) for tier in all_speech for label in tier.labels)
     transcript_letters = letter_count(parent.text)
     are_short = all(len(label.split()) <= _LONGEST_MARK_WORDS for label in labels)
-    if are_short and not is_transcribed and letters < _NEARLY_ALL * transcript_letters:
+    if are_short and not is_transcribed and letters < NEARLY_ALL * transcript_letters:
         return True
     if letters >= transcript_letters / 2:
         return False
@@ -111,7 +108,7 @@ def _are_marks(unsure: Sequence[Candidate], all_speech: Sequence[Candidate], par
 
 def _leaves_out_transcript(speech: Speech, parent: Utterance) -> bool:
     labels = [label for tier in speech.utterances for label in tier.labels]
-    if _is_export(parent) or sum(map(letter_count, labels)) >= _NEARLY_ALL * letter_count(parent.text):
+    if _is_export(parent) or sum(map(letter_count, labels)) >= NEARLY_ALL * letter_count(parent.text):
         return False
     return _share_transcribed(labels, parent) > 1 / 2
 
@@ -184,9 +181,9 @@ def _times_utterances(words: Candidate, speech: Speech) -> bool:
 
 
 def _without_outdated_words(utterance: Utterance, report: ReadReport) -> Utterance:
-    if not utterance.words or retyping.spell(utterance.words, utterance.text):
+    if not utterance.words or are_words_of(utterance.words, utterance.text):
         return utterance
-    report.note(retyping.NOTE, utterance.id)
+    report.note(RETYPED, utterance.id)
     return replace(utterance, words=())
 
 
@@ -195,7 +192,7 @@ def _turns_outside(
 ) -> list[Utterance]:
     """The words of a speaker who has no utterance tier are utterances too."""
     placed: set[Span] = {word for utterance in utterances for word in utterance.words}
-    other_turns = []
+    other_turns: list[Utterance] = []
     for track, tier in zip(tracks, speech.words):
         outside = [word for word in track.words if word not in placed and word_key(word.label)]
         if len(outside) > len(track.words) / 2:

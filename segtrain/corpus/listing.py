@@ -5,16 +5,12 @@ import functools
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
-from typing import NamedTuple
 
 from segtrain.audio.reading import LOSSLESS_SUFFIXES, SUFFIXES, VIDEO_SUFFIXES
-from segtrain.base import limits
-from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import comparable_id, last_part, stem, suffix
 from segtrain.base.records import Skipped
-from segtrain.base.storage.files import read_text
 from segtrain.base.storage.ledger import LEDGER, Ledger
 from segtrain.corpus.store import is_store_file
 
@@ -29,30 +25,20 @@ def is_audio(name: str) -> bool:
     return name.lower().endswith(AUDIO)
 
 
-class _PendingFolder(NamedTuple):
-    path: Path
-    prefix: str
-    """What the names of its files begin with."""
-    ancestors: frozenset[Path]
-    """The folders above it, with links resolved."""
-
-
 class Listing:
     """Finds a corpus's files by name. Names are paths below the root, with forward slashes, in a fixed order."""
 
     def __init__(self, root: Path, own_output: bool = False, names: list[str] | None = None) -> None:
         self.root = root.absolute()
         self.unreadable: list[Skipped] = []
-        self.not_text: dict[str, str] = {}
-        """The message for each file that could not be read in the search for a table or a manifest."""
         self.written: dict[str, tuple[Ledger, str]] = {}
         """The files that are left out since segtrain wrote them, each with its ledger and its name there."""
-        self.is_whole_folder = names is None
         self.names = sorted(self._walk(own_output) if names is None else names)
 
     def _walk(self, own_output: bool) -> Iterator[str]:
         in_ledgers: dict[str, tuple[Ledger, str]] = {}
-        pending = [_PendingFolder(self.root, prefix="", ancestors=frozenset())]
+        # Each folder comes with the prefix of its files' names, and with the folders above it, their links resolved.
+        pending = [(self.root, "", frozenset[Path]())]
         while pending:
             folder, prefix, ancestors = pending.pop()
             try:
@@ -82,28 +68,15 @@ class Listing:
                     reason = f"{entry.path}: it is a link to itself or to nothing; mend or remove the link"
                     self.unreadable.append(Skipped(name, reason))
                 elif entry.is_dir():
-                    pending.append(_PendingFolder(Path(entry.path), name + "/", ancestors | {resolved}))
+                    pending.append((Path(entry.path), name + "/", ancestors | {resolved}))
                 elif entry.is_file():
                     yield name
-
-    def is_edited(self, written_name: str) -> bool:
-        """Whether the user has changed a file that segtrain wrote."""
-        ledger, name = self.written[written_name]
-        return ledger.belongs_to_user(name)
 
     def ending(self, *suffixes: str) -> list[str]:
         return [name for name in self.names if name.lower().endswith(suffixes)]
 
     def called(self, file_name: str) -> list[str]:
         return [name for name in self.names if last_part(name.lower()) == file_name]
-
-    def texts(self, names: Iterable[str], encoding: str) -> Iterator[tuple[str, str]]:
-        """The name and content of each file that is text, for the search for a table. `not_text` gets the others."""
-        for name in names:
-            try:
-                yield name, read_text(self.root / name, limits.TABLE_BYTES, encoding)
-            except SegtrainError as error:
-                self.not_text[name] = str(error)
 
     @functools.cached_property
     def audio(self) -> list[str]:
@@ -119,10 +92,7 @@ class Listing:
 
     @functools.cached_property
     def _by_stem(self) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for name in self.names:
-            groups.setdefault(_loose(stem(name)), []).append(name)
-        return groups
+        return _grouped(self.names, stem)
 
     def beside(self, base: str, *suffixes: str) -> str | None:
         """The file with that stem and the first of the suffixes.
@@ -139,11 +109,6 @@ class Listing:
                 if suffix(name) == wanted:
                     return name
         return None
-
-    def with_ending(self, base: str, ending: str) -> str | None:
-        """As `beside`, for an ending that may be more than a suffix, such as `_trans.txt`."""
-        name = base + ending
-        return self.beside(stem(name), suffix(name))
 
     def companions(self, base: str) -> Iterator[str]:
         """The files named after a recording, as `a.mb` and `a_trans.txt` are after `a`, that are not another's."""
@@ -164,10 +129,7 @@ class Listing:
 
     @functools.cached_property
     def _audio_by_last_part(self) -> dict[str, list[str]]:
-        groups: dict[str, list[str]] = {}
-        for name in self.audio:
-            groups.setdefault(_loose(last_part(stem(name))), []).append(name)
-        return groups
+        return _grouped(self.audio, lambda name: last_part(stem(name)))
 
     def locate(self, written: str, folder: Path) -> Path:
         """The audio that a table in `folder` means: as written, or else the only file below the root that ends so."""
@@ -211,6 +173,13 @@ class Listing:
         """The commonest kinds of file, as in `12 .wav, 3 .pdf`."""
         counts = Counter(suffix(name) or "without an extension" for name in self.names)
         return ", ".join(f"{count} {kind}" for kind, count in counts.most_common(5)) or "no files"
+
+
+def _grouped(names: list[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for name in names:
+        groups.setdefault(_loose(key(name)), []).append(name)
+    return groups
 
 
 def _as_local(written: str) -> str:

@@ -1,10 +1,8 @@
 """Recognises a corpus's layout, and reads it into the same records whichever it is."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError, SettingsError
@@ -12,40 +10,24 @@ from segtrain.base.ids import last_part, stem
 from segtrain.base.read_report import TRANSCRIPTS, ReadReport
 from segtrain.base.records import Skipped, Utterance
 from segtrain.base.settings import CorpusSettings
-from segtrain.corpus.layouts import (
-    channels,
-    elan_exports,
-    folder,
-    kaldi,
-    librispeech,
-    ljspeech,
-    nemo,
-    summary,
-    table,
-    timit,
-)
+from segtrain.corpus.layouts import channels, elan_exports, folder, kaldi, librispeech, summary, tables, timit
+from segtrain.corpus.layouts.files import CorpusFiles
 from segtrain.corpus.layouts.speakers import speaker_from_name
-from segtrain.corpus.listing import Listing, is_audio
+from segtrain.corpus.listing import is_audio
 from segtrain.corpus.word_times import WordTimes
 from segtrain.text import transcripts
 from segtrain.text.transcripts.rows import between_spaces
 
-
-class _Layout(NamedTuple):
-    fits: Callable[[Listing, CorpusSettings], bool]
-    read: Callable[[Listing, CorpusSettings, ReadReport], Iterable[Utterance | Skipped]]
-
-
-# The first layout that fits is taken, so the order matters.
+# Each layout's test and its reader. The first that fits is taken, so the order matters.
 _LAYOUTS = {
-    "kaldi": _Layout(kaldi.fits, kaldi.read),
-    "librispeech": _Layout(librispeech.fits, librispeech.read),
-    "timit": _Layout(timit.fits, timit.read),
-    "folder": _Layout(folder.fits, folder.read),
-    "nemo": _Layout(nemo.fits, nemo.read),
-    "table": _Layout(table.fits, table.read),
-    "ljspeech": _Layout(ljspeech.fits, ljspeech.read),
-    "audio": _Layout(fits=lambda *_: False, read=folder.read_audio_alone),
+    "kaldi": (kaldi.fits, kaldi.read),
+    "librispeech": (librispeech.fits, librispeech.read),
+    "timit": (timit.fits, timit.read),
+    "folder": (folder.fits, folder.read),
+    "nemo": (tables.fits_nemo, tables.read_nemo),
+    "table": (tables.fits_table, tables.read_table),
+    "ljspeech": (tables.fits_ljspeech, tables.read_ljspeech),
+    "audio": (lambda _files: False, folder.read_audio_alone),
 }
 _EXPECTED = (
     "expected audio with a .lab, .txt, .TextGrid, .eaf, .srt, .vtt or .cha file of the same name, a CSV or TSV "
@@ -63,9 +45,9 @@ class Corpus:
     utterances: list[Utterance]
     """Those of one recording stand together, in the order of time."""
     skipped: list[Skipped]
-    reading: list[str] = field(default_factory=list)
+    reading: list[str]
     """A line or two on how it was read, and on what in it was left."""
-    guesses: list[str] = field(default_factory=list)
+    guesses: list[str]
     """Each guess that may have dropped speech, with the way to overrule it."""
 
 
@@ -79,21 +61,17 @@ def read_corpus(
     """Reads a folder, a table, or one audio file, whose transcript may be given as `text`. It attaches any `times`."""
     if is_audio(settings.transcript_suffix or ""):
         raise SettingsError(f"corpus.transcript_suffix cannot be {settings.transcript_suffix!r}: that is audio")
-    listing = _list_files(path)
-    layout = _choose_layout(path, listing, settings)
-    report = ReadReport()
-    if text is None:
-        items = _LAYOUTS[layout].read(listing, settings, report)
-    else:
-        items = _with_given_text(path, text, listing, settings, report)
-
-    corpus = Corpus(path, layout, utterances=[], skipped=list(listing.unreadable))
-    utterances = _sift(_distinct(_with_unlisted_audio(items, listing, settings, report)), corpus)
+    files = CorpusFiles(path, settings)
+    report = files.report
+    layout = _choose_layout(files)
+    _fits, read = _LAYOUTS[layout]
+    found = read(files) if text is None else _with_given_text(text, files)
+    utterances = _distinct(_with_unlisted_audio(found, files), files)
     if settings.one_word:
         utterances = [_with_a_word(utterance, report) for utterance in utterances]
     utterances = [transcripts.with_tokens(utterance, settings, report) for utterance in utterances]
     if layout != "audio":
-        utterances = _sift(elan_exports.with_exports(utterances, listing, settings, report), corpus)
+        utterances = elan_exports.with_exports(utterances, files)
     if times:
         report.found_tiers |= times.found_tiers
         times.expect(utterance.recording for utterance in utterances)
@@ -104,95 +82,63 @@ def read_corpus(
     if times:
         utterances = [times.attach(utterance) for utterance in utterances]
     if settings.channel is None:
-        utterances = _sift(channels.with_existing_channels(utterances, report), corpus)
-    corpus.utterances = _sift((_checked(utterance, need_text, report) for utterance in utterances), corpus)
-    if not corpus.utterances:
-        raise _empty_corpus_error(corpus, listing, settings, report)
-    corpus.utterances.sort(key=lambda utterance: (utterance.recording, utterance.start, utterance.id))
+        utterances = list(channels.with_existing_channels(utterances, files))
+    utterances = list(_usable(utterances, need_text, files))
+    if not utterances:
+        raise _empty_corpus_error(layout, files)
+    utterances.sort(key=lambda utterance: (utterance.recording, utterance.start, utterance.id))
 
-    summary.note_unused_files(listing, corpus.utterances, report)
-    summary.note_unused_options(layout, corpus.utterances, listing, settings, report)
-    corpus.reading = report.reading(summary.heading(layout, corpus.utterances))
-    corpus.guesses = report.guesses()
+    reading = summary.reading(layout, utterances, files)
     if settings.channel is not None:  # Results keep it, so that the sound that was timed is played and cut.
-        corpus.utterances = [replace(utterance, channel=settings.channel) for utterance in corpus.utterances]
-    return corpus
+        utterances = [replace(utterance, channel=settings.channel) for utterance in utterances]
+    return Corpus(path, layout, utterances, files.unreadable + files.skipped, reading, report.guesses())
 
 
 def layout_of(path: Path, settings: CorpusSettings) -> str:
     """The name of the layout in which `read_corpus` would read the path."""
-    return _choose_layout(path, _list_files(path), settings)
+    return _choose_layout(CorpusFiles(path, settings))
 
 
-def _sift(items: Iterable[Utterance | Skipped], corpus: Corpus) -> list[Utterance]:
-    """The utterances. The rest joins what the corpus has skipped."""
-    utterances = []
-    for item in items:
-        if isinstance(item, Skipped):
-            corpus.skipped.append(item)
-        else:
-            utterances.append(item)
-    return utterances
-
-
-def _list_files(path: Path) -> Listing:
-    """A single audio file is listed with the files that are named after it."""
-    if path.is_dir():
-        return Listing(path)
-    if not path.is_file():
-        raise SegtrainError(f"{path}: there is no such folder or file; check the path")
-    names = [path.name]
-    if is_audio(path.name):
-        siblings = [other.name for other in path.parent.iterdir() if other.name.startswith(path.stem)]
-        names += Listing(path.parent, names=siblings).companions(path.stem)
-    return Listing(path.parent, names=names)
-
-
-def _choose_layout(path: Path, listing: Listing, settings: CorpusSettings) -> str:
-    if settings.format != "auto":
-        return settings.format
+def _choose_layout(files: CorpusFiles) -> str:
+    if files.settings.format != "auto":
+        return files.settings.format
     # TIMIT's transcripts are .txt files too, but need their own reader.
-    if (settings.transcript_suffix or "").lower() != ".txt" and folder.has_named_transcripts(listing, settings):
+    if (files.settings.transcript_suffix or "").lower() != ".txt" and folder.has_named_transcripts(files):
         return "folder"
-    is_single_audio = path.is_file() and is_audio(path.name)
-    for name in ["timit"] if is_single_audio else _LAYOUTS:
-        if _LAYOUTS[name].fits(listing, settings):
-            return name
-    return "folder"
+    if files.path.is_file() and is_audio(files.path.name):
+        return "timit" if timit.fits(files) else "folder"
+    return next((name for name, (fits, _read) in _LAYOUTS.items() if fits(files)), "folder")
 
 
-def _with_given_text(
-    path: Path, text: str, listing: Listing, settings: CorpusSettings, report: ReadReport
-) -> list[Utterance]:
-    if not path.is_file() or len(listing.audio) != 1:
+def _with_given_text(text: str, files: CorpusFiles) -> list[Utterance]:
+    path = files.path
+    if not path.is_file() or len(files.audio) != 1:
         raise SegtrainError(f"{path}: --text goes with one audio file; leave it out for a corpus")
-    report.note(TRANSCRIPTS, "--text")
-    speaker = speaker_from_name(path, settings, report)
+    files.report.note(TRANSCRIPTS, "--text")
+    speaker = speaker_from_name(path, files.settings, files.report)
     parent = Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text, speaker=speaker)
-    return transcripts.utterances_of(parent, "--text", settings, report)
+    return transcripts.utterances_of(parent, "--text", files.settings, files.report)
 
 
-def _empty_corpus_error(
-    corpus: Corpus, listing: Listing, settings: CorpusSettings, report: ReadReport
-) -> SegtrainError:
+def _empty_corpus_error(layout: str, files: CorpusFiles) -> SegtrainError:
     """Names the first skipped input, or what keeps a table or manifest from being read, or else the layouts."""
-    if corpus.layout == "audio" and not corpus.skipped:
-        return SegtrainError(f"{corpus.path}: found {listing.describe()}, and no audio; give a folder of recordings")
+    report = files.report
+    skipped = files.unreadable + files.skipped
+    if layout == "audio" and not skipped:
+        return SegtrainError(f"{files.path}: found {files.describe()}, and no audio; give a folder of recordings")
     has_read_nothing = not report.used_files
-    if has_read_nothing or corpus.layout == "nemo":
-        problems = itertools.chain(nemo.problems(listing, settings), table.problems(listing, settings))
-        if problem := next(problems, None):
-            return SegtrainError(problem)
-    if has_read_nothing and listing.not_text and not report.why_no_transcript:
-        return SegtrainError(next(iter(listing.not_text.values())))
+    if (has_read_nothing or layout == "nemo") and (problem := next(tables.problems(files), None)):
+        return SegtrainError(problem)
+    if has_read_nothing and files.not_text and not report.why_no_transcript:
+        return SegtrainError(next(iter(files.not_text.values())))
     # The folder layout is also the fallback, so its being chosen proves nothing.
-    has_transcripts = report.used_files or listing.ending(*folder.SUFFIXES)
-    is_recognised = corpus.layout != "folder" or (listing.audio and has_transcripts)
-    if corpus.skipped and (is_recognised or report.why_no_transcript or listing.unreadable):
-        known_cause_first = sorted(corpus.skipped, key=lambda skipped: skipped.id not in report.why_no_transcript)
-        return nothing_usable(corpus.path, known_cause_first)
-    without_text = ". For audio alone, take -c discovery; for a file for each word, --one-word" if listing.audio else ""
-    return SegtrainError(f"{corpus.path}: found {listing.describe()}; {_EXPECTED}{without_text}")
+    has_transcripts = report.used_files or files.ending(*folder.SUFFIXES)
+    is_recognised = layout != "folder" or (files.audio and has_transcripts)
+    if skipped and (is_recognised or report.why_no_transcript or files.unreadable):
+        known_cause_first = sorted(skipped, key=lambda one: one.id not in report.why_no_transcript)
+        return nothing_usable(files.path, known_cause_first)
+    without_text = ". For audio alone, take -c discovery; for a file for each word, --one-word" if files.audio else ""
+    return SegtrainError(f"{files.path}: found {files.describe()}; {_EXPECTED}{without_text}")
 
 
 def nothing_usable(path: Path, skipped: list[Skipped]) -> SegtrainError:
@@ -203,42 +149,31 @@ def nothing_usable(path: Path, skipped: list[Skipped]) -> SegtrainError:
     return SegtrainError(message)
 
 
-def _with_unlisted_audio(
-    items: Iterable[Utterance | Skipped], listing: Listing, settings: CorpusSettings, report: ReadReport
-) -> Iterator[Utterance | Skipped]:
-    """Adds an utterance without a transcript for each audio file that no item mentions."""
+def _with_unlisted_audio(utterances: Iterable[Utterance], files: CorpusFiles) -> Iterator[Utterance]:
+    """Adds an utterance without a transcript for each audio file that has been neither read nor skipped."""
     mentioned = set()
-    for item in items:
-        if isinstance(item, Utterance):
-            mentioned.add(listing.id_of(item.audio))
-        else:
-            mentioned.add(item.id)
-        yield item
-    for name in listing.audio:
-        recording = stem(name)
-        if recording not in mentioned:
-            audio = listing.root / name
-            speaker = speaker_from_name(audio, settings, report)
-            yield Utterance(id=recording, recording=recording, audio=audio, speaker=speaker)
+    for utterance in utterances:
+        mentioned.add(files.id_of(utterance.audio))
+        yield utterance
+    mentioned.update(skipped.id for skipped in files.skipped)
+    for name in files.audio:
+        if stem(name) not in mentioned:
+            speaker = speaker_from_name(files.root / name, files.settings, files.report)
+            yield Utterance(id=stem(name), recording=stem(name), audio=files.root / name, speaker=speaker)
 
 
-def _distinct(items: Iterable[Utterance | Skipped]) -> Iterator[Utterance | Skipped]:
+def _distinct(utterances: Iterable[Utterance], files: CorpusFiles) -> list[Utterance]:
     """Drops exact repeats, and skips the later of two that claim one id."""
     utterance_by_id: dict[str, Utterance] = {}
     audio_by_recording: dict[str, Path] = {}
-    for item in items:
-        if isinstance(item, Skipped):
-            yield item
-            continue
-        first_audio = audio_by_recording.setdefault(item.recording, item.audio)
-        if first_audio != item.audio:
-            clash = f"it would share the id {item.recording!r} with {first_audio}; rename or remove one"
-            yield Skipped(item.id + item.audio.suffix, f"{item.audio}: {clash}")
-        elif item.id not in utterance_by_id:
-            utterance_by_id[item.id] = item
-            yield item
-        elif utterance_by_id[item.id] != item:
-            yield Skipped(f"{item.id} (again)", f"{item.audio}: the id {item.id!r} has two transcripts; remove one")
+    for one in utterances:
+        first_audio = audio_by_recording.setdefault(one.recording, one.audio)
+        if first_audio != one.audio:
+            clash = f"it would share the id {one.recording!r} with {first_audio}; rename or remove one"
+            files.skip(one.id + one.audio.suffix, f"{one.audio}: {clash}")
+        elif utterance_by_id.setdefault(one.id, one) != one:
+            files.skip(f"{one.id} (again)", f"{one.audio}: the id {one.id!r} has two transcripts; remove one")
+    return list(utterance_by_id.values())
 
 
 def _with_a_word(utterance: Utterance, report: ReadReport) -> Utterance:
@@ -249,18 +184,19 @@ def _with_a_word(utterance: Utterance, report: ReadReport) -> Utterance:
     return replace(utterance, text=last_part(utterance.recording))
 
 
-def _checked(utterance: Utterance, need_text: bool, report: ReadReport) -> Utterance | Skipped:
-    """The utterance with single spaces between its tokens, or else why it cannot be used."""
-    problem = None
-    has_no_duration = utterance.end is not None and utterance.end <= utterance.start
-    if utterance.start < 0 or has_no_duration:
-        problem = f"the utterance runs from {utterance.start} to {utterance.end} s; correct its times"
-    elif need_text:
-        known_cause = None if utterance.tokens else report.why_no_transcript.get(utterance.recording)
-        problem = known_cause or transcript_problem(utterance.tokens)
-    if problem:
-        return Skipped(utterance.id, f"{utterance.audio}: {problem}")
-    return replace(utterance, text=" ".join(between_spaces(utterance.text)))
+def _usable(utterances: list[Utterance], need_text: bool, files: CorpusFiles) -> Iterator[Utterance]:
+    """Skips those with wrong times or no fit transcript. The rest get single spaces between their tokens."""
+    for utterance in utterances:
+        problem = None
+        if utterance.start < 0 or (utterance.end is not None and utterance.end <= utterance.start):
+            problem = f"the utterance runs from {utterance.start} to {utterance.end} s; correct its times"
+        elif need_text:
+            known_cause = None if utterance.tokens else files.report.why_no_transcript.get(utterance.recording)
+            problem = known_cause or transcript_problem(utterance.tokens)
+        if problem:
+            files.skip(utterance.id, f"{utterance.audio}: {problem}")
+        else:
+            yield replace(utterance, text=" ".join(between_spaces(utterance.text)))
 
 
 def transcript_problem(tokens: Sequence[str]) -> str | None:

@@ -1,5 +1,6 @@
 """Gives each speaker the channel that is theirs, as in telephone calls and recordings with a microphone each."""
 
+import functools
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,8 @@ from numpy.typing import NDArray
 from segtrain.audio.reading import channel_count_of, read_excerpt
 from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import ReadReport
-from segtrain.base.records import Skipped, Utterance
+from segtrain.base.records import Utterance
+from segtrain.corpus.layouts.files import CorpusFiles
 
 _CLEARLY_LOUDER = 10 ** (9 / 10)  # In power. Where speakers sit in an ordinary stereo image gives less than 9 dB.
 _SHORTEST_STRETCH_SECONDS = 0.2
@@ -108,24 +110,20 @@ def _loudest(powers: _Powers) -> int | None:
     return int(powers.argmax()) + 1 if first >= _CLEARLY_LOUDER * second else None
 
 
-def with_existing_channels(utterances: Sequence[Utterance], report: ReadReport) -> Iterator[Utterance | Skipped]:
+def with_existing_channels(utterances: Sequence[Utterance], files: CorpusFiles) -> Iterator[Utterance]:
     """Checks each stated channel against the audio. A side of a call that was saved as mono has none to choose."""
-    counts: dict[Path, int | None] = {}
+    count_of = functools.cache(count_channels)
     for utterance in utterances:
         if utterance.channel is None:
             yield utterance
-            continue
-        if utterance.audio not in counts:
-            counts[utterance.audio] = count_channels(utterance.audio)
-        count = counts[utterance.audio]
-        if count == 1:
-            report.note("mono, though a channel is stated", utterance.audio.name)
+        elif (count := count_of(utterance.audio)) == 1:
+            files.report.note("mono, though a channel is stated", utterance.audio.name)
             yield replace(utterance, channel=None)
         elif count and utterance.channel > count:
             cause = f"it has {count} channels, and the corpus gives channel {utterance.channel}"
-            yield Skipped(utterance.id, f"{utterance.audio}: {cause}; correct that, or give --channel")
+            files.skip(utterance.id, f"{utterance.audio}: {cause}; correct that, or give --channel")
         else:
-            report.note("channels read apart", str(utterance.channel))
+            files.report.note("channels read apart", str(utterance.channel))
             yield utterance
 
 

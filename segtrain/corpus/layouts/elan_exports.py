@@ -4,66 +4,60 @@ They lend their word times to the corpus's own utterances, whatever its layout, 
 hides no transcript. They are the transcript only where there is no other, or where the user has changed their text.
 """
 
-import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from segtrain.annotation.pauses import word_key
+from segtrain.annotation.pauses import word_keys
 from segtrain.annotation.tracks import Track, Tracks, in_order
 from segtrain.base import ids
-from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import TRANSCRIPTS, ReadReport
-from segtrain.base.records import Skipped, Span, Utterance
+from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
+from segtrain.corpus.layouts.files import CorpusFiles
 from segtrain.corpus.layouts.tier_files import read_annotated
-from segtrain.corpus.listing import Listing
 from segtrain.text import transcripts
 
-_SUFFIX = ".eaf"
 _EXPORTS = "exported ELAN files"
 
 
-def with_exports(
-    utterances: list[Utterance], listing: Listing, settings: CorpusSettings, report: ReadReport
-) -> list[Utterance | Skipped]:
+def with_exports(utterances: list[Utterance], files: CorpusFiles) -> list[Utterance]:
     """Gives utterances, which must have their tokens, the word times or the text of their exported ELAN files."""
+    if not files.written:
+        return utterances
     by_recording = defaultdict(list)
     for utterance in utterances:
         by_recording[utterance.recording].append(utterance)
-    items: list[Utterance | Skipped] = []
+    results = []
     for recording, own in by_recording.items():
-        name = _export_of(own[0], listing)
-        try:
-            items += _with_export(own, name, listing, settings, report) if name else own
-        except SegtrainError as error:
-            items.append(Skipped(recording, str(error)))
-    return items
+        with files.skipping(recording):
+            results += _with_export(own, files)
+    return results
 
 
-def _export_of(utterance: Utterance, listing: Listing) -> str | None:
-    if not listing.written:
-        return None
-    names = (ids.file_name(name) + _SUFFIX for name in (utterance.recording, listing.id_of(utterance.audio)))
-    return next((name for name in names if name in listing.written), None)
-
-
-def _with_export(
-    own: list[Utterance], name: str, listing: Listing, settings: CorpusSettings, report: ReadReport
-) -> list[Utterance]:
-    path = listing.root / name
+def _with_export(own: list[Utterance], files: CorpusFiles) -> list[Utterance]:
+    first, report = own[0], files.report
+    names = (ids.file_name(name) + ".eaf" for name in (first.recording, files.id_of(first.audio)))
+    name = next((name for name in names if name in files.written), None)
+    if name is None:
+        return own
+    path = files.root / name
     if not any(utterance.tokens for utterance in own):
-        return _as_transcript(own[0], path, settings, report)
+        return _as_transcript(first, path, files.settings, report)
 
-    settings = settings.model_copy(update={"tiers": [], "encoding": "utf-8"})  # These are for the corpus's own files.
-    exported = _as_transcript(own[0], path, settings, ReadReport())
-    if listing.is_edited(name) and _tokens_of(exported) != _tokens_of(own):
+    settings = files.settings.model_copy(update={"tiers": [], "encoding": "utf-8"})  # These are for the user's files.
+    exported = _as_transcript(first, path, settings, ReadReport())
+    ledger, name_in_ledger = files.written[name]
+    if ledger.belongs_to_user(name_in_ledger) and _tokens_of(exported) != _tokens_of(own):
         cause = "you edited it, and it has other words than the recording's transcript, which is not used"
         report.guess(path, cause, "make the two agree, or move one away")
-        return _as_transcript(own[0], path, settings, report)
+        return _as_transcript(first, path, settings, report)
     report.note("word times from", _EXPORTS)
-    return _with_word_times(own, exported, report)
+    # A whole recording goes last, and takes the words that the utterances inside it have left.
+    inner = _attached([one for one in own if one.end is not None], exported, set(), report)
+    taken = {word for utterance in inner for word in utterance.words}
+    return inner + _attached([one for one in own if one.end is None], exported, taken, report)
 
 
 def _as_transcript(first: Utterance, path: Path, settings: CorpusSettings, report: ReadReport) -> list[Utterance]:
@@ -76,26 +70,14 @@ def _as_transcript(first: Utterance, path: Path, settings: CorpusSettings, repor
     ]
 
 
-def _with_word_times(own: list[Utterance], exported: list[Utterance], report: ReadReport) -> list[Utterance]:
-    """A whole recording goes last, and takes the words that the utterances inside it have left."""
-    inner = [utterance for utterance in own if utterance.end is not None]
-    inner = _attached(inner, _tracks(exported, without=set()), report)
-    taken = {word for utterance in inner for word in utterance.words}
-    parents = [utterance for utterance in own if utterance.end is None]
-    return inner + _attached(parents, _tracks(exported, without=taken), report)
-
-
-def _tracks(exported: list[Utterance], without: set[Span]) -> Tracks:
+def _attached(own: list[Utterance], exported: list[Utterance], taken: set[Span], report: ReadReport) -> list[Utterance]:
+    """Gives utterances the exported words that are not taken, unless their transcript has changed since the export."""
     by_speaker: dict[str, list[Span]] = defaultdict(list)
     for utterance in exported:
-        by_speaker[utterance.speaker] += [word for word in utterance.words if word not in without]
-    return Tracks(Track(in_order([words]), in_order([words]), speaker) for speaker, words in by_speaker.items())
-
-
-def _attached(utterances: list[Utterance], tracks: Tracks, report: ReadReport) -> list[Utterance]:
-    """One whose transcript has changed since the export stays as it is."""
+        by_speaker[utterance.speaker] += [word for word in utterance.words if word not in taken]
+    tracks = Tracks(Track(in_order([words]), in_order([words]), speaker) for speaker, words in by_speaker.items())
     results = []
-    for utterance in utterances:
+    for utterance in own:
         attached = tracks.attach(utterance)
         if _words_in(word.label for word in attached.words) == _tokens_of([utterance]):
             results.append(attached)
@@ -111,5 +93,4 @@ def _tokens_of(utterances: list[Utterance]) -> Counter[str]:
 
 def _words_in(texts: Iterable[str]) -> Counter[str]:
     """In any order, since speakers may overlap."""
-    tokens = itertools.chain.from_iterable(map(str.split, texts))
-    return Counter(filter(None, map(word_key, tokens)))
+    return Counter(word_keys(" ".join(texts).split()))

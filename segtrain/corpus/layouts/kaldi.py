@@ -4,77 +4,54 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from segtrain.annotation.line_formats import parse_keyed
 from segtrain.annotation.tracks import channel_numbers
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import last_part
-from segtrain.base.read_report import SPEAKERS, TRANSCRIPTS, ReadReport
-from segtrain.base.records import Skipped, Utterance
-from segtrain.base.settings import CorpusSettings
-from segtrain.base.storage.files import parse_number, read_text
+from segtrain.base.read_report import SPEAKERS, TRANSCRIPTS
+from segtrain.base.records import Utterance
+from segtrain.base.storage.files import parse_number
+from segtrain.corpus.layouts.files import CorpusFiles
 from segtrain.corpus.layouts.speakers import speaker_from_name
-from segtrain.corpus.listing import Listing
 
 _JOB_SPLIT = re.compile(r"(^|/)split\d+(utt)?/")  # Kaldi's copies for parallel jobs.
 _UNTIL_THE_END = -1
-_FILES = ("wav.scp", "text", "segments", "utt2spk", "reco2file_and_channel")
 
 
-class _Segment(NamedTuple):
-    recording: str
-    start: float
-    end: float | None
-    """None for the end of the recording."""
+def fits(files: CorpusFiles) -> bool:
+    return bool(files.called("wav.scp"))
 
 
-def fits(listing: Listing, _settings: CorpusSettings) -> bool:
-    return bool(listing.called("wav.scp"))
-
-
-def read(listing: Listing, settings: CorpusSettings, report: ReadReport) -> Iterator[Utterance | Skipped]:
-    for name in listing.called("wav.scp"):
+def read(files: CorpusFiles) -> Iterator[Utterance]:
+    for name in files.called("wav.scp"):
         if not _JOB_SPLIT.search(name):
-            folder_prefix = name.removesuffix(last_part(name))
-            report.used_files.update([name, *(folder_prefix + file_name for file_name in _FILES)])
-            report.note(TRANSCRIPTS, f"{folder_prefix}text")
-            yield from _read_data_folder(listing.root / name, listing, settings, report)
+            yield from _read_data_folder(name, files)
 
 
-def _read_data_folder(
-    scp: Path, listing: Listing, settings: CorpusSettings, report: ReadReport
-) -> Iterator[Utterance | Skipped]:
-    segments_path = scp.with_name("segments")
-    sources = _read_entries(scp, settings)
-    texts = _read_entries(scp.with_name("text"), settings)
-    segments = _read_entries(segments_path, settings)
-    speakers = _read_entries(scp.with_name("utt2spk"), settings)
-    recording_channels = _recording_channels(_read_entries(scp.with_name("reco2file_and_channel"), settings))
+def _read_data_folder(scp_name: str, files: CorpusFiles) -> Iterator[Utterance]:
+    folder = scp_name.removesuffix(last_part(scp_name))
+    files.report.note(TRANSCRIPTS, f"{folder}text")
+    sources = _read_entries(scp_name, files)
+    texts = _read_entries(f"{folder}text", files)
+    segments = _read_entries(f"{folder}segments", files)
+    speakers = _read_entries(f"{folder}utt2spk", files)
+    recording_channels = _recording_channels(_read_entries(f"{folder}reco2file_and_channel", files))
     segment_channels = _segment_channels(segments)
 
-    # Without segments, each recording is one utterance.
-    ids_with_audio = segments or sources
-    for utterance_id in dict.fromkeys([*ids_with_audio, *texts]):
-        try:
-            if segments:
-                segment = _parse_segment(utterance_id, segments, segments_path)
+    scp = files.root / scp_name
+    for key in dict.fromkeys([*(segments or sources), *texts]):
+        with files.skipping(key):
+            # Without segments, each recording is one utterance.
+            recording, start, end = _parse_segment(key, segments, scp) if segments else (key, 0, None)
+            audio = _locate_audio(recording, sources, scp, files)
+            if speaker := speakers.get(key):
+                files.report.note(SPEAKERS, "utt2spk")
             else:
-                segment = _Segment(recording=utterance_id, start=0, end=None)
-            audio = _locate_audio(segment.recording, sources, scp, listing)
-        except SegtrainError as error:
-            yield Skipped(utterance_id, str(error))
-            continue
-        text = texts.get(utterance_id, "")
-        if speaker := speakers.get(utterance_id):
-            report.note(SPEAKERS, "utt2spk")
-        else:
-            speaker = speaker_from_name(audio, settings, report)
-        channel = segment_channels.get(utterance_id) or recording_channels.get(segment.recording)
-        yield Utterance(
-            utterance_id, segment.recording, audio, text, speaker, segment.start, segment.end, channel=channel
-        )
+                speaker = speaker_from_name(audio, files.settings, files.report)
+            channel = segment_channels.get(key) or recording_channels.get(recording)
+            yield Utterance(key, recording, audio, texts.get(key, ""), speaker, start, end, channel=channel)
 
 
 def _recording_channels(entries: dict[str, str]) -> dict[str, int]:
@@ -96,26 +73,22 @@ def _segment_channels(segments: dict[str, str]) -> dict[str, int]:
     return {name: numbers[label] for name, label in labels.items() if label in numbers}
 
 
-def _read_entries(path: Path, settings: CorpusSettings) -> dict[str, str]:
-    """Empty if the file is absent."""
-    if not path.is_file():
-        return {}
-    text = read_text(path, limits.TABLE_BYTES, settings.encoding)
-    return parse_keyed(text, str(path))
+def _read_entries(name: str, files: CorpusFiles) -> dict[str, str]:
+    path = files.root / name
+    return parse_keyed(files.text(name, limits.TABLE_BYTES), str(path)) if path.is_file() else {}
 
 
-def _parse_segment(utterance_id: str, segments: dict[str, str], path: Path) -> _Segment:
-    fields = segments.get(utterance_id, "").split()
+def _parse_segment(key: str, segments: dict[str, str], scp: Path) -> tuple[str, float, float | None]:
+    """An utterance's recording, start and end, which is None for the end of the recording."""
+    path = scp.with_name("segments")
+    fields = segments.get(key, "").split()
     if len(fields) < 3:
-        raise SegtrainError(f"{path}: {utterance_id!r} needs a line `utterance recording start end`; add or correct it")
-    recording, start_field, end_field, *_ = fields
-    place = f"{path}, {utterance_id}"
-    start = parse_number(start_field, place)
-    end = parse_number(end_field, place)
-    return _Segment(recording, start, None if end == _UNTIL_THE_END else end)
+        raise SegtrainError(f"{path}: {key!r} needs a line `utterance recording start end`; add or correct it")
+    start, end = (parse_number(field, f"{path}, {key}") for field in fields[1:3])
+    return fields[0], start, None if end == _UNTIL_THE_END else end
 
 
-def _locate_audio(recording: str, sources: dict[str, str], scp: Path, listing: Listing) -> Path:
+def _locate_audio(recording: str, sources: dict[str, str], scp: Path, files: CorpusFiles) -> Path:
     source = sources.get(recording)
     if not source:
         raise SegtrainError(f"{scp}: {recording!r} has no audio; add its line")
@@ -127,4 +100,4 @@ def _locate_audio(recording: str, sources: dict[str, str], scp: Path, listing: L
         candidate = Path(os.path.normpath(folder / source))
         if os.path.isfile(candidate):  # noqa: PTH113 (pathlib raises on names that are too long)
             return candidate
-    return listing.locate(source, scp.parent)
+    return files.locate(source, scp.parent)

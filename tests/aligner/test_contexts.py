@@ -1,15 +1,24 @@
 """The second pass, with Gaussians for letters beside their neighbours."""
 
-import numpy as np
+import copy
+import itertools
 
+import numpy as np
+import pytest
+import torch
+
+from segtrain.aligner import builtin
 from segtrain.aligner.graph import word_graph
+from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import ContextParameters, Parameters
 from segtrain.aligner.scoring.contexts import Context, ContextIndex, common_contexts, contexts_in
 from segtrain.aligner.timing import Aligner
-from segtrain.corpus.dataset import StoredDataset
+from segtrain.aligner.training.contexts import fit_context_gaussians
+from segtrain.base.records import Line
 from segtrain.tasks.loading import open_model
 from segtrain.text.alphabet import Alphabet
-from tests.helpers import REFERENCE, ctm, edges
+from segtrain.training.examples import Example, Examples
+from tests.helpers import NAMES, REFERENCE, ctm, edges, samples_of, text_of
 
 ALPHABET = Alphabet(list("thaeiou"))
 T, H, A = 0, 1, 2
@@ -40,30 +49,75 @@ def test_no_context_crosses_a_words_edge():
     assert in_context("at", "h", "a") == {}
 
 
-def test_the_second_pass_brings_joins_nearer_and_leaves_the_verdict_alone(demo):
-    model, dataset, truth = open_model(demo), StoredDataset(demo / "dataset"), ctm(REFERENCE)
+def fit_contexts(model, examples):
+    frame_counts = np.array([len(example.frames) for example in examples])
+    aligner = Aligner(model, Parameters())
+    model.context_gaussians = fit_context_gaussians(aligner, Examples.of(examples.__getitem__, frame_counts))
 
-    def aligned():
-        errors, verdicts = [], []
-        for number, (utterance, sound) in enumerate(dataset.records()):
-            alignment = Aligner(model, Parameters()).align(
-                np.asarray(dataset.frames(number)), utterance.all_lines, 0, sound.seconds
-            )
-            errors.append(np.abs(edges(alignment.words) - edges(truth[utterance.id]))[1:, 0])
-            verdicts.append([word.confidence for word in alignment.words])
-        return np.concatenate(errors).mean(), verdicts
 
-    error, verdicts = aligned()
+def error_and_confidences(model, examples, true_starts):
+    """The error is the mean one at the joins between words."""
+    errors, confidences = [], []
+    for example, starts in zip(examples, true_starts):
+        seconds = model.clock.edge_time(len(example.frames) + 1)
+        words = Aligner(model, Parameters()).align(example.frames, [Line(tuple(example.tokens))], 0, seconds).words
+        errors += np.abs(edges(words)[:, 0] - starts)[1:].tolist()
+        confidences += [word.confidence for word in words]
+    return np.mean(errors), confidences
+
+
+def test_the_second_pass_brings_joins_nearer_and_leaves_the_confidence_alone():
+    model, truth = copy.copy(builtin.model()), ctm(REFERENCE)
+    examples = [Example(model.front_end.frames([samples_of(name)]), text_of(name).split()) for name in NAMES]
+    true_starts = [edges(truth[name])[:, 0] for name in NAMES]
+    first_pass_error, first_pass_confidences = error_and_confidences(model, examples, true_starts)
+    fit_contexts(model, examples)
+    error, confidences = error_and_confidences(model, examples, true_starts)
+    assert error < 0.95 * first_pass_error
+    assert confidences == first_pass_confidences
+
+
+def coarticulated_speech(random):
+    """Made frames, in which a letter's sound is its own plus that of its pair. The network knows only the former."""
+    letters = "abcd"
+    model = AlignerModel(builtin.model().settings, builtin.model().pronouncer, Alphabet(letters), 1, 0.0, 1.0)
+    pause, *own_sounds = means = random.normal(0, 0.4, (1 + len(letters), model.front_end.size))
+    pair_sounds = {"".join(pair): random.normal(0, 0.5, len(pause)) for pair in itertools.permutations(letters, 2)}
+
+    def log_probs(frames):
+        distances = np.square(frames[:, None] - means).sum(axis=2)
+        return torch.tensor(-distances / 4, dtype=torch.float32).log_softmax(dim=1)
+
+    model.log_probs = log_probs
+    examples, true_starts = [], []
+    for _ in range(80):
+        # No letter follows itself, so every edge can be heard.
+        spelling = "".join(letters[number % len(letters)] for number in random.integers(1, len(letters), 24).cumsum())
+        words = [spelling[first : first + 3] for first in range(0, len(spelling), 3)]
+        sounds, starts = [pause] * 10, []
+        for word in words:
+            starts.append(model.clock.edge_time(len(sounds)))
+            for letter, pair in zip(word, [word[:2], word[:2], word[1:]]):
+                sounds += [own_sounds[letters.index(letter)] + pair_sounds[pair]] * random.integers(5, 11)
+        frames = random.normal([*sounds, *[pause] * 10]).astype(np.float32)
+        examples.append(Example(frames, words))
+        true_starts.append(starts)
+    return model, examples, true_starts
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_contexts_bring_joins_nearer_where_a_letters_sound_depends_on_its_neighbour(seed):
+    model, examples, true_starts = coarticulated_speech(np.random.default_rng(seed))
+    fit_contexts(model, examples[:40])
+    error, _ = error_and_confidences(model, examples[40:], true_starts[40:])
     model.context_gaussians.context_weights.zero_()
-    error_without_contexts, _ = aligned()
+    error_without_contexts, _ = error_and_confidences(model, examples[40:], true_starts[40:])
     model.context_gaussians = None
-    first_pass_error, first_pass_verdicts = aligned()
-    assert error < 0.97 * first_pass_error
-    # Five minutes are too few for the contexts to gain on every processor. They must be used, and do no harm.
-    assert error != error_without_contexts
-    assert error < 1.03 * error_without_contexts
-    assert verdicts == first_pass_verdicts
+    first_pass_error, _ = error_and_confidences(model, examples[40:], true_starts[40:])
+    assert error < 0.98 * error_without_contexts
+    assert error < 0.95 * first_pass_error
 
 
-def test_a_model_of_very_little_speech_has_no_second_pass(quick_run):
+def test_training_fits_contexts_unless_there_is_very_little_speech(aligner, quick_run):
+    assert open_model(aligner).context_gaussians.context_weights.any()
     assert open_model(quick_run).context_gaussians is None

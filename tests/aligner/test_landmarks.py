@@ -10,9 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain import load_model
+from segtrain.aligner import builtin
 from segtrain.aligner.parameters import LandmarkParameters
 from segtrain.aligner.refinement.landmarks import snap
 from segtrain.audio.fine_spectrum import STEP_SECONDS, fine_spectrum
+from segtrain.base.storage.folder import output_folder
+from segtrain.tasks.loading import save_model
 from tests.helpers import CORPUS, FIRST, QUICK, RATE, REFERENCE, ctm, edges, run, samples_of, text_of, write_wave
 
 
@@ -116,11 +119,15 @@ def starts_after_pauses(times, truth):
     return np.mean([abs(times[name][0].start - truth[name][0].start) for name in times])
 
 
-def test_landmarks_are_on_by_default_and_bring_first_words_nearer(aligner, tmp_path):
+def test_landmarks_are_on_by_default_and_bring_first_words_nearer(tmp_path):
+    """With the built-in model, whose weights are the same on every processor."""
+    aligner = tmp_path / "run"
+    with output_folder(aligner) as folder:
+        save_model(folder, builtin.model())
     run("align", CORPUS / "slt", "--model", aligner, "-o", tmp_path / "on")
     run("align", CORPUS / "slt", "--model", aligner, "-o", tmp_path / "off", "--set", "aligner.landmarks=false")
     truth = {name.removeprefix("slt/"): words for name, words in ctm(REFERENCE).items()}
-    assert starts_after_pauses(ctm(tmp_path / "on"), truth) < 0.9 * starts_after_pauses(ctm(tmp_path / "off"), truth)
+    assert starts_after_pauses(ctm(tmp_path / "on"), truth) < 0.8 * starts_after_pauses(ctm(tmp_path / "off"), truth)
 
 
 def test_neighbours_share_an_edge_or_have_a_real_pause_between_them(aligner):

@@ -7,7 +7,8 @@ from segtrain import load_dataset, load_model
 from segtrain.aligner import builtin
 from segtrain.aligner.long_recordings import bootstrap
 from segtrain.aligner.long_recordings.bootstrap import find_vowels
-from segtrain.aligner.parameters import Parameters, SmallCorpusParameters
+from segtrain.aligner.long_recordings.placement import FIRST_UNIT_COLUMN, Speech, find_places
+from segtrain.aligner.parameters import Parameters, PlacementParameters, SmallCorpusParameters
 from segtrain.aligner.text import Text
 from segtrain.annotation.textgrid import format_textgrid
 from segtrain.audio import vad
@@ -64,21 +65,33 @@ def test_it_gets_past_untranscribed_stretches(missing, aligner):
     assert "unexplained speech" in alignment.reason
 
 
-def resists_clearer_repeats(model, names):
-    talk = [*names[50:54], *names[8:10], *names[54:60]]
-    samples, extents, truth = joined([*names[:8], *talk, *names[8:16]])
-    talk_start, talk_end = extents[8][0], extents[7 + len(talk)][1]
-    muffled = slice(round(talk_end * RATE), round(extents[9 + len(talk)][1] * RATE))
-    samples[muffled] += np.random.default_rng(0).normal(0, 0.01, len(samples[muffled]))
-    alignment = model.align(samples, transcript(names[:16], "\n"), RATE)
-    is_transcribed = (truth[:, 0] < talk_start) | (truth[:, 0] > talk_end)
-    return np.abs(edges(alignment.words) - truth[is_transcribed]).max() < 1
+def error_beside_clearer_repeats(seed, parameters):
+    """The worst, in seconds, on scripted scores. Talk before two muffled lines repeats them clearly, among others."""
+    random = np.random.default_rng(seed)
+    lines = FIRST_UNIT_COLUMN + random.integers(0, 26, (26, 8, 4))  # Each has eight words of four letters.
+    said = lines[[*range(8), *range(16, 20), 8, 9, *range(20, 26), *range(8, 16)]]
+    heard = np.repeat(said.ravel(), 2)
+    steps_a_line = len(heard) // len(said)
+    right_scores = np.full(len(heard), 1.5)
+    right_scores[20 * steps_a_line : 22 * steps_a_line] = 1
+    scores = random.normal(-1, 0.3, (len(heard), FIRST_UNIT_COLUMN + 26)).astype(np.float32)
+    scores[np.arange(len(heard)), heard] = right_scores
+
+    front_end = front_end_for(FeatureSettings())
+    frame_numbers = np.arange(3 * len(heard)).reshape(-1, 3)
+    speech = Speech(np.zeros((frame_numbers.size, front_end.size)), front_end, frame_numbers, parameters)
+    written = [Line(("word",) * 8)] * 16
+    text = Text.of(Pronouncer.of(Settings()), written, front_end.clock, slack=0, corrected=None)
+    found = find_places(scores, speech, text, lines[:16].reshape(-1, 4).tolist())
+    true_starts = frame_numbers[::8, 0].reshape(-1, 8)[[*range(8), *range(20, 28)]].ravel()
+    return np.abs(found.spans.starts - true_starts).max() * front_end.clock.frame_seconds
 
 
-def test_talk_that_repeats_some_lines_more_clearly_often_fails_to_draw_them(aligner):
-    """Which arrangements it resists depends on the model. Without the path of few asides, it resists none."""
-    model = load_model(aligner)
-    assert sum(resists_clearer_repeats(model, IN_TURN[first:]) for first in (0, 10, 20, 30)) >= 2
+@pytest.mark.parametrize("seed", range(4))
+def test_talk_that_repeats_some_lines_more_clearly_does_not_draw_them(seed):
+    assert error_beside_clearer_repeats(seed, PlacementParameters()) < 1
+    without_coarse_path = PlacementParameters(untranscribed_seconds=3600)
+    assert error_beside_clearer_repeats(seed, without_coarse_path) > 10
 
 
 def test_it_gets_past_text_that_is_never_said(aligner):

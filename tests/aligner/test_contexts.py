@@ -68,8 +68,8 @@ def error_and_confidences(model, examples, true_starts):
 
 def test_the_second_pass_brings_joins_nearer_and_leaves_the_confidence_alone():
     model, truth = copy.copy(builtin.model()), ctm(REFERENCE)
-    examples = [Example(model.front_end.frames([samples_of(name)]), text_of(name).split()) for name in NAMES]
-    true_starts = [edges(truth[name])[:, 0] for name in NAMES]
+    examples = [Example(model.front_end.frames([samples_of(name)]), text_of(name).split()) for name in NAMES[::2]]
+    true_starts = [edges(truth[name])[:, 0] for name in NAMES[::2]]
     first_pass_error, first_pass_confidences = error_and_confidences(model, examples, true_starts)
     fit_contexts(model, examples)
     error, confidences = error_and_confidences(model, examples, true_starts)

@@ -1,4 +1,4 @@
-"""Left-to-right graphs of states, and their padded tables for the kernels. topology.py builds the graphs."""
+"""Left-to-right graphs of states, and their padded tables for the kernels. topology.py has their builder."""
 
 import functools
 from collections.abc import Sequence

@@ -14,7 +14,7 @@ from segtrain.search.scan import Scores
 
 _STEP_SECONDS = 0.02
 _LEAST_LLR = -4  # How badly a class fits beyond this says nothing about the sound.
-# Of the similarity.
+# Each kind of feature's share of the similarity.
 _OWN_SHARE = 0.1
 _ENCODER_SHARE = 0.5
 _ALIGNER_SHARE = 0.4
@@ -36,7 +36,7 @@ class Representation:
         return max(1, self.front_end.clock.frames_in(_STEP_SECONDS))
 
     def vectors(self, frames: Frames) -> Frames:
-        """[time, size], of unit length."""
+        """What is compared of each frame, [time, size], at unit length."""
         own, projected = np.hsplit(frames, [self.front_end.own_size])
         parts = [(_OWN_SHARE, own[:, : 2 * self.front_end.static_size])]
         if projected.size:
@@ -50,12 +50,12 @@ class Representation:
         return unit_rows(np.hstack([share**0.5 * unit_rows(part) for share, part in parts]))
 
     def template(self, hearings: Sequence[Frames]) -> Frames:
-        """From the `vectors` of one clip in several surroundings and voices, whose mean depends on none of them."""
+        """Averages the `vectors` of one clip in several surroundings and voices, so that it depends on none of them."""
         return unit_rows(np.mean(hearings, axis=0)[:: self.step])
 
 
 class ExampleFinder:
-    """A score is the mean cosine similarity along the path, so the example's own recording comes near 1."""
+    """Finds spoken examples. A score is the path's mean cosine similarity, so an example's own place comes near 1."""
 
     def __init__(self, representation: Representation, templates: Sequence[Frames], queries: Sequence[int]) -> None:
         self._representation = representation

@@ -1,4 +1,4 @@
-"""Search by spelling: an aligner's HMM for the word, which may begin and end anywhere."""
+"""Search by spelling: a word's states in the aligner's topology, on a path that may begin and end anywhere."""
 
 import itertools
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _BEST_SHARE = 0.6
 _TYPICAL_SHARE = 0.3
 _STEP_SECONDS = 0.02  # It finds as much as a scan of every frame, provided that states are cheap to skip.
 _FEWEST_STATES_TO_SKIP = 3
-_SKIP_SCORE = -1.0
+_SKIP_SCORE = -1.0  # The log of the topology's skip weight, in place of the model's own.
 _SECONDS_A_MATCH = 5  # Poor matches are scored this often, since they may be the best that there are.
 _MOST_UNKNOWN_SHARE = 0.25  # Of a query's units.
 _FORMS_AT_ONCE = 256
@@ -35,7 +35,7 @@ def spellings_of(model: AlignerModel, query: str) -> list[Spelling]:
 
 
 def unknown_units(model: AlignerModel, query: str) -> list[str]:
-    """As they are shown, and as often as the usual spelling has them."""
+    """The query's units that the model lacks, as they are shown and as often as the usual spelling has them."""
     usual, *_ = spellings_of(model, query)
     return [shown(unit) for unit in usual if model.alphabet.number(unit) is None]
 
@@ -57,7 +57,7 @@ def problem_with(model: AlignerModel, query: str) -> str | None:
 
 
 class SpellingFinder:
-    """A score is the mean LLR of the word's units, over the model's typical one. So 1 is as good as in training."""
+    """Finds typed queries. A score is the units' mean LLR over the typical one, so 1 is as good as in training."""
 
     def __init__(self, model: AlignerModel, queries: Sequence[str]) -> None:
         self._model = model

@@ -39,8 +39,8 @@ class Watch:
         self._label = None
         self._before(patch, Trainer, "run", self._start)
         self._before(patch, Trainer, "_learn", self._step)
-        self._before(patch, bootstrap, "place_words", lambda *_: self.work.update(["first pieces"]))
-        self._before(patch, placement, "place_words", lambda *_: self.work.update(["pieces"]))
+        self._before(patch, bootstrap, "place_words", lambda *_: self.work.update(["first chunks"]))
+        self._before(patch, placement, "place_words", lambda *_: self.work.update(["chunks"]))
 
     def _before(self, patch, owner, name, observe):
         original = getattr(owner, name)
@@ -83,7 +83,7 @@ def test_a_resumed_run_repeats_no_phase_and_ends_as_an_unbroken_one_does(dataset
     assert phase_lines(unbroken) == ["Phase first-pieces", "Phase first-model", "Phase pieces"]
     assert "earlier phases: first-pieces, first-model, pieces" in unbroken.stdout
     unbroken_work = watch.work.copy()
-    assert set(unbroken_work) == {"first pieces", FIRST_MODEL, "pieces", MAIN}
+    assert set(unbroken_work) == {"first chunks", FIRST_MODEL, "chunks", MAIN}
     watch.work.clear()
 
     command = "train", dataset, "-o", tmp_path / "broken"
@@ -113,7 +113,7 @@ def test_phases_that_are_done_again_say_why(change, reason, dataset, watch, tmp_
     command = "train", dataset, "-o", tmp_path, *OPTIONS
     watch.interrupt(FIRST_MODEL, *command)
     assert reason in watch.interrupt(FIRST_MODEL, *command, *change)
-    assert watch.work == {"first pieces": 2, FIRST_MODEL: 6}
+    assert watch.work == {"first chunks": 2, FIRST_MODEL: 6}
 
 
 def test_a_finished_run_stays_whole_until_the_main_training_replaces_it(dataset, aligner, watch, tmp_path):
@@ -133,7 +133,7 @@ def test_a_damaged_phase_is_named_and_can_be_done_again(dataset, watch, tmp_path
     assert f"{path}: it is damaged or incomplete; delete it" in refusal(*command)
     path.unlink()
     watch.interrupt(FIRST_MODEL, *command)
-    assert watch.work == {"first pieces": 1, FIRST_MODEL: 6}
+    assert watch.work == {"first chunks": 1, FIRST_MODEL: 6}
 
 
 def test_an_edited_lexicon_has_a_resumed_phase_done_again(dataset, watch, tmp_path):

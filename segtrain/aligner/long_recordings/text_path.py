@@ -103,7 +103,7 @@ class _Band(NamedTuple):
 
 
 def find_path(scores: Scores, hmm: TextHmm) -> Integers:
-    """The state on each frame of [time, columns]."""
+    """Decodes the scores [time, columns] into the state on each frame."""
     state_count = len(hmm.row.columns)
     width = min(state_count, hmm.costs.band_states)
     trellis = np.full((_BLOCK_FRAMES + 1, _REACH + width), _IMPOSSIBLE)
@@ -112,7 +112,7 @@ def find_path(scores: Scores, hmm: TextHmm) -> Integers:
     def fill(band: _Band, start: int) -> Scores:
         block = scores[start : start + _BLOCK_FRAMES]
         trellis[0, _REACH:] = band.sums
-        _forward(block, start, *hmm.row.within(band), *_gaps(hmm, band), hmm.costs.outside_window, trellis)
+        _forward(block, start, hmm.row.within(band), *_gaps(hmm, band), hmm.costs.outside_window, trellis)
         return trellis[: len(block) + 1]
 
     bands = [_Band(0, np.r_[np.float32(0), np.full(width - 1, _IMPOSSIBLE)])]
@@ -127,7 +127,7 @@ def find_path(scores: Scores, hmm: TextHmm) -> Integers:
         filled = fill(band, start)
         block = slice(start, start + _BLOCK_FRAMES)
         row = hmm.row.within(band)
-        state = _trace_back(filled, *row[:4], *_gaps(hmm, band), state - band.first_state, path[block])
+        state = _trace_back(filled, row, *_gaps(hmm, band), state - band.first_state, path[block])
         state += band.first_state
         path[block] += band.first_state
     return path
@@ -166,22 +166,12 @@ def _log_add(first: np.float32, second: np.float32) -> np.float32:
 
 @_kernel
 def _forward(
-    scores: Scores,
-    first_frame: int,
-    columns: NDArray[np.uint32],
-    from_one: Scores,
-    from_two: Scores,
-    from_three: Scores,
-    opens: NDArray[np.int32],
-    closes: NDArray[np.int32],
-    gaps: Integers,
-    unsaid_costs: Scores,
-    outside_window: float,
-    trellis: Scores,
+    scores: Scores, first_frame: int, row: _Row, gaps: Integers, unsaid_costs: Scores, outside: float, trellis: Scores
 ) -> None:
     """Fills row t + 1 of the trellis for each frame t. The first `_REACH` places of a row stay impossible."""
+    columns, from_one, from_two, from_three, opens, closes = row
     emitted = np.empty(len(columns), np.float32)
-    penalty = np.float32(outside_window)
+    penalty = np.float32(outside)
     for time in range(len(scores)):
         frame = scores[time]
         for state in range(len(columns)):
@@ -201,18 +191,9 @@ def _forward(
 
 
 @_kernel
-def _trace_back(
-    trellis: Scores,
-    columns: NDArray[np.uint32],
-    from_one: Scores,
-    from_two: Scores,
-    from_three: Scores,
-    gaps: Integers,
-    unsaid_costs: Scores,
-    state: int,
-    path: Integers,
-) -> int:
-    """From the block's last state, always to the likeliest one before. Returns the state before the block."""
+def _trace_back(trellis: Scores, row: _Row, gaps: Integers, unsaid_costs: Scores, state: int, path: Integers) -> int:
+    """Fills the block's path from its last state, by the likeliest arc into each. Returns the state before it."""
+    columns, from_one, from_two, from_three, _, _ = row
     for time in range(len(path) - 1, -1, -1):
         old = trellis[time]
         new = trellis[time + 1, _REACH:]

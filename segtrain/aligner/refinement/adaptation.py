@@ -96,8 +96,7 @@ class BoundaryAdaptation:
         is_shared = numbers[:-1] == numbers[1:]
         earlier[1:][is_shared] = earlier[:-1][is_shared]
         later[:-1][is_shared] = later[1:][is_shared]
-        moved: Floats = times + shifts[numbers].clip(-earlier, later)
-        return moved.reshape(-1, 2)
+        return (times + shifts[numbers].clip(-earlier, later)).reshape(-1, 2)
 
 
 def row_count(alphabet: Alphabet) -> int:
@@ -135,7 +134,7 @@ def word_edges(words: Sequence[Floats], spellings: Sequence[Spelling], alphabet:
 
 
 def _manner_rows(*units: str | None) -> tuple[int, int, int]:
-    """Of the unit before an edge, of the one after it, and of the pair."""
+    """The rows for the manner of the unit before an edge, of the one after it, and of the pair."""
     before, after = (_manner_of(unit or "") for unit in units)
     pair = before * _MANNER_COUNT + after
     return _FIRST_MANNER_ROW + before, _FIRST_MANNER_ROW + _MANNER_COUNT + after, _FIRST_PAIR_ROW + pair
@@ -154,7 +153,10 @@ def _unit_rows(before: str | None, after: str | None, alphabet: Alphabet) -> tup
 
 
 def candidate_features(spectrum: FineSpectrum, times: Floats, unit_seconds: Floats) -> NDArray[np.float32]:
-    """[edges, candidates, features]. All weights have one penalty, so a feature's scale says how far it is trusted."""
+    """Describes the candidates around these times, as [edges, candidates, features].
+
+    All weights have one penalty, so a feature's scale says how far it is trusted.
+    """
     features = [*_spectral_features(spectrum, times), *_distance_features(unit_seconds)]
     return np.stack(np.broadcast_arrays(*features), axis=2).astype(np.float32)
 

@@ -144,8 +144,7 @@ class _Excerpt:
         log_weights -= rule.loudness_weight * self._loudness_before(rows, rule)
         onsets = np.maximum(edges.previous, _medians(steps, log_weights))
         trust = np.interp(self._peak - self._floor, [parameters.noisy_range_db, parameters.clean_range_db], [0, 1])
-        starts: Floats = edges.times + trust * (onsets - edges.times)
-        return starts
+        return edges.times + trust * (onsets - edges.times)
 
     def ends(self, edges: _Edges) -> Floats:
         """Moves ends to where the level falls into the pause's."""
@@ -160,8 +159,7 @@ class _Excerpt:
         """For each candidate, the loud steps less the quiet ones that come before it."""
         threshold = max(self._peak - rule.below_peak_db, self._floor + rule.above_floor_db)
         loudness = np.tanh((self._level[rows] - threshold) / self._parameters.softness_db)
-        before: Floats = loudness.cumsum(axis=1) - loudness / 2
-        return before
+        return loudness.cumsum(axis=1) - loudness / 2
 
     def _rows(self, steps: Integers) -> Integers:
         return (steps - self._first_step).clip(0, self._step_count - 1)
@@ -171,8 +169,7 @@ class _Excerpt:
         firsts = self._rows(_nearest_steps(starts))
         stops = np.maximum(firsts + 1, self._rows(_nearest_steps(ends)))
         sums = self._running_sum[stops] - self._running_sum[firsts]
-        means: _Decibels = (sums / (stops - firsts)[:, None]).astype(np.float32)
-        return means
+        return (sums / (stops - firsts)[:, None]).astype(np.float32)
 
 
 def _nearest_steps(times: Floats) -> Integers:
@@ -194,8 +191,7 @@ def _changes(values: _Decibels, width: int) -> _Decibels:
 
 
 def _root_mean_square(spectra: _Decibels) -> _Decibels:
-    result: _Decibels = np.sqrt(np.einsum("...b,...b->...", spectra, spectra) / spectra.shape[-1])
-    return result
+    return np.sqrt(np.einsum("...b,...b->...", spectra, spectra) / spectra.shape[-1])
 
 
 def _prior(centres: Floats, spread: float) -> tuple[Integers, Floats]:

@@ -49,13 +49,13 @@ class AlignerBatch(Batch):
 
 
 class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
-    """One training of the network. The phases set the first four attributes, where they differ."""
+    """One training of the network. phases.py changes the first four attributes as each training needs."""
 
     needs_flat_start = True
     flat_start_result: Gaussians | None = None
     """Where tying the states has taken a flat start already."""
     may_start_from_builtin = False
-    """It does so only on a small corpus."""
+    """Whether the built-in model initialises it if the corpus is small."""
     is_final = False
     """Whether its model times the words, and not only cuts long recordings."""
     logit_copies = 6
@@ -71,9 +71,10 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
             self._suit_corpus(seconds=examples.frame_counts.sum() * model.clock.frame_seconds)
 
     def _suit_corpus(self, seconds: float) -> None:
-        """A very small corpus is soon memorised. The defaults with a pretrained encoder are gentle already."""
+        """Plans the epochs, and slows the learning of a corpus so small that it is soon memorised."""
         self.limit_epochs(settling.planned_epochs(seconds, self._parameters.settling))
         small = self._parameters.small_corpus
+        # The defaults with a pretrained encoder are gentle already.
         if seconds < small.below_seconds and not self._keeps_its_targets:
             self.change_training(learning_rate=self.settings.train.learning_rate * small.learning_rate_share)
             self.model.network.dropout.p = max(self.settings.model.dropout, small.least_dropout)
@@ -181,7 +182,7 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         return WatchedEdges(self.model, self._sample(self._parameters.settling.sample_seconds), self._parameters)
 
     def watch(self, model: AlignerModel, share_done: float) -> dict[str, float]:
-        """While the Gaussians give the targets, the edges stand still whatever is left to learn."""
+        """Measures how far the edges have moved. While the Gaussians give the targets, that says nothing."""
         if self.settings.train.settled_ms is None or self._follows_gaussians(share_done):
             return {}
         edges = self._watched.milliseconds(model)

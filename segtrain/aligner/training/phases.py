@@ -184,7 +184,8 @@ class AlignerPhases:
         job, parameters = self._job, self._parameters
         examples = self._examples(chunks)
         topology = Topology.for_rate(self._unit_seconds(examples), parameters.topology)
-        if states := self._initial.states_per_unit if self._initial else job.settings.aligner.states:
+        states = self._initial.states_per_unit if self._initial else job.settings.aligner.states
+        if states:
             topology = topology._replace(states_per_unit=states)
 
         def has_room(example: Example) -> bool:
@@ -209,13 +210,12 @@ class AlignerPhases:
     def _tie_states(self, untied: AlignerModel, examples: Examples) -> dict[str, Any]:
         job = self._job
         tying = StateTying(untied, examples, job.group, job.progress, self._parameters)
-        result: dict[str, Any] = {}
         if self._initial and self._knows_most_units(self._initial):
             self._initial.network.to(job.device)
-            result["ties"] = tying.from_model(self._initial).tolist()
+            result = {"ties": tying.from_model(self._initial).tolist()}
         else:
             ties, (weights, prior) = tying.from_flat_start()
-            result |= {"ties": ties.tolist(), "gaussians": weights.tolist(), "prior": prior.tolist()}
+            result = {"ties": ties.tolist(), "gaussians": weights.tolist(), "prior": prior.tolist()}
         return job.group.broadcast(result)
 
     def _tied_objective(

@@ -2,7 +2,7 @@
 
 An opening such as `Ana:` gets points of its own: for its mark, for a name that looks like one, and for recurring. It
 gets up to two more if many of the file's turns begin in the same form, here with a name and a colon. With five points
-it is a label. With four it stays speech, but the user is warned. docs/transcripts.md has the table of points.
+it is a label. With four it stays speech, but the user is warned.
 """
 
 import re

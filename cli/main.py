@@ -1,7 +1,5 @@
 """The `segtrain` command."""
 
-import io
-import sys
 from typing import Any
 
 import click
@@ -9,40 +7,14 @@ import click
 from segtrain.base.errors import SegtrainError, SettingsError
 from segtrain.base.memory import is_out_of_memory
 
-from . import (
-    align,
-    demo,
-    embed,
-    evaluate,
-    export,
-    history,
-    prep,
-    report,
-    review,
-    run,
-    search,
-    segment,
-    terminal,
-    train,
-    transcribe,
-)
+from . import terminal
+from .correcting import export, history, review
+from .inference import align, embed, search, segment, transcribe
+from .scoring import evaluate, report
+from .training import demo, prep, run, train
 
-_MODULES = (
-    demo,
-    run,
-    prep,
-    train,
-    align,
-    review,
-    history,
-    export,
-    search,
-    segment,
-    transcribe,
-    embed,
-    evaluate,
-    report,
-)
+_MAIN_COMMANDS = [demo, run, prep, train, align, review, history, export]
+_FURTHER_COMMANDS = [search, segment, transcribe, embed, evaluate, report]
 _GOING_ON = {
     "train": "with --resume, and without --overwrite,",
     "run": "without --overwrite",
@@ -87,7 +59,7 @@ def _failure(message: str, status: int = 1) -> click.ClickException:
 
 @click.group(
     cls=_Commands,
-    commands=[module.command for module in _MODULES],
+    commands=_MAIN_COMMANDS + _FURTHER_COMMANDS,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="segtrain")
@@ -99,9 +71,3 @@ def segtrain() -> None:
       segtrain demo
       segtrain run my-corpus -o my-results
     """
-
-
-def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A console's code page may lack the corpus's letters.
-    segtrain(prog_name="segtrain")

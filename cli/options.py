@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from segtrain.base.formatting import one_of
+from segtrain.base.errors import SegtrainError
+from segtrain.base.formatting import counted, one_of
 from segtrain.tasks.registry import TASKS
 
 if TYPE_CHECKING:  # The commands name it in their signatures. Importing it would slow --help down.
@@ -15,6 +16,20 @@ if TYPE_CHECKING:  # The commands name it in their signatures. Importing it woul
 
 PATH = click.Path(path_type=Path)
 Command = Callable[..., Any]
+
+
+class Common(NamedTuple):
+    """What the user gave for the options that most commands end with."""
+
+    choices: "Choices"
+    device: str | None
+    strict: bool
+
+    def enforce_strict(self, skipped: int, listing: Path) -> None:
+        """Ends the command with an error if --strict was given and inputs were skipped, which `listing` lists."""
+        if self.strict and skipped:
+            cause = f"it lists {counted(skipped, 'skipped input')}"
+            raise SegtrainError(f"{listing}: {cause}; mend them, or leave out --strict")
 
 
 class _Shorthand(NamedTuple):
@@ -91,7 +106,7 @@ def output(metavar: str, what: str) -> Callable[[Command], Command]:
 
 model = click.option("--model", type=PATH, required=True, metavar="RUN", help="The folder that train wrote.")
 device = click.option("--device", metavar="D", help="cpu, cuda, cuda:1 or mps. CUDA is used where present.")
-strict = click.option(
+_strict = click.option(
     "--strict", is_flag=True, help="Fail if any input is skipped, or a guess may have dropped speech."
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace the run that is there.")
@@ -125,5 +140,18 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
             kind: dict[str, Any] = {"metavar": shorthand.metavar} if shorthand.metavar else {"is_flag": True}
             click.option(flag, help=shorthand.help, multiple=shorthand.repeatable, **kind)(with_choices)
         return _config(_overrides(with_choices))
+
+    return decorate
+
+
+def common(*shorthands: str) -> Callable[[Command], Command]:
+    """Adds the options of `settings`, then --device and --strict, and hands them to the command as `common`."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_common(choices: "Choices", device: str | None, strict: bool, **arguments: Any) -> None:
+            command(common=Common(choices, device, strict), **arguments)
+
+        return settings(*shorthands)(device(_strict(with_common)))
 
     return decorate

@@ -1,6 +1,7 @@
 """Where the process begins. It imports nothing slow before it can answer Ctrl-C in one line."""
 
 import gc
+import io
 import signal
 import sys
 
@@ -9,10 +10,12 @@ _OBJECTS_A_COLLECTION = 50_000  # Importing torch makes so many that the usual 7
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_A_COLLECTION)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A console's code page may lack the corpus's letters.
     try:
-        from .main import main as run_command
+        from .main import segtrain
 
-        run_command()
+        segtrain(prog_name="segtrain")
     except KeyboardInterrupt:
         print("Error: stopped before anything was done", file=sys.stderr)
         sys.exit(128 + signal.SIGINT)

@@ -1,4 +1,4 @@
-"""Progress bars, warnings and signals."""
+"""Printing, progress bars and signals."""
 
 import re
 import signal
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from segtrain.base.progress import Progress
+from segtrain.base.shell import shell_command
 
 if TYPE_CHECKING:
     from segtrain.base.parallel.process_group import ProcessGroup
@@ -84,10 +85,15 @@ def say(*lines: str) -> None:
         click.echo(printable(line))
 
 
+def command_line(*words: object) -> str:
+    return shell_command("segtrain", *words)
+
+
 class Messages(Progress):
     """Prints a command's notes and warnings, without a progress bar."""
 
     def __init__(self) -> None:
+        stop_if_signalled()  # A command makes this object right after its imports.
         self._warnings: set[str] = set()
 
     def tell(self, message: str) -> None:
@@ -134,15 +140,10 @@ class _TerminalProgress(Messages):
         stop_if_signalled()
         self.bar.update(self._row.id, advance=amount, note=note or self._row.fields["note"])
         if not self._console.is_terminal and time.monotonic() - self._logged_at > _LOG_SECONDS:
-            self._log()
-
-    def _log(self) -> None:
-        row = self._row
-        line = f"{row.description}: {row.percentage:.0f}%, {row.time_remaining or 0:.0f} s left"
-        if row.fields["note"]:
-            line += f", {row.fields['note']}"
-        click.echo(line, err=True)
-        self._logged_at = time.monotonic()
+            row = self._row
+            line = f"{row.description}: {row.percentage:.0f}%, {row.time_remaining or 0:.0f} s left"
+            click.echo(f"{line}, {row.fields['note']}" if row.fields["note"] else line, err=True)
+            self._logged_at = time.monotonic()
 
     def tell(self, message: str) -> None:
         self._console.out(printable(message), highlight=False)

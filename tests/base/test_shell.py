@@ -6,7 +6,7 @@ import sys
 from types import SimpleNamespace
 
 import pytest
-from segtrain_cli.summaries import command_line
+from segtrain_cli.terminal import command_line
 
 from segtrain.base import shell
 from tests.helpers import refusal, run

@@ -75,7 +75,7 @@ def test_a_failed_write_in_align_is_one_line_and_changes_nothing(demo, aligner, 
     assert (result.returncode, contents(tmp_path)) == (1, before)
 
 
-@pytest.mark.parametrize("module", ["click", "segtrain_cli.train", "numpy.linalg", "torch.nn"])
+@pytest.mark.parametrize("module", ["click", "segtrain_cli.training", "numpy.linalg", "torch.nn"])
 def test_ctrl_c_in_start_up_is_one_line(module, dataset, tmp_path):
     arguments = "train", dataset, "-o", tmp_path / "run"
     result = subprocess.run([sys.executable, "-c", SIGNAL_DURING_IMPORT, module, *arguments], capture_output=True)

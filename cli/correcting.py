@@ -1,0 +1,134 @@
+"""The commands that work on an alignment and the user's edits: review, history and export."""
+
+import threading
+import webbrowser
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from segtrain.base.formatting import counted
+
+from . import options
+from .terminal import Messages, Stopped, command_line, forget_signals, say, working
+
+
+@click.command()
+@click.argument("alignment", type=options.PATH)
+@click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="A free one is taken by default.")
+@click.option("--no-browser", is_flag=True, help="Only print the address.")
+@click.option("--model", type=options.PATH, metavar="RUN", help="The aligner for fixed transcripts, if not its own.")
+@options.moved_corpus
+def review(alignment: Path, port: int, no_browser: bool, model: Path | None, corpus: Path | None) -> None:
+    """Hear, check and correct an alignment in your browser. Every change is saved at once.
+
+    It needs no network, and answers only this machine. Ctrl-C ends it.
+
+    \b
+    Example:
+      segtrain review results
+      segtrain review aligned --port 8765 --no-browser
+    """
+    from segtrain.review.editor import ReviewServer
+
+    server = ReviewServer(alignment, port, model, corpus, Messages())
+    folder = server.review.alignment.path
+
+    def announce() -> None:
+        say(f"Reviewing {folder} at {server.address}", "Every change is saved at once. Ctrl-C ends the review.")
+        if not no_browser:  # Some browsers keep their caller waiting.
+            threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
+
+    with suppress(Stopped):
+        server.serve(announce)
+    forget_signals()
+    changed_count, has_new_lists = server.review.finish()
+    if not changed_count:
+        return
+    lists = ", and in words.ctm and the other lists" if has_new_lists else ""
+    say(f"Saved: your changes to {counted(changed_count, 'utterance')}, in {folder / 'textgrids'}{lists}")
+    say("  if Praat has one of these TextGrids open, read it again before you save there")
+    if server.review.alignment.manifest.origin == "align":
+        retraining = command_line("run", "CORPUS", "-o", "DIR", "--overwrite", "--corrected", folder)
+        say(f"Next, to learn from them: {retraining}")
+    say(f"Next, for other programs: {command_line('export', folder, '--to', 'eaf', '-o', 'OUT')}")
+
+
+@click.command()
+@click.argument("alignment", type=options.PATH)
+@click.argument("recording", required=False)
+@click.option("--restore", "number", type=click.IntRange(1), metavar="N", help="Bring back the edits of version N.")
+@click.option("--only", is_flag=True, help="With --restore: give up all other edits of the recording.")
+def history(alignment: Path, recording: str | None, number: int | None, only: bool) -> None:
+    """List the earlier versions of your TextGrids, and bring back edits that were overwritten.
+
+    Restoring makes a new version, so it loses nothing either.
+
+    \b
+    Example:
+      segtrain history results
+      segtrain history results interview-3
+      segtrain history results interview-3 --restore 4
+    """
+    from segtrain.commands import history
+
+    if only and number is None:
+        raise click.UsageError("--only needs --restore N")
+    if recording is None:
+        if number is not None:
+            raise click.UsageError("--restore needs the RECORDING; without options, the command lists them")
+        found = list(history.recordings_with_history(alignment, Messages()))
+        for name, latest in found:
+            say(f"{name}: {counted(latest.number, 'version')}; {_local(latest.time)}, {latest.event}")
+        listing = command_line("history", alignment, "RECORDING")
+        say(f"Next, for one recording's versions: {listing}" if found else f"Nothing was edited in {alignment}")
+    elif number is None:
+        for version in history.versions_of(alignment, recording, Messages()):
+            say(f"{version.number:4}  {_local(version.time)}  {version.event}")
+        say(f"Next, to bring back a version's edits: {command_line('history', alignment, recording, '--restore', 'N')}")
+    elif textgrid := history.restore(alignment, recording, number, only, Messages()):
+        say(f"Restored: the edits of version {number}, in {textgrid}; if Praat has that file open, read it again")
+    else:
+        hint = "" if only else "; --only gives up its other edits"
+        say(f"Nothing changed: {recording} has all the edits of version {number}{hint}")
+
+
+def _local(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+@click.command()
+@click.argument("alignment", type=options.PATH)
+@click.option("--to", "kinds", type=options.WriterName(), multiple=True, required=True, help="The kind. Repeatable.")
+@options.output("OUT", "The folder for the files.")
+@options.moved_corpus
+def export(alignment: Path, kinds: tuple[str, ...], output: Path, corpus: Path | None) -> None:
+    """Write an alignment, with your edits, for ELAN, a video player, R or a talking dictionary.
+
+    \b
+      eaf         your own ELAN file with word tiers added, or else a new one
+      srt, vtt    subtitles
+      csv, json   a table of the words
+      units       a table of the letters or phones
+      clips       a WAV file for each word that is said
+      dictionary  the best clips of each word, and a page to browse them
+
+    \b
+    Example:
+      segtrain export results --to eaf -o for-elan
+      segtrain export aligned --to units --to dictionary -o exported
+    """
+    from segtrain.commands.export import export, place_of
+
+    with working() as (_, progress):
+        counts = export(alignment, kinds, output, corpus, progress)
+    say(f"Exported: {counted(counts.words, 'word')} in {counted(counts.ok + counts.doubtful, 'utterance')}")
+    for kind in dict.fromkeys(kinds):
+        say(f"  {place_of(kind, output)}")
+    if counts.skipped:
+        say(f"  without {counted(counts.skipped, 'input')} that got no times; see the alignment's utterances.csv")
+    if counts.emptied:
+        say(f"  without {counted(counts.emptied, 'utterance')} that you have emptied")
+    if counts.doubtful:
+        say(f"  {counts.doubtful:,} of the utterances are doubtful; segtrain review shows those first")

@@ -101,7 +101,7 @@ def _local(time: datetime) -> str:
 @click.command()
 @click.argument("alignment", type=options.PATH)
 @click.option("--to", "kinds", type=options.WriterName(), multiple=True, required=True, help="The kind. Repeatable.")
-@options.output("OUT", "The folder for the files.")
+@options.output(metavar="OUT", help="The folder for the files.")
 @options.moved_corpus
 def export(alignment: Path, kinds: tuple[str, ...], output: Path, corpus: Path | None) -> None:
     """Write an alignment, with your edits, for ELAN, a video player, R or a talking dictionary.

@@ -19,7 +19,7 @@ _QUERIES_SHOWN = 5
 @click.command()
 @click.argument("corpus", type=options.PATH)
 @options.model
-@options.output("OUT", "The alignment folder.")
+@options.output(metavar="OUT", help="The alignment folder.")
 @click.option("--text", help="For one audio file: its transcript, or a text file that holds it.")
 @options.also
 @options.common(*options.CORPUS, "pretrained", "lexicon")
@@ -46,7 +46,7 @@ def align(
 @click.command()
 @click.argument("audio", type=options.PATH)
 @click.option("--model", type=options.PATH, metavar="RUN", help="An aligner's run. Examples also do without one.")
-@options.output("OUT", "The folder for hits.csv, TextGrids, a page, and the audio's frames.")
+@options.output(metavar="OUT", help="The folder for hits.csv, TextGrids, a page, and the audio's frames.")
 @click.option("--word", "words", multiple=True, metavar="W", help="A word or phrase, as it is spelt. Repeatable.")
 @click.option("--words", "word_file", type=options.PATH, metavar="FILE", help="A text file with one on each line.")
 @click.option(
@@ -119,7 +119,7 @@ def search(
 @click.command()
 @click.argument("audio", type=options.PATH)
 @options.model
-@options.output("OUT", "The alignment folder.")
+@options.output(metavar="OUT", help="The alignment folder.")
 @click.option("--names", type=options.PATH, metavar="FILE", help="Your words for discovered types, as in w12,water.")
 @options.also
 @options.common(*options.CORPUS, "pretrained")
@@ -146,7 +146,7 @@ def segment(
 @click.command()
 @click.argument("corpus", type=options.PATH)
 @options.model
-@options.output("OUT", "The folder for transcripts.txt and the timed words.")
+@options.output(metavar="OUT", help="The folder for transcripts.txt and the timed words.")
 @options.also
 @options.common("beam", "arpa", *options.CORPUS, "pretrained")
 def transcribe(corpus: Path, model: Path, output: Path, also: tuple[str, ...], common: options.Common) -> None:
@@ -174,7 +174,7 @@ def transcribe(corpus: Path, model: Path, output: Path, also: tuple[str, ...], c
 @click.command()
 @click.argument("dataset", type=options.PATH)
 @options.model
-@options.output("FILE.npz", "The file for the vectors.")
+@options.output(metavar="FILE.npz", help="The file for the vectors.")
 @options.device
 def embed(dataset: Path, model: Path, output: Path, device: str | None) -> None:
     """Write a vector for every word segment, with a model from train -c words.

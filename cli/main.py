@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from segtrain.base.errors import SegtrainError, SettingsError
-from segtrain.base.memory import is_out_of_memory
+from segtrain.base.memory import raising_memory_error
 
 from . import terminal
 from .correcting import export, history, review
@@ -30,7 +30,7 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with terminal.stopping_on_signals():
+            with terminal.stopping_on_signals(), raising_memory_error():
                 return super().invoke(ctx)
         except terminal.Stopped as stop:
             again = _GOING_ON.get(ctx.invoked_subcommand or "", "again")
@@ -40,9 +40,7 @@ class _Commands(click.Group):
             raise _failure(str(error), click.UsageError.exit_code) from error
         except SegtrainError as error:
             raise _failure(str(error)) from error
-        except (MemoryError, RuntimeError) as error:
-            if not is_out_of_memory(error):
-                raise
+        except MemoryError as error:
             raise _failure("out of memory; close other programs, or lower train.batch_size") from error
         except BrokenPipeError:
             raise

@@ -33,11 +33,10 @@ class Common(NamedTuple):
 
 
 class _Shorthand(NamedTuple):
-    """An option that stands for one setting."""
+    """An option that stands for one setting. Without a metavar, it is a flag."""
 
     key: str
     metavar: str | None
-    """None for a flag."""
     help: str
     repeatable: bool = False
 
@@ -100,10 +99,7 @@ class WriterName(click.ParamType):
         return self._choice().convert(value, param, ctx)
 
 
-def output(metavar: str, what: str) -> Callable[[Command], Command]:
-    return click.option("-o", "--output", type=PATH, required=True, metavar=metavar, help=what)
-
-
+output = functools.partial(click.option, "-o", "--output", type=PATH, required=True)
 model = click.option("--model", type=PATH, required=True, metavar="RUN", help="The folder that train wrote.")
 device = click.option("--device", metavar="D", help="cpu, cuda, cuda:1 or mps. CUDA is used where present.")
 _strict = click.option(

@@ -1,7 +1,9 @@
 """The commands that judge results: evaluate and report."""
 
+import io
 import json
 from collections.abc import Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, get_args
 
@@ -20,17 +22,6 @@ _EDGE_KINDS = {
     "ends_before_pause": "ends before a pause",
     "unclassified": "beside unpaired speech",
 }
-
-
-class _HeldNotes(Messages):
-    """Holds the notes back, so that the figures are printed first."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.lines: list[str] = []
-
-    def note(self, message: str) -> None:
-        self.lines.append(message)
 
 
 @click.command()
@@ -79,26 +70,27 @@ def evaluate(
     if cuts and tolerance is None:
         tolerance = 1000 * TOLERANCE_SECONDS
     settings = choices.resolve()
-    messages = _HeldNotes()
+    messages = Messages()
     choices.name_unused(settings, used_settings.USED_BY_EVALUATE, "evaluate", messages)
-    scores = evaluate(reference, hypothesis, settings, messages, level, tolerance)
+    with redirect_stdout(io.StringIO()) as notes:  # The figures come first.
+        scores = evaluate(reference, hypothesis, settings, messages, level, tolerance)
     if as_json:
         say(json.dumps(scores))
-        for line in messages.lines:
-            messages.tell(line)
     elif tolerance is not None:
         parts = f"precision {scores['precision']}%, recall {scores['recall']}%"
         say(f"Boundary F1 at {tolerance:g} ms: {scores['boundary_f1']}% ({parts})", f"Token F1: {scores['token_f1']}%")
-        say(*messages.lines)
     elif "wer" in scores:
         _show_error_rates(scores)
-        say(*messages.lines, "Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")
     else:
         show_boundaries(scores, level)
-        say(*messages.lines)
-        folder = hypothesis if hypothesis.is_dir() else hypothesis.parent
-        if level == "words" and (folder / "alignment.json").is_file():
-            say(f"Next, to see both: {command_line('report', folder, '--reference', reference)}")
+    click.echo(notes.getvalue(), nl=False, err=as_json)
+    if as_json or cuts:
+        return
+    folder = hypothesis if hypothesis.is_dir() else hypothesis.parent
+    if "wer" in scores:
+        say("Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")
+    elif level == "words" and (folder / "alignment.json").is_file():
+        say(f"Next, to see both: {command_line('report', folder, '--reference', reference)}")
 
 
 @click.command()

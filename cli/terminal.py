@@ -37,7 +37,8 @@ def stopping_on_signals() -> Iterator[None]:
     def stop(number: int, frame: FrameType | None) -> None:
         _received_signals.append(number)
         # An exception inside a compiled library's import can abort the process, so there it waits for the next check.
-        if not _is_importing(frame):
+        is_importing = any(caller.f_code.co_name == "_find_and_load" for caller, _ in traceback.walk_stack(frame))
+        if not is_importing:
             raise Stopped(number)
 
     def report_unless_stopped(unraisable: Any) -> None:
@@ -58,10 +59,6 @@ def stopping_on_signals() -> Iterator[None]:
         sys.unraisablehook = hook_before
         for number, handler in handlers_before.items():
             signal.signal(number, handler)
-
-
-def _is_importing(frame: FrameType | None) -> bool:
-    return any(caller.f_code.co_name == "_find_and_load" for caller, _ in traceback.walk_stack(frame))
 
 
 def stop_if_signalled() -> None:

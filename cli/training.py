@@ -25,14 +25,8 @@ _REASONS_SHOWN = 5
 
 
 @click.command()
-@click.option(
-    "-o",
-    "--output",
-    type=options.PATH,
-    default="segtrain-demo",
-    metavar="DIR",
-    show_default=True,
-    help="The folder for the results.",
+@options.output(
+    metavar="DIR", help="The folder for the results.", required=False, default="segtrain-demo", show_default=True
 )
 @options.overwrite
 @options.also
@@ -66,7 +60,7 @@ def demo(output: Path, overwrite: bool, also: tuple[str, ...], choices: "options
 
 @click.command()
 @click.argument("corpus", type=options.PATH)
-@options.output("DIR", "The folder for DIR/dataset and DIR/run.")
+@options.output(metavar="DIR", help="The folder for DIR/dataset and DIR/run.")
 @options.overwrite
 @options.init
 @options.also
@@ -102,7 +96,7 @@ def run(
 
 @click.command()
 @click.argument("corpus", type=options.PATH)
-@options.output("DATASET", "The dataset's folder.")
+@options.output(metavar="DATASET", help="The dataset's folder.")
 @click.option(
     "--times", type=options.PATH, help="Word times: a CTM file, a folder of TextGrids or an alignment folder."
 )
@@ -141,7 +135,7 @@ def prep(corpus: Path, output: Path, times: Path | None, common: options.Common)
 
 @click.command()
 @click.argument("dataset", type=options.PATH)
-@options.output("RUN", "The run's folder.")
+@options.output(metavar="RUN", help="The run's folder.")
 @click.option("--resume", is_flag=True, help="Go on from the last checkpoint, if there is one.")
 @options.overwrite
 @options.init

@@ -3,7 +3,7 @@
 The names in `__all__` are public and keep working in later releases. Every submodule is internal.
 """
 
-import importlib
+import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -29,24 +29,22 @@ __all__ = [
 
 # Imported on first use, so that `segtrain --help` and `prep` start without torch.
 _HOMES = {
-    "CTCLoss": "ctc.loss",
-    "SegtrainError": "base.errors",
-    "ctc_loss": "ctc.loss",
-    "cut_segments": "corpus.segments",
-    "forced_align": "ctc.search",
-    "greedy_decode": "ctc.search",
-    "load_dataset": "api.dataset",
-    "load_model": "api.model",
+    "CTCLoss": "ctc.loss:CTCLoss",
+    "SegtrainError": "base.errors:SegtrainError",
+    "converters": "ctc.converters:",
+    "ctc_loss": "ctc.loss:ctc_loss",
+    "cut_segments": "corpus.segments:cut_segments",
+    "forced_align": "ctc.search:forced_align",
+    "greedy_decode": "ctc.search:greedy_decode",
+    "load_dataset": "api.dataset:load_dataset",
+    "load_model": "api.model:load_model",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name == "converters":
-        return importlib.import_module("segtrain.ctc.converters")
     if name not in _HOMES:
         raise AttributeError(f"module 'segtrain' has no attribute {name!r}")
-    home = importlib.import_module(f"segtrain.{_HOMES[name]}")
-    globals()[name] = getattr(home, name)
+    globals()[name] = pkgutil.resolve_name(f"segtrain.{_HOMES[name]}")
     return globals()[name]
 
 

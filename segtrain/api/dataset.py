@@ -93,8 +93,7 @@ class Dataset:
             frame_count = len(item["frames"])
             frames = np.pad(item["frames"], ((0, longest - frame_count), (0, 0)))
             padded_items.append(item | {"frames": frames, "lengths": frame_count})
-        batch: dict[str, Any] = default_collate(padded_items)
-        return batch
+        return default_collate(padded_items)
 
 
 def load_dataset(path: str | os.PathLike[str]) -> Dataset:

@@ -128,19 +128,16 @@ class LoadedModel:
         return model.embed_words(frames, spans)
 
     def _listen(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
-        heard, sound = self._read(audio, sample_rate)
+        if isinstance(audio, str | os.PathLike):
+            heard, sound = self._reader.read(Path(audio))
+        elif sample_rate is None:
+            raise SegtrainError("samples do not say how fast they run; give their sample_rate")
+        else:
+            samples = audio.float().numpy(force=True) if isinstance(audio, torch.Tensor) else audio
+            heard, sound = self._reader.convert(np.asarray(samples, np.float32), sample_rate)
         if sound.warning:
             warnings.warn(sound.warning, stacklevel=3)
         return heard, sound
-
-    def _read(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
-        if isinstance(audio, str | os.PathLike):
-            return self._reader.read(Path(audio))
-        if sample_rate is None:
-            raise SegtrainError("samples do not say how fast they run; give their sample_rate")
-        if isinstance(audio, torch.Tensor):
-            audio = audio.float().numpy(force=True)
-        return self._reader.convert(np.asarray(audio, np.float32), sample_rate)
 
 
 def load_model(

@@ -50,8 +50,7 @@ def _working_device(name: str, group: ProcessGroup | None) -> torch.device:
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
     """The type that the setting `train.precision` names. `auto` takes half precision only where the hardware has it."""
     if name != "auto":
-        dtype: torch.dtype = getattr(torch, name)
-        return dtype
+        return getattr(torch, name)
     if device.type == "cuda":
         major, _ = torch.cuda.get_device_capability(device)
         return torch.bfloat16 if major >= _FIRST_WITH_BFLOAT16 else torch.float16

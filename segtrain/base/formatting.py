@@ -3,8 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-_NAMES_SHOWN = 5
-_TWO_MINUTES = 120
 TWO_HOURS = 7200
 
 
@@ -26,7 +24,7 @@ def one_of(names: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-def first_few(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
+def first_few(names: Sequence[str], most: int = 5) -> str:
     """Lists names briefly, as in "a, b, c and 12 more"."""
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
@@ -34,7 +32,7 @@ def first_few(names: Sequence[str], most: int = _NAMES_SHOWN) -> str:
 
 def duration(seconds: float) -> str:
     """A length of time in the unit that suits it."""
-    if seconds < _TWO_MINUTES:
+    if seconds < 120:
         return f"{seconds:.0f} s"
     if seconds < TWO_HOURS:
         return f"{seconds / 60:.1f} minutes"

@@ -14,19 +14,19 @@ _DIGEST_DIGITS = 16
 
 
 def comparable_id(name: str) -> str:
-    """macOS spells accented file names in another Unicode form than editors do."""
+    """The form in which ids are compared: macOS spells accented file names in another Unicode form than editors."""
     return unicodedata.normalize("NFC", name)
 
 
 def inner_id(recording: str, speaker: str, start: float) -> str:
-    """For an utterance inside a recording. It stays the same when others are added."""
+    """The id of an utterance inside a recording. It stays the same when others are added."""
     milliseconds = round(start * 1000)
     parts = [recording, speaker, f"{milliseconds:08d}"]
     return "_".join(filter(None, parts))
 
 
 def stem(name: str) -> str:
-    """Without the suffix, but with the folders."""
+    """A file's name without its suffix, but with its folders."""
     before_dot, _, after_dot = name.rpartition(".")
     if before_dot and "/" not in after_dot:
         return before_dot
@@ -34,14 +34,13 @@ def stem(name: str) -> str:
 
 
 def suffix(name: str) -> str:
-    """With its dot, in lower case."""
+    """A file's suffix, with its dot and in lower case."""
     return name[len(stem(name)) :].lower()
 
 
 def last_part(name: str) -> str:
-    """Without the folders."""
-    _folders, _, part = name.rpartition("/")
-    return part
+    """A file's name without its folders."""
+    return name.rpartition("/")[-1]
 
 
 def file_name(identifier: str) -> str:

@@ -14,12 +14,8 @@ _CGROUPS = Path("/sys/fs/cgroup")
 _ALLOCATOR_MESSAGES = ("DefaultCPUAllocator", "std::bad_alloc", "MPS backend out of memory")
 
 
-def is_out_of_memory(error: BaseException) -> bool:
-    """Whether Python, a kernel or one of torch's allocators could not get memory."""
-    if isinstance(error, MemoryError):
-        return True
-    if not isinstance(error, RuntimeError):
-        return False
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Whether a kernel or one of torch's allocators could not get memory."""
     if type(error).__name__ == "OutOfMemoryError" or isinstance(error.__cause__, MemoryError):
         return True
     return any(message in str(error) for message in _ALLOCATOR_MESSAGES)
@@ -43,9 +39,11 @@ def usable_bytes(processes: int = 1) -> float:
     import resource
 
     page_bytes = os.sysconf("SC_PAGE_SIZE")
-    mapped_pages, private_pages = _own_pages()
+    mapped_pages = resident_pages = file_backed_pages = 0
+    with contextlib.suppress(OSError):  # Only Linux tells.
+        mapped_pages, resident_pages, file_backed_pages, *_ = map(int, (_PROCESS / "statm").read_text().split())
     shared_limit = min([os.sysconf("SC_PHYS_PAGES") * page_bytes, *_cgroup_limits()])
-    usable = shared_limit / processes - private_pages * page_bytes
+    usable = shared_limit / processes - (resident_pages - file_backed_pages) * page_bytes
     address_limit, _ = resource.getrlimit(resource.RLIMIT_AS)
     if address_limit != resource.RLIM_INFINITY:
         usable = min(usable, address_limit - mapped_pages * page_bytes)
@@ -60,15 +58,6 @@ def release_freed() -> None:
 
 def gigabytes(size: float) -> str:
     return f"{size / 2**30:,.1f} GB"
-
-
-def _own_pages() -> tuple[int, int]:
-    """The pages that this process has mapped, and those in memory that no file backs. Only Linux tells."""
-    try:
-        mapped, resident, file_backed, *_ = map(int, (_PROCESS / "statm").read_text().split())
-    except OSError:
-        return 0, 0
-    return mapped, resident - file_backed
 
 
 def _cgroup_limits() -> Iterator[int]:

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -37,12 +36,6 @@ def _shortened(name: str) -> str:
     return f"{one_line[:half]}...{one_line[-half:]}"
 
 
-@dataclass
-class _Guess:
-    files: _Names = field(default_factory=dict)
-    names: _Names = field(default_factory=dict)
-
-
 class ReadReport:
     """Collects what the readers of a corpus used, left out and guessed, to tell the user afterwards."""
 
@@ -54,7 +47,8 @@ class ReadReport:
         self.why_no_transcript: dict[str, str] = {}
         """By recording: the cause and the remedy, where a reader knows more than that there is none."""
         self._notes: dict[str, _Names] = defaultdict(dict)
-        self._guesses: dict[tuple[str, str], _Guess] = defaultdict(_Guess)
+        self._guesses: dict[tuple[str, str], tuple[_Names, _Names]] = {}
+        """By cause and remedy: the files, and the names in them."""
 
     def note(self, topic: str, *names: str) -> None:
         """Lists names under a topic, such as the files that were not used."""
@@ -66,9 +60,9 @@ class ReadReport:
 
     def guess(self, path: Path, cause: str, remedy: str, names: Iterable[str] = ()) -> None:
         """Records a guess that may have dropped speech. Guesses with the same cause and remedy share a line."""
-        guess = self._guesses[cause, remedy]
-        guess.files[str(path)] = None
-        guess.names.update(dict.fromkeys(names))
+        files, known_names = self._guesses.setdefault((cause, remedy), ({}, {}))
+        files[str(path)] = None
+        known_names.update(dict.fromkeys(names))
 
     def note_missing_tiers(self, chosen: Iterable[str]) -> None:
         for name in chosen:
@@ -78,24 +72,18 @@ class ReadReport:
     def reading(self, heading: str) -> list[str]:
         """The report's lines: where transcripts and speakers came from, and then any other notes."""
         sources = [f"{topic} {listed(self._notes[topic])}" for topic in (TRANSCRIPTS, SPEAKERS) if topic in self._notes]
-        details = []
-        for topic, names in self._notes.items():
-            if topic not in (TRANSCRIPTS, SPEAKERS):
-                details.append(f"{topic}: {listed(names)}")
         lines = ["; ".join([heading, *sources])]
-        if details:
-            lines.append("; ".join(details))
+        if others := [topic for topic in self._notes if topic not in (TRANSCRIPTS, SPEAKERS)]:
+            lines.append("; ".join(f"{topic}: {listed(self._notes[topic])}" for topic in others))
         return lines
 
     def guesses(self) -> list[str]:
         """A warning for each kind of guess."""
         lines = []
-        for (cause, remedy), guess in self._guesses.items():
-            place = next(iter(guess.files))
-            if len(guess.files) > 1:
-                place += f" and {len(guess.files) - 1:,} more"
-            names = f" ({listed(guess.names)})" if guess.names else ""
-            lines.append(f"{place}: {cause}{names}; {remedy}")
+        for (cause, remedy), (files, names) in self._guesses.items():
+            place = first_few(list(files), most=1)
+            details = f" ({listed(names)})" if names else ""
+            lines.append(f"{place}: {cause}{details}; {remedy}")
         return lines
 
 

@@ -195,12 +195,11 @@ class Settings(Section):
     def flat(self) -> dict[str, object]:
         """The values by their dotted keys, such as `train.epochs`."""
         values: dict[str, object] = {}
-        for name, section in self:
-            if not isinstance(section, Section):
+        for name, section in self.model_dump(mode="json").items():
+            if isinstance(section, dict):
+                values |= {f"{name}.{key}": value for key, value in section.items()}
+            else:
                 values[name] = section
-                continue
-            for key, value in section:
-                values[f"{name}.{key}"] = str(value) if isinstance(value, Path) else value
         return values
 
     def with_values(self, values: Mapping[str, object]) -> "Settings":

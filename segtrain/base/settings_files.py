@@ -4,6 +4,7 @@ import difflib
 import os
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,7 +21,6 @@ _SECTIONS = {key.partition(".")[0] for key in DEFAULTS if "." in key}
 # On the command line, YAML would trip over these.
 _VERBATIM = ("text.punctuation", "text.letters")
 _VERBATIM_UNLESS_NULL = (*PATH_KEYS, "features.pretrained", "corpus.speaker_from_name", "corpus.transcript_suffix")
-_LONGEST_VALUE_SHOWN = 60
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
     """Where it was given, such as `my.yaml:3`."""
 
     def refusal(self, key: str, cause: str) -> SettingsError:
-        shown = str(self.value)[:_LONGEST_VALUE_SHOWN]
+        shown = str(self.value)[:60]
         return SettingsError(f"{self.place}: {key} cannot be {shown!r}: {cause}")
 
 
@@ -52,17 +52,12 @@ def saved_entries(settings: Settings, names: Collection[str] = (), place: object
 
 def preset_entries(task: str, pretrained: bool = False) -> Entries:
     """What a task's preset changes, if it has one. With a pretrained encoder, a second file may change more."""
-    entries = _packaged_entries(f"{task}.yaml")
-    if pretrained:
-        entries |= _packaged_entries(f"{task}.pretrained.yaml")
+    entries: Entries = {}
+    for suffix in [".yaml", ".pretrained.yaml"] if pretrained else [".yaml"]:
+        preset = resources.files("segtrain_configs") / (task + suffix)
+        if preset.is_file():
+            entries |= _yaml_entries(preset.read_text("utf-8"), preset.name, Path())
     return entries
-
-
-def _packaged_entries(name: str) -> Entries:
-    preset = resources.files("segtrain_configs") / name
-    if not preset.is_file():
-        return {}
-    return _yaml_entries(preset.read_text("utf-8"), preset.name, Path())
 
 
 def file_entries(path: Path) -> Entries:
@@ -96,14 +91,13 @@ def _compose(text: str, name: str) -> yaml.Node | None:
     """Parses YAML into nodes, which know their lines. No object is ever built from the file."""
     try:
         _refuse_depth_and_aliases(text, name)
-        node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+        return yaml.compose(text, yaml.SafeLoader)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{name}:{mark.line + 1}" if mark else name
         problem = getattr(error, "problem", "a control character")
         remedy = "indent with spaces, not tabs" if "\\t" in problem else "check the indentation and quotes"
         raise SettingsError(f"{place}: not valid YAML ({problem}); {remedy}") from error
-    return node
 
 
 def _refuse_depth_and_aliases(text: str, name: str) -> None:
@@ -176,34 +170,26 @@ def _nearest_key(key: str) -> str:
     return nearest
 
 
+class _ContradictionError(SettingsError):
+    """Several settings of a section do not go together."""
+
+
 def require_valid_values(entries: Entries) -> None:
     """Refuses a value that is wrong by itself. The rules between settings wait until all settings are known."""
-    try:
-        _settings_of(entries)
-    except pydantic.ValidationError as error:
-        for key, cause in _problems(error):
-            if key in entries:
-                raise entries[key].refusal(key, cause) from error
+    with suppress(_ContradictionError):
+        validated(entries)
 
 
 def validated(entries: Entries) -> Settings:
     """The defaults with these entries, or a refusal that says where the wrong one was given."""
     try:
-        return _settings_of(entries)
+        return Settings.model_validate(nested({key: entry.value for key, entry in entries.items()}))
     except pydantic.ValidationError as error:
-        (key, cause), *_ = _problems(error)
-        if key not in entries:  # Several settings of a section contradict each other.
-            raise SettingsError(f"{key} settings: {cause}") from error
+        # A single wrong value, whose location is a section and a name, comes before a section's contradiction.
+        problem = max(error.errors(), key=lambda problem: len(problem["loc"][:2]))
+        key = ".".join(map(str, problem["loc"][:2]))
+        message = problem["msg"].removeprefix("Value error, ")
+        cause = message[0].lower() + message[1:]
+        if key not in entries:
+            raise _ContradictionError(f"{key} settings: {cause}") from error
         raise entries[key].refusal(key, cause) from error
-
-
-def _settings_of(entries: Entries) -> Settings:
-    return Settings.model_validate(nested({key: entry.value for key, entry in entries.items()}))
-
-
-def _problems(error: pydantic.ValidationError) -> Iterator[tuple[str, str]]:
-    """The key or section of each problem, and its cause."""
-    for problem in error.errors():
-        section_and_name = problem["loc"][:2]
-        cause = problem["msg"].removeprefix("Value error, ")
-        yield ".".join(map(str, section_and_name)), cause[0].lower() + cause[1:]

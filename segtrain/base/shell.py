@@ -8,6 +8,7 @@ _PLAIN_ON_WINDOWS = re.compile(r"[\w/:.=+-]+")  # Not the backslash, which Git B
 _ACTIVE_IN_POWERSHELL = re.compile(r"[`“”„]|\$[\w({?^$:]")  # Even between double quotes.
 _POWERSHELL_SINGLE_QUOTE = re.compile("['‘’‚‛]")
 _BACKSLASHES_BEFORE_A_QUOTE = re.compile(r'\\+(?="|\Z)')
+_DOUBLED = r"\g<0>\g<0>"
 
 
 def shell_command(*words: object) -> str:
@@ -20,9 +21,5 @@ def _quoted_for_windows(word: str) -> str:
     if _PLAIN_ON_WINDOWS.fullmatch(word):
         return word
     if _ACTIVE_IN_POWERSHELL.search(word):  # No spelling serves both, and PowerShell could run a part of it.
-        return "'" + _POWERSHELL_SINGLE_QUOTE.sub(_doubled, word) + "'"
-    return '"' + _BACKSLASHES_BEFORE_A_QUOTE.sub(_doubled, word).replace('"', '""') + '"'
-
-
-def _doubled(match: re.Match[str]) -> str:
-    return 2 * match.group()
+        return "'" + _POWERSHELL_SINGLE_QUOTE.sub(_DOUBLED, word) + "'"
+    return '"' + _BACKSLASHES_BEFORE_A_QUOTE.sub(_DOUBLED, word).replace('"', '""') + '"'

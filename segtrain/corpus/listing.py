@@ -53,7 +53,7 @@ class Listing:
                 continue
             if not own_output and any(entry.name == LEDGER for entry in entries):
                 ledger = Ledger(folder)
-                in_ledgers |= {prefix + name: (ledger, name) for name in ledger.names()}
+                in_ledgers |= {prefix + name: (ledger, name) for name in ledger.entries}
             for entry in entries:
                 name = prefix + entry.name
                 if name in in_ledgers:

@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from segtrain.base.storage.folder import OutputFolder, output_folder
 
@@ -40,14 +40,18 @@ class ProcessGroup:
     def all_reduce(self, tensor: "torch.Tensor") -> "torch.Tensor":
         """Sums over the ranks, in place."""
         if self.world_size > 1:
-            _distributed().all_reduce(tensor)
+            import torch.distributed
+
+            torch.distributed.all_reduce(tensor)
         return tensor
 
     def all_gather(self, value: _Value) -> list[_Value]:
         """Gives every rank the values of all ranks."""
         values = [value] * self.world_size
         if self.world_size > 1:
-            _distributed().all_gather_object(values, value)
+            import torch.distributed
+
+            torch.distributed.all_gather_object(values, value)
         return values
 
     def broadcast(self, value: _Value) -> _Value:
@@ -58,12 +62,6 @@ class ProcessGroup:
         self.all_gather(None)
 
 
-def _distributed() -> Any:
-    import torch.distributed
-
-    return torch.distributed
-
-
 @contextmanager
 def joined_group() -> Iterator[ProcessGroup]:
     """Joins the other processes if torchrun started this one, and otherwise gives a group of one."""
@@ -71,10 +69,10 @@ def joined_group() -> Iterator[ProcessGroup]:
     if world_size == 1 or "RANK" not in os.environ:
         yield ProcessGroup()
         return
-    import torch
+    import torch.distributed
 
-    has_nccl = torch.cuda.is_available() and _distributed().is_nccl_available()
-    _distributed().init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=_TIMEOUT)
+    has_nccl = torch.cuda.is_available() and torch.distributed.is_nccl_available()
+    torch.distributed.init_process_group("cpu:gloo,cuda:nccl" if has_nccl else "gloo", timeout=_TIMEOUT)
     yield ProcessGroup(
         rank=int(os.environ["RANK"]),
         world_size=world_size,
@@ -82,7 +80,7 @@ def joined_group() -> Iterator[ProcessGroup]:
         local_world_size=int(os.environ.get("LOCAL_WORLD_SIZE", 1)),
     )
     # Not after an error: the others may be waiting in a collective, and the launcher stops them.
-    _distributed().destroy_process_group()
+    torch.distributed.destroy_process_group()
 
 
 @contextmanager
@@ -92,10 +90,8 @@ def rank_zero_folder(path: Path, group: ProcessGroup, names: Iterable[str] = ())
     The others wait until rank 0 holds the lock, and again until it has written. If one of the named files is the
     user's, the folder is refused.
     """
-    with ExitStack() as stack:
-        folder = None
-        if group.is_rank_zero:
-            folder = stack.enter_context(output_folder(path))
+    with output_folder(path) if group.is_rank_zero else nullcontext() as folder:
+        if folder:
             folder.claim(names)
         group.barrier()
         yield folder

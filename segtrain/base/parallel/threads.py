@@ -62,13 +62,8 @@ class Workers:
 
 def cores_for(group: ProcessGroup) -> int:
     """How many of its machine's cores this rank may use."""
-    return max(1, _usable_cores() // group.local_world_size)
-
-
-def _usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(1, usable // group.local_world_size)
 
 
 @contextmanager

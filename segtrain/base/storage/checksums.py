@@ -6,16 +6,14 @@ import json
 import zlib
 from pathlib import Path
 
-_READ_BYTES = 2**20
 _AUDIO_BLOCK_BYTES = 2**16
 _AUDIO_BLOCKS = 256
-_DIGEST_DIGITS = 32
 
 
 def file_checksum(path: Path) -> int:
     checksum = 0
     with path.open("rb") as file:
-        while piece := file.read(_READ_BYTES):
+        while piece := file.read(2**20):
             checksum = zlib.crc32(piece, checksum)
     return checksum
 
@@ -50,4 +48,4 @@ def _sampled_checksum(path: Path, size: int, *_change_times: int) -> str:
 
 def digest_of(value: object) -> str:
     """A short hash of a value that is made of JSON's types."""
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:_DIGEST_DIGITS]
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]

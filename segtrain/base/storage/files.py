@@ -26,9 +26,14 @@ def read_text(path: Path, limit: int, encoding: str | None) -> str:
 
     A byte-order mark outranks `encoding`, which is None for files whose encoding users cannot choose.
     """
+    codec = codecs.lookup(encoding or "utf-8")
+    fallback = webencodings.Encoding(codec.name, codec)
     try:
-        _check_size(path, limit)
-        text = _decode(path, encoding or "utf-8")
+        if path.stat().st_size > limit:
+            size = f"{limit // 2**20} MB" if limit >= 2**20 else f"{limit // 2**10} kB"
+            remedy = "split it, or check that it is the right file"
+            raise SegtrainError(f"{path}: it is larger than the limit of {size}; {remedy}")
+        text, _encoding_used = webencodings.decode(path.read_bytes(), fallback, "strict")
     except OSError as error:
         raise SegtrainError(f"{path}: {error.strerror}; check the path and its permissions") from error
     except UnicodeError as error:
@@ -40,27 +45,10 @@ def read_text(path: Path, limit: int, encoding: str | None) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _check_size(path: Path, limit: int) -> None:
-    if path.stat().st_size > limit:
-        size = f"{limit // 2**20} MB" if limit >= 2**20 else f"{limit // 2**10} kB"
-        raise SegtrainError(
-            f"{path}: it is larger than the limit of {size}; split it, or check that it is the right file"
-        )
-
-
-def _decode(path: Path, fallback_encoding: str) -> str:
-    codec = codecs.lookup(fallback_encoding)
-    fallback = webencodings.Encoding(codec.name, codec)
-    text: str
-    text, _encoding_used = webencodings.decode(path.read_bytes(), fallback, "strict")
-    return text
-
-
 def numbered_lines(text: str) -> Iterator[tuple[int, str]]:
     """The lines that hold something, stripped. Numbers start at 1."""
     for number, line in enumerate(io.StringIO(text), 1):
-        stripped = line.strip()
-        if stripped:
+        if stripped := line.strip():
             yield number, stripped
 
 
@@ -77,10 +65,7 @@ def parse_number(field: object, place: str) -> float:
 
 @contextmanager
 def writing(path: Path, folder: Path | None = None) -> Iterator[tuple[BinaryIO, Path]]:
-    """Opens a hidden file in `folder` or beside `path`, for the caller to fill and rename.
-
-    If not renamed, it is removed.
-    """
+    """Opens a hidden file in `folder` or beside `path`, which is removed unless the caller fills and renames it."""
     name_checksum = zlib.crc32(os.fsencode(path.name))
     partial = (folder or path.parent) / f".{name_checksum:08x}{PARTIAL}"
     try:
@@ -103,9 +88,8 @@ def seal(file: BinaryIO, durable: bool = True) -> None:
 
 
 def write_error(path: Path, error: OSError) -> SegtrainError:
-    return WriteError(
-        f"{path}: cannot write it ({error.strerror}); free some space or choose another place, and run again"
-    )
+    remedy = "free some space or choose another place, and run again"
+    return WriteError(f"{path}: cannot write it ({error.strerror}); {remedy}")
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -124,11 +108,11 @@ def as_text_cell(text: str) -> str:
 
 
 @contextmanager
-def damage_in(path: Path, remedy: str) -> Iterator[None]:
-    """Reports what goes wrong in reading one of our own files as damage to that file."""
+def damage_in(path: Path, remedy: str, library_error: type[Exception] = ValueError) -> Iterator[None]:
+    """Reports what goes wrong in reading one of our own files as damage to it. `library_error` is a parser's own."""
     try:
         yield
-    except (ValueError, LookupError, TypeError, RecursionError, FileNotFoundError) as error:
+    except (ValueError, LookupError, TypeError, RecursionError, FileNotFoundError, library_error) as error:
         raise damaged(path, remedy) from error
 
 

@@ -62,7 +62,7 @@ class OutputFolder:
     def claim(self, names: Iterable[str]) -> None:
         """Refuses early, before any work is done, if one of the files is the user's."""
         for name in filter(self._ledger.belongs_to_user, (name for name in names if name not in self._adopted)):
-            cause = "it was edited after segtrain wrote it" if name in self._ledger else "segtrain did not write it"
+            cause = "it was edited after segtrain wrote it" if self.has_written(name) else "segtrain did not write it"
             raise SegtrainError(f"{self.path / name}: {cause}, so it is not replaced; move it, or choose another -o")
 
     def adopt(self, name: str, checksum: int) -> None:
@@ -75,14 +75,14 @@ class OutputFolder:
 
     def has_written(self, name: str) -> bool:
         """Whether segtrain ever wrote a file of that name here, even if the file has gone since."""
-        return name in self._ledger
+        return name in self._ledger.entries
 
     def holds(self, *patterns: str) -> bool:
         """Whether a file that segtrain wrote under such a name, as `clips/*.wav`, is still there."""
         return any((self.path / name).exists() for name in self._written(patterns))
 
     def _written(self, patterns: Iterable[str]) -> list[str]:
-        return [name for pattern in patterns for name in fnmatch.filter(self._ledger.names(), pattern)]
+        return [name for pattern in patterns for name in fnmatch.filter(self._ledger.entries, pattern)]
 
     @contextmanager
     def open(self, name: str, durable: bool = True, edited_checksum: int | None = None) -> Iterator[Write]:
@@ -218,28 +218,19 @@ def output_folder(path: Path, wait_seconds: float = _WAIT_FOR_LOCK_SECONDS) -> I
             raise
         finally:
             stack.close()
-            _remove_if_unused(new_folders)
-
-
-def _remove_if_unused(new_folders: list[Path]) -> None:
-    """Removes the new folders that are still empty, so that a command that refuses leaves nothing behind."""
-    with suppress(OSError):
-        for folder in new_folders:
-            if [entry.name for entry in folder.iterdir()] == [_LOCK]:
-                (folder / _LOCK).unlink()
-            folder.rmdir()
+            with suppress(OSError):  # A command that wrote nothing leaves no new folder behind.
+                for new_folder in new_folders:
+                    if [entry.name for entry in new_folder.iterdir()] == [_LOCK]:
+                        (new_folder / _LOCK).unlink()
+                    new_folder.rmdir()
 
 
 def save_skipped(folder: OutputFolder, skipped: Iterable[Skipped]) -> None:
-    header = csv_line(Skipped._fields)
-    folder.write(SKIPPED, header + "".join(map(csv_line, skipped)))
+    folder.write(SKIPPED, "".join(map(csv_line, [Skipped._fields, *skipped])))
 
 
 def require_none_skipped(skipped: Sequence[Skipped], output: Path) -> None:
-    """Enforces --strict before earlier results are replaced.
-
-    A new folder is written first, to list what was skipped.
-    """
+    """Enforces --strict before earlier results are replaced. A new folder is written first, to list the skipped."""
     if skipped:
         count = counted(len(skipped), "skipped input")
         raise SegtrainError(f"{output} stays as it was, because of --strict and {count}, as in {skipped[0].reason}")

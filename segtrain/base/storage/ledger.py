@@ -28,50 +28,36 @@ _EDITABLE = (
 _NOT_TAKEN = 0
 
 
-def read_ledger(folder: Path) -> dict[str, list[int]]:
-    """The checksums of each listed file, the newest last."""
-    entries: dict[str, list[int]] = {}
-    with suppress(OSError), (folder / LEDGER).open("rb") as file:
-        for line in file:
-            with suppress(ValueError, TypeError):  # A line that a crash tore.
-                name, checksum = json.loads(line)
-                _add_checksum(entries, name, checksum)
-    return entries
-
-
-def _add_checksum(entries: dict[str, list[int]], name: str, checksum: int) -> None:
-    """A file's last two checksums both count, since a crash may fall between the entry and the renaming."""
-    checksums = [*entries.get(name, []), checksum]
-    entries[name] = checksums[-2:]
-
-
 class Ledger:
     """Tells segtrain's files in a folder from the user's. Names are paths below the folder, with forward slashes."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._entries = read_ledger(folder)
+        self.entries: dict[str, list[int]] = {}
+        """The checksums of each listed file, the newest last."""
+        with suppress(OSError), (folder / LEDGER).open("rb") as file:
+            for line in file:
+                with suppress(ValueError, TypeError):  # A line that a crash tore.
+                    self._add(*json.loads(line))
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._entries
-
-    def names(self) -> list[str]:
-        return list(self._entries)
+    def _add(self, name: str, checksum: int) -> None:
+        """A file's last two checksums both count, since a crash may fall between the entry and the renaming."""
+        self.entries[name] = [*self.entries.get(name, []), checksum][-2:]
 
     def belongs_to_user(self, name: str) -> bool:
         path = self._folder / name
         if not path.exists():
             return False
-        if name not in self._entries or not path.is_file():
+        if name not in self.entries or not path.is_file():
             return True
-        checksums = self._entries[name]
+        checksums = self.entries[name]
         if not name.endswith(_EDITABLE) or checksums == [_NOT_TAKEN]:
             return False
         return file_checksum(path) not in checksums
 
     def is_latest(self, name: str, checksum: int) -> bool:
         """Whether that is what segtrain last wrote under the name."""
-        return self._entries.get(name, [])[-1:] == [checksum]
+        return self.entries.get(name, [])[-1:] == [checksum]
 
     def record(self, name: str, checksum: int) -> None:
         if not name.endswith(_EDITABLE):
@@ -81,4 +67,4 @@ class Ledger:
         with (self._folder / LEDGER).open("a", encoding="ascii") as file:
             # The line end comes first, so that a torn line cannot spoil this one.
             file.write("\n" + json.dumps([name, checksum]))
-        _add_checksum(self._entries, name, checksum)
+        self._add(name, checksum)

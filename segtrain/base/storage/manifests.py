@@ -49,8 +49,7 @@ def fields_of(record: Any) -> dict[str, Any]:
 
 def from_fields(kind: type[_Record], fields: object) -> _Record:
     """Builds a dataclass from stored fields. Raises a ValueError if one is missing or of another type."""
-    record: _Record = _adapter_for(kind).validate_python(fields)
-    return record
+    return _adapter_for(kind).validate_python(fields)
 
 
 def trained_settings(stored: dict[str, Any]) -> Settings:

@@ -51,6 +51,7 @@ NumberedRow = tuple[int, list[str]]
 class Header(NamedTuple):
     lines_above: int
     separator: str
+    names: list[str]
 
 
 def find_columns(names: list[str]) -> dict[str, int]:
@@ -73,35 +74,33 @@ def unused_columns(text: str) -> list[str]:
     header = find_header(text)
     if header is None:
         return []
-    names = text.split("\n", header.lines_above + 1)[header.lines_above].split(header.separator)
-    used = find_columns(names).values()
-    return [name.strip(' "') for index, name in enumerate(names) if index not in used and name.strip(' "')]
+    used = find_columns(header.names).values()
+    return [name for index, name in enumerate(header.names) if name and index not in used]
 
 
 def find_header(text: str) -> Header | None:
     """The first line that names an audio and a text column."""
-    for header, names in _possible_headers(text):
-        roles = find_columns(names).keys()
+    for header in _possible_headers(text):
+        roles = find_columns(header.names).keys()
         if "audio" in roles and roles & TEXT_ROLES:
             return header
     return None
 
 
-def _possible_headers(text: str) -> Iterator[tuple[Header, list[str]]]:
+def _possible_headers(text: str) -> Iterator[Header]:
     lines = io.StringIO(text[:_HEADER_WITHIN_CHARACTERS])
     for lines_above, line in enumerate(itertools.islice(lines, _HEADER_WITHIN_LINES)):
         for separator in _SEPARATORS:
-            yield Header(lines_above, separator), line.split(separator)
+            yield Header(lines_above, separator, [name.strip(' "\n') for name in line.split(separator)])
 
 
 def missing_column(text: str, name: str) -> str | None:
     """What is wrong with a header that names an audio or a text column, but not both."""
-    for _header, names in _possible_headers(text):
-        roles = find_columns(names).keys()
+    for header in _possible_headers(text):
+        roles = find_columns(header.names).keys()
         if "audio" in roles or roles & TEXT_ROLES:
             missing = "text" if "audio" in roles else "audio"
-            present = listed([column.strip().strip('"') for column in names])
-            return f"{name}: it has no {missing} column, only {present}; call that column `{missing}`"
+            return f"{name}: it has no {missing} column, only {listed(header.names)}; call that column `{missing}`"
     return None
 
 
@@ -112,20 +111,15 @@ def parse_table(text: str, name: str) -> Iterator[tuple[str, dict[str, str] | st
         no_header = f"{name}: no header names an audio and a text column; call them `audio` and `text`"
         raise SegtrainError(missing_column(text, name) or no_header)
     *_title_lines, table_text = text.split("\n", header.lines_above)
-    header_row, *rows = split_rows(table_text, header.separator, name, header.lines_above)
-    _, column_names = header_row
+    (_, column_names), *rows = split_rows(table_text, header.separator, name, header.lines_above)
     columns = find_columns(column_names)
     for number, cells in rows:
         place = f"{name}:{number}"
         surplus_cells = cells[len(column_names) :]
-        if _any_filled(surplus_cells):
+        if "".join(surplus_cells).strip():
             yield place, "it has more cells than the header; put quotes around a text with a separator in it"
-        elif _any_filled(cells):
+        elif "".join(cells).strip():
             yield place, {role: cells[index].strip() for role, index in columns.items() if index < len(cells)}
-
-
-def _any_filled(cells: list[str]) -> bool:
-    return any(cell.strip() for cell in cells)
 
 
 def split_rows(text: str, separator: str, name: str, lines_above: int = 0) -> list[NumberedRow]:
@@ -145,18 +139,10 @@ def split_rows(text: str, separator: str, name: str, lines_above: int = 0) -> li
             return split_unquoted(text, separator, lines_above)
         place = f"{name}:{lines_above + reader.line_num}"
         raise SegtrainError(f"{place}: {error}; look for an unclosed quotation mark at or above it") from error
-    if may_be_unquoted and _has_swallowed_rows(rows, separator):
+    # A literal quotation mark may have been taken to open a cell, which then ran on over other rows.
+    if may_be_unquoted and any("\n" in cell and separator in cell for _, cells in rows for cell in cells):
         return split_unquoted(text, separator, lines_above)
     return rows
-
-
-def _has_swallowed_rows(rows: list[NumberedRow], separator: str) -> bool:
-    """Whether a literal quotation mark was taken to open a cell, which then ran on over other rows."""
-    for _, cells in rows:
-        for cell in cells:
-            if "\n" in cell and separator in cell:
-                return True
-    return False
 
 
 def split_unquoted(text: str, separator: str, lines_above: int = 0) -> list[NumberedRow]:

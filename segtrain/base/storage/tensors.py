@@ -30,18 +30,11 @@ def save_arrays(folder: OutputFolder, name: str, arrays: NamedArrays, notes: dic
 
 
 def load_arrays(path: Path, remedy: str) -> tuple[NamedArrays, dict[str, Any]]:
-    """Reads the arrays and the notes that `save_arrays` wrote.
-
-    `remedy` is what to tell the user if they are damaged.
-    """
-    with damage_in(path, remedy):
-        try:
-            with safetensors.safe_open(path, "np") as file:
-                header = parse_versioned(file.metadata()[_METADATA_KEY], path, FORMAT, remedy)
-                names = file.keys()
-                arrays = {name: file.get_tensor(name) for name in names}
-        except safetensors.SafetensorError as error:
-            raise damaged(path, remedy) from error
+    """Reads the arrays and the notes that `save_arrays` wrote. If they are damaged, the error names the `remedy`."""
+    with damage_in(path, remedy, safetensors.SafetensorError), safetensors.safe_open(path, "np") as file:
+        header = parse_versioned(file.metadata()[_METADATA_KEY], path, FORMAT, remedy)
+        names = file.keys()
+        arrays = {name: file.get_tensor(name) for name in names}
         if header["checksum"] != _checksum(arrays, header["notes"]):
             raise damaged(path, remedy)
         notes = json.loads(header["notes"])

@@ -66,17 +66,9 @@ WRONG_LENGTHS = {
     "piped.flac": (lambda: flac_claiming(0), 0),
     "low-count.flac": (lambda: flac_claiming(4096), 0),
     "37-hours.flac": (lambda: flac_claiming(2**31), 0),
-    "joined.flac": (lambda: saved(HEAD, format="FLAC") + saved(TAIL, format="FLAC"), 0),
-    "chained.ogg": (lambda: saved(HEAD, format="OGG") + saved(TAIL, format="OGG"), 0),
-    "chained.opus": (lambda: saved(HEAD, **OPUS) + saved(TAIL, **OPUS), 0),
-    "two-forms.ogg": (
-        lambda: saved(HEAD, format="OGG") + saved(soxr.resample(np.c_[TAIL, TAIL], 1, 2), 2 * RATE, format="OGG"),
-        0,
-    ),
     "zero.wav": (lambda: wave_claiming(0), 0),
     "small.wav": (lambda: wave_claiming(20_000, subtype="PCM_24"), 0),
     "adpcm.wav": (lambda: wave_claiming(0, subtype="IMA_ADPCM"), 0),
-    "joined.wav": (lambda: saved(HEAD, format="WAV") + saved(TAIL, format="WAV"), 0),
     "rf64.wav": (lambda: patched(saved(SPEECH, format="RF64"), b"ds64", 16, bytes(8)), 0),
     "small.aiff": (lambda: patched(saved(SPEECH, format="AIFF"), b"SSND", 4, (20_008).to_bytes(4)), 0),
 }
@@ -92,6 +84,21 @@ def test_audio_is_read_to_its_true_end_whatever_its_header_says(name, tmp_path):
     assert part.seconds == 1
     assert part.recording_seconds == whole.recording_seconds == whole.seconds == duration_of(path)
     assert abs(lag(path, 6)) <= shift + 1e-4
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds"),
+    [({"format": "FLAC"}, SECONDS), ({"format": "OGG"}, SECONDS), (OPUS, SECONDS), ({"format": "WAV"}, 3)],
+)
+def test_joined_files_get_a_warning(options, seconds, tmp_path):
+    sound = READER.read(write(tmp_path / "a.snd", saved(HEAD, **options) + saved(TAIL, **options)))[1]
+    assert "a.snd is several files joined end to end" in sound.warning
+    assert sound.seconds == pytest.approx(seconds, abs=0.07)
+
+
+def test_a_chain_that_ffmpeg_stops_in_gets_a_warning(tmp_path):
+    chain = saved(HEAD, format="OGG") + saved(np.c_[TAIL, TAIL], 2 * RATE, format="OGG")
+    assert "may not have been read past the first" in READER.read(write(tmp_path / "a.ogg", chain))[1].warning
 
 
 def test_only_a_length_that_is_stated_and_wrong_gets_a_warning(tmp_path):
@@ -168,9 +175,9 @@ def test_the_limit_holds_where_the_header_gives_no_length(tmp_path, monkeypatch)
     assert READER.read(path, 4, 7)[1].recording_seconds == SECONDS
 
 
-def test_a_container_past_the_limit_is_refused_before_it_is_decoded(tmp_path, monkeypatch):
+def test_a_container_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "RECORDING_SECONDS", 5)
-    with pytest.raises(SegtrainError, match=r"a\.m4a: it lasts 0\.0 hours, and the limit"):
+    with pytest.raises(SegtrainError, match=r"a\.m4a: it lasts longer than the limit"):
         READER.read(encode(tmp_path / "a.m4a", SPEECH, "aac"))
 
 

@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any, BinaryIO, NamedTuple
+from contextlib import closing
+from typing import Any, NamedTuple
 
 import av
 
-from segtrain.audio.reading.byte_ranges import read_at
 from segtrain.audio.reading.demuxer import Demuxer
+from segtrain.audio.reading.headers import OffsetFile
 
 _JITTER_SECONDS = 0.03  # Timestamps are rounded, or taken from a wall clock. Less than this is no gap.
 _RESTART_SECONDS = 0.5  # Timestamps that go back further have started again.
@@ -37,11 +38,11 @@ def decode(decoder: Any, packet: av.Packet | None) -> list[av.AudioFrame] | None
         return None
 
 
-def _skipped_before(packet: bytes, file: BinaryIO, position: int) -> bytes:
+def _skipped_before(packet: bytes, file: OffsetFile, position: int) -> bytes:
     """FFmpeg passes over what is no frame with no word, and leaves it out of the packets' positions."""
-    if read_at(file, position, len(packet)) == packet:
+    if file.read_at(position, len(packet)) == packet:
         return b""
-    ahead = read_at(file, position, _SEARCHED_BYTES)
+    ahead = file.read_at(position, _SEARCHED_BYTES)
     return ahead[: max(0, ahead.find(packet))]
 
 
@@ -72,7 +73,7 @@ class DecodingPass:
 
     def __iter__(self) -> Iterator[DecodedPacket]:
         decoder = self._demuxer.stream.codec_context
-        with self._demuxer.byte_range.open() as file:
+        with closing(self._demuxer.audio.open()) as file:
             for packet, following in itertools.pairwise(itertools.chain(self._demuxer.packets(), [None])):
                 if packet is None:
                     self._lose(self.end)
@@ -114,7 +115,7 @@ class DecodingPass:
         self._follows_timestamp = False
 
     def _place_bare(
-        self, packet: av.Packet, frames: list[av.AudioFrame] | None, file: BinaryIO, is_last: bool
+        self, packet: av.Packet, frames: list[av.AudioFrame] | None, file: OffsetFile, is_last: bool
     ) -> DecodedPacket:
         """Damage is skipped or run into one packet, and only its size tells how many frames it took."""
         if self._next_byte is None:

@@ -6,7 +6,7 @@ from typing import Any
 
 import av
 
-from segtrain.audio.reading.byte_ranges import ByteRange
+from segtrain.audio.reading.headers import CheckedFile
 from segtrain.audio.reading.sources import UndecodableError
 from segtrain.base.errors import SegtrainError
 
@@ -18,31 +18,15 @@ _FORMATS = (
 _MOST_ERRORS_IN_A_ROW = 100
 
 
-class _File:
-    """A file whose failed seek returns -1, as FFmpeg expects. PyAV would pass the exception on."""
-
-    def __init__(self, byte_range: ByteRange) -> None:
-        self._file = byte_range.open()
-        self.read = self._file.read
-        self.tell = self._file.tell
-        self.close = self._file.close
-
-    def seek(self, offset: int, whence: int) -> int:
-        try:
-            return self._file.seek(offset, whence)
-        except (OSError, ValueError):
-            return -1
-
-
 class Demuxer:
     """An open container, and the audio stream that is read from it. One thread at a time may use it."""
 
-    def __init__(self, byte_range: ByteRange, ignore_length: bool) -> None:
+    def __init__(self, audio: CheckedFile) -> None:
         options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
-        if ignore_length:
+        if audio.samples_start is not None:
             options["ignore_length"] = "1"
-        self.byte_range = byte_range
-        self._file: Any = _File(byte_range)
+        self.audio = audio
+        self._file: Any = audio.open()
         try:
             self.container = av.open(self._file, "r", container_options=options, metadata_errors="ignore")
         except av.FFmpegError as error:
@@ -52,7 +36,7 @@ class Demuxer:
         streams = self.container.streams.audio
         if not streams:
             self.close()
-            raise SegtrainError(f"{byte_range.path}: it has no audio stream; export it again with its sound")
+            raise SegtrainError(f"{audio.path}: it has no audio stream; export it again with its sound")
         decodable = [stream for stream in streams if stream.codec_context is not None]
         if not decodable:
             self.close()

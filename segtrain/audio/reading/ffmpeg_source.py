@@ -12,13 +12,11 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from segtrain.audio.reading.byte_ranges import ByteRange
 from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, decode
 from segtrain.audio.reading.demuxer import Demuxer
-from segtrain.audio.reading.headers import CUT_SHORT, check_header
+from segtrain.audio.reading.headers import CUT_SHORT, CheckedFile
 from segtrain.audio.reading.seeking import PacketIndex
-from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError, converted
-from segtrain.base import limits
+from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError, resampled
 from segtrain.base.arrays import Samples
 from segtrain.base.clock import to_samples, to_seconds
 
@@ -54,13 +52,12 @@ class _Run(NamedTuple):
 class FFmpegSource(Source):
     """A stream that FFmpeg decodes. Its length, or its first excerpt, takes one pass over it. Threads may share one."""
 
-    def __init__(self, byte_range: ByteRange) -> None:
-        self._byte_range = byte_range
-        self._header = check_header(byte_range)
+    def __init__(self, audio: CheckedFile) -> None:
+        self._audio = audio
         self._lock = threading.Lock()
         self._findings: _Findings | None = None
         self._packet_index: PacketIndex | None = None
-        with closing(self._open()) as demuxer:
+        with closing(Demuxer(self._audio)) as demuxer:
             self._stated_seconds = _stated_seconds(demuxer)
             # Only a decoded frame is sure of its rate: HE-AAC doubles that of its header.
             frame = next((packet.frames[0] for packet in DecodingPass(demuxer) if packet.frames), None)
@@ -71,13 +68,12 @@ class FFmpegSource(Source):
             self._can_seek = demuxer.stream.codec_context.name not in _CODECS_WITHOUT_ENTRY_POINTS
             self._stream_count = len(demuxer.container.streams.audio)
             self._stream_number = demuxer.container.streams.audio.index(demuxer.stream) + 1
-            self._least_seconds = _seconds_if_past_the_limit(demuxer)
 
     def length(self) -> int:
         return to_samples(self._found().seconds, self.rate)
 
     def least_length(self) -> int:
-        return to_samples(self._least_seconds, self.rate)
+        return 0
 
     def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
         packets = self._from(to_seconds(first, self.rate)) if first and self._can_seek else self._from_the_start()
@@ -95,7 +91,7 @@ class FFmpegSource(Source):
 
     def faults(self, first: int, stop: int) -> list[str]:
         findings = self._found()
-        faults = [self._header.fault] if self._header.fault else []
+        faults = [self._audio.fault] if self._audio.fault else []
         if findings.seconds < self._stated_seconds - _LENGTH_TOLERANCE_SECONDS:
             faults.append(CUT_SHORT)
         if self._stream_count > 1:
@@ -111,9 +107,6 @@ class FFmpegSource(Source):
             faults.append(f"{where}, and {lost:.2f} s were read as silence; check the words there")
         return faults
 
-    def _open(self) -> Demuxer:
-        return Demuxer(self._byte_range, ignore_length=self._header.samples_start is not None)
-
     def _found(self) -> _Findings:
         if self._findings is None:
             self._index()
@@ -127,7 +120,7 @@ class FFmpegSource(Source):
             return self._packet_index
 
     def _from_the_start(self) -> Iterator[DecodedPacket]:
-        with closing(self._open()) as demuxer:
+        with closing(Demuxer(self._audio)) as demuxer:
             decoding = DecodingPass(demuxer)
             yield from decoding
         self._findings = _Findings(decoding.end, decoding.damage)
@@ -136,12 +129,12 @@ class FFmpegSource(Source):
         """The packets from a little before that time."""
         index = self._index()
         number = index.first_packet_for(seconds)
-        demuxer = _take_idle(self._byte_range) or self._open()
+        demuxer = _take_idle(self._audio) or Demuxer(self._audio)
         try:
             packets = index.packets_from(number, demuxer)
             if packets is None:
                 demuxer.close()
-                demuxer = self._open()
+                demuxer = Demuxer(self._audio)
                 packets = itertools.islice(filter(None, demuxer.packets()), number, None)
             decoder = demuxer.new_decoder()
             starts = memoryview(index.starts)[number:]
@@ -155,7 +148,7 @@ class FFmpegSource(Source):
         for run, pairs in itertools.groupby(_frames_with_runs(packets), key=lambda pair: pair[0]):
             position = to_samples(run.start, self.rate)
             blocks = _in_blocks(frame for _, frame in pairs)
-            for block in converted(blocks, run.rate, self.rate, self.channels):
+            for block in _converted(blocks, run.rate, self.rate, self.channels):
                 yield position, block
                 position += len(block)
 
@@ -164,10 +157,10 @@ class FFmpegSource(Source):
             yield np.zeros((min(length - position, BLOCK_SAMPLES), self.channels), np.float32)
 
 
-def ffmpeg_source(byte_range: ByteRange) -> FFmpegSource:
+def ffmpeg_source(audio: CheckedFile) -> FFmpegSource:
     """The one source for that file, so that its index is built once, however many threads ask."""
     with _opening:
-        return _cached_source(byte_range)
+        return _cached_source(audio)
 
 
 _cached_source = functools.lru_cache(_SOURCES_KEPT)(FFmpegSource)
@@ -208,6 +201,17 @@ def _float_samples(frame: av.AudioFrame) -> Samples:
     return np.asarray(interleaved.to_ndarray(), np.float32).reshape(-1, channels)
 
 
+def _converted(blocks: Iterable[Samples], rate: int, wanted_rate: int, channels: int) -> Iterator[Samples]:
+    """Brings blocks of [samples, channels] to the rate and the channels that their recording began with."""
+    blocks = (
+        block if block.shape[1] == channels else block.mean(axis=1, keepdims=True).repeat(channels, axis=1)
+        for block in blocks
+    )
+    if rate != wanted_rate:
+        blocks = resampled(blocks, rate, wanted_rate, channels)
+    return filter(len, blocks)
+
+
 def _stated_seconds(demuxer: Demuxer) -> float:
     """The length that the header gives. It is 0 where the length is only estimated, or is the picture's."""
     container = demuxer.container
@@ -218,32 +222,14 @@ def _stated_seconds(demuxer: Demuxer) -> float:
     if demuxer.format == "mp3" and (first := next(demuxer.packets(), None)):
         # FFmpeg estimates from the file's size, so a length that needs more bytes than there are is the header's.
         claimed_bytes = seconds * (stream.codec_context.bit_rate or 0) / 8
-        return seconds if claimed_bytes > demuxer.byte_range.size - (first.pos or 0) + first.size else 0
-    return seconds if demuxer.format == "mov" else 0
+        return seconds if claimed_bytes > demuxer.audio.size - (first.pos or 0) + first.size else 0
+    return seconds if demuxer.format in ("mov", "flac") else 0
 
 
-def _seconds_if_past_the_limit(demuxer: Demuxer) -> float:
-    """The claimed length, if it is past the limit and a packet does lie there, and otherwise 0."""
-    claimed = (demuxer.container.duration or 0) / av.time_base
-    time_base = demuxer.stream.time_base
-    if claimed <= limits.RECORDING_SECONDS or not time_base:
-        return 0
-    start = demuxer.stream.start_time or 0
-    midway = (claimed + limits.RECORDING_SECONDS) / 2
-    if not demuxer.seek(start + int(midway / time_base)):
-        return 0
-    packet = next(demuxer.packets(), None)
-    if packet is None or packet.pts is None:
-        return 0
-    return claimed if (packet.pts - start) * time_base > limits.RECORDING_SECONDS else 0
-
-
-def _take_idle(byte_range: ByteRange) -> Demuxer | None:
+def _take_idle(audio: CheckedFile) -> Demuxer | None:
     with _idle_lock:
         for process, demuxer in _idle:
-            if (
-                demuxer.byte_range == byte_range and process == os.getpid()
-            ):  # A forked child would share its place in the file.
+            if demuxer.audio == audio and process == os.getpid():  # A forked child would share its place in the file.
                 _idle.remove((process, demuxer))
                 return demuxer
     return None

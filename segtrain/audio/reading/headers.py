@@ -2,22 +2,25 @@
 
 import functools
 import itertools
+import os
 import re
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import BinaryIO, Literal
+from pathlib import Path
+from typing import Literal
 
-from segtrain.audio.reading.byte_ranges import ByteRange, find_all, read_at
+import soundfile
+
+from segtrain.base.errors import SegtrainError
 
 CUT_SHORT = "holds less audio than its header claims; it may have been cut short"
+_JOINED = "is several files joined end to end, and may not have been read past the first; give them separately"
 
 _ID3_HEADER = re.compile(rb"ID3.{3}[\x00-\x7f]{4}", re.DOTALL)
 _ID3_HEADER_BYTES = 10
 _ZEROS_BEFORE_MP3 = re.compile(rb"\x00*(?=\xff[\xe0-\xff])")
 _FLAC_STREAMINFO = re.compile(rb"fLaC[\x00\x80]\x00\x00\x22")
-_FLAC_SYNC = re.compile(rb"\xff[\xf8\xf9]")
-_FLAC_LONGEST_FRAME_HEADER = 16
-_FLAC_BLOCK_SIZES = (0, 192, 576, 1152, 2304, 4608, 0, 0, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768)
-_FLAC_RATES = (0, 88_200, 176_400, 192_000, 8000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 96_000)
 _OGG_FIRST_PAGE = re.compile(rb"OggS\x00\x02\x00{8}")
 _OGG_LONGEST_FIRST_PAGE = 256
 _OGG_HEADER_BYTES = 27
@@ -27,126 +30,161 @@ _CHUNK_NAME = re.compile(rb"[A-Za-z_][\w ]{3}")
 _TRAILERS = (b"ID3", b"id3 ", b"TAG", b"APETAGEX", b"LIST")
 _MOST_CHUNKS = 1000
 _MOST_STRAY_BYTES = 512
+_HEAD_BYTES = 1024
+_LONGEST_SIGNATURE = 16
 _SEARCHED_BYTES = 2**20
 _PADDING_BYTES = 2**16
 _TAIL_BYTES = 2**17
 
 
-@dataclass(frozen=True)
-class HeaderCheck:
-    """What a file's header, and the bytes that follow it, say about how to read it."""
+class OffsetFile:
+    """A file without its first `start` bytes, for libsndfile and FFmpeg to read through Python."""
 
+    def __init__(self, path: Path, start: int) -> None:
+        self._file = path.open("rb")
+        self._start = start
+        self.read = self._file.read
+        self.readinto = self._file.readinto
+        self.close = self._file.close
+        self.seek(0)
+
+    def tell(self) -> int:
+        return self._file.tell() - self._start
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """A failed seek returns -1, as FFmpeg expects. PyAV would pass the exception on."""
+        try:
+            return self._file.seek(offset + self._start if whence == os.SEEK_SET else offset, whence) - self._start
+        except (OSError, ValueError):
+            return -1
+
+    def read_at(self, position: int, size: int) -> bytes:
+        self.seek(position)
+        return self.read(size)
+
+
+@dataclass(frozen=True)
+class CheckedFile:
+    """A file, and what its header says about how to read it.
+
+    Two are equal only while the file is unchanged, so that one can be the key of a cache.
+    """
+
+    path: Path
+    version: tuple[int, int, int]
+    size: int
+    """The bytes from `start` on. Other positions count from there too."""
+    start: int = 0
+    """The first byte after any leading tags."""
     suits_libsndfile: bool = True
     samples_start: int | None = None
     """The first byte of samples that outrun their chunk, to the end of the file."""
     fault: str = ""
     """A warning, in words that follow the file's name."""
 
+    def open(self, position: int = 0) -> OffsetFile:
+        return OffsetFile(self.path, self.start + position)
 
-@functools.lru_cache(256)
-def links_of(byte_range: ByteRange) -> tuple[ByteRange, ...]:
-    """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one. Leading tags are left out.
 
-    Both libsndfile and FFmpeg may stop at the end of the first, with no error.
-    """
-    with byte_range.open() as file:
-        byte_range = replace(byte_range, first=_after_tags(file))
-    with byte_range.open() as file:
-        head = file.read(16)
-        if _OGG_FIRST_PAGE.match(head):
-            starts = _ogg_link_starts(file)
-        elif _FLAC_STREAMINFO.match(head):
-            starts = list(find_all(file, _FLAC_STREAMINFO))
-        elif _WAVE.match(head):
-            starts = _wave_link_starts(file)
-        else:
-            starts = [0]
-    starts = [byte_range.first + start for start in starts]
-    stops = [*starts[1:], byte_range.stop]
-    return tuple(replace(byte_range, first=first, stop=stop) for first, stop in zip(starts, stops))
+def check_file(path: Path) -> CheckedFile:
+    """Decides by the content. libsndfile may still refuse a format that it does not know."""
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        head = file.read(_HEAD_BYTES)  # Some file systems keep only coarse times.
+    if not head:
+        raise SegtrainError(f"{path}: the file is empty; copy or export it again")
+    return _check_header(CheckedFile(path, (status.st_ino, status.st_mtime_ns, hash(head)), status.st_size))
 
 
 @functools.lru_cache(256)
-def check_header(byte_range: ByteRange) -> HeaderCheck:
-    """Decides by the first bytes. libsndfile may still refuse a format that it does not know."""
-    with byte_range.open() as file:
+def _check_header(audio: CheckedFile) -> CheckedFile:
+    with closing(audio.open()) as file:
+        start = _after_tags(file)
+    audio = replace(audio, start=start, size=audio.size - start)
+    with closing(audio.open()) as file:
         head = file.read(16)
+        if _is_joined(head, file):
+            return replace(audio, suits_libsndfile=False, fault=_JOINED)
         if _WAVE.match(head):
-            return _check_chunks(file, byte_range.size, b"data", "little")
+            return _check_chunks(audio, file, b"data", "little")
         if _AIFF.match(head):
-            return _check_chunks(file, byte_range.size, b"SSND", "big")
+            return _check_chunks(audio, file, b"SSND", "big")
         if _FLAC_STREAMINFO.match(head):
-            return _check_flac(file, byte_range.size)
+            return replace(audio, suits_libsndfile=_flac_ends_as_claimed(file))
         if _OGG_FIRST_PAGE.match(head):
-            return _check_ogg(file, byte_range.size)
-    return HeaderCheck(suits_libsndfile=not head.startswith(b"\xff"))  # That begins a frame of MP3 or AAC.
+            return _check_ogg(audio, file)
+    return replace(audio, suits_libsndfile=not head.startswith(b"\xff"))  # That begins a frame of MP3 or AAC.
 
 
-def _after_tags(file: BinaryIO) -> int:
+def _after_tags(file: OffsetFile) -> int:
     """Where the audio begins. Behind stray zeros, FFmpeg would miss the header that gives an MP3's delay."""
     position = 0
-    while _ID3_HEADER.match(header := read_at(file, position, _ID3_HEADER_BYTES)):
+    while _ID3_HEADER.match(header := file.read_at(position, _ID3_HEADER_BYTES)):
         size = 0
         for byte in header[6:]:
             size = size << 7 | byte
         has_footer = header[5] & 0x10
         position += size + _ID3_HEADER_BYTES * (2 if has_footer else 1)
-    zeros = _ZEROS_BEFORE_MP3.match(read_at(file, position, _PADDING_BYTES)) if header.startswith(b"\0") else None
+    zeros = _ZEROS_BEFORE_MP3.match(file.read_at(position, _PADDING_BYTES)) if header.startswith(b"\0") else None
     return position + (zeros.end() if zeros else 0)
 
 
-def _ogg_link_starts(file: BinaryIO) -> list[int]:
-    """First pages that follow each other are one link's, as those of a video's picture and sound are."""
-    first_pages = itertools.pairwise(find_all(file, _OGG_FIRST_PAGE))
-    return [0] + [page for previous, page in first_pages if page - previous > _OGG_LONGEST_FIRST_PAGE]
+def _is_joined(head: bytes, file: OffsetFile) -> bool:
+    """Whether another WAV, FLAC or Ogg file follows the first. Either library may stop there, with no error."""
+    if _WAVE.match(head):
+        return bool(_WAVE.match(file.read_at(8 + int.from_bytes(head[4:8], "little"), 12)))
+    if _FLAC_STREAMINFO.match(head):
+        return len(list(_find_all(file, _FLAC_STREAMINFO))) > 1
+    if _OGG_FIRST_PAGE.match(head):  # The first pages of a video's picture and sound follow each other.
+        first_pages = itertools.pairwise(_find_all(file, _OGG_FIRST_PAGE))
+        return any(page - previous > _OGG_LONGEST_FIRST_PAGE for previous, page in first_pages)
+    return False
 
 
-def _wave_link_starts(file: BinaryIO) -> list[int]:
-    starts = [0]
-    while True:
-        following = starts[-1] + 8 + int.from_bytes(read_at(file, starts[-1] + 4, 4), "little")
-        if not _WAVE.match(read_at(file, following, 12)):
-            return starts
-        starts.append(following)
+def _find_all(file: OffsetFile, signature: re.Pattern[bytes]) -> Iterator[int]:
+    position = 0
+    while chunk := file.read_at(position, _SEARCHED_BYTES + _LONGEST_SIGNATURE):  # One may straddle two chunks.
+        yield from (position + found.start() for found in signature.finditer(chunk) if found.start() < _SEARCHED_BYTES)
+        position += _SEARCHED_BYTES
 
 
-def _check_ogg(file: BinaryIO, size: int) -> HeaderCheck:
+def _check_ogg(audio: CheckedFile, file: OffsetFile) -> CheckedFile:
     """Ogg states no length, but a file that was cut short ends inside a page (RFC 3533)."""
-    tail = read_at(file, max(0, size - _TAIL_BYTES), _TAIL_BYTES)
+    tail = file.read_at(max(0, audio.size - _TAIL_BYTES), _TAIL_BYTES)
     page = tail[max(0, tail.rfind(b"OggS")) :]
     body_start = _OGG_HEADER_BYTES + int.from_bytes(page[_OGG_HEADER_BYTES - 1 : _OGG_HEADER_BYTES])
     is_cut = len(page) < body_start + sum(page[_OGG_HEADER_BYTES:body_start])
-    is_opus = read_at(file, _OGG_HEADER_BYTES + 1, 8) == b"OpusHead"
-    return HeaderCheck(suits_libsndfile=is_opus, fault=CUT_SHORT if is_cut else "")
+    is_opus = file.read_at(_OGG_HEADER_BYTES + 1, 8) == b"OpusHead"
+    return replace(audio, suits_libsndfile=is_opus, fault=CUT_SHORT if is_cut else "")
 
 
-def _check_chunks(file: BinaryIO, size: int, name: bytes, order: Literal["little", "big"]) -> HeaderCheck:
+def _check_chunks(audio: CheckedFile, file: OffsetFile, name: bytes, order: Literal["little", "big"]) -> CheckedFile:
     """A recorder that dies leaves a chunk of samples that is followed by more samples, not by another chunk."""
     position = 12
     for _ in range(_MOST_CHUNKS):
-        header = read_at(file, position, 8)
+        header = file.read_at(position, 8)
         chunk_size = int.from_bytes(header[4:], order)
         if len(header) < 8:
             break
         if header[:4] != name:
             position += 8 + chunk_size + chunk_size % 2
             continue
-        if read_at(file, 12, 4) == b"ds64":  # RF64 keeps its sizes there.
-            chunk_size = int.from_bytes(read_at(file, 28, 8), "little")
+        if file.read_at(12, 4) == b"ds64":  # RF64 keeps its sizes there.
+            chunk_size = int.from_bytes(file.read_at(28, 8), "little")
         end = position + 8 + chunk_size
-        if not _holds_samples(file, end, size, order):
+        if not _holds_samples(file, end, audio.size, order):
             break
         samples_start = position + (16 if name == b"SSND" else 8)
         fault = "holds more audio than its header claims; all of it was read" if chunk_size > 8 else ""
-        return HeaderCheck(samples_start=samples_start, fault=fault)
-    return HeaderCheck()
+        return replace(audio, samples_start=samples_start, fault=fault)
+    return audio
 
 
-def _holds_samples(file: BinaryIO, position: int, size: int, order: Literal["little", "big"]) -> bool:
+def _holds_samples(file: OffsetFile, position: int, size: int, order: Literal["little", "big"]) -> bool:
     if size - position <= _MOST_STRAY_BYTES:
         return False
     for start in (position, position + 1):  # Not every program pads a chunk to an even size.
-        header = read_at(file, start, 8)
+        header = file.read_at(start, 8)
         fits = start + 8 + int.from_bytes(header[4:], order) <= size
         if header.startswith(_TRAILERS) or (_CHUNK_NAME.match(header) and fits):
             return False
@@ -157,49 +195,12 @@ def _holds_samples(file: BinaryIO, position: int, size: int, order: Literal["lit
     return False  # Zeros alone are padding.
 
 
-def _check_flac(file: BinaryIO, size: int) -> HeaderCheck:
-    """Each frame is numbered, so the last one tells the true length (RFC 9639)."""
-    info = read_at(file, 8, 18)
-    block_size = int.from_bytes(info[2:4])
-    rate = int.from_bytes(info[10:13]) >> 4
-    claimed = int.from_bytes(info[13:18]) % 2**36
-    tail = read_at(file, max(0, size - _TAIL_BYTES), _TAIL_BYTES)
-    for sync in reversed(list(_FLAC_SYNC.finditer(tail))):
-        header = tail[sync.start() : sync.start() + _FLAC_LONGEST_FRAME_HEADER]
-        end = _flac_frame_end(header.ljust(_FLAC_LONGEST_FRAME_HEADER, b"\0"), block_size, rate)
-        if end is not None:
-            return HeaderCheck(suits_libsndfile=end == claimed, fault=CUT_SHORT if end < claimed else "")
-    return HeaderCheck(suits_libsndfile=False)
-
-
-def _flac_frame_end(header: bytes, usual_size: int, rate: int) -> int | None:
-    """The sample after the frame, or None if these bytes only look like a frame's header."""
-    size_code, rate_code = divmod(header[2], 16)
-    if 0 < rate_code < len(_FLAC_RATES) and _FLAC_RATES[rate_code] != rate:
-        return None
-
-    # The number is coded as UTF-8 is: the leading ones count its bytes.
-    leading_ones = 8 - (header[4] ^ 0xFF).bit_length()
-    position = 4 + max(1, leading_ones)
-    number = header[4] & (0x7F >> leading_ones)
-    for byte in header[5:position]:
-        number = number << 6 | byte & 0x3F
-
-    size = _FLAC_BLOCK_SIZES[size_code]
-    if size_bytes := {6: 1, 7: 2}.get(size_code):
-        size = int.from_bytes(header[position : position + size_bytes]) + 1
-        position += size_bytes
-    position += {12: 1, 13: 2, 14: 2}.get(rate_code, 0)
-    if not 0 < size <= usual_size or _crc8(header[: position + 1]) != 0:
-        return None
-    numbers_samples = header[1] & 1
-    return size + (number if numbers_samples else number * usual_size)
-
-
-def _crc8(data: bytes) -> int:
-    crc = 0
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc << 1) ^ 0x107 if crc & 0x80 else crc << 1
-    return crc
+def _flac_ends_as_claimed(file: OffsetFile) -> bool:
+    """Whether the last sample that the header claims exists, and lies at the end of the file."""
+    file.seek(0)
+    try:
+        with soundfile.SoundFile(file) as flac:
+            flac.seek(flac.frames - 1)
+    except soundfile.SoundFileError:
+        return False
+    return len(file.read(_MOST_STRAY_BYTES)) < _MOST_STRAY_BYTES

@@ -1,17 +1,15 @@
 """Opens a file with the library that its content calls for, and says why when it cannot be read."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import soundfile
 
-from segtrain.audio.reading.byte_ranges import ByteRange
-from segtrain.audio.reading.headers import check_header, links_of
-from segtrain.audio.reading.sources import Chain, SoundFileSource, Source, UndecodableError
+from segtrain.audio.reading.headers import CheckedFile, check_file
+from segtrain.audio.reading.sources import SoundFileSource, Source, UndecodableError
 from segtrain.audio.reading.suffixes import FFMPEG_SUFFIXES
 from segtrain.base.errors import SegtrainError
 from segtrain.base.shell import shell_command
@@ -28,62 +26,43 @@ _Result = TypeVar("_Result")
 def with_source(path: Path, use: Callable[[Source], _Result]) -> _Result:
     """Opens the file and hands it to `use`, which runs again through FFmpeg if libsndfile fails on the way."""
     try:
-        file = ByteRange.of_file(path)
-        if not file.size:
-            raise SegtrainError(f"{path}: the file is empty; copy or export it again")
-        try:
-            links = links_of(file)
-            if len(links) > 1:
-                return use(_chain(links))
-            with _open_link(links[0]) as source:
+        audio = check_file(path)
+        with suppress(soundfile.SoundFileError, UndecodableError), ExitStack() as stack:
+            if audio.suits_libsndfile and (source := _open_with_libsndfile(audio, stack)):
                 return use(source)
-        except (soundfile.SoundFileError, UndecodableError):
-            return use(_open_with_ffmpeg(file))
+        # A corpus of WAV or FLAC files never needs FFmpeg's libraries loaded.
+        from segtrain.audio.reading.ffmpeg_source import ffmpeg_source
+
+        return use(ffmpeg_source(audio))
     except OSError as error:
         raise SegtrainError(f"{path}: {error.strerror}; check the path and its permissions") from error
     except UndecodableError as error:
         raise SegtrainError(f"{path}: {_why_unreadable(path, str(error))}") from error
 
 
-@functools.lru_cache(64)
-def _chain(links: tuple[ByteRange, ...]) -> Chain:
-    return Chain([functools.partial(_open_link, link) for link in links])
-
-
-@contextmanager
-def _open_link(link: ByteRange) -> Iterator[Source]:
-    with ExitStack() as stack:
-        yield _open_with_libsndfile(link, stack) or _open_with_ffmpeg(link)
-
-
-def _open_with_libsndfile(link: ByteRange, stack: ExitStack) -> Source | None:
+def _open_with_libsndfile(audio: CheckedFile, stack: ExitStack) -> Source | None:
     """None if the audio is for FFmpeg. The stack closes what is opened."""
-    header = check_header(link)
-    if not header.suits_libsndfile:
-        return None
-    # By the name *.mp3, libsndfile would try anything as MP3, and print its complaints.
-    by_name = link.size == link.file_size and link.path.suffix.lower() != ".mp3"
-    try:
-        file = stack.enter_context(soundfile.SoundFile(link.path if by_name else stack.enter_context(link.open())))
-    except (soundfile.SoundFileError, TypeError):  # soundfile raises TypeError for a file named *.raw.
-        return None
+    # By the name *.mp3, libsndfile would try anything as MP3 and print its complaints; *.raw would need a format.
+    by_name = audio.start == 0 and audio.path.suffix.lower() not in (".mp3", ".raw")
+    content = audio.path if by_name else stack.enter_context(closing(audio.open()))
+    file = stack.enter_context(soundfile.SoundFile(content))
     if file.subtype.startswith("MPEG"):  # MP3 in a WAV file, whose length libsndfile only estimates.
         return None
-    if file.subtype == "OPUS" and not _is_undamaged_opus(link, file.frames / file.samplerate):
+    if file.subtype == "OPUS" and not _is_undamaged_opus(audio, file.frames / file.samplerate):
         return None
 
-    if header.samples_start is not None:  # The header stops short, so the samples are read as if there were none.
+    if audio.samples_start is not None:  # The header stops short, so the samples are read as if there were none.
         if file.subtype not in _HEADERLESS_SUBTYPES:
             return None
-        samples = stack.enter_context(replace(link, first=link.first + header.samples_start).open())
+        samples = stack.enter_context(closing(audio.open(audio.samples_start)))
         endian = "BIG" if file.format == "AIFF" and file.endian != "LITTLE" else "LITTLE"
         file = soundfile.SoundFile(samples, "r", file.samplerate, file.channels, file.subtype, endian, "RAW")
         stack.enter_context(file)
-    return SoundFileSource(file, header)
+    return SoundFileSource(file, audio.fault)
 
 
 @functools.lru_cache(256)
-def _is_undamaged_opus(link: ByteRange, seconds: float) -> bool:
+def _is_undamaged_opus(audio: CheckedFile, seconds: float) -> bool:
     """Whether the packets add up to libsndfile's length. libsndfile itself skips a damaged page with no error.
 
     Undamaged Opus stays with libsndfile because FFmpeg's decoder differs by more than rounding. It would move the
@@ -91,17 +70,10 @@ def _is_undamaged_opus(link: ByteRange, seconds: float) -> bool:
     """
     from segtrain.audio.reading.demuxer import Demuxer
 
-    with closing(Demuxer(link, ignore_length=False)) as demuxer:
+    with closing(Demuxer(audio)) as demuxer:
         delay = int.from_bytes((demuxer.stream.codec_context.extradata or b"")[10:12], "little")  # RFC 7845's pre-skip.
         samples = sum(packet.duration or 0 for packet in demuxer.packets() if packet) - delay
         return len(demuxer.container.streams) == 1 and abs(samples / _OPUS_RATE - seconds) < 0.001
-
-
-def _open_with_ffmpeg(link: ByteRange) -> Source:
-    # A corpus of WAV or FLAC files never needs FFmpeg's libraries loaded.
-    from segtrain.audio.reading.ffmpeg_source import ffmpeg_source
-
-    return ffmpeg_source(link)
 
 
 def _why_unreadable(path: Path, cause: str) -> str:

@@ -6,7 +6,7 @@ import math
 import os
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from typing import NamedTuple
 
 import av
@@ -16,7 +16,7 @@ from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, decode
 from segtrain.audio.reading.demuxer import Demuxer
 from segtrain.audio.reading.headers import CUT_SHORT, CheckedFile
 from segtrain.audio.reading.seeking import PacketIndex
-from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError, resampled
+from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError
 from segtrain.base.arrays import Samples
 from segtrain.base.clock import to_samples, to_seconds
 
@@ -28,16 +28,6 @@ _LENGTH_TOLERANCE_SECONDS = 0.3  # A stated length may include the encoder's del
 _POST_ROLL_SECONDS = 0.05  # A resampler looks ahead.
 
 _opening = threading.Lock()
-_idle_lock = threading.RLock()  # The garbage collector may end an excerpt while this is held.
-_idle: list[tuple[int, Demuxer]] = []
-"""Kept open, with the process that opened each, because opening reads a long file's whole table of packets."""
-
-
-class _Findings(NamedTuple):
-    """What a pass over the whole stream found."""
-
-    seconds: float
-    damage: list[tuple[float, float]]
 
 
 class _Run(NamedTuple):
@@ -55,7 +45,7 @@ class FFmpegSource(Source):
     def __init__(self, audio: CheckedFile) -> None:
         self._audio = audio
         self._lock = threading.Lock()
-        self._findings: _Findings | None = None
+        self._finished_pass: DecodingPass | None = None
         self._packet_index: PacketIndex | None = None
         with closing(Demuxer(self._audio)) as demuxer:
             self._stated_seconds = _stated_seconds(demuxer)
@@ -64,13 +54,14 @@ class FFmpegSource(Source):
             if frame is None:
                 raise UndecodableError("none of it can be decoded")
             self.rate = frame.sample_rate
+            self._layout = frame.layout
             self.channels = frame.layout.nb_channels
             self._can_seek = demuxer.stream.codec_context.name not in _CODECS_WITHOUT_ENTRY_POINTS
             self._stream_count = len(demuxer.container.streams.audio)
             self._stream_number = demuxer.container.streams.audio.index(demuxer.stream) + 1
 
     def length(self) -> int:
-        return to_samples(self._found().seconds, self.rate)
+        return to_samples(self._whole_pass().end, self.rate)
 
     def least_length(self) -> int:
         return 0
@@ -90,16 +81,16 @@ class FFmpegSource(Source):
         yield from self._silence((self.length() if stop is None else stop) - position)
 
     def faults(self, first: int, stop: int) -> list[str]:
-        findings = self._found()
+        decoding = self._whole_pass()
         faults = [self._audio.fault] if self._audio.fault else []
-        if findings.seconds < self._stated_seconds - _LENGTH_TOLERANCE_SECONDS:
+        if decoding.end < self._stated_seconds - _LENGTH_TOLERANCE_SECONDS:
             faults.append(CUT_SHORT)
         if self._stream_count > 1:
             streams = f"has {self._stream_count} audio streams, and number {self._stream_number} was read"
             faults.append(f"{streams}; to use another, export it alone")
         start = to_seconds(first, self.rate)
         end = to_seconds(stop, self.rate)
-        damage = [span for span in findings.damage if span[0] <= end and start <= span[1]]
+        damage = [span for span in decoding.damage if span[0] <= end and start <= span[1]]
         if damage:
             places = "" if len(damage) == 1 else f" in {len(damage)} places, first"
             lost = sum(until - since for since, until in damage)
@@ -107,11 +98,11 @@ class FFmpegSource(Source):
             faults.append(f"{where}, and {lost:.2f} s were read as silence; check the words there")
         return faults
 
-    def _found(self) -> _Findings:
-        if self._findings is None:
+    def _whole_pass(self) -> DecodingPass:
+        if self._finished_pass is None:
             self._index()
-        assert self._findings is not None
-        return self._findings
+        assert self._finished_pass is not None
+        return self._finished_pass
 
     def _index(self) -> PacketIndex:
         with self._lock:
@@ -123,34 +114,30 @@ class FFmpegSource(Source):
         with closing(Demuxer(self._audio)) as demuxer:
             decoding = DecodingPass(demuxer)
             yield from decoding
-        self._findings = _Findings(decoding.end, decoding.damage)
+        self._finished_pass = decoding
 
     def _from(self, seconds: float) -> Iterator[DecodedPacket]:
         """The packets from a little before that time."""
         index = self._index()
         number = index.first_packet_for(seconds)
-        demuxer = _take_idle(self._audio) or Demuxer(self._audio)
-        try:
-            packets = index.packets_from(number, demuxer)
-            if packets is None:
-                demuxer.close()
-                demuxer = Demuxer(self._audio)
-                packets = itertools.islice(filter(None, demuxer.packets()), number, None)
-            decoder = demuxer.new_decoder()
-            starts = memoryview(index.starts)[number:]
-            for packet, start in zip(itertools.chain(packets, [None]), starts):
-                yield DecodedPacket(packet, decode(decoder, packet) or [], start)
-        finally:
-            _keep_idle(demuxer)
+        demuxer = _kept_demuxer(self._audio, os.getpid(), threading.get_ident())
+        packets = index.packets_from(number, demuxer)
+        if packets is None:
+            packets = itertools.islice(filter(None, Demuxer(self._audio).packets()), number, None)
+        decoder = demuxer.new_decoder()
+        for packet, start in zip(itertools.chain(packets, [None]), memoryview(index.starts)[number:]):
+            yield DecodedPacket(packet, decode(decoder, packet) or [], start)
 
     def _samples(self, packets: Iterable[DecodedPacket]) -> Iterator[tuple[int, Samples]]:
-        """Each block's position and samples, at the source's rate and channels."""
+        """Each block's position and samples, at the rate and with the channels that the stream began with."""
         for run, pairs in itertools.groupby(_frames_with_runs(packets), key=lambda pair: pair[0]):
             position = to_samples(run.start, self.rate)
-            blocks = _in_blocks(frame for _, frame in pairs)
-            for block in _converted(blocks, run.rate, self.rate, self.channels):
-                yield position, block
-                position += len(block)
+            resampler = av.AudioResampler("flt", self._layout, self.rate)
+            with suppress(av.FFmpegError):  # Damage can make a frame of a form that nothing converts.
+                for joined in itertools.chain(_joined(frame for _, frame in pairs), [None]):
+                    for frame in resampler.resample(joined):
+                        yield position, np.asarray(frame.to_ndarray(), np.float32).reshape(-1, self.channels)
+                        position += frame.samples
 
     def _silence(self, length: int) -> Iterator[Samples]:
         for position in range(0, length, BLOCK_SAMPLES):
@@ -166,6 +153,12 @@ def ffmpeg_source(audio: CheckedFile) -> FFmpegSource:
 _cached_source = functools.lru_cache(_SOURCES_KEPT)(FFmpegSource)
 
 
+@functools.lru_cache(_DEMUXERS_KEPT)
+def _kept_demuxer(audio: CheckedFile, _process: int, _thread: int) -> Demuxer:
+    """Opening reads a long file's whole table of packets, so each thread keeps its demuxer for the next excerpt."""
+    return Demuxer(audio)
+
+
 def _frames_with_runs(packets: Iterable[DecodedPacket]) -> Iterator[tuple[_Run, av.AudioFrame]]:
     run = None
     end = 0.0
@@ -179,37 +172,15 @@ def _frames_with_runs(packets: Iterable[DecodedPacket]) -> Iterator[tuple[_Run, 
             end = start
 
 
-def _in_blocks(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
+def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:
     """Joins frames of one form, since converting each alone would cost more than decoding it."""
     fifo = av.AudioFifo()
     for frame in frames:
         frame.pts = None  # The queue would refuse timestamps that are not exact.
         fifo.write(frame)
         if fifo.samples >= _JOINED_SAMPLES:
-            yield from map(_float_samples, fifo.read_many(_JOINED_SAMPLES))
-    yield from map(_float_samples, fifo.read_many(_JOINED_SAMPLES, partial=True))
-
-
-def _float_samples(frame: av.AudioFrame) -> Samples:
-    channels = frame.layout.nb_channels
-    if frame.format.name == "fltp" and channels <= 2:  # What most decoders give needs no filter.
-        return np.ascontiguousarray(frame.to_ndarray().T, np.float32)
-    try:
-        (interleaved,) = av.AudioResampler("flt").resample(frame)
-    except av.FFmpegError:  # Damage can make a frame of a form that nothing converts.
-        return np.zeros((frame.samples, channels), np.float32)
-    return np.asarray(interleaved.to_ndarray(), np.float32).reshape(-1, channels)
-
-
-def _converted(blocks: Iterable[Samples], rate: int, wanted_rate: int, channels: int) -> Iterator[Samples]:
-    """Brings blocks of [samples, channels] to the rate and the channels that their recording began with."""
-    blocks = (
-        block if block.shape[1] == channels else block.mean(axis=1, keepdims=True).repeat(channels, axis=1)
-        for block in blocks
-    )
-    if rate != wanted_rate:
-        blocks = resampled(blocks, rate, wanted_rate, channels)
-    return filter(len, blocks)
+            yield from fifo.read_many(_JOINED_SAMPLES)
+    yield from fifo.read_many(_JOINED_SAMPLES, partial=True)
 
 
 def _stated_seconds(demuxer: Demuxer) -> float:
@@ -224,19 +195,3 @@ def _stated_seconds(demuxer: Demuxer) -> float:
         claimed_bytes = seconds * (stream.codec_context.bit_rate or 0) / 8
         return seconds if claimed_bytes > demuxer.audio.size - (first.pos or 0) + first.size else 0
     return seconds if demuxer.format in ("mov", "flac") else 0
-
-
-def _take_idle(audio: CheckedFile) -> Demuxer | None:
-    with _idle_lock:
-        for process, demuxer in _idle:
-            if demuxer.audio == audio and process == os.getpid():  # A forked child would share its place in the file.
-                _idle.remove((process, demuxer))
-                return demuxer
-    return None
-
-
-def _keep_idle(demuxer: Demuxer) -> None:
-    with _idle_lock:
-        _idle.append((os.getpid(), demuxer))
-        if len(_idle) > _DEMUXERS_KEPT:
-            _idle.pop(0)[1].close()

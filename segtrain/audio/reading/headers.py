@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import re
+import weakref
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -45,7 +46,7 @@ class OffsetFile:
         self._start = start
         self.read = self._file.read
         self.readinto = self._file.readinto
-        self.close = self._file.close
+        self.close = weakref.finalize(self, self._file.close)  # A cache may drop a file that is still open.
         self.seek(0)
 
     def tell(self) -> int:

@@ -1,4 +1,4 @@
-"""Where samples come from: an array, or a file that libsndfile reads. And how a stream of them is resampled."""
+"""Streams of samples: from an array or a file that libsndfile reads, and through a resampler."""
 
 import re
 from abc import ABC, abstractmethod
@@ -91,13 +91,12 @@ class SoundFileSource(Source):
         return [CUT_SHORT] if int(chunk["claimed"]) > int(chunk["real"]) else []
 
 
-def resampled(blocks: Iterable[Samples], rate: int, wanted_rate: int, channels: int | None = None) -> Iterator[Samples]:
-    """Changes the sample rate of a stream. Blocks are [samples, channels], or [samples] where `channels` is None."""
-    stream = soxr.ResampleStream(rate, wanted_rate, num_channels=channels or 1)
+def resampled(blocks: Iterable[Samples], rate: int, wanted_rate: int) -> Iterator[Samples]:
+    """Changes the sample rate of a stream of mono blocks."""
+    stream = soxr.ResampleStream(rate, wanted_rate, num_channels=1)
     for block in blocks:
         yield stream.resample_chunk(np.ascontiguousarray(block))
-    nothing = np.zeros((0, channels) if channels else 0, np.float32)
-    yield stream.resample_chunk(nothing, last=True)
+    yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
 
 
 def tapped(

@@ -66,11 +66,10 @@ def frame_analysis(
     files = locate(encoder_name or projection.encoder.name, progress, projection.encoder)
     files = as_in_training(files, projection.encoder)
 
-    from segtrain.acoustic.pretrained.analysis import ProjectedAnalysis  # These import transformers.
-    from segtrain.acoustic.pretrained.encoder import Encoder
+    from segtrain.acoustic.pretrained.encoder import Encoder  # It imports transformers.
 
     encoder = Encoder(files, [projection.layer], device, threads)
-    return ProjectedAnalysis(front_end, encoder, projection, progress)
+    return functools.partial(encoder.projected_frames, front_end, projection, progress)
 
 
 def listen(

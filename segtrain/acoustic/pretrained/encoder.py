@@ -14,12 +14,16 @@ from torch.nn.utils.rnn import pad_sequence
 from segtrain.acoustic.encoder import attention_for_any_shape
 from segtrain.acoustic.pretrained.files import FETCH_AGAIN, EncoderFiles
 from segtrain.acoustic.pretrained.networks import load_network
+from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.acoustic.pretrained.spec import SAMPLE_RATE
 from segtrain.acoustic.pretrained.spool import Spool
+from segtrain.audio.frontends.base import FrontEnd
+from segtrain.audio.reading.reader import front_end_frames
 from segtrain.base import memory
-from segtrain.base.arrays import LayerFrames, Samples
+from segtrain.base.arrays import Frames, LayerFrames, Samples
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.threads import map_ahead
+from segtrain.base.progress import Progress
 
 CHUNK_SECONDS = 20
 CONTEXT_SECONDS = 2
@@ -72,6 +76,23 @@ class Encoder:
         chunks = (chunk for number, spool in enumerate(spools) for chunk in self._chunks(number, spool))
         for batch in map_ahead(self._pool, self._encode_batch, self._batches(chunks), ahead=2 * self._threads):
             yield from batch
+
+    def projected_frames(
+        self, front_end: FrontEnd, projection: Projection, progress: Progress, blocks: Iterator[Samples], rate: int
+    ) -> Frames:
+        """New audio's frames with their projected columns, as training gets them from a dataset."""
+        spool = Spool()
+        frames = front_end_frames(front_end, spool.tap(blocks, rate), rate)
+
+        def layer_chunks() -> Iterator[LayerFrames]:
+            share_done = 0.0
+            for encoded in self.encode([spool]):
+                share_done += encoded.share
+                if encoded.share < 1:
+                    progress.advance(0, f"{share_done:.0%} of a long recording encoded")
+                yield encoded.layers[projection.layer]
+
+        return projection.joined(frames, front_end.clock, layer_chunks())
 
     def _chunks(self, utterance: int, spool: Spool) -> Iterator[Chunk]:
         """Cuts an utterance into chunks of even length, so that the last is not too short to have any context."""

@@ -2,8 +2,8 @@
 
 import errno
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
@@ -32,22 +32,15 @@ class HubModel:
     def files(self, *file_names: str, optional: bool = False) -> list[Path]:
         """The paths of those alternative files that the model has. `optional` ones may be missing when offline."""
         try:
-            listing = self._cached_listing()
-            if listing is not None:
-                return self._fetched([name for name in file_names if name in listing])
-            return self._unlisted(file_names, optional)
+            return self._find(file_names, optional)
         except Exception as error:  # The HTTP library's own errors share no base with the hub's.
             raise SegtrainError(f"{self._name}: {self._cause_and_remedy(error)}") from error
 
-    def _cached_listing(self) -> set[str] | None:
-        """The names of all the model's files, which `hf download` leaves in the cache."""
-        try:
-            return {file.path for file in huggingface_hub.get_cached_repo_tree(self._name, revision=self.revision)}
-        except errors.CachedRepoTreeNotFoundError:
-            return None
-
-    def _unlisted(self, file_names: Sequence[str], optional: bool) -> list[Path]:
-        """Only the hub knows whether a file that is not in the cache exists, so it is asked only if none is there."""
+    def _find(self, file_names: Sequence[str], optional: bool) -> list[Path]:
+        with suppress(errors.CachedRepoTreeNotFoundError):  # `hf download` leaves a list of all the model's files.
+            listing = {file.path for file in huggingface_hub.get_cached_repo_tree(self._name, revision=self.revision)}
+            return self._fetched([name for name in file_names if name in listing])
+        # Only the hub knows whether a file that is not in the cache exists, so it is asked only if none is there.
         cached = [name for name in file_names if isinstance(self._in_cache(name), str)]
         try:
             return self._fetched(cached or file_names)
@@ -75,9 +68,11 @@ class HubModel:
     def _download(self, file_name: str) -> str | None:
         """The downloaded file's path, or None if the model has no such file."""
         bar = _bar_class(self._progress, f"Downloading {self._name}")
+        logger = logging.getLogger("huggingface_hub")
+        level = logger.level
+        logger.setLevel(logging.CRITICAL)
         try:
-            with _without_logging():
-                return huggingface_hub.hf_hub_download(self._name, file_name, revision=self.revision, tqdm_class=bar)
+            return huggingface_hub.hf_hub_download(self._name, file_name, revision=self.revision, tqdm_class=bar)
         except errors.RemoteEntryNotFoundError:
             return None
         except errors.LocalEntryNotFoundError as error:
@@ -85,6 +80,8 @@ class HubModel:
             if self._has_found_a_file and _status(error) == HTTPStatus.NOT_FOUND:
                 return None
             raise
+        finally:
+            logger.setLevel(level)
 
     def _cause_and_remedy(self, error: Exception) -> str:
         if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
@@ -153,14 +150,3 @@ def _bar_class(progress: Progress, label: str) -> type:
                 shown = self._done
 
     return Bar
-
-
-@contextmanager
-def _without_logging() -> Iterator[None]:
-    logger = logging.getLogger("huggingface_hub")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import av
 import numpy as np
@@ -13,7 +14,15 @@ import soxr
 
 from segtrain import SegtrainError
 from segtrain.audio.frontends.mfcc import Mfcc
-from segtrain.audio.reading import SUFFIXES, FrameReader, channel_count_of, duration_of, read_excerpt, sample_rate_of
+from segtrain.audio.reading import (
+    SUFFIXES,
+    FrameReader,
+    channel_count_of,
+    decoding,
+    duration_of,
+    read_excerpt,
+    sample_rate_of,
+)
 from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from tests.helpers import NAMES, RATE, samples_of, write, write_wave
@@ -101,6 +110,21 @@ def test_a_chain_that_ffmpeg_stops_in_gets_a_warning(tmp_path):
     assert "may not have been read past the first" in READER.read(write(tmp_path / "a.ogg", chain))[1].warning
 
 
+def test_an_mp3_may_change_its_rate_and_channels(tmp_path):
+    tail = saved(soxr.resample(np.c_[TAIL, TAIL], RATE, 44_100), 44_100, format="MP3")
+    path = write(tmp_path / "a.mp3", saved(HEAD, format="MP3") + without_xing_header(tail))
+    assert duration_of(path) == READER.read(path)[1].seconds == pytest.approx(SECONDS, abs=0.2)
+    assert 0 <= lag(path, 6) < 0.15
+
+
+@pytest.mark.parametrize("channels", [2, 6, 10])
+def test_ffmpeg_keeps_every_channel_exactly(channels, tmp_path):
+    samples = np.stack([np.roll(HEAD, channel) for channel in range(channels)], axis=1)
+    wave = saved(samples, format="WAV", subtype="PCM_24")
+    excerpt = read_excerpt(write(tmp_path / "joined.wav", 2 * wave), 1, 2)[0]
+    np.testing.assert_array_equal(excerpt, read_excerpt(write(tmp_path / "a.wav", wave), 1, 2)[0])
+
+
 def test_only_a_length_that_is_stated_and_wrong_gets_a_warning(tmp_path):
     for content in (wave_claiming(0), wave_claiming(2**32 - 1), flac_claiming(0)):
         assert not READER.read(write(tmp_path / "a.wav", content))[1].warning
@@ -159,6 +183,21 @@ def test_tags_and_cover_art_are_neither_sound_nor_damage(size, tmp_path):
     joined = READER.read(write(path, 2 * tagged))[1]
     assert (joined.seconds, joined.warning) == (pytest.approx(2 * SECONDS, abs=0.15), "")
     assert 0 <= lag(path, 6, delay=SECONDS) < 0.15
+
+
+@pytest.mark.parametrize("rate", [8000, 44_100])
+@pytest.mark.parametrize("change", [bytes, without_xing_header, lambda mp3: cover_art(99) + mp3 + b"TAG" + bytes(125)])
+def test_an_mp3s_duration_is_found_without_decoding_it(change, rate, tmp_path):
+    path = write(tmp_path / "a.mp3", change(saved(soxr.resample(SPEECH, RATE, rate)[:-777], rate, format="MP3")))
+    with mock.patch.object(decoding, "decode", wraps=decoding.decode) as decode:
+        seconds = duration_of(path)
+    assert decode.call_count < 25
+    assert seconds == READER.read(path)[1].seconds
+
+
+def test_a_damaged_mp3s_duration_includes_what_was_lost(tmp_path):
+    path = damage(encode(tmp_path / "a.mp3", SPEECH, "libmp3lame"))
+    assert duration_of(path) == READER.read(path)[1].seconds
 
 
 def test_stray_zeros_around_an_mp3_change_nothing(tmp_path):

@@ -1,6 +1,7 @@
 """Decodes a stream from its start, and gives each packet's samples their place on the recording's clock."""
 
 import itertools
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ _BARE_FORMATS = {"aac", "ac3", "eac3", "mp3"}  # Frames end to end. Their timest
 _SYNC_BYTES = (b"\xff", b"\x0b")
 _SEARCHED_BYTES = 2**20
 _MOST_PADDING_BYTES = 2**13  # More zeros at the end are a download that was never filled in.
+_TRIMMED_PACKETS = 8  # An MP3's delay and padding lie within so many packets of its ends.
+_ID3V1_BYTES = 128
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
 
 
@@ -36,6 +39,27 @@ def decode(decoder: Any, packet: av.Packet | None) -> list[av.AudioFrame] | None
         return list(decoder.decode(packet))
     except av.FFmpegError:
         return None
+
+
+def counted_seconds(demuxer: Demuxer) -> float | None:
+    """An MP3's length from its packets' durations, or None unless packets of one duration fill the file.
+
+    Only the first and the last packets are decoded, since the decoder trims those.
+    """
+    packets = filter(None, demuxer.packets())
+    first = list(itertools.islice(packets, _TRIMMED_PACKETS))
+    last: deque[av.Packet] = deque()
+    ticks = 0
+    for packet in packets:
+        if packet.duration != first[-1].duration or not bytes(packet).startswith(_SYNC_BYTES):
+            return None
+        last.append(packet)
+        if len(last) > _TRIMMED_PACKETS:
+            ticks += last.popleft().duration or 0
+    if not last or demuxer.audio.size - (last[-1].pos or 0) - last[-1].size not in (0, _ID3V1_BYTES):
+        return None
+    frames = [frame for packet in [*first, *last] for frame in decode(demuxer.stream.codec_context, packet) or []]
+    return float(ticks * (demuxer.stream.time_base or 0)) + sum(frame.samples / frame.sample_rate for frame in frames)
 
 
 def _skipped_before(packet: bytes, file: OffsetFile, position: int) -> bytes:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 
-from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, decode
+from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, counted_seconds, decode
 from segtrain.audio.reading.demuxer import Demuxer
 from segtrain.audio.reading.headers import CUT_SHORT, CheckedFile
 from segtrain.audio.reading.seeking import PacketIndex
@@ -42,12 +42,16 @@ class _Run(NamedTuple):
 class FFmpegSource(Source):
     """A stream that FFmpeg decodes. Its length, or its first excerpt, takes one pass over it. Threads may share one."""
 
+    knows_length = False
+
     def __init__(self, audio: CheckedFile) -> None:
         self._audio = audio
         self._lock = threading.Lock()
         self._finished_pass: DecodingPass | None = None
+        self._counted_seconds: float | None = None
         self._packet_index: PacketIndex | None = None
         with closing(Demuxer(self._audio)) as demuxer:
+            self._is_mp3 = demuxer.format == "mp3"
             self._stated_seconds = _stated_seconds(demuxer)
             # Only a decoded frame is sure of its rate: HE-AAC doubles that of its header.
             frame = next((packet.frames[0] for packet in DecodingPass(demuxer) if packet.frames), None)
@@ -63,8 +67,11 @@ class FFmpegSource(Source):
     def length(self) -> int:
         return to_samples(self._whole_pass().end, self.rate)
 
-    def least_length(self) -> int:
-        return 0
+    def seconds(self) -> float:
+        if self._is_mp3 and self._counted_seconds is None and self._finished_pass is None:
+            with closing(Demuxer(self._audio)) as demuxer:
+                self._counted_seconds = counted_seconds(demuxer)
+        return to_seconds(to_samples(self._counted_seconds or self._whole_pass().end, self.rate), self.rate)
 
     def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
         packets = self._from(to_seconds(first, self.rate)) if first and self._can_seek else self._from_the_start()

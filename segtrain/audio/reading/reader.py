@@ -160,7 +160,7 @@ def channel_count_of(path: Path) -> int:
 
 
 def duration_of(path: Path) -> float:
-    return with_source(path, lambda source: to_seconds(source.length(), source.rate))
+    return with_source(path, lambda source: source.seconds())
 
 
 def _span(name: Path | str, source: Source, start: float, end: float | None) -> tuple[int, int | None]:
@@ -168,7 +168,8 @@ def _span(name: Path | str, source: Source, start: float, end: float | None) -> 
     rate = source.rate
     first = to_samples(start, rate)
     if first == 0 and end is None:
-        _check_not_long(name, to_seconds(source.least_length(), rate))
+        if source.knows_length:
+            _check_not_long(name, source.seconds())
         return 0, None
     length = source.length()
     if first and first >= length:

@@ -10,6 +10,7 @@ import soxr
 
 from segtrain.audio.reading.headers import CUT_SHORT
 from segtrain.base.arrays import Samples
+from segtrain.base.clock import to_seconds
 
 BLOCK_SAMPLES = 2**18
 
@@ -26,14 +27,15 @@ class Source(ABC):
 
     rate: int
     channels: int
+    knows_length = True
 
     @abstractmethod
     def length(self) -> int:
-        """The true length, which may take a pass over the file."""
+        """The true length. Unless the source `knows_length`, this takes a pass over the file."""
 
-    def least_length(self) -> int:
-        """A length that it is known to reach without such a pass."""
-        return self.length()
+    def seconds(self) -> float:
+        """The duration, for a caller that may read no samples."""
+        return to_seconds(self.length(), self.rate)
 
     @abstractmethod
     def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:

@@ -20,8 +20,8 @@ from torch.utils._pytree import tree_leaves
 
 from segtrain import ctc
 from segtrain.acoustic import encoder
-from segtrain.ctc import backend, cpu, cpu_graph, gpu_support
-from segtrain.ctc.options import Scored
+from segtrain.ctc import backend, cpu, cpu_graph
+from segtrain.ctc.labels import Scored
 
 GPU = torch.device("cuda", 0)
 _PROPERTIES = {"device": GPU, "is_cuda": True, "is_cpu": False, "get_device": 0}
@@ -197,7 +197,7 @@ def stand_in_gpu(why_not_triton=None):
             patch.setattr(torch.cuda, name, value)
         patch.setattr(threading.Thread, "run", run_strictly)
         patch.setattr(BackwardCFunction, "apply", _strict_backward(BackwardCFunction.apply, calls))
-        patch.setattr(gpu_support, "why_not_triton", lambda _: why_not_triton)
+        patch.setattr(backend, "why_not_triton", lambda _: why_not_triton)
         patch.setattr(ctc, "gpu", _kernels(calls), raising=False)
         patch.setattr(encoder, "_pools", {})  # Its noise must not reach a real GPU's tests.
         yield calls

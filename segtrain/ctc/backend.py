@@ -1,17 +1,55 @@
 """Picks the kernels for a tensor. They take scores as [batch, time, classes], and never copy from a GPU they run on."""
 
+import functools
+import importlib.util
+import os
+import shutil
 import warnings
 from dataclasses import fields, is_dataclass, replace
 from typing import TypeVar, cast
 
 import torch
 
-from segtrain.ctc import cpu, cpu_graph, gpu_support
+from segtrain.ctc import cpu, cpu_graph
 from segtrain.ctc.graph import GraphBatch
-from segtrain.ctc.labels import LabelBatch
-from segtrain.ctc.options import Options, Scored
+from segtrain.ctc.labels import LabelBatch, Options, Scored
+
+_OLDEST_TRITON = (3, 3)  # It brought tuples and tl.gather.
+_OLDEST_CAPABILITY = (7, 0)
 
 _Tables = TypeVar("_Tables")
+
+
+@functools.cache
+def why_not_triton(device: torch.device) -> str | None:
+    """Why the Triton kernels cannot run on the device, or None if they can.
+
+    Only what they need is tried here, so that a fault in a kernel is never hidden.
+    """
+    if device.type != "cuda":
+        return f"there are no kernels for {device.type}"
+    if importlib.util.find_spec("triton") is None:
+        return "Triton is not installed"
+    import triton
+
+    version = tuple(int(number) for number in triton.__version__.split(".")[:2])
+    if version < _OLDEST_TRITON:
+        return f"Triton {triton.__version__} is older than {_dotted(_OLDEST_TRITON)}"
+    capability = torch.cuda.get_device_capability(device)
+    if capability < _OLDEST_CAPABILITY:
+        return f"Triton needs compute capability {_dotted(_OLDEST_CAPABILITY)}, and the GPU has {_dotted(capability)}"
+    compilers = [os.environ["CC"]] if "CC" in os.environ else ["gcc", "clang"]
+    if not any(map(shutil.which, compilers)):
+        return f"Triton needs a C compiler, and finds no {' or '.join(compilers)}"
+    try:
+        triton.runtime.driver.active.get_current_target()  # Builds Triton's own C module, which needs Python.h.
+    except Exception as error:  # Its builder and its driver share no exception class.
+        return f"Triton cannot start ({error})"
+    return None
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
 
 
 def _uses_triton(scores: torch.Tensor, allowed: bool) -> bool:
@@ -20,7 +58,7 @@ def _uses_triton(scores: torch.Tensor, allowed: bool) -> bool:
         return False
     if scores.dtype == torch.float64 or scores.numel() == 0:
         return False
-    reason = gpu_support.why_not_triton(scores.device)
+    reason = why_not_triton(scores.device)
     if reason:
         warnings.warn(f"{reason}, so the CTC loss is computed on the CPU, which is slower", stacklevel=2)
         return False
@@ -71,16 +109,12 @@ def posteriors(
         return gpu.forward_backward(scores.detach(), lengths.to(scores.device), moved(graphs, scores.device))
     cpu_scores = _for_cpu_kernels(scores)
     log_totals, class_posteriors = cpu_graph.forward_backward(cpu_scores, lengths.cpu(), moved(graphs, "cpu"))
-    return _float64_to_device(log_totals, scores.device), class_posteriors.to(scores.device)
+    if scores.device.type == "mps":  # Apple's GPUs have no float64.
+        log_totals = log_totals.float()
+    return log_totals.to(scores.device), class_posteriors.to(scores.device)
 
 
 def _for_cpu_kernels(scores: torch.Tensor) -> torch.Tensor:
     """The scores on the CPU, as float32 or float64."""
     values = scores.cpu()
     return values if values.dtype == torch.float64 else values.float()
-
-
-def _float64_to_device(values: torch.Tensor, device: torch.device) -> torch.Tensor:
-    if device.type == "mps":  # Apple's GPUs have no float64.
-        values = values.float()
-    return values.to(device)

@@ -8,8 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from segtrain.ctc import cpu_scaled, cpu_wide
-from segtrain.ctc.labels import INPUT_LENGTH, TARGET_LENGTH, LabelBatch
-from segtrain.ctc.options import Options, Scored
+from segtrain.ctc.labels import INPUT_LENGTH, TARGET_LENGTH, LabelBatch, Options, Scored
 from segtrain.ctc.simd import LANES
 from segtrain.ctc.threads import Kernel, launch
 

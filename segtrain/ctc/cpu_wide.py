@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from segtrain.ctc import cpu_trellis, wide
-from segtrain.ctc.cpu_softmax import softmax
+from segtrain.ctc import cpu_trellis, simd, wide
 from segtrain.ctc.cpu_trellis import Workspace, trellis_of
 from segtrain.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
 from segtrain.ctc.simd import LANES, inlined
 from segtrain.ctc.threads import Kernel, items_of_worker, parallel_kernel, serial_kernel, worker_kernel
-from segtrain.ctc.wide import WideArray
+from segtrain.ctc.wide import Wide, WideArray
 
 _GROUP_SIZE = 8  # Neighbouring items share cache lines and pages in time-major input, so their softmax goes together.
 _FRAMES_PER_LOG = 32  # The softmax's denominators are multiplied up, so that one logarithm serves many frames.
@@ -124,7 +123,7 @@ def _initialise(
             offset = item * layout.item_stride + frame * layout.frame_stride
             if from_logits and frame < input_lengths[item]:
                 logits = scores[offset : offset + layout.classes]
-                mantissa, exponent = softmax(logits, numerators, scales[item], gradient[offset:], with_gradient)
+                mantissa, exponent = _softmax(logits, numerators, scales[item], gradient[offset:], with_gradient)
                 losses[item] += exponent * wide.LN2
                 products[slot] *= mantissa
             elif with_gradient:
@@ -132,6 +131,44 @@ def _initialise(
             if takes_log:
                 losses[item] += math.log(products[slot])
                 products[slot] = 1
+
+
+@inlined
+def _softmax(logits: Any, numerators: Any, scale: float, out: Any, write_out: bool) -> tuple[float, int]:
+    """Returns the softmax's denominator, as a mantissa and an exponent. May also write scale * softmax to `out`.
+
+    `logits` and the scratch array `numerators` are [classes]. It uses the recursion's own exp, so that the rounding
+    of a confident class cancels out of the loss.
+    """
+    tail_start = len(logits) - LANES  # The last vector overlaps the one before it.
+    overlap = -len(logits) % LANES
+
+    lane_maxima = simd.load(logits, tail_start)
+    for column in range(0, tail_start, LANES):
+        lane_maxima = simd.at_least(simd.load(logits, column), lane_maxima)
+    maximum = simd.filled(logits, simd.lane_max(lane_maxima))
+    _, max_exponent = simd.nearest(simd.at_least(maximum, wide.LOWEST_SCORE) * wide.LOG2_E)
+
+    mantissa, exponent = wide.exp(simd.load(logits, tail_start))
+    tail = wide.to_float(Wide(mantissa, exponent - max_exponent))
+    # In float32, one confident class would swallow thousands of others.
+    lane_totals = simd.to_double(simd.where(simd.lane_numbers() < overlap, 0, tail))
+    nan_detector = mantissa
+    for column in range(0, tail_start, LANES):
+        mantissa, exponent = wide.exp(simd.load(logits, column))
+        nan_detector = nan_detector + mantissa
+        numerator = wide.to_float(Wide(mantissa, exponent - max_exponent))
+        simd.store(numerators, column, numerator)
+        lane_totals = lane_totals + simd.to_double(numerator)
+    # NaN * 0 is NaN, so a NaN in any class reaches the sum without a branch.
+    denominator = simd.lane_sum(lane_totals + simd.to_double(nan_detector) * 0)
+
+    if write_out:
+        factor = simd.filled(logits, scale / denominator)
+        for column in range(0, tail_start, LANES):
+            simd.store(out, column, simd.load(numerators, column) * factor)
+        simd.store(out, tail_start, tail * factor)
+    return denominator, simd.first_lane(max_exponent)
 
 
 @inlined

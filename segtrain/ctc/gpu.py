@@ -13,8 +13,7 @@ from torch import Tensor
 
 from segtrain.ctc import gpu_graph, gpu_standard
 from segtrain.ctc.graph import GraphBatch
-from segtrain.ctc.labels import FIRST_LABEL, LabelBatch
-from segtrain.ctc.options import Options, Scored
+from segtrain.ctc.labels import FIRST_LABEL, LabelBatch, Options, Scored
 
 _WARP_SIZE = 32
 _LARGEST_BLOCK = 1024  # Longer rows take several turns.

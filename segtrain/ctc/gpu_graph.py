@@ -8,12 +8,11 @@ history         [batch, 2, time, row_size]: alphas and betas. Both include their
 import triton
 import triton.language as tl
 
-from segtrain.ctc import gpu_posteriors, gpu_wide, graph_axes
-from segtrain.ctc.gpu_posteriors import BACKWARD, FORWARD
-from segtrain.ctc.gpu_wide import ZERO
+from segtrain.ctc import gpu_wide, graph
+from segtrain.ctc.gpu_wide import BACKWARD, FORWARD, ZERO
 
-OPENS = tl.constexpr(graph_axes.OPENS)
-CLOSES = tl.constexpr(graph_axes.CLOSES)
+OPENS = tl.constexpr(graph.OPENS)
+CLOSES = tl.constexpr(graph.CLOSES)
 
 
 @triton.jit(do_not_specialize=["item_stride", "frame_stride", "time", "row_size"])
@@ -130,7 +129,7 @@ def graph_posteriors(
     is_input = frame < tl.load(input_lengths + item)
     if is_input & ~gpu_wide.is_impossible(total_mantissa, total_exponent):
         frame_posteriors = posteriors + program * classes
-        gpu_posteriors.add_up(
+        gpu_wide.add_posteriors(
             frame_posteriors,
             scores + (item * item_stride + frame * frame_stride),
             class_stride,
@@ -147,6 +146,6 @@ def graph_posteriors(
         while block_start < classes:
             column = block_start + tl.arange(0, BLOCK)
             is_class = column < classes
-            posterior = gpu_posteriors.read(frame_posteriors + column, is_class)
+            posterior = gpu_wide.read_posteriors(frame_posteriors + column, is_class)
             tl.store(frame_posteriors + column, posterior + zero_or_nan, mask=is_class)
             block_start += BLOCK

@@ -11,9 +11,8 @@ Pair i is two states: the blank before label i, and that label. The pair after t
 import triton
 import triton.language as tl
 
-from segtrain.ctc import gpu_posteriors, gpu_wide, labels
-from segtrain.ctc.gpu_posteriors import BACKWARD, FORWARD
-from segtrain.ctc.gpu_wide import PACKED_ZERO, ZERO
+from segtrain.ctc import gpu_wide, labels
+from segtrain.ctc.gpu_wide import BACKWARD, FORWARD, PACKED_ZERO, ZERO
 
 INPUT_LENGTH = tl.constexpr(labels.INPUT_LENGTH)
 TARGET_LENGTH = tl.constexpr(labels.TARGET_LENGTH)
@@ -299,7 +298,7 @@ def standard_gradient(
     if (frame < input_length) & ~gpu_wide.is_impossible(total_mantissa, total_exponent):
         tl.debug_barrier()  # The zeros are in place.
         frame_scores = scores + (item * item_stride + frame * frame_stride)
-        labels_posterior = gpu_posteriors.add_up(
+        labels_posterior = gpu_wide.add_posteriors(
             frame_gradient,
             frame_scores,
             class_stride,
@@ -327,7 +326,7 @@ def standard_gradient(
         while block_start < classes:
             column = block_start + tl.arange(0, BLOCK)
             is_class = column < classes
-            posterior = gpu_posteriors.read(frame_gradient + column, is_class)
+            posterior = gpu_wide.read_posteriors(frame_gradient + column, is_class)
             derivative = -tl.where(column == blank, blank_posterior, posterior)
             if denominators is not None:
                 logit = tl.load(frame_scores + column.to(tl.int64) * class_stride, mask=is_class, other=0.0)

@@ -1,10 +1,12 @@
-"""The wide numbers of wide.py for the Triton kernels: blocks of float32 mantissas and int32 exponents."""
+"""The Triton kernels' arithmetic: the wide numbers of wide.py, in blocks of float32 and int32, and their posteriors."""
 
 import triton
 import triton.language as tl
 
-from segtrain.ctc import wide
+from segtrain.ctc import graph, wide
 
+FORWARD = tl.constexpr(graph.FORWARD)
+BACKWARD = tl.constexpr(graph.BACKWARD)
 ZERO = tl.constexpr(wide.ZERO)
 IMPOSSIBLE = tl.constexpr(wide.IMPOSSIBLE)
 _LOWEST_SCORE = tl.constexpr(wide.LOWEST_SCORE)
@@ -24,6 +26,7 @@ PACKED_ZERO = tl.constexpr((wide.ZERO << 32) | _BITS_OF_ONE.value)
 # Powers of two between these leave a mantissa a normal number.
 _LOWEST_POWER = tl.constexpr(-100)
 _HIGHEST_POWER = tl.constexpr(100)
+_FIXED_POINT_ONE = tl.constexpr(2.0**30)
 
 
 @triton.jit
@@ -111,3 +114,54 @@ def log(mantissa: tl.tensor, exponent: tl.tensor) -> tl.tensor:
 @triton.jit
 def is_impossible(total_mantissa: tl.tensor, total_exponent: tl.tensor) -> tl.tensor:
     return (total_exponent <= IMPOSSIBLE) & ~is_nan(total_mantissa)
+
+
+@triton.jit
+def add_posteriors(
+    row: tl.tensor,
+    frame_scores: tl.tensor,
+    class_stride: int,
+    state_classes: tl.tensor,
+    state_count: tl.tensor,
+    alphas: tl.tensor,
+    betas: tl.tensor,
+    total_mantissa: tl.tensor,
+    total_exponent: tl.tensor,
+    BLOCK: tl.constexpr,
+) -> tl.tensor:
+    """Adds one frame's posteriors by class to a float32 `row` of zeros, and returns their sum.
+
+    The sums are integer atomics in fixed point, whose order cannot change the result, so every run gives the same bits.
+    """
+    class_sums = row.to(tl.pointer_type(tl.int32))
+    lane_sums = tl.zeros([BLOCK], tl.int32)
+    block_start = 0
+    while block_start < state_count:
+        state = block_start + tl.arange(0, BLOCK)
+        is_state = state < state_count
+        state_class = tl.load(state_classes + state, mask=is_state, other=0)
+        score = tl.load(frame_scores + state_class.to(tl.int64) * class_stride, mask=is_state, other=0.0)
+        emission_mantissa, emission_exponent = exp(score.to(tl.float32))
+        alpha_mantissa, alpha_exponent = load(alphas + state, is_state)
+        beta_mantissa, beta_exponent = load(betas + state, is_state)
+
+        # Both alpha and beta include the emission, so it is divided out once.
+        mantissa = alpha_mantissa * beta_mantissa / (emission_mantissa * total_mantissa)
+        exponent = alpha_exponent + beta_exponent - emission_exponent - total_exponent
+        posterior = mantissa * power_of_two(exponent)
+        is_on_a_path = (alpha_exponent > IMPOSSIBLE) & (beta_exponent > IMPOSSIBLE)
+        is_counted = is_on_a_path & ~is_nan(posterior)
+        fixed_point = tl.where(is_counted, posterior * _FIXED_POINT_ONE + 0.5, 0.0).to(tl.int32)
+        tl.atomic_add(class_sums + state_class, fixed_point, mask=fixed_point > 0, sem="relaxed")
+        lane_sums += fixed_point
+        block_start += BLOCK
+    tl.debug_barrier()  # The sums are complete.
+    return tl.sum(lane_sums).to(tl.float32) * (1 / _FIXED_POINT_ONE)
+
+
+@triton.jit
+def read_posteriors(cells: tl.tensor, mask: tl.tensor) -> tl.tensor:
+    """What `add_posteriors` left there, as float32."""
+    fixed_point = tl.load(cells, mask=mask, other=0.0, volatile=True).to(tl.int32, bitcast=True)
+    tl.debug_barrier()  # In a block narrower than the program, several threads read a cell that one then replaces.
+    return fixed_point.to(tl.float32) * (1 / _FIXED_POINT_ONE)

@@ -9,10 +9,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from segtrain.ctc.graph_axes import BACKWARD, CLOSES, FORWARD, OPENS
-
 ALWAYS = 2**31 - 1
 _LANES = 8  # The CPU kernel takes eight states at a time.
+
+# The entries along axis 1 of a `GraphBatch`'s `neighbours`, `weights` and `ends`, and of its `windows`.
+FORWARD = 0  # Each state's sources, and the initial states.
+BACKWARD = 1  # Each state's destinations, and the final states.
+OPENS = 0
+CLOSES = 1
 
 
 @dataclass
@@ -46,10 +50,7 @@ class Graph:
 
 @dataclass
 class GraphBatch:
-    """Graphs as padded tables. The last state of each row is never open, and stands in for a missing arc.
-
-    graph_axes.py names the entries along each axis of length 2.
-    """
+    """Graphs as padded tables. The last state of each row is never open, and stands in for a missing arc."""
 
     sizes: torch.Tensor  # [batch]
     classes: torch.Tensor  # [batch, states]

@@ -11,8 +11,8 @@ import numpy as np
 from numba import prange
 
 from segtrain.ctc import scaled, simd
-from segtrain.ctc.graph_axes import BACKWARD, CLOSES, FORWARD, OPENS
-from segtrain.ctc.graph_layout import FRAME_OVERHEAD, Bands, Direction, States, find_bands, is_open
+from segtrain.ctc.graph import BACKWARD, CLOSES, FORWARD, OPENS
+from segtrain.ctc.graph_wide import FRAME_OVERHEAD, Bands, Direction, States, find_bands, is_open
 from segtrain.ctc.scaled import FLOOR, LOST_EMISSION, RESCALE_EVERY, TOP_EXPONENT, UNSEEN_POSTERIOR
 from segtrain.ctc.simd import LANES, aligned, inlined
 from segtrain.ctc.threads import Kernel, items_of_worker, parallel_kernel, worker_kernel

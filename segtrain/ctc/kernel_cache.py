@@ -50,7 +50,8 @@ def cache_folder() -> Path | None:
         if not _can_write(folder):
             continue
         if place == _BESIDE_PACKAGE:  # The other places may also serve other installs.
-            _remove_siblings(folder)
+            for other in set(folder.parent.iterdir()) - {folder}:
+                shutil.rmtree(other, ignore_errors=True)
         return folder
     return None
 
@@ -76,9 +77,3 @@ def _can_write(folder: Path) -> bool:
     except OSError:
         return False
     return True
-
-
-def _remove_siblings(folder: Path) -> None:
-    for other in folder.parent.iterdir():
-        if other != folder:
-            shutil.rmtree(other, ignore_errors=True)

@@ -1,9 +1,9 @@
-"""Labels and lengths, checked on the host so that no kernel has to."""
+"""What the standard loss's backends take and give. Labels and lengths are checked here, so that no kernel has to."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -147,3 +147,25 @@ def frames_needed(labels: Sequence[int]) -> int:
     """The fewest frames that can hold the labels. Equal neighbours need a blank between them."""
     repeats = sum(left == right for left, right in itertools.pairwise(labels))
     return len(labels) + repeats
+
+
+class Options(NamedTuple):
+    """The options of `ctc_loss`, which describes them. The reduction is "none", "sum" or "mean"."""
+
+    from_logits: bool
+    reduction: str = "none"
+    zero_infinity: bool = False
+    norm_by_times: bool = False
+
+
+Backward = Callable[[torch.Tensor], torch.Tensor]
+"""From the upstream gradient, in the shape of the loss, to that of the scores. It may be called only once."""
+
+
+class Scored(NamedTuple):
+    """A backend's loss, and the way to its gradient."""
+
+    loss: torch.Tensor
+    """float64 for float64 scores, and otherwise float32."""
+    backward: Backward | None
+    """None unless the gradient was asked for."""

@@ -4,33 +4,16 @@ import operator
 
 import torch
 
-from segtrain.ctc import backend, eager, traced
-from segtrain.ctc.graph import GraphBatch
-from segtrain.ctc.labels import Integers, LabelBatch
-from segtrain.ctc.options import Options, Scored, result_type
+from segtrain.ctc import eager, traced
+from segtrain.ctc.labels import Integers, LabelBatch, Options
 
 _REDUCTIONS = ("none", "sum", "mean", "finite_mean")
-
-
-def graph_loss(scores: torch.Tensor, lengths: torch.Tensor, graphs: GraphBatch) -> torch.Tensor:
-    """Minus the log of the sum over all paths of each graph, [batch]. `scores` is [batch, time, classes]."""
-
-    def scorer(values: torch.Tensor, _with_gradient: bool) -> Scored:
-        log_totals, posteriors = backend.posteriors(values, lengths, graphs)
-        losses = -log_totals.to(result_type(values))
-        return Scored(losses, lambda upstream: posteriors.mul_(-upstream[:, None, None]))
-
-    return eager.differentiable(scores, scorer, batch_first=True)
 
 
 def batch_loss(logits: torch.Tensor, batch: LabelBatch, triton: bool = True) -> torch.Tensor:
     """For training: the sum of the standard losses of [batch, time, classes], with zero for an impossible item."""
     options = Options(from_logits=True, reduction="sum", zero_infinity=True)
-
-    def scorer(values: torch.Tensor, with_gradient: bool) -> Scored:
-        return backend.standard(values, batch, options, with_gradient, triton)
-
-    return eager.differentiable(logits, scorer, batch_first=True)
+    return eager.loss(logits, batch, options, batch_first=True, triton=triton)
 
 
 def check_scores(scores: torch.Tensor) -> None:
@@ -91,11 +74,7 @@ def ctc_loss(
         time, items, classes = log_probs.shape
         shape = log_probs.shape if batch_first else (items, time, classes)
         batch = LabelBatch.of(targets, input_lengths, target_lengths, shape, operator.index(blank))
-
-        def scorer(scores: torch.Tensor, with_gradient: bool) -> Scored:
-            return backend.standard(scores, batch, options, with_gradient)
-
-        loss = eager.differentiable(log_probs, scorer, batch_first)
+        loss = eager.loss(log_probs, batch, options, batch_first)
 
     if reduction == "finite_mean":
         return _finite_mean(loss)

@@ -127,6 +127,11 @@ def address_of(context: Any, builder: Any, array_type: Any, array: Any, index: A
     return builder.gep(data, [index])
 
 
+def call_llvm(builder: Any, name: str, result_type: Any, *arguments: Any) -> Any:
+    function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), arguments)
+
+
 @intrinsic
 def load(_typing: Any, row_type: Any, _start_type: Any) -> Any:
     """load(row, start) is row[start : start + LANES]."""
@@ -348,10 +353,7 @@ def nearest(_typing: Any, vector_type: Any) -> Any:
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         (vector,) = arguments
-        rint_name = f"llvm.rint.v{LANES}f{vector_type.dtype.bitwidth}"
-        rint_type = ir.FunctionType(vector.type, [vector.type])
-        rint = cgutils.get_or_insert_function(builder.module, rint_type, rint_name)
-        floats = builder.call(rint, [vector])
+        floats = call_llvm(builder, f"llvm.rint.v{LANES}f{vector_type.dtype.bitwidth}", vector.type, vector)
         # Converting a NaN is undefined in LLVM, and could take the NaN in the float result with it.
         is_number = builder.fcmp_ordered("ord", floats, floats)
         without_nan = builder.select(is_number, floats, ir.Constant(vector.type, None))

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from segtrain.ctc.simd import Vector, address_of, as_vector
+from segtrain.ctc.simd import Vector, address_of, as_vector, call_llvm
 
 ROW_LANES = 16  # One cache line.
 
@@ -25,11 +25,6 @@ def _pointer(context: Any, builder: Any, row_type: Any, row: Any, start: Any) ->
 def _first_lanes(context: Any, builder: Any, count: Any) -> Any:
     counts = as_vector(context, builder, count, types.intp, Vector(types.int32, ROW_LANES))
     return builder.icmp_signed("<", ir.Constant(counts.type, list(range(ROW_LANES))), counts)
-
-
-def _call(builder: Any, name: str, result_type: Any, *arguments: Any) -> Any:
-    function_type = ir.FunctionType(result_type, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), arguments)
 
 
 @intrinsic
@@ -59,7 +54,7 @@ def load_some(_typing: Any, row_type: Any, _start_type: Any, _count_type: Any) -
         pointer = _pointer(context, builder, row_type, row, start)
         mask = _first_lanes(context, builder, count)
         padding = ir.Constant(_FLOATS, [float("-inf")] * ROW_LANES)
-        return _call(builder, "llvm.masked.load.v16f32.p0", _FLOATS, pointer, _INT32(_ALIGNMENT), mask, padding)
+        return call_llvm(builder, "llvm.masked.load.v16f32.p0", _FLOATS, pointer, _INT32(_ALIGNMENT), mask, padding)
 
     return _ROW_VECTOR(row_type, types.intp, types.intp), emit
 
@@ -72,7 +67,7 @@ def store_some(_typing: Any, row_type: Any, _start_type: Any, _count_type: Any, 
         row, start, count, vector = arguments
         pointer = _pointer(context, builder, row_type, row, start)
         mask = _first_lanes(context, builder, count)
-        _call(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), vector, pointer, _INT32(_ALIGNMENT), mask)
+        call_llvm(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), vector, pointer, _INT32(_ALIGNMENT), mask)
 
     return types.void(row_type, types.intp, types.intp, _ROW_VECTOR), emit
 
@@ -84,7 +79,7 @@ def prefetch(_typing: Any, row_type: Any, _index_type: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
         pointer = builder.bitcast(address_of(context, builder, row_type, *arguments), cgutils.voidptr_t)
         for_reading, into_second_level, as_data = map(_INT32, (0, 2, 1))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, into_second_level, as_data)
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, into_second_level, as_data)
 
     return types.void(row_type, types.intp), emit
 

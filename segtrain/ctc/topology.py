@@ -1,6 +1,5 @@
-"""A builder of left-to-right graphs, and the graph of standard CTC."""
+"""A builder of left-to-right graphs."""
 
-import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -39,15 +38,3 @@ class GraphBuilder:
             opens=np.zeros(len(self.classes), np.int32),
             closes=np.full(len(self.classes), ALWAYS, np.int32),
         )
-
-
-def ctc_graph(labels: Sequence[int], blank: int) -> Graph:
-    """A blank around every label, which may be skipped between different labels."""
-    classes = [blank] * (2 * len(labels) + 1)
-    classes[1::2] = labels
-    builder = GraphBuilder()
-    states = builder.add_run(classes)
-    for state, following in itertools.pairwise(states[1::2]):
-        if classes[state] != classes[following]:
-            builder.link([state], following)
-    return builder.graph(initial=list(states[:2]), final=list(states[-2:]))

@@ -11,9 +11,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from segtrain.ctc import backend
-from segtrain.ctc.derivatives import chain_rule, directional_derivative
-from segtrain.ctc.labels import Integers, LabelBatch
-from segtrain.ctc.options import Options, result_type
+from segtrain.ctc.eager import chain_rule, directional_derivative
+from segtrain.ctc.labels import Integers, LabelBatch, Options
 
 _NAME = "segtrain::ctc_loss"
 _SCHEMA = (
@@ -83,17 +82,11 @@ def _compute(
 
 
 def _shapes(scores: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
-    batch_first, options = _settings(arguments)
+    *_, batch_first, _from_logits, reduction, _zero_infinity, _norm_by_times = arguments
     items = scores.shape[0 if batch_first else 1]
-    loss_shape = (items,) if options.reduction == "none" else ()
-    dtype = result_type(scores)
+    loss_shape = (items,) if reduction == "none" else ()
+    dtype = torch.promote_types(scores.dtype, torch.float32)
     return scores.new_empty(loss_shape, dtype=dtype), scores.new_empty(scores.shape, dtype=dtype)
-
-
-def _settings(arguments: tuple[Any, ...]) -> tuple[bool, Options]:
-    """`batch_first` and the options, from the end of the operator's arguments."""
-    *_, batch_first, from_logits, reduction, zero_infinity, norm_by_times = arguments
-    return batch_first, Options(from_logits, reduction, zero_infinity, norm_by_times)
 
 
 def _vmap(info: Any, axes: tuple[int | None, ...], *arguments: Any) -> tuple[tuple[Tensor, Tensor], tuple[int, int]]:
@@ -119,7 +112,7 @@ class _Transformable(torch.autograd.Function):
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
         scores, *others = inputs
         _, gradient = output
-        ctx.batch_first, ctx.options = _settings(inputs)
+        *_, ctx.batch_first, _from_logits, ctx.reduction, _zero_infinity, _norm_by_times = inputs
         ctx.other_gradients = (None,) * len(others)
         ctx.mark_non_differentiable(gradient)
         ctx.save_for_backward(scores, gradient)
@@ -134,7 +127,7 @@ class _Transformable(torch.autograd.Function):
     def jvp(ctx: Any, tangent: Tensor, *_others: Any) -> tuple[Tensor, None]:
         scores, gradient = ctx.saved_tensors
         of_items = directional_derivative(scores, gradient, tangent, ctx.batch_first)
-        return of_items if ctx.options.reduction == "none" else of_items.sum(), None
+        return of_items if ctx.reduction == "none" else of_items.sum(), None
 
 
 def _without_autograd(*arguments: Any) -> tuple[Tensor, Tensor]:

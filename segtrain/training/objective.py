@@ -15,7 +15,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.statistics import EpochFigures
-from segtrain.ctc import gpu_support
+from segtrain.ctc import backend
 from segtrain.training.examples import Examples
 from segtrain.training.task import ModelT
 
@@ -110,7 +110,7 @@ class CtcObjective(Objective[ModelT, BatchT]):
 
     def check_device(self, batch: BatchT) -> None:
         uses_triton = self.settings.train.triton
-        reason = gpu_support.why_not_triton(batch.frames.device) if uses_triton else "train.triton is off"
+        reason = backend.why_not_triton(batch.frames.device) if uses_triton else "train.triton is off"
         if reason:
             self.progress.warn(f"{reason}, so the CTC loss is computed on the CPU, which is slower")
             self.change_training(triton=False)  # Or else the loss would say so again.

@@ -17,9 +17,8 @@ from segtrain.base.arrays import Frames, Integers
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.ctc import backend
-from segtrain.ctc.labels import LabelBatch
+from segtrain.ctc.labels import LabelBatch, Options
 from segtrain.ctc.loss import batch_loss
-from segtrain.ctc.options import Options
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import augmentation
 from segtrain.training.examples import Examples, held_out, padded

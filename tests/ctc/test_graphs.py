@@ -7,10 +7,8 @@ import torch
 
 from segtrain import ctc_loss, forced_align, greedy_decode
 from segtrain.aligner.graph import Garbage, word_graph
+from segtrain.ctc import backend
 from segtrain.ctc.graph import GraphBatch
-from segtrain.ctc.loss import graph_loss
-from segtrain.ctc.search import best_path
-from segtrain.ctc.topology import ctc_graph
 
 
 def collapsed(path):
@@ -25,14 +23,17 @@ def enumerated(scores, accepts):
 
 
 def loss_of(graph, scores):
-    return graph_loss(scores[None], torch.tensor([len(scores)]), GraphBatch.of([graph]))[0]
+    """The loss and its gradient, which is minus the posteriors."""
+    log_totals, posteriors = backend.posteriors(scores[None], torch.tensor([len(scores)]), GraphBatch.of([graph]))
+    return -log_totals[0], -posteriors[0]
+
+
+def with_gradient(loss, scores):
+    return loss, torch.autograd.grad(loss, scores)[0]
 
 
 def assert_same(ours, expected, scores):
-    torch.testing.assert_close(ours, expected)
-    torch.testing.assert_close(
-        torch.autograd.grad(ours, scores), torch.autograd.grad(expected, scores, retain_graph=True)
-    )
+    torch.testing.assert_close(ours, with_gradient(expected, scores))
 
 
 @pytest.fixture
@@ -41,10 +42,9 @@ def scores():
 
 
 @pytest.mark.parametrize("labels", [[], [2], [1, 2], [1, 1], [3, 1, 1, 2]])
-def test_the_ctc_graph_agrees_with_path_enumeration(labels, scores):
+def test_standard_ctc_agrees_with_path_enumeration(labels, scores):
     expected = enumerated(scores, lambda path: [label for label in collapsed(path) if label] == labels)
-    assert_same(loss_of(ctc_graph(labels, 0), scores), expected, scores)
-    assert_same(ctc_loss(scores, labels, 6, len(labels), reduction="sum"), expected, scores)
+    assert_same(with_gradient(ctc_loss(scores, labels, 6, len(labels), reduction="sum"), scores), expected, scores)
 
 
 @pytest.mark.parametrize("words", [[[[1, 2]]], [[[1, 2]], [[3]]], [[[1, 2], [2]], [[3, 1]]]])
@@ -72,19 +72,23 @@ def test_arcs_carry_their_weights():
     graph = word_graph([[[1, 1, 1]], [[2]]], gap_weight=0.5, skip_weight=0.1, garbage=Garbage(3, 0.01)).graph
     scores = torch.full((5, 4), -math.inf)
     scores[range(5), [1, 1, 0, 3, 2]] = 0
-    assert loss_of(graph, scores).item() == pytest.approx(-math.log(0.1 * 0.5 * 0.01))
+    assert loss_of(graph, scores)[0].item() == pytest.approx(-math.log(0.1 * 0.5 * 0.01))
 
 
-def test_gradcheck_on_a_ragged_batch_of_both_graphs():
-    graphs = GraphBatch.of([ctc_graph([1, 1, 2], 0), word_graph([[[1, 2, 3]], [[2, 1]]]).graph])
-    scores = torch.randn(2, 9, 4, dtype=torch.float64, requires_grad=True)
-    assert torch.autograd.gradcheck(lambda values: graph_loss(values, torch.tensor([7, 9]), graphs), scores)
+def test_each_item_of_a_ragged_batch_gets_its_own_result():
+    graphs = [word_graph([[[1, 1, 2]]]).graph, word_graph([[[1, 2, 3]], [[2, 1]]]).graph]
+    scores = torch.randn(2, 9, 4, dtype=torch.float64)
+    log_totals, posteriors = backend.posteriors(scores, torch.tensor([7, 9]), GraphBatch.of(graphs))
+    assert not posteriors[0, 7:].any()
+    for item, frames in enumerate([7, 9]):
+        alone = loss_of(graphs[item], scores[item, :frames])
+        torch.testing.assert_close((-log_totals[item], -posteriors[item, :frames]), alone)
 
 
 def test_too_few_frames_give_infinity_and_no_gradient(scores):
-    loss = loss_of(word_graph([[[1, 2, 3] * 3]]).graph, scores)
+    loss, gradient = loss_of(word_graph([[[1, 2, 3] * 3]]).graph, scores)
     assert loss == math.inf
-    assert not torch.autograd.grad(loss, scores)[0].any()
+    assert not gradient.any()
 
 
 def test_a_planted_path_is_recovered_from_noise():
@@ -97,9 +101,11 @@ def test_a_planted_path_is_recovered_from_noise():
     assert greedy_decode(scores.transpose(0, 1), [8, 5, 0]) == [[1, 1, 2], [3, 2], []]
 
 
-def test_the_best_path_is_the_best_of_all_and_survives_a_wide_beam(scores):
-    values, labels = scores.detach().numpy(), [1, 3]
+@pytest.mark.parametrize("labels", [[], [2], [1, 3], [1, 1], [3, 1, 1, 2]])
+def test_the_best_path_is_the_best_of_all(labels, scores):
+    values = scores.detach().numpy()
     paths = (path for path in itertools.product(range(4), repeat=6) if [c for c in collapsed(path) if c] == labels)
-    expected = max(values[np.arange(6), path].sum() for path in paths)
-    for beam in (math.inf, 20):
-        assert best_path(values, ctc_graph(labels, 0), beam)[1] == pytest.approx(expected)
+    expected = max(paths, key=lambda path: values[np.arange(6), path].sum())
+    found, total = forced_align(scores, labels, 6, len(labels))
+    assert tuple(found[0].tolist()) == expected
+    assert total.item() == pytest.approx(values[np.arange(6), expected].sum())

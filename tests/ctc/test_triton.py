@@ -7,10 +7,9 @@ import pytest
 import torch
 
 from segtrain import ctc_loss
-from segtrain.ctc import backend, gpu_support
-from segtrain.ctc.labels import LabelBatch
+from segtrain.ctc import backend
+from segtrain.ctc.labels import LabelBatch, Options
 from segtrain.ctc.loss import batch_loss
-from segtrain.ctc.options import Options
 
 triton = pytest.importorskip("triton", minversion="3.3")
 
@@ -127,9 +126,9 @@ def test_more_cells_than_32_bits_can_count():
 
 @pytest.fixture
 def asks_anew():
-    gpu_support.why_not_triton.cache_clear()
+    backend.why_not_triton.cache_clear()
     yield
-    gpu_support.why_not_triton.cache_clear()
+    backend.why_not_triton.cache_clear()
 
 
 @pytest.mark.gpu
@@ -137,7 +136,7 @@ def test_without_a_c_compiler_it_says_so_and_is_still_right(monkeypatch, asks_an
     arguments = large_case("cuda")
     expected = with_gradient(*arguments)
     monkeypatch.setenv("CC", "no-such-compiler")
-    gpu_support.why_not_triton.cache_clear()
+    backend.why_not_triton.cache_clear()
     with pytest.warns(UserWarning, match="Triton needs a C compiler"):
         torch.testing.assert_close(with_gradient(*arguments), expected)
 
@@ -158,4 +157,4 @@ def test_what_triton_lacks_is_named(version, capability, compiler, cause, monkey
     monkeypatch.setattr(triton, "__version__", version)
     monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _device: capability)
     monkeypatch.setenv("CC", compiler)
-    assert cause in gpu_support.why_not_triton(torch.device("cuda"))
+    assert cause in backend.why_not_triton(torch.device("cuda"))

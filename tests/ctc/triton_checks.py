@@ -11,8 +11,7 @@ from triton.runtime.interpreter import InterpreterBuilder
 from segtrain.aligner.graph import Garbage, word_graph
 from segtrain.ctc import backend, cpu, cpu_graph, gpu
 from segtrain.ctc.graph import GraphBatch
-from segtrain.ctc.labels import LabelBatch
-from segtrain.ctc.options import Options
+from segtrain.ctc.labels import LabelBatch, Options
 
 
 def compare_standard(scores, batch, options, device):

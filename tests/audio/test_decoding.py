@@ -286,12 +286,11 @@ def test_a_gap_in_the_timestamps_is_silence_and_is_named(tmp_path):
     assert not READER.read(path, 4, 5)[1].warning
 
 
-def test_one_damaged_timestamp_is_no_gap(tmp_path):
+def test_one_damaged_timestamp_is_named(tmp_path):
     path = encode(tmp_path / "a.flv", SPEECH, "aac")
-    before = lag(path, 6)
     timestamp = (2048).to_bytes(3) + bytes(4) + b"\xaf"  # In milliseconds, and what follows it in an audio tag.
     write(path, patched(path.read_bytes(), timestamp, 0, b"\x01"))
-    assert lag(path, 6) == before
+    assert "a.flv is damaged or has a gap at 2.05 s" in READER.read(path)[1].warning
 
 
 def test_timestamps_that_start_again_are_read_on(tmp_path):

@@ -68,13 +68,10 @@ class Demuxer:
                 errors += 1
                 yield None
 
-    def seek(self, timestamp: int, byte: int | None = None) -> bool:
-        """Moves to a packet near the one with that timestamp and position, and says whether it could."""
+    def seek(self, timestamp: int) -> bool:
+        """Moves to a packet near the one with that timestamp, and says whether it could."""
         try:
-            if byte is not None and self.format in ("mpeg", "mpegts"):  # Their timestamps may start again.
-                self.container.seek(byte, unsupported_byte_offset=True)
-            else:
-                self.container.seek(timestamp, stream=self.stream)
+            self.container.seek(timestamp, stream=self.stream)
         except av.FFmpegError:
             return False
         return True

@@ -6,10 +6,10 @@ packet's samples lie, and after a seek some of the packets are known again by th
 
 import bisect
 import itertools
+import math
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import av
 
@@ -22,19 +22,13 @@ _PRE_ROLL_SECONDS = 0.3  # A decoder needs the packets before, for overlap, pred
 _PRE_ROLL_PACKETS = 3
 
 
-class _Mark(NamedTuple):
-    number: int
-    timestamp: int
-    byte: int
-
-
 class PacketIndex:
     """The time of each packet of a stream, and marks to seek by. Packets are numbered in the order of the file."""
 
     def __init__(self, packets: Iterable[DecodedPacket]) -> None:
         self.starts = array("d")
         """Each packet's time in seconds, and last that of what the decoder holds at the end."""
-        self._marks: list[_Mark] = []
+        self._marks: list[tuple[int, int]] = []  # Packets' numbers and timestamps.
         self._marked_numbers: dict[tuple[int | None, int], int] = {}
         next_mark = 0.0
         previous_byte = None
@@ -44,7 +38,7 @@ class PacketIndex:
                 continue  # Of packets that share a position, only the first can be told from the others.
             previous_byte = packet.pos
             if start >= next_mark and packet.pts is not None:
-                self._marks.append(_Mark(number, packet.pts, packet.pos))
+                self._marks.append((number, packet.pts))
                 self._marked_numbers[_fingerprint(packet)] = number
                 next_mark = start + _SECONDS_BETWEEN_MARKS
 
@@ -53,12 +47,12 @@ class PacketIndex:
 
     def packets_from(self, number: int, demuxer: Demuxer) -> Iterator[av.Packet] | None:
         """The packets from that number on, or None if no seek leads there."""
-        marks_before = bisect.bisect(self._marks, number, key=lambda mark: mark.number)
+        marks_before = bisect.bisect(self._marks, (number, math.inf))
         for back in _MARKS_BACK:
             if back >= marks_before:
                 break
-            mark = self._marks[marks_before - 1 - back]
-            if not demuxer.seek(mark.timestamp, mark.byte):
+            _, timestamp = self._marks[marks_before - 1 - back]
+            if not demuxer.seek(timestamp):
                 continue
             packets = filter(None, demuxer.packets())
             for packet in packets:

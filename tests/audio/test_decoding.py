@@ -367,10 +367,10 @@ def test_excerpts_do_not_read_a_long_file_from_its_start(name, options, tmp_path
     path = repeated(encode(tmp_path / short[0], SPEECH, short[1], 8000, bit_rate=16_000), tmp_path / name, 40, options)
     read_excerpt(path, 1, 2)
 
-    from segtrain.audio.reading.demuxer import Demuxer
-
-    packets, taken = Demuxer.packets, []
-    monkeypatch.setattr(Demuxer, "packets", lambda self: (taken.append(1) or packet for packet in packets(self)))
+    packets, taken = decoding.Demuxer.packets, []
+    monkeypatch.setattr(
+        decoding.Demuxer, "packets", lambda self: (taken.append(1) or packet for packet in packets(self))
+    )
     starts = np.random.default_rng(0).uniform(1, 310, 20)
     with ThreadPoolExecutor(4) as threads:
         excerpts = list(threads.map(lambda start: read_excerpt(path, start, start + 0.5)[0], starts))

@@ -1,5 +1,6 @@
-"""Decodes a stream from its start, and gives each packet's samples their place on the recording's clock."""
+"""Takes a stream's packets out of a container through PyAV, decodes them, and places them on the recording's clock."""
 
+import io
 import itertools
 from collections import deque
 from collections.abc import Iterator
@@ -8,9 +9,16 @@ from typing import Any, NamedTuple
 
 import av
 
-from segtrain.audio.reading.demuxer import Demuxer
-from segtrain.audio.reading.headers import OffsetFile
+from segtrain.audio.reading.headers import CheckedFile, OffsetFile
+from segtrain.audio.reading.sources import UndecodableError
+from segtrain.base.errors import SegtrainError
 
+# Only formats that hold their own audio. Playlists and scripts, which name other files and URLs, are left out.
+_FORMATS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,dss,dts,dv,eac3,flac,flv,loas,matroska,mov,mp3,mpc,mpc8,mpeg,mpegts,mxf,"
+    "nistsphere,nut,ogg,qcp,rm,shn,tak,tta,voc,w64,wav,wv"
+)
+_MOST_ERRORS_IN_A_ROW = 100
 _JITTER_SECONDS = 0.03  # Timestamps are rounded, or taken from a wall clock. Less than this is no gap.
 _RESTART_SECONDS = 0.5  # Timestamps that go back further have started again.
 _BARE_FORMATS = {"aac", "ac3", "eac3", "mp3"}  # Frames end to end. Their timestamps only count packets.
@@ -20,6 +28,71 @@ _MOST_PADDING_BYTES = 2**13  # More zeros at the end are a download that was nev
 _TRIMMED_PACKETS = 8  # An MP3's delay and padding lie within so many packets of its ends.
 _ID3V1_BYTES = 128
 _TAGS = (b"ID3", b"TAG", b"APETAGEX", b"LYRICS")
+
+
+class Demuxer:
+    """An open container, and the audio stream that is read from it. One thread at a time may use it."""
+
+    def __init__(self, audio: CheckedFile) -> None:
+        options = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+        if audio.samples_start is not None:
+            options["ignore_length"] = "1"
+        self.audio = audio
+        self._file: Any = audio.open()
+        try:
+            self.container = av.open(self._file, "r", container_options=options, metadata_errors="ignore")
+        except av.FFmpegError as error:
+            self._file.close()
+            raise UndecodableError("it is damaged, or its format is unknown") from error
+
+        streams = self.container.streams.audio
+        if not streams:
+            self.close()
+            raise SegtrainError(f"{audio.path}: it has no audio stream; export it again with its sound")
+        decodable = [stream for stream in streams if stream.codec_context is not None]
+        if not decodable:
+            self.close()
+            raise UndecodableError("its codec is unknown")
+        default = [stream for stream in decodable if stream.disposition & av.stream.Disposition.default]
+        self.stream = (default or decodable)[0]
+        self.format = self.container.format.name.partition(",")[0]
+
+    def close(self) -> None:
+        self.container.close()
+        self._file.close()
+
+    @property
+    def has_video(self) -> bool:
+        cover = av.stream.Disposition.attached_pic
+        return any(not stream.disposition & cover for stream in self.container.streams.video)
+
+    def packets(self) -> Iterator[av.Packet | None]:
+        """The stream's packets from the present position. None stands for bytes that could not be made into packets."""
+        errors = 0
+        while errors < _MOST_ERRORS_IN_A_ROW:
+            try:
+                for packet in self.container.demux(self.stream):
+                    if packet.size:
+                        errors = 0
+                        yield packet
+                return
+            except av.FFmpegError:
+                errors += 1
+                yield None
+
+    def seek(self, timestamp: int) -> bool:
+        """Moves to a packet near the one with that timestamp, and says whether it could."""
+        try:
+            self.container.seek(timestamp, stream=self.stream)
+        except av.FFmpegError:
+            return False
+        return True
+
+    def new_decoder(self) -> Any:
+        """A decoder for an excerpt. A flushed one keeps its noise generator, and so depends on what was read before."""
+        # PyAV copies all of a codec's parameters only to a stream that is to be written.
+        output = av.open(io.BytesIO(), "w", format="null")
+        return output.add_stream_from_template(self.stream, opaque=True).codec_context
 
 
 class DecodedPacket(NamedTuple):

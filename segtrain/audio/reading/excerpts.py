@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from segtrain.audio.reading.channels import to_mono
-from segtrain.audio.reading.reader import read_excerpt
+from segtrain.audio.reading.reader import read_excerpt, to_mono
 from segtrain.base.arrays import Samples
 
 

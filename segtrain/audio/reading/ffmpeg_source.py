@@ -1,21 +1,21 @@
 """Compressed audio and the sound of video, which FFmpeg decodes, as a source."""
 
+import bisect
 import functools
 import itertools
 import math
 import os
 import threading
+import zlib
+from array import array
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from typing import NamedTuple
 
 import av
 import numpy as np
 
-from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, counted_seconds, decode
-from segtrain.audio.reading.demuxer import Demuxer
+from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, Demuxer, counted_seconds, decode
 from segtrain.audio.reading.headers import CUT_SHORT, CheckedFile
-from segtrain.audio.reading.seeking import PacketIndex
 from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError
 from segtrain.base.arrays import Samples
 from segtrain.base.clock import to_samples, to_seconds
@@ -25,18 +25,64 @@ _DEMUXERS_KEPT = 16
 _JOINED_SAMPLES = 2**16
 _CODECS_WITHOUT_ENTRY_POINTS = {"shorten"}
 _LENGTH_TOLERANCE_SECONDS = 0.3  # A stated length may include the encoder's delay and padding.
+_SECONDS_BETWEEN_MARKS = 1
+_MARKS_BACK = (1, 4, 30)  # A seek may land late, and is then tried from further back.
+_PRE_ROLL_SECONDS = 0.3  # A decoder needs the packets before, for overlap, prediction and MP3's bit reservoir.
+_PRE_ROLL_PACKETS = 3
 _POST_ROLL_SECONDS = 0.05  # A resampler looks ahead.
 
 _opening = threading.Lock()
 
 
-class _Run(NamedTuple):
-    """Frames of one form that follow each other with no gap."""
+class _PacketIndex:
+    """Finds a place in a stream again, to the sample. Packets are numbered in the order of the file.
 
-    start: float
-    format: str
-    layout: av.AudioLayout
-    rate: int
+    A container seeks only roughly, and its timestamps afterwards may be rounded or guessed. So one pass notes where
+    each packet's samples lie, and after a seek some marked packets are known again by their position and content.
+    """
+
+    def __init__(self, packets: Iterable[DecodedPacket]) -> None:
+        self.starts = array("d")
+        """Each packet's time in seconds, and last that of what the decoder holds at the end."""
+        self._marks: list[tuple[int, int]] = []  # Packets' numbers and timestamps.
+        self._marked_numbers: dict[tuple[int | None, int], int] = {}
+        next_mark = 0.0
+        previous_byte = None
+        for number, (packet, _, start) in enumerate(packets):
+            self.starts.append(start)
+            if packet is None or packet.pos is None or packet.pos == previous_byte:
+                continue  # Of packets that share a position, only the first can be told from the others.
+            previous_byte = packet.pos
+            if start >= next_mark and packet.pts is not None:
+                self._marks.append((number, packet.pts))
+                self._marked_numbers[_fingerprint(packet)] = number
+                next_mark = start + _SECONDS_BETWEEN_MARKS
+
+    def first_packet_for(self, seconds: float) -> int:
+        return max(0, bisect.bisect(self.starts, seconds - _PRE_ROLL_SECONDS) - _PRE_ROLL_PACKETS)
+
+    def packets_from(self, number: int, demuxer: Demuxer) -> Iterator[av.Packet] | None:
+        """The packets from that number on, or None if no seek leads there."""
+        marks_before = bisect.bisect(self._marks, (number, math.inf))
+        for back in _MARKS_BACK:
+            if back >= marks_before:
+                break
+            _, timestamp = self._marks[marks_before - 1 - back]
+            if not demuxer.seek(timestamp):
+                continue
+            packets = filter(None, demuxer.packets())
+            for packet in packets:
+                found = self._marked_numbers.get(_fingerprint(packet))
+                if found is None:
+                    continue
+                if found > number:
+                    break
+                return itertools.islice(itertools.chain([packet], packets), number - found, None)
+        return None
+
+
+def _fingerprint(packet: av.Packet) -> tuple[int | None, int]:
+    return packet.pos, zlib.crc32(bytes(packet))
 
 
 class FFmpegSource(Source):
@@ -47,9 +93,10 @@ class FFmpegSource(Source):
     def __init__(self, audio: CheckedFile) -> None:
         self._audio = audio
         self._lock = threading.Lock()
-        self._finished_pass: DecodingPass | None = None
+        self._end: float | None = None  # A whole pass finds this, and the damage.
+        self._damage: list[tuple[float, float]] = []
         self._counted_seconds: float | None = None
-        self._packet_index: PacketIndex | None = None
+        self._packet_index: _PacketIndex | None = None
         with closing(Demuxer(self._audio)) as demuxer:
             self._is_mp3 = demuxer.format == "mp3"
             self._stated_seconds = _stated_seconds(demuxer)
@@ -65,13 +112,16 @@ class FFmpegSource(Source):
             self._stream_number = demuxer.container.streams.audio.index(demuxer.stream) + 1
 
     def length(self) -> int:
-        return to_samples(self._whole_pass().end, self.rate)
+        if self._end is None:
+            self._index()
+        return to_samples(self._end or 0, self.rate)
 
     def seconds(self) -> float:
-        if self._is_mp3 and self._counted_seconds is None and self._finished_pass is None:
+        if self._is_mp3 and self._counted_seconds is None and self._end is None:
             with closing(Demuxer(self._audio)) as demuxer:
                 self._counted_seconds = counted_seconds(demuxer)
-        return to_seconds(to_samples(self._counted_seconds or self._whole_pass().end, self.rate), self.rate)
+        length = to_samples(self._counted_seconds, self.rate) if self._counted_seconds else self.length()
+        return to_seconds(length, self.rate)
 
     def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
         packets = self._from(to_seconds(first, self.rate)) if first and self._can_seek else self._from_the_start()
@@ -88,16 +138,15 @@ class FFmpegSource(Source):
         yield from self._silence((self.length() if stop is None else stop) - position)
 
     def faults(self, first: int, stop: int) -> list[str]:
-        decoding = self._whole_pass()
         faults = [self._audio.fault] if self._audio.fault else []
-        if decoding.end < self._stated_seconds - _LENGTH_TOLERANCE_SECONDS:
+        if to_seconds(self.length(), self.rate) < self._stated_seconds - _LENGTH_TOLERANCE_SECONDS:
             faults.append(CUT_SHORT)
         if self._stream_count > 1:
             streams = f"has {self._stream_count} audio streams, and number {self._stream_number} was read"
             faults.append(f"{streams}; to use another, export it alone")
         start = to_seconds(first, self.rate)
         end = to_seconds(stop, self.rate)
-        damage = [span for span in decoding.damage if span[0] <= end and start <= span[1]]
+        damage = [span for span in self._damage if span[0] <= end and start <= span[1]]
         if damage:
             places = "" if len(damage) == 1 else f" in {len(damage)} places, first"
             lost = sum(until - since for since, until in damage)
@@ -105,23 +154,18 @@ class FFmpegSource(Source):
             faults.append(f"{where}, and {lost:.2f} s were read as silence; check the words there")
         return faults
 
-    def _whole_pass(self) -> DecodingPass:
-        if self._finished_pass is None:
-            self._index()
-        assert self._finished_pass is not None
-        return self._finished_pass
-
-    def _index(self) -> PacketIndex:
+    def _index(self) -> _PacketIndex:
         with self._lock:
             if self._packet_index is None:
-                self._packet_index = PacketIndex(self._from_the_start())
+                self._packet_index = _PacketIndex(self._from_the_start())
             return self._packet_index
 
     def _from_the_start(self) -> Iterator[DecodedPacket]:
         with closing(Demuxer(self._audio)) as demuxer:
             decoding = DecodingPass(demuxer)
             yield from decoding
-        self._finished_pass = decoding
+        self._damage = decoding.damage
+        self._end = decoding.end
 
     def _from(self, seconds: float) -> Iterator[DecodedPacket]:
         """The packets from a little before that time."""
@@ -137,8 +181,8 @@ class FFmpegSource(Source):
 
     def _samples(self, packets: Iterable[DecodedPacket]) -> Iterator[tuple[int, Samples]]:
         """Each block's position and samples, at the rate and with the channels that the stream began with."""
-        for run, pairs in itertools.groupby(_frames_with_runs(packets), key=lambda pair: pair[0]):
-            position = to_samples(run.start, self.rate)
+        for start, pairs in itertools.groupby(_frames_with_runs(packets), key=lambda pair: pair[0]):
+            position = to_samples(start, self.rate)
             resampler = av.AudioResampler("flt", self._layout, self.rate)
             with suppress(av.FFmpegError):  # Damage can make a frame of a form that nothing converts.
                 for joined in itertools.chain(_joined(frame for _, frame in pairs), [None]):
@@ -166,16 +210,17 @@ def _kept_demuxer(audio: CheckedFile, _process: int, _thread: int) -> Demuxer:
     return Demuxer(audio)
 
 
-def _frames_with_runs(packets: Iterable[DecodedPacket]) -> Iterator[tuple[_Run, av.AudioFrame]]:
-    run = None
-    end = 0.0
+def _frames_with_runs(packets: Iterable[DecodedPacket]) -> Iterator[tuple[float, av.AudioFrame]]:
+    """Each frame with the start of its run: the frames of one form that follow each other with no gap."""
+    run_form = None
+    run_start = end = 0.0
     for _, frames, start in packets:
         for frame in frames:
             form = (frame.format.name, frame.layout, frame.sample_rate)
-            if run is None or form != run[1:] or abs(start - end) * run.rate > 0.5:
-                run = _Run(start, *form)
-            yield run, frame
-            start += frame.samples / run.rate
+            if form != run_form or abs(start - end) * frame.sample_rate > 0.5:
+                run_start, run_form = start, form
+            yield run_start, frame
+            start += frame.samples / frame.sample_rate
             end = start
 
 

@@ -8,7 +8,6 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from segtrain.audio.frontends.base import FrontEnd
-from segtrain.audio.reading.channels import Covariance, mean_weights
 from segtrain.audio.reading.opening import with_source
 from segtrain.audio.reading.sources import ArraySource, Source, resampled
 from segtrain.base import limits
@@ -22,11 +21,44 @@ _Result = TypeVar("_Result")
 _SHORTEST_SECONDS = 0.05
 _PAST_THE_END_SECONDS = 0.5
 _LOUDEST = 1e10  # Float files may hold whole-number samples, but the square of more than this would overflow.
+# The power of the channels' sum over the sum of their powers. It is 1 for unrelated channels, 2 for two equal ones,
+# and 0 for opposite ones. An inverted copy at a third of the gain gives this.
+_CANCELLING_RATIO = 0.4
 _OPPOSITE_PHASE = "has channels in opposite phase, so they were put in phase to be mixed; --channel picks one instead"
 
 
 class _SilenceError(SegtrainError):
     """Every sample is the same."""
+
+
+class _Covariance:
+    """Tells whether channels would cancel in a mix. It is summed over blocks of [samples, channels]."""
+
+    def __init__(self, channels: int) -> None:
+        self._matrix = np.zeros((channels, channels))
+
+    def add(self, block: Samples) -> None:
+        centred = np.array(block.T, order="C")
+        with np.errstate(all="ignore"):  # NaN and infinite samples are refused elsewhere.
+            centred -= centred.mean(axis=1, keepdims=True)
+            self._matrix += [[one @ other for other in centred] for one in centred]
+
+    def cancels(self) -> bool:
+        return bool(self._matrix.sum() < _CANCELLING_RATIO * self._matrix.trace())
+
+    def weights(self) -> Samples:
+        """Weights for the mean. If that would cancel, every channel is inverted that opposes the loudest."""
+        loudest = self._matrix.diagonal().argmax()
+        signs = np.where(self.cancels() & (self._matrix[loudest] < 0), -1, 1)
+        return (signs / len(signs)).astype(np.float32)
+
+
+def to_mono(samples: Samples) -> Samples:
+    """From [samples, channels] to [samples]: the mean, in phase if it would otherwise cancel."""
+    covariance = _Covariance(samples.shape[1])
+    if len(samples):
+        covariance.add(samples)
+    return samples @ covariance.weights()
 
 
 class _Mono:
@@ -40,11 +72,12 @@ class _Mono:
         self._first = first
         self._stop = stop
         self._channel = 1 if source.channels == 1 else channel
-        self.covariance = Covariance(source.channels)
+        self.covariance = _Covariance(source.channels)
         self.length = 0
 
-    def blocks(self, weights: Samples) -> Iterator[Samples]:
-        """The span's samples, from its start. `weights` mix the channels, unless one is chosen."""
+    def blocks(self) -> Iterator[Samples]:
+        """The span's samples, from its start. Channels that cancelled in an earlier pass are put in phase."""
+        weights = self.covariance.weights()
         self.length = 0
         has_sound = False
         for block in self._source.blocks(self._first, self._stop):
@@ -97,10 +130,12 @@ class AudioReader(Generic[_Result]):
         self, name: Path | str, source: Source, start: float, end: float | None, channel: int | None
     ) -> tuple[_Result, Sound]:
         rate = source.rate
-        _check_rate(name, rate)
+        low, high = limits.SAMPLE_RATES
+        if not low <= rate <= high:
+            raise SegtrainError(f"{name}: its sample rate is {rate} Hz; resample it to between {low} and {high} Hz")
         first, stop = _span(name, source, start, end)
         mono = _Mono(name, source, first, stop, channel)
-        result = self._analysed(mono, source)
+        result = self._analysed(mono, rate)
 
         seconds = to_seconds(mono.length, rate)
         recording_seconds = seconds if stop is None else to_seconds(source.length(), rate)
@@ -112,16 +147,16 @@ class AudioReader(Generic[_Result]):
         warning = f"{name} " + ". It also ".join(dict.fromkeys(faults)) if faults else ""
         return result, Sound(seconds, recording_seconds, rate, warning)
 
-    def _analysed(self, mono: _Mono, source: Source) -> _Result:
+    def _analysed(self, mono: _Mono, rate: int) -> _Result:
         """Only the end shows whether the channels cancel, and the few recordings where they do are read twice."""
         try:
-            result = self._analyse(mono.blocks(mean_weights(source.channels)), source.rate)
+            result = self._analyse(mono.blocks(), rate)
             if not mono.covariance.cancels():
                 return result
         except _SilenceError:
             if not mono.covariance.cancels():
                 raise
-        return self._analyse(mono.blocks(mono.covariance.in_phase_weights()), source.rate)
+        return self._analyse(mono.blocks(), rate)
 
 
 class FrameReader(AudioReader[Frames]):
@@ -179,12 +214,6 @@ def _span(name: Path | str, source: Source, start: float, end: float | None) -> 
     _check_not_long(name, seconds)
     _check_not_short(name, seconds, remedy=f"check the times and the text of the utterance at {start:g} s")
     return first, stop
-
-
-def _check_rate(name: Path | str, rate: int) -> None:
-    lowest, highest = limits.SAMPLE_RATES
-    if not lowest <= rate <= highest:
-        raise SegtrainError(f"{name}: its sample rate is {rate} Hz; resample it to between {lowest} and {highest} Hz")
 
 
 def _check_not_long(name: Path | str, seconds: float) -> None:

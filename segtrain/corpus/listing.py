@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 
-from segtrain.audio.reading import LOSSLESS_SUFFIXES, SUFFIXES, VIDEO_SUFFIXES
+from segtrain.audio.reading.suffixes import LOSSLESS_SUFFIXES, SUFFIXES, VIDEO_SUFFIXES
 from segtrain.base.ids import comparable_id, last_part, stem, suffix
 from segtrain.base.records import Skipped
 from segtrain.base.storage.ledger import LEDGER, Ledger

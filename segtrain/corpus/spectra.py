@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from segtrain.audio.fine_spectrum import FineSpectrum, fine_spectrum
-from segtrain.audio.reading import AudioReader
+from segtrain.audio.reading.reader import AudioReader
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.parallel.process_group import ProcessGroup

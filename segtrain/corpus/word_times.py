@@ -12,7 +12,7 @@ from segtrain.annotation.pauses import is_pause_label, without_pauses
 from segtrain.annotation.tiers.files import AnnotationFile
 from segtrain.annotation.tiers.guessing import unit_tracks_in, word_tracks_in
 from segtrain.annotation.tracks import Track, Tracks, channel_speaker, in_order, parse_ctm_tracks
-from segtrain.audio.reading import sample_rate_of
+from segtrain.audio.reading.reader import sample_rate_of
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted

@@ -18,7 +18,7 @@ from segtrain.acoustic.pretrained.spec import SAMPLE_RATE
 from segtrain.acoustic.pretrained.spool import spooled
 from segtrain.aligner.model import AlignerModel
 from segtrain.audio import vad
-from segtrain.audio.reading import AudioReader, duration_of
+from segtrain.audio.reading.reader import AudioReader, duration_of
 from segtrain.base import limits
 from segtrain.base.arrays import Energy, Frames, Samples
 from segtrain.base.clock import Clock, to_samples

@@ -11,8 +11,7 @@ from segtrain.acoustic.pretrained.files import as_in_training, locate
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.audio.fine_spectrum import FineSpectrum, with_fine_spectrum
 from segtrain.audio.frontends.base import FrontEnd
-from segtrain.audio.reading import AudioReader
-from segtrain.audio.reading.reader import front_end_frames
+from segtrain.audio.reading.reader import AudioReader, front_end_frames
 from segtrain.base.arrays import Frames, Samples
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress

@@ -10,8 +10,7 @@ import soxr
 from segtrain import SegtrainError, load_model
 from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.audio.frontends.transforms import with_deltas
-from segtrain.audio.reading import FrameReader
-from segtrain.audio.reading.reader import to_mono
+from segtrain.audio.reading.reader import FrameReader, to_mono
 from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from tests.helpers import NAMES, RATE, edges, samples_of, text_of, write, write_wave

@@ -14,15 +14,9 @@ import soxr
 
 from segtrain import SegtrainError
 from segtrain.audio.frontends.mfcc import Mfcc
-from segtrain.audio.reading import (
-    SUFFIXES,
-    FrameReader,
-    channel_count_of,
-    decoding,
-    duration_of,
-    read_excerpt,
-    sample_rate_of,
-)
+from segtrain.audio.reading import decoding
+from segtrain.audio.reading.reader import FrameReader, channel_count_of, duration_of, read_excerpt, sample_rate_of
+from segtrain.audio.reading.suffixes import SUFFIXES
 from segtrain.base import limits
 from segtrain.base.settings import FeatureSettings
 from tests.helpers import NAMES, RATE, samples_of, write, write_wave
@@ -387,7 +381,7 @@ def test_a_file_that_is_replaced_is_read_anew(tmp_path):
 def test_wav_and_flac_do_not_load_ffmpeg(tmp_path):
     paths = [write_wave(tmp_path / f"a.{suffix}") for suffix in ("wav", "flac")]
     script = (
-        "import sys, pathlib; from segtrain.audio.reading import duration_of;"
+        "import sys, pathlib; from segtrain.audio.reading.reader import duration_of;"
         "[duration_of(pathlib.Path(name)) for name in sys.argv[1:]]; sys.exit('av' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, *paths], check=True)

@@ -14,7 +14,7 @@ import torch
 
 from segtrain import SegtrainError, load_dataset, load_model
 from segtrain.aligner.training.objective import AlignerObjective
-from segtrain.audio.reading import FrameReader
+from segtrain.audio.reading.reader import FrameReader
 from segtrain.base.storage.folder import output_folder
 from segtrain.base.storage.tensors import load_arrays
 from segtrain.corpus.preparation import extraction

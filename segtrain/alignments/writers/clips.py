@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from segtrain.alignments.writers.base import Recording, Writer
-from segtrain.audio.reading.excerpts import channel_excerpt, wave_bytes
+from segtrain.audio.reading.reader import read_excerpt, wave_bytes
 from segtrain.base import ids
 from segtrain.base.alignment import Alignment
 from segtrain.base.records import Span
@@ -35,5 +35,5 @@ class ClipWriter(Writer):
                 yield f"{folder_name}/{number:03d}_{label}.wav", word
 
     def _write_clip(self, name: str, word: Span, utterance: Alignment) -> None:
-        clip = wave_bytes(*channel_excerpt(utterance.audio, word.start, word.end, utterance.channel))
+        clip = wave_bytes(*read_excerpt(utterance.audio, word.start, word.end, utterance.channel))
         self.destination.folder.write(name, clip, durable=False)

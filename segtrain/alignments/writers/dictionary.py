@@ -10,7 +10,7 @@ from typing import NamedTuple
 from anyascii import anyascii
 
 from segtrain.alignments.writers.base import Destination, Writer
-from segtrain.audio.reading.excerpts import channel_excerpt, wave_bytes
+from segtrain.audio.reading.reader import read_excerpt, wave_bytes
 from segtrain.base import ids
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
@@ -128,7 +128,7 @@ class DictionaryWriter(Writer):
         for rank, one in enumerate(self._best[word], 1):
             padded = one.word.start - _PADDING_SECONDS, one.word.end + _PADDING_SECONDS
             try:
-                sound = wave_bytes(*channel_excerpt(one.audio, *padded, one.channel))
+                sound = wave_bytes(*read_excerpt(one.audio, *padded, one.channel))
             except SegtrainError as error:
                 self._problems.append(str(error))
                 continue

@@ -7,7 +7,7 @@ from pathlib import Path
 from segtrain.annotation.elan import Medium, parse_elan
 from segtrain.annotation.textgrid import parse_textgrid, read_binary_textgrid
 from segtrain.annotation.tracks import shifted
-from segtrain.audio.reading import duration_of
+from segtrain.audio.reading.reader import duration_of
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import comparable_id, stem

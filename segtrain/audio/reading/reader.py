@@ -1,11 +1,13 @@
-"""Reads audio as one channel at one sample rate, a block at a time."""
+"""Reads audio as one channel at one sample rate, a block at a time, and in excerpts for people to hear."""
 
 import functools
+import io
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import numpy as np
+import soundfile
 
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.audio.reading.opening import with_source
@@ -174,14 +176,15 @@ def front_end_frames(front_end: FrontEnd, blocks: Iterator[Samples], rate: int) 
     return front_end.frames(blocks)
 
 
-def read_excerpt(path: Path, start: float, end: float) -> tuple[Samples, int]:
-    """A stretch of a file as [samples, channels], at the file's own sample rate, and that rate."""
+def read_excerpt(path: Path, start: float, end: float, channel: int | None = None) -> tuple[Samples, int]:
+    """A stretch as [samples, channels], and the file's own sample rate. A `channel` that the file has comes alone."""
 
     def excerpt(source: Source) -> tuple[Samples, int]:
         first = max(0, to_samples(start, source.rate))
         stop = min(source.length(), to_samples(end, source.rate))
         blocks = source.blocks(first, stop) if first < stop else []
-        return np.concatenate([np.zeros((0, source.channels), np.float32), *blocks]), source.rate
+        samples = np.concatenate([np.zeros((0, source.channels), np.float32), *blocks])
+        return samples[:, [channel - 1]] if channel and channel <= source.channels else samples, source.rate
 
     return with_source(path, excerpt)
 
@@ -225,3 +228,15 @@ def _check_not_long(name: Path | str, seconds: float) -> None:
 def _check_not_short(name: Path | str, seconds: float, remedy: str = "check the file") -> None:
     if seconds < _SHORTEST_SECONDS:
         raise SegtrainError(f"{name}: {seconds * 1000:.0f} ms of audio is too short to hold a word; {remedy}")
+
+
+def mono_excerpt(audio: Path, start: float, end: float, channel: int | None) -> tuple[Samples, int]:
+    samples, rate = read_excerpt(audio, start, end, channel)
+    return to_mono(np.nan_to_num(samples)), rate
+
+
+def wave_bytes(samples: Samples, rate: int) -> bytes:
+    """A 16-bit WAV file, which the pages' scripts read too. A compressed format would shift the words."""
+    file = io.BytesIO()
+    soundfile.write(file, samples.clip(-1, 1), rate, "PCM_16", format="WAV")
+    return file.getvalue()

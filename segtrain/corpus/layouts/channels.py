@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.audio.reading import channel_count_of, read_excerpt
+from segtrain.audio.reading.reader import channel_count_of, read_excerpt
 from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Utterance

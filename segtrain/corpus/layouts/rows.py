@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from segtrain.annotation.tracks import channel_numbers, channel_speaker
-from segtrain.audio.reading import duration_of
+from segtrain.audio.reading.reader import duration_of
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import inner_id

@@ -12,7 +12,7 @@ from segtrain.annotation.tiers.guessing import UnclearTiersError, speech_in
 from segtrain.annotation.tiers.names import Kind
 from segtrain.annotation.tiers.speech import RETYPED, Speech, are_words_of, named_apart
 from segtrain.annotation.tracks import Track, Tracks, turns
-from segtrain.audio.reading import duration_of
+from segtrain.audio.reading.reader import duration_of
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import inner_id
 from segtrain.base.read_report import SPEAKERS, ReadReport, listed

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from segtrain.annotation.line_formats import parse_timit
-from segtrain.audio.reading import sample_rate_of
+from segtrain.audio.reading.reader import sample_rate_of
 from segtrain.base import limits
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import stem, suffix

@@ -11,7 +11,7 @@ from segtrain.acoustic.pretrained.files import locate, require_same
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.acoustic.pretrained.spec import EncoderSpec
 from segtrain.acoustic.pretrained.spool import Spool, spooled
-from segtrain.audio.reading import AudioReader
+from segtrain.audio.reading.reader import AudioReader
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.parallel.threads import Workers, cores_for, single_threaded_torch

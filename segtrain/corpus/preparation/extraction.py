@@ -8,7 +8,7 @@ from dataclasses import astuple, dataclass, replace
 from typing import NamedTuple
 
 from segtrain.audio.frontends import front_end_for
-from segtrain.audio.reading import FrameReader
+from segtrain.audio.reading.reader import FrameReader
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.parallel.threads import Workers

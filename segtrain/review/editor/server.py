@@ -11,7 +11,7 @@ from flask import request
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import HTTPException
 
-from segtrain.audio.reading.excerpts import mono_excerpt, wave_bytes
+from segtrain.audio.reading.reader import mono_excerpt, wave_bytes
 from segtrain.base.errors import SegtrainError
 from segtrain.pages import render
 from segtrain.review.editor import messages

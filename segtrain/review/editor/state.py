@@ -14,7 +14,7 @@ from segtrain.alignments.edits import stretches
 from segtrain.alignments.edits.saving import EditableRecording, Signature, signature_of
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.alignments.refresh import refresh
-from segtrain.audio.reading import duration_of
+from segtrain.audio.reading.reader import duration_of
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import soxr
 
-from segtrain.audio.reading.excerpts import mono_excerpt, wave_bytes
+from segtrain.audio.reading.reader import mono_excerpt, wave_bytes
 from segtrain.base.arrays import Frames, Samples
 
 if TYPE_CHECKING:

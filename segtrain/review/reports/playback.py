@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import soundfile
 
-from segtrain.audio.reading import channel_count_of
+from segtrain.audio.reading.reader import channel_count_of
 from segtrain.base.errors import SegtrainError
 
 _BROWSER_FORMATS = ("WAV", "WAVEX", "FLAC", "MP3", "OGG")

@@ -10,8 +10,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Level
 from segtrain.base.settings import CorpusSettings, Settings
 from segtrain.corpus.word_times import holds_times
-from segtrain.evaluation.compare_times import score_cuts, score_times
-from segtrain.evaluation.compare_transcripts import score_transcripts
+from segtrain.evaluation.compare import score_cuts, score_times, score_transcripts
 
 
 def evaluate(

@@ -26,8 +26,7 @@ from segtrain.review.reports.hits_page import hits_page
 from segtrain.search import hits as stored
 from segtrain.search import spelling
 from segtrain.search.clips import example_finder, read_examples
-from segtrain.search.frames import SearchFrames
-from segtrain.search.matches import Finder, Matches, Ranking, hit_of, matches_in
+from segtrain.search.matches import Finder, Matches, Ranking, SearchFrames, hit_of, matches_in
 from segtrain.segmenter import DISCOVERY
 from segtrain.tasks import used_settings
 from segtrain.tasks.audio_frames import frame_analysis

@@ -23,7 +23,7 @@ class WordsTask(Task["WordsModel"]):
         return WordsModel
 
     def phases(self, job: "Job") -> Iterator[Phase]:
-        from segtrain.embeddings.phases import phases
+        from segtrain.embeddings.training import phases
 
         return phases(job)
 

@@ -1,19 +1,43 @@
-"""Decides which span of a recording's hypothesis stands for which span of its reference."""
+"""Decides which span of a recording's hypothesis stands for which span of its reference.
+
+Plain edit distance fails with a partial reference, since `the` matches anywhere at the same cost. Pairing each span
+with the nearest would hide the very errors that are to be measured. So a run of consecutive pairs pays for its offset
+in time once, and then only for changes in that offset. A phrase thus stays together however late it was timed, and a
+lone word goes to its nearest occurrence.
+"""
 
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 from rapidfuzz.distance import Hamming, Levenshtein
 
 from segtrain.base.records import Span
-from segtrain.evaluation.edit_path import MOST_CELLS, Pair, Timed, edit_path
 from segtrain.text.alphabet import STRESS_DIGITS, plain
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.text.tokens import fold
 
 _LEAST_SIMILARITY = 0.6  # The share of its letters that another spelling of a word keeps.
+
+Pair = tuple[int, int]
+"""A position in the reference, and one in the hypothesis."""
+
+# A pair gains the edits that it saves over a deletion and an insertion. Skipping is then free, which suits a band.
+_MATCH_GAIN = 2.0
+_SUBSTITUTION_GAIN = 1.0
+_RUN_COST = 0.3  # Less than an edit, so an unbroken phrase wins a tie, but never beats a matching label.
+_OFFSET_COST = 0.5  # Times log(1 + seconds): one edit at 6 s, and four at an hour.
+_DRIFT_COST = 1.0  # Times the same. A run breaks at a change of 0.35 s, which is about an untimed word.
+
+_MOST_CELLS = 20_000_000
+_NARROWEST_BAND = 200
+
+# Each cell keeps these flags for the traceback.
+_ENDS_IN_PAIR = 1
+_SKIPS_REFERENCE = 2
+_CONTINUES_RUN = 4
 
 
 @dataclass(frozen=True)
@@ -28,7 +52,7 @@ class Pairing:
 
 
 def pair_words(
-    reference: Iterable[Span], hypothesis: Iterable[Span], pronouncer: Pronouncer, most_cells: int = MOST_CELLS
+    reference: Iterable[Span], hypothesis: Iterable[Span], pronouncer: Pronouncer, most_cells: int = _MOST_CELLS
 ) -> Pairing:
     """Pairs words by their order if that takes the fewest edits, or else by edit distance, without bare punctuation."""
 
@@ -62,7 +86,7 @@ def pair_units(reference: Iterable[Span], hypothesis: Iterable[Span]) -> Pairing
     def matches(pairs: list[Pair]) -> list[Pair]:
         return [(row, column) for row, column in pairs if expected.keys[row] == found.keys[column]]
 
-    path = [] if expected.keys == found.keys else matches(_edit_path(expected, found, MOST_CELLS))
+    path = [] if expected.keys == found.keys else matches(_edit_path(expected, found, _MOST_CELLS))
     return Pairing(expected.spans, found.spans, matches(_with_even_gaps(path, expected, found)))
 
 
@@ -77,11 +101,8 @@ class _Side:
         self.spans = sorted(spans, key=lambda span: (span.start, span.end))
         key_of = {label: key(label) for label in {span.label for span in self.spans}}
         self.keys = [key_of[span.label] for span in self.spans]
-
-    def timed(self, numbers: dict[str, int]) -> Timed:
-        labels = np.array([numbers[key] for key in self.keys], dtype=np.int64)
-        middles = np.array([span.middle for span in self.spans], dtype=np.float64)
-        return Timed(labels, np.maximum.accumulate(middles))  # Where speakers overlap, middles may fall.
+        self.hashes = np.array([hash(key) for key in self.keys])  # numpy compares these faster than strings.
+        self.times = np.maximum.accumulate([span.middle for span in self.spans])  # Overlaps can make middles fall.
 
 
 def _pairs_by_order(expected: _Side, found: _Side) -> bool:
@@ -90,11 +111,6 @@ def _pairs_by_order(expected: _Side, found: _Side) -> bool:
         return False
     substitutions = Hamming.distance(expected.keys, found.keys)
     return Levenshtein.distance(expected.keys, found.keys, score_cutoff=substitutions) == substitutions
-
-
-def _edit_path(expected: _Side, found: _Side, most_cells: int) -> list[Pair]:
-    numbers = {key: number for number, key in enumerate(dict.fromkeys(expected.keys + found.keys))}
-    return edit_path(expected.timed(numbers), found.timed(numbers), most_cells)
 
 
 def _spelt_alike(path: Sequence[Pair], expected: _Side, found: _Side) -> list[Pair]:
@@ -125,3 +141,95 @@ def _with_even_gaps(pairs: Sequence[Pair], expected: _Side, found: _Side) -> lis
         if next_row - row == next_column - column:
             filled += zip(range(row + 1, next_row), range(column + 1, next_column))
     return sorted(filled)
+
+
+def _edit_path(reference: _Side, hypothesis: _Side, most_cells: int) -> list[Pair]:
+    """Finds the matches and substitutions, in order. It searches a band of about `most_cells` cells, a byte each."""
+    rows = len(reference.keys)
+    columns = len(hypothesis.keys)
+    if not rows or not columns:
+        return []
+    width = min(columns, max(_NARROWEST_BAND, most_cells // rows))
+    # A partial reference is found by its times, and a hypothesis that is minutes off by its labels.
+    guides = [np.searchsorted(hypothesis.times, reference.times)]
+    if width < columns:
+        guides.append(_levenshtein_guide(reference, hypothesis))
+    paths = []
+    for guide in guides:
+        band_starts = np.clip(guide - width // 2, 0, columns - width)
+        paths.append(_best_in_band(reference, hypothesis, band_starts.tolist(), width))
+    _, pairs = max(paths, key=lambda path: path[0])
+    return pairs
+
+
+def _levenshtein_guide(reference: _Side, hypothesis: _Side) -> NDArray[np.int64]:
+    """Gives, for each reference position, the hypothesis's position on a shortest edit script."""
+    guide = np.zeros(len(reference.keys), dtype=np.int64)
+    for block in Levenshtein.opcodes(reference.keys, hypothesis.keys):
+        positions = block.dest_start + np.arange(block.src_end - block.src_start)
+        guide[block.src_start : block.src_end] = np.minimum(positions, block.dest_end)
+    return guide
+
+
+def _best_in_band(reference: _Side, hypothesis: _Side, band_starts: list[int], width: int) -> tuple[float, list[Pair]]:
+    """Gives the best gain and its pairs. Each reference position pairs within `width` of its band's start."""
+    flags = np.zeros((len(band_starts), width), dtype=np.uint8)
+    # Entry k of these is about the hypothesis up to the band's k-th span, so entry 0 is about all before the band.
+    best = np.zeros(width + 1)
+    ending_in_pair = np.full(width + 1, -np.inf)
+    last_offsets = np.zeros(width + 1)
+    last_start = 0
+    for row, start in enumerate(band_starts):
+        step = start - last_start
+        last_start = start
+        best = _shifted(best, step, fill=best[-1])
+        ending_in_pair = _shifted(ending_in_pair, step, fill=-np.inf)
+        last_offsets = _shifted(last_offsets, step, fill=0)
+
+        band = slice(start, start + width)
+        offsets = hypothesis.times[band] - reference.times[row]
+        opening = best[:-1] - _RUN_COST - _OFFSET_COST * np.log1p(np.abs(offsets))
+        continuing = ending_in_pair[:-1] - _DRIFT_COST * np.log1p(np.abs(offsets - last_offsets[:-1]))
+        gains = np.where(hypothesis.hashes[band] == reference.hashes[row], _MATCH_GAIN, _SUBSTITUTION_GAIN)
+        paired = np.maximum(opening, continuing) + gains
+        row_best = np.maximum(best[1:], np.maximum.accumulate(paired))
+
+        flags[row] = (
+            _ENDS_IN_PAIR * (row_best == paired)
+            + _SKIPS_REFERENCE * (row_best == best[1:])
+            + _CONTINUES_RUN * (continuing >= opening)
+        )
+        best[1:] = row_best
+        ending_in_pair[0] = -np.inf
+        ending_in_pair[1:] = paired
+        last_offsets[1:] = offsets
+    return float(best[-1]), _trace_back(flags, band_starts)
+
+
+def _shifted(values: NDArray[np.float64], step: int, fill: float) -> NDArray[np.float64]:
+    """Renumbers a row's values for a band that starts `step` positions later."""
+    kept = values[step:]
+    shifted = np.full_like(values, fill)
+    shifted[: len(kept)] = kept
+    return shifted
+
+
+def _trace_back(flags: NDArray[np.uint8], band_starts: list[int]) -> list[Pair]:
+    width = flags.shape[1]
+    pairs = []
+    column = band_starts[-1] + width - 1
+    is_in_run = False
+    for row in reversed(range(len(band_starts))):
+        start = band_starts[row]
+        column = min(column, start + width - 1)
+        if column < start:
+            continue
+        if not is_in_run:
+            while not flags[row, column - start] & (_ENDS_IN_PAIR | _SKIPS_REFERENCE):
+                column -= 1
+            if not flags[row, column - start] & _ENDS_IN_PAIR:
+                continue
+        pairs.append((row, column))
+        is_in_run = bool(flags[row, column - start] & _CONTINUES_RUN)
+        column -= 1
+    return pairs[::-1]

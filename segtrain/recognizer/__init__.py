@@ -21,7 +21,7 @@ class RecognizerTask(Task["RecognizerModel"]):
         return RecognizerModel
 
     def phases(self, job: "Job") -> Iterator[Phase]:
-        from segtrain.recognizer.phases import phases
+        from segtrain.recognizer.training import phases
 
         return phases(job)
 

@@ -1,11 +1,12 @@
 """Turns a recogniser's scores into words: greedily, or by a prefix beam search with a word list and n-grams."""
 
+import functools
 import heapq
 import itertools
 import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,9 +20,8 @@ from segtrain.base import limits
 from segtrain.base.arrays import Frames, Integers
 from segtrain.base.settings import DecodeSettings
 from segtrain.ctc.search import greedy_decode
-from segtrain.recognizer.letter_model import Labels, LetterModel, new_word_share
 from segtrain.recognizer.model import RecognizerModel
-from segtrain.recognizer.ngrams import END, START, Ngrams, Words
+from segtrain.recognizer.ngrams import END, START, Ngrams, Words, count_ngrams
 from segtrain.recognizer.timing import SpeltWord, spikes_of
 from segtrain.training.standard_ctc import BLANK, FIRST_LETTER, SPACE
 
@@ -33,6 +33,10 @@ _PAUSE_SECONDS = 0.3
 _LEAST_OPEN_SHARE = 0.01  # With fewer new words than this, or with an ARPA model, the vocabulary is closed.
 _CLOSED_PENALTY = 12
 _LETTER_BONUS = 3.0  # About what a letter costs, so that the letter model does not favour saying less.
+
+Labels = tuple[int, ...]
+
+_ORDER = 5
 
 
 class _Prefix(NamedTuple):
@@ -223,3 +227,26 @@ def _log_add(first: float, second: float) -> float:
     if low == -math.inf:
         return high
     return high + math.log1p(math.exp(low - high))
+
+
+def new_word_share(ngram_counts: Mapping[str, int]) -> float:
+    """Estimates the share of new words as Good and Turing do, by the training words that occur only once."""
+    counts = [count for word, count in ngram_counts.items() if " " not in word and word not in (START, END)]
+    return counts.count(1) / max(1, sum(counts))
+
+
+class LetterModel:
+    """N-grams of the letters within a word. Each known word counts once, since new words resemble the rare ones."""
+
+    def __init__(self, words: Iterable[Labels]) -> None:
+        spellings = (list(map(str, letters)) for letters in words)
+        self._ngrams = Ngrams.of(count_ngrams(spellings, _ORDER), _ORDER)
+        self._score = functools.lru_cache(maxsize=2**16)(self._uncached_score)
+
+    def score(self, letters: Labels, label: int) -> float:
+        """Gives the log probability that a word goes on with `label` after these letters. SPACE ends the word."""
+        return self._score(letters[1 - _ORDER :], label)
+
+    def _uncached_score(self, last_letters: Labels, label: int) -> float:
+        history = (START, *map(str, last_letters))[1 - _ORDER :]
+        return self._ngrams.score(history, END if label == SPACE else str(label))

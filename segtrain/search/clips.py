@@ -30,7 +30,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
 from segtrain.corpus.listing import Listing, is_audio
 from segtrain.search.examples import ExampleFinder, Representation
-from segtrain.search.frames import SearchFrames
+from segtrain.search.matches import SearchFrames
 from segtrain.text.tokens import fold
 
 _CARRIER_SECONDS = 2.5

@@ -1,4 +1,4 @@
-"""Collects what a search finds in each window of audio, and ranks the best of all windows."""
+"""Goes through audio a window at a time, and ranks the best matches of all windows."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
@@ -6,10 +6,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.audio.windows import Window
+from segtrain.acoustic.pretrained.projection import Projection
+from segtrain.acoustic.pretrained.spec import SAMPLE_RATE
+from segtrain.audio.frontends import front_end_for
+from segtrain.audio.windows import Window, windows
 from segtrain.base.arrays import Frames, Integers
 from segtrain.base.clock import Clock
 from segtrain.base.records import Hit
+from segtrain.corpus.dataset import StoredDataset
 from segtrain.search.scan import MOST_OVERLAP, Scores
 
 Matches = NDArray[Any]
@@ -17,6 +21,34 @@ Matches = NDArray[Any]
 
 _MATCH_TYPE = np.dtype([("query", int), ("utterance", int), ("start", int), ("stop", int), ("score", float)])
 _SPARE_MATCHES = 2  # This many are kept for each hit, since some prove to be the same place as a better one.
+
+
+class SearchFrames:
+    """Reads a dataset's frames a window at a time, so that a long recording needs little memory. It is thread-safe."""
+
+    def __init__(self, dataset: StoredDataset, projection: Projection | None) -> None:
+        self.dataset = dataset
+        self.projection = projection
+        self.front_end = front_end_for(dataset.settings.features, projection.columns if projection else 0)
+        self.windows = [
+            (number, window)
+            for number, frame_count in enumerate(dataset.index["frame_count"].tolist())
+            for window in windows(frame_count, self.front_end.clock)
+        ]
+        """Every window of the dataset, with the number of its utterance."""
+
+    def heard(self, utterance: int, window: Window) -> Frames:
+        """Reads a window's frames, normalised by themselves, with a pretrained encoder's columns if there is one."""
+        frames = self.dataset.read_frames(utterance, window.heard)
+        if window.heard != window.own:
+            frames = self.front_end.renormalised(frames)
+        if self.projection is None:
+            return frames
+        clock = self.front_end.clock
+        ratio = clock.frame_seconds * SAMPLE_RATE / self.projection.encoder.hop
+        span = slice(round(window.heard.start * ratio), round(window.heard.stop * ratio) + 2)
+        layer_frames = self.dataset.read_layer_frames(utterance, self.projection.layer, span)
+        return self.projection.joined(frames, clock, [layer_frames])
 
 
 class Match(NamedTuple):

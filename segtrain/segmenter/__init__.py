@@ -47,7 +47,7 @@ class SegmenterTask(Task["SegmenterModel"]):
         return SegmenterModel
 
     def phases(self, job: "Job") -> Iterator[Phase]:
-        from segtrain.segmenter.supervised import phases
+        from segtrain.segmenter.training import phases
 
         return phases(job)
 
@@ -62,7 +62,7 @@ class SegmenterTask(Task["SegmenterModel"]):
         spectrum: "FineSpectrum | None" = None,
     ) -> "Alignment":
         """Cuts the audio into words. It needs no transcript, so `lines` is ignored."""
-        from segtrain.segmenter.segmentation import segment
+        from segtrain.segmenter.model import segment
 
         return segment(model, frames, start, seconds)
 

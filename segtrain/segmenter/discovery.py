@@ -16,8 +16,8 @@ from segtrain.base.records import UNTYPED
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.segmenter import acoustic_cues, word_types
 from segtrain.segmenter.model import SegmenterModel
-from segtrain.segmenter.objective import EdgeObjective, window_examples
 from segtrain.segmenter.semi_markov import Durations, Evidence, best_words, bonus_for
+from segtrain.segmenter.training import EdgeObjective, window_examples
 from segtrain.segmenter.word_types import NO_TYPE, WordTypes, word_vectors
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer

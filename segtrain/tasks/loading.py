@@ -17,9 +17,9 @@ from segtrain.base.shell import shell_command
 from segtrain.base.storage.files import damaged
 from segtrain.base.storage.folder import SETTINGS, OutputFolder
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.recognizer.arpa import read_arpa
 from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
+from segtrain.recognizer.ngrams import read_arpa
 from segtrain.tasks import compatibility, used_settings
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.user_settings import Choices

@@ -15,7 +15,7 @@ from segtrain.base.ids import comparable_id
 from segtrain.base.records import Span, Tier
 from segtrain.base.settings_files import _yaml_entries
 from segtrain.base.storage.tables import parse_table
-from segtrain.recognizer.arpa import parse_arpa
+from segtrain.recognizer.ngrams import parse_arpa
 from segtrain.text.lexicon import parse_lexicon
 from tests.helpers import ROOT, write
 

@@ -18,7 +18,7 @@ from segtrain.base.records import Span, Tier
 from segtrain.base.settings import CorpusSettings
 from segtrain.corpus.layouts import read_corpus
 from segtrain.corpus.listing import Listing
-from segtrain.recognizer.arpa import parse_arpa
+from segtrain.recognizer.ngrams import parse_arpa
 from segtrain.text.lexicon import parse_lexicon
 from tests.helpers import refusal, write
 from tests.reading import ANA, BEN, eaf, extents, grid, read, read_times, report, said, timed, touching

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from segtrain.embeddings.training import average_precision
 from segtrain.evaluation import error_rates
-from segtrain.evaluation.average_precision import average_precision
 
 
 def test_edits_are_counted_by_kind():

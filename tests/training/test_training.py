@@ -11,9 +11,9 @@ from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.settings import DecodeSettings
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.evaluation.average_precision import average_precision
-from segtrain.recognizer.arpa import parse_arpa
+from segtrain.embeddings.training import average_precision
 from segtrain.recognizer.decoding import Decoder
+from segtrain.recognizer.ngrams import parse_arpa
 from segtrain.tasks.loading import open_model
 from segtrain.tasks.registry import TASKS
 from segtrain.tasks.training_data import StoredTrainingData

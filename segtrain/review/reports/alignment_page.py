@@ -2,9 +2,10 @@
 
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
@@ -21,9 +22,8 @@ from segtrain.base.storage.manifests import fields_of
 from segtrain.base.untranscribed import unexplained_in
 from segtrain.corpus.word_times import WordTimes
 from segtrain.review.reports import media
-from segtrain.review.reports.playback import Playback, playback_of
-from segtrain.review.reports.word_types import commonest_types
 from segtrain.segmenter import SEGMENTER
+from segtrain.text.word_lists import TYPE_LABEL
 
 # With these, the utterances that are shown take under 19 MB. Each of the others adds a row.
 _MEDIA_BYTES = 15_000_000
@@ -38,6 +38,11 @@ _LONGEST_TEXT = 1_000
 _WORST_SHARE = 0.7  # The rest of the room shows ordinary utterances, so that the page is not all failures.
 _WHOLE_STRETCHES_SHARE = 0.5  # Of the room. Long untranscribed stretches may take this much, or all that is spare.
 _NEIGHBOURS = 3  # On each side of a word, in looking for the least confident stretch.
+
+_MOST_TYPES = 40
+_CLIPS_A_TYPE = 4
+_CONTEXT_SECONDS = 0.25
+_TYPE_MEDIA_BYTES = 7_000_000
 
 
 class _Candidate(NamedTuple):
@@ -65,7 +70,7 @@ class _Row:
     text: str
     start: float
     end: float
-    playback: Playback
+    playback: media.Playback
 
 
 @dataclass
@@ -82,7 +87,7 @@ class _Card(_Row):
 def content(alignment: StoredAlignment, reference: WordTimes | None, finder: AudioFinder) -> dict[str, Any]:
     """What the template needs. The records are read twice, so that only the chosen ones are ever in memory."""
     manifest = alignment.manifest
-    types = commonest_types(alignment, finder) if manifest.origin == SEGMENTER.verb else []
+    types = _commonest_types(alignment, finder) if manifest.origin == SEGMENTER.verb else []
     room = _MEDIA_BYTES - sum(len(clip.sound) for one in types for clip in one.clips)
     counts = AlignmentCounts(skipped=manifest.counts.skipped)
     confidences: list[float] = []
@@ -175,7 +180,7 @@ class _Maker:
     def __init__(self, reference: WordTimes | None, finder: AudioFinder) -> None:
         self._reference = reference
         self._finder = finder
-        self._playback_of = functools.cache(playback_of)
+        self._playback_of = functools.cache(media.playback_of)
 
     def row(self, record: Alignment) -> _Row:
         text = " ".join(record.labels)
@@ -233,3 +238,32 @@ def _shown_extent(record: Alignment) -> Interval:
 def _visible(spans: list[Span], start: float, end: float) -> list[dict[str, Any]]:
     inside = [span for span in spans if start <= span.middle <= end]
     return [fields_of(replace(span, label=span.label[:_LONGEST_LABEL])) for span in inside[:_MOST_SPANS]]
+
+
+@dataclass
+class _ShownType:
+    label: str
+    count: int
+    clips: list[media.Clip] = field(default_factory=list)
+
+
+def _commonest_types(alignment: StoredAlignment, finder: AudioFinder) -> list[_ShownType]:
+    """Lists the commonest types of word that discovery has found, each with a few clips from all over the corpus."""
+    counts: Counter[str] = Counter()
+    for record in alignment.utterances():
+        counts.update(word.label for word in record.words if TYPE_LABEL.fullmatch(word.label))
+    shown = {label: _ShownType(label, count) for label, count in counts.most_common(_MOST_TYPES)}
+    chosen = {label: np.linspace(1, counts[label], _CLIPS_A_TYPE).round() for label in shown}
+
+    seen: Counter[str] = Counter()
+    used_bytes = 0
+    for record in alignment.utterances() if shown else ():
+        for word in (word for word in record.words if word.label in shown):
+            seen[word.label] += 1
+            if seen[word.label] not in chosen[word.label] or used_bytes > _TYPE_MEDIA_BYTES:
+                continue
+            with suppress(SegtrainError):  # The page's utterances say what is wrong with the audio.
+                clip = media.clip_of(finder.audio_of(record), word.start, word.end, record.channel, _CONTEXT_SECONDS)
+                shown[word.label].clips.append(clip)
+                used_bytes += len(clip.sound)
+    return list(shown.values())

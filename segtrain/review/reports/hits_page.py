@@ -12,7 +12,6 @@ from segtrain.base.records import Hit, Skipped
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.pages import render
 from segtrain.review.reports import media
-from segtrain.review.reports.playback import Playback, playback_of
 from segtrain.search.hits import LocatedHit
 
 _MOST_LISTED = 20_000
@@ -25,7 +24,7 @@ class _Row:
     located: LocatedHit
     rank: int
     clip: media.Clip | None = None
-    playback: Playback = field(default_factory=Playback)
+    playback: media.Playback = field(default_factory=media.Playback)
     """How to play the hit from its recording, if the page holds no clip of it."""
 
     @property
@@ -51,7 +50,7 @@ def hits_page(
     listed = sorted(rows, key=lambda row: (row.rank, -row.hit.score))[:_MOST_LISTED]
     _add_clips(listed, media_bytes)
     by_query: dict[str, list[_Row]] = {query: [] for query in queries}
-    cached_playback = functools.cache(playback_of)
+    cached_playback = functools.cache(media.playback_of)
     for row in listed:
         if row.clip is None:
             row.playback = cached_playback(row.located.utterance.audio, row.located.utterance.channel)

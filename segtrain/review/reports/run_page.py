@@ -1,18 +1,21 @@
-"""What the report of a run shows."""
+"""The report of a run: whether the training went well by its own figures, what to do next, and its curves."""
 
 from pathlib import Path
 from typing import Any
 
 from segtrain.alignments import layout
-from segtrain.alignments.reader import is_alignment
+from segtrain.alignments.missing_words import MISSING_WORDS
+from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.base.errors import SegtrainError
-from segtrain.base.formatting import Fact, duration
+from segtrain.base.formatting import Fact, counted, duration
 from segtrain.base.settings import Settings
-from segtrain.base.statistics import EpochFigures
+from segtrain.base.statistics import AlignmentCounts, EpochFigures, sound_without_text
+from segtrain.base.storage.folder import SETTINGS
 from segtrain.base.storage.tensors import load_arrays
 from segtrain.corpus.dataset import StoredDataset, is_dataset
 from segtrain.review.reports import media
-from segtrain.review.reports.run_verdict import verdict_on
+from segtrain.review.reports.verdict import MOST_DOUBTFUL_SHARE, Step, Verdict, command
+from segtrain.tasks.registry import task_of
 from segtrain.training import runs
 
 _CURVE_TITLES = {
@@ -23,6 +26,12 @@ _CURVE_TITLES = {
     "validation_average_precision": "validation average precision",
 }
 _MOST_POINTS = 2_000
+
+_MOST_UNTRANSCRIBED_SHARE = 0.1  # Relative to the length of the transcribed utterances.
+_MOST_UNTRANSCRIBED_SECONDS = 300
+_MOST_LETTER_ERROR = 30
+_LEAST_AVERAGE_PRECISION = 0.5
+_UTTERANCE_TABLE = f"{layout.WITHIN_RUN}/{layout.UTTERANCE_TABLE}"
 
 
 def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
@@ -36,7 +45,7 @@ def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
             charts[title] = _curve(history, name, kept_epoch)
     dataset = _place_of_dataset(folder, Path(record.dataset))
     return {
-        "verdict": verdict_on(folder, record, dataset or "DATASET"),
+        "verdict": _verdict_on(folder, record, dataset or "DATASET"),
         "facts": _facts(record, history, dataset or f"no longer at {record.dataset}"),
         "charts": charts,
         "sections": _by_section(record.settings),
@@ -108,3 +117,89 @@ def _curve(history: list[EpochFigures], name: str, kept_epoch: float | None) -> 
         axes.axvline(kept_epoch, color=media.ACCENT, linestyle="--", linewidth=1, label="kept")
         axes.legend(frameon=False)
     return media.chart_url(figure)
+
+
+def _verdict_on(run: Path, record: runs.RunRecord, dataset: str) -> Verdict:
+    """Judges a run. `dataset` is the path that the suggested commands give for its dataset."""
+    if record.summary is None:
+        go_on = Step("Go on from its last checkpoint:", command("train", dataset, "-o", ".", "--resume"))
+        return Verdict(False, "This training has not finished.", [go_on])
+    verb = task_of(record.settings).verb
+    source = "DATASET" if verb == "embed" else "CORPUS"
+    use = Step("Use the model on more recordings:", command(verb, source, "--model", ".", "-o", "OUT"))
+    if record.summary.aligned and verb == "align":
+        verdict = _of_aligner(run / layout.WITHIN_RUN, record.settings, dataset)
+    else:
+        verdict = _of_validation(record.summary, record.settings)
+    return verdict._replace(steps=[*verdict.steps, use])
+
+
+def _of_aligner(aligned: Path, settings: Settings, dataset: str) -> Verdict:
+    """Judges an aligner by its alignment folder as it is now, with the user's edits."""
+    if not is_alignment(aligned):
+        again = Step("Time the words again:", command("align", "CORPUS", "--model", ".", "-o", layout.WITHIN_RUN))
+        return Verdict(False, "The training has finished, but its word times are no longer in this folder.", [again])
+    counts, transcribed_seconds = _counts_of(StoredAlignment(aligned))
+    total = counts.ok + counts.doubtful + counts.skipped
+    figures = f"{counts.ok:,} of {counted(total, 'utterance')} are ok, {counts.doubtful:,} doubtful"
+    figures += f" and {counts.skipped:,} skipped."
+    if counts.untranscribed_stretches:
+        figures += f" Sound without a transcript: {sound_without_text(counts)}."
+
+    remedies = []
+    if counts.untranscribed_seconds > min(_MOST_UNTRANSCRIBED_SHARE * transcribed_seconds, _MOST_UNTRANSCRIBED_SECONDS):
+        listen = f"Listen to the sound without a transcript, which {_UTTERANCE_TABLE} lists."
+        remedies.append(Step(f"{listen} If it is speech, add its text to the transcript, or type it in the editor."))
+    if total - counts.ok > MOST_DOUBTFUL_SHARE * total:
+        reasons = f"Read the reasons in {_UTTERANCE_TABLE}, and check that the transcripts fit their audio."
+        remedies += [Step(reasons), _more_speech(settings)]
+    opening = "It needs a look" if remedies else "It went well"
+    return Verdict(not remedies, f"{opening}: {figures}", remedies + _steps_with_times(aligned, dataset))
+
+
+def _counts_of(alignment: StoredAlignment) -> tuple[AlignmentCounts, float]:
+    """Counts the utterances by status, and adds up their seconds."""
+    counts = AlignmentCounts(skipped=alignment.manifest.counts.skipped)
+    seconds = 0.0
+    for record in alignment.utterances():
+        counts.add(record)
+        seconds += record.end - record.start
+    return counts, seconds
+
+
+def _steps_with_times(aligned: Path, dataset: str) -> list[Step]:
+    learn = command("train", dataset, "-o", ".", "-c", SETTINGS, "--overwrite", "--corrected", layout.WITHIN_RUN)
+    export = command("export", layout.WITHIN_RUN, "--to", "eaf", "-o", "OUT")
+    steps = [
+        Step("Listen to the least confident utterances, and correct them:", command("review", layout.WITHIN_RUN)),
+        Step("Once you have checked ten or more, let the model learn from them:", learn),
+        Step("Take the words to ELAN, R or subtitles:", export),
+    ]
+    add_words = Step(f"Add the words of {layout.WITHIN_RUN}/{MISSING_WORDS} to the lexicon, to get their phones.")
+    return [add_words, *steps] if (aligned / MISSING_WORDS).is_file() else steps
+
+
+def _more_speech(settings: Settings) -> Step:
+    if settings.features.pretrained:
+        return Step("Train on more speech.")
+    return Step("Train on more speech, or add a pretrained encoder with --pretrained openai/whisper-base.")
+
+
+def _of_validation(summary: runs.RunSummary, settings: Settings) -> Verdict:
+    best = summary.best
+    if "validation_average_precision" in best:
+        precision = best["validation_average_precision"]
+        went_well = precision >= _LEAST_AVERAGE_PRECISION
+        finding = f"on held-out speech, it tells words apart with an average precision of {precision}, of at most 1"
+    elif "validation_cer" in best:
+        went_well = best["validation_cer"] <= _MOST_LETTER_ERROR
+        finding = f"on held-out speech, it gets {best['validation_cer']}% of the letters wrong"
+    else:
+        went_well = len(summary.history) == 1 or best["loss"] < summary.history[0]["loss"]
+        finding = "no speech was held out to score it, so listen to what it gives"
+        if went_well:
+            return Verdict(True, f"The training has finished; {finding}.", [])
+        finding = f"its loss did not fall, and {finding}"
+    if went_well:
+        return Verdict(True, f"It went well: {finding}.", [])
+    return Verdict(False, f"The model is weak: {finding}.", [_more_speech(settings)])

@@ -20,7 +20,7 @@ from segtrain.base.records import Line, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import read_text
 from segtrain.text.tokens import is_event
-from segtrain.text.transcripts import chat, header, overlaps, plain, subtitles, tables
+from segtrain.text.transcripts import chat, overlaps, plain, subtitles, tables
 from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, Row
 from segtrain.text.transcripts.speakers import with_speakers
 from segtrain.text.transcripts.tokenising import tokenised
@@ -119,7 +119,7 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, report: ReadReport)
     if any(row.speaker for row in rows):
         report.note(SPEAKERS, "transcripts")
         rows = [replace(row, speaker=row.speaker or _UNNAMED) for row in rows]
-    if not settings.verbatim and header.may_end_with_footer(rows):
+    if not settings.verbatim and plain.may_end_with_footer(rows):
         cause = "its last line was read as speech, but may be a footer"
         report.guess(Path(name), cause, "if it is not said, remove it", [repr(rows[-1].text.strip())])
     return _in_order(rows, name, report, may_sort=not chat.fits(text))

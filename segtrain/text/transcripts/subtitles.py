@@ -1,20 +1,22 @@
-"""Reads SubRip and WebVTT.
+"""Reads SubRip and WebVTT, and finds text that they show twice and nobody says twice.
 
 A cue begins at a line that starts with two times and an arrow, as the WebVTT specification has it. Both formats are
 read alike, since programs mix their conventions.
 """
 
 import html
+import itertools
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import ReadReport
 from segtrain.base.settings import CorpusSettings
-from segtrain.text.transcripts.repeated_cues import Cue, said_once, seem_bilingual
-from segtrain.text.transcripts.rows import Row
+from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, Row, ends_sentence
 from segtrain.text.transcripts.speakers import with_speakers
 
 _TIME = r"(?:\d+:)?\d+:\d+[.,]\d+|\d+:\d+:\d+"
@@ -28,6 +30,33 @@ _STYLE = re.compile(
 )
 _NEXT_SPEAKER = re.compile(r"^\s*[-–](?!-)\s*|(?<!\S)>>+\s*")
 
+_PHRASE_WORDS = 3  # Fewer words than this may well be said twice.
+_MOST_CARRIED_WORDS = 200
+_TOUCHING_SECONDS = 0.05
+_NEARLY_ALL = 0.8
+
+
+class _Cue(NamedTuple):
+    start: float | None
+    end: float | None
+    lines: tuple[Row, ...]
+
+    @property
+    def words(self) -> list[tuple[str, str]]:
+        """Each word with its speaker."""
+        return [(line.speaker, word) for line in self.lines for word in line.words]
+
+    def touches(self, later: "_Cue") -> bool:
+        return self.end is not None and later.start is not None and later.start - self.end <= _TOUCHING_SECONDS
+
+    def without_first(self, word_count: int) -> "_Cue":
+        lines = []
+        for line in self.lines:
+            if word_count < len(line.words):
+                lines.append(replace(line, text=" ".join(line.words[word_count:])) if word_count else line)
+            word_count = max(0, word_count - len(line.words))
+        return self._replace(lines=tuple(lines))
+
 
 def fits(text: str) -> bool:
     """Whether the text is SubRip or WebVTT."""
@@ -40,8 +69,8 @@ def _is_webvtt(text: str) -> bool:
 
 def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
     """Gives a row for each cue, or for each speaker in it."""
-    said = said_once(list(_cues(text.replace("\ufeff", ""), name)), name, report)
-    if seem_bilingual(said):
+    said = _said_once(list(_cues(text.replace("\ufeff", ""), name)), name, report)
+    if _seem_bilingual(said):
         cause = "nearly every cue has two lines of which one may translate the other, and both were read as speech"
         report.guess(Path(name), cause, "if so, remove the translation")
     lines = [row for cue in said for row in _rows_of(cue)]
@@ -54,7 +83,7 @@ def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) ->
     return [replace(turn[0], text=" ".join(line.text for line in turn)) for turn in turns]
 
 
-def _cues(text: str, name: str) -> Iterator[Cue]:
+def _cues(text: str, name: str) -> Iterator[_Cue]:
     is_webvtt = _is_webvtt(text)
     lines = text.split("\n")
     time_lines = [(number, times) for number, line in enumerate(lines) if (times := _CUE_TIMES.match(line))]
@@ -65,7 +94,7 @@ def _cues(text: str, name: str) -> Iterator[Cue]:
 
     stops = [number for number, _ in time_lines] + [len(lines)]
     if not is_webvtt:  # Only WebVTT has a header, so text above the first cue may be speech.
-        yield Cue(None, None, _spoken(_without_identifier(["", *lines[: stops[0]]], "1", is_webvtt)))
+        yield _Cue(None, None, _spoken(_without_identifier(["", *lines[: stops[0]]], "1", is_webvtt)))
     # Teams writes 3.049 s as 0:0:3.49.
     counts_milliseconds = any(re.search(r"\d:\d+:\d\.", times[0]) for _, times in time_lines)
     for count, ((number, times), stop) in enumerate(zip(time_lines, stops[1:]), 1):
@@ -74,7 +103,7 @@ def _cues(text: str, name: str) -> Iterator[Cue]:
             below = _without_identifier(below, str(count + 1), is_webvtt)
         shown = [lines[number][times.end() :], *(_without_notes(below) if is_webvtt else below)]
         start, end = (_seconds(time, counts_milliseconds) for time in times.groups())
-        yield Cue(start, end, _spoken(shown))
+        yield _Cue(start, end, _spoken(shown))
 
 
 def _without_identifier(lines: list[str], counter: str, is_webvtt: bool) -> list[str]:
@@ -113,7 +142,7 @@ def _spoken(lines: Sequence[str]) -> tuple[Row, ...]:
     return tuple(row for row in spoken if row.words)
 
 
-def _rows_of(cue: Cue) -> Iterator[Row]:
+def _rows_of(cue: _Cue) -> Iterator[Row]:
     """Splits a cue's lines into turns. A dash, `>>` or another voice begins a new one."""
     voice = None
     for line in cue.lines:
@@ -122,3 +151,61 @@ def _rows_of(cue: Cue) -> Iterator[Row]:
                 continues = position == 0 and line.speaker == voice and cue.start is not None
                 yield Row(text, line.speaker, cue.start, cue.end, continues)
                 voice = line.speaker
+
+
+def _said_once(cues: Sequence[_Cue], name: str, report: ReadReport) -> list[_Cue]:
+    """Removes the text that each cue carries over, if most cues begin with the end of the previous one."""
+    cues = list(dict.fromkeys(cues))  # A stream's segments each hold the cue that spans their join.
+    pairs = list(itertools.pairwise(cues))
+    carried = [_carried_words(*pair) for pair in pairs]
+    # Two cues with the same text are no evidence either way, since `No.` may follow `No.`.
+    evidence = [
+        count
+        for count, (previous, cue) in zip(carried, pairs)
+        if previous.lines and cue.lines not in ((), previous.lines)
+    ]
+    rolled = list(filter(None, evidence))
+    if rolled and len(rolled) >= len(evidence) / 2 and max(sum(rolled), *carried) >= _PHRASE_WORDS:
+        report.note("rolling captions, whose repeated text is said once", Path(name).name)
+        cues[1:] = [cue.without_first(count) for cue, count in zip(cues[1:], carried)]
+    else:
+        longer = [cue for count, (previous, cue) in zip(carried, pairs) if _adds_line(previous, cue, count)]
+        if longer:
+            cause = "some cues begin with the last one's text, which was read as said twice"
+            report.guess(Path(name), cause, "if it is said once, remove it", [repr(longer[0].lines[0].text)])
+    return [cue for cue in cues if cue.lines]
+
+
+def _carried_words(previous: _Cue, cue: _Cue) -> int:
+    """Counts the words at the end of the previous cue with which this one begins. They must be lines or a phrase."""
+    if previous.lines == cue.lines and not previous.touches(cue):
+        return 0
+    earlier, later = previous.words, cue.words
+    line_starts = set(itertools.accumulate(len(line.words) for line in reversed(previous.lines)))
+    for count in range(min(len(earlier), len(later), _MOST_CARRIED_WORDS), 0, -1):
+        if (count in line_starts or count >= _PHRASE_WORDS) and earlier[-count:] == later[:count]:
+            return count
+    return 0
+
+
+def _adds_line(previous: _Cue, cue: _Cue, carried: int) -> bool:
+    keeps_line = len(cue.lines) > 1 and previous.lines[-1:] == cue.lines[:1]
+    return keeps_line and carried >= _PHRASE_WORDS and previous.touches(cue)
+
+
+def _seem_bilingual(cues: Sequence[_Cue]) -> bool:
+    """Whether nearly every cue has two lines that both end a sentence or are in two scripts, unlike wrapped text."""
+    parallel = [cue for cue in cues if len(cue.lines) == 2 and _are_parallel(*cue.lines)]
+    return len(parallel) >= max(FEWEST_FOR_A_PATTERN, _NEARLY_ALL * len(cues))
+
+
+def _are_parallel(first: Row, second: Row) -> bool:
+    is_dialogue = (
+        first.speaker != second.speaker or second.text.lstrip().startswith(("-", "–", ">>")) or ":" in second.text
+    )
+    both_end = ends_sentence(first.text) and ends_sentence(second.text)
+    return not is_dialogue and (both_end or _scripts_of(first.text).isdisjoint(_scripts_of(second.text)))
+
+
+def _scripts_of(text: str) -> set[str]:
+    return {unicodedata.name(letter, "").partition(" ")[0] for letter in set(text) if letter.isalpha()}

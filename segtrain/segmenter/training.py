@@ -1,6 +1,6 @@
-"""Trains a network to mark word edges and pauses: two binary decisions on each frame."""
+"""Trains a network on word times to mark word edges and pauses: two binary decisions on each frame."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,15 +11,47 @@ from torch.nn import functional
 from segtrain.audio.windows import heard_in, windows
 from segtrain.base.arrays import Frames, Integers
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.segmenter.model import EDGE, PAUSE, SegmenterModel
-from segtrain.segmenter.segmentation import WINDOW_SECONDS
+from segtrain.segmenter.model import EDGE, PAUSE, WINDOW_SECONDS, SegmenterModel
+from segtrain.segmenter.semi_markov import Durations
+from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import augmentation
 from segtrain.training.examples import Example, Examples, padded
 from segtrain.training.job import Job
 from segtrain.training.objective import Batch, Forward, Objective
+from segtrain.training.task import Phase, Training
+
+_ENOUGH_WORDS = 500
 
 _EDGE_SPREAD_SECONDS = 0.015
 _PAUSE_WEIGHT = 0.3
+
+
+def phases(job: Job) -> Iterator[Phase]:
+    pronouncer = Pronouncer(job.settings.text)
+    words = _words_by_utterance(job, pronouncer)
+    lengths = np.concatenate([spans.lengths for spans in words.values()])
+    job.warn_if_little(len(lengths), _ENOUGH_WORDS, "words")
+    durations = Durations.of(lengths * job.clock.frame_seconds)
+    model = job.new_model(SegmenterModel, pronouncer, Alphabet([]), durations=list(durations))
+    objective = EdgeObjective(model, window_examples(job, words), job.group, job.progress)
+    objective.facts["word_ms"] = round(1000 * durations.mean_seconds)
+    yield Training(objective)
+
+
+def _words_by_utterance(job: Job, pronouncer: Pronouncer) -> dict[int, FrameSpans]:
+    """Finds the frames of each utterance's words. Doubtful utterances are left out, unless they hold most words."""
+    trusted: dict[int, FrameSpans] = {}
+    doubtful: dict[int, FrameSpans] = {}
+    for number, utterance in enumerate(job.data.utterances()):
+        words = [word for word in utterance.words if pronouncer.is_word(word.label)]
+        frame_count = int(job.data.frame_counts[number])
+        if 0 < len(words) <= frame_count:
+            spans = FrameSpans.of_words(words, utterance.start, frame_count, job.clock)
+            (doubtful if utterance.doubtful else trusted)[number] = spans
+    if sum(len(spans) for spans in trusted.values()) > sum(len(spans) for spans in doubtful.values()):
+        return trusted
+    return dict(sorted((trusted | doubtful).items()))
 
 
 def window_examples(job: Job, words: Mapping[int, FrameSpans] | None = None) -> Examples:

@@ -27,7 +27,7 @@ from segtrain.embeddings import WORDS
 from segtrain.recognizer import RECOGNIZER
 from segtrain.recognizer.decoding import Decoder
 from segtrain.search import spelling
-from segtrain.search.matches import Ranking, hit_of, matches_in
+from segtrain.search.matches import best_matches, hit_of, matches_in
 from segtrain.segmenter import SEGMENTER
 from segtrain.tasks.audio_frames import Heard, aligning_reader
 from segtrain.tasks.loading import apply_choices, decoder_for, open_model, require_task, require_verb
@@ -97,12 +97,13 @@ class LoadedModel:
             warnings.warn(f"the model lacks the letters {' '.join(unknown)}, which match any sound", stacklevel=2)
         (frames, _), sound = self._listen(audio, sample_rate)
         finder = spelling.SpellingFinder(aligner, [word])
-        ranking = Ranking(finder, top)
-        for window in windows(len(frames), aligner.clock):
-            heard = heard_in(window, frames, aligner.front_end)
-            ranking.add(matches_in(finder, heard, 0, window))
+        by_window = (
+            matches_in(finder, heard_in(window, frames, aligner.front_end), 0, window)
+            for window in windows(len(frames), aligner.clock)
+        )
+        best = best_matches(by_window, finder, top)
         recording = Path(audio).stem if isinstance(audio, str | os.PathLike) else ""
-        return [hit_of(match, word, recording, 0, sound.seconds, aligner.clock) for match in ranking.best()]
+        return [hit_of(match, word, recording, 0, sound.seconds, aligner.clock) for match in best]
 
     def segment(self, audio: Audio, sample_rate: int | None = None) -> Alignment:
         """With a model from `segmenter` or `discovery`: the words, without a transcript."""

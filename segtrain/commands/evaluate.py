@@ -8,7 +8,7 @@ from segtrain.alignments.transcript_folder import TRANSCRIPTS
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Level
-from segtrain.base.settings import CorpusSettings, Settings
+from segtrain.base.settings import Settings
 from segtrain.corpus.word_times import holds_times
 from segtrain.evaluation.compare import score_cuts, score_times, score_transcripts
 
@@ -25,7 +25,10 @@ def evaluate(
     for path in (reference, hypothesis):
         if not path.exists():
             raise SegtrainError(f"{path}: there is no such file or folder; check the path")
-    holds_transcripts = _holds_transcripts(hypothesis, settings.corpus)
+    if hypothesis.is_file():
+        holds_transcripts = not holds_times(hypothesis, settings.corpus)
+    else:
+        holds_transcripts = (hypothesis / TRANSCRIPTS).is_file()
     option = "--cuts" if cut_tolerance_ms is not None else "--level units" if level == "units" else None
     if holds_transcripts and not option:
         return score_transcripts(reference, hypothesis, settings, progress)
@@ -35,9 +38,3 @@ def evaluate(
     if cut_tolerance_ms is not None:
         return score_cuts(reference, hypothesis, settings, progress, level, cut_tolerance_ms)
     return score_times(reference, hypothesis, settings, progress, level)
-
-
-def _holds_transcripts(path: Path, settings: CorpusSettings) -> bool:
-    if path.is_file():
-        return not holds_times(path, settings)
-    return (path / TRANSCRIPTS).is_file()

@@ -37,10 +37,13 @@ def report(
         stored = StoredAlignment(alignment)
         content = alignment_page.content(stored, reference_times, AudioFinder(corpus))
         stored.tell_findings(progress)
-        problems = [card.problem for card in content["cards"] if card.problem]
-        if problems and keep_sound:
-            _refuse_losing_sound(path / REPORT, len(content["cards"]) - len(problems), problems[0])
+        problems = [card["problem"] for card in content["cards"] if card["problem"]]
         if problems:
+            page = path / REPORT
+            sound_count = len(content["cards"]) - len(problems)
+            if keep_sound and page.is_file() and page.read_bytes().count(b"<audio ") > sound_count:
+                cause = "is not replaced by one with less sound, unless you delete it"
+                raise SegtrainError(f"{page} {cause}: {problems[0]}")
             progress.warn(f"{counted(len(problems), 'utterance')} without sound, as {problems[0]}")
         if content["lacks_reference"]:
             progress.warn(f"{reference} is not shown, since it has no times for the utterances on the page")
@@ -57,11 +60,6 @@ def report(
         raise SegtrainError(f"{path}: a search writes its own page; open {path / REPORT}, or search again")
     cause = "it is not an alignment folder, a dataset or a run" if path.exists() else "there is no such folder"
     raise SegtrainError(f"{path}: {cause}; give a folder that align, prep or train wrote")
-
-
-def _refuse_losing_sound(page: Path, sound_count: int, problem: str) -> None:
-    if page.is_file() and page.read_bytes().count(b"<audio ") > sound_count:
-        raise SegtrainError(f"{page} is not replaced by one with less sound, unless you delete it: {problem}")
 
 
 def _write(path: Path, template: str, content: dict[str, Any]) -> Path:

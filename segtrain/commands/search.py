@@ -26,7 +26,7 @@ from segtrain.review.reports.hits_page import hits_page
 from segtrain.search import hits as stored
 from segtrain.search import spelling
 from segtrain.search.clips import example_finder, read_examples
-from segtrain.search.matches import Finder, Matches, Ranking, SearchFrames, hit_of, matches_in
+from segtrain.search.matches import Finder, Matches, SearchFrames, best_matches, hit_of, matches_in
 from segtrain.segmenter import DISCOVERY
 from segtrain.tasks import used_settings
 from segtrain.tasks.audio_frames import frame_analysis
@@ -83,7 +83,11 @@ def search(
     if run:
         aligner = require_task(open_model(run), ALIGNER, run, "search")
         apply_choices(aligner, run, choices, chosen_device)
-    settings = _search_settings(audio, aligner, choices)
+        settings = aligner.settings
+    elif is_dataset(audio):
+        settings = choices.resolve(StoredDataset(audio).settings, ["features"])
+    else:
+        settings = choices.resolve()
     choices.name_unused(settings, used_settings.USED_BY_SEARCH, "search", progress)
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.
@@ -169,24 +173,13 @@ def _best_hits(
         utterance, window = frames.windows[number]
         return matches_in(finder, frames.heard(utterance, window), utterance, window)
 
-    ranking = Ranking(finder, top)
-    for matches in shared_map(scan, len(frames.windows), group, progress, "Searching"):
-        ranking.add(matches)
-    best = list(ranking.best())
+    by_window = shared_map(scan, len(frames.windows), group, progress, "Searching")
+    best = list(best_matches(by_window, finder, top))
     records = {number: frames.dataset.record(number) for number in {match.utterance for match in best}}
     for match in best:
         utterance, sound = records[match.utterance]
         hit = hit_of(match, queries[match.query], utterance.recording, utterance.start, sound.seconds, clock)
         yield stored.LocatedHit(hit, utterance, sound)
-
-
-def _search_settings(audio: Path, aligner: AlignerModel | None, choices: Choices) -> Settings:
-    """Gives the aligner's settings, which hold the user's choices already, or else resolves those choices."""
-    if aligner:
-        return aligner.settings
-    if is_dataset(audio):
-        return choices.resolve(StoredDataset(audio).settings, ["features"])
-    return choices.resolve()
 
 
 def _dataset_of(

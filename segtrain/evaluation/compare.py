@@ -38,7 +38,11 @@ def score_times(
     expected, found = _read_both(reference, hypothesis, settings, progress, level)
     if any(word.label == UNTYPED for words in found.recordings.values() for word in words):
         progress.warn(f"{hypothesis}: words labelled {UNTYPED} pair only by chance; score them with --cuts")
-    pairings = _pairings(expected, found, Pronouncer(settings.text), level)
+    pronouncer = Pronouncer(settings.text)
+    pairings = {}
+    for name in expected.recordings | found.recordings:
+        sides = expected.recordings.get(name, []), found.recordings.get(name, [])
+        pairings[name] = pair_units(*sides) if level == "units" else pair_words(*sides, pronouncer)
     scores = edge_scores(list(pairings.values()))
     if level == "units":
         cuts = cut_scores((pairing.reference, pairing.hypothesis) for pairing in pairings.values())
@@ -48,8 +52,7 @@ def score_times(
         cause = "none of its words pairs with one of the reference, by label or by number"
         remedy = "check that both are of the same speech; give --cuts for unnamed words, or --level units for letters"
         raise SegtrainError(f"{hypothesis}: {cause}; {remedy}")
-    _note_missing_recordings(expected, found, progress)
-    if level == "words":  # Among units, nearly every recording has a phone without a letter.
+    else:  # Among units, nearly every recording has a phone without a letter.
         _note_odd_words(expected, found, pairings, progress)
     return scores
 
@@ -59,7 +62,6 @@ def score_cuts(
 ) -> dict[str, Any]:
     """Scores where the hypothesis cuts the speech, whatever its labels."""
     expected, found = _read_both(reference, hypothesis, settings, progress, level)
-    _note_missing_recordings(expected, found, progress)
     recordings = ((spans, found.recordings.get(name, [])) for name, spans in expected.recordings.items())
     return cut_scores(recordings, tolerance_ms / 1000)
 
@@ -83,6 +85,10 @@ def _read_both(
             progress.warn(
                 f"--tier {name} has no effect, as no such tier was read; name a TextGrid or ELAN file with it"
             )
+    for times, other, side in ((expected, found, "hypothesis"), (found, expected, "reference")):
+        if names := [name for name in times.recordings if name not in other.recordings]:
+            missing = f"{counted(len(names), 'recording')} missing from the {side}"
+            progress.note(f"Not paired: {missing} ({first_few(names)})")
     return expected, found
 
 
@@ -97,29 +103,6 @@ def _read(path: Path, settings: Settings, progress: Progress, level: Level) -> W
     if level == "units" and statistics.median(sum(map(str.isalpha, label)) for label in labels) > _LONGEST_USUAL_UNIT:
         progress.warn(f"{path}: its labels look like words ({first_few(labels)}); if they are, leave out --level units")
     return times
-
-
-def _pairings(expected: WordTimes, found: WordTimes, pronouncer: Pronouncer, level: Level) -> dict[str, Pairing]:
-    """Pairs the spans of every recording that either side has."""
-    pairings = {}
-    for name in expected.recordings | found.recordings:
-        reference = expected.recordings.get(name, [])
-        hypothesis = found.recordings.get(name, [])
-        if level == "units":
-            pairings[name] = pair_units(reference, hypothesis)
-        else:
-            pairings[name] = pair_words(reference, hypothesis, pronouncer)
-    return pairings
-
-
-def _note_missing_recordings(expected: WordTimes, found: WordTimes, progress: Progress) -> None:
-    missing = [name for name in expected.recordings if name not in found.recordings]
-    extra = [name for name in found.recordings if name not in expected.recordings]
-    for names, side in ((missing, "hypothesis"), (extra, "reference")):
-        if names:
-            progress.note(
-                f"Not paired: {counted(len(names), 'recording')} missing from the {side} ({first_few(names)})"
-            )
 
 
 def _note_odd_words(expected: WordTimes, found: WordTimes, pairings: Mapping[str, Pairing], progress: Progress) -> None:

@@ -26,7 +26,10 @@ def cut_scores(
     for reference, hypothesis in recordings:
         if not reference:
             continue
-        taken = _taken_junctions(reference, _inner_cuts(reference, hypothesis, tolerance), tolerance)
+        cuts = [(left.end + right.start) / 2 for left, right in itertools.pairwise(hypothesis)]
+        # The two ends of the speech are too easy to count.
+        inner_cuts = [cut for cut in cuts if reference[0].start + tolerance < cut < reference[-1].end - tolerance]
+        taken = _taken_junctions(reference, inner_cuts, tolerance)
         hits += sum(junction is not None for junction in taken)
         if hypothesis:
             edges = [-1, *taken, len(reference) - 1]  # The two ends of the speech are given.
@@ -40,14 +43,6 @@ def cut_scores(
         "boundary_f1": round(200 * hits / max(1, cut_count + junction_count), 1),
         "token_f1": round(200 * right_tokens / max(1, cut_count + junction_count + 2 * recording_count), 1),
     }
-
-
-def _inner_cuts(reference: Sequence[Span], hypothesis: Sequence[Span], tolerance: float) -> list[float]:
-    """Lists the cuts inside the reference's speech, whose two ends are too easy to count."""
-    first = reference[0].start + tolerance
-    last = reference[-1].end - tolerance
-    cuts = ((left.end + right.start) / 2 for left, right in itertools.pairwise(hypothesis))
-    return [cut for cut in cuts if first < cut < last]
 
 
 def _taken_junctions(reference: Sequence[Span], cuts: Sequence[float], tolerance: float) -> list[int | None]:

@@ -174,44 +174,34 @@ def _levenshtein_guide(reference: _Side, hypothesis: _Side) -> NDArray[np.int64]
 def _best_in_band(reference: _Side, hypothesis: _Side, band_starts: list[int], width: int) -> tuple[float, list[Pair]]:
     """Gives the best gain and its pairs. Each reference position pairs within `width` of its band's start."""
     flags = np.zeros((len(band_starts), width), dtype=np.uint8)
-    # Entry k of these is about the hypothesis up to the band's k-th span, so entry 0 is about all before the band.
-    best = np.zeros(width + 1)
-    ending_in_pair = np.full(width + 1, -np.inf)
-    last_offsets = np.zeros(width + 1)
-    last_start = 0
+    # Entry k of these is about the hypothesis's first k spans. A row updates only the entries of its band.
+    best = np.zeros(len(hypothesis.keys) + 1)
+    ending_in_pair = np.full_like(best, -np.inf)
+    last_offsets = np.zeros_like(best)
+    reached = 0
     for row, start in enumerate(band_starts):
-        step = start - last_start
-        last_start = start
-        best = _shifted(best, step, fill=best[-1])
-        ending_in_pair = _shifted(ending_in_pair, step, fill=-np.inf)
-        last_offsets = _shifted(last_offsets, step, fill=0)
-
         band = slice(start, start + width)
+        after = slice(start + 1, start + width + 1)
+        best[reached : after.stop] = best[reached]
+        reached = band.stop
+
         offsets = hypothesis.times[band] - reference.times[row]
-        opening = best[:-1] - _RUN_COST - _OFFSET_COST * np.log1p(np.abs(offsets))
-        continuing = ending_in_pair[:-1] - _DRIFT_COST * np.log1p(np.abs(offsets - last_offsets[:-1]))
+        opening = best[band] - _RUN_COST - _OFFSET_COST * np.log1p(np.abs(offsets))
+        continuing = ending_in_pair[band] - _DRIFT_COST * np.log1p(np.abs(offsets - last_offsets[band]))
         gains = np.where(hypothesis.hashes[band] == reference.hashes[row], _MATCH_GAIN, _SUBSTITUTION_GAIN)
         paired = np.maximum(opening, continuing) + gains
-        row_best = np.maximum(best[1:], np.maximum.accumulate(paired))
+        row_best = np.maximum(best[after], np.maximum.accumulate(paired))
 
         flags[row] = (
             _ENDS_IN_PAIR * (row_best == paired)
-            + _SKIPS_REFERENCE * (row_best == best[1:])
+            + _SKIPS_REFERENCE * (row_best == best[after])
             + _CONTINUES_RUN * (continuing >= opening)
         )
-        best[1:] = row_best
-        ending_in_pair[0] = -np.inf
-        ending_in_pair[1:] = paired
-        last_offsets[1:] = offsets
-    return float(best[-1]), _trace_back(flags, band_starts)
-
-
-def _shifted(values: NDArray[np.float64], step: int, fill: float) -> NDArray[np.float64]:
-    """Renumbers a row's values for a band that starts `step` positions later."""
-    kept = values[step:]
-    shifted = np.full_like(values, fill)
-    shifted[: len(kept)] = kept
-    return shifted
+        best[after] = row_best
+        ending_in_pair[start] = -np.inf
+        ending_in_pair[after] = paired
+        last_offsets[after] = offsets
+    return float(best[reached]), _trace_back(flags, band_starts)
 
 
 def _trace_back(flags: NDArray[np.uint8], band_starts: list[int]) -> list[Pair]:

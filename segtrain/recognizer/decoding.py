@@ -6,7 +6,7 @@ import itertools
 import math
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,10 +33,9 @@ _PAUSE_SECONDS = 0.3
 _LEAST_OPEN_SHARE = 0.01  # With fewer new words than this, or with an ARPA model, the vocabulary is closed.
 _CLOSED_PENALTY = 12
 _LETTER_BONUS = 3.0  # About what a letter costs, so that the letter model does not favour saying less.
+_LETTER_ORDER = 5
 
 Labels = tuple[int, ...]
-
-_ORDER = 5
 
 
 class _Prefix(NamedTuple):
@@ -80,11 +79,17 @@ class Decoder:
         self._word_beginnings = {letters[:stop] for letters in self._word_list for stop in range(len(letters) + 1)}
         self._writes_capitals = all(form == form.upper() for form in model.typed_forms.values())
 
-        new_share = 0 if ngrams else new_word_share(model.ngram_counts)
+        # The Good-Turing estimate of the share of new words is the share of training words that occur only once.
+        counts = [count for word, count in model.ngram_counts.items() if " " not in word and word not in (START, END)]
+        new_share = 0 if ngrams else counts.count(1) / max(1, sum(counts))
         is_open = new_share >= _LEAST_OPEN_SHARE
         expected_penalty = -math.log(new_share) if is_open else _CLOSED_PENALTY
         self._unknown_penalty = expected_penalty if settings.unknown_penalty is None else settings.unknown_penalty
-        self._letter_model = LetterModel(self._word_list) if is_open and settings.letter_weight else None
+        self._letter_ngrams = None
+        if is_open and settings.letter_weight:  # Each known word counts once, since new words resemble the rare ones.
+            spellings = (list(map(str, letters)) for letters in self._word_list)
+            self._letter_ngrams = Ngrams.of(count_ngrams(spellings, _LETTER_ORDER), _LETTER_ORDER)
+        self._spelling_score = functools.lru_cache(maxsize=2**16)(self._uncached_spelling_score)
 
     def transcribe(self, frames: Frames) -> str:
         return " ".join(word.label for word in self.spelt_words(frames))
@@ -159,12 +164,15 @@ class Decoder:
         letters = (*prefix.letters, label)
         leaves_the_list = letters not in self._word_beginnings and prefix.letters in self._word_beginnings
         score = -self._unknown_penalty if leaves_the_list else 0.0
-        return _Prefix(prefix.words, letters), score + self._spelling_score(prefix.letters, label)
+        return _Prefix(prefix.words, letters), score + self._spelling_score(prefix.letters[1 - _LETTER_ORDER :], label)
 
-    def _spelling_score(self, letters: Labels, label: int) -> float:
-        if self._letter_model is None:
+    def _uncached_spelling_score(self, last_letters: Labels, label: int) -> float:
+        """Scores how likely a word is to go on with `label` after these letters. SPACE ends the word."""
+        if self._letter_ngrams is None:
             return 0.0
-        return self._settings.letter_weight * (self._letter_model.score(letters, label) + _LETTER_BONUS)
+        history = (START, *map(str, last_letters))[1 - _LETTER_ORDER :]
+        log_probability = self._letter_ngrams.score(history, END if label == SPACE else str(label))
+        return self._settings.letter_weight * (log_probability + _LETTER_BONUS)
 
     def _closed(self, prefix: _Prefix) -> tuple[tuple[Labels, ...], float]:
         """Ends the word under way, and gives all the words and what the ending adds to the score."""
@@ -172,7 +180,7 @@ class Decoder:
             return prefix.words, 0.0
         word = self._word(prefix.letters)
         score = self._language_score(prefix.words, word) + self._settings.word_bonus
-        score += self._spelling_score(prefix.letters, SPACE)
+        score += self._spelling_score(prefix.letters[1 - _LETTER_ORDER :], SPACE)
         if prefix.letters not in self._word_list and prefix.letters in self._word_beginnings:
             score -= self._unknown_penalty  # It begins a listed word, so it has not paid yet.
         return (*prefix.words, prefix.letters), score
@@ -227,26 +235,3 @@ def _log_add(first: float, second: float) -> float:
     if low == -math.inf:
         return high
     return high + math.log1p(math.exp(low - high))
-
-
-def new_word_share(ngram_counts: Mapping[str, int]) -> float:
-    """Estimates the share of new words as Good and Turing do, by the training words that occur only once."""
-    counts = [count for word, count in ngram_counts.items() if " " not in word and word not in (START, END)]
-    return counts.count(1) / max(1, sum(counts))
-
-
-class LetterModel:
-    """N-grams of the letters within a word. Each known word counts once, since new words resemble the rare ones."""
-
-    def __init__(self, words: Iterable[Labels]) -> None:
-        spellings = (list(map(str, letters)) for letters in words)
-        self._ngrams = Ngrams.of(count_ngrams(spellings, _ORDER), _ORDER)
-        self._score = functools.lru_cache(maxsize=2**16)(self._uncached_score)
-
-    def score(self, letters: Labels, label: int) -> float:
-        """Gives the log probability that a word goes on with `label` after these letters. SPACE ends the word."""
-        return self._score(letters[1 - _ORDER :], label)
-
-    def _uncached_score(self, last_letters: Labels, label: int) -> float:
-        history = (START, *map(str, last_letters))[1 - _ORDER :]
-        return self._ngrams.score(history, END if label == SPACE else str(label))

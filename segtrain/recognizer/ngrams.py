@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -36,7 +36,11 @@ class Ngrams:
     @classmethod
     def of(cls, counts: Mapping[str, int], order: int) -> Self:
         """Estimates a model by interpolated Witten-Bell smoothing, which needs no tuning and suits little text."""
-        followers = _followers_by_history(counts, order)
+        followers: dict[Words, dict[str, int]] = defaultdict(dict)
+        for ngram, count in counts.items():
+            *earlier, word = ngram.split(" ")
+            if len(earlier) < order:
+                followers[tuple(earlier)][word] = count
         model = cls(scores={}, backoffs={})
         # Short histories go first, because each order is interpolated with the one below it.
         for history in sorted(followers, key=len):
@@ -66,11 +70,11 @@ class Ngrams:
         unigrams = [ngram for ngram in self.scores if len(ngram) == 1]
         return [word for (word,) in unigrams if word not in (START, END, UNLISTED)]
 
-    def merged(self, key: Callable[[str], str]) -> Self:
-        """Merges the words that share a key. Their probabilities add up, and as a history they become a mixture."""
+    def folded(self) -> Self:
+        """Merges the words that differ in case. Their probabilities add up, and as a history they become a mixture."""
         spellings: dict[Words, list[Words]] = defaultdict(list)
         for ngram in self.scores:
-            spellings[tuple(map(key, ngram))].append(ngram)
+            spellings[tuple(map(fold, ngram))].append(ngram)
 
         model = type(self)(scores={}, backoffs={})
         for ngram, originals in spellings.items():
@@ -95,16 +99,6 @@ class Ngrams:
 
 def _log_sum(terms: list[float]) -> float:
     return terms[0] if len(terms) == 1 else float(np.logaddexp.reduce(terms))
-
-
-def _followers_by_history(counts: Mapping[str, int], order: int) -> dict[Words, dict[str, int]]:
-    """How often each word follows each history, in the n-grams up to `order`."""
-    followers: dict[Words, dict[str, int]] = defaultdict(dict)
-    for ngram, count in counts.items():
-        *history, word = ngram.split(" ")
-        if len(history) < order:
-            followers[tuple(history)][word] = count
-    return followers
 
 
 def count_ngrams(sentences: Iterable[Sequence[str]], order: int) -> Counter[str]:
@@ -133,7 +127,7 @@ def parse_arpa(text: str, name: str) -> Ngrams:
         if heading:
             order = int(heading["order"])
         elif line == "\\end\\" and model.scores:
-            return model.merged(fold)
+            return model.folded()
         elif order is not None:
             _add_entry(model, line, order, f"{name}:{number}")
     raise SegtrainError(f"{name}: it is not a whole ARPA file, from \\data\\ to \\end\\; give the plain text form")
@@ -142,14 +136,7 @@ def parse_arpa(text: str, name: str) -> Ngrams:
 def _add_entry(model: Ngrams, line: str, order: int, place: str) -> None:
     """Adds a line that holds a log probability, `order` words and perhaps a back-off weight."""
     log_probability, *fields = line.split()
-    has_backoff = len(fields) == order + 1
-    if len(fields) != order and not has_backoff:
+    if len(fields) not in (order, order + 1):
         raise SegtrainError(f"{place}: expected a probability and {order} words; build the model again")
-    ngram = tuple(fields[:order])
-    model.scores[ngram] = _natural_logarithm(log_probability, place)
-    if has_backoff:
-        model.backoffs[ngram] = _natural_logarithm(fields[-1], place)
-
-
-def _natural_logarithm(field: str, place: str) -> float:
-    return parse_number(field.replace("-inf", _LOG10_OF_ZERO), place) * _LN_10
+    for table, log10 in zip((model.scores, model.backoffs), (log_probability, *fields[order:])):
+        table[tuple(fields[:order])] = parse_number(log10.replace("-inf", _LOG10_OF_ZERO), place) * _LN_10

@@ -21,20 +21,11 @@ _UTTERANCE_PAUSE_SECONDS = 0.5
 _LONGEST_UTTERANCE_SECONDS = 20
 
 
-class Spike(NamedTuple):
-    """The frames on which the best path emits a letter, in seconds."""
-
-    unit: str
-    start: float
-    end: float
-    probability: float
-
-
 class SpeltWord(NamedTuple):
-    """A decoded word, with a spike for each letter."""
+    """A decoded word, with a spike for each letter: the frames on which the best path emits that letter."""
 
     label: str
-    spikes: list[Spike]
+    spikes: list[Span]
 
 
 class TimedWord(NamedTuple):
@@ -44,7 +35,7 @@ class TimedWord(NamedTuple):
 
 def spikes_of(
     model: RecognizerModel, log_probs: Tensor, words: Sequence[Sequence[int]], first_frame: int
-) -> list[list[Spike]]:
+) -> list[list[Span]]:
     """Finds the spike of each letter of each word, in scores that begin at `first_frame` of the utterance."""
     labels = [label for word in words for label in (SPACE, *word)][1:]
     if not labels:
@@ -55,7 +46,7 @@ def spikes_of(
     def time(output_edge: int) -> float:
         return model.clock.edge_time(first_frame + output_edge * step - (step - 1) / 2)
 
-    by_word: list[list[Spike]] = [[]]
+    by_word: list[list[Span]] = [[]]
     stop = 0
     for label, run in itertools.groupby(path.tolist()):
         start, stop = stop, stop + len(list(run))
@@ -63,7 +54,7 @@ def spikes_of(
             by_word.append([])
         elif label != BLANK:
             probability = float(log_probs[start:stop, label].max().exp())
-            by_word[-1].append(Spike(model.alphabet.units[label - FIRST_LETTER], time(start), time(stop), probability))
+            by_word[-1].append(Span(model.alphabet.units[label - FIRST_LETTER], time(start), time(stop), probability))
     return by_word
 
 
@@ -83,29 +74,21 @@ def timed_words(words: Sequence[SpeltWord], start: float, seconds: float) -> lis
         inner = [(earlier.end + later.start) / 2 for earlier, later in itertools.pairwise(spikes)]
         edges = (start + np.clip([first, *inner, last], 0, seconds)).round(3).tolist()
         letters = [
-            Span(one.unit, *span, round(one.probability, 3)) for one, span in zip(spikes, itertools.pairwise(edges))
+            Span(one.label, *span, round(one.confidence, 3)) for one, span in zip(spikes, itertools.pairwise(edges))
         ]
-        confidence = round(float(np.mean([spike.probability for spike in spikes])), 3)
+        confidence = round(float(np.mean([spike.confidence for spike in spikes])), 3)
         timed.append(TimedWord(Span(label, edges[0], edges[-1], confidence), letters))
     return timed
 
 
 def utterances_of(words: Sequence[TimedWord]) -> list[Alignment]:
-    """Groups words into utterances: at long pauses, and then at the longest pauses of what is still too long."""
-    starts, ends = np.array([(one.word.start, one.word.end) for one in words]).T
-    pauses = starts[1:] - ends[:-1]
-    cuts = [0, *(np.flatnonzero(pauses >= _UTTERANCE_PAUSE_SECONDS) + 1), len(words)]
-    pending = list(itertools.pairwise(cuts))[::-1]
-    utterances = []
-    while pending:
-        first, stop = pending.pop()
-        if ends[stop - 1] - starts[first] > _LONGEST_UTTERANCE_SECONDS and stop - first > 1:
-            off_centre = np.abs(np.linspace(-1, 1, stop - first - 1))
-            cut = first + 1 + np.lexsort((off_centre, -pauses[first : stop - 1]))[0]
-            pending += [(cut, stop), (first, cut)]
-            continue
-        own = words[first:stop]
-        confidence = round(float(np.mean([one.word.confidence for one in own])), 3)
-        tiers = {WORDS: [one.word for one in own], LETTERS: [letter for one in own for letter in one.letters]}
-        utterances.append(Alignment(tiers, confidence))
-    return utterances
+    """Groups words into utterances, by cutting at the longest pause until neither a pause nor the group is long."""
+    spans = [one.word for one in words]
+    pauses = np.array([later.start - earlier.end for earlier, later in itertools.pairwise(spans)])
+    is_too_long = spans[-1].end - spans[0].start > _LONGEST_UTTERANCE_SECONDS
+    if len(pauses) and (is_too_long or pauses.max() >= _UTTERANCE_PAUSE_SECONDS):
+        off_centre = np.abs(np.linspace(-1, 1, len(pauses)))
+        cut = 1 + np.lexsort((off_centre, -pauses))[0]
+        return utterances_of(words[:cut]) + utterances_of(words[cut:])
+    confidence = round(float(np.mean([span.confidence for span in spans])), 3)
+    return [Alignment({WORDS: spans, LETTERS: [letter for one in words for letter in one.letters]}, confidence)]

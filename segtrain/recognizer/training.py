@@ -31,20 +31,17 @@ def phases(job: Job) -> Iterator[Phase]:
     pronouncer = Pronouncer(job.settings.text)
     tokens = (token for utterance in job.data.utterances() for token in utterance.tokens)
     model = job.new_model(RecognizerModel, pronouncer, job.alphabet(count_letters(pronouncer, tokens)))
-    examples = _usable_examples(job, model)
-    job.warn_if_little_speech(examples, _ENOUGH_MINUTES)
-    _learn_the_text(model, job.data.utterances())
-    yield Training(RecognizerObjective(model, examples, job.group, job.progress))
 
-
-def _usable_examples(job: Job, model: RecognizerModel) -> Examples:
     is_usable = []
     for utterance, frame_count, is_long in zip(job.data.utterances(), job.data.frame_counts, job.is_long):
         needed = frames_needed(model.labels(utterance.tokens))
         available = output_frames(frame_count, job.settings.model.subsampling)
         is_usable.append(not is_long and 0 < needed <= available)
     problem = f"utterances are over {limits.UTTERANCE_SECONDS} s, or have no letters or too many for model.subsampling"
-    return job.keep_usable(Examples.of(job.example, job.data.frame_counts), is_usable, problem)
+    examples = job.keep_usable(Examples.of(job.example, job.data.frame_counts), is_usable, problem)
+    job.warn_if_little_speech(examples, _ENOUGH_MINUTES)
+    _learn_the_text(model, job.data.utterances())
+    yield Training(RecognizerObjective(model, examples, job.group, job.progress))
 
 
 def _learn_the_text(model: RecognizerModel, utterances: Iterable[Utterance]) -> None:

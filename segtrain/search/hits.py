@@ -1,8 +1,7 @@
 """Writes the folder of a search. Each search replaces the hits of the one before, and keeps its frames."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from segtrain.alignments import layout
@@ -32,22 +31,16 @@ def claim(folder: OutputFolder) -> None:
 
 
 def write_hits(folder: OutputFolder, located: Sequence[LocatedHit], skipped: Sequence[Skipped], page: str) -> None:
-    by_recording = defaultdict(list)
-    for one in located:
-        by_recording[one.hit.recording].append(one)
+    spans: dict[str, dict[str, list[Span]]] = defaultdict(lambda: defaultdict(list))  # By recording and query.
+    seconds: dict[str, float] = {}
+    for hit, _, sound in located:
+        spans[hit.recording][hit.query].append(Span(f"{hit.query} {hit.score:.2f}", hit.start, hit.end))
+        seconds[hit.recording] = max(sound.recording_seconds, seconds.get(hit.recording, 0))
     with folder.together():
         folder.write(HITS, "".join(map(csv_line, [Hit._fields, *(one.hit for one in located)])))
-        for recording, of_recording in by_recording.items():
-            seconds = max(one.sound.recording_seconds for one in of_recording)
-            textgrid = format_textgrid(list(_tiers([one.hit for one in of_recording])), seconds)
-            folder.write(layout.textgrid_name(recording), textgrid, durable=False)
+        for recording, by_query in spans.items():
+            tiers = [Tier(query, sorted(own, key=lambda span: span.start)) for query, own in by_query.items()]
+            folder.write(layout.textgrid_name(recording), format_textgrid(tiers, seconds[recording]), durable=False)
         folder.remove(f"{layout.TEXTGRIDS}/*.TextGrid")
         save_skipped(folder, skipped)
         folder.write(REPORT, page)
-
-
-def _tiers(hits: Sequence[Hit]) -> Iterator[Tier]:
-    """Makes a tier for each query, from hits that are grouped by query."""
-    for query, of_query in itertools.groupby(hits, lambda hit: hit.query):
-        in_time = sorted(of_query, key=lambda hit: hit.start)
-        yield Tier(query, [Span(f"{query} {hit.score:.2f}", hit.start, hit.end) for hit in in_time])

@@ -1,6 +1,7 @@
 """Goes through audio a window at a time, and ranks the best matches of all windows."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -95,44 +96,34 @@ def hit_of(match: Match, query: str, recording: str, start: float, seconds: floa
     return Hit(query, recording, first, last, round(match.score, 4))
 
 
-class Ranking:
-    """Keeps each query's `top` best matches, in bounded memory however much audio there is."""
+def best_matches(by_window: Iterable[Matches], finder: Finder, top: int) -> Iterator[Match]:
+    """Yields each query's `top` best matches at distinct places, best first. Memory does not grow with the audio."""
+    room = _SPARE_MATCHES * top * np.bincount(finder.form_queries)
+    batches = [np.empty(0, _MATCH_TYPE)]
+    count = 0
+    for matches in by_window:
+        batches.append(matches)
+        count += len(matches)
+        if count > 2 * room.sum():
+            batches = [_pruned(batches, room)]
+            count = len(batches[0])
+    matches = _pruned(batches, room)
+    for of_query in np.split(matches, np.flatnonzero(np.diff(matches["query"])) + 1):
+        yield from itertools.islice(_distinct(of_query), top)
 
-    def __init__(self, finder: Finder, top: int) -> None:
-        form_counts = np.bincount(finder.form_queries)
-        self._top = top
-        self._room = _SPARE_MATCHES * top * form_counts
-        self._batches = [np.empty(0, _MATCH_TYPE)]
-        self._count = 0
 
-    def add(self, matches: Matches) -> None:
-        self._batches.append(matches)
-        self._count += len(matches)
-        if self._count > 2 * self._room.sum():
-            self._prune()
+def _pruned(batches: list[Matches], room: Integers) -> Matches:
+    """Keeps as many of each query's matches as it has room for, by query and then best first."""
+    matches = np.concatenate(batches)
+    matches = matches[np.lexsort((-matches["score"], matches["query"]))]
+    ranks = np.arange(len(matches)) - np.searchsorted(matches["query"], matches["query"])
+    return np.asarray(matches[ranks < room[matches["query"]]])
 
-    def _prune(self) -> Matches:
-        """Drops the matches for which there is no room, and gives the others by query and then best first."""
-        matches = np.concatenate(self._batches)
-        matches = matches[np.lexsort((-matches["score"], matches["query"]))]
-        ranks = np.arange(len(matches)) - np.searchsorted(matches["query"], matches["query"])
-        kept = matches[ranks < self._room[matches["query"]]]
-        self._batches = [kept]
-        self._count = len(kept)
-        return kept
 
-    def best(self) -> Iterator[Match]:
-        """Yields the best matches at distinct places, by query and then best first."""
-        matches = self._prune()
-        for of_query in np.split(matches, np.flatnonzero(np.diff(matches["query"])) + 1):
-            yield from self._distinct(of_query)
-
-    def _distinct(self, of_query: Matches) -> Iterator[Match]:
-        by_utterance: dict[int, list[Match]] = {}
-        count = 0
-        for match in map(Match._make, of_query.tolist()):
-            better = by_utterance.setdefault(match.utterance, [])
-            if count < self._top and not any(map(match.is_same_place, better)):
-                better.append(match)
-                count += 1
-                yield match
+def _distinct(of_query: Matches) -> Iterator[Match]:
+    by_utterance: dict[int, list[Match]] = {}
+    for match in map(Match._make, of_query.tolist()):
+        better = by_utterance.setdefault(match.utterance, [])
+        if not any(map(match.is_same_place, better)):
+            better.append(match)
+            yield match

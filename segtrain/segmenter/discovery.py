@@ -6,24 +6,31 @@ The finished model cuts by the cues and the network together, and groups the wor
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from segtrain.audio import vad
-from segtrain.base.arrays import Floats, Frames, NamedArrays
+from segtrain.audio.frontends.base import FrontEnd
+from segtrain.base.arrays import Floats, Frames, Integers, NamedArrays, unit_rows
 from segtrain.base.records import UNTYPED
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.segmenter import acoustic_cues, word_types
+from segtrain.segmenter import acoustic_cues
 from segtrain.segmenter.model import SegmenterModel
 from segtrain.segmenter.semi_markov import Durations, Evidence, best_words, bonus_for
 from segtrain.segmenter.training import EdgeObjective, window_examples
-from segtrain.segmenter.word_types import NO_TYPE, WordTypes, word_vectors
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
 from segtrain.training.task import Phase, Preparation, Training
+
+_NO_TYPE = -1
+_MOST_WORDS = 5_000  # Types are sought among this many, since time and memory grow with the square of their number.
+_PARTS = 4
+_ALIKE_DEVIATIONS = 4.5  # Two words of a type are this many standard deviations more alike than two at random.
+_MFCC_ALIKE_DEVIATIONS = 3.3  # In MFCCs, hardly any two words are more alike than this.
+_FEWEST_WORDS = 3
 
 _SAMPLE_SECONDS = 30 * 60
 _ENOUGH_MINUTES = 4
@@ -35,6 +42,52 @@ _OFF_PEAK = -2.0  # The score of an edge where the evidence has no local peak.
 
 _PROTOTYPES = "types.prototypes"
 _LEAST_LIKENESS = "types.least_likeness"
+
+
+def _word_vectors(front_end: FrontEnd, frames: Frames, words: FrameSpans) -> Frames:
+    """Gives each word a unit vector, which joins the mean frames of its four quarters."""
+    projected = frames[:, front_end.own_size :]
+    columns = projected if projected.size else frames[:, : 2 * front_end.static_size]
+    sums = np.cumsum(np.pad(columns, ((1, 0), (0, 0))), axis=0)
+    edges = words.starts[:, None] + words.lengths[:, None] * np.linspace(0, 1, _PARTS + 1)
+    parts = sums[np.ceil(edges[:, 1:]).astype(int)] - sums[np.floor(edges[:, :-1]).astype(int)]
+    return unit_rows(unit_rows(parts).reshape(len(words), _PARTS * columns.shape[1]))
+
+
+@dataclass
+class WordTypes:
+    """Recurring types of word. A word belongs to the nearest prototype, if their likeness reaches `least_likeness`."""
+
+    prototypes: Frames
+    """[types, size]: the mean of each type's vectors, the commonest first."""
+    least_likeness: float
+
+    @classmethod
+    def among(cls, vectors: Frames, front_end: FrontEnd) -> Self:
+        """Clusters words by average linkage. A word's product with a prototype is its mean likeness to that type."""
+        from scipy.cluster import hierarchy  # Slow to import, and only training comes here.
+        from scipy.spatial.distance import squareform
+
+        if len(vectors) < _FEWEST_WORDS:
+            return cls(vectors[:0], 1.0)
+        likenesses = squareform(vectors @ vectors.T, checks=False)
+        deviations = _ALIKE_DEVIATIONS if front_end.projected_size else _MFCC_ALIKE_DEVIATIONS
+        least_likeness = float(likenesses.mean() + deviations * likenesses.std())
+        tree = hierarchy.linkage((1 - likenesses).clip(min=0), "average")
+        clusters = hierarchy.fcluster(tree, 1 - least_likeness, "distance")
+        recurring = np.flatnonzero(np.bincount(clusters) >= _FEWEST_WORDS)
+        means = np.array([vectors[clusters == one].mean(axis=0) for one in recurring], np.float32)
+        unordered = cls(means.reshape(len(recurring), vectors.shape[1]), least_likeness)
+        types = unordered.of(vectors)
+        counts = np.bincount(types[types != _NO_TYPE], minlength=len(recurring))
+        return cls(unordered.prototypes[np.argsort(-counts, kind="stable")], least_likeness)
+
+    def of(self, vectors: Frames) -> Integers:
+        """Gives each word's type, or `_NO_TYPE`."""
+        if not len(self.prototypes):
+            return np.full(len(vectors), _NO_TYPE)
+        likenesses = vectors @ self.prototypes.T
+        return np.where(likenesses.max(axis=1) >= self.least_likeness, likenesses.argmax(axis=1), _NO_TYPE)
 
 
 @dataclass
@@ -69,9 +122,9 @@ class DiscoveryModel(SegmenterModel):
 
     def labels(self, frames: Frames, words: FrameSpans) -> list[str]:
         assert self.types
-        numbers = self.types.of(word_vectors(self.front_end, frames, words))
+        numbers = self.types.of(_word_vectors(self.front_end, frames, words))
         names = list(self.type_names.values())
-        return [UNTYPED if number == NO_TYPE else names[number] for number in numbers]
+        return [UNTYPED if number == _NO_TYPE else names[number] for number in numbers]
 
     def take_types(self, types: WordTypes) -> None:
         self.types = types
@@ -108,9 +161,9 @@ class DiscoveryObjective(EdgeObjective):
         model.edge_weights = [*(of_cues * weight for weight in cue_weights), of_network, offset]
         _fit_word_bonus(model, sample)
 
-        vectors = [word_vectors(model.front_end, example.frames, self.words_of(example)) for example in sample]
+        vectors = [_word_vectors(model.front_end, example.frames, self.words_of(example)) for example in sample]
         shuffled = np.random.default_rng(0).permutation(np.concatenate(vectors))
-        model.take_types(WordTypes.among(shuffled[: word_types.MOST_WORDS], model.front_end))
+        model.take_types(WordTypes.among(shuffled[:_MOST_WORDS], model.front_end))
         self.facts["types"] = len(model.type_names)
 
 

@@ -30,11 +30,7 @@ class SegmenterModel(Model):
 
     stored_fields: ClassVar[Mapping[str, str]] = {"durations": "durations"}
     duration_weight: ClassVar[float] = 0.7
-
-    @property
-    def class_count(self) -> int:
-        """One output is for pauses and one for edges. They are separate decisions, and share no softmax."""
-        return 2
+    class_count = 2  # PAUSE and EDGE. They are separate decisions, and share no softmax.
 
     @property
     def length_scores(self) -> Floats:

@@ -96,19 +96,15 @@ def compound_pronunciations(word: str, lexicon: Lexicon, letters: Collection[str
 
     A hyphen or an apostrophe that is among the spelling's `letters` divides nothing.
     """
-    headwords = _headwords(word, lexicon, letters)
+    headwords = _with_clitic(word, lexicon, letters)  # As in `x-ray's`.
     if not headwords:
-        return []
+        spaced = word.translate({ord(divider): " " for divider in _COMPOUND_DIVIDERS if divider not in letters})
+        by_part = [[part] if part in lexicon else _with_clitic(part, lexicon, letters) for part in spaced.split()]
+        if not by_part or not all(by_part):
+            return []
+        headwords = list(itertools.chain(*by_part))
     combinations = itertools.product(*(lexicon[headword] for headword in headwords))
     return list(map(" ".join, itertools.islice(combinations, limits.VARIANTS)))
-
-
-def _headwords(word: str, lexicon: Lexicon, letters: Collection[str]) -> list[str]:
-    if headwords := _with_clitic(word, lexicon, letters):  # As in `x-ray's`.
-        return headwords
-    spaced = word.translate({ord(divider): " " for divider in _COMPOUND_DIVIDERS if divider not in letters})
-    by_part = [[part] if part in lexicon else _with_clitic(part, lexicon, letters) for part in spaced.split()]
-    return list(itertools.chain(*by_part)) if all(by_part) else []
 
 
 def _with_clitic(word: str, lexicon: Lexicon, letters: Collection[str]) -> list[str]:

@@ -53,7 +53,6 @@ class Pronouncer:
         self._declared_letters = set(unicodedata.normalize("NFD", fold(settings.letters + "".join(settings.units))))
         self._declared_punctuation = set(fold(settings.punctuation))
         self._multigraphs = {tuple(self._graphemes(unit)) for unit in settings.units}
-        self._longest_multigraph = max(map(len, self._multigraphs), default=1)
         self.letters = functools.lru_cache(maxsize=2**14)(self._letters)
 
     @classmethod
@@ -90,20 +89,11 @@ class Pronouncer:
         if not graphemes and self._has_spoken_symbol(token):
             return [UNKNOWN]
         units = []
-        start = 0
-        while start < len(graphemes):
-            stop = self._unit_stop(graphemes, start)
-            units.append(unicodedata.normalize("NFC", "".join(graphemes[start:stop])))
-            start = stop
+        while graphemes:
+            length = max([1, *(len(unit) for unit in self._multigraphs if tuple(graphemes[: len(unit)]) == unit)])
+            units.append(unicodedata.normalize("NFC", "".join(graphemes[:length])))
+            del graphemes[:length]
         return units
-
-    def _unit_stop(self, graphemes: list[str], start: int) -> int:
-        """Finds where the longest unit that begins at `start` ends."""
-        furthest = min(start + self._longest_multigraph, len(graphemes))
-        for stop in range(furthest, start + 1, -1):
-            if tuple(graphemes[start:stop]) in self._multigraphs:
-                return stop
-        return start + 1
 
     def _has_spoken_symbol(self, token: str) -> bool:
         characters = set(token) - self._declared_punctuation

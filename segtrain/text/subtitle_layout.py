@@ -92,15 +92,11 @@ def _ends_cue(word: _Word, following: _Word) -> bool:
     return word.ending is Ending.SENTENCE or following.start - word.end > _PAUSE_SECONDS
 
 
-def _split_to_fit(words: Sequence[_Word], label_columns: int) -> Iterator[Sequence[_Word]]:
-    waiting = [words]
-    while waiting:
-        phrase = waiting.pop()
-        if len(phrase) == 1 or _fits(phrase, label_columns):
-            yield phrase
-        else:
-            cut = _breaks(phrase)[0]
-            waiting += [phrase[cut:], phrase[:cut]]
+def _split_to_fit(words: Sequence[_Word], label_columns: int) -> list[Sequence[_Word]]:
+    if len(words) == 1 or _fits(words, label_columns):
+        return [words]
+    cut = _breaks(words)[0]
+    return _split_to_fit(words[:cut], label_columns) + _split_to_fit(words[cut:], label_columns)
 
 
 def _fits(words: Sequence[_Word], label_columns: int) -> bool:

@@ -1,8 +1,10 @@
 import os
 import shutil
 
+import numpy as np
 import pytest
 
+from segtrain.base.records import Interval
 from segtrain.review.reports import alignment_page
 from tests.helpers import (
     FIRST,
@@ -99,11 +101,12 @@ def test_a_run_that_went_badly_says_so_first(corpus, tmp_path):
 def test_a_large_corpus_stays_small_and_shows_the_worst_and_some_others(demo):
     path = demo / "run/aligned/report.html"
     assert path.stat().st_size < 20e6
-    ranked = [alignment_page._Candidate(number / 1e5, number, 20.0 * 52_000) for number in range(100_000)]
-    worst, others = alignment_page._choose(ranked, alignment_page._MEDIA_BYTES)
-    assert worst == ranked[: len(worst)]
-    assert max(others) == ranked[-1]
-    assert 5 < len(worst + others) <= 15e6 / (20 * 52_000)
+    ranked = np.arange(100_000)[::-1]
+    extents = [Interval(0, 20 * 52_000 / alignment_page._MEDIA_BYTES_A_SECOND)] * len(ranked)
+    worst, others = alignment_page._choose(ranked, extents, alignment_page._MEDIA_BYTES)
+    assert list(worst) == list(ranked[: len(worst)])
+    assert ranked[-1] in others
+    assert 5 < len(worst) + len(others) <= 15e6 / (20 * 52_000)
 
 
 def test_audio_that_has_gone_is_named_and_the_rest_is_shown(corpus, aligner, tmp_path):

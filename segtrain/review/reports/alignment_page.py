@@ -1,12 +1,12 @@
 """Chooses and prepares what the report of an alignment shows."""
 
 import functools
-import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypedDict
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from segtrain.alignments.edits.stretches import open_stretches_of
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.base import limits
 from segtrain.base.alignment import Alignment
+from segtrain.base.arrays import Integers
 from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Interval, Span
 from segtrain.base.statistics import AlignmentCounts, sound_without_text
@@ -44,51 +45,14 @@ _CLIPS_A_TYPE = 4
 _CONTEXT_SECONDS = 0.25
 _TYPE_MEDIA_BYTES = 7_000_000
 
-
-class _Candidate(NamedTuple):
-    confidence: float
-    number: int
-    media_bytes: float
-
-
-class _Picture(TypedDict):
-    """As the page's script takes it."""
-
-    start: float
-    end: float
-    focus: float
-    tiers: list[dict[str, Any]]
-    bands: list[dict[str, Any]]
-
-
-@dataclass
-class _Row:
-    id: str
-    status: str
-    confidence: float
-    reason: str
-    text: str
-    start: float
-    end: float
-    playback: media.Playback
-
-
-@dataclass
-class _Card(_Row):
-    """An utterance, or an excerpt of it, to see and hear."""
-
-    is_excerpt: bool
-    picture: _Picture
-    sound: str = ""
-    problem: str = ""
-    """Why it has no sound."""
+_Row = dict[str, Any]
 
 
 def content(alignment: StoredAlignment, reference: WordTimes | None, finder: AudioFinder) -> dict[str, Any]:
-    """What the template needs. The records are read twice, so that only the chosen ones are ever in memory."""
+    """Gathers the values for alignment.html. The records are read twice, so that only the chosen stay in memory."""
     manifest = alignment.manifest
     types = _commonest_types(alignment, finder) if manifest.origin == SEGMENTER.verb else []
-    room = _MEDIA_BYTES - sum(len(clip.sound) for one in types for clip in one.clips)
+    room = _MEDIA_BYTES - sum(len(clip.sound) for one in types for clip in one["clips"])
     counts = AlignmentCounts(skipped=manifest.counts.skipped)
     confidences: list[float] = []
     extents: list[Interval] = []
@@ -102,22 +66,28 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
             extents.append(_shown_extent(one))
     for number in _held_whole(stretches, max(_WHOLE_STRETCHES_SHARE * room, room - sum(map(_media_bytes, extents)))):
         extents[number] = stretches[number]
-    candidates = map(_Candidate, confidences, range(len(extents)), map(_media_bytes, extents))
-    worst, ordinary = _choose(sorted(candidates), room)
-    chosen = {candidate.number for candidate in worst + ordinary}
+    worst, ordinary = _choose(np.argsort(confidences, kind="stable"), extents, room)
+    chosen = {*worst, *ordinary}
 
-    maker = _Maker(reference, finder)
+    playback_of = functools.cache(media.playback_of)
     shown = []
     rows = []
     for number, record in enumerate(_listed(alignment)):
+        row = _row(record, finder, playback_of)
         if number in chosen:
-            shown.append((record, extents[number]))
+            shown.append((row, record, extents[number]))
         else:
-            rows.append(maker.row(record))
-    shown.sort(key=lambda pair: pair[0].confidence)
-    cards = _cards_that_fit(itertools.starmap(maker.card, shown), room)
-    rows += [maker.row(record) for record, _ in shown[len(cards) :]]
-    shows_reference = any(tier["kind"] == "reference" for card in cards for tier in card.picture["tiers"])
+            rows.append(row)
+    cards = []
+    used_bytes = 0
+    for row, record, extent in sorted(shown, key=lambda one: one[1].confidence):
+        card = _card(row, record, extent, reference, finder)
+        used_bytes += len(ascii(card))
+        if used_bytes < room + _MARKUP_BYTES:
+            cards.append(card)
+        else:
+            rows.append(row)
+    shows_reference = any(tier["kind"] == "reference" for card in cards for tier in card["picture"]["tiers"])
     return {
         "counts": counts,
         "untranscribed": sound_without_text(counts),
@@ -125,7 +95,7 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
         "types": types,
         "cards": cards,
         "worst": min(len(worst), len(cards)),
-        "rows": sorted(rows, key=lambda row: row.confidence),
+        "rows": sorted(rows, key=lambda row: row["confidence"]),
         "skipped": list(alignment.skipped()),
         "lacks_reference": reference is not None and not shows_reference,
     }
@@ -148,11 +118,11 @@ def _listed(alignment: StoredAlignment) -> Iterator[Alignment]:
         yield from open_stretches_of(record)
 
 
-def _choose(ranked: list[_Candidate], room: int) -> tuple[list[_Candidate], list[_Candidate]]:
-    """The least confident, and others at even steps through the rest."""
-    sizes = np.array([candidate.media_bytes for candidate in ranked])
+def _choose(ranked: Integers, extents: list[Interval], room: int) -> tuple[Integers, Integers]:
+    """From numbers that rise in confidence, picks the least confident, and others at even steps through the rest."""
+    sizes = np.array([_media_bytes(extents[number]) for number in ranked])
     if sizes.sum() <= room and len(ranked) <= _MOST_SHOWN:
-        return ranked, []
+        return ranked, ranked[:0]
     fitting_count = int(np.searchsorted(sizes.cumsum(), _WORST_SHARE * room))
     worst_count = min(int(_WORST_SHARE * _MOST_SHOWN), fitting_count)
     most_ordinary = min(_MOST_SHOWN, len(ranked)) - worst_count
@@ -160,64 +130,51 @@ def _choose(ranked: list[_Candidate], room: int) -> tuple[list[_Candidate], list
         ranks = np.linspace(len(ranked) - 1, worst_count, ordinary_count).astype(int)
         if sizes[:worst_count].sum() + sizes[ranks].sum() <= room:
             break
-    return ranked[:worst_count], [ranked[rank] for rank in ranks]
+    return ranked[:worst_count], ranked[ranks]
 
 
-def _cards_that_fit(offered: Iterable[_Card], room: int) -> list[_Card]:
-    cards = []
-    used_bytes = 0
-    for card in offered:
-        used_bytes += len(ascii(card))
-        if used_bytes >= room + _MARKUP_BYTES:
-            break
-        cards.append(card)
-    return cards
+def _row(record: Alignment, finder: AudioFinder, playback_of: Callable[[Path, int | None], media.Playback]) -> _Row:
+    """Gives what the page lists of an utterance."""
+    text = " ".join(record.labels)
+    if len(text) > _LONGEST_TEXT:
+        text = text[:_LONGEST_TEXT] + "…"
+    audio = record.audio
+    with suppress(SegtrainError):  # The cards say what is wrong with the audio.
+        audio = finder.place_of(record)
+    return {
+        "id": record.id,
+        "status": "checked" if record.is_checked else record.status,
+        "confidence": record.confidence,
+        "reason": record.reason,
+        "text": text,
+        "start": record.start,
+        "end": record.end,
+        "playback": playback_of(audio, record.channel),
+    }
 
 
-class _Maker:
-    """Makes a row or a card of a record."""
-
-    def __init__(self, reference: WordTimes | None, finder: AudioFinder) -> None:
-        self._reference = reference
-        self._finder = finder
-        self._playback_of = functools.cache(media.playback_of)
-
-    def row(self, record: Alignment) -> _Row:
-        text = " ".join(record.labels)
-        if len(text) > _LONGEST_TEXT:
-            text = text[:_LONGEST_TEXT] + "…"
-        audio = record.audio
-        with suppress(SegtrainError):  # The cards say what is wrong with the audio.
-            audio = self._finder.place_of(record)
-        playback = self._playback_of(audio, record.channel)
-        status = "checked" if record.is_checked else record.status
-        return _Row(record.id, status, record.confidence, record.reason, text, record.start, record.end, playback)
-
-    def card(self, record: Alignment, extent: Interval) -> _Card:
-        is_excerpt = record.start < extent.start or extent.end < record.end
-        card = _Card(**vars(self.row(record)), is_excerpt=is_excerpt, picture=self._picture(record, *extent))
-        try:
-            samples = media.for_listening(self._finder.audio_of(record), *extent, record.channel)
-        except SegtrainError as error:
-            return replace(card, problem=str(error))
-        return replace(card, sound=media.sound_url(samples))
-
-    def _picture(self, record: Alignment, start: float, end: float) -> _Picture:
-        tiers = [("words", "words", record.words), ("units", record.unit_tier, record.units)]
-        if self._reference:
-            tiers.append(("reference", "reference", list(self._reference.attach(record.utterance).words)))
-        unexplained = unexplained_in(record.reason)
-        return _Picture(
-            start=start,
-            end=end,
-            focus=unexplained[0].start if unexplained else start,
-            tiers=[
-                {"kind": kind, "name": name, "spans": _visible(spans, start, end)}
-                for kind, name, spans in tiers
-                if spans
-            ],
-            bands=[{"kind": "untranscribed", "label": "no transcript"} | one._asdict() for one in unexplained],
-        )
+def _card(row: _Row, record: Alignment, extent: Interval, reference: WordTimes | None, finder: AudioFinder) -> _Row:
+    """Adds the picture and the sound of `extent` to a row, or the `problem` that keeps it from having a sound."""
+    start, end = extent
+    tiers = [("words", "words", record.words), ("units", record.unit_tier, record.units)]
+    if reference:
+        tiers.append(("reference", "reference", list(reference.attach(record.utterance).words)))
+    unexplained = unexplained_in(record.reason)
+    picture = {
+        "start": start,
+        "end": end,
+        "focus": unexplained[0].start if unexplained else start,
+        "tiers": [
+            {"kind": kind, "name": name, "spans": _visible(spans, *extent)} for kind, name, spans in tiers if spans
+        ],
+        "bands": [{"kind": "untranscribed", "label": "no transcript"} | one._asdict() for one in unexplained],
+    }
+    card = row | {"is_excerpt": record.start < start or end < record.end, "picture": picture}
+    try:
+        clip = media.clip_of(finder.audio_of(record), start, end, record.channel)
+    except SegtrainError as error:
+        return card | {"sound": "", "problem": str(error)}
+    return card | {"sound": clip.sound, "problem": ""}
 
 
 def _shown_extent(record: Alignment) -> Interval:
@@ -240,30 +197,23 @@ def _visible(spans: list[Span], start: float, end: float) -> list[dict[str, Any]
     return [fields_of(replace(span, label=span.label[:_LONGEST_LABEL])) for span in inside[:_MOST_SPANS]]
 
 
-@dataclass
-class _ShownType:
-    label: str
-    count: int
-    clips: list[media.Clip] = field(default_factory=list)
-
-
-def _commonest_types(alignment: StoredAlignment, finder: AudioFinder) -> list[_ShownType]:
+def _commonest_types(alignment: StoredAlignment, finder: AudioFinder) -> list[dict[str, Any]]:
     """Lists the commonest types of word that discovery has found, each with a few clips from all over the corpus."""
     counts: Counter[str] = Counter()
     for record in alignment.utterances():
         counts.update(word.label for word in record.words if TYPE_LABEL.fullmatch(word.label))
-    shown = {label: _ShownType(label, count) for label, count in counts.most_common(_MOST_TYPES)}
-    chosen = {label: np.linspace(1, counts[label], _CLIPS_A_TYPE).round() for label in shown}
+    clips: dict[str, list[media.Clip]] = {label: [] for label, _ in counts.most_common(_MOST_TYPES)}
+    chosen = {label: np.linspace(1, counts[label], _CLIPS_A_TYPE).round() for label in clips}
 
     seen: Counter[str] = Counter()
     used_bytes = 0
-    for record in alignment.utterances() if shown else ():
-        for word in (word for word in record.words if word.label in shown):
+    for record in alignment.utterances() if clips else ():
+        for word in (word for word in record.words if word.label in clips):
             seen[word.label] += 1
             if seen[word.label] not in chosen[word.label] or used_bytes > _TYPE_MEDIA_BYTES:
                 continue
             with suppress(SegtrainError):  # The page's utterances say what is wrong with the audio.
                 clip = media.clip_of(finder.audio_of(record), word.start, word.end, record.channel, _CONTEXT_SECONDS)
-                shown[word.label].clips.append(clip)
+                clips[word.label].append(clip)
                 used_bytes += len(clip.sound)
-    return list(shown.values())
+    return [{"label": label, "count": counts[label], "clips": clips[label]} for label in clips]

@@ -3,12 +3,13 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted
-from segtrain.base.records import Hit, Skipped
+from segtrain.base.records import Skipped
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.pages import render
 from segtrain.review.reports import media
@@ -17,19 +18,6 @@ from segtrain.search.hits import LocatedHit
 _MOST_LISTED = 20_000
 _MOST_SKIPPED_LISTED = 500
 _CONTEXT_SECONDS = 0.7
-
-
-@dataclass
-class _Row:
-    located: LocatedHit
-    rank: int
-    clip: media.Clip | None = None
-    playback: media.Playback = field(default_factory=media.Playback)
-    """How to play the hit from its recording, if the page holds no clip of it."""
-
-    @property
-    def hit(self) -> Hit:
-        return self.located.hit
 
 
 def hits_page(
@@ -42,49 +30,36 @@ def hits_page(
     media_bytes: int = 13_000_000,
 ) -> str:
     """Renders the page for hits that stand by query and then best first. It holds about `media_bytes` of sound."""
-    rows = [
-        _Row(located, rank)
+    by_rank = [
+        (rank, located)
         for _, of_query in itertools.groupby(hits, lambda located: located.hit.query)
         for rank, located in enumerate(of_query, 1)
     ]
-    listed = sorted(rows, key=lambda row: (row.rank, -row.hit.score))[:_MOST_LISTED]
-    _add_clips(listed, media_bytes)
-    by_query: dict[str, list[_Row]] = {query: [] for query in queries}
-    cached_playback = functools.cache(media.playback_of)
-    for row in listed:
-        if row.clip is None:
-            row.playback = cached_playback(row.located.utterance.audio, row.located.utterance.channel)
-        by_query[row.hit.query].append(row)
+    listed = sorted(by_rank, key=lambda pair: (pair[0], -pair[1].hit.score))[:_MOST_LISTED]
+    by_query: dict[str, list[dict[str, Any]]] = {query: [] for query in queries}
+    playback_of = functools.cache(media.playback_of)
+    used_bytes = 0
+    for rank, (hit, utterance, sound) in listed:
+        clip = None
+        # A dataset outlives its audio, which may have changed or gone.
+        if used_bytes <= media_bytes and audio_checksum(utterance.audio) == sound.checksum:
+            with suppress(SegtrainError):
+                clip = media.clip_of(utterance.audio, hit.start, hit.end, utterance.channel, _CONTEXT_SECONDS)
+                used_bytes += len(clip.sound)
+        playback = None if clip else playback_of(utterance.audio, utterance.channel)
+        by_query[hit.query].append({"hit": hit, "rank": rank, "clip": clip, "playback": playback})
+
     skipped = [*skipped_queries, *skipped_audio]
+    skipped_counts = {"example" if by_example else "word": len(skipped_queries), "recording": len(skipped_audio)}
     content = {
-        "unsearched": _unsearched(len(skipped_queries), len(skipped_audio), by_example),
+        "unsearched": " and ".join(counted(count, noun) for noun, count in skipped_counts.items() if count),
         "skipped": skipped[:_MOST_SKIPPED_LISTED],
         "skipped_total": len(skipped),
         "by_query": by_query,
         "by_example": by_example,
-        "total": len(rows),
+        "total": len(hits),
         "listed": len(listed),
-        "held": sum(row.clip is not None for row in listed),
+        "held": sum(row["clip"] is not None for rows in by_query.values() for row in rows),
         "context_seconds": _CONTEXT_SECONDS,
     }
     return render("hits.html", folder, content)
-
-
-def _unsearched(query_count: int, recording_count: int, by_example: bool) -> str:
-    counts = {"example" if by_example else "word": query_count, "recording": recording_count}
-    return " and ".join(counted(count, noun) for noun, count in counts.items() if count)
-
-
-def _add_clips(rows: Sequence[_Row], media_bytes: int) -> None:
-    used_bytes = 0
-    for row in rows:
-        if used_bytes > media_bytes:
-            return
-        _, utterance, sound = row.located
-        if audio_checksum(utterance.audio) != sound.checksum:  # A dataset outlives its audio.
-            continue
-        try:
-            row.clip = media.clip_of(utterance.audio, row.hit.start, row.hit.end, utterance.channel, _CONTEXT_SECONDS)
-        except SegtrainError:
-            continue
-        used_bytes += len(row.clip.sound)

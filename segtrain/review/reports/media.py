@@ -13,7 +13,7 @@ import soundfile
 import soxr
 
 from segtrain.audio.reading.reader import channel_count_of, mono_excerpt, wave_bytes
-from segtrain.base.arrays import Frames, Samples
+from segtrain.base.arrays import Frames
 from segtrain.base.errors import SegtrainError
 
 if TYPE_CHECKING:
@@ -45,22 +45,14 @@ class Clip(NamedTuple):
     word_end: float
 
 
-def clip_of(audio: Path, start: float, end: float, channel: int | None, context_seconds: float) -> Clip:
-    first = max(0, start - context_seconds)
-    samples = for_listening(audio, first, end + context_seconds, channel)
-    return Clip(sound_url(samples), len(samples) / _RATE, start - first, end - first)
-
-
-def for_listening(audio: Path, start: float, end: float, channel: int | None) -> Samples:
+def clip_of(audio: Path, start: float, end: float, channel: int | None, context_seconds: float = 0) -> Clip:
     """Reads a stretch of a recording in mono, at the same rate and peak level as every other."""
-    samples, rate = mono_excerpt(audio, start, end, channel)
+    first = max(0, start - context_seconds)
+    samples, rate = mono_excerpt(audio, first, end + context_seconds, channel)
     mono = soxr.resample(samples, rate, _RATE)
     peak = max(1e-6, np.abs(mono).max(initial=0))
-    return np.asarray(_PEAK * mono / peak, np.float32)
-
-
-def sound_url(samples: Samples) -> str:
-    return _data_url("audio/wav", wave_bytes(samples, _RATE))
+    sound = _data_url("audio/wav", wave_bytes(np.asarray(_PEAK * mono / peak, np.float32), _RATE))
+    return Clip(sound, len(mono) / _RATE, start - first, end - first)
 
 
 def frames_url(frames: Frames) -> str:
@@ -97,20 +89,16 @@ class Playback(NamedTuple):
 
 def playback_of(audio: Path, channel: int | None) -> Playback:
     """Gives the recording's address if a browser would play it right. This opens the file, so callers cache it."""
-    obstacle = _obstacle(audio, channel)
-    return Playback("" if obstacle else audio.absolute().as_uri(), obstacle)
-
-
-def _obstacle(audio: Path, channel: int | None) -> str:
     if not audio.is_file():
-        return "The recording has moved"
+        return Playback(obstacle="The recording has moved")
     if not _has_a_browser_format(audio):
-        return "A browser does not play this format"
+        return Playback(obstacle="A browser does not play this format")
     try:
-        is_one_of_several = channel and channel_count_of(audio) > 1
+        if channel and channel_count_of(audio) > 1:
+            return Playback(obstacle=f"A browser cannot play channel {channel} alone")
     except SegtrainError:
-        return "The recording cannot be read"
-    return f"A browser cannot play channel {channel} alone" if is_one_of_several else ""
+        return Playback(obstacle="The recording cannot be read")
+    return Playback(audio.absolute().as_uri())
 
 
 def _has_a_browser_format(audio: Path) -> bool:

@@ -37,7 +37,10 @@ _UTTERANCE_TABLE = f"{layout.WITHIN_RUN}/{layout.UTTERANCE_TABLE}"
 def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
     """Gathers the values for the template run.html."""
     summary = record.summary
-    history = summary.history if summary else _history_so_far(folder)
+    history = summary.history if summary else []
+    if not summary and (folder / runs.CHECKPOINT).is_file():
+        _, notes = load_arrays(folder / runs.CHECKPOINT, runs.RESTORE_OR_RETRAIN)
+        history = notes["history"]
     kept_epoch = summary.best["epoch"] if summary else None
     charts = {}
     for name, title in _CURVE_TITLES.items():
@@ -67,14 +70,6 @@ def _fingerprint(dataset: Path) -> str | None:
         return StoredDataset(dataset).manifest.fingerprint
     except SegtrainError:
         return None
-
-
-def _history_so_far(folder: Path) -> list[EpochFigures]:
-    if not (folder / runs.CHECKPOINT).is_file():
-        return []
-    _, notes = load_arrays(folder / runs.CHECKPOINT, runs.RESTORE_OR_RETRAIN)
-    history: list[EpochFigures] = notes["history"]
-    return history
 
 
 def _facts(record: runs.RunRecord, history: list[EpochFigures], dataset: str) -> list[Fact]:
@@ -139,7 +134,12 @@ def _of_aligner(aligned: Path, settings: Settings, dataset: str) -> Verdict:
     if not is_alignment(aligned):
         again = Step("Time the words again:", command("align", "CORPUS", "--model", ".", "-o", layout.WITHIN_RUN))
         return Verdict(False, "The training has finished, but its word times are no longer in this folder.", [again])
-    counts, transcribed_seconds = _counts_of(StoredAlignment(aligned))
+    alignment = StoredAlignment(aligned)
+    counts = AlignmentCounts(skipped=alignment.manifest.counts.skipped)
+    transcribed_seconds = 0.0
+    for record in alignment.utterances():
+        counts.add(record)
+        transcribed_seconds += record.end - record.start
     total = counts.ok + counts.doubtful + counts.skipped
     figures = f"{counts.ok:,} of {counted(total, 'utterance')} are ok, {counts.doubtful:,} doubtful"
     figures += f" and {counts.skipped:,} skipped."
@@ -155,16 +155,6 @@ def _of_aligner(aligned: Path, settings: Settings, dataset: str) -> Verdict:
         remedies += [Step(reasons), _more_speech(settings)]
     opening = "It needs a look" if remedies else "It went well"
     return Verdict(not remedies, f"{opening}: {figures}", remedies + _steps_with_times(aligned, dataset))
-
-
-def _counts_of(alignment: StoredAlignment) -> tuple[AlignmentCounts, float]:
-    """Counts the utterances by status, and adds up their seconds."""
-    counts = AlignmentCounts(skipped=alignment.manifest.counts.skipped)
-    seconds = 0.0
-    for record in alignment.utterances():
-        counts.add(record)
-        seconds += record.end - record.start
-    return counts, seconds
 
 
 def _steps_with_times(aligned: Path, dataset: str) -> list[Step]:

@@ -7,6 +7,7 @@ into the read report, under the file's `name`.
 
 import html
 import itertools
+import math
 import re
 from collections import Counter
 from dataclasses import replace
@@ -70,15 +71,17 @@ def lines_of(text: str, name: str, settings: CorpusSettings, report: ReadReport)
 def utterances_of(recording: Utterance, name: str, settings: CorpusSettings, report: ReadReport) -> list[Utterance]:
     """Reads the transcript in `recording.text`, and gives one utterance, or several where timed turns overlap."""
     rows, interjections = overlaps.without_interjections(_rows_of(recording.text, name, settings, report))
-    passages = [overlaps.Passage(rows, 0, None)] if recording.words else overlaps.passages_of(rows)
+    passages = [overlaps.Passage(rows)] if recording.words else overlaps.passages_of(rows)
     if len(passages) > 1:
         report.note("overlapping turns, each aligned within its times", Path(name).name)
     utterances = []
-    for rows, start, end, speaker in passages + interjections:
+    for passage in passages + interjections:
+        start = passage.start
+        end = None if passage.end == math.inf else passage.end
         utterance = recording
         if (start, end) != (0, None):
-            utterance = replace(recording, id=inner_id(recording.id, speaker, start), start=start, end=end)
-        utterances.append(_with_rows(utterance, _counted_from(start, _with_ends(rows)), settings, report))
+            utterance = replace(recording, id=inner_id(recording.id, passage.speaker, start), start=start, end=end)
+        utterances.append(_with_rows(utterance, _counted_from(start, _with_ends(passage.rows)), settings, report))
     return utterances
 
 

@@ -1,7 +1,7 @@
 """Finds a line's openings: the names at its start that might be a speaker's label.
 
 An opening is a name of up to five words and a mark that sets it off, as in `Ana: text` or `[Ana] text`. This module
-looks at one line alone. labels.py then decides, from the whole file, which openings are labels.
+looks at one line alone. speakers.py then decides, from the whole file, which openings are labels.
 
 So that one set of patterns serves every script, the patterns match the line's shape, in which each character is
 replaced by a symbol for its kind. The shape of `[Ana] 10:30 Да?` is `(Aaa) TTTTT Aa!`.

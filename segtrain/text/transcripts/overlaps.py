@@ -1,9 +1,9 @@
 """Separates timed turns that overlap into utterances of their own, since the lines of one utterance cannot overlap."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from segtrain.text.transcripts.rows import Row
 
@@ -12,24 +12,15 @@ _INTERJECTION_MARGIN_SECONDS = 0.25
 _LEAST_OVERLAP_SECONDS = 0.25  # Transcribers leave about this much around a turn.
 
 
-class Passage(NamedTuple):
+@dataclass
+class Passage:
     """Rows that are aligned together, and their stretch of the recording."""
 
     rows: list[Row]
-    start: float
-    end: float | None
+    start: float = 0
+    end: float = math.inf
     speaker: str = ""
-    """Given only if the passage is a single turn."""
-
-
-@dataclass
-class _Turn:
-    """A timed row, with the rows after it that have the same times or none."""
-
-    rows: list[Row]
-    start: float
-    end: float
-    overlaps: bool = False
+    """Given only if the passage is a single turn that overlaps another."""
 
 
 def without_interjections(rows: Sequence[Row]) -> tuple[list[Row], list[Passage]]:
@@ -59,28 +50,29 @@ def passages_of(rows: list[Row]) -> list[Passage]:
     """
     turns = _turns_of(rows)
     if not turns:
-        return [Passage(rows, 0, None)]
+        return [Passage(rows)]
     latest = turns[0]
     for turn in turns[1:]:
         shared_seconds = min(latest.end, turn.end) - max(latest.start, turn.start)
         if shared_seconds > _LEAST_OVERLAP_SECONDS and turn.rows[0].speaker != latest.rows[-1].speaker:
-            latest.overlaps = turn.overlaps = True
+            latest.speaker, turn.speaker = latest.rows[0].speaker, turn.rows[0].speaker
         latest = max(turn, latest, key=lambda one: one.end)
 
-    runs = [list(run) for _, run in itertools.groupby(turns, lambda turn: turn.overlaps)]
+    runs = [list(run) for _, run in itertools.groupby(turns, lambda turn: bool(turn.speaker))]
     passages = []
     for before, run, after in zip([None, *runs], runs, [*runs[1:], None]):
-        if run[0].overlaps:
-            passages += [Passage(turn.rows, turn.start, turn.end, turn.rows[0].speaker) for turn in run]
+        if run[0].speaker:
+            passages += run
             continue
         start = min(run[0].start, max(turn.end for turn in before)) if before else 0
-        end = max(after[0].start, *(turn.end for turn in run)) if after else None
+        end = max(after[0].start, *(turn.end for turn in run)) if after else math.inf
         passages.append(Passage([row for turn in run for row in turn.rows], start, end))
     return passages
 
 
-def _turns_of(rows: Sequence[Row]) -> list[_Turn]:
-    turns: list[_Turn] = []
+def _turns_of(rows: Sequence[Row]) -> list[Passage]:
+    """Groups each timed row with the untimed rows before it, and the rows after it that have the same times."""
+    turns: list[Passage] = []
     untimed: list[Row] = []
     for row in rows:
         if row.start is None or row.end is None:
@@ -89,9 +81,9 @@ def _turns_of(rows: Sequence[Row]) -> list[_Turn]:
         if not turns or (row.start, row.end) != (turns[-1].start, turns[-1].end):
             # Rows without times are said in the pause before this one.
             start = min(row.start, turns[-1].end if turns else 0) if untimed else row.start
-            turns.append(_Turn([], start, row.end))
+            turns.append(Passage([], start, row.end))
         turns[-1].rows += [*untimed, row]
         untimed = []
     if turns and untimed:
-        turns.append(_Turn(untimed, turns[-1].end, turns[-1].end))
+        turns.append(Passage(untimed, turns[-1].end, turns[-1].end))
     return turns

@@ -42,7 +42,9 @@ def tokenised(rows: Sequence[Row], settings: CorpusSettings, report: ReadReport)
         by_row = _with_comments(rows, report) if settings.comments else by_row
         by_row = [[word for token in tokens for word in _split_at_dashes(token)] for tokens in by_row]
         by_row = _with_unspaced_divided(by_row, settings, report)
-    _note_tone_digits([token for tokens in by_row for token in tokens], report)
+    with_digits = filter(has_tone_digits, itertools.chain(*by_row))
+    with_tones = [token for token in with_digits if not is_event(token) and not scripts.is_unspaced(token)]
+    report.note("digits read as tones (unless text.tone_digits=false)", *with_tones[:3])
     return [Line(tuple(tokens), row.speaker, row.start, row.end) for row, tokens in zip(rows, by_row) if tokens]
 
 
@@ -164,10 +166,3 @@ def _separators_divide_words(by_row: list[list[str]]) -> bool:
         return False
     has_many = separator_count >= _MANY_SEPARATORS * row_count
     return statistics.mean(lengths) <= (_LONG_WORD_CLUSTERS if has_many else _WORD_CLUSTERS)
-
-
-def _note_tone_digits(tokens: Sequence[str], report: ReadReport) -> None:
-    with_tones = [
-        token for token in tokens if has_tone_digits(token) and not is_event(token) and not scripts.is_unspaced(token)
-    ]
-    report.note("digits read as tones (unless text.tone_digits=false)", *with_tones[:3])

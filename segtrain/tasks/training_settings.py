@@ -58,16 +58,15 @@ def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model)
     """The model gives its task, encoder and network, and its spelling rules unless the dataset has its own."""
     if choices.task not in (None, initial.settings.task):
         return choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
-    encoder = saved_entries(initial.settings, ("task", *compatibility.ENCODER_KEYS), "the model's settings")
-    from_dataset = Choices(encoder).resolve(dataset.settings, compatibility.DATASET_SECTIONS)
-    mandarin = False if initial.settings.aligner.mandarin is False else None  # The new text may be Japanese.
-    from_model: dict[str, object] = {
-        "model": initial.settings.model,
-        "aligner": initial.settings.aligner.model_copy(update={"corrected": None, "mandarin": mandarin}),
-    }
-    if from_dataset.text == TextSettings():
-        from_model["text"] = initial.settings.text
-    return choices.resolve(from_dataset.model_copy(update=from_model))
+    from_model = ["task", "model", "aligner", *compatibility.ENCODER_KEYS]
+    if dataset.settings.text == TextSettings():
+        from_model.append("text")
+    inherited = saved_entries(dataset.settings, compatibility.DATASET_SECTIONS)
+    inherited |= saved_entries(initial.settings, from_model)
+    del inherited["aligner.corrected"]
+    if initial.settings.aligner.mandarin:
+        del inherited["aligner.mandarin"]  # The new text may be Japanese.
+    return choices.resolve_over(inherited)
 
 
 def _require_adaptable(initial: Model, init: Path, settings: Settings, dataset: StoredDataset) -> None:

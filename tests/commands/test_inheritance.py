@@ -6,6 +6,7 @@ import pytest
 
 from segtrain import load_dataset
 from segtrain.corpus.dataset import StoredDataset
+from segtrain.training import runs
 from tests.helpers import CORPUS, QUICK, REFERENCE, run, write
 
 MINE = "features: {cepstra: 20}\nsegments: {resample_to: 24}\ncorpus: {speaker_from_name: 4}\ntext: {units: [th]}\n"
@@ -102,3 +103,9 @@ def test_a_repaired_dataset_keeps_its_settings(job):
     write(results / "dataset/dataset.json", "{")
     run("prep", corpus, "-o", results / "dataset")
     assert StoredDataset(results / "dataset").settings.features.cepstra == 20
+
+
+def test_naming_the_epochs_gets_them_all_also_in_adapting_a_model(finished, tmp_path):
+    results = finished / "results"
+    run("train", results / "dataset", "-o", tmp_path, "--init", results, *QUICK)
+    assert runs.read_record(tmp_path).settings.train.settled_ms is None

@@ -196,8 +196,8 @@ class StoredDataset:
             self.segments: Frames = self._store.map(files.segments, FRAME_TYPE, *segment_shape)
             if self.manifest.pretrained:
                 self.layer_index = self._store.map(self.manifest.pretrained.index, LAYER_ROW_TYPE)
-        self._shard = functools.lru_cache(_OPEN_SHARDS)(self._map_shard)  # Each holds a file open.
-        self._layer_shard = functools.lru_cache(_OPEN_LAYER_SHARDS)(self._map_layer_shard)
+        self._map_shard = functools.lru_cache(_OPEN_SHARDS)(self._store.map)  # Each holds a file open.
+        self._map_layer_shard = functools.lru_cache(_OPEN_LAYER_SHARDS)(self._store.map)
         self._labels_of_large_records: dict[int, WordLabels] = {}
 
     def _read_manifest(self) -> DatasetManifest:
@@ -236,10 +236,11 @@ class StoredDataset:
 
     def frames(self, number: int) -> Frames:
         row = self.index_row(number)
-        return self._shard(row.shard)[row.first_frame : row.first_frame + row.frame_count]
+        shard = self._map_shard(self.manifest.shards[row.shard], FRAME_TYPE, self.front_end.size)
+        return shard[row.first_frame : row.first_frame + row.frame_count]
 
-    def _map_shard(self, shard: int) -> Frames:
-        return self._store.map(self.manifest.shards[shard], FRAME_TYPE, self.front_end.size)
+    def segment(self, number: int) -> Frames:
+        return self.segments[number]
 
     @property
     def layers(self) -> StoredLayers:
@@ -248,10 +249,8 @@ class StoredDataset:
 
     def layer_frames(self, number: int, layer: int) -> LayerFrames:
         first, stop = self.layer_index[number].item()
-        return self._layer_shard(layer, self.index_row(number).shard)[first:stop]
-
-    def _map_layer_shard(self, layer: int, shard: int) -> LayerFrames:
-        return self._store.map(self.layers.shards[layer][shard], LAYER_TYPE, self.layers.encoder.width)
+        name = self.layers.shards[layer][self.index_row(number).shard]
+        return self._map_layer_shard(name, LAYER_TYPE, self.layers.encoder.width)[first:stop]
 
     def read_frames(self, number: int, span: slice) -> Frames:
         """A copy of part of an utterance, for one pass over more audio than memory holds."""

@@ -41,10 +41,6 @@ class CutWords:
         segments = _lay_out(kept, lengths, every_slot, resample_to or max_frames, method_used)
         return cls(kept, segments, lengths, deleted=sizes - lengths, method=method_used)
 
-    @property
-    def segment_length(self) -> int:
-        return self.segments.shape[1]
-
     def first_difference(self, source: Floats, dropped: Counts | int = 0) -> int | None:
         """Joins the words again, and finds the first frame of `source` that is neither back nor counted as deleted.
 
@@ -52,10 +48,14 @@ class CutWords:
         """
         source_sizes = self.lengths + self.deleted + dropped
         source_indices = ranges(_offsets(source_sizes), self.lengths)
-        joined = self._joined()
-        within_source = int(np.searchsorted(source_indices, len(source)))
-        compared = min(len(joined), within_source)
-        differs = _frames_differ(joined[:compared], source[source_indices[:compared]])
+        joined = self.kept
+        if self.method is None:  # Padded words are read back from the segments, so that those are checked too.
+            segment_length = self.segments.shape[1]
+            joined = self.segments[np.arange(segment_length) >= segment_length - self.lengths[:, None]]
+        compared = min(len(joined), int(np.searchsorted(source_indices, len(source))))
+        found, expected = joined[:compared], source[source_indices[:compared]]
+        both_nan = np.isnan(found) & np.isnan(expected)
+        differs = ((found != expected) & ~both_nan).any(axis=1)
         if differs.any():
             return int(source_indices[differs.argmax()])
 
@@ -64,14 +64,6 @@ class CutWords:
             return None
         last_frame = len(source) - 1
         return max(0, min(accounted_for, last_frame))
-
-    def _joined(self) -> Floats:
-        """[kept frames, features]. Padded words are read back from the segments, so that those are checked too."""
-        if self.method is not None:
-            return self.kept
-        padding_lengths = self.segment_length - self.lengths
-        is_word_frame = np.arange(self.segment_length) >= padding_lengths[:, None]
-        return self.segments[is_word_frame]
 
     def resampling_errors(self) -> tuple[Floats, Floats]:
         """Two arrays of [words]: the squared error after resampling back, and the word's own squared norm."""
@@ -83,7 +75,7 @@ class CutWords:
         for length in np.unique(self.lengths):
             words = np.flatnonzero(self.lengths == length)
             original = self.kept[offsets[words, None] + np.arange(length)]
-            matrix = resampling_matrix(self.segment_length, length, self.method).astype(original.dtype)
+            matrix = resampling_matrix(self.segments.shape[1], length, self.method).astype(original.dtype)
             squared_errors[words] = np.square(matrix @ self.segments[words] - original).sum(axis=(1, 2))
             squared_norms[words] = np.square(original).sum(axis=(1, 2))
         return squared_errors, squared_norms
@@ -92,16 +84,10 @@ class CutWords:
         """The first word that Fourier upsampling changed by more than rounding, given `resampling_errors()`."""
         if self.method != "fourier":
             return None
-        is_upsampled = self.lengths <= self.segment_length
+        is_upsampled = self.lengths <= self.segments.shape[1]
         is_changed = errors > _ROUNDING**2 * sizes
         is_wrong = is_upsampled & is_changed
         return int(is_wrong.argmax()) if is_wrong.any() else None
-
-
-def _frames_differ(first: Floats, second: Floats) -> Mask:
-    """From two arrays of [time, features] to [time]. NaN equals NaN here."""
-    both_nan = np.isnan(first) & np.isnan(second)
-    return ((first != second) & ~both_nan).any(axis=1)
 
 
 def at_least_one_long(edges: Counts, latest_start: int) -> Counts:
@@ -149,21 +135,12 @@ def _lay_out(kept: Floats, lengths: Counts, used: Mask, segment_length: int, met
 @functools.lru_cache(maxsize=512)
 def resampling_matrix(source: int, target: int, method: str) -> Floats:
     """[target, source], which takes a signal of `source` frames to one of `target` frames."""
-    if method == "linear":
-        return _linear_matrix(source, target)
-    return _fourier_matrix(source, target)
+    if method == "linear":  # The first and last frames stay in place. A single target frame lies in the middle.
+        last = source - 1
+        positions = np.linspace(0, last, target) if target > 1 else np.array([last / 2])
+        return np.maximum(0, 1 - np.abs(positions[:, None] - np.arange(source)))
 
-
-def _linear_matrix(source: int, target: int) -> Floats:
-    """The first and last frames stay in place. A single target frame lies in the middle."""
-    last = source - 1
-    positions = np.linspace(0, last, target) if target > 1 else np.array([last / 2])
-    distances = np.abs(positions[:, None] - np.arange(source))
-    return np.maximum(0, 1 - distances)
-
-
-def _fourier_matrix(source: int, target: int) -> Floats:
-    """Does what scipy.signal.resample does."""
+    # This does what scipy.signal.resample does.
     shorter = min(source, target)
     shared_bins = shorter // 2 + 1
     spectrum = np.fft.rfft(np.eye(source), axis=0)[:shared_bins]
@@ -241,12 +218,18 @@ def cut_segments(
     values = _floats(frames)
     real = ~_mask(padding)
     is_start = _mask(starts)
-    _check_shapes(values, real, is_start)
-    _check_options(max_words, max_frames, resample_to, method)
+    if values.ndim != 3 or not values.shape[:2] == real.shape == is_start.shape:
+        shapes = f"{values.shape}, {real.shape} and {is_start.shape}"
+        raise ValueError(f"frames, padding and starts are {shapes}; expected [batch, time, features] and [batch, time]")
+    if max_words < 1 or max_frames < 1 or (resample_to is not None and resample_to < 1):
+        raise ValueError("max_words, max_frames and resample_to must be at least 1")
+    if method not in ("fourier", "linear"):
+        raise ValueError(f"method is {method!r}; expected fourier or linear")
 
     words = _find_words(real, is_start, max_words)
     kept_lengths = np.minimum(words.sizes, max_frames)
-    kept = _take_real_frames(values, real, ranges(words.firsts, kept_lengths))
+    kept_indices = np.flatnonzero(real)[ranges(words.firsts, kept_lengths)]
+    kept = values.reshape(-1, values.shape[2]).take(kept_indices, axis=0)
     method_used = method if resample_to else None
     segments = _lay_out(kept, kept_lengths, words.used, resample_to or max_frames, method_used)
 
@@ -267,22 +250,6 @@ def cut_segments(
     if check:
         result.check(frames, padding)
     return result
-
-
-def _check_shapes(values: Floats, real: Mask, is_start: Mask) -> None:
-    if values.ndim != 3 or not values.shape[:2] == real.shape == is_start.shape:
-        shapes = f"{values.shape}, {real.shape} and {is_start.shape}"
-        raise ValueError(f"frames, padding and starts are {shapes}; expected [batch, time, features] and [batch, time]")
-
-
-def _check_options(max_words: int, max_frames: int, resample_to: int | None, method: str) -> None:
-    sizes = [max_words, max_frames]
-    if resample_to is not None:
-        sizes.append(resample_to)
-    if min(sizes) < 1:
-        raise ValueError("max_words, max_frames and resample_to must be at least 1")
-    if method not in ("fourier", "linear"):
-        raise ValueError(f"method is {method!r}; expected fourier or linear")
 
 
 class _SlottedWords(NamedTuple):
@@ -312,12 +279,6 @@ def _find_words(real: Mask, is_start: Mask, max_words: int) -> _SlottedWords:
     dropped = np.bincount(utterance_of_word[~has_slot], weights=sizes[~has_slot], minlength=batch)
     used = np.arange(max_words) >= max_words - word_counts[:, None]
     return _SlottedWords(firsts[has_slot], sizes[has_slot], used, dropped.astype(np.int64))
-
-
-def _take_real_frames(values: Floats, real: Mask, indices: Counts) -> Floats:
-    """values[real][indices], with one copy in place of two."""
-    all_frames = values.reshape(-1, values.shape[2])
-    return all_frames.take(np.flatnonzero(real)[indices], axis=0)
 
 
 def in_slots(values: NDArray[Any], used: Mask) -> NDArray[Any]:

@@ -5,11 +5,11 @@ import gc
 import re
 import weakref
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -27,9 +27,17 @@ _live_maps: "weakref.WeakKeyDictionary[object, Path]" = weakref.WeakKeyDictionar
 
 @dataclass
 class NewFile:
-    append: Callable[[bytes | NDArray[Any]], None]
+    """A data file that is being written. It gets its name once it is closed."""
+
+    file: IO[bytes]
+    checksum: int = 0
+    size: int = 0
     name: str = ""
-    """Known once the file is closed."""
+
+    def append(self, piece: bytes | NDArray[Any]) -> None:
+        data = piece if isinstance(piece, bytes) else piece.ravel().view(np.uint8).data
+        self.checksum = zlib.crc32(data, self.checksum)
+        self.size += self.file.write(data)
 
 
 class Store:
@@ -41,20 +49,11 @@ class Store:
     @contextmanager
     def create(self, kind: str, task: str = "") -> Iterator[NewFile]:
         """Writes a new data file, which is named once it is complete. `task` keeps apart files written at one time."""
-        checksum = 0
-        size = 0
-
-        def append(piece: bytes | NDArray[Any]) -> None:
-            nonlocal checksum, size
-            data = _as_bytes(piece)
-            checksum = zlib.crc32(data, checksum)
-            size += file.write(data)
-
-        created = NewFile(append)
         with writing(self.path / (kind + task)) as (file, partial):
+            created = NewFile(file)
             yield created
             seal(file)
-            created.name = f"{kind}-{checksum:08x}-{size}.bin"
+            created.name = f"{kind}-{created.checksum:08x}-{created.size}.bin"
             if not self.is_whole(created.name, thorough=True):  # An equal file may be mapped.
                 partial.replace(self.path / created.name)
 
@@ -118,11 +117,3 @@ class Store:
 
 def is_store_file(name: str) -> bool:
     return bool(_DATA_NAME.fullmatch(name) or _RECEIPT_NAME.fullmatch(name) or name.endswith(PARTIAL))
-
-
-def _as_bytes(piece: bytes | NDArray[Any]) -> bytes | memoryview:
-    """A contiguous array is not copied."""
-    if isinstance(piece, bytes):
-        return piece
-    flat = np.ascontiguousarray(piece).reshape(-1)
-    return flat.view(np.uint8).data

@@ -20,7 +20,7 @@ from segtrain.corpus.dataset import DatasetManifest
 from segtrain.corpus.layouts import Corpus
 from segtrain.corpus.preparation.assembly import AlignedAudio, Assembler
 from segtrain.corpus.preparation.encoder_layers import EncodingPlan, LayerExtractor
-from segtrain.corpus.preparation.extraction import Shard, extract, plan_shards
+from segtrain.corpus.preparation.extraction import extract, plan_shards
 from segtrain.corpus.store import Store
 
 STATISTICS = "statistics.json"
@@ -48,36 +48,37 @@ class DatasetBuilder:
         self._progress = progress
         self._store = Store(path)
         self._earlier = earlier_manifest(path)
+        self.replaces_dataset = self._earlier is not None
         self._lasting_files = self._store.names()
-        self._shards: list[Shard] = []
         self._warned: set[str] = set()
         self._extracted_files: set[str] = set()
         self.reused = 0
+        self.has_built = False
         self._layers = None
         if settings.features.pretrained:
             # A dataset keeps its encoder's revision, whatever the hub has come to offer under that name.
             earlier_encoder = self._earlier.pretrained.encoder if self._earlier and self._earlier.pretrained else None
             self._layers = LayerExtractor(self._store, settings, encoding, earlier_encoder, group, progress)
 
-    @property
-    def replaces_dataset(self) -> bool:
-        return self._earlier is not None
-
-    @property
-    def has_built(self) -> bool:
-        return bool(self._shards)
-
     def build(
         self, corpus: Corpus, needs_text: bool, cuts: bool, aligned: AlignedAudio | None = None
     ) -> DatasetManifest:
         """Writes the data files, and returns the manifest that would publish them. Without `cuts`, it has no words."""
-        self._extract(corpus)
+        self.has_built = True
+        shards = list(plan_shards(corpus.utterances, self.settings))
+        # Machines may see different change times on a shared disk, so rank 0's keys hold for all.
+        for shard, key in zip(shards, self._group.broadcast([shard.key for shard in shards])):
+            shard.key = key
+        self.reused = extract(self._store, shards, self.settings, self._group, self._progress)
+        if self._layers:
+            self._layers.extract(shards)
+
         manifest = None
         if self._folder:
             assembler = Assembler(corpus, self._store, self.settings, needs_text, cuts, aligned)
-            manifest = assembler.assemble(self._shards, self._progress)
+            manifest = assembler.assemble(shards, self._progress)
             if self._layers:
-                manifest = self._layers.added_to(manifest, self._shards, assembler.places)
+                manifest = self._layers.added_to(manifest, shards, assembler.places)
             self.warn_once(manifest.summary.warnings)
             in_use = {*manifest.frame_files, *manifest.receipts}
             manifest.spare_files = sorted(self._extracted_files - in_use)
@@ -92,22 +93,12 @@ class DatasetBuilder:
                 self._progress.warn(warning)
             self._warned.add(warning)
 
-    def _extract(self, corpus: Corpus) -> None:
-        self._shards = list(plan_shards(corpus.utterances, self.settings))
-        # Machines may see different change times on a shared disk, so rank 0's keys hold for all.
-        for shard, key in zip(self._shards, self._group.broadcast([shard.key for shard in self._shards])):
-            shard.key = key
-        self.reused = extract(self._store, self._shards, self.settings, self._group, self._progress)
-        if self._layers:
-            self._layers.extract(self._shards)
-
     def publish(self, manifest: DatasetManifest) -> None:
         """Makes the manifest that was built last the folder's dataset, and removes the earlier dataset's files."""
         if self._folder is None:
             return
         if self._earlier:
             self._warn_of_losses(self._earlier, manifest)
-        files = {*manifest.large_files, *manifest.small_files, *manifest.receipts, *manifest.spare_files}
         with self._folder.together():
             self._folder.write(dataset.MANIFEST, to_manifest(manifest))
             self._folder.write(SETTINGS, to_yaml(manifest.settings))
@@ -115,7 +106,7 @@ class DatasetBuilder:
             figures = {"corpus": manifest.summary, "segments": manifest.statistics}
             self._folder.write(STATISTICS, to_json(figures, indent=1, ensure_ascii=False) + "\n")
             self._folder.remove(REPORT)
-        self._lasting_files = files
+        self._lasting_files = {*manifest.large_files, *manifest.small_files, *manifest.receipts, *manifest.spare_files}
         self.clear_up()
 
     def _warn_of_losses(self, earlier: DatasetManifest, new: DatasetManifest) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from segtrain.base.settings import Settings
 from segtrain.base.storage.checksums import digest_of
 from segtrain.base.storage.manifests import read_fields
 from segtrain.corpus.dataset import FORMAT, LAYER_ROW_TYPE, DatasetManifest, StoredLayers
-from segtrain.corpus.preparation.extraction import Extracted, Shard, read_receipt
+from segtrain.corpus.preparation.extraction import Shard, read_receipt
 from segtrain.corpus.store import Store
 
 if TYPE_CHECKING:
@@ -39,13 +39,6 @@ class EncodingPlan:
     """The layers, as shares of the encoder's depth. The setting `features.pretrained_layer` outranks them."""
     adapted: Projection | None = None
     """Of the model to adapt, whose revision and layer the dataset must have."""
-
-
-@dataclass
-class _LayerReceipt:
-    file: str
-    frame_counts: list[int]
-    """For each utterance of the shard. One that was skipped has none."""
 
 
 class LayerExtractor:
@@ -79,16 +72,14 @@ class LayerExtractor:
             raise SegtrainError(f"{name}: the machines have different files there; copy the same model to all")
         if plan.adapted:
             require_same(self.spec, plan.adapted.encoder)
-        self._layers = self._needed_layers(settings.features.pretrained_layer)
-
-    def _needed_layers(self, chosen: int | None) -> list[int]:
+        chosen = settings.features.pretrained_layer
         if chosen and chosen > self.spec.depth:
             cause = f"it has only {self.spec.depth} layers"
             raise SegtrainError(f"{self.spec.name}: {cause}; lower features.pretrained_layer from {chosen}")
-        layers = {chosen} if chosen else set(map(self.spec.layer_at, self._plan.depths))
-        if self._plan.adapted:
-            layers.add(self._plan.adapted.layer)
-        return sorted(layers)
+        layers = {chosen} if chosen else set(map(self.spec.layer_at, plan.depths))
+        if plan.adapted:
+            layers.add(plan.adapted.layer)
+        self._layers = sorted(layers)
 
     def extract(self, shards: Sequence[Shard]) -> None:
         """Stores the layers that the shards lack. The front end's frames must have been extracted."""
@@ -103,9 +94,9 @@ class LayerExtractor:
     def _key(self, shard: Shard, layer: int) -> str:
         return digest_of([shard.key, self.spec.checksum, layer, _METHOD])
 
-    def _receipt(self, shard: Shard, layer: int) -> _LayerReceipt:
-        fields = read_fields(self._store.receipt(self._key(shard, layer)), FORMAT, "run segtrain prep again")
-        return _LayerReceipt(fields["file"], fields["frame_counts"])
+    def _receipt(self, shard: Shard, layer: int) -> dict[str, Any]:
+        """The `file` of a shard's layer, and its utterances' `frame_counts`. One that was skipped has no frames."""
+        return read_fields(self._store.receipt(self._key(shard, layer)), FORMAT, "run segtrain prep again")
 
     def _missing_layers(self, shard: Shard) -> list[int]:
         return [layer for layer in self._layers if not self._is_up_to_date(shard, layer)]
@@ -113,14 +104,14 @@ class LayerExtractor:
     def _is_up_to_date(self, shard: Shard, layer: int) -> bool:
         with suppress(OSError, SegtrainError):  # The receipt is missing or damaged.
             receipt = self._receipt(shard, layer)
-            covers_the_same = list(map(bool, receipt.frame_counts)) == list(map(bool, self._seconds(shard)))
-            return covers_the_same and self._store.is_whole(receipt.file, thorough=True)
+            covers_the_same = list(map(bool, receipt["frame_counts"])) == list(map(bool, self._seconds(shard)))
+            return covers_the_same and self._store.is_whole(receipt["file"], thorough=True)
         return False
 
     def _seconds(self, shard: Shard) -> list[float]:
         """The length of each utterance of the shard, and 0 for one that could not be read."""
-        entries = read_receipt(self._store, shard).entries
-        return [entry.sound.seconds if isinstance(entry, Extracted) else 0 for entry in entries]
+        _, entries = read_receipt(self._store, shard)
+        return [0 if isinstance(entry, str) else entry[1].seconds for entry in entries]
 
     def _encode(self, outdated: Sequence[tuple[Shard, list[int]]], workers: Workers) -> None:
         seconds = sum(sum(self._seconds(shard)) for shard, _ in outdated)
@@ -162,11 +153,11 @@ class LayerExtractor:
         self, manifest: DatasetManifest, shards: Sequence[Shard], places: Iterable[tuple[int, int]]
     ) -> DatasetManifest:
         """The manifest with the stored layers. `places` gives each utterance's shard, and its position there."""
-        edges = [np.cumsum([0, *self._receipt(shard, self._layers[0]).frame_counts]) for shard in shards]
+        edges = [np.cumsum([0, *self._receipt(shard, self._layers[0])["frame_counts"]]) for shard in shards]
         rows = [(edges[shard][position], edges[shard][position + 1]) for shard, position in places]
         with self._store.create("layerindex") as index:
             index.append(np.array(rows, LAYER_ROW_TYPE))
-        files = {layer: [self._receipt(shard, layer).file for shard in shards] for layer in self._layers}
+        files = {layer: [self._receipt(shard, layer)["file"] for shard in shards] for layer in self._layers}
         receipts = [self._store.receipt(self._key(shard, layer)).name for layer in self._layers for shard in shards]
         return replace(
             manifest,

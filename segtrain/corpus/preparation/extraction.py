@@ -5,7 +5,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
-from typing import NamedTuple
 
 from segtrain.audio.frontends import front_end_for
 from segtrain.audio.reading.reader import FrameReader
@@ -34,19 +33,6 @@ class Shard:
     key: str
     """A digest of all that its frames depend on."""
     utterances: Sequence[Utterance]
-
-
-class Extracted(NamedTuple):
-    frame_count: int
-    sound: Sound
-
-
-class Receipt(NamedTuple):
-    """The record of a shard that has been extracted."""
-
-    file: str
-    entries: list[Extracted | str]
-    """For each utterance. Text says why it has no frames."""
 
 
 def plan_shards(utterances: Sequence[Utterance], settings: Settings) -> Iterator[Shard]:
@@ -81,13 +67,14 @@ def _frame_inputs(settings: Settings) -> tuple[object, ...]:
     return features, settings.corpus.channel
 
 
-def read_receipt(store: Store, shard: Shard) -> Receipt:
+def read_receipt(store: Store, shard: Shard) -> tuple[str, list[tuple[int, Sound] | str]]:
+    """The file of an extracted shard, and for each utterance its frame count and sound, or why it has no frames."""
     path = store.receipt(shard.key)
     fields = read_fields(path, FORMAT, _REMEDY)
     if fields.get("key") != shard.key:
         raise damaged(path, _REMEDY)
-    entries = [one if isinstance(one, str) else Extracted(one[0], Sound(*one[1])) for one in fields["entries"]]
-    return Receipt(fields["file"], entries)
+    entries = [one if isinstance(one, str) else (one[0], Sound(*one[1])) for one in fields["entries"]]
+    return fields["file"], entries
 
 
 def extract(store: Store, shards: Sequence[Shard], settings: Settings, group: ProcessGroup, progress: Progress) -> int:
@@ -98,8 +85,10 @@ def extract(store: Store, shards: Sequence[Shard], settings: Settings, group: Pr
     progress.start("Extracting frames", sum(len(shard.utterances) for shard in own_shards))
 
     def reuse_or_extract(shard: Shard) -> int:
-        if _is_up_to_date(store, shard):
-            return len(shard.utterances)
+        with suppress(OSError, SegtrainError):  # The receipt is missing or damaged.
+            file, entries = read_receipt(store, shard)
+            if len(entries) == len(shard.utterances) and store.is_whole(file, thorough=True):
+                return len(entries)
         _extract_shard(store, shard, reader, workers)
         return 0
 
@@ -109,13 +98,6 @@ def extract(store: Store, shards: Sequence[Shard], settings: Settings, group: Pr
             reused += reused_in_shard
             progress.advance(len(shard.utterances))
     return sum(group.all_gather(reused))
-
-
-def _is_up_to_date(store: Store, shard: Shard) -> bool:
-    with suppress(OSError, SegtrainError):  # The receipt is missing or damaged.
-        receipt = read_receipt(store, shard)
-        return len(receipt.entries) == len(shard.utterances) and store.is_whole(receipt.file, thorough=True)
-    return False
 
 
 def _extract_shard(store: Store, shard: Shard, reader: FrameReader, workers: Workers) -> None:
@@ -130,5 +112,4 @@ def _extract_shard(store: Store, shard: Shard, reader: FrameReader, workers: Wor
                 continue
             file.append(frames)
             entries.append((len(frames), astuple(replace(sound, checksum=audio_checksum(utterance.audio)))))
-    fields = {"format": FORMAT, "key": shard.key, "file": file.name, "entries": entries}
-    store.write_receipt(shard.key, fields)
+    store.write_receipt(shard.key, {"format": FORMAT, "key": shard.key, "file": file.name, "entries": entries})

@@ -1,6 +1,5 @@
 """The encoder of every preset: convolutions, then any number of conformer blocks, then a score for each class."""
 
-import functools
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
@@ -31,21 +30,14 @@ def random_like(values: Tensor, dropout: float | None = None) -> Tensor:
     next_power_of_two = 1 << size.bit_length()
     # The slice may start anywhere in the first period, so the pool holds one period more than the slice needs.
     pool_size = max(_POOL_PERIOD, next_power_of_two) + _POOL_PERIOD
-    pool = _pool(pool_size, dropout, values.dtype, values.device)
+    key = (dropout, values.dtype, values.device)
+    if key not in _pools or len(_pools[key]) < pool_size:
+        # A longer pool repeats the shorter one, so that a resumed run draws the same numbers.
+        _pools[key] = _period(dropout).to(values.device, values.dtype).repeat(pool_size // _POOL_PERIOD)
     first = int(torch.randint(_POOL_PERIOD, ()))
-    return pool[first : first + size].view(values.shape)
+    return _pools[key][first : first + size].view(values.shape)
 
 
-def _pool(size: int, dropout: float | None, dtype: torch.dtype, device: torch.device) -> Tensor:
-    """A longer pool repeats the shorter one, so that a resumed run draws the same numbers."""
-    key = (dropout, dtype, device)
-    if key not in _pools or len(_pools[key]) < size:
-        period = _period(dropout).to(device, dtype)
-        _pools[key] = period.repeat(size // _POOL_PERIOD)
-    return _pools[key]
-
-
-@functools.cache
 def _period(dropout: float | None) -> Tensor:
     generator = torch.Generator().manual_seed(0)
     if dropout is None:
@@ -151,8 +143,11 @@ class ConformerBlock(nn.Module):
         return self.convolve(gated)
 
 
-class Encoder(nn.Module):
-    """The network that turns frames into a score for each class, and if it `embeds` also into one vector."""
+class Network(nn.Module):
+    """Turns frames into a score for each class, and if it `embeds` also into one vector."""
+
+    prior: Tensor
+    """Each class's mean posterior. A hybrid model divides by it; for the others it stays uniform."""
 
     def __init__(self, settings: ModelSettings, features: int, classes: int, embeds: bool = False) -> None:
         super().__init__()
@@ -169,6 +164,7 @@ class Encoder(nn.Module):
         self.norm = nn.LayerNorm(width) if settings.blocks else nn.Identity()
         self.output = nn.Linear(width, classes)
         self.embedding = nn.Linear(_POOLED_PARTS * width, settings.embedding) if embeds else None
+        self.register_buffer("prior", torch.full((classes,), 1 / classes))
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
         """Logits [batch, output frames, classes], and unit vectors [batch, size] if it embeds.
@@ -202,7 +198,7 @@ class Encoder(nn.Module):
 
 
 def weight_bytes(settings: ModelSettings, features: int, classes: int, embeds: bool) -> int:
-    """The memory of an `Encoder`'s weights, without building it. Biases and norms, which are few, are left out."""
+    """The memory of a `Network`'s weights, without building it. Biases and norms, which are few, are left out."""
     width = settings.width
     first_kernel, *later_kernels = settings.kernels
     convolutions = (features * first_kernel + width * sum(later_kernels)) * width

@@ -12,14 +12,14 @@ from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 import torch
 from torch import Tensor
 
-from segtrain.acoustic.encoder import Encoder, weight_bytes
+from segtrain.acoustic.encoder import Network, weight_bytes
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.audio.frontends import front_end_for
 from segtrain.base import memory
 from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
-from segtrain.base.settings import ModelSettings, Settings
+from segtrain.base.settings import Settings
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
 
@@ -47,17 +47,6 @@ def on_device(
             return method(model, *arguments, **keywords)
 
     return guarded
-
-
-class Network(Encoder):
-    """The encoder, with the class prior that is saved among its weights."""
-
-    prior: Tensor
-    """Each class's mean posterior. A hybrid model divides by it; for the others it stays uniform."""
-
-    def __init__(self, settings: ModelSettings, feature_count: int, class_count: int, embeds: bool) -> None:
-        super().__init__(settings, feature_count, class_count, embeds)
-        self.register_buffer("prior", torch.full((class_count,), 1 / class_count))
 
 
 @dataclass

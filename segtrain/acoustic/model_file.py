@@ -1,69 +1,66 @@
 """A model's file: its weights, and all else that it needs to run."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.acoustic.pretrained.spec import EncoderSpec
-from segtrain.base.arrays import NamedArrays
 from segtrain.base.settings import PATH_KEYS, Settings
-from segtrain.base.storage.files import damage_in
+from segtrain.base.storage.files import damage_in, damaged
 from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.storage.manifests import fields_of, from_fields, trained_settings
+from segtrain.base.storage.manifests import from_fields, trained_settings
 from segtrain.base.storage.tensors import load_arrays, save_arrays
+from segtrain.text.alphabet import Alphabet
 from segtrain.text.lexicon import Lexicon
+from segtrain.text.pronunciation import Pronouncer
+
+if TYPE_CHECKING:  # It imports torch, which `prep` does without.
+    from segtrain.acoustic.model import Model
 
 MODEL = "model.safetensors"
 RESTORE_OR_RETRAIN = "restore it from a copy, or train again with --overwrite"
-RETRAIN = "train it again"
 ELSEWHERE = "<elsewhere>"
 """Stands in a model's file for the folders of the machine that trained it. No path with it leads anywhere."""
 
+_RETRAIN = "train it again"
 _PRETRAINED = "pretrained"
 _PROJECTION = "pretrained.projection"
 
 
-@dataclass
-class ModelManifest:
-    """What a model's file holds besides its arrays."""
-
-    settings: Settings
-    units: list[str]
-    lexicon: Lexicon | None
-    task_values: dict[str, Any]
-    """What the task's model keeps beside its weights. Their keys are stored next to the other three."""
-
-
-def write_model(
-    folder: OutputFolder, manifest: ModelManifest, weights: NamedArrays, projection: Projection | None
-) -> None:
+def save_model(folder: OutputFolder, model: "Model") -> None:
     """Saves a model. People pass the file on, so it has only the names of the user's files, without their folders."""
-    notes = fields_of(replace(manifest, settings=manifest.settings.with_values(_names_in(manifest.settings))))
-    task_values = notes.pop("task_values")
-    if projection:
+    settings = model.settings.with_values(_names_in(model.settings))
+    notes: dict[str, Any] = {"settings": settings, "units": model.alphabet.units, "lexicon": model.pronouncer.lexicon}
+    weights = model.weights()
+    if projection := model.projection:
         encoder = replace(projection.encoder, name=_name_of(projection.encoder.name))
         notes[_PRETRAINED] = {"encoder": encoder, "layer": projection.layer}
-        weights = weights | {_PROJECTION: projection.matrix}
-    save_arrays(folder, MODEL, weights, notes | task_values)
+        weights[_PROJECTION] = projection.matrix
+    save_arrays(folder, MODEL, weights, notes | model.stored_values())
 
 
-def read_model(
-    path: Path, run_settings: Settings | None = None
-) -> tuple[ModelManifest, NamedArrays, Projection | None]:
-    """Reads what `write_model` saved. The settings of the run around the file give back the user's folders."""
+def read_model(path: Path, run_settings: Settings | None, class_for: Callable[[Settings], type["Model"]]) -> "Model":
+    """Reads what `save_model` saved. The settings of the run around the file give back the user's folders."""
     weights, notes = load_arrays(path, RESTORE_OR_RETRAIN)
-    with damage_in(path, RETRAIN):
-        settings = trained_settings(notes.pop("settings"))
+    with damage_in(path, _RETRAIN):
+        settings = trained_settings(notes["settings"])
         if run_settings and _names_in(run_settings) == _names_in(settings):
             settings = settings.with_values(_paths_in(run_settings))
-        projection = None
-        if source := notes.pop(_PRETRAINED, None):
+        pronouncer = Pronouncer.of(settings, from_fields(Lexicon, notes["lexicon"] or {}))
+        model_class = class_for(settings)
+        fields = {name: notes[key] for key, name in model_class.stored_fields.items()}
+        model = model_class(settings, pronouncer, Alphabet(from_fields(list[str], notes["units"])), **fields)
+        if source := notes.get(_PRETRAINED):
             encoder = from_fields(EncoderSpec, source["encoder"])
             encoder = replace(encoder, name=settings.features.pretrained or encoder.name)
-            projection = Projection(encoder, source["layer"], weights.pop(_PROJECTION))
-        common = {"settings": settings, "units": notes.pop("units"), "lexicon": notes.pop("lexicon")}
-        return from_fields(ModelManifest, common | {"task_values": notes}), weights, projection
+            model.projection = Projection(encoder, source["layer"], weights.pop(_PROJECTION))
+        try:
+            model.load_weights(weights)
+        except RuntimeError as error:
+            raise damaged(path, _RETRAIN) from error
+    return model
 
 
 def _paths_in(settings: Settings) -> dict[str, str]:

@@ -33,8 +33,7 @@ from segtrain.corpus.frame_spans import CorrectedSpans, FrameSpans
 from segtrain.corpus.layouts import Corpus, nothing_usable, read_corpus
 from segtrain.corpus.spectra import DatasetSpectra
 from segtrain.tasks.audio_frames import Heard, aligning_reader, listen, uses_landmarks
-from segtrain.tasks.han_readings import settle_readings
-from segtrain.tasks.loading import model_for_command
+from segtrain.tasks.loading import model_for_command, settle_readings
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.training_data import StoredTrainingData
 from segtrain.tasks.user_settings import Choices

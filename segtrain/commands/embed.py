@@ -11,8 +11,8 @@ from segtrain.base.progress import Progress
 from segtrain.base.storage.files import seal, writing
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.embeddings import WORDS
-from segtrain.tasks.dataset_frames import PlainFeatures, ProjectedFeatures
 from segtrain.tasks.loading import open_model, require_same_frames, require_task
+from segtrain.tasks.projection import ProjectedFeatures
 
 _ARRAYS = {"embeddings", "words", "utterances", "speakers", "starts", "ends"}
 
@@ -30,7 +30,7 @@ def embed(path: Path, run: Path, output: Path, progress: Progress, device: str |
         raise SegtrainError(f"{output}: {cause}; choose another -o")
 
     model.network.to(choose_device(device, warn=progress.warn))
-    features = ProjectedFeatures(dataset, model.projection) if model.projection else PlainFeatures(dataset)
+    features = ProjectedFeatures(dataset, model.projection) if model.projection else dataset
     vectors = model.embed(map(features.segment, range(len(dataset.words))))
     words = []
     utterances = []

@@ -1,22 +1,32 @@
-"""From a corpus to a dataset: frames, and word segments where there are times."""
+"""Makes a dataset from a corpus, with the settings that the dataset inherits."""
 
+from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from segtrain.alignments import layout
+from segtrain.alignments.reader import alignment_behind
 from segtrain.alignments.word_times import AlignmentTimes, read_times
-from segtrain.base.errors import SegtrainError
+from segtrain.base.errors import SegtrainError, SettingsError
 from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import tell_how_read
-from segtrain.base.storage.folder import require_none_skipped
+from segtrain.base.settings import DEFAULTS, Settings, keys_among
+from segtrain.base.settings_files import Entries, file_entries, saved_entries, validated
+from segtrain.base.storage.folder import SETTINGS, finish_interrupted, require_none_skipped
+from segtrain.corpus import dataset
 from segtrain.corpus.dataset import DatasetManifest
 from segtrain.corpus.layouts import read_corpus
-from segtrain.corpus.preparation.builder import DatasetBuilder, building_dataset
+from segtrain.corpus.preparation.builder import DatasetBuilder, building_dataset, earlier_manifest, is_another_corpus
 from segtrain.corpus.preparation.encoder_layers import EncodingPlan
-from segtrain.tasks import compatibility, inherited_settings, used_settings
+from segtrain.tasks.compatibility import DATASET_SECTIONS, ENCODER_KEYS, idle_keys
 from segtrain.tasks.registry import encoder_depths, task_of
 from segtrain.tasks.user_settings import Choices
+from segtrain.training import runs
+
+_SECTIONS = ("task", *DATASET_SECTIONS)
 
 
 @dataclass
@@ -40,10 +50,10 @@ def prep(
 
     Settings are inherited from the dataset that is there, or else from the run that gave the `times`.
     """
-    of_run = inherited_settings.of_run_behind(times) if times else {}
-    of_dataset = inherited_settings.of_dataset(output, corpus, ("task", *compatibility.DATASET_SECTIONS))
-    settings = inherited_settings.inherit(choices, of_run | of_dataset, progress)
-    choices.name_unused(settings, used_settings.used_by_prep(settings), "prep", progress)
+    of_run = _settings_of_run_behind(times) if times else {}
+    of_dataset = settings_of_dataset(output, corpus, _SECTIONS)
+    settings = inherit(choices, of_run | of_dataset, progress)
+    choices.name_unused(settings, keys_among(*_SECTIONS) - idle_keys(settings), "prep", progress)
     if device and not settings.features.pretrained:
         progress.warn("prep uses --device only for a pretrained encoder")
     with building_dataset(output, settings, EncodingPlan(device, encoder_depths()), group, progress) as builder:
@@ -82,3 +92,50 @@ def build_dataset(
     if times and manifest.uncut and not manifest.statistics:
         raise SegtrainError(f"{times_path}: none of its times can be used, as for {manifest.uncut[0].reason}")
     return manifest
+
+
+def settings_of_dataset(path: Path, corpus: Path, sections: Collection[str]) -> Entries:
+    """The settings of the dataset at `path`, if any. How its corpus was read says nothing about another corpus."""
+    finish_interrupted(path)
+    if not (path / dataset.MANIFEST).is_file():
+        return {}
+    if manifest := earlier_manifest(path):
+        if is_another_corpus(Path(manifest.corpus), corpus):
+            sections = [section for section in sections if section not in ("task", "corpus")]
+        return saved_entries(manifest.settings, sections, path)
+    with suppress(SettingsError):  # The manifest is damaged, and the dataset is about to be repaired.
+        return saved_entries(validated(file_entries(path / SETTINGS)), sections, path)
+    return {}
+
+
+def _settings_of_run_behind(times: Path) -> Entries:
+    """The dataset settings of the run whose own alignment these times are, if there is such a run."""
+    alignment = alignment_behind(times)
+    if alignment is None or alignment.absolute().name != layout.WITHIN_RUN:
+        return {}
+    run = alignment.absolute().parent
+    record = runs.read_record(run)
+    return saved_entries(record.settings, DATASET_SECTIONS, run) if record else {}
+
+
+def inherit(choices: Choices, inherited: Entries, progress: Progress) -> Settings:
+    """Resolves the user's choices over the inherited settings, and lists those that are not defaults."""
+    chosen, earlier = (entries.get("features.pretrained") for entries in (choices.entries, inherited))
+    if chosen and earlier and chosen.value != earlier.value:  # The layer that suited the earlier encoder does not hold.
+        inherited = {key: entry for key, entry in inherited.items() if key not in ENCODER_KEYS}
+    told = keys_among(*_SECTIONS).difference(choices.entries)
+    by_folder: dict[str, list[str]] = {}
+    for key, (value, folder) in inherited.items():
+        if key in told and value != DEFAULTS[key]:
+            by_folder.setdefault(folder, []).append(f"{key}={_as_typed(value)}")
+    for folder, settings in by_folder.items():
+        progress.note(f"Settings inherited from {folder}: {', '.join(settings)}")
+    return choices.resolve_over(inherited)
+
+
+def _as_typed(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(value)}]"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "null" if value is None else str(value)

@@ -13,20 +13,18 @@ from segtrain.base.settings_files import saved_entries
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import REPORT, OutputFolder, require_none_skipped
 from segtrain.commands.align import refresh_alignment
-from segtrain.commands.prep import build_dataset
+from segtrain.commands.prep import build_dataset, inherit, settings_of_dataset
 from segtrain.commands.report import report
-from segtrain.commands.train import PlannedRun, TrainingPlan
+from segtrain.commands.train import TrainingPlan, train_on
 from segtrain.corpus.dataset import DatasetManifest, StoredDataset
 from segtrain.corpus.preparation.builder import DatasetBuilder, building_dataset
 from segtrain.corpus.preparation.encoder_layers import EncodingPlan
-from segtrain.tasks import compatibility, inherited_settings, used_settings
-from segtrain.tasks.input_digests import change_since_finishing
+from segtrain.tasks import compatibility, used_settings
 from segtrain.tasks.loading import open_model
 from segtrain.tasks.registry import encoder_depths, task_of
+from segtrain.tasks.training_data import change_since_finishing
 from segtrain.tasks.user_settings import Choices
 from segtrain.training import runs
-
-_SETTLED_BY_PREP = ("corpus", "features", "segments")
 
 
 @dataclass
@@ -75,13 +73,14 @@ class Pipeline:
         if self._earlier:
             inherited = saved_entries(self._earlier.settings, place=self._run)
             if self._earlier.summary:  # Since then, `prep` may have read or cut the corpus in another way.
-                inherited |= inherited_settings.of_dataset(self._dataset, self._corpus, _SETTLED_BY_PREP)
+                inherited |= settings_of_dataset(self._dataset, self._corpus, ("corpus", "features", "segments"))
         else:
-            inherited = inherited_settings.of_dataset(self._dataset, self._corpus, compatibility.DATASET_SECTIONS)
+            inherited = settings_of_dataset(self._dataset, self._corpus, compatibility.DATASET_SECTIONS)
         if self._initial:
-            choices = choices.with_encoder_of(self._initial.settings)
+            if "features.pretrained" not in choices.entries:  # The model brings its encoder, or the lack of one.
+                choices = Choices(saved_entries(self._initial.settings, compatibility.ENCODER_KEYS) | choices.entries)
             inherited |= saved_entries(self._initial.settings, ["task"], self._plan.init)
-        return inherited_settings.inherit(choices, inherited, self._progress)
+        return inherit(choices, inherited, self._progress)
 
     def _encoding_plan(self) -> EncodingPlan:
         """Plans the pretrained encoder's work, and refuses what would otherwise be refused only after it."""
@@ -132,8 +131,8 @@ class Pipeline:
         if self._earlier and self._earlier.summary:
             self._reuse_finished_run(dataset, self._earlier)
             return self._earlier
-        planned = PlannedRun(dataset, self._run, self._choices, self._plan, self._group, self._progress)
-        return planned.run(on_start=None if builder.replaces_dataset else lambda: builder.publish(manifest))
+        publish = None if builder.replaces_dataset else lambda: builder.publish(manifest)
+        return train_on(dataset, self._run, self._choices, self._plan, self._group, self._progress, on_start=publish)
 
     def _require_no_change(self, change: str) -> None:
         if change:

@@ -30,7 +30,6 @@ from segtrain.search.matches import Finder, Matches, SearchFrames, best_matches,
 from segtrain.segmenter import DISCOVERY
 from segtrain.tasks import used_settings
 from segtrain.tasks.audio_frames import frame_analysis
-from segtrain.tasks.han_readings import settle_readings
 from segtrain.tasks.loading import (
     apply_choices,
     open_model,
@@ -38,6 +37,7 @@ from segtrain.tasks.loading import (
     require_layer,
     require_same_frames,
     require_task,
+    settle_readings,
 )
 from segtrain.tasks.projection import fit_projection, layer_for
 from segtrain.tasks.user_settings import Choices

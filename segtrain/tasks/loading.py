@@ -1,5 +1,7 @@
-"""Saves and opens a task's model, and checks that the model suits the command and the dataset that it is used with."""
+"""Opens a task's model, checks that it suits a command and its dataset, and gives it the settings for that use."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,15 +9,13 @@ import torch
 
 from segtrain.acoustic import model_file
 from segtrain.acoustic.model import Model
-from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.settings import CorpusSettings, Settings
 from segtrain.base.shell import shell_command
-from segtrain.base.storage.files import damaged
-from segtrain.base.storage.folder import SETTINGS, OutputFolder
+from segtrain.base.storage.folder import SETTINGS
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
@@ -23,34 +23,27 @@ from segtrain.recognizer.ngrams import read_arpa
 from segtrain.tasks import compatibility, used_settings
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.user_settings import Choices
-from segtrain.text.alphabet import Alphabet, is_phone
+from segtrain.text.alphabet import is_phone
 from segtrain.text.lexicon import Lexicon, read_lexicon
-from segtrain.text.pronunciation import Pronouncer
+from segtrain.text.pronunciation import Pronouncer, romanises
+from segtrain.text.scripts import count_han, is_japanese
 from segtrain.training import runs
 from segtrain.training.task import ModelT, Task
 
-
-def save_model(folder: OutputFolder, model: Model) -> None:
-    manifest = model_file.ModelManifest(
-        model.settings, model.alphabet.units, model.pronouncer.lexicon, model.stored_values()
-    )
-    model_file.write_model(folder, manifest, model.weights(), model.projection)
+_KANJI = (
+    "the text is Japanese, by its kana, and its kanji have no readings: each kanji is a letter of its own, "
+    "and one that the training never heard matches any speech; for closer times, train with --lexicon or write kana"
+)
+_MANDARIN = (
+    "the text is Japanese, by its kana, but this model reads kanji as Mandarin; "
+    "train it anew, or give --set aligner.mandarin=false"
+)
 
 
 def open_model(run: Path) -> Model:
     """Opens the model of a run, or a model's file, on the CPU."""
     path = runs.find_model(run)
-    manifest, weights, projection = model_file.read_model(path, runs.settings_beside(path))
-    model_class: type[Model] = task_of(manifest.settings).model_class()
-    pronouncer = Pronouncer.of(manifest.settings, manifest.lexicon)
-    try:
-        fields: dict[str, Any] = {name: manifest.task_values[key] for key, name in model_class.stored_fields.items()}
-        model = model_class(manifest.settings, pronouncer, Alphabet(manifest.units), **fields)
-        model.load_weights(weights)
-    except (ValueError, LookupError, RuntimeError) as error:
-        raise damaged(path, model_file.RETRAIN) from error
-    model.projection = projection
-    return model
+    return model_file.read_model(path, runs.settings_beside(path), lambda settings: task_of(settings).model_class())
 
 
 def require_task(model: Model, task: Task[ModelT], run: Path, verb: str | None = None) -> ModelT:
@@ -79,22 +72,22 @@ def _wrong_task(model: Model, wanted: Task[Any], run: Path, verb: str) -> Segtra
 
 def require_same_frames(model: Model, run: Path, dataset: StoredDataset) -> None:
     """Refuses a dataset whose frames are not of the kind that the model was trained on."""
-    if differences := compatibility.dataset_against_model(dataset.settings, model.settings):
+    among = ["features"]
+    if task_of(model.settings).needs_segments:
+        among += ["segments.max_frames", "segments.resample_to", "segments.method"]
+    if differences := compatibility.differences(dataset.settings, model.settings, among, compatibility.ENCODER_KEYS):
         remedy = f"run segtrain prep again with -c {shell_command(runs.find_model(run).with_name(SETTINGS))}"
         raise SegtrainError(f"{dataset.path}: its settings differ from the model's ({differences}); {remedy}")
-    if model.projection:
-        _require_same_encoder(model.projection, dataset)
-
-
-def _require_same_encoder(projection: Projection, dataset: StoredDataset) -> None:
-    stored = dataset.manifest.pretrained
-    if stored and stored.encoder.checksum == projection.encoder.checksum:
-        require_layer(projection.layer, dataset)
+    if model.projection is None:
         return
-    cause = f"it has no frames from the model's encoder, {projection.encoder}"
-    if stored:
-        cause = f"its frames are from other weights ({stored.encoder}) than the model's ({projection.encoder})"
-    raise SegtrainError(f"{dataset.path}: {cause}; run segtrain prep again, with that encoder as --pretrained")
+    encoder = model.projection.encoder
+    stored = dataset.manifest.pretrained
+    if stored is None or stored.encoder.checksum != encoder.checksum:
+        cause = f"it has no frames from the model's encoder, {encoder}"
+        if stored:
+            cause = f"its frames are from other weights ({stored.encoder}) than the model's ({encoder})"
+        raise SegtrainError(f"{dataset.path}: {cause}; run segtrain prep again, with that encoder as --pretrained")
+    require_layer(model.projection.layer, dataset)
 
 
 def require_encoder(name: str, dataset: StoredDataset) -> None:
@@ -126,7 +119,7 @@ def apply_choices(model: Model, run: Path, choices: Choices, device: torch.devic
     settings = choices.resolve(model.settings.model_copy(update={"corpus": CorpusSettings()}))
     if settings.features.pretrained and model.projection is None:
         raise SegtrainError(f"{run}: it was trained without a pretrained encoder; leave out --pretrained")
-    if differences := compatibility.use_against_model(settings, model.settings):
+    if differences := compatibility.differences(settings, model.settings, compatibility.FIXED_BY_TRAINING):
         raise SegtrainError(f"{run}: the model was trained with other settings ({differences}); leave these out")
     model.pronouncer = Pronouncer.of(settings, _lexicon_for(model, run, choices, settings))
     model.settings = settings
@@ -152,3 +145,29 @@ def decoder_for(model: RecognizerModel) -> Decoder:
         cause = "the model was trained with this language model, and does not hold it"
         raise SegtrainError(f"{settings.decode.arpa.name}: {cause}; give its place with --arpa")
     return Decoder(model, settings.decode, read_arpa(settings.decode.arpa, settings.corpus.encoding))
+
+
+def with_readings(settings: Settings, characters: Mapping[str, int], choices: Choices, progress: Progress) -> Settings:
+    """Turns `aligner.mandarin` off if it is open and the text is Japanese. `characters` counts those of the text.
+
+    A model keeps the result, so it also takes a later word of kanji alone for Japanese.
+    """
+    mandarin = settings.aligner.mandarin
+    if not romanises(settings) or mandarin is False or not is_japanese(characters):
+        return settings
+    if mandarin:
+        if "aligner.mandarin" not in choices.entries and count_han(characters):
+            progress.warn(_MANDARIN)
+        return settings
+    if count_han(characters):
+        progress.warn(_KANJI)
+    return settings.with_values({"aligner.mandarin": False})
+
+
+def settle_readings(model: Model, texts: Iterable[str], choices: Choices, progress: Progress) -> None:
+    """Applies `with_readings` to a trained model that is about to be used on these texts."""
+    characters: Counter[str] = Counter()
+    for text in texts:
+        characters.update(text)
+    model.settings = with_readings(model.settings, characters, choices, progress)
+    model.pronouncer = Pronouncer.of(model.settings, model.pronouncer.lexicon)

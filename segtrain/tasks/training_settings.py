@@ -8,9 +8,10 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings, TextSettings
 from segtrain.base.settings_files import saved_entries
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.tasks import compatibility
+from segtrain.tasks.compatibility import DATASET_SECTIONS, ENCODER_KEYS, NETWORK, differences
 from segtrain.tasks.loading import require_encoder, require_layer, require_same_frames
 from segtrain.tasks.projection import layer_for
+from segtrain.tasks.registry import task_of
 from segtrain.tasks.user_settings import Choices
 from segtrain.training.runs import RunRecord
 
@@ -24,15 +25,15 @@ def training_settings(
     """
     if earlier:
         settings = choices.resolve(earlier.settings)
-    elif initial and init:
+    elif initial and choices.task in (None, initial.settings.task):
         settings = _adapting_settings(choices, dataset, initial)
     else:
-        settings = choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
+        settings = choices.resolve(dataset.settings, DATASET_SECTIONS)
     if initial and init:
         _require_adaptable(initial, init, settings, dataset)
-    if differences := compatibility.training_against_dataset(settings, dataset.settings):
-        cause = f"it was made with other settings ({differences})"
-        raise SegtrainError(f"{dataset.path}: {cause}; run prep with them first")
+    among = ["features", "segments"] if task_of(settings).needs_segments else ["features"]
+    if change := differences(settings, dataset.settings, among, but=ENCODER_KEYS):
+        raise SegtrainError(f"{dataset.path}: it was made with other settings ({change}); run prep with them first")
     if settings.features.pretrained:
         return _with_encoder(settings, choices, dataset, initial)
     return settings
@@ -56,12 +57,10 @@ def _with_encoder(settings: Settings, choices: Choices, dataset: StoredDataset, 
 
 def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model) -> Settings:
     """The model gives its task, encoder and network, and its spelling rules unless the dataset has its own."""
-    if choices.task not in (None, initial.settings.task):
-        return choices.resolve(dataset.settings, compatibility.DATASET_SECTIONS)
-    from_model = ["task", "model", "aligner", *compatibility.ENCODER_KEYS]
+    from_model = ["task", "model", "aligner", *ENCODER_KEYS]
     if dataset.settings.text == TextSettings():
         from_model.append("text")
-    inherited = saved_entries(dataset.settings, compatibility.DATASET_SECTIONS)
+    inherited = saved_entries(dataset.settings, DATASET_SECTIONS)
     inherited |= saved_entries(initial.settings, from_model)
     del inherited["aligner.corrected"]
     if initial.settings.aligner.mandarin:
@@ -76,5 +75,5 @@ def _require_adaptable(initial: Model, init: Path, settings: Settings, dataset: 
             f"{init}: {cause}; leave --init out, or give it a run that was trained with -c {settings.task}"
         )
     require_same_frames(initial, init, dataset)
-    if differences := compatibility.training_against_initial_model(settings, initial.settings):
-        raise SegtrainError(f"{init}: its network has another shape ({differences}); leave these settings out")
+    if change := differences(settings, initial.settings, (*NETWORK, *ENCODER_KEYS), but=["model.dropout"]):
+        raise SegtrainError(f"{init}: its network has another shape ({change}); leave these settings out")

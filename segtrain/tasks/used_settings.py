@@ -1,7 +1,7 @@
 """Which settings each command uses, so that it can warn of one that the user gave in vain."""
 
 from segtrain.base.settings import DEFAULTS, Settings, keys_among
-from segtrain.tasks.compatibility import DATASET_SECTIONS, FIXED_BY_TRAINING, idle_keys
+from segtrain.tasks.compatibility import FIXED_BY_TRAINING, idle_keys
 from segtrain.tasks.registry import task_of
 
 _READING_FILES = ("corpus.tiers", "corpus.encoding")
@@ -12,10 +12,6 @@ _IN_USING_A_MODEL = ("corpus", *_SPELLING, "aligner.scale", "aligner.landmarks",
 USED_BY_EVALUATE = keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}
 USED_BY_SEARCH = keys_among("corpus", *_SPELLING, *FIXED_BY_TRAINING) - {"corpus.one_word"}
 USED_FOR_REFERENCE = keys_among("task", *_READING_FILES)
-
-
-def used_by_prep(settings: Settings) -> set[str]:
-    return keys_among("task", *DATASET_SECTIONS) - idle_keys(settings)
 
 
 def used_by_run(settings: Settings) -> set[str]:

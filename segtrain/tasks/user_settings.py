@@ -21,7 +21,6 @@ from segtrain.base.settings_files import (
     saved_entries,
     validated,
 )
-from segtrain.tasks.compatibility import ENCODER_KEYS
 from segtrain.tasks.registry import TASKS, task_of
 
 
@@ -53,12 +52,6 @@ class Choices:
     @property
     def task(self) -> str | None:
         return self.entries["task"].value if "task" in self.entries else None
-
-    def with_encoder_of(self, saved: Settings) -> "Choices":
-        """Takes over the pretrained encoder, or the lack of one, unless the user has chosen."""
-        if "features.pretrained" in self.entries:
-            return self
-        return Choices(saved_entries(saved, ENCODER_KEYS) | self.entries)
 
     def name_unused(self, settings: Settings, used: Collection[str], user: str, progress: Progress) -> None:
         """Warns of the given settings that are not `used` by the command that `user` names.

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 
 from segtrain.acoustic.encoder import weight_bytes
-from segtrain.acoustic.model import Model
+from segtrain.acoustic.model import SMALLER_NETWORK, Model
 from segtrain.audio.frontends import front_end_for
-from segtrain.base import limits
+from segtrain.base import limits, memory
 from segtrain.base.arrays import Frames, Integers, Mask
 from segtrain.base.clock import Clock
-from segtrain.base.errors import UnusableDataError
+from segtrain.base.errors import SegtrainError, UnusableDataError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.records import Span, Utterance
@@ -25,8 +25,12 @@ from segtrain.text.alphabet import Alphabet
 from segtrain.text.lexicon import Lexicon
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, Examples
-from segtrain.training.footprint import require_room
 from segtrain.training.task import ModelT
+
+# The network, its average, the best so far and Adam's two moments are in a checkpoint. The gradient is not.
+_SAVED_COPIES = 5
+_TRAINING_COPIES = _SAVED_COPIES + 1
+_SAVING_COPIES = 2 * _SAVED_COPIES  # As each tensor's bytes, and as the file's.
 
 
 class TrainingData(Protocol):
@@ -74,8 +78,20 @@ class Job:
     def __post_init__(self) -> None:
         self.front_end = front_end_for(self.settings.features, self.settings.projected_size)
         # Before any phase begins. Each training checks again, once its classes and its batches are known.
-        least_weight_bytes = weight_bytes(self.settings.model, self.front_end.size, classes=1, embeds=False)
-        require_room(self.settings, self.device, self.group, least_weight_bytes)
+        self.require_room(weight_bytes(self.settings.model, self.front_end.size, classes=1, embeds=False))
+
+    def require_room(self, weight_bytes: int, step_bytes: int = 0) -> None:
+        """Refuses a training that would not fit into memory. `step_bytes` is what the largest batch takes."""
+        usable = memory.usable_bytes(self.group.local_world_size)
+        what, remedy = "training this network", SMALLER_NETWORK
+        needed = (_TRAINING_COPIES + _SAVING_COPIES) * weight_bytes
+        if needed <= usable and self.device.type == "cpu":  # A GPU's own memory is left to its allocator.
+            what = "a training step"
+            remedy = f"lower train.batch_size from {self.settings.train.batch_size}, or {remedy}"
+            needed = _TRAINING_COPIES * weight_bytes + step_bytes
+        if needed > usable:
+            amounts = f"about {memory.gigabytes(needed)} of memory, and there is room for {memory.gigabytes(usable)}"
+            raise SegtrainError(f"{what} needs {amounts}; {remedy}")
 
     @property
     def clock(self) -> Clock:

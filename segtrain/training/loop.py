@@ -1,18 +1,20 @@
 """The one training loop. Each step's randomness follows from the seed and its number, so a resumed run repeats it."""
 
 import copy
+import functools
 import math
+import operator
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.optim.swa_utils import get_ema_multi_avg_fn
 
-from segtrain.acoustic.encoder import random_like
-from segtrain.acoustic.model import Network
+from segtrain.acoustic.encoder import Network, random_like
 from segtrain.base import memory
 from segtrain.base.arrays import NamedArrays
 from segtrain.base.devices import choose_precision
@@ -20,11 +22,14 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.threads import map_ahead
 from segtrain.base.statistics import EpochFigures
 from segtrain.ctc import backend
-from segtrain.training.footprint import require_room
+from segtrain.training.examples import split_into_batches
+from segtrain.training.job import Job
 from segtrain.training.objective import Batch, Objective
 from segtrain.training.optimiser import AdamW
-from segtrain.training.schedule import BatchOrder, Schedule
 
+_FEWEST_STEPS = 24  # An epoch of a small corpus takes smaller batches, so that the encoder gets its updates.
+_SMALLEST_BATCH = 2
+_WARM_UP_SHARE = 0.05
 _GRADIENT_NORM = 5.0
 _PREFETCHED_BATCHES = 4
 _OPTIMISER = "optimiser "
@@ -37,29 +42,71 @@ class Checkpoint(NamedTuple):
     """Named "group/tensor"."""
     notes: dict[str, Any]
 
-    @property
-    def history(self) -> list[EpochFigures]:
-        history: list[EpochFigures] = self.notes["history"]
-        return history
-
 
 Save = Callable[[Checkpoint], None]
+
+
+class Schedule:
+    """Divides a training into epochs and steps, and gives each step its examples and its learning rate."""
+
+    def __init__(self, objective: Objective[Any, Any]) -> None:
+        settings = objective.settings.train
+        group = objective.group
+        self._objective = objective
+        self._settings = settings
+        self._group = group
+        self._frame_counts = objective.examples.frame_counts
+
+        frame_hours = objective.model.clock.frame_seconds / 3600
+        corpus_hours = self._frame_counts.sum() * frame_hours
+        epoch_share = min(1, (settings.epoch_hours or math.inf) / corpus_hours)
+        self._epoch_examples = math.ceil(epoch_share * len(self._frame_counts))
+
+        full_batches = math.ceil(self._epoch_examples / (settings.batch_size * group.world_size))
+        smallest_batches = self._epoch_examples // (_SMALLEST_BATCH * group.world_size)
+        self.epoch_steps = max(full_batches, min(_FEWEST_STEPS, smallest_batches))
+        self.total_steps = self.epoch_steps * settings.epochs
+        self.largest_batch = math.ceil(self._epoch_examples / (self.epoch_steps * group.world_size))
+
+    def batch_makers(self, first_step: int) -> Iterator[Callable[[], Batch]]:
+        """A function for each of this rank's batches. Every rank gets as many, and shortened epochs take turns."""
+        by_length = self._objective.batches_by_length
+        seed = self._settings.seed
+        order = np.random.default_rng(seed).permutation(len(self._frame_counts))
+        batch_count = self.epoch_steps * self._group.world_size
+        for epoch in range(first_step // self.epoch_steps, self._settings.epochs):
+            positions = np.arange(self._epoch_examples) + epoch * self._epoch_examples
+            chosen = order.take(positions, mode="wrap")
+            epoch_random = np.random.default_rng([seed, epoch])
+            batches = split_into_batches(self._frame_counts[chosen], batch_count, epoch_random, by_length)
+            for step, batch in enumerate(self._group.own_share(batches), epoch * self.epoch_steps):
+                if step >= first_step:
+                    step_random = np.random.default_rng([seed, epoch, step, self._group.rank + 1])
+                    yield functools.partial(self._objective.batch, chosen[batch], step_random)
+
+    def learning_rate(self, step: int) -> float:
+        if self._settings.schedule == "constant":
+            return self._settings.learning_rate
+        share_done = step / self.total_steps
+        warm_up = min(1, (share_done + 1 / self.total_steps) / _WARM_UP_SHARE)
+        factor = warm_up * (1 + math.cos(math.pi * share_done)) / 2
+        return self._settings.learning_rate * factor
 
 
 class Trainer:
     """Trains an objective's model, averages its weights, and keeps those of the best epoch."""
 
     @memory.raising_memory_error()
-    def __init__(self, objective: Objective[Any, Any], device: torch.device) -> None:
+    def __init__(self, objective: Objective[Any, Any], job: Job) -> None:
         self._objective = objective
-        self._device = device
+        self._device = device = job.device
         self._group = objective.group
         self._settings = objective.settings.train
         self._schedule = Schedule(objective)
         self._precision = choose_precision(self._settings.precision, device)
         longest = int(objective.examples.frame_counts.max())
         step_bytes = objective.step_bytes(self._schedule.largest_batch, longest, self._precision)
-        require_room(objective.settings, device, self._group, objective.model.weight_bytes, step_bytes)
+        job.require_room(objective.model.weight_bytes, step_bytes)
 
         self._network: Network = objective.model.network.to(device)
         self._averaged = copy.deepcopy(self._network)
@@ -77,10 +124,6 @@ class Trainer:
         self._has_settled = False
         self.history: list[EpochFigures] = []
 
-    @property
-    def steps_left(self) -> int:
-        return 0 if self._has_settled else self._schedule.total_steps - self._step
-
     @memory.raising_memory_error()
     def run(self, save: Save, label: str) -> EpochFigures:
         """Trains to the end, leaves the best weights in the model, and returns the figures of their epoch.
@@ -92,8 +135,8 @@ class Trainer:
         if self._group.world_size > 1:
             self._module = torch.nn.parallel.DistributedDataParallel(self._network)
         try:
-            if self.steps_left:
-                self._objective.progress.start(label, self.steps_left)
+            if self._step < self._schedule.total_steps and not self._has_settled:
+                self._objective.progress.start(label, self._schedule.total_steps - self._step)
                 self._train(save)
         except RuntimeError as error:
             if not memory.is_out_of_memory(error):
@@ -130,16 +173,12 @@ class Trainer:
             self._objective.progress.advance(1, note)
 
     def _batches(self) -> Iterator[Batch]:
-        def make(order: BatchOrder) -> Batch:
-            batch: Batch = self._objective.batch(order.indices, order.random)
-            return batch
-
-        orders = self._schedule.batch_orders(self._step)
+        makers = self._schedule.batch_makers(self._step)
         if self._device.type == "cpu":  # A second thread would only take a core from the encoder.
-            yield from map(make, orders)
+            yield from map(operator.call, makers)
             return
         with ThreadPoolExecutor(1) as pool:
-            yield from map_ahead(pool, make, orders, _PREFETCHED_BATCHES)
+            yield from map_ahead(pool, operator.call, makers, _PREFETCHED_BATCHES)
 
     def _forward(self, frames: Tensor, lengths: Tensor | None) -> Any:
         noisy = frames.add(random_like(frames), alpha=self._objective.settings.augment.noise)
@@ -236,10 +275,6 @@ class Trainer:
         }
         return Checkpoint(arrays, notes)
 
-    def fits(self, checkpoint: Checkpoint) -> bool:
-        """Whether the checkpoint is of a network with as many classes as this one."""
-        return checkpoint.arrays["network/prior"].shape == self._network.prior.shape
-
     @memory.raising_memory_error()
     def restore(self, checkpoint: Checkpoint) -> None:
         """Goes on from a checkpoint. With another batch size or number of processes, the place in the epoch is kept."""
@@ -263,6 +298,6 @@ class Trainer:
         self._step = notes["step"] * self._schedule.epoch_steps // notes["steps"]
         self._seconds = notes["seconds"]
         self._best_epoch = notes["best_epoch"]
-        self.history = checkpoint.history
+        self.history = notes["history"]
         self._is_restored = True
         self._has_settled = self._objective.has_settled(self.history)

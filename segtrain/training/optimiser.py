@@ -6,12 +6,9 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-_BETAS = 0.9, 0.999
-_EPSILON = 1e-8
-
 
 class AdamW:
-    """The optimiser of every training, with as much of torch's interface as `torch.GradScaler` uses."""
+    """AdamW with torch's default betas and epsilon, and as much of torch's interface as `torch.GradScaler` uses."""
 
     _step_supports_amp_scaling = True  # Then the scaler hands over its findings as attributes, and does not wait.
 
@@ -42,11 +39,11 @@ class AdamW:
             grad_scale=getattr(self, "grad_scale", None),
             found_inf=getattr(self, "found_inf", None),
             amsgrad=False,
-            beta1=_BETAS[0],
-            beta2=_BETAS[1],
+            beta1=0.9,
+            beta2=0.999,
             lr=self.learning_rate,
             weight_decay=self._weight_decay,
-            eps=_EPSILON,
+            eps=1e-8,
             maximize=False,
         )
 

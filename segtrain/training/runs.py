@@ -19,10 +19,9 @@ MANIFEST = "run.json"
 NEXT_MANIFEST = "next-run.json"
 """Of an unfinished run that will replace the finished one in its folder."""
 CHECKPOINT = "checkpoint.safetensors"
+PHASE = "phase-{}.safetensors"
 METRICS = "metrics.csv"
 TENSORBOARD = "tensorboard"
-
-START_AFRESH = "delete it to start afresh, or use --overwrite"
 
 
 @dataclass
@@ -37,11 +36,6 @@ class RunSummary:
     phases: list[str] = field(default_factory=list)
     """Those before the main training."""
     aligned: AlignmentCounts | None = None
-
-    def stored(self) -> dict[str, Any]:
-        fields = fields_of(self)
-        facts: dict[str, Any] = fields.pop("facts")
-        return facts | fields
 
 
 @dataclass
@@ -61,7 +55,9 @@ class RunRecord:
     def save(self, folder: OutputFolder, name: str = MANIFEST) -> None:
         fields = {"format": FORMAT} | fields_of(self)
         if self.summary:
-            fields["summary"] = self.summary.stored()
+            summary = fields_of(self.summary)
+            facts = summary.pop("facts")
+            fields["summary"] = facts | summary
         folder.write(name, to_manifest(fields, indent=1))
 
 
@@ -88,12 +84,8 @@ def record_of(fields: dict[str, Any]) -> RunRecord:
     return from_fields(RunRecord, fields | {"settings": trained_settings(fields["settings"]), "summary": summary})
 
 
-def phase_file_name(phase: str) -> str:
-    return f"phase-{phase}.safetensors"
-
-
 def phase_files(run: Path) -> list[Path]:
-    return sorted(run.glob(phase_file_name("*")))
+    return sorted(run.glob(PHASE.format("*")))
 
 
 def phase_names(run: Path) -> list[str]:

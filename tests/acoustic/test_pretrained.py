@@ -16,10 +16,10 @@ from segtrain.base.progress import Progress
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.preparation import encoder_layers, extraction
 from segtrain.tasks.audio_frames import frame_reader
-from segtrain.tasks.dataset_frames import ProjectedFeatures
 from segtrain.tasks.loading import open_model
+from segtrain.tasks.projection import ProjectedFeatures
 from segtrain.tasks.user_settings import Choices
-from segtrain.training.workspace import Workspace
+from segtrain.training.phases import Workspace
 from tests.helpers import (
     CORPUS,
     FIRST,

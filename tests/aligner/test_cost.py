@@ -10,7 +10,8 @@ import pytest
 import torch
 
 from segtrain.acoustic import encoder
-from segtrain.acoustic.model import Model, Network
+from segtrain.acoustic.model import Model
+from segtrain.acoustic.model_file import save_model
 from segtrain.aligner.graph import NO_CLASS
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import FlatStartParameters, ScoreParameters
@@ -22,7 +23,7 @@ from segtrain.ctc import cpu_graph
 from segtrain.embeddings.model import WordsModel
 from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
-from segtrain.tasks.loading import open_model, save_model
+from segtrain.tasks.loading import open_model
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import runs
@@ -130,14 +131,14 @@ def test_the_beam_search_tries_few_of_many_equal_letters(monkeypatch):
 @pytest.mark.parametrize("blocks", [0, 2])
 def test_the_size_of_the_weights_is_known_without_building_them(blocks):
     settings = ModelSettings(width=256, blocks=blocks)
-    built = sum(weights.nbytes for weights in encoder.Encoder(settings, 39, 100, embeds=True).parameters())
+    built = sum(weights.nbytes for weights in encoder.Network(settings, 39, 100, embeds=True).parameters())
     assert encoder.weight_bytes(settings, 39, 100, embeds=True) == pytest.approx(built, rel=0.01)
 
 
 @pytest.mark.parametrize("shape", [["model.kernels=[63,63,63]"], ["task=recognizer", "model.blocks=32"]])
 def test_a_network_that_cannot_fit_is_refused_before_it_is_built(large, tmp_path, monkeypatch, shape):
     monkeypatch.setattr(memory, "usable_bytes", lambda *_: 16 * GIGABYTE)
-    monkeypatch.setattr(Network, "__init__", lambda *_: pytest.fail("it was built"))
+    monkeypatch.setattr(encoder.Network, "__init__", lambda *_: pytest.fail("it was built"))
     options = [f"--set={setting}" for setting in ("model.width=2048", *shape)]
     message = refusal("train", large / "dataset", "-o", tmp_path / "run", *options)
     assert "there is room for 16.0 GB; lower model.width" in message
@@ -170,7 +171,7 @@ def test_the_tightest_limit_counts(tmp_path, monkeypatch, membership, limit_file
 
 @pytest.mark.parametrize("method", ["__init__", "forward"])
 def test_a_failed_allocation_in_align_is_one_line(large, tmp_path, monkeypatch, method):
-    monkeypatch.setattr(Network, method, fail_to_allocate)
+    monkeypatch.setattr(encoder.Network, method, fail_to_allocate)
     assert "out of memory" in refusal("align", large / "corpus", "--model", large / "run", "-o", tmp_path)
 
 

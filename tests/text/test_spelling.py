@@ -6,11 +6,9 @@ import shutil
 import pytest
 
 from segtrain import SegtrainError, load_model
-from segtrain.acoustic import model_file
 from segtrain.base.settings import Settings, TextSettings
 from segtrain.base.storage.folder import output_folder
-from segtrain.base.storage.manifests import fields_of
-from segtrain.base.storage.tensors import save_arrays
+from segtrain.base.storage.tensors import load_arrays, save_arrays
 from segtrain.tasks.loading import open_model
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.text.word_lists import read_queries, read_type_names
@@ -94,9 +92,8 @@ def test_one_kana_does_not_make_a_chinese_text_japanese():
 
 def test_a_model_of_an_earlier_release_keeps_its_readings_and_says_so(japanese, tmp_path):
     corpus, results, _ = japanese
-    manifest, weights, _ = model_file.read_model(results / "run/model.safetensors", None)
-    notes = fields_of(manifest) | manifest.task_values | {"settings": fields_of(manifest.settings)}
-    del notes["settings"]["aligner"]["mandarin"], notes["task_values"]
+    weights, notes = load_arrays(results / "run/model.safetensors", remedy="")
+    del notes["settings"]["aligner"]["mandarin"]
     with output_folder(tmp_path / "earlier") as folder:
         save_arrays(folder, "model.safetensors", weights, notes)
     assert open_model(tmp_path / "earlier").pronouncer.letters("水") == tuple("shui")

@@ -2,9 +2,10 @@
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
+from segtrain.acoustic.model_file import save_model
 from segtrain.aligner.model import AlignerModel
 from segtrain.alignments import layout
 from segtrain.base.devices import choose_device, flushing_denormals
@@ -19,20 +20,16 @@ from segtrain.commands.train.adaptation import adapt_boundaries
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility, used_settings
 from segtrain.tasks.audio_frames import uses_landmarks
-from segtrain.tasks.dataset_frames import ProjectedFeatures
-from segtrain.tasks.han_readings import with_readings
-from segtrain.tasks.input_digests import change_since_finishing, input_digests
-from segtrain.tasks.loading import open_model, save_model
-from segtrain.tasks.projection import training_projection
+from segtrain.tasks.loading import open_model, with_readings
+from segtrain.tasks.projection import ProjectedFeatures, training_projection
 from segtrain.tasks.registry import task_of
-from segtrain.tasks.training_data import StoredTrainingData
+from segtrain.tasks.training_data import StoredTrainingData, change_since_finishing
 from segtrain.tasks.training_settings import training_settings
 from segtrain.tasks.user_settings import Choices
 from segtrain.training import runs
 from segtrain.training.job import Job
-from segtrain.training.phases import PhaseRunner
+from segtrain.training.phases import Workspace, run_phases
 from segtrain.training.runs import RunRecord
-from segtrain.training.workspace import Workspace
 
 _OUTPUTS = (runs.MANIFEST, runs.NEXT_MANIFEST, runs.MODEL, runs.CHECKPOINT, runs.METRICS, SETTINGS)
 
@@ -74,94 +71,78 @@ def train(
         return earlier
 
     tell_how_read(dataset.manifest.corpus, dataset.manifest, plan.strict, progress)
-    planned = PlannedRun(dataset, output, choices, plan, group, progress)
-    settings = planned.record.settings
-    used = used_settings.used_by_training(settings, dataset.settings)
-    choices.name_unused(settings, used, f"training the task {settings.task}", progress)
-    return planned.run()
+    return train_on(dataset, output, choices, plan, group, progress, names_unused=True)
 
 
-class PlannedRun:
-    """A training that is ready to run. Making one changes nothing, and refuses what can be known to be wrong."""
+def train_on(
+    dataset: StoredDataset,
+    output: Path,
+    choices: Choices,
+    plan: TrainingPlan,
+    group: ProcessGroup,
+    progress: Progress,
+    names_unused: bool = False,
+    on_start: Callable[[], None] | None = None,
+) -> RunRecord:
+    """Trains, aligns the dataset if the task does, and saves the run. What is known to be wrong is refused first.
 
-    def __init__(
-        self,
-        dataset: StoredDataset,
-        output: Path,
-        choices: Choices,
-        plan: TrainingPlan,
-        group: ProcessGroup,
-        progress: Progress,
-    ) -> None:
-        self._dataset = dataset
-        self._output = output
-        self._plan = plan
-        self._earlier = earlier = _earlier_run(output, plan)
-        init = plan.init
-        if init is None and earlier and earlier.init:
-            init = Path(earlier.init)
-        initial = open_model(init) if init else None
-        settings = training_settings(choices, dataset, earlier, initial, init)
-        settings = with_readings(settings, dataset.manifest.summary.alphabet, choices, progress)
-        if initial and not initial.projection and dataset.manifest.pretrained:
-            progress.warn(f"{init} was trained without a pretrained encoder, so the dataset's is not used")
-        self._task = task_of(settings)
-        plan.require_alignment_for_outputs(settings)
-        device = choose_device(plan.device, group, progress.warn)
-        if self._task.needs_segments:
-            dataset.require_segments()
-        dataset.verify()
+    `on_start` is called on rank 0 once the task has accepted its data, before anything is written.
+    """
+    earlier = _earlier_run(output, plan)
+    init = plan.init
+    if init is None and earlier and earlier.init:
+        init = Path(earlier.init)
+    initial = open_model(init) if init else None
+    settings = training_settings(choices, dataset, earlier, initial, init)
+    settings = with_readings(settings, dataset.manifest.summary.alphabet, choices, progress)
+    if initial and not initial.projection and dataset.manifest.pretrained:
+        progress.warn(f"{init} was trained without a pretrained encoder, so the dataset's is not used")
+    task = task_of(settings)
+    plan.require_alignment_for_outputs(settings)
+    device = choose_device(plan.device, group, progress.warn)
+    if task.needs_segments:
+        dataset.require_segments()
+    dataset.verify()
 
-        self._data = StoredTrainingData(dataset, settings, initial, progress)
-        has_checkpoint = earlier is not None and (output / runs.CHECKPOINT).is_file()
-        stored_phases = runs.phase_names(output) if has_checkpoint else None
-        self._job = Job(settings, self._data, initial, group, device, progress, stored_phases)
-        self.record = RunRecord(
-            settings,
-            dataset=str(dataset.path.absolute()),
-            fingerprint=compatibility.data_fingerprint(dataset, settings),
-            init=str(init.absolute()) if init else None,
-            inputs=input_digests(self._data, settings, init),
-        )
-        change = compatibility.run_against_run(self.record, earlier) if earlier else ""
-        if change and has_checkpoint:
-            raise SegtrainError(f"{output}: it cannot be resumed, because {change}; undo that, or use --overwrite")
+    data = StoredTrainingData(dataset, settings, initial, progress)
+    has_checkpoint = earlier is not None and (output / runs.CHECKPOINT).is_file()
+    job = Job(settings, data, initial, group, device, progress, runs.phase_names(output) if has_checkpoint else None)
+    record = RunRecord(
+        settings,
+        dataset=str(dataset.path.absolute()),
+        fingerprint=compatibility.data_fingerprint(dataset, settings),
+        init=str(init.absolute()) if init else None,
+        inputs=data.digests(init),
+    )
+    change_since = functools.partial(compatibility.run_against_run, record)
+    if earlier and has_checkpoint and (change := change_since(earlier)):
+        raise SegtrainError(f"{output}: it cannot be resumed, because {change}; undo that, or use --overwrite")
+    if names_unused:
+        used = used_settings.used_by_training(settings, dataset.settings)
+        choices.name_unused(settings, used, f"training the task {task.name}", progress)
 
-    def run(self, on_start: Callable[[], None] | None = None) -> RunRecord:
-        """Trains, aligns the dataset if the task does, and saves the run.
-
-        `on_start` is called on rank 0 once the task has accepted its data, before anything is written.
-        """
-        with rank_zero_folder(self._output, self._job.group, _OUTPUTS) as folder, flushing_denormals():
-            if _earlier_run(self._output, self._plan) != self._earlier:
-                raise SegtrainError(f"{self._output}: another segtrain command has just written there; run this again")
-            aligner = self._checked_aligner() if self._task.writes_alignment else None
-            workspace = Workspace(self._output, folder, self.record, self._earlier is not None, on_start)
-            projection = None
-            if self.record.settings.features.pretrained:
-                projection = training_projection(self._job, self._dataset, workspace)
-                self._data.features = ProjectedFeatures(self._dataset, projection, scratch=self._output)
-            change_since = functools.partial(compatibility.run_against_run, self.record)
-            model, summary = PhaseRunner(self._job, workspace, change_since).run(self._task)
-            model.projection = projection
-            if isinstance(model, AlignerModel) and uses_landmarks(model) and self._data.count_corrected():
-                summary.facts["habits"] = adapt_boundaries(model, self._dataset, self._data, self._job.progress)
-            if aligner:
-                summary.aligned = aligner.align(model)
-            if folder:
-                self.record = replace(self.record, summary=summary)
-                with folder.together():
-                    save_model(folder, model)
-                    workspace.finish(self.record)
-        return self.record
-
-    def _checked_aligner(self) -> DatasetAligner:
-        aligner = DatasetAligner(
-            self._dataset, self._data, self._output / layout.WITHIN_RUN, self._job, self._plan.also
-        )
-        if aligner.check() and self._plan.strict:
-            require_none_skipped(self._dataset.manifest.skipped, self._output)
-        return aligner
+    with rank_zero_folder(output, group, _OUTPUTS) as folder, flushing_denormals():
+        if _earlier_run(output, plan) != earlier:
+            raise SegtrainError(f"{output}: another segtrain command has just written there; run this again")
+        aligner = DatasetAligner(dataset, data, output / layout.WITHIN_RUN, job, plan.also)
+        if task.writes_alignment and aligner.check() and plan.strict:
+            require_none_skipped(dataset.manifest.skipped, output)
+        workspace = Workspace(output, folder, record, earlier is not None, change_since, on_start)
+        projection = None
+        if settings.features.pretrained:
+            projection = training_projection(job, dataset, workspace)
+            data.features = ProjectedFeatures(dataset, projection, scratch=output)
+        model, summary = run_phases(task, job, workspace)
+        model.projection = projection
+        if isinstance(model, AlignerModel) and uses_landmarks(model) and data.count_corrected():
+            summary.facts["habits"] = adapt_boundaries(model, dataset, data, progress)
+        if task.writes_alignment:
+            summary.aligned = aligner.align(model)
+        if folder:
+            with folder.together():
+                save_model(folder, model)
+                workspace.finish(summary)
+    return record
 
 
 def _earlier_run(output: Path, plan: TrainingPlan) -> RunRecord | None:

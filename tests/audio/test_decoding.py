@@ -280,11 +280,18 @@ def test_a_gap_in_the_timestamps_is_silence_and_is_named(tmp_path):
     assert not READER.read(path, 4, 5)[1].warning
 
 
-def test_one_damaged_timestamp_is_named(tmp_path):
+def test_one_damaged_timestamp_is_no_gap(tmp_path):
     path = encode(tmp_path / "a.flv", SPEECH, "aac")
+    before = lag(path, 6)
     timestamp = (2048).to_bytes(3) + bytes(4) + b"\xaf"  # In milliseconds, and what follows it in an audio tag.
     write(path, patched(path.read_bytes(), timestamp, 0, b"\x01"))
-    assert "a.flv is damaged or has a gap at 2.05 s" in READER.read(path)[1].warning
+    assert lag(path, 6) == before
+
+
+def test_a_broadcast_clock_that_leaps_ahead_is_no_gap(tmp_path):
+    head = encode(tmp_path / "a.mts", HEAD, "mp2").read_bytes()
+    tail = encode(tmp_path / "a.mts", TAIL, "mp2", delay=60).read_bytes()
+    assert abs(lag(write(tmp_path / "a.mts", head + tail), 6)) < 0.1
 
 
 def test_timestamps_that_start_again_are_read_on(tmp_path):

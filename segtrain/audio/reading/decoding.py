@@ -21,6 +21,8 @@ _FORMATS = (
 _MOST_ERRORS_IN_A_ROW = 100
 _JITTER_SECONDS = 0.03  # Timestamps are rounded, or taken from a wall clock. Less than this is no gap.
 _RESTART_SECONDS = 0.5  # Timestamps that go back further have started again.
+_LONGEST_BROADCAST_GAP_SECONDS = 10  # As for ffmpeg: in a broadcast format, a longer jump is a new clock.
+_BROADCAST_FORMATS = {"mpeg", "mpegts"}
 _BARE_FORMATS = {"aac", "ac3", "eac3", "mp3"}  # Frames end to end. Their timestamps only count packets.
 _SYNC_BYTES = (b"\xff", b"\x0b")
 _SEARCHED_BYTES = 2**20
@@ -80,10 +82,13 @@ class Demuxer:
                 errors += 1
                 yield None
 
-    def seek(self, timestamp: int) -> bool:
-        """Moves to a packet near the one with that timestamp, and says whether it could."""
+    def seek(self, timestamp: int, byte: int | None = None) -> bool:
+        """Moves to a packet near the one with that timestamp and position, and says whether it could."""
         try:
-            self.container.seek(timestamp, stream=self.stream)
+            if byte is not None and self.format in _BROADCAST_FORMATS:  # Their timestamps may start again.
+                self.container.seek(byte, unsupported_byte_offset=True)
+            else:
+                self.container.seek(timestamp, stream=self.stream)
         except av.FFmpegError:
             return False
         return True
@@ -169,40 +174,49 @@ class DecodingPass:
     def __iter__(self) -> Iterator[DecodedPacket]:
         decoder = self._demuxer.stream.codec_context
         with closing(self._demuxer.audio.open()) as file:
-            for packet in self._demuxer.packets():
+            for packet, following in itertools.pairwise(itertools.chain(self._demuxer.packets(), [None])):
                 if packet is None:
                     self._lose(self.end)
                     self._follows_timestamp = True
                 elif self._demuxer.format in _BARE_FORMATS:
-                    yield self._place_bare(packet, decode(decoder, packet), file)
+                    yield self._place_bare(packet, decode(decoder, packet), file, is_last=following is None)
                 else:
-                    yield self._place_timed(packet, decode(decoder, packet))
+                    yield self._place_timed(packet, decode(decoder, packet), following)
         yield self._append(None, decode(decoder, None) or [])
 
-    def _place_timed(self, packet: av.Packet, frames: list[av.AudioFrame] | None) -> DecodedPacket:
+    def _place_timed(
+        self, packet: av.Packet, frames: list[av.AudioFrame] | None, following: av.Packet | None
+    ) -> DecodedPacket:
         if frames is None:
             if self._origin is None:
                 self._origin = self._seconds(packet.pts)
             self._lose(self.end)
             self._follows_timestamp = True
         elif frames and (timestamp := self._seconds(frames[0].pts)) is not None:
-            self._move_to(timestamp)
+            # A gap moves every later packet. A damaged timestamp is far from the next one.
+            next_timestamp = self._seconds(following.pts) if following else None
+            if next_timestamp is None or next_timestamp > timestamp - _RESTART_SECONDS:
+                self._move_to(timestamp)
         return self._append(packet, frames or [])
 
     def _move_to(self, timestamp: float) -> None:
         if self._origin is None:
             self._origin = timestamp - self.end
         gap = timestamp - self._origin - self.end
-        if gap < -_RESTART_SECONDS:
+        has_begun = self._sound_packets > 0
+        is_new_clock = self._demuxer.format in _BROADCAST_FORMATS and gap > _LONGEST_BROADCAST_GAP_SECONDS
+        if gap < -_RESTART_SECONDS or (has_begun and is_new_clock):
             self._origin += gap
         elif gap > (0 if self._follows_timestamp else _JITTER_SECONDS):
-            if self._sound_packets:
+            if has_begun:
                 self._lose(self.end + gap)
             else:
                 self.end += gap
         self._follows_timestamp = False
 
-    def _place_bare(self, packet: av.Packet, frames: list[av.AudioFrame] | None, file: OffsetFile) -> DecodedPacket:
+    def _place_bare(
+        self, packet: av.Packet, frames: list[av.AudioFrame] | None, file: OffsetFile, is_last: bool
+    ) -> DecodedPacket:
         """Damage is skipped or run into one packet, and only its size tells how many frames it took."""
         if self._next_byte is None:
             self._next_byte = packet.pos or 0
@@ -211,7 +225,6 @@ class DecodingPass:
         data = skipped + content
         self._next_byte += len(data)
         is_whole = frames is not None and not skipped and data.startswith(_SYNC_BYTES)
-        is_last = self._next_byte >= self._demuxer.audio.size
         is_padding = is_last and len(data) <= _MOST_PADDING_BYTES and not any(data)
         # Tags lie between joined files, at the end, and throughout recorded streams. They take no time.
         if not is_whole and not is_padding and self._sound_packets and not any(tag in data for tag in _TAGS):

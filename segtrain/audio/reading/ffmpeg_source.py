@@ -44,7 +44,7 @@ class _PacketIndex:
     def __init__(self, packets: Iterable[DecodedPacket]) -> None:
         self.starts = array("d")
         """Each packet's time in seconds, and last that of what the decoder holds at the end."""
-        self._marks: list[tuple[int, int]] = []  # Packets' numbers and timestamps.
+        self._marks: list[tuple[int, int, int]] = []  # Packets' numbers, timestamps and positions.
         self._marked_numbers: dict[tuple[int | None, int], int] = {}
         next_mark = 0.0
         previous_byte = None
@@ -54,7 +54,7 @@ class _PacketIndex:
                 continue  # Of packets that share a position, only the first can be told from the others.
             previous_byte = packet.pos
             if start >= next_mark and packet.pts is not None:
-                self._marks.append((number, packet.pts))
+                self._marks.append((number, packet.pts, packet.pos))
                 self._marked_numbers[_fingerprint(packet)] = number
                 next_mark = start + _SECONDS_BETWEEN_MARKS
 
@@ -67,8 +67,8 @@ class _PacketIndex:
         for back in _MARKS_BACK:
             if back >= marks_before:
                 break
-            _, timestamp = self._marks[marks_before - 1 - back]
-            if not demuxer.seek(timestamp):
+            _, timestamp, byte = self._marks[marks_before - 1 - back]
+            if not demuxer.seek(timestamp, byte):
                 continue
             packets = filter(None, demuxer.packets())
             for packet in packets:

@@ -208,9 +208,9 @@ def test_the_limit_holds_where_the_header_gives_no_length(tmp_path, monkeypatch)
     assert READER.read(path, 4, 7)[1].recording_seconds == SECONDS
 
 
-def test_a_container_past_the_limit_is_refused(tmp_path, monkeypatch):
+def test_a_container_past_the_limit_is_refused_before_it_is_decoded(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "RECORDING_SECONDS", 5)
-    with pytest.raises(SegtrainError, match=r"a\.m4a: it lasts longer than the limit"):
+    with pytest.raises(SegtrainError, match=r"a\.m4a: it lasts 0\.0 hours, and the limit"):
         READER.read(encode(tmp_path / "a.m4a", SPEECH, "aac"))
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, Demuxer, counted_seconds, decode
 from segtrain.audio.reading.headers import CUT_SHORT, CheckedFile
 from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError
+from segtrain.base import limits
 from segtrain.base.arrays import Samples
 from segtrain.base.clock import to_samples, to_seconds
 
@@ -88,8 +89,6 @@ def _fingerprint(packet: av.Packet) -> tuple[int | None, int]:
 class FFmpegSource(Source):
     """A stream that FFmpeg decodes. Its length, or its first excerpt, takes one pass over it. Threads may share one."""
 
-    knows_length = False
-
     def __init__(self, audio: CheckedFile) -> None:
         self._audio = audio
         self._lock = threading.Lock()
@@ -110,11 +109,15 @@ class FFmpegSource(Source):
             self._can_seek = demuxer.stream.codec_context.name not in _CODECS_WITHOUT_ENTRY_POINTS
             self._stream_count = len(demuxer.container.streams.audio)
             self._stream_number = demuxer.container.streams.audio.index(demuxer.stream) + 1
+            self._least_seconds = _seconds_if_past_the_limit(demuxer)
 
     def length(self) -> int:
         if self._end is None:
             self._index()
         return to_samples(self._end or 0, self.rate)
+
+    def least_length(self) -> int:
+        return to_samples(self._least_seconds, self.rate)
 
     def seconds(self) -> float:
         if self._is_mp3 and self._counted_seconds is None and self._end is None:
@@ -247,3 +250,19 @@ def _stated_seconds(demuxer: Demuxer) -> float:
         claimed_bytes = seconds * (stream.codec_context.bit_rate or 0) / 8
         return seconds if claimed_bytes > demuxer.audio.size - (first.pos or 0) + first.size else 0
     return seconds if demuxer.format in ("mov", "flac") else 0
+
+
+def _seconds_if_past_the_limit(demuxer: Demuxer) -> float:
+    """The claimed length, if it is past the limit and a packet does lie there, and otherwise 0."""
+    claimed = (demuxer.container.duration or 0) / av.time_base
+    time_base = demuxer.stream.time_base
+    if claimed <= limits.RECORDING_SECONDS or not time_base:
+        return 0
+    start = demuxer.stream.start_time or 0
+    midway = (claimed + limits.RECORDING_SECONDS) / 2
+    if not demuxer.seek(start + int(midway / time_base)):
+        return 0
+    packet = next(demuxer.packets(), None)
+    if packet is None or packet.pts is None:
+        return 0
+    return claimed if (packet.pts - start) * time_base > limits.RECORDING_SECONDS else 0

@@ -206,8 +206,7 @@ def _span(name: Path | str, source: Source, start: float, end: float | None) -> 
     rate = source.rate
     first = to_samples(start, rate)
     if first == 0 and end is None:
-        if source.knows_length:
-            _check_not_long(name, source.seconds())
+        _check_not_long(name, to_seconds(source.least_length(), rate))
         return 0, None
     length = source.length()
     if first and first >= length:

@@ -27,11 +27,14 @@ class Source(ABC):
 
     rate: int
     channels: int
-    knows_length = True
 
     @abstractmethod
     def length(self) -> int:
-        """The true length. Unless the source `knows_length`, this takes a pass over the file."""
+        """The true length. Finding it may take a pass over the file."""
+
+    def least_length(self) -> int:
+        """A length that the audio is known to reach without such a pass."""
+        return self.length()
 
     def seconds(self) -> float:
         """The duration, for a caller that may read no samples."""

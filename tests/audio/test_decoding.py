@@ -119,6 +119,13 @@ def test_ffmpeg_keeps_every_channel_exactly(channels, tmp_path):
     np.testing.assert_array_equal(excerpt, read_excerpt(write(tmp_path / "a.wav", wave), 1, 2)[0])
 
 
+@pytest.mark.parametrize("missing", [1, 1024, 5000])
+def test_a_flac_header_that_claims_a_little_too_little_loses_nothing(missing, tmp_path):
+    samples = read_excerpt(write(tmp_path / "a.flac", flac_claiming(len(SPEECH) - missing)), 0, 99)[0]
+    expected = read_excerpt(write(tmp_path / "b.flac", flac_claiming(len(SPEECH))), 0, 99)[0]
+    np.testing.assert_array_equal(samples, expected)
+
+
 def test_only_a_length_that_is_stated_and_wrong_gets_a_warning(tmp_path):
     for content in (wave_claiming(0), wave_claiming(2**32 - 1), flac_claiming(0)):
         assert not READER.read(write(tmp_path / "a.wav", content))[1].warning

@@ -249,7 +249,7 @@ def _stated_seconds(demuxer: Demuxer) -> float:
         # FFmpeg estimates from the file's size, so a length that needs more bytes than there are is the header's.
         claimed_bytes = seconds * (stream.codec_context.bit_rate or 0) / 8
         return seconds if claimed_bytes > demuxer.audio.size - (first.pos or 0) + first.size else 0
-    return seconds if demuxer.format in ("mov", "flac") else 0
+    return seconds if demuxer.format == "mov" else 0
 
 
 def _seconds_if_past_the_limit(demuxer: Demuxer) -> float:

@@ -11,8 +11,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-import soundfile
-
 from segtrain.base.errors import SegtrainError
 
 CUT_SHORT = "holds less audio than its header claims; it may have been cut short"
@@ -22,6 +20,10 @@ _ID3_HEADER = re.compile(rb"ID3.{3}[\x00-\x7f]{4}", re.DOTALL)
 _ID3_HEADER_BYTES = 10
 _ZEROS_BEFORE_MP3 = re.compile(rb"\x00*(?=\xff[\xe0-\xff])")
 _FLAC_STREAMINFO = re.compile(rb"fLaC[\x00\x80]\x00\x00\x22")
+_FLAC_SYNC = re.compile(rb"\xff[\xf8\xf9]")
+_FLAC_LONGEST_FRAME_HEADER = 16
+_FLAC_BLOCK_SIZES = (0, 192, 576, 1152, 2304, 4608, 0, 0, 256, 512, 1024, 2048, 4096, 8192, 16384, 32768)
+_FLAC_RATES = (0, 88_200, 176_400, 192_000, 8000, 16_000, 22_050, 24_000, 32_000, 44_100, 48_000, 96_000)
 _OGG_FIRST_PAGE = re.compile(rb"OggS\x00\x02\x00{8}")
 _OGG_LONGEST_FIRST_PAGE = 256
 _OGG_HEADER_BYTES = 27
@@ -111,7 +113,7 @@ def _check_header(audio: CheckedFile) -> CheckedFile:
         if _AIFF.match(head):
             return _check_chunks(audio, file, b"SSND", "big")
         if _FLAC_STREAMINFO.match(head):
-            return replace(audio, suits_libsndfile=_flac_ends_as_claimed(file))
+            return _check_flac(audio, file)
         if _OGG_FIRST_PAGE.match(head):
             return _check_ogg(audio, file)
     return replace(audio, suits_libsndfile=not head.startswith(b"\xff"))  # That begins a frame of MP3 or AAC.
@@ -196,12 +198,49 @@ def _holds_samples(file: OffsetFile, position: int, size: int, order: Literal["l
     return False  # Zeros alone are padding.
 
 
-def _flac_ends_as_claimed(file: OffsetFile) -> bool:
-    """Whether the last sample that the header claims exists, and lies at the end of the file."""
-    file.seek(0)
-    try:
-        with soundfile.SoundFile(file) as flac:
-            flac.seek(flac.frames - 1)
-    except soundfile.SoundFileError:
-        return False
-    return len(file.read(_MOST_STRAY_BYTES)) < _MOST_STRAY_BYTES
+def _check_flac(audio: CheckedFile, file: OffsetFile) -> CheckedFile:
+    """Each frame is numbered, so the last one tells the true length (RFC 9639)."""
+    info = file.read_at(8, 18)
+    block_size = int.from_bytes(info[2:4])
+    rate = int.from_bytes(info[10:13]) >> 4
+    claimed = int.from_bytes(info[13:18]) % 2**36
+    tail = file.read_at(max(0, audio.size - _TAIL_BYTES), _TAIL_BYTES)
+    for sync in reversed(list(_FLAC_SYNC.finditer(tail))):
+        header = tail[sync.start() : sync.start() + _FLAC_LONGEST_FRAME_HEADER]
+        end = _flac_frame_end(header.ljust(_FLAC_LONGEST_FRAME_HEADER, b"\0"), block_size, rate)
+        if end is not None:
+            return replace(audio, suits_libsndfile=end == claimed, fault=CUT_SHORT if end < claimed else "")
+    return replace(audio, suits_libsndfile=False)
+
+
+def _flac_frame_end(header: bytes, usual_size: int, rate: int) -> int | None:
+    """The sample after the frame, or None if these bytes only look like a frame's header."""
+    size_code, rate_code = divmod(header[2], 16)
+    if 0 < rate_code < len(_FLAC_RATES) and _FLAC_RATES[rate_code] != rate:
+        return None
+
+    # The number is coded as UTF-8 is: the leading ones count its bytes.
+    leading_ones = 8 - (header[4] ^ 0xFF).bit_length()
+    position = 4 + max(1, leading_ones)
+    number = header[4] & (0x7F >> leading_ones)
+    for byte in header[5:position]:
+        number = number << 6 | byte & 0x3F
+
+    size = _FLAC_BLOCK_SIZES[size_code]
+    if size_bytes := {6: 1, 7: 2}.get(size_code):
+        size = int.from_bytes(header[position : position + size_bytes]) + 1
+        position += size_bytes
+    position += {12: 1, 13: 2, 14: 2}.get(rate_code, 0)
+    if not 0 < size <= usual_size or _crc8(header[: position + 1]) != 0:
+        return None
+    numbers_samples = header[1] & 1
+    return size + (number if numbers_samples else number * usual_size)
+
+
+def _crc8(data: bytes) -> int:
+    crc = 0
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = (crc << 1) ^ 0x107 if crc & 0x80 else crc << 1
+    return crc

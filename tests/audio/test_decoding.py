@@ -15,6 +15,8 @@ import soxr
 from segtrain import SegtrainError
 from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.audio.reading import decoding
+from segtrain.audio.reading.ffmpeg_source import ffmpeg_source
+from segtrain.audio.reading.headers import check_file
 from segtrain.audio.reading.reader import FrameReader, channel_count_of, duration_of, read_excerpt, sample_rate_of
 from segtrain.audio.reading.suffixes import SUFFIXES
 from segtrain.base import limits
@@ -69,9 +71,17 @@ WRONG_LENGTHS = {
     "piped.flac": (lambda: flac_claiming(0), 0),
     "low-count.flac": (lambda: flac_claiming(4096), 0),
     "37-hours.flac": (lambda: flac_claiming(2**31), 0),
+    "joined.flac": (lambda: saved(HEAD, format="FLAC") + saved(TAIL, format="FLAC"), 0),
+    "chained.ogg": (lambda: saved(HEAD, format="OGG") + saved(TAIL, format="OGG"), 0),
+    "chained.opus": (lambda: saved(HEAD, **OPUS) + saved(TAIL, **OPUS), 0),
+    "two-forms.ogg": (
+        lambda: saved(HEAD, format="OGG") + saved(soxr.resample(np.c_[TAIL, TAIL], 1, 2), 2 * RATE, format="OGG"),
+        0,
+    ),
     "zero.wav": (lambda: wave_claiming(0), 0),
     "small.wav": (lambda: wave_claiming(20_000, subtype="PCM_24"), 0),
     "adpcm.wav": (lambda: wave_claiming(0, subtype="IMA_ADPCM"), 0),
+    "joined.wav": (lambda: saved(HEAD, format="WAV") + saved(TAIL, format="WAV"), 0),
     "rf64.wav": (lambda: patched(saved(SPEECH, format="RF64"), b"ds64", 16, bytes(8)), 0),
     "small.aiff": (lambda: patched(saved(SPEECH, format="AIFF"), b"SSND", 4, (20_008).to_bytes(4)), 0),
 }
@@ -89,19 +99,14 @@ def test_audio_is_read_to_its_true_end_whatever_its_header_says(name, tmp_path):
     assert abs(lag(path, 6)) <= shift + 1e-4
 
 
-@pytest.mark.parametrize(
-    ("options", "seconds"),
-    [({"format": "FLAC"}, SECONDS), ({"format": "OGG"}, SECONDS), (OPUS, SECONDS), ({"format": "WAV"}, 3)],
-)
-def test_joined_files_get_a_warning(options, seconds, tmp_path):
-    sound = READER.read(write(tmp_path / "a.snd", saved(HEAD, **options) + saved(TAIL, **options)))[1]
-    assert "a.snd is several files joined end to end" in sound.warning
-    assert sound.seconds == pytest.approx(seconds, abs=0.07)
-
-
-def test_a_chain_that_ffmpeg_stops_in_gets_a_warning(tmp_path):
-    chain = saved(HEAD, format="OGG") + saved(np.c_[TAIL, TAIL], 2 * RATE, format="OGG")
-    assert "may not have been read past the first" in READER.read(write(tmp_path / "a.ogg", chain))[1].warning
+@pytest.mark.parametrize("kind", ["WAV", "FLAC"])
+def test_joined_files_may_differ_in_rate_and_channels(kind, tmp_path):
+    tail = saved(soxr.resample(np.c_[TAIL, TAIL], RATE, 44_100), 44_100, format=kind)
+    path = write(tmp_path / "a.snd", saved(HEAD, format=kind) + tail + saved(SPEECH, format=kind))
+    sound = READER.read(path)[1]
+    assert (sound.seconds, sound.warning) == (2 * SECONDS, "")
+    assert abs(lag(path, 6)) < 1e-4
+    assert abs(lag(path, 6, delay=SECONDS)) < 1e-4
 
 
 def test_an_mp3_may_change_its_rate_and_channels(tmp_path):
@@ -109,14 +114,15 @@ def test_an_mp3_may_change_its_rate_and_channels(tmp_path):
     path = write(tmp_path / "a.mp3", saved(HEAD, format="MP3") + without_xing_header(tail))
     assert duration_of(path) == READER.read(path)[1].seconds == pytest.approx(SECONDS, abs=0.2)
     assert 0 <= lag(path, 6) < 0.15
+    assert read_excerpt(path, 3, 9)[0].std() == pytest.approx(TAIL.std(), rel=0.1)
 
 
 @pytest.mark.parametrize("channels", [2, 6, 10])
 def test_ffmpeg_keeps_every_channel_exactly(channels, tmp_path):
     samples = np.stack([np.roll(HEAD, channel) for channel in range(channels)], axis=1)
-    wave = saved(samples, format="WAV", subtype="PCM_24")
-    excerpt = read_excerpt(write(tmp_path / "joined.wav", 2 * wave), 1, 2)[0]
-    np.testing.assert_array_equal(excerpt, read_excerpt(write(tmp_path / "a.wav", wave), 1, 2)[0])
+    path = write(tmp_path / "a.wav", saved(samples, format="WAV", subtype="PCM_24"))
+    excerpt = np.concatenate(list(ffmpeg_source(check_file(path)).blocks(RATE, 2 * RATE)))
+    np.testing.assert_array_equal(excerpt, read_excerpt(path, 1, 2)[0])
 
 
 @pytest.mark.parametrize("missing", [1, 1024, 5000])

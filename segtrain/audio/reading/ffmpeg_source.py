@@ -16,7 +16,7 @@ import numpy as np
 
 from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, Demuxer, counted_seconds, decode
 from segtrain.audio.reading.headers import CUT_SHORT, CheckedFile
-from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError
+from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError, converted
 from segtrain.base import limits
 from segtrain.base.arrays import Samples
 from segtrain.base.clock import to_samples, to_seconds
@@ -104,7 +104,6 @@ class FFmpegSource(Source):
             if frame is None:
                 raise UndecodableError("none of it can be decoded")
             self.rate = frame.sample_rate
-            self._layout = frame.layout
             self.channels = frame.layout.nb_channels
             self._can_seek = demuxer.stream.codec_context.name not in _CODECS_WITHOUT_ENTRY_POINTS
             self._stream_count = len(demuxer.container.streams.audio)
@@ -184,14 +183,11 @@ class FFmpegSource(Source):
 
     def _samples(self, packets: Iterable[DecodedPacket]) -> Iterator[tuple[int, Samples]]:
         """Each block's position and samples, at the rate and with the channels that the stream began with."""
-        for start, pairs in itertools.groupby(_frames_with_runs(packets), key=lambda pair: pair[0]):
+        for (start, rate), pairs in itertools.groupby(_frames_with_runs(packets), key=lambda pair: pair[0]):
             position = to_samples(start, self.rate)
-            resampler = av.AudioResampler("flt", self._layout, self.rate)
-            with suppress(av.FFmpegError):  # Damage can make a frame of a form that nothing converts.
-                for joined in itertools.chain(_joined(frame for _, frame in pairs), [None]):
-                    for frame in resampler.resample(joined):
-                        yield position, np.asarray(frame.to_ndarray(), np.float32).reshape(-1, self.channels)
-                        position += frame.samples
+            for block in converted(_float_blocks(frame for _, frame in pairs), rate, self.rate, self.channels):
+                yield position, block
+                position += len(block)
 
     def _silence(self, length: int) -> Iterator[Samples]:
         for position in range(0, length, BLOCK_SAMPLES):
@@ -213,8 +209,8 @@ def _kept_demuxer(audio: CheckedFile, _process: int, _thread: int) -> Demuxer:
     return Demuxer(audio)
 
 
-def _frames_with_runs(packets: Iterable[DecodedPacket]) -> Iterator[tuple[float, av.AudioFrame]]:
-    """Each frame with the start of its run: the frames of one form that follow each other with no gap."""
+def _frames_with_runs(packets: Iterable[DecodedPacket]) -> Iterator[tuple[tuple[float, int], av.AudioFrame]]:
+    """Each frame with the start and rate of its run: the frames of one form that follow each other with no gap."""
     run_form = None
     run_start = end = 0.0
     for _, frames, start in packets:
@@ -222,9 +218,17 @@ def _frames_with_runs(packets: Iterable[DecodedPacket]) -> Iterator[tuple[float,
             form = (frame.format.name, frame.layout, frame.sample_rate)
             if form != run_form or abs(start - end) * frame.sample_rate > 0.5:
                 run_start, run_form = start, form
-            yield run_start, frame
+            yield (run_start, frame.sample_rate), frame
             start += frame.samples / frame.sample_rate
             end = start
+
+
+def _float_blocks(frames: Iterable[av.AudioFrame]) -> Iterator[Samples]:
+    resampler = av.AudioResampler("flt")
+    with suppress(av.FFmpegError):  # Damage can make a frame of a form that nothing converts.
+        for joined in _joined(frames):
+            for frame in resampler.resample(joined):
+                yield np.asarray(frame.to_ndarray(), np.float32).reshape(frame.samples, -1)
 
 
 def _joined(frames: Iterable[av.AudioFrame]) -> Iterator[av.AudioFrame]:

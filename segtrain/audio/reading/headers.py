@@ -14,7 +14,6 @@ from typing import Literal
 from segtrain.base.errors import SegtrainError
 
 CUT_SHORT = "holds less audio than its header claims; it may have been cut short"
-_JOINED = "is several files joined end to end, and may not have been read past the first; give them separately"
 
 _ID3_HEADER = re.compile(rb"ID3.{3}[\x00-\x7f]{4}", re.DOTALL)
 _ID3_HEADER_BYTES = 10
@@ -41,13 +40,12 @@ _TAIL_BYTES = 2**17
 
 
 class OffsetFile:
-    """A file without its first `start` bytes, for libsndfile and FFmpeg to read through Python."""
+    """`size` bytes of a file from `start` on, for libsndfile and FFmpeg to read through Python as a file of its own."""
 
-    def __init__(self, path: Path, start: int) -> None:
+    def __init__(self, path: Path, start: int, size: int) -> None:
         self._file = path.open("rb")
         self._start = start
-        self.read = self._file.read
-        self.readinto = self._file.readinto
+        self._size = size
         self.close = weakref.finalize(self, self._file.close)  # A cache may drop a file that is still open.
         self.seek(0)
 
@@ -56,29 +54,35 @@ class OffsetFile:
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         """A failed seek returns -1, as FFmpeg expects. PyAV would pass the exception on."""
+        if whence != os.SEEK_SET:
+            offset += self._size if whence == os.SEEK_END else self.tell()
         try:
-            return self._file.seek(offset + self._start if whence == os.SEEK_SET else offset, whence) - self._start
+            return self._file.seek(self._start + offset) - self._start
         except (OSError, ValueError):
             return -1
 
+    def read(self, size: int) -> bytes:
+        return self.read_at(self.tell(), size)
+
     def read_at(self, position: int, size: int) -> bytes:
         self.seek(position)
-        return self.read(size)
+        return self._file.read(max(0, min(size, self._size - position)))
 
 
 @dataclass(frozen=True)
 class CheckedFile:
-    """A file, and what its header says about how to read it.
+    """A file, or a link of one, and what its header says about how to read it.
 
     Two are equal only while the file is unchanged, so that one can be the key of a cache.
     """
 
     path: Path
     version: tuple[int, int, int]
+    file_size: int
     size: int
-    """The bytes from `start` on. Other positions count from there too."""
+    """The bytes from `start` to the link's end. Other positions count from `start` too."""
     start: int = 0
-    """The first byte after any leading tags."""
+    """The link's first byte in the file."""
     suits_libsndfile: bool = True
     samples_start: int | None = None
     """The first byte of samples that outrun their chunk, to the end of the file."""
@@ -86,7 +90,7 @@ class CheckedFile:
     """A warning, in words that follow the file's name."""
 
     def open(self, position: int = 0) -> OffsetFile:
-        return OffsetFile(self.path, self.start + position)
+        return OffsetFile(self.path, self.start + position, self.size - position)
 
 
 def check_file(path: Path) -> CheckedFile:
@@ -96,18 +100,30 @@ def check_file(path: Path) -> CheckedFile:
         head = file.read(_HEAD_BYTES)  # Some file systems keep only coarse times.
     if not head:
         raise SegtrainError(f"{path}: the file is empty; copy or export it again")
-    return _check_header(CheckedFile(path, (status.st_ino, status.st_mtime_ns, hash(head)), status.st_size))
+    version = (status.st_ino, status.st_mtime_ns, hash(head))
+    return _check_header(CheckedFile(path, version, status.st_size, status.st_size))
+
+
+@functools.lru_cache(256)
+def links_of(audio: CheckedFile) -> tuple[CheckedFile, ...]:
+    """The Ogg, FLAC or WAV files that were joined to make this one. Mostly there is one. Leading tags are left out.
+
+    Both libsndfile and FFmpeg may stop at the end of the first, with no error.
+    """
+    with closing(audio.open()) as file:
+        first = _after_tags(file)
+    with closing(audio.open(first)) as file:
+        edges = [first, *(first + start for start in _later_link_starts(file)), audio.size]
+    return tuple(
+        _check_header(CheckedFile(audio.path, audio.version, audio.file_size, stop - start, start))
+        for start, stop in itertools.pairwise(edges)
+    )
 
 
 @functools.lru_cache(256)
 def _check_header(audio: CheckedFile) -> CheckedFile:
     with closing(audio.open()) as file:
-        start = _after_tags(file)
-    audio = replace(audio, start=start, size=audio.size - start)
-    with closing(audio.open()) as file:
         head = file.read(16)
-        if _is_joined(head, file):
-            return replace(audio, suits_libsndfile=False, fault=_JOINED)
         if _WAVE.match(head):
             return _check_chunks(audio, file, b"data", "little")
         if _AIFF.match(head):
@@ -132,16 +148,18 @@ def _after_tags(file: OffsetFile) -> int:
     return position + (zeros.end() if zeros else 0)
 
 
-def _is_joined(head: bytes, file: OffsetFile) -> bool:
-    """Whether another WAV, FLAC or Ogg file follows the first. Either library may stop there, with no error."""
+def _later_link_starts(file: OffsetFile) -> Iterator[int]:
+    head = file.read_at(0, 16)
     if _WAVE.match(head):
-        return bool(_WAVE.match(file.read_at(8 + int.from_bytes(head[4:8], "little"), 12)))
-    if _FLAC_STREAMINFO.match(head):
-        return len(list(_find_all(file, _FLAC_STREAMINFO))) > 1
-    if _OGG_FIRST_PAGE.match(head):  # The first pages of a video's picture and sound follow each other.
+        position = 8 + int.from_bytes(head[4:8], "little")
+        while _WAVE.match(head := file.read_at(position, 12)):
+            yield position
+            position += 8 + int.from_bytes(head[4:8], "little")
+    elif _FLAC_STREAMINFO.match(head):
+        yield from itertools.islice(_find_all(file, _FLAC_STREAMINFO), 1, None)
+    elif _OGG_FIRST_PAGE.match(head):  # The first pages of a video's picture and sound follow each other.
         first_pages = itertools.pairwise(_find_all(file, _OGG_FIRST_PAGE))
-        return any(page - previous > _OGG_LONGEST_FIRST_PAGE for previous, page in first_pages)
-    return False
+        yield from (page for previous, page in first_pages if page - previous > _OGG_LONGEST_FIRST_PAGE)
 
 
 def _find_all(file: OffsetFile, signature: re.Pattern[bytes]) -> Iterator[int]:

@@ -1,15 +1,15 @@
 """Opens a file with the library that its content calls for, and says why when it cannot be read."""
 
 import functools
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import soundfile
 
-from segtrain.audio.reading.headers import CheckedFile, check_file
-from segtrain.audio.reading.sources import SoundFileSource, Source, UndecodableError
+from segtrain.audio.reading.headers import CheckedFile, check_file, links_of
+from segtrain.audio.reading.sources import Chain, SoundFileSource, Source, UndecodableError
 from segtrain.audio.reading.suffixes import FFMPEG_SUFFIXES
 from segtrain.base.errors import SegtrainError
 from segtrain.base.shell import shell_command
@@ -27,23 +27,44 @@ def with_source(path: Path, use: Callable[[Source], _Result]) -> _Result:
     """Opens the file and hands it to `use`, which runs again through FFmpeg if libsndfile fails on the way."""
     try:
         audio = check_file(path)
-        with suppress(soundfile.SoundFileError, UndecodableError), ExitStack() as stack:
-            if audio.suits_libsndfile and (source := _open_with_libsndfile(audio, stack)):
+        links = links_of(audio)
+        with suppress(soundfile.SoundFileError, UndecodableError):
+            if len(links) > 1:
+                return use(_chain(links))
+            with _open_link(links[0]) as source:
                 return use(source)
-        # A corpus of WAV or FLAC files never needs FFmpeg's libraries loaded.
-        from segtrain.audio.reading.ffmpeg_source import ffmpeg_source
-
-        return use(ffmpeg_source(audio))
+        return use(_open_with_ffmpeg(audio))
     except OSError as error:
         raise SegtrainError(f"{path}: {error.strerror}; check the path and its permissions") from error
     except UndecodableError as error:
         raise SegtrainError(f"{path}: {_why_unreadable(path, str(error))}") from error
 
 
+@functools.lru_cache(64)
+def _chain(links: tuple[CheckedFile, ...]) -> Chain:
+    return Chain([functools.partial(_open_link, link) for link in links])
+
+
+@contextmanager
+def _open_link(link: CheckedFile) -> Iterator[Source]:
+    with ExitStack() as stack:
+        source = None
+        with suppress(soundfile.SoundFileError):
+            source = _open_with_libsndfile(link, stack) if link.suits_libsndfile else None
+        yield source or _open_with_ffmpeg(link)
+
+
+def _open_with_ffmpeg(audio: CheckedFile) -> Source:
+    # A corpus of WAV or FLAC files never needs FFmpeg's libraries loaded.
+    from segtrain.audio.reading.ffmpeg_source import ffmpeg_source
+
+    return ffmpeg_source(audio)
+
+
 def _open_with_libsndfile(audio: CheckedFile, stack: ExitStack) -> Source | None:
     """None if the audio is for FFmpeg. The stack closes what is opened."""
     # By the name *.mp3, libsndfile would try anything as MP3 and print its complaints; *.raw would need a format.
-    by_name = audio.start == 0 and audio.path.suffix.lower() not in (".mp3", ".raw")
+    by_name = audio.size == audio.file_size and audio.path.suffix.lower() not in (".mp3", ".raw")
     content = audio.path if by_name else stack.enter_context(closing(audio.open()))
     file = stack.enter_context(soundfile.SoundFile(content))
     if file.subtype.startswith("MPEG"):  # MP3 in a WAV file, whose length libsndfile only estimates.

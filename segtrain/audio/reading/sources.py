@@ -1,8 +1,9 @@
-"""Streams of samples: from an array or a file that libsndfile reads, and through a resampler."""
+"""Streams of samples: from an array, a file that libsndfile reads or joined files, and through a resampler."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 
 import numpy as np
 import soundfile
@@ -96,12 +97,60 @@ class SoundFileSource(Source):
         return [CUT_SHORT] if int(chunk["claimed"]) > int(chunk["real"]) else []
 
 
-def resampled(blocks: Iterable[Samples], rate: int, wanted_rate: int) -> Iterator[Samples]:
-    """Changes the sample rate of a stream of mono blocks."""
-    stream = soxr.ResampleStream(rate, wanted_rate, num_channels=1)
+class Chain(Source):
+    """Files that were joined byte for byte, at the first one's rate and channels. One is open at a time."""
+
+    def __init__(self, links: list[Callable[[], AbstractContextManager[Source]]]) -> None:
+        self._links = links
+        self._edges = [0]
+        for number, link in enumerate(links):
+            with link() as source:
+                if number == 0:
+                    self.rate = source.rate
+                    self.channels = source.channels
+                self._edges.append(self._edges[-1] + source.length() * self.rate // source.rate)
+
+    def length(self) -> int:
+        return self._edges[-1]
+
+    def blocks(self, first: int, stop: int | None) -> Iterator[Samples]:
+        for source, link_first, link_stop in self._spans(first, self.length() if stop is None else stop):
+            yield from converted(source.blocks(link_first, link_stop), source.rate, self.rate, self.channels)
+
+    def faults(self, first: int, stop: int) -> list[str]:
+        faults = []
+        for source, link_first, link_stop in self._spans(first, stop):
+            faults += source.faults(link_first, link_stop)
+        return faults
+
+    def _spans(self, first: int, stop: int) -> Iterator[tuple[Source, int, int]]:
+        """Each link that the span touches, with its share in the link's own samples."""
+        for link, begins, ends in zip(self._links, self._edges, self._edges[1:]):
+            if first < ends and begins < stop:
+                with link() as source:
+                    link_first = (max(first, begins) - begins) * source.rate // self.rate
+                    link_stop = (min(stop, ends) - begins) * source.rate // self.rate
+                    yield source, link_first, link_stop
+
+
+def converted(blocks: Iterable[Samples], rate: int, wanted_rate: int, channels: int) -> Iterator[Samples]:
+    """Brings blocks of [samples, channels] to the rate and the channels that their recording began with."""
+    blocks = (
+        block if block.shape[1] == channels else block.mean(axis=1, keepdims=True).repeat(channels, axis=1)
+        for block in blocks
+    )
+    if rate != wanted_rate:
+        blocks = resampled(blocks, rate, wanted_rate, channels)
+    return filter(len, blocks)
+
+
+def resampled(blocks: Iterable[Samples], rate: int, wanted_rate: int, channels: int | None = None) -> Iterator[Samples]:
+    """Changes the sample rate of a stream. Blocks are [samples, channels], or [samples] where `channels` is None."""
+    stream = soxr.ResampleStream(rate, wanted_rate, num_channels=channels or 1)
     for block in blocks:
         yield stream.resample_chunk(np.ascontiguousarray(block))
-    yield stream.resample_chunk(np.zeros(0, np.float32), last=True)
+    nothing = np.zeros((0, channels) if channels else 0, np.float32)
+    yield stream.resample_chunk(nothing, last=True)
 
 
 def tapped(

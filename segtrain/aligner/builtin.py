@@ -34,6 +34,13 @@ def model() -> AlignerModel:
     return builtin
 
 
+def copy_hidden_layers(into: AlignerModel) -> None:
+    """Gives a new network the built-in model's, unless its settings call for other frames or another shape."""
+    own, other = model().settings, into.settings
+    if (own.features, own.model.width, own.model.kernels) == (other.features, other.model.width, other.model.kernels):
+        into.network.convolutions.load_state_dict(model().network.convolutions.state_dict())
+
+
 def letters_of(unit: str) -> list[int]:
     """The letters of a unit's Latin form, by their numbers in the built-in model's alphabet."""
     return [LETTERS.index(letter) for letter in anyascii(unit).lower() if letter in LETTERS]

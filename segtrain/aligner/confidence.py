@@ -6,7 +6,7 @@ speech in general, as a share of what the model found typical in its training da
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from segtrain.aligner.decoding import TimedWord, Timing
 from segtrain.aligner.parameters import ConfidenceParameters
 from segtrain.base.records import Interval
 from segtrain.base.untranscribed import unexplained_reason
+from segtrain.text.tokens import is_event
 
 _DOUBTFUL = 0.5
 _HIGHEST_DOUBTFUL = 0.499
@@ -23,8 +24,8 @@ _NAMED_WORDS = 3
 class Assessment:
     """The confidence of an utterance or a line and of its words, and the reason for any doubt.
 
-    `tokens` has one for each timed word, and `start` is where the frames begin on the recording's clock. The estimated
-    times of a token that `is_excused` are no reason for doubt.
+    `tokens` has one for each timed word, and `start` is where the frames begin on the recording's clock. With
+    `excuses_events`, the estimated times of a token such as [laughs] are no reason for doubt.
     """
 
     def __init__(
@@ -32,7 +33,7 @@ class Assessment:
         timing: Timing,
         tokens: Sequence[str],
         start: float,
-        is_excused: Callable[[str], bool],
+        excuses_events: bool,
         parameters: ConfidenceParameters,
     ) -> None:
         self._timing = timing
@@ -41,20 +42,12 @@ class Assessment:
         self._parameters = parameters
         self._frame_seconds = timing.clock.frame_seconds
         self._seconds = np.array([word.end - word.start for word in timing.words]) * self._frame_seconds
-        self._unit_counts = np.array([len(word.spelling) for word in timing.words])
         self._is_estimated = np.array([word.is_estimated for word in timing.words])
 
         self.word_confidences = list(map(self._word_confidence, timing.words))
         fit = self._fit()
-        findings = [
-            self._poor_utterance(fit) or self._poor_run(),
-            self._untranscribed_speech(),
-            self._slow_word(),
-            self._fast_speech(),
-            self._unplaced_words(),
-            self._estimated_words(is_excused),
-        ]
-        self.reason = "; ".join(filter(None, findings))
+        findings = self._poor_fit(fit), self._untranscribed(), self._odd_durations(), self._unaligned(excuses_events)
+        self.reason = "; ".join(itertools.chain(*findings))
         self.confidence = round(min(fit / 2, _HIGHEST_DOUBTFUL) if self.reason else max(fit, _DOUBTFUL), 3)
 
     def _word_confidence(self, word: TimedWord) -> float:
@@ -78,22 +71,18 @@ class Assessment:
     def _time(self, edge: float) -> float:
         return self._start + edge * self._frame_seconds
 
-    def _poor_utterance(self, fit: float) -> str | None:
-        if fit >= _DOUBTFUL or self._is_estimated.all():
-            return None
-        return "the transcript fits the audio poorly"
-
-    def _poor_run(self) -> str | None:
+    def _poor_fit(self, fit: float) -> Iterator[str]:
+        """Of the whole transcript, or else of its worst run of words."""
         length = self._parameters.run_words
-        if len(self._tokens) <= length:
-            return None
-        run_sums = np.convolve(self.word_confidences, np.ones(length), "valid")
-        if run_sums.min() >= self._parameters.poor_run_confidence * length:
-            return None
-        first_word = self._timing.words[int(run_sums.argmin())]
-        return f"the words from {self._time(first_word.start):.1f} s fit poorly"
+        if fit < _DOUBTFUL and not self._is_estimated.all():
+            yield "the transcript fits the audio poorly"
+        elif len(self._tokens) > length:
+            run_sums = np.convolve(self.word_confidences, np.ones(length), "valid")
+            if run_sums.min() < self._parameters.poor_run_confidence * length:
+                first_word = self._timing.words[int(run_sums.argmin())]
+                yield f"the words from {self._time(first_word.start):.1f} s fit poorly"
 
-    def _untranscribed_speech(self) -> str | None:
+    def _untranscribed(self) -> Iterator[str]:
         """Names each long stretch. Without one, it names the longest if there is much in all."""
         parameters = self._parameters
         frames = np.flatnonzero(self._timing.untranscribed > 0.5)
@@ -104,36 +93,25 @@ class Assessment:
         total_seconds = len(frames) * self._frame_seconds
         speech_seconds = total_seconds + self._seconds.sum()
         tolerated = max(parameters.untranscribed_total_seconds, parameters.untranscribed_share * speech_seconds)
-        if not named and total_seconds <= tolerated:
-            return None
-        named = named or [max(stretches, key=len)]
-        return unexplained_reason([Interval(self._time(one[0]), self._time(one[-1] + 1)) for one in named], len(named))
+        if named or total_seconds > tolerated:
+            named = named or [max(stretches, key=len)]
+            intervals = [Interval(self._time(one[0]), self._time(one[-1] + 1)) for one in named]
+            yield unexplained_reason(intervals, len(named))
 
-    def _slow_word(self) -> str | None:
+    def _odd_durations(self) -> Iterator[str]:
+        unit_counts = np.array([len(word.spelling) for word in self._timing.words])
         # A word counts one unit more than it has, so that a short word may be drawn out.
-        unit_seconds = np.where(self._is_estimated, 0, self._seconds / (self._unit_counts + 1))
-        if unit_seconds.max() <= self._parameters.slowest_unit_seconds:
-            return None
+        unit_seconds = np.where(self._is_estimated, 0, self._seconds / (unit_counts + 1))
         slowest = int(unit_seconds.argmax())
-        return f"implausible duration: {self._tokens[slowest]!r} lasts {self._seconds[slowest]:.1f} s"
+        if unit_seconds[slowest] > self._parameters.slowest_unit_seconds:
+            yield f"implausible duration: {self._tokens[slowest]!r} lasts {self._seconds[slowest]:.1f} s"
+        seconds, unit_count = self._seconds.sum(), unit_counts.sum()
+        if seconds < self._parameters.fastest_unit_seconds * unit_count and not self._is_estimated.all():
+            yield f"implausible duration: {unit_count} letters in {seconds:.2f} s"
 
-    def _fast_speech(self) -> str | None:
-        seconds = self._seconds.sum()
-        unit_count = self._unit_counts.sum()
-        if seconds >= self._parameters.fastest_unit_seconds * unit_count or self._is_estimated.all():
-            return None
-        return f"implausible duration: {unit_count} letters in {seconds:.2f} s"
-
-    def _unplaced_words(self) -> str | None:
-        unplaced = [word for word in self._timing.words if not word.is_placed and not word.is_estimated]
-        if not unplaced:
-            return None
-        return f"no sure place for {len(unplaced)} words, the first near {self._time(unplaced[0].start):.1f} s"
-
-    def _estimated_words(self, is_excused: Callable[[str], bool]) -> str | None:
+    def _unaligned(self, excuses_events: bool) -> Iterator[str]:
+        if unplaced := [word for word in self._timing.words if not word.is_placed and not word.is_estimated]:
+            yield f"no sure place for {len(unplaced)} words, the first near {self._time(unplaced[0].start):.1f} s"
         estimated = itertools.compress(self._tokens, self._is_estimated)
-        distinct = [token for token in dict.fromkeys(estimated) if not is_excused(token)]
-        if not distinct:
-            return None
-        names = ", ".join(map(repr, distinct[:_NAMED_WORDS]))
-        return f"estimated times for {names}: no known letters to align"
+        if names := [repr(token) for token in dict.fromkeys(estimated) if not (excuses_events and is_event(token))]:
+            yield f"estimated times for {', '.join(names[:_NAMED_WORDS])}: no known letters to align"

@@ -154,7 +154,6 @@ def word_graph(
     A gap may stand at both ends, and for the factor `gap_weight` between words. A `skip_weight` of zero forbids jumps.
     """
     builder = GraphBuilder()
-    gaps: list[range] = []
 
     def add_gap(sources: list[int], weight: float) -> range:
         (pause_state,) = builder.add_run([PAUSE])
@@ -162,8 +161,7 @@ def word_graph(
         if garbage:
             (garbage_state,) = builder.add_run([garbage.label])
             builder.link([pause_state], garbage_state, garbage.entry_weight)
-        gaps.append(range(pause_state, len(builder.classes)))
-        return gaps[-1]
+        return range(pause_state, len(builder.classes))
 
     exits = list(add_gap([], 1.0))
     first_states = []
@@ -177,8 +175,7 @@ def word_graph(
         exits = [*last_states, *gap]
 
     initial = [0, *first_states[0]] if words else [0]
-    is_gap = np.zeros(len(builder.classes), bool)
-    is_gap[[state for gap in gaps for state in gap]] = True
-    states_from_gap_to_gap = np.diff([gap.start for gap in gaps], append=len(builder.classes))
-    word = np.repeat(np.arange(len(gaps), dtype=np.int32), states_from_gap_to_gap)
-    return Hmm(builder.graph(initial, exits), is_gap, word, first_states)
+    graph = builder.graph(initial, exits)
+    is_pause = graph.classes == PAUSE
+    is_gap = is_pause | (graph.classes == garbage.label) if garbage else is_pause
+    return Hmm(graph, is_gap, is_pause.cumsum(dtype=np.int32) - 1, first_states)

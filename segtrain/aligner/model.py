@@ -17,6 +17,7 @@ from segtrain.audio import vad
 from segtrain.base.arrays import Frames, Integers, NamedArrays
 
 _TIES = "ties"
+_ADAPTATION = "habits.weights"
 
 
 @dataclass
@@ -76,7 +77,7 @@ class AlignerModel(Model):
         if self.context_gaussians:
             weights |= self.context_gaussians.arrays()
         if self.adaptation:
-            weights |= self.adaptation.arrays()
+            weights[_ADAPTATION] = self.adaptation.weights
         return weights
 
     def load_weights(self, weights: NamedArrays) -> None:
@@ -85,5 +86,6 @@ class AlignerModel(Model):
             self.ties = weights.pop(_TIES)
             self.network = self.new_network()
         self.context_gaussians = ContextGaussians.taken_from(weights, self.alphabet, self.states_per_unit)
-        self.adaptation = BoundaryAdaptation.taken_from(weights, self.alphabet)
+        if _ADAPTATION in weights:
+            self.adaptation = BoundaryAdaptation(self.alphabet, weights.pop(_ADAPTATION))
         super().load_weights(weights)

@@ -1,7 +1,7 @@
 """Builds the `Alignment`: from the timed words to a span for each token and each of its units, divided into lines."""
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -84,11 +84,11 @@ class AlignmentBuilder:
     def build(self, is_by_line: bool) -> Alignment:
         if not is_by_line:
             line = _ResultLine(slice(0, len(self._tokens)), slice(0, len(self._word_ms)), "")
-            return self._alignment(line, self._token_extents([line]), self._timing, first_frame=0)
+            return self._alignment(line, self._token_extents([line]), is_by_line)
 
         lines = self._lines()
         extents = self._token_extents(lines)
-        alignments = [self._alignment(line, extents, *self._timing.excerpt(line.words), is_event) for line in lines]
+        alignments = [self._alignment(line, extents, is_by_line) for line in lines]
         places = zip(lines, self._with_margins(alignments), self._unexplained_beside(lines))
         placed = [
             replace(alignment, start=start, end=end, speaker=line.speaker, unexplained=tuple(unexplained))
@@ -174,19 +174,13 @@ class AlignmentBuilder:
         frame_count = sum(run.stop - run.start for run in lasting)
         return slice(first + lasting[0].start, first + lasting[-1].stop), frame_count * self._timing.clock.frame_seconds
 
-    def _alignment(
-        self,
-        line: _ResultLine,
-        extents: list[list[int]],
-        timing: Timing,
-        first_frame: int,
-        is_excused: Callable[[str], bool] = lambda _: False,
-    ) -> Alignment:
-        """The spans and the confidence of one line, whose own `timing` begins at `first_frame`."""
+    def _alignment(self, line: _ResultLine, extents: list[list[int]], is_by_line: bool) -> Alignment:
+        """The spans and the confidence of one of several lines, or of a whole utterance."""
+        timing, first_frame = self._timing.excerpt(line.words) if is_by_line else (self._timing, 0)
         tokens, is_word = self._tokens[line.tokens], self._is_word[line.tokens]
         start = self._clock.start + first_frame * timing.clock.frame_seconds
         spoken = list(itertools.compress(tokens, is_word))
-        assessment = Assessment(timing, spoken, start, is_excused, self._parameters.confidence)
+        assessment = Assessment(timing, spoken, start, is_by_line, self._parameters.confidence)
 
         timed_words = zip(timing.words, self._word_ms[line.words], assessment.word_confidences)
         token_spans = []

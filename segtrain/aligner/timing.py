@@ -116,7 +116,7 @@ class Aligner:
         if gaussians is None:
             return edges
         statistics = sufficient_statistics(torch.tensor(frames), self.model.front_end)
-        emissions, hmm = gaussians.rescore(scores, statistics, first_pass.hmm, first_pass.spellings, parameters)
+        emissions, hmm = gaussians.rescore(scores, statistics, first_pass, parameters)
         starts, stops = np.rint(rules.outer_edges(edges)).astype(np.int64).T
         hmm = hmm.held_near(FrameSpans(starts, stops), scores.clock.frames_in(parameters.slack_seconds))
         probabilities = forward_backward(emissions, hmm)
@@ -151,8 +151,8 @@ class Aligner:
     def _time_long_recording(self, frames: Frames, text: Text) -> Timing:
         """Places the words roughly, cuts the recording between them, and times each chunk."""
         model, parameters = self.model, self.parameters
-        placement = place_words(model, frames, text, parameters.placement)
-        untranscribed = placement.is_untranscribed.astype(np.float32)
+        placed, is_untranscribed = place_words(model, frames, text, parameters.placement)
+        untranscribed = is_untranscribed.astype(np.float32)
         timed: dict[int, TimedWord] = {}
 
         def add(chunk: Chunk, timing: Timing) -> None:
@@ -163,8 +163,8 @@ class Aligner:
                 timed[number] = word
 
         is_noise = chunks.loud_steady_noise(model.front_end.energy(frames), model.clock)
-        for chunk in chunks.cut_into_chunks(placement.spans, text, len(frames), model.clock, parameters.chunks):
-            chunk = chunk.without_noise(placement.spans, text.corrected, is_noise)
+        for chunk in chunks.cut_into_chunks(placed, text, len(frames), model.clock, parameters.chunks):
+            chunk = chunk.without_noise(placed, text.corrected, is_noise)
             if timing := self._time_chunk(frames, text, chunk):
                 add(chunk, timing)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from segtrain.acoustic.model import Model
 from segtrain.aligner import ALIGNER
-from segtrain.aligner.refinement.utterance_joins import close_join
+from segtrain.aligner.refinement.edges import close_join
 from segtrain.alignments.missing_words import MISSING_WORDS, list_missing_words
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import placed, records_of

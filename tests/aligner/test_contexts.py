@@ -13,7 +13,7 @@ from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import ContextParameters, Parameters
 from segtrain.aligner.scoring.contexts import Context, ContextIndex, common_contexts, contexts_in
 from segtrain.aligner.timing import Aligner
-from segtrain.aligner.training.contexts import fit_context_gaussians
+from segtrain.aligner.training.objective import fit_context_gaussians
 from segtrain.base.records import Line
 from segtrain.tasks.loading import open_model
 from segtrain.text.alphabet import Alphabet

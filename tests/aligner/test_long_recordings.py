@@ -82,9 +82,9 @@ def error_beside_clearer_repeats(seed, parameters):
     speech = Speech(np.zeros((frame_numbers.size, front_end.size)), front_end, frame_numbers, parameters)
     written = [Line(("word",) * 8)] * 16
     text = Text.of(Pronouncer.of(Settings()), written, front_end.clock, slack=0, corrected=None)
-    found = find_places(scores, speech, text, lines[:16].reshape(-1, 4).tolist())
+    found, _ = find_places(scores, speech, text, lines[:16].reshape(-1, 4).tolist())
     true_starts = frame_numbers[::8, 0].reshape(-1, 8)[[*range(8), *range(20, 28)]].ravel()
-    return np.abs(found.spans.starts - true_starts).max() * front_end.clock.frame_seconds
+    return np.abs(found.starts - true_starts).max() * front_end.clock.frame_seconds
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -167,7 +167,7 @@ def placed_by_the_bootstrap(text, samples, **features):
     words = Text.of(pronouncer, [Line(tuple(text.split()))], front_end.clock, slack=0, corrected=None)
     alphabet = Alphabet(sorted({unit for (spelling,) in words.words for unit in spelling}))
     found = bootstrap.place_words(front_end, alphabet, front_end.frames([samples]), words, Parameters())
-    return found.spans.starts * front_end.clock.frame_seconds
+    return found.starts * front_end.clock.frame_seconds
 
 
 @pytest.mark.parametrize(

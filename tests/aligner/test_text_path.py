@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from segtrain.aligner.long_recordings import text_path
-from segtrain.aligner.long_recordings.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN, TextHmm
+from segtrain.aligner.long_recordings.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN
 from segtrain.aligner.parameters import PathParameters
 from segtrain.corpus.frame_spans import FrameSpans
 
@@ -25,8 +25,8 @@ def spans_of(text, spoken, windows=None, costs=COSTS):
     scores = np.full((len(columns), COLUMNS), -2, np.float32)
     scores[np.arange(len(columns)), columns] = 1
     scores[:, GARBAGE_COLUMN] = 0.3
-    hmm = TextHmm.of(text, np.ones(len(text), bool), windows or FrameSpans.none_found(len(text)), costs)
-    return hmm.word_spans(text_path.find_path(scores, hmm))
+    hmm = text_path.text_hmm(text, np.ones(len(text), bool), windows or FrameSpans.none_found(len(text)), costs)
+    return hmm.word_spans(text_path.find_path(scores, hmm, costs))
 
 
 @pytest.mark.parametrize("count", [1, 28, 29, 700])

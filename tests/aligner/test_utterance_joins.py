@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from segtrain.aligner.parameters import EdgeParameters
-from segtrain.aligner.refinement.utterance_joins import close_join
+from segtrain.aligner.refinement.edges import close_join
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.annotation.textgrid import format_textgrid
 from segtrain.base.alignment import Alignment

@@ -135,8 +135,9 @@ def test_habits_are_applied_only_if_cross_validation_shows_a_gain(bias, is_appli
     shifts = np.random.default_rng(1).normal(bias, 0.015, 200)
     features = adaptation.candidate_features(noise_spectrum(), found.times, found.unit_seconds)
     evidence = Evidence(found.rows, features, shifts, np.zeros(200, bool))
-    learnt, lesson = learn(ALPHABET, [evidence], AdaptationParameters())
-    assert (learnt is not None, lesson.is_applied, lesson.after_ms < 0.8 * lesson.before_ms) == (is_applied,) * 3
+    learnt, report = learn(ALPHABET, [evidence], AdaptationParameters())
+    gains_much = report["after_ms"] < 0.8 * report["before_ms"]
+    assert (learnt is not None, report["is_applied"], gains_much) == (is_applied,) * 3
 
 
 def test_the_edges_that_a_user_leaves_count_as_near_enough():

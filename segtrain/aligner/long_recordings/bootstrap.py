@@ -14,7 +14,7 @@ import torch
 
 from segtrain.aligner import builtin
 from segtrain.aligner.long_recordings import placement
-from segtrain.aligner.long_recordings.placement import FIRST_UNIT_COLUMN, UNKNOWN_COLUMN, Placement, Search, Speech
+from segtrain.aligner.long_recordings.placement import FIRST_UNIT_COLUMN, UNKNOWN_COLUMN, Speech
 from segtrain.aligner.long_recordings.text_path import GARBAGE_COLUMN, Scores
 from segtrain.aligner.parameters import BootstrapParameters, Parameters, PathParameters
 from segtrain.aligner.scoring import gaussians
@@ -32,18 +32,19 @@ _ANY_CONSONANT = (~_IS_VOWEL / (~_IS_VOWEL).sum()).astype(np.float32)
 
 def place_words(
     front_end: FrontEnd, alphabet: Alphabet, frames: Frames, text: Text, parameters: Parameters
-) -> Placement:
+) -> FrameSpans:
     """Tries each guess in turn. No word is placed if the text fits with neither, unless its times vouch for it."""
     speech = Speech.of(frames, front_end, parameters.placement)
+    nowhere = FrameSpans.none_found(len(text.words))
     if not len(speech):
-        return Placement.nowhere(text, frames)
+        return nowhere
     bootstrap = _Bootstrap(speech, text, parameters.bootstrap)
     columns = placement.word_columns(text, alphabet, FIRST_UNIT_COLUMN + np.arange(len(alphabet)))
     for make_guess in (_by_latin_forms, _by_vowels_and_consonants):
         found, fits = bootstrap.place(make_guess(alphabet, columns, parameters.bootstrap))
         if fits:
             return found
-    return found if text.windows.is_found.mean() > 1 / 2 else Placement.nowhere(text, frames)
+    return found if text.windows.is_found.mean() > 1 / 2 else nowhere
 
 
 @dataclass
@@ -123,24 +124,22 @@ class _Bootstrap:
         features = speech.pooled(lambda frames: frames[:, : gaussians.feature_count(front_end)])
         self._statistics = gaussians.sufficient_statistics(torch.from_numpy(features), front_end)
 
-    def place(self, guess: _Guess) -> tuple[Placement, bool]:
+    def place(self, guess: _Guess) -> tuple[FrameSpans, bool]:
         """Where the words lie by that guess, and whether the text fits there."""
         unit_ratios = self._letter_ratios[:, 1:] @ guess.shares
         unit_ratios[:, ~guess.shares.any(axis=0)] = 1
         first_scores = placement.path_scores(self._letter_ratios[:, 0], unit_ratios, self._speech.parameters)
-        search = Search(self._speech, self._text.starts_line, self._text.windows, guess.columns, guess.path)
-        scores = first_scores.copy()
-        path = search.path(scores)
+        text = guess.columns, self._text.starts_line, guess.path, self._text.windows
+        spans, columns = self._speech.decode(first_scores.copy(), *text)
         for _ in range(guess.rounds):
-            scores = self._adapted(first_scores, search.columns_of(path), np.ones(len(path), bool))
-            path = search.path(scores)
-        found = search.placement(path, scores)
-        return found, self._fits(guess, first_scores, search.columns_of(path), found.spans)
+            scores = self._adapted(first_scores, columns)
+            spans, columns = self._speech.decode(scores, *text)
+        return spans, self._fits(guess, first_scores, columns, spans)
 
-    def _adapted(self, first_scores: Scores, columns: Integers, is_learnt_from: Mask) -> Scores:
-        """Adds the log-likelihood ratios of Gaussians that are fitted to these columns, one for each step."""
+    def _adapted(self, first_scores: Scores, columns: Integers) -> Scores:
+        """Adds the log-likelihood ratios of Gaussians that are fitted to the steps' columns. Garbage teaches none."""
         parameters = self._parameters
-        targets = torch.from_numpy(np.where(is_learnt_from, columns, GARBAGE_COLUMN))
+        targets = torch.from_numpy(columns)
         sums = torch.zeros(first_scores.shape[1], self._statistics.shape[1]).index_add_(0, targets, self._statistics)
         sums[GARBAGE_COLUMN] = 0
         weights, prior = Gaussians.of(sums.double())
@@ -163,13 +162,13 @@ class _Bootstrap:
         first, last = found[(len(found) - tested_count) // 2 :][[0, tested_count - 1]]
         step_frames = self._speech.frame_numbers
         is_tested = (spans.starts[first] <= step_frames[:, 0]) & (step_frames[:, 0] < spans.stops[last])
-        scores = self._adapted(first_scores, columns, ~is_tested)[is_tested]
+        scores = self._adapted(first_scores, np.where(is_tested, GARBAGE_COLUMN, columns))[is_tested]
         excerpt = replace(self._speech, frame_numbers=step_frames[is_tested])
         words, starts_line = guess.columns[first : last + 1], self._text.starts_line[first : last + 1]
 
         def total(in_order: list[list[int]]) -> float:
-            search = Search(excerpt, starts_line, FrameSpans.none_found(len(words)), in_order, guess.path)
-            return float(scores[np.arange(len(scores)), search.columns_of(search.path(scores))].sum())
+            _, taken = excerpt.decode(scores, in_order, starts_line, guess.path, FrameSpans.none_found(len(words)))
+            return float(scores[np.arange(len(scores)), taken].sum())
 
         unit_count = sum(map(len, words))
         least = parameters.least_advantage * unit_count + parameters.chance_advantage * math.sqrt(unit_count)

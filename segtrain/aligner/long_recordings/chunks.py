@@ -9,7 +9,7 @@ import numpy as np
 from segtrain.aligner.parameters import ChunkParameters
 from segtrain.aligner.text import Text, unit_counts
 from segtrain.audio import vad
-from segtrain.base.arrays import Energy, Integers, Mask
+from segtrain.base.arrays import Energy, Mask
 from segtrain.base.clock import Clock
 from segtrain.corpus.frame_spans import FrameSpans
 
@@ -61,9 +61,15 @@ def cut_into_chunks(
     """Cuts at pauses. Audio far from any word is in no chunk, nor is a longer run of words that have no place."""
     spans = _with_corrections(placed, text.corrected.whole_words())
     _fill_short_runs(spans, text, parameters.most_passed_units)
-    cutter = _Cutter(spans, text, clock, parameters)
-    word_ranges = [words for run in runs_of(spans.is_found) for words in cutter.cut(run)]
-    return _with_margins(word_ranges, spans, frame_count, clock.frames_in(parameters.margin_seconds))
+    word_ranges = list(_word_ranges(spans, text, clock, parameters))
+
+    # Each chunk gets a margin. Neighbours meet in the middle of a short pause.
+    starts = spans.starts[[words.start for words in word_ranges]]
+    stops = spans.stops[[words.stop - 1 for words in word_ranges]]
+    margin = clock.frames_in(parameters.margin_seconds)
+    middles = np.r_[0, (stops[:-1] + starts[1:]) // 2, frame_count]
+    extents = zip(np.maximum(starts - margin, middles[:-1]).tolist(), np.minimum(stops + margin, middles[1:]).tolist())
+    return [Chunk(slice(*extent), words) for extent, words in zip(extents, word_ranges)]
 
 
 def runs_of(mask: Mask) -> list[slice]:
@@ -98,69 +104,41 @@ def _fill_short_runs(spans: FrameSpans, text: Text, most_units: int) -> None:
             spans.starts[leading] = spans.stops[leading] = spans.starts[run.stop]
 
 
-class _Cutter:
-    def __init__(self, spans: FrameSpans, text: Text, clock: Clock, parameters: ChunkParameters) -> None:
-        self._parameters = parameters
-        self._starts = spans.starts * clock.frame_seconds
-        self._stops = spans.stops * clock.frame_seconds
-        self._pauses = np.r_[0, self._starts[1:] - self._stops[:-1]]
-        """Before each word."""
-        is_corrected = text.corrected.is_found
-        is_beside_corrected = is_corrected | np.r_[False, is_corrected[:-1]]
-        self._must_cut = self._pauses > parameters.long_pause_seconds
-        # Then a line whose times cannot be met moves no other.
-        self._must_cut |= is_beside_corrected & text.starts_line
-        self._is_line_break = text.starts_line & (self._pauses >= parameters.line_pause_seconds)
+def _word_ranges(spans: FrameSpans, text: Text, clock: Clock, parameters: ChunkParameters) -> Iterator[slice]:
+    """Cuts the placed words first where it must, then between lines, and in a long line at its longest pauses."""
+    starts = spans.starts * clock.frame_seconds
+    stops = spans.stops * clock.frame_seconds
+    pauses = np.r_[0, starts[1:] - stops[:-1]]  # Before each word.
+    is_line_break = text.starts_line & (pauses >= parameters.line_pause_seconds)
+    is_beside_corrected = text.corrected.is_found | np.r_[False, text.corrected.is_found[:-1]]
+    # A corrected line is cut off, so that it moves no other if its times cannot be met.
+    must_cut = (pauses > parameters.long_pause_seconds) | (is_beside_corrected & text.starts_line)
 
-    def cut(self, words: slice) -> Iterator[slice]:
-        """Cuts first where it must, then between lines, and in a long line at its longest pauses."""
-        for stretch in _split(words, np.flatnonzero(self._must_cut[words]) + words.start):
-            for line in self._at_line_breaks(stretch):
-                is_long = self._seconds(line.start, line.stop) > self._parameters.longest_line_seconds
-                yield from self._at_pauses(line) if is_long else [line]
+    def at_line_breaks(first: int, stop: int) -> Iterator[tuple[int, int]]:
+        for word in (first + 1 + np.flatnonzero(is_line_break[first + 1 : stop])).tolist():
+            if min(stops[word - 1] - starts[first], stops[stop - 1] - starts[word]) >= parameters.shortest_seconds:
+                yield first, word
+                first = word
+        yield first, stop
 
-    def _seconds(self, first_word: int | Integers, stop_word: int | Integers) -> np.ndarray:
-        return np.asarray(self._stops[stop_word - 1] - self._starts[first_word])
-
-    def _at_line_breaks(self, words: slice) -> list[slice]:
-        cuts = [words.start]
-        for word in (np.flatnonzero(self._is_line_break[words]) + words.start).tolist():
-            if min(self._seconds(cuts[-1], word), self._seconds(word, words.stop)) >= self._parameters.shortest_seconds:
-                cuts.append(word)
-        return _split(words, np.array(cuts))
-
-    def _at_pauses(self, words: slice) -> Iterator[slice]:
-        waiting = [words]
+    def at_pauses(line: tuple[int, int]) -> Iterator[slice]:
+        waiting = [line]
         while waiting:
-            stretch = waiting.pop()
-            cut = self._best_cut(stretch)
-            if cut is None:
-                yield stretch
+            first, stop = waiting.pop()
+            inner = np.arange(first + 1, stop)
+            shorter_side = np.minimum(stops[inner - 1] - starts[first], stops[stop - 1] - starts[inner])
+            is_allowed = shorter_side >= parameters.shortest_seconds
+            if stops[stop - 1] - starts[first] <= parameters.longest_line_seconds:
+                is_allowed &= pauses[inner] >= parameters.pause_seconds
+            if is_allowed.any():  # Of equal pauses, the one nearest to the middle is cut.
+                cut = int(inner[np.lexsort((shorter_side, pauses[inner].round(2), is_allowed))[-1]])
+                waiting += [(cut, stop), (first, cut)]
             else:
-                waiting += [slice(cut, stretch.stop), slice(stretch.start, cut)]
+                yield slice(first, stop)
 
-    def _best_cut(self, words: slice) -> int | None:
-        """The word after the longest pause, or of equal ones the one nearest to the middle."""
-        inner = np.arange(words.start + 1, words.stop)
-        shorter_side = np.minimum(self._seconds(words.start, inner), self._seconds(inner, words.stop))
-        is_allowed = shorter_side >= self._parameters.shortest_seconds
-        if self._seconds(words.start, words.stop) <= self._parameters.longest_line_seconds:
-            is_allowed &= self._pauses[inner] >= self._parameters.pause_seconds
-        if not is_allowed.any():
-            return None
-        ranks = np.lexsort((shorter_side, self._pauses[inner].round(2), is_allowed))
-        return int(inner[ranks[-1]])
-
-
-def _split(words: slice, cuts: Integers) -> list[slice]:
-    edges = sorted({words.start, *cuts.tolist(), words.stop})
-    return [slice(start, stop) for start, stop in itertools.pairwise(edges)]
-
-
-def _with_margins(word_ranges: list[slice], spans: FrameSpans, frame_count: int, margin: int) -> list[Chunk]:
-    """Neighbours meet in the middle of a short pause."""
-    starts = spans.starts[[words.start for words in word_ranges]]
-    stops = spans.stops[[words.stop - 1 for words in word_ranges]]
-    middles = np.r_[0, (stops[:-1] + starts[1:]) // 2, frame_count]
-    extents = zip(np.maximum(starts - margin, middles[:-1]).tolist(), np.minimum(stops + margin, middles[1:]).tolist())
-    return [Chunk(slice(*extent), words) for extent, words in zip(extents, word_ranges)]
+    for run in runs_of(spans.is_found):
+        cuts = run.start + 1 + np.flatnonzero(must_cut[run][1:])
+        for stretch in itertools.pairwise([run.start, *cuts.tolist(), run.stop]):
+            for first, stop in at_line_breaks(*stretch):
+                is_long = stops[stop - 1] - starts[first] > parameters.longest_line_seconds
+                yield from at_pauses((first, stop)) if is_long else [slice(first, stop)]

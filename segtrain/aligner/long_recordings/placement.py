@@ -13,13 +13,7 @@ from torch import Tensor
 
 from segtrain.aligner.graph import NO_CLASS, PAUSE
 from segtrain.aligner.long_recordings import text_path
-from segtrain.aligner.long_recordings.text_path import (
-    FIRST_LETTER_COLUMN,
-    GARBAGE_COLUMN,
-    PAUSE_COLUMN,
-    Scores,
-    TextHmm,
-)
+from segtrain.aligner.long_recordings.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN, Scores
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import PathParameters, PlacementParameters
 from segtrain.aligner.text import Text
@@ -33,66 +27,52 @@ UNKNOWN_COLUMN = FIRST_LETTER_COLUMN
 """For the units that the model lacks."""
 FIRST_UNIT_COLUMN = UNKNOWN_COLUMN + 1
 
-
-@dataclass
-class Placement:
-    spans: FrameSpans
-    """A word that seems not to be said is not found."""
-    is_untranscribed: Mask
-    """For each frame."""
-
-    @classmethod
-    def nowhere(cls, text: Text, frames: Frames) -> Self:
-        return cls(FrameSpans.none_found(len(text.words)), np.zeros(len(frames), bool))
-
-    def count_untranscribed(self, least_frames: int) -> int:
-        """How many gaps between words hold more untranscribed speech than that."""
-        starts = self.spans.starts[self.spans.is_found]
-        so_far = np.r_[0, self.is_untranscribed.cumsum()]
-        return int(np.count_nonzero(np.diff(so_far[np.r_[0, starts, -1]]) > least_frames))
+Placement = tuple[FrameSpans, Mask]
+"""The frames of each word that seems to be said, and a mask of the frames that are untranscribed speech."""
 
 
 def place_words(model: AlignerModel, frames: Frames, text: Text, parameters: PlacementParameters) -> Placement:
     """Scores the recording's speech in coarse steps, and finds the text's path through them."""
     speech = Speech.of(frames, model.front_end, parameters)
     if not len(speech):
-        return Placement.nowhere(text, frames)
-    classes, unit_columns = _columns_of(model)
+        return FrameSpans.none_found(len(text.words)), np.zeros(len(frames), bool)
+    if model.ties is None:  # A column sums a unit's states.
+        classes, unit_columns = model.units.state_classes, FIRST_UNIT_COLUMN + np.arange(len(model.alphabet))
+    else:  # Each class has a column, and a unit takes that of its middle state.
+        classes = np.arange(model.class_count)[:, None]
+        middle_classes = model.ties[:, model.states_per_unit // 2]
+        unit_columns = np.where(middle_classes == NO_CLASS, UNKNOWN_COLUMN, FIRST_UNIT_COLUMN + middle_classes)
     ratios = speech.ratios(model.log_probs, classes)
     scores = path_scores(ratios[:, PAUSE], ratios[:, 1:], parameters)
     return find_places(scores, speech, text, word_columns(text, model.alphabet, unit_columns))
 
 
-def find_places(scores: Scores, speech: "Speech", text: Text, columns: Sequence[Sequence[int]]) -> Placement:
-    """Decodes the steps' scores, in which `columns` has each word's.
+def find_places(scores: Scores, speech: "Speech", text: Text, words: Sequence[Sequence[int]]) -> Placement:
+    """Decodes the steps' scores, of which `words` lists each word's columns.
 
     Untranscribed talk that repeats a sentence can attract that sentence's text. So when the first path finds several
     untranscribed stretches, a coarse path is found with a tenfold penalty on them, and its places guide the final path.
     """
     parameters, clock = speech.parameters, speech.front_end.clock
 
-    def placed(windows: FrameSpans, costs: PathParameters) -> Placement:
-        search = Search(speech, text.starts_line, windows, columns, costs)
-        return search.placement(search.path(scores), scores)
+    def placed(costs: PathParameters, windows: FrameSpans) -> Placement:
+        spans, columns = speech.decode(scores, words, text.starts_line, costs, windows)
+        is_untranscribed = np.zeros(len(speech.recording), bool)
+        is_untranscribed[speech.frame_numbers[(columns == GARBAGE_COLUMN) & (scores[:, PAUSE_COLUMN] < 0)]] = True
+        return spans, is_untranscribed
 
-    found = placed(text.windows, parameters.path)
-    if found.count_untranscribed(clock.frames_in(parameters.untranscribed_seconds)) <= 1:
-        return found
-    coarse = placed(text.windows, parameters.coarse_path).spans
+    spans, is_untranscribed = placed(parameters.path, text.windows)
+    so_far = np.r_[0, is_untranscribed.cumsum()]
+    between_words = np.diff(so_far[np.r_[0, spans.starts[spans.is_found], -1]])
+    if np.count_nonzero(between_words > clock.frames_in(parameters.untranscribed_seconds)) <= 1:
+        return spans, is_untranscribed
+
+    coarse, _ = placed(parameters.coarse_path, text.windows)
     slack = clock.frames_in(parameters.coarse_slack_seconds)
     windows = FrameSpans(np.maximum(0, coarse.starts - slack), coarse.stops + slack)
     windows.forget(~coarse.is_found)
     windows.take_found(text.windows)
-    return placed(windows, parameters.path)
-
-
-def _columns_of(model: AlignerModel) -> tuple[Integers, Integers]:
-    """The classes that each column sums, and each unit's column. Of tied states only the middle one counts."""
-    if model.ties is None:
-        return model.units.state_classes, FIRST_UNIT_COLUMN + np.arange(len(model.alphabet))
-    middle_classes = model.ties[:, model.states_per_unit // 2]
-    columns = np.where(middle_classes == NO_CLASS, UNKNOWN_COLUMN, FIRST_UNIT_COLUMN + middle_classes)
-    return np.arange(model.class_count)[:, None], columns
+    return placed(parameters.path, windows)
 
 
 def word_columns(text: Text, alphabet: Alphabet, unit_columns: Integers) -> list[list[int]]:
@@ -103,7 +83,7 @@ def word_columns(text: Text, alphabet: Alphabet, unit_columns: Integers) -> list
 
 
 def path_scores(pause_ratios: Frames, unit_ratios: Frames, parameters: PlacementParameters) -> Scores:
-    """Turns likelihood ratios into the scores that a `Search` takes, [steps, columns]."""
+    """Turns likelihood ratios into the scores that `Speech.decode` takes, [steps, columns]."""
     step_count, unit_count = unit_ratios.shape
     scores = np.ones((step_count, FIRST_UNIT_COLUMN + unit_count), np.float32)
     scores[:, PAUSE_COLUMN] = pause_ratios
@@ -175,56 +155,36 @@ class Speech:
         context = self.front_end.renormalised(self.recording[numbers])
         return context[(start - first) * step_frames : (stop - first) * step_frames]
 
-    def in_steps(self, spans: FrameSpans) -> FrameSpans:
-        firsts = self.frame_numbers[:, 0]
-        steps = FrameSpans(np.searchsorted(firsts, spans.starts), np.searchsorted(firsts, spans.stops))
-        steps.forget(~spans.is_found)
-        return steps
-
-    def in_frames(self, steps: FrameSpans) -> FrameSpans:
-        spans = FrameSpans(self.frame_numbers[steps.starts, 0], self.frame_numbers[steps.stops - 1, -1] + 1)
-        spans.forget(~steps.is_found)
-        return spans
-
-    @property
-    def is_at_long_pause(self) -> Mask:
-        """Marks the steps in or after which a long pause was left out."""
-        step_lengths = np.diff(self.frame_numbers[:, 0], append=self.frame_numbers[-1, -1])
-        return step_lengths > self.front_end.clock.frames_in(self.parameters.parting_pause_seconds)
-
-
-class Search:
-    """Finds the path of one text through one recording's speech, with any scores. `columns` has each word's."""
-
-    def __init__(
+    def decode(
         self,
-        speech: Speech,
+        scores: Scores,
+        words: Sequence[Sequence[int]],
         starts_line: Mask,
-        windows: FrameSpans,
-        columns: Sequence[Sequence[int]],
         costs: PathParameters,
-    ) -> None:
-        self._speech = speech
-        self._hmm = TextHmm.of(columns, starts_line, speech.in_steps(windows), costs)
+        windows: FrameSpans,
+    ) -> tuple[FrameSpans, Integers]:
+        """Finds the path of a text, whose words list their columns. Gives each word's frames, and each step's column.
 
-    def path(self, scores: Scores) -> Integers:
-        """The state on each step. This fills in the scores of the garbage state and of unknown units."""
-        costs, parameters = self._hmm.costs, self._speech.parameters
-        counts = np.bincount(self._hmm.row.columns, minlength=scores.shape[1]).astype(np.float32)
+        It fills in the scores of the garbage state and of unknown units.
+        """
+        firsts, lasts = self.frame_numbers[:, 0], self.frame_numbers[:, -1]
+        step_windows = FrameSpans(np.searchsorted(firsts, windows.starts), np.searchsorted(firsts, windows.stops))
+        step_windows.forget(~windows.is_found)
+        hmm = text_path.text_hmm(words, starts_line, step_windows, costs)
+
+        counts = np.bincount(hmm.columns, minlength=scores.shape[1]).astype(np.float32)
         counts[GARBAGE_COLUMN] = 0
         counts[PAUSE_COLUMN] *= np.exp(-costs.pause)
         scores[:, UNKNOWN_COLUMN] = 0
         random_text = text_path.random_text_scores(scores, counts / counts[FIRST_LETTER_COLUMN:].sum())
         scores[:, GARBAGE_COLUMN] = random_text - costs.garbage_margin
-        scores[:, UNKNOWN_COLUMN] = scores[:, GARBAGE_COLUMN] - parameters.unknown_margin
-        scores[self._speech.is_at_long_pause, FIRST_LETTER_COLUMN:] = -parameters.parting_pause_cost
-        return text_path.find_path(scores, self._hmm)
+        scores[:, UNKNOWN_COLUMN] = scores[:, GARBAGE_COLUMN] - self.parameters.unknown_margin
+        parting_frames = self.front_end.clock.frames_in(self.parameters.parting_pause_seconds)
+        is_at_long_pause = np.diff(firsts, append=lasts[-1]) > parting_frames
+        scores[is_at_long_pause, FIRST_LETTER_COLUMN:] = -self.parameters.parting_pause_cost
 
-    def columns_of(self, path: Integers) -> Integers:
-        return self._hmm.row.columns[path].astype(np.int64)
-
-    def placement(self, path: Integers, scores: Scores) -> Placement:
-        is_garbage = self.columns_of(path) == GARBAGE_COLUMN
-        is_untranscribed = np.zeros(len(self._speech.recording), bool)
-        is_untranscribed[self._speech.frame_numbers[is_garbage & (scores[:, PAUSE_COLUMN] < 0)]] = True
-        return Placement(self._speech.in_frames(self._hmm.word_spans(path)), is_untranscribed)
+        path = text_path.find_path(scores, hmm, costs)
+        steps = hmm.word_spans(path)
+        spans = FrameSpans(firsts[steps.starts], lasts[steps.stops - 1] + 1)
+        spans.forget(~steps.is_found)
+        return spans, hmm.columns[path].astype(np.int64)

@@ -6,8 +6,7 @@ follows the likeliest, and keeps only the first row of each block of frames. The
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,8 +31,8 @@ _SUM_CURVE = np.float32(np.log(2) / _SUM_RANGE**2)
 _kernel = cached_jit(nogil=True, error_model="numpy", fastmath=True)
 
 
-class _Row(NamedTuple):
-    """What the kernels need of each state."""
+class TextHmm(NamedTuple):
+    """The row of states for a whole text, or for a band of it. Each array has an entry for each state."""
 
     columns: NDArray[np.uint32]
     from_one_before: Scores
@@ -41,121 +40,92 @@ class _Row(NamedTuple):
     from_three_before: Scores
     opens: NDArray[np.int32]
     closes: NDArray[np.int32]
-
-    def within(self, band: "_Band") -> "_Row":
-        return _Row._make(values[band.first_state : band.first_state + len(band.sums)] for values in self)
-
-
-@dataclass
-class TextHmm:
-    """The row of states for a whole text."""
-
-    row: _Row
-    garbage_states: Integers
-    """Before each word, and after the last."""
     unsaid_costs: Scores
-    """Of reaching each garbage state from the one before it."""
-    costs: PathParameters
+    """Of reaching a garbage state from the one before it."""
 
-    @classmethod
-    def of(cls, words: Sequence[Sequence[int]], starts_line: Mask, windows: FrameSpans, costs: PathParameters) -> Self:
-        """Each word lists its letters' columns of the scores. One whose window is not found may stand anywhere."""
-        gap = [PAUSE_COLUMN, GARBAGE_COLUMN]
-        columns = np.array([column for word in [*words, []] for column in [*gap, *word]], np.uint32)
-        garbage_states = np.flatnonzero(columns == GARBAGE_COLUMN)
-        is_between_lines = np.r_[starts_line, True]
-        first_letters = garbage_states[:-1] + 1
-        is_letter = columns >= FIRST_LETTER_COLUMN
-
-        from_one, from_two, from_three = np.full((_REACH, len(columns)), _IMPOSSIBLE)
-        from_one[is_letter] = 0
-        from_one[garbage_states[1:] - 1] = -costs.pause * ~is_between_lines[1:]
-        from_one[garbage_states] = -np.where(is_between_lines, costs.garbage_between_lines, costs.garbage)
-        from_two[is_letter & np.roll(is_letter, 1) & np.roll(is_letter, 2)] = -costs.skipped_letter
-        from_two[first_letters] = 0
-        from_three[first_letters[1:]] = 0
-
-        lengths = np.array(list(map(len, words)))
-        opens = np.zeros(len(columns), np.int32)
-        closes = np.full(len(columns), np.iinfo(np.int32).max, np.int32)
-        has_window = np.flatnonzero(is_letter)[np.repeat(windows.is_found, lengths)]
-        opens[has_window] = np.repeat(windows.starts, lengths * windows.is_found)
-        closes[has_window] = np.repeat(windows.stops, lengths * windows.is_found)
-        unsaid_costs = (costs.unsaid_letter * np.r_[0, lengths]).astype(np.float32)
-        row = _Row(columns, from_one, from_two, from_three, opens, closes)
-        return cls(row, garbage_states, unsaid_costs, costs)
+    def band(self, first_state: int, width: int) -> "TextHmm":
+        return TextHmm._make(values[first_state : first_state + width] for values in self)
 
     def word_spans(self, path: Integers) -> FrameSpans:
         """The frames of each word. A word that the path passes over is not found."""
-        frames = np.flatnonzero(self.row.columns[path] >= FIRST_LETTER_COLUMN)
-        word_of_frame = np.searchsorted(self.garbage_states, path[frames]) - 1
+        garbage_states = np.flatnonzero(self.columns == GARBAGE_COLUMN)
+        frames = np.flatnonzero(self.columns[path] >= FIRST_LETTER_COLUMN)
+        word_of_frame = np.searchsorted(garbage_states, path[frames]) - 1
         words, firsts, lengths = np.unique(word_of_frame, return_index=True, return_counts=True)
-        spans = FrameSpans.none_found(len(self.garbage_states) - 1)
+        spans = FrameSpans.none_found(len(garbage_states) - 1)
         spans.starts[words] = frames[firsts]
         spans.stops[words] = frames[firsts] + lengths
         return spans
 
 
-class _Band(NamedTuple):
-    first_state: int
-    sums: Scores
-    """The log scores of all paths into each of its states, before a block."""
+def text_hmm(words: Sequence[Sequence[int]], starts_line: Mask, windows: FrameSpans, costs: PathParameters) -> TextHmm:
+    """Each word lists its letters' columns of the scores. One whose window is not found may stand anywhere."""
+    gap = [PAUSE_COLUMN, GARBAGE_COLUMN]
+    columns = np.array([column for word in [*words, []] for column in [*gap, *word]], np.uint32)
+    garbage_states = np.flatnonzero(columns == GARBAGE_COLUMN)
+    is_between_lines = np.r_[starts_line, True]
+    first_letters = garbage_states[:-1] + 1
+    is_letter = columns >= FIRST_LETTER_COLUMN
+
+    from_one, from_two, from_three = np.full((_REACH, len(columns)), _IMPOSSIBLE)
+    from_one[is_letter] = 0
+    from_one[garbage_states[1:] - 1] = -costs.pause * ~is_between_lines[1:]
+    from_one[garbage_states] = -np.where(is_between_lines, costs.garbage_between_lines, costs.garbage)
+    from_two[is_letter & np.roll(is_letter, 1) & np.roll(is_letter, 2)] = -costs.skipped_letter
+    from_two[first_letters] = 0
+    from_three[first_letters[1:]] = 0
+
+    lengths = np.array(list(map(len, words)))
+    opens = np.zeros(len(columns), np.int32)
+    closes = np.full(len(columns), np.iinfo(np.int32).max, np.int32)
+    has_window = np.flatnonzero(is_letter)[np.repeat(windows.is_found, lengths)]
+    opens[has_window] = np.repeat(windows.starts, lengths * windows.is_found)
+    closes[has_window] = np.repeat(windows.stops, lengths * windows.is_found)
+    unsaid_costs = np.zeros(len(columns), np.float32)
+    unsaid_costs[garbage_states[1:]] = costs.unsaid_letter * lengths
+    return TextHmm(columns, from_one, from_two, from_three, opens, closes, unsaid_costs)
 
 
-def find_path(scores: Scores, hmm: TextHmm) -> Integers:
+def find_path(scores: Scores, hmm: TextHmm, costs: PathParameters) -> Integers:
     """Decodes the scores [time, columns] into the state on each frame."""
-    state_count = len(hmm.row.columns)
-    width = min(state_count, hmm.costs.band_states)
+    width = min(len(hmm.columns), costs.band_states)
     trellis = np.full((_BLOCK_FRAMES + 1, _REACH + width), _IMPOSSIBLE)
-    block_starts = range(0, len(scores), _BLOCK_FRAMES)
 
-    def fill(band: _Band, start: int) -> Scores:
+    def fill(start: int, first_state: int, sums: Scores) -> Scores:
+        """`sums` has the log scores of all paths into each of the band's states, before the block at `start`."""
         block = scores[start : start + _BLOCK_FRAMES]
-        trellis[0, _REACH:] = band.sums
-        _forward(block, start, hmm.row.within(band), *_gaps(hmm, band), hmm.costs.outside_window, trellis)
+        trellis[0, _REACH:] = sums
+        _forward(block, start, hmm.band(first_state, width), costs.outside_window, trellis)
         return trellis[: len(block) + 1]
 
-    bands = [_Band(0, np.r_[np.float32(0), np.full(width - 1, _IMPOSSIBLE)])]
-    for start in block_starts:
-        sums = fill(bands[-1], start)[-1, _REACH:]
-        is_last = start == block_starts[-1]
-        bands.append(_Band(bands[-1].first_state, sums.copy()) if is_last else _moved(bands[-1], sums, state_count))
+    blocks = []
+    first_state = 0
+    sums = np.r_[np.float32(0), np.full(width - 1, _IMPOSSIBLE)]
+    for start in range(0, len(scores), _BLOCK_FRAMES):
+        # The band moves forward until the likeliest state is in its middle. Both halves are needed: a lost path waits
+        # in a garbage state, but runs ahead where sentences repeat.
+        shift = int(np.clip(sums.argmax() - width // 2, 0, len(hmm.columns) - width - first_state))
+        first_state += shift
+        blocks.append((start, first_state, np.r_[sums[shift:] - sums.max(), np.full(shift, _IMPOSSIBLE)]))
+        sums = fill(*blocks[-1])[-1, _REACH:]
 
     path = np.empty(len(scores), np.int64)
-    state = _last_state(bands.pop(), hmm)
-    for band, start in zip(reversed(bands), reversed(block_starts)):
-        filled = fill(band, start)
-        block = slice(start, start + _BLOCK_FRAMES)
-        row = hmm.row.within(band)
-        state = _trace_back(filled, row, *_gaps(hmm, band), state - band.first_state, path[block])
-        state += band.first_state
-        path[block] += band.first_state
+    state = first_state + _last_state(sums, hmm.band(first_state, width))
+    for start, first_state, sums in reversed(blocks):
+        filled = fill(start, first_state, sums)
+        block = path[start : start + _BLOCK_FRAMES]
+        state = first_state + _trace_back(filled, hmm.band(first_state, width), state - first_state, block)
+        block += first_state
     return path
 
 
-def _gaps(hmm: TextHmm, band: _Band) -> tuple[Integers, Scores]:
-    """The band's garbage states, counted from its first state, and their costs."""
-    inside = slice(*np.searchsorted(hmm.garbage_states, [band.first_state, band.first_state + len(band.sums)]))
-    return hmm.garbage_states[inside] - band.first_state, hmm.unsaid_costs[inside]
-
-
-def _moved(band: _Band, sums: Scores, state_count: int) -> _Band:
-    """Moves the band forward until the likeliest state is in its middle.
-
-    Both halves are needed: a lost path waits in a garbage state, but runs ahead where sentences repeat.
-    """
-    shift = int(np.clip(sums.argmax() - len(sums) // 2, 0, state_count - len(sums) - band.first_state))
-    moved = np.r_[sums[shift:] - sums.max(), np.full(shift, _IMPOSSIBLE)]
-    return _Band(band.first_state + shift, moved)
-
-
-def _last_state(band: _Band, hmm: TextHmm) -> int:
+def _last_state(sums: Scores, band: TextHmm) -> int:
     """A path may end in any gap or just before it, and pays for the words that are left."""
-    gaps, costs = _gaps(hmm, band)
-    left_costs = costs.sum() - costs.cumsum()
+    gaps = np.flatnonzero(band.columns == GARBAGE_COLUMN)
+    left_costs = band.unsaid_costs[gaps].sum() - band.unsaid_costs[gaps].cumsum()
     candidates = np.maximum(0, gaps[:, None] - np.arange(_REACH))
-    totals = band.sums[candidates] - left_costs[:, None]
-    return band.first_state + int(candidates.flat[totals.argmax()])
+    totals = sums[candidates] - left_costs[:, None]
+    return int(candidates.flat[totals.argmax()])
 
 
 @_kernel
@@ -165,11 +135,10 @@ def _log_add(first: np.float32, second: np.float32) -> np.float32:
 
 
 @_kernel
-def _forward(
-    scores: Scores, first_frame: int, row: _Row, gaps: Integers, unsaid_costs: Scores, outside: float, trellis: Scores
-) -> None:
+def _forward(scores: Scores, first_frame: int, band: TextHmm, outside: float, trellis: Scores) -> None:
     """Fills row t + 1 of the trellis for each frame t. The first `_REACH` places of a row stay impossible."""
-    columns, from_one, from_two, from_three, opens, closes = row
+    columns, from_one, from_two, from_three, opens, closes, unsaid_costs = band
+    gaps = np.flatnonzero(columns == GARBAGE_COLUMN)
     emitted = np.empty(len(columns), np.float32)
     penalty = np.float32(outside)
     for time in range(len(scores)):
@@ -185,21 +154,22 @@ def _forward(
             is_outside = (now < opens[state]) | (now >= closes[state])
             new[state] = _log_add(near, far) + emitted[state] - penalty * np.float32(is_outside)
         passing = _IMPOSSIBLE
-        for gap in range(len(gaps)):
-            passing = max(passing - unsaid_costs[gap], new[gaps[gap]])
-            new[gaps[gap]] = passing
+        for gap in gaps:
+            passing = max(passing - unsaid_costs[gap], new[gap])
+            new[gap] = passing
 
 
 @_kernel
-def _trace_back(trellis: Scores, row: _Row, gaps: Integers, unsaid_costs: Scores, state: int, path: Integers) -> int:
+def _trace_back(trellis: Scores, band: TextHmm, state: int, path: Integers) -> int:
     """Fills the block's path from its last state, by the likeliest arc into each. Returns the state before it."""
-    columns, from_one, from_two, from_three, _, _ = row
+    columns, from_one, from_two, from_three, _, _, unsaid_costs = band
+    gaps = np.flatnonzero(columns == GARBAGE_COLUMN)
     for time in range(len(path) - 1, -1, -1):
         old = trellis[time]
         new = trellis[time + 1, _REACH:]
         if columns[state] == GARBAGE_COLUMN:
             gap = np.searchsorted(gaps, state)
-            while gap and new[gaps[gap - 1]] - unsaid_costs[gap] >= new[gaps[gap]]:
+            while gap and new[gaps[gap - 1]] - unsaid_costs[gaps[gap]] >= new[gaps[gap]]:
                 gap -= 1
             state = gaps[gap]
         path[time] = state

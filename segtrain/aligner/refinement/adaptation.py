@@ -7,7 +7,7 @@ that meet and of their manners of articulation. With all of them zero, an edge s
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 from anyascii import anyascii
@@ -15,10 +15,9 @@ from numpy.typing import NDArray
 
 from segtrain.aligner.refinement.edges import SHORTEST_UNIT_SECONDS, median_candidates, outer_edges
 from segtrain.audio.fine_spectrum import STEP_SECONDS, FineSpectrum, steps_in
-from segtrain.base.arrays import Floats, Integers, NamedArrays
+from segtrain.base.arrays import Floats, Integers
 from segtrain.text.alphabet import Alphabet, Spelling
 
-_ARRAY = "habits.weights"
 _EDGES_AT_ONCE = 256
 
 # By the first letter of a unit's Latin form. A unit that was seldom corrected learns from others of its manner.
@@ -70,14 +69,6 @@ class BoundaryAdaptation:
     weights: Floats
     """[rows, features]"""
 
-    def arrays(self) -> NamedArrays:
-        return {_ARRAY: self.weights}
-
-    @classmethod
-    def taken_from(cls, weights: NamedArrays, alphabet: Alphabet) -> Self | None:
-        """Reads it from a model's stored weights, if those have one, and removes its array there."""
-        return cls(alphabet, weights.pop(_ARRAY)) if _ARRAY in weights else None
-
     def placed(
         self, words: Sequence[Floats], spellings: Sequence[Spelling], spectrum: FineSpectrum, seconds: float
     ) -> Floats:
@@ -115,7 +106,7 @@ def word_edges(words: Sequence[Floats], spellings: Sequence[Spelling], alphabet:
         if not 0 < time < seconds:
             return -1
         times.append(time)
-        rows.append((SHARED, kind, *_manner_rows(before, after), *_unit_rows(before, after, alphabet)))
+        rows.append((SHARED, kind, *_rows_of_units(before, after, alphabet)))
         return len(times) - 1
 
     for word, ((start, end), spelling) in enumerate(zip(outer.tolist(), spellings)):
@@ -133,23 +124,17 @@ def word_edges(words: Sequence[Floats], spellings: Sequence[Spelling], alphabet:
     return WordEdges(np.array(times), np.array(rows, np.int64).reshape(-1, _ROWS_AN_EDGE), unit_seconds, numbers)
 
 
-def _manner_rows(*units: str | None) -> tuple[int, int, int]:
-    """The rows for the manner of the unit before an edge, of the one after it, and of the pair."""
-    before, after = (_manner_of(unit or "") for unit in units)
-    pair = before * _MANNER_COUNT + after
-    return _FIRST_MANNER_ROW + before, _FIRST_MANNER_ROW + _MANNER_COUNT + after, _FIRST_PAIR_ROW + pair
-
-
-def _manner_of(unit: str) -> int:
-    return next((_MANNER_NUMBERS[letter] for letter in anyascii(unit).lower() if letter in _MANNER_NUMBERS), 0)
-
-
-def _unit_rows(before: str | None, after: str | None, alphabet: Alphabet) -> tuple[int, int]:
-    def place(unit: str | None) -> int:
+def _rows_of_units(before: str | None, after: str | None, alphabet: Alphabet) -> list[int]:
+    """The rows for the manners on each side of an edge, for their pair, and for the two units. None is a pause."""
+    manners, unit_rows = [], []
+    for side, unit in enumerate((before, after)):
+        letters = anyascii(unit or "").lower()
+        manners.append(next((_MANNER_NUMBERS[letter] for letter in letters if letter in _MANNER_NUMBERS), 0))
         number = None if unit is None else alphabet.number(unit)
-        return len(alphabet) if number is None else number
-
-    return _FIRST_UNIT_ROW + place(before), _FIRST_UNIT_ROW + len(alphabet) + 1 + place(after)
+        unit_rows.append(_FIRST_UNIT_ROW + side * (len(alphabet) + 1) + (len(alphabet) if number is None else number))
+    first, second = manners
+    pair_row = _FIRST_PAIR_ROW + first * _MANNER_COUNT + second
+    return [_FIRST_MANNER_ROW + first, _FIRST_MANNER_ROW + _MANNER_COUNT + second, pair_row, *unit_rows]
 
 
 def candidate_features(spectrum: FineSpectrum, times: Floats, unit_seconds: Floats) -> NDArray[np.float32]:

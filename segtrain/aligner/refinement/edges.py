@@ -1,19 +1,23 @@
 """Rules that move edges: for the lag, for fading sounds, for gaps too short to be pauses, and for the user's own edges.
 
-Each word is an array of the edges before its units and after its last. Every rule keeps their order.
+Each word is an array of the edges before its units and after its last; only `close_join` takes alignments.
+Every rule keeps their order.
 """
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from segtrain.aligner.parameters import EdgeParameters
+from segtrain.base.alignment import Alignment
 from segtrain.base.arrays import Energy, Floats, Integers
 from segtrain.base.clock import Clock
 
 SHORTEST_UNIT_SECONDS = 0.005
 """No refinement squeezes a unit below this. The features of a stored boundary adaptation depend on it."""
+_TOUCHING_SECONDS = 0.001
 
 
 def outer_edges(words: Sequence[Floats]) -> Floats:
@@ -63,6 +67,22 @@ def close_gaps(words: Sequence[Floats], shortest_pauses: Floats) -> None:
             earlier.clip(max=middle, out=earlier)
             later.clip(min=middle, out=later)
             earlier[-1] = later[0] = middle
+
+
+def close_join(earlier: Alignment, later: Alignment, parameters: EdgeParameters) -> None:
+    """Closes a false pause between a speaker's touching utterances, in place: neither knew that the speech goes on."""
+    end = earlier.words[-1].end
+    start = later.words[0].start
+    is_touching = abs(later.start - earlier.end) < _TOUCHING_SECONDS
+    if not is_touching or not 0 < start - end < parameters.shortest_pause_seconds:
+        return
+    meeting = min(max(round(later.start, 3), end), start)
+    for spans in (earlier.words, earlier.units):
+        if spans and spans[-1].end == end:  # Bare punctuation has no units.
+            spans[-1] = replace(spans[-1], end=meeting)
+    for spans in (later.words, later.units):
+        if spans and spans[0].start == start:
+            spans[0] = replace(spans[0], start=meeting)
 
 
 def around_fixed(fixed: Floats, found: Floats, shortest_pause: float) -> Floats:

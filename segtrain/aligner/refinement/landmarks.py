@@ -4,10 +4,7 @@ A network's frames hear about 100 ms, so its edges miss the burst or the closure
 the old edge is the centre of a narrow prior, the spectrum weighs each candidate time, and the new edge is the median.
 """
 
-import itertools
 from collections.abc import Sequence
-from enum import IntEnum
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,23 +17,7 @@ from segtrain.base.arrays import Floats, Integers, Mask
 _Decibels = NDArray[np.float32]
 
 _REACH_SPREADS = 5  # Beyond this many of its standard deviations, a prior has no candidates.
-
-
-class _Kind(IntEnum):
-    JOIN = 0
-    START = 1
-    """After a pause."""
-    END = 2
-    """Before a pause."""
-    FIXED = 3
-
-
-class _Edges(NamedTuple):
-    """In seconds, each with the edges on both sides of it."""
-
-    times: Floats
-    previous: Floats
-    following: Floats
+_JOIN, _START, _END, _FIXED = range(4)  # The kinds of edges. A start follows a pause, and an end precedes one.
 
 
 def snap(
@@ -47,37 +28,37 @@ def snap(
     Neighbours that share an edge go on sharing it. Where `moves_words` is false, only a word's inner edges move.
     """
     times, kinds, places = _in_a_row(words, moves_words)
-    kinds[(times <= 0) | (times >= seconds)] = _Kind.FIXED  # The audio was cut there.
-    bounded = np.r_[0, times, seconds]
+    kinds[(times <= 0) | (times >= seconds)] = _FIXED  # The audio was cut there.
+    previous, following = np.r_[0, times[:-1]], np.r_[times[1:], seconds]
     moved = times.copy()
     stretch_numbers = times // parameters.excerpt_seconds
     for stretch in np.split(np.arange(len(times)), np.flatnonzero(np.diff(stretch_numbers)) + 1):
         excerpt = _Excerpt(spectrum, times[stretch[0]], times[stretch[-1]], parameters)
-        for kind, place in ((_Kind.JOIN, excerpt.joins), (_Kind.START, excerpt.starts), (_Kind.END, excerpt.ends)):
-            chosen = stretch[kinds[stretch] == kind]
-            moved[chosen] = place(_Edges(times[chosen], bounded[chosen], bounded[chosen + 2]))
-    ordered = _in_order(moved, times, kinds == _Kind.FIXED, seconds)
+        joins, starts, ends = (stretch[kinds[stretch] == kind] for kind in (_JOIN, _START, _END))
+        moved[joins] = excerpt.joins(times[joins], previous[joins], following[joins])
+        moved[starts] = excerpt.starts(times[starts], previous[starts])
+        moved[ends] = excerpt.ends(times[ends], following[ends])
+    ordered = _in_order(moved, times, kinds == _FIXED, seconds)
     return [ordered[place].copy() for place in places]
 
 
 def _in_a_row(words: Sequence[Floats], moves_words: Mask) -> tuple[Floats, Integers, list[slice]]:
     """The times and kinds of all edges, with a shared one only once, and where each word's are among them."""
     times: list[float] = []
-    kinds: list[_Kind] = []
+    kinds: list[int] = []
     places = []
     for word, moves in zip(words, moves_words):
         if times and word[0] <= times[-1]:
-            kinds[-1] = _Kind.FIXED if kinds[-1] is _Kind.FIXED else _Kind.JOIN
+            kinds[-1] = _FIXED if kinds[-1] == _FIXED else _JOIN
         else:
             times.append(word[0])
-            kinds.append(_Kind.START)
+            kinds.append(_START)
         first = len(times) - 1
         times.extend(word[1:])
-        kinds.extend(itertools.repeat(_Kind.JOIN, len(word) - 2))
-        kinds.append(_Kind.END)
+        kinds += [_JOIN] * (len(word) - 2) + [_END]
         places.append(slice(first, len(times)))
         if not moves:
-            kinds[first] = kinds[-1] = _Kind.FIXED
+            kinds[first] = kinds[-1] = _FIXED
     return np.array(times), np.array(kinds), places
 
 
@@ -119,15 +100,15 @@ class _Excerpt:
         self._change = _changes(shapes, steps_in(parameters.change_seconds))
         self._running_sum = _running_sum(shapes)
 
-    def joins(self, edges: _Edges) -> Floats:
+    def joins(self, times: Floats, previous: Floats, following: Floats) -> Floats:
         """Moves joins to where the spectrum changes most, above all in the direction from one sound to the next."""
         parameters = self._parameters
-        before = self._mean_shapes(np.maximum(edges.previous, edges.times - parameters.sound_seconds), edges.times)
-        after = self._mean_shapes(edges.times, np.minimum(edges.following, edges.times + parameters.sound_seconds))
+        before = self._mean_shapes(np.maximum(previous, times - parameters.sound_seconds), times)
+        after = self._mean_shapes(times, np.minimum(following, times + parameters.sound_seconds))
         directions = after - before
         directions /= _root_mean_square(directions)[:, None] + np.finfo(np.float32).tiny
 
-        steps, log_weights = _prior(edges.times + parameters.join_shift_seconds, parameters.join_spread_seconds)
+        steps, log_weights = _prior(times + parameters.join_shift_seconds, parameters.join_spread_seconds)
         changes = self._change[self._rows(steps)]
         along = np.einsum("ecb,eb->ec", changes, directions).clip(min=0) / changes.shape[2]
         share = parameters.directed_share
@@ -135,25 +116,25 @@ class _Excerpt:
         log_weights += parameters.join_power * np.log(strengths + parameters.least_change_db)
         return _medians(steps, log_weights)
 
-    def starts(self, edges: _Edges) -> Floats:
+    def starts(self, times: Floats, previous: Floats) -> Floats:
         """Moves starts to where the level rises out of the pause's. In noise, they go part of the way at most."""
         parameters, rule = self._parameters, self._parameters.start
-        steps, log_weights = _prior(edges.times + parameters.start_shift_seconds, rule.spread_seconds)
+        steps, log_weights = _prior(times + parameters.start_shift_seconds, rule.spread_seconds)
         rows = self._rows(steps)
         log_weights += rule.slope_power * np.log(self._rise[rows].clip(min=0) + parameters.least_slope_db)
         log_weights -= rule.loudness_weight * self._loudness_before(rows, rule)
-        onsets = np.maximum(edges.previous, _medians(steps, log_weights))
+        onsets = np.maximum(previous, _medians(steps, log_weights))
         trust = np.interp(self._peak - self._floor, [parameters.noisy_range_db, parameters.clean_range_db], [0, 1])
-        return edges.times + trust * (onsets - edges.times)
+        return times + trust * (onsets - times)
 
-    def ends(self, edges: _Edges) -> Floats:
+    def ends(self, times: Floats, following: Floats) -> Floats:
         """Moves ends to where the level falls into the pause's."""
         parameters, rule = self._parameters, self._parameters.end
-        steps, log_weights = _prior(edges.times, rule.spread_seconds)
+        steps, log_weights = _prior(times, rule.spread_seconds)
         rows = self._rows(steps)
         log_weights += rule.slope_power * np.log((-self._rise[rows]).clip(min=0) + parameters.least_slope_db)
         log_weights += rule.loudness_weight * self._loudness_before(rows, rule)
-        return np.minimum(edges.following, _medians(steps, log_weights))
+        return np.minimum(following, _medians(steps, log_weights))
 
     def _loudness_before(self, rows: Integers, rule: PauseEdgeParameters) -> Floats:
         """For each candidate, the loud steps less the quiet ones that come before it."""

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from segtrain.aligner.decoding import Posteriors
 from segtrain.aligner.graph import Hmm
 from segtrain.aligner.parameters import ContextParameters
 from segtrain.aligner.scoring.gaussians import Gaussians
@@ -20,7 +21,7 @@ from segtrain.aligner.scoring.scores import AcousticScores, log_sum_exp
 from segtrain.base.arrays import Integers, NamedArrays
 from segtrain.text.alphabet import Alphabet, Spelling
 
-_ARRAY_PREFIX = "contexts."
+_STORED_NAMES = ("contexts.pairs", "contexts.class_weights", "contexts.class_prior", "contexts.context_weights")
 
 
 class Context(NamedTuple):
@@ -89,12 +90,7 @@ class ContextGaussians:
     """[statistics, context states]: what the context adds to the log-likelihood of the state's class."""
 
     def rescore(
-        self,
-        scores: AcousticScores,
-        statistics: Tensor,
-        hmm: Hmm,
-        spellings: Sequence[Spelling],
-        parameters: ContextParameters,
+        self, scores: AcousticScores, statistics: Tensor, first_pass: Posteriors, parameters: ContextParameters
     ) -> tuple[Tensor, Hmm]:
         """Mixes the network's scores with those of the frames' `statistics`.
 
@@ -106,8 +102,9 @@ class ContextGaussians:
         llrs = likelihoods - log_sum_exp(likelihoods + self.of_classes.prior.log())[:, None]
         class_scores = replace(scores, llrs=scores.llrs.lerp(llrs, parameters.gaussian_share)).for_decoding()
 
+        hmm = first_pass.hmm
         classes = hmm.graph.classes.copy()
-        states, context_states = self.index.states_in(hmm, spellings)
+        states, context_states = self.index.states_in(hmm, first_pass.spellings)
         distinct, examples, columns = np.unique(context_states, return_index=True, return_inverse=True)
         gains = scores.acoustic_scale * parameters.gaussian_share * statistics @ self.context_weights[:, distinct]
         context_scores = class_scores[:, classes[states[examples]]] + gains
@@ -116,24 +113,15 @@ class ContextGaussians:
 
     def arrays(self) -> NamedArrays:
         """For the model's file."""
-        arrays = {
-            "pairs": np.array(self.index.contexts, np.int64).reshape(-1, len(Context._fields)),
-            "class_weights": self.of_classes.weights.numpy(),
-            "class_prior": self.of_classes.prior.numpy(),
-            "context_weights": self.context_weights.numpy(),
-        }
-        return {_ARRAY_PREFIX + name: array for name, array in arrays.items()}
+        pairs = np.array(self.index.contexts, np.int64).reshape(-1, len(Context._fields))
+        tensors = [*self.of_classes, self.context_weights]
+        return dict(zip(_STORED_NAMES, [pairs, *(tensor.numpy() for tensor in tensors)]))
 
     @classmethod
     def taken_from(cls, weights: NamedArrays, alphabet: Alphabet, states_per_unit: int) -> Self | None:
         """Reads them from a model's stored weights, if those have any, and removes their arrays there."""
-        names = [name for name in weights if name.startswith(_ARRAY_PREFIX)]
-        if not names:
+        if weights.keys().isdisjoint(_STORED_NAMES):
             return None
-        arrays = {name.removeprefix(_ARRAY_PREFIX): weights.pop(name) for name in names}
-        contexts = [Context(left, right, bool(is_right)) for left, right, is_right in arrays["pairs"].tolist()]
-        return cls(
-            ContextIndex(contexts, alphabet, states_per_unit),
-            Gaussians(torch.from_numpy(arrays["class_weights"]), torch.from_numpy(arrays["class_prior"])),
-            torch.from_numpy(arrays["context_weights"]),
-        )
+        pairs, class_weights, prior, context_weights = (torch.from_numpy(weights.pop(name)) for name in _STORED_NAMES)
+        contexts = [Context(left, right, bool(is_right)) for left, right, is_right in pairs.tolist()]
+        return cls(ContextIndex(contexts, alphabet, states_per_unit), Gaussians(class_weights, prior), context_weights)

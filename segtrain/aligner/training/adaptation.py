@@ -1,8 +1,7 @@
 """Fits the boundary adaptation to a user's edges, and tells by cross-validation whether it helps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,18 +34,6 @@ class Evidence(NamedTuple):
         return Evidence(self.rows[chosen], self.features[chosen], self.shifts[chosen], self.is_left[chosen])
 
 
-@dataclass
-class AdaptationReport:
-    """What the adaptation gains, for the run's summary. The fields' names are stored keys."""
-
-    edges: int
-    before_ms: float | None = None
-    """The mean error of the aligner's own edges. None if there are too few to learn from."""
-    after_ms: float | None = None
-    """That of each fold, adapted by the others."""
-    is_applied: bool = False
-
-
 def evidence_in(
     aligner: Aligner,
     frames: Frames,
@@ -71,38 +58,35 @@ def evidence_in(
 
 def learn(
     alphabet: Alphabet, of_utterances: Sequence[Evidence], parameters: AdaptationParameters
-) -> tuple[BoundaryAdaptation | None, AdaptationReport]:
-    """Gives no adaptation if the edges are too few, or if it would gain nothing."""
+) -> tuple[BoundaryAdaptation | None, dict[str, Any]]:
+    """Gives no adaptation if the edges are too few, or if it would gain nothing.
+
+    The figures for the run's summary are the mean error of the aligner's own edges, and that after cross-validation.
+    """
     count = sum(len(one.shifts) for one in of_utterances)
     if count < parameters.least_edges:
-        return None, AdaptationReport(count)
+        return None, {"edges": count, "before_ms": None, "after_ms": None, "is_applied": False}
     evidence = Evidence(*map(np.concatenate, zip(*of_utterances)))
     row_count = adaptation.row_count(alphabet)
-    tolerance = _tolerance(evidence, parameters)
+    # The tolerance is how far off an edge may be, in seconds, before this user moves it.
+    moves = np.abs(evidence.shifts[~evidence.is_left])
+    small_move = np.percentile(moves, parameters.tolerance_percentile) if len(moves) else 0
+    tolerance = float(np.clip(small_move, *parameters.tolerance_seconds))
     # Each fold is a run of neighbours, so that few utterances both teach and test.
     folds = np.arange(count) * parameters.folds // count
     predicted = np.zeros(count)
     for fold in range(parameters.folds):
         weights = _fit(evidence.subset(folds != fold), row_count, tolerance, parameters)
         unseen = evidence.subset(folds == fold)
-        predicted[folds == fold] = adaptation.median_shifts(
-            adaptation.log_scores(weights, unseen.rows, unseen.features)
-        )
+        scores = adaptation.log_scores(weights, unseen.rows, unseen.features)
+        predicted[folds == fold] = adaptation.median_shifts(scores)
 
     before = _mean_error(evidence, np.zeros(count), tolerance)
     after = _mean_error(evidence, predicted, tolerance)
     is_applied = after < before
-    report = AdaptationReport(count, round(1000 * before, 1), round(1000 * after, 1), is_applied)
-    if not is_applied:
-        return None, report
-    return BoundaryAdaptation(alphabet, _fit(evidence, row_count, tolerance, parameters)), report
-
-
-def _tolerance(evidence: Evidence, parameters: AdaptationParameters) -> float:
-    """How far off an edge may be, in seconds, before this user moves it."""
-    moves = np.abs(evidence.shifts[~evidence.is_left])
-    small_move = np.percentile(moves, parameters.tolerance_percentile) if len(moves) else 0
-    return float(np.clip(small_move, *parameters.tolerance_seconds))
+    before_ms, after_ms = round(1000 * before, 1), round(1000 * after, 1)
+    learnt = BoundaryAdaptation(alphabet, _fit(evidence, row_count, tolerance, parameters)) if is_applied else None
+    return learnt, {"edges": count, "before_ms": before_ms, "after_ms": after_ms, "is_applied": is_applied}
 
 
 def _mean_error(evidence: Evidence, predicted: Floats, tolerance: float) -> float:

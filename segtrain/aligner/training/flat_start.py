@@ -6,13 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from segtrain.aligner import builtin
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import FlatStartParameters, Parameters
 from segtrain.aligner.scoring import gaussians
 from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
 from segtrain.aligner.scoring.scores import emissions
-from segtrain.aligner.training.initialisation import first_means
 from segtrain.aligner.training.targets import HmmBatch, training_hmm
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.base.parallel.process_group import ProcessGroup
@@ -36,11 +36,16 @@ def flat_start(
     random = np.random.default_rng(model.settings.train.seed)
     sample = examples.sample(model.clock.frames_in(parameters.flat_start.sample_seconds), random)
     batch_count = math.ceil(len(sample) / parameters.flat_start.batch_utterances)
-    own_batches = group.own_share(split_into_batches(sample.frame_counts, batch_count, random))
-    batches = [_batch(model, sample.subset(indices), parameters) for indices in own_batches]
+    batches = []
+    for indices in group.own_share(split_into_batches(sample.frame_counts, batch_count, random)):
+        members = list(sample.subset(indices))
+        # All rounds keep the batches in memory, so they hold only the columns that the Gaussians model.
+        modelled = [example.frames[:, : gaussians.feature_count(front_end)] for example in members]
+        graphs = [training_hmm(model, example, parameters, variants=False).graph for example in members]
+        batches.append(HmmBatch.of(modelled, graphs, round_up=False))
 
     if from_builtin:
-        means = first_means(model, sample, parameters.small_corpus.prior_frames)
+        means = _first_means(model, sample, parameters.small_corpus.prior_frames)
         first_scale = parameters.small_corpus.first_scale
     else:
         means = torch.zeros(model.class_count, gaussians.feature_count(front_end))
@@ -66,12 +71,27 @@ def flat_start(
     return Gaussians.of(sums)
 
 
-def _batch(model: AlignerModel, examples: Examples, parameters: Parameters) -> HmmBatch:
-    """Holds only the columns that the Gaussians model, since all rounds keep it in memory."""
-    members = list(examples)
-    frames = [example.frames[:, : gaussians.feature_count(model.front_end)] for example in members]
-    graphs = [training_hmm(model, example, parameters, variants=False).graph for example in members]
-    return HmmBatch.of(frames, graphs, round_up=False)
+def _first_means(model: AlignerModel, examples: Examples, prior_frames: float) -> Tensor:
+    """[classes, features]: for each state, the mean of the frames in which the built-in model hears it."""
+    source = builtin.model()
+    size = gaussians.feature_count(model.front_end)
+    sums = torch.zeros(source.class_count, size)
+    occupancies = torch.full((source.class_count, 1), prior_frames)
+    for example in examples:
+        posteriors = source.log_probs(builtin.converted(example.frames, model.front_end)).exp()
+        sums += posteriors.T @ torch.tensor(example.frames[:, :size])
+        occupancies += posteriors.sum(dim=0)[:, None]
+    heard_means = sums / occupancies
+
+    means = torch.zeros(model.class_count, size)
+    state_middles = (np.arange(model.states_per_unit) + 0.5) / model.states_per_unit
+    for unit, classes in zip(model.alphabet.units, model.units.state_classes):
+        heard_classes = source.units.state_classes[builtin.letters_of(unit)].ravel()
+        if len(heard_classes):
+            # A unit may have several Latin letters, or other states than theirs.
+            at_middles = (state_middles * len(heard_classes)).astype(int)
+            means[classes] = heard_means[heard_classes[at_middles]]
+    return means
 
 
 def last_scale(front_end: FrontEnd, parameters: FlatStartParameters) -> float:

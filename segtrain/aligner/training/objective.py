@@ -11,17 +11,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from segtrain.aligner.graph import FIRST_UNIT_CLASS
+from segtrain.aligner import builtin
+from segtrain.aligner.graph import FIRST_UNIT_CLASS, NO_CLASS, PAUSE
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.scoring import gaussians
+from segtrain.aligner.scoring.contexts import ContextGaussians, ContextIndex, common_contexts
 from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
 from segtrain.aligner.scoring.scores import Emissions, emissions
 from segtrain.aligner.text import words_of
 from segtrain.aligner.timing import Aligner
-from segtrain.aligner.training import initialisation, settling
-from segtrain.aligner.training.contexts import fit_context_gaussians
+from segtrain.aligner.training import settling
 from segtrain.aligner.training.flat_start import flat_start, last_scale
-from segtrain.aligner.training.settling import MOVEMENT, WatchedEdges
+from segtrain.aligner.training.settling import WatchedEdges
 from segtrain.aligner.training.targets import HmmBatch, training_hmm
 from segtrain.base.arrays import Integers
 from segtrain.base.parallel.process_group import ProcessGroup
@@ -38,6 +40,7 @@ _GAUSSIANS = "gaussians"
 _RUNNING_LLR = "fit"
 _WATCHED_EDGES = "edges"
 
+_MOVED = "moved_ms"  # Among an epoch's figures.
 _MOST_KEPT_STATES = 400_000  # Of the graphs that serve every epoch: about two hours of speech, in 30 MB.
 _LEAST_PRIOR = 1e-8
 
@@ -67,35 +70,33 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         self._parameters = parameters
         self._graphs: dict[int, Graph] = {}
         self._kept_states = 0
-        if self.settings.train.settled_ms is not None:
-            self._suit_corpus(seconds=examples.frame_counts.sum() * model.clock.frame_seconds)
-
-    def _suit_corpus(self, seconds: float) -> None:
-        """Plans the epochs, and slows the learning of a corpus so small that it is soon memorised."""
-        self.limit_epochs(settling.planned_epochs(seconds, self._parameters.settling))
-        small = self._parameters.small_corpus
-        # The defaults with a pretrained encoder are gentle already.
+        if self.settings.train.settled_ms is None:
+            return
+        seconds = examples.frame_counts.sum() * model.clock.frame_seconds
+        self.limit_epochs(settling.planned_epochs(seconds, parameters.settling))
+        # A very small corpus is soon memorised. The defaults with a pretrained encoder are gentle already.
+        small = parameters.small_corpus
         if seconds < small.below_seconds and not self._keeps_its_targets:
             self.change_training(learning_rate=self.settings.train.learning_rate * small.learning_rate_share)
-            self.model.network.dropout.p = max(self.settings.model.dropout, small.least_dropout)
+            model.network.dropout.p = max(self.settings.model.dropout, small.least_dropout)
 
     def begin(self) -> None:
         """Makes the Gaussians that give the first targets, unless a model to adapt can give its own."""
         model, parameters = self.model, self._parameters
         from_builtin = self.may_start_from_builtin and not self._has_speech(parameters.small_corpus.below_seconds)
         if from_builtin:
-            initialisation.copy_hidden_layers(model)
+            builtin.copy_hidden_layers(model)
         if self.needs_flat_start:
-            gaussians = self.flat_start_result or flat_start(
+            fitted = self.flat_start_result or flat_start(
                 model, self.examples, self.group, self.progress, parameters, from_builtin
             )
-            model.network.prior.copy_(gaussians.prior)
+            model.network.prior.copy_(fitted.prior)
         elif self._keeps_its_targets:
             sample = self._sample(parameters.flat_start.sample_seconds)
-            gaussians = fit_context_gaussians(Aligner(model, parameters), sample).of_classes
+            fitted = fit_context_gaussians(Aligner(model, parameters), sample).of_classes
         else:
             return
-        self.state[_GAUSSIANS] = gaussians.weights.to(model.device)
+        self.state[_GAUSSIANS] = fitted.weights.to(model.device)
 
     def _has_speech(self, seconds: float) -> bool:
         return self.examples.frame_counts.sum() >= self.model.clock.frames_in(seconds)
@@ -134,7 +135,9 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         log_probs = logits.float().log_softmax(dim=2)
         with torch.no_grad():
             if self._follows_gaussians(share_done):
-                targets = self._gaussian_targets(batch)
+                likelihoods = sufficient_statistics(batch.clean.frames, self.model.front_end) @ self.state[_GAUSSIANS]
+                scale = last_scale(self.model.front_end, self._parameters.flat_start)
+                targets = batch.clean.targets(self._emissions(likelihoods, scale), self.settings.train.triton)
             else:
                 targets = self._network_targets(log_probs, batch)
                 self._update_prior(log_probs, batch.clean.lengths)
@@ -148,11 +151,6 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
 
     def _emissions(self, llrs: Tensor, acoustic_scale: float) -> Emissions:
         return emissions(llrs, acoustic_scale, self._parameters.scores.training_pause)
-
-    def _gaussian_targets(self, batch: AlignerBatch) -> Tensor:
-        likelihoods = sufficient_statistics(batch.clean.frames, self.model.front_end) @ self.state[_GAUSSIANS]
-        scale = last_scale(self.model.front_end, self._parameters.flat_start)
-        return batch.clean.targets(self._emissions(likelihoods, scale), self.settings.train.triton)
 
     def _network_targets(self, log_probs: Tensor, batch: AlignerBatch) -> Tensor:
         """An utterance that matches its transcript far worse than the others lately did gets no targets."""
@@ -188,10 +186,12 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         edges = self._watched.milliseconds(model)
         earlier = self.state.get(_WATCHED_EDGES)
         self.state[_WATCHED_EDGES] = edges
-        return {} if earlier is None else {MOVEMENT: settling.movement(earlier.cpu(), edges, self._parameters.settling)}
+        return {} if earlier is None else {_MOVED: settling.movement(earlier.cpu(), edges, self._parameters.settling)}
 
     def has_settled(self, history: list[EpochFigures]) -> bool:
-        return settling.has_settled(history, self.settings.train.settled_ms, self._parameters.settling)
+        epochs, settled_ms = self._parameters.settling.epochs, self.settings.train.settled_ms
+        latest = [figures[_MOVED] for figures in history[-epochs:] if _MOVED in figures]
+        return settled_ms is not None and len(latest) == epochs and sum(latest) / epochs < settled_ms
 
     def run_kernel(self, logits: Tensor, batch: AlignerBatch, triton: bool) -> tuple[Tensor, Tensor]:
         scores = self._emissions(logits.log_softmax(dim=2), self.settings.aligner.scale).scores
@@ -208,3 +208,36 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         model.typical_llr = max(parameters.training.least_typical_llr, float(np.median(mean_llrs)))
         if self.is_final and self._has_speech(parameters.contexts.least_seconds):
             model.context_gaussians = fit_context_gaussians(aligner, self._sample(parameters.contexts.sample_seconds))
+
+
+def fit_context_gaussians(aligner: Aligner, examples: Examples) -> ContextGaussians:
+    """Fits the second pass's Gaussians to the first pass. Each context is drawn towards its class, fitted too."""
+    model, parameters = aligner.model, aligner.parameters.contexts
+    spellings = (word[0] for example in examples for word in words_of(model.pronouncer, example.tokens))
+    index = ContextIndex(common_contexts(spellings, model.alphabet, parameters), model.alphabet, model.states_per_unit)
+    parents = torch.from_numpy(model.units.state_classes[[context.unit for context in index.contexts]].ravel())
+
+    class_sums = gaussians.zero_sums(model.units.garbage_class + 1, model.front_end)
+    context_sums = gaussians.zero_sums(len(parents), model.front_end)
+    for example in examples:
+        words = words_of(model.pronouncer, example.tokens)
+        scores, posteriors = aligner.first_pass(example.frames, words, example.corrected)
+        if posteriors is None:
+            continue
+        classes = torch.from_numpy(posteriors.hmm.graph.classes)
+        probabilities = torch.from_numpy(posteriors.probabilities)
+        probabilities[:, classes == PAUSE] *= ~scores.is_speech[:, None]
+        statistics = sufficient_statistics(torch.tensor(example.frames), model.front_end)
+        state_sums = (probabilities.T @ statistics).double()
+        class_sums.index_add_(0, classes, state_sums)
+        states, context_states = index.states_in(posteriors.hmm, posteriors.spellings)
+        context_sums.index_add_(0, torch.from_numpy(context_states), state_sums[states])
+
+    class_sums = class_sums[: model.class_count]
+    of_classes = Gaussians.of(class_sums)
+    class_means = class_sums / class_sums[:, :1].clamp(min=1)
+    smoothed_sums = context_sums + parameters.class_frames * class_means[parents]
+    # The classes come too, so that there is a mean variance even without any context.
+    weights = gaussians.estimate_weights(torch.cat([smoothed_sums, class_sums]))[:, : len(parents)]
+    context_weights = torch.where(parents == NO_CLASS, 0, weights - of_classes.weights[:, parents])
+    return ContextGaussians(index, of_classes, context_weights.contiguous())

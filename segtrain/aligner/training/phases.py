@@ -27,7 +27,6 @@ from segtrain.aligner.training.targets import training_words
 from segtrain.aligner.training.tying import StateTying
 from segtrain.audio import vad
 from segtrain.base import limits
-from segtrain.base.errors import UnusableDataError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.text.alphabet import UNKNOWN, Alphabet, is_phone
 from segtrain.text.pronunciation import Pronouncer
@@ -40,6 +39,7 @@ _MARK_UTTERANCES = (
     "in a TextGrid or ELAN file and train on those, "
     "then train on everything with --init (see Long recordings in docs/corpora.md)"
 )
+_TOO_FEW_PLACED = f"too few words of its long recordings could be placed; {_MARK_UTTERANCES}"
 
 
 class _TrainingChunk(NamedTuple):
@@ -51,10 +51,6 @@ class _TrainingChunk(NamedTuple):
     text: str
     first_word: int | None = None
     """Among the recording's. Format version 1 has none."""
-
-
-def _frames_in(chunks: Sequence[_TrainingChunk]) -> int:
-    return sum(chunk.stop_frame - chunk.start_frame for chunk in chunks)
 
 
 class AlignerPhases:
@@ -87,7 +83,14 @@ class AlignerPhases:
             yield cutting
             chunks = [_TrainingChunk(*row) for row in cutting.result]
         objective = yield from self._objective(chunks, self._job.group, "ties")
-        self._complete_main_objective(objective)
+        self._job.warn_if_little_speech(objective.examples, self._parameters.training.enough_minutes)
+        objective.is_final = True
+        if self._initial:
+            objective.needs_flat_start = not self._knows_most_units(self._initial)
+        if self._pronouncer.lexicon:
+            objective.facts["lexicon_coverage"] = self._lexicon_coverage()
+        if self._corrected_count:
+            objective.facts["corrected_utterances"] = self._corrected_count
         yield Training(objective)
 
     def _first_model_phases(self) -> Generator[Phase, None, AlignerModel]:
@@ -99,7 +102,7 @@ class AlignerPhases:
             yield bootstrapping
             chunks = [_TrainingChunk(*row) for row in bootstrapping.result]
         if not chunks and not self._short:
-            raise self._too_few_placed()
+            raise job.unusable(_TOO_FEW_PLACED)
 
         objective = yield from self._objective(chunks, ProcessGroup(), "first-ties")
         objective.limit_epochs(parameters.epochs)
@@ -111,11 +114,13 @@ class AlignerPhases:
         job, parameters = self._job, self._parameters.first_model
         job.progress.start("Finding first chunks", len(self._long))
         chunks: list[_TrainingChunk] = []
+        frame_count = 0
         for number in self._long:
-            if _frames_in(chunks) < job.clock.frames_in(parameters.bootstrap_seconds):
+            if frame_count < job.clock.frames_in(parameters.bootstrap_seconds):
                 chunks += self._chunks_of(number, model=None)
+                frame_count = sum(chunk.stop_frame - chunk.start_frame for chunk in chunks)
             job.progress.advance()
-        share = min(1, job.clock.frames_in(parameters.chunk_seconds) / max(1, _frames_in(chunks)))
+        share = min(1, job.clock.frames_in(parameters.chunk_seconds) / max(1, frame_count))
         chosen = np.linspace(0, len(chunks) - 1, math.ceil(share * len(chunks))).astype(int)
         return job.group.broadcast([chunks[index] for index in chosen])
 
@@ -140,7 +145,7 @@ class AlignerPhases:
         placed_count = sum(len(chunk.text.split()) for chunk in chunks)
         if placed_count < self._parameters.first_model.least_placed_share * word_count:
             if not self._short:
-                raise self._too_few_placed()
+                raise job.unusable(_TOO_FEW_PLACED)
             job.progress.warn(f"few words of the long recordings could be placed; {_MARK_UTTERANCES}")
         return chunks
 
@@ -154,28 +159,15 @@ class AlignerPhases:
         lines, slack = self._data.utterance(number).all_lines, parameters.placement.hint_slack_seconds
         text = Text.of(self._pronouncer, lines, clock, slack, self._long_corrections[number])
         if model:
-            placed = placement.place_words(model, frames, text, parameters.placement)
+            placed, _ = placement.place_words(model, frames, text, parameters.placement)
         else:
             placed = bootstrap.place_words(self._job.front_end, self._commonest_units(), frames, text, parameters)
         tokens = self._spoken_tokens(number)
         return [
             _TrainingChunk(number, one.frames.start, one.frames.stop, " ".join(tokens[one.words]), one.words.start)
-            for one in cut_into_chunks(placed.spans, text, len(frames), clock, parameters.chunks)
+            for one in cut_into_chunks(placed, text, len(frames), clock, parameters.chunks)
             if 0 < len(frames[one.frames]) <= clock.frames_in(limits.UTTERANCE_SECONDS)
         ]
-
-    def _too_few_placed(self) -> UnusableDataError:
-        return self._job.unusable(f"too few words of its long recordings could be placed; {_MARK_UTTERANCES}")
-
-    def _complete_main_objective(self, objective: AlignerObjective) -> None:
-        self._job.warn_if_little_speech(objective.examples, self._parameters.training.enough_minutes)
-        objective.is_final = True
-        if self._initial:
-            objective.needs_flat_start = not self._knows_most_units(self._initial)
-        if self._pronouncer.lexicon:
-            objective.facts["lexicon_coverage"] = self._lexicon_coverage()
-        if self._corrected_count:
-            objective.facts["corrected_utterances"] = self._corrected_count
 
     def _objective(
         self, chunks: Sequence[_TrainingChunk], group: ProcessGroup, tying_phase: str
@@ -205,7 +197,16 @@ class AlignerPhases:
         untied = AlignerModel(job.settings, self._pronouncer, self._alphabet, *topology)
         tying = Preparation(tying_phase, lambda: self._tie_states(untied, examples))
         yield tying
-        return self._tied_objective(untied, tying.result, examples, group)
+        stored = tying.result
+        model = replace(untied, ties=np.array(stored["ties"], np.int64))
+        objective = AlignerObjective(model, examples, group, job.progress, parameters)
+        if "gaussians" in stored:
+            objective.flat_start_result = Gaussians(torch.tensor(stored["gaussians"]), torch.tensor(stored["prior"]))
+        if self._initial and objective.flat_start_result:  # The classes are new, so the output layer has to be.
+            model.network.convolutions.load_state_dict(self._initial.network.convolutions.state_dict())
+        elif self._initial:
+            model.inherit(self._initial)
+        return objective
 
     def _tie_states(self, untied: AlignerModel, examples: Examples) -> dict[str, Any]:
         job = self._job
@@ -218,35 +219,18 @@ class AlignerPhases:
             result = {"ties": ties.tolist(), "gaussians": weights.tolist(), "prior": prior.tolist()}
         return job.group.broadcast(result)
 
-    def _tied_objective(
-        self, untied: AlignerModel, tying: dict[str, Any], examples: Examples, group: ProcessGroup
-    ) -> AlignerObjective:
-        """`tying` is what `_tie_states` returned, perhaps before the run was interrupted."""
-        model = replace(untied, ties=np.array(tying["ties"], np.int64))
-        objective = AlignerObjective(model, examples, group, self._job.progress, self._parameters)
-        if "gaussians" in tying:
-            objective.flat_start_result = Gaussians(torch.tensor(tying["gaussians"]), torch.tensor(tying["prior"]))
-        if self._initial and objective.flat_start_result:  # The classes are new, so the output layer has to be.
-            model.network.convolutions.load_state_dict(self._initial.network.convolutions.state_dict())
-        elif self._initial:
-            model.inherit(self._initial)
-        return objective
-
     def _examples(self, chunks: Sequence[_TrainingChunk]) -> Examples:
         """The short utterances, and then the chunks."""
 
         def read(number: int) -> Example:
-            if number < len(self._short):
-                return self._utterance_example(self._short[number])
-            return self._chunk_example(chunks[number - len(self._short)])
+            if number >= len(self._short):
+                return self._chunk_example(chunks[number - len(self._short)])
+            utterance = self._data.utterance(self._short[number])
+            frames = self._data.frames(self._short[number])
+            return Example(frames, utterance.tokens, utterance.speaker, self._data.corrections(utterance))
 
         chunk_frame_counts = [chunk.stop_frame - chunk.start_frame for chunk in chunks]
         return Examples.of(read, np.r_[self._data.frame_counts[self._short], chunk_frame_counts])
-
-    def _utterance_example(self, number: int) -> Example:
-        utterance = self._data.utterance(number)
-        frames = self._data.frames(number)
-        return Example(frames, utterance.tokens, utterance.speaker, self._data.corrections(utterance))
 
     def _chunk_example(self, chunk: _TrainingChunk) -> Example:
         frames = slice(chunk.start_frame, chunk.stop_frame)

@@ -10,12 +10,8 @@ from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters, SettlingParameters
 from segtrain.aligner.scoring.scores import emissions
 from segtrain.aligner.training.targets import HmmBatch, training_hmm
-from segtrain.base.statistics import EpochFigures
 from segtrain.ctc import cpu_graph
 from segtrain.training.examples import Examples
-
-MOVEMENT = "moved_ms"
-"""The name of the movement among an epoch's figures."""
 
 
 class WatchedEdges:
@@ -49,11 +45,6 @@ class WatchedEdges:
 def movement(earlier: Tensor, later: Tensor, parameters: SettlingParameters) -> float:
     """How far the edges moved on average. One that jumps elsewhere counts no more than one that has clearly moved."""
     return round(float((later - earlier).abs().clamp(max=parameters.longest_move_ms).mean()), 2)
-
-
-def has_settled(history: list[EpochFigures], settled_ms: float | None, parameters: SettlingParameters) -> bool:
-    latest = [figures.get(MOVEMENT, math.inf) for figures in history[-parameters.epochs :]]
-    return settled_ms is not None and len(latest) == parameters.epochs and sum(latest) / len(latest) < settled_ms
 
 
 def planned_epochs(corpus_seconds: float, parameters: SettlingParameters) -> int:

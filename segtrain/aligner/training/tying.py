@@ -5,10 +5,8 @@ Only this module keeps the states apart, and it sees those of a few utterances a
 """
 
 import functools
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -33,11 +31,7 @@ _LEAST_OCCUPANCY = 1e-6  # In frames, so that any state that was heard can begin
 
 _Scorer = Callable[[Frames], tuple[Emissions, Tensor]]
 """From an utterance's frames to their scores, and to the values [time, size] that each state sums."""
-
-
-class _Batch(NamedTuple):
-    examples: Examples
-    graphs: GraphBatch
+_Batch = tuple[Examples, GraphBatch]
 
 
 class StateTying:
@@ -65,8 +59,8 @@ class StateTying:
         classes = torch.full((self._untied.class_count,), FIRST_UNIT_CLASS)
         classes[PAUSE] = PAUSE
         statistics = gaussians.zero_sums(FIRST_UNIT_CLASS + 1, front_end)
-        for batch in batches:
-            for example in batch.examples:
+        for examples, _ in batches:
+            for example in examples:
                 statistics[PAUSE] += quiet_sums(torch.tensor(example.frames), front_end, parameters)
         self._group.all_reduce(statistics)
 
@@ -104,17 +98,16 @@ class StateTying:
     def _as_ties(self, classes: Tensor) -> Integers:
         return classes[FIRST_UNIT_CLASS:].numpy().reshape(-1, self._untied.states_per_unit)
 
-    def _unit_numbers(self, tokens: list[str]) -> list[int]:
+    def _unit_numbers(self, tokens: list[str]) -> Integers:
         words = training_words(self._untied.pronouncer, tokens, self._parameters)
         numbers = (self._untied.alphabet.number(unit) for usual, *_ in words for unit in usual)
-        return [number for number in numbers if number is not None]
+        return np.array([number for number in numbers if number is not None], np.int64)
 
     def _with_rare_units(self, sample: Examples) -> Examples:
         """Of the examples outside the sample, those that make up for the units that it seldom has."""
-        heard = Counter(number for example in sample for number in self._unit_numbers(example.tokens))
-        wanted = self._parameters.tying.hearings - np.array(
-            [heard[number] for number in range(len(self._untied.alphabet))]
-        )
+        wanted = np.full(len(self._untied.alphabet), self._parameters.tying.hearings)
+        for example in sample:
+            np.subtract.at(wanted, self._unit_numbers(example.tokens), 1)
         others = self._examples.subset(~np.isin(self._examples.numbers, sample.numbers))
         return self._covering(others, wanted)
 
@@ -136,28 +129,28 @@ class StateTying:
         for first in range(0, len(own), size):
             members = examples.subset(np.array(own[first : first + size]))
             graphs = [training_hmm(self._untied, one, self._parameters, variants=False).graph for one in members]
-            batches.append(_Batch(members, GraphBatch.of(graphs)))
+            batches.append((members, GraphBatch.of(graphs)))
         return batches
 
     def _state_sums(self, batches: list[_Batch], classes: Tensor, scorer: _Scorer, size: int) -> Tensor:
         """[states, size]: the scorer's values, weighted by each state's posteriors under the ties in `classes`."""
         classes_and_unknown = torch.cat([classes, torch.tensor([NO_CLASS])])
         sums = torch.zeros(len(classes_and_unknown), size, dtype=torch.float64)
-        for batch in batches:
-            _add_sums(sums, batch, classes_and_unknown, scorer)
+        for examples, graphs in batches:
+            _add_sums(sums, examples, graphs, classes_and_unknown, scorer)
         return self._group.all_reduce(sums[:-1])
 
 
-def _add_sums(sums: Tensor, batch: _Batch, classes: Tensor, scorer: _Scorer) -> None:
-    scored = [scorer(example.frames) for example in batch.examples]
+def _add_sums(sums: Tensor, examples: Examples, graphs: GraphBatch, classes: Tensor, scorer: _Scorer) -> None:
+    scored = [scorer(example.frames) for example in examples]
     class_scores = padded([one.scores.numpy() for one, _ in scored], round_up=False)
     unknown_class = class_scores.shape[2] - 1
     scoring_classes = torch.where(classes == NO_CLASS, unknown_class, classes).int()
-    tied_graphs = replace(batch.graphs, classes=scoring_classes[batch.graphs.classes])
-    lengths = torch.from_numpy(batch.examples.frame_counts)
+    tied_graphs = replace(graphs, classes=scoring_classes[graphs.classes])
+    lengths = torch.from_numpy(examples.frame_counts)
     _, all_posteriors = cpu_graph.forward_backward(class_scores, lengths, tied_graphs, by_state=True)
 
-    for (scores, values), padded_posteriors, states in zip(scored, all_posteriors, batch.graphs.classes):
+    for (scores, values), padded_posteriors, states in zip(scored, all_posteriors, graphs.classes):
         posteriors = padded_posteriors[: len(values)]
         posteriors[:, states == PAUSE] *= scores.silence_share[:, None]
         sums.index_add_(0, states, (posteriors.T @ values).double())

@@ -10,7 +10,6 @@ from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.timing import Aligner
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.storage.manifests import fields_of
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.spectra import DatasetSpectra
 from segtrain.tasks.training_data import StoredTrainingData
@@ -42,4 +41,4 @@ def adapt_boundaries(
         if edge_count >= aligner.parameters.adaptation.most_edges:
             break
     model.adaptation, report = adaptation.learn(model.alphabet, evidence, aligner.parameters.adaptation)
-    return fields_of(report)
+    return report

@@ -93,3 +93,9 @@ def test_links_lead_somewhere(page):
         assert path.exists()
         if anchor:
             assert anchor in anchors(path)
+
+
+def test_the_architecture_names_every_package_and_only_paths_that_exist():
+    paths = set(re.findall(r"`(\w+/[\w./]*)`", text_of(DOCS / "architecture.md")))
+    assert [path for path in paths if not (ROOT / path).exists() and not (ROOT / "segtrain" / path).exists()] == []
+    assert {f"{file.parent.name}/" for file in ROOT.glob("segtrain/*/__init__.py")} <= paths

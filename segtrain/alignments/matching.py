@@ -3,7 +3,7 @@
 import bisect
 import itertools
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -67,11 +67,14 @@ def with_earlier_ids(new: Sequence[Alignment], earlier: Sequence[Alignment]) -> 
     old_lines = sorted((one for one in earlier if one.parent and not one.is_added), key=lambda line: line.start)
     ids = {id(lines[number]): old_lines[old].id for number, old in _earlier_selves(lines, old_lines).items()}
     taken = set(ids.values())
-    for line in (line for line in lines if id(line) not in ids and line.id in taken):
-        # It starts where another line once did.
-        names = (f"{line.id}_{number}" for number in itertools.count(2))
-        ids[id(line)] = next(name for name in names if name not in taken)
-    return [replace(one, id=ids[id(one)]) if id(one) in ids else one for one in new]
+    ids |= {id(line): free_id(line.id, taken) for line in lines if id(line) not in ids}
+    return [replace(one, id=ids.get(id(one), one.id)) for one in new]
+
+
+def free_id(name: str, taken: Collection[str]) -> str:
+    """An id names a line's first start, so a line that starts where another once did needs a number too."""
+    names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
+    return next(name for name in names if name not in taken)
 
 
 def _earlier_selves(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) -> dict[int, int]:

@@ -23,6 +23,15 @@ def ids(lines):
     return [one.id for one in lines]
 
 
+def checked(one):
+    return replace(one, is_checked=True, unedited=one)
+
+
+def moved(one, start):
+    """The line as an earlier realignment has left it, with the id of its first start."""
+    return replace(line(" ".join(one.labels), start, one.speaker), id=one.id)
+
+
 EARLIER = [line("good morning", 0), line("yes", 10), line("we left early", 20), line("yes", 30)]
 
 
@@ -54,6 +63,21 @@ def test_a_new_line_that_starts_where_another_did_gets_another_id():
 
 
 def test_a_checked_line_stays_where_it_is_and_is_not_doubled_when_the_model_puts_it_elsewhere():
-    earlier = [*EARLIER[:2], replace(EARLIER[2], is_checked=True, unedited=EARLIER[2]), EARLIER[3]]
+    earlier = [*EARLIER[:2], checked(EARLIER[2]), EARLIER[3]]
     new = [*EARLIER[:2], line("we left early", 12), EARLIER[3]]
     assert merge(new, earlier, {""}) == (earlier, [])
+
+
+def test_the_rest_of_a_divided_line_does_not_get_the_id_of_a_line_that_once_started_there():
+    earlier = [checked(line("good morning", 0)), moved(line("yes", 2), 10)]
+    merged, _ = merge([line("good morning all", 0), line("yes", 10)], earlier, {""})
+    assert [one.labels for one in merged] == [["good", "morning"], ["all"], ["yes"]]
+    assert ids(merged) == [earlier[0].id, f"{earlier[1].id}_2", earlier[1].id]
+
+
+@pytest.mark.parametrize("text", ["we left early", "we left early today", "something else"])
+def test_a_new_line_where_an_edited_one_once_started_is_kept_under_another_id(text):
+    edited = checked(moved(line("we left early", 0), 20))
+    merged, _ = merge([line("hello", 0), line(text, 20)], [edited], {""})
+    assert (merged[0].labels, merged[1]) == (["hello"], edited)
+    assert len(set(ids(merged))) == len(merged)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from segtrain.alignments.matching import id_of, is_same_utterance, nearest_run, overlap, with_earlier_ids
+from segtrain.alignments.matching import free_id, id_of, is_same_utterance, nearest_run, overlap, with_earlier_ids
 from segtrain.base.alignment import WORDS, Alignment, distance
 from segtrain.base.ids import comparable_id, inner_id
 from segtrain.base.records import Span
@@ -51,9 +51,17 @@ def merge(new: Sequence[Alignment], earlier: Sequence[Alignment], replaced_sourc
         if is_wanted and not any(_is_rival(one, old, speakers) for one in taken):
             staying.append(old)
 
-    utterances = taken + [_beside(new[0], old) for old in staying]
-    utterances.sort(key=lambda one: one.start)
+    utterances = _with_distinct_ids(taken + [_beside(new[0], old) for old in staying])
     return Merged(utterances, [one.id for one in (*outranked, *typed_otherwise)])
+
+
+def _with_distinct_ids(utterances: list[Alignment]) -> list[Alignment]:
+    """Of two lines with one id, an edited one keeps it, and otherwise the first. Returns them in the order of time."""
+    taken: set[str] = set()
+    for place, one in sorted(enumerate(utterances), key=lambda pair: not pair[1].unedited):
+        utterances[place] = replace(one, id=free_id(one.id, taken))
+        taken.add(utterances[place].id)
+    return sorted(utterances, key=lambda one: one.start)
 
 
 def with_borrowed(own: Sequence[Alignment], borrowed: Sequence[Alignment], source: str) -> list[Alignment]:
@@ -109,7 +117,7 @@ def _is_rival(new: Alignment, old: Alignment, new_speakers: Collection[str]) -> 
     if new.parent and not old.parent and id_of(old) == comparable_id(new.parent.id):
         return True
     may_be_one_speaker = new.speaker in (old.speaker, old.unedited_speaker) or old.unedited_speaker not in new_speakers
-    return id_of(new) == id_of(old) or (may_be_one_speaker and overlap(new, old))
+    return (id_of(new) == id_of(old) and not new.parent) or (may_be_one_speaker and overlap(new, old))
 
 
 def _beside(new: Alignment, old: Alignment) -> Alignment:
@@ -208,7 +216,7 @@ def _without(old: Alignment, gone: Alignment) -> Alignment:
 
 def _with_line_for(edited: Alignment, new: Sequence[Alignment]) -> Sequence[Alignment]:
     """Makes a line of an edited line's words again, if a new model or new line breaks divide them otherwise."""
-    nearby = [one for one in new if _is_line_near(one, edited)]
+    nearby = sorted((one for one in new if _is_line_near(one, edited)), key=lambda line: line.start)
     words = [word for line in nearby for word in line.words]
     run = nearest_run(edited, words)
     if run is None:

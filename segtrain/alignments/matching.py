@@ -13,6 +13,8 @@ from segtrain.base.alignment import Alignment
 from segtrain.base.ids import comparable_id
 from segtrain.base.records import Span
 
+_STEP_SECONDS = 10
+
 
 class Pair(NamedTuple):
     """An item's position in each of two sequences."""
@@ -48,6 +50,24 @@ def overlap(first: Alignment, second: Alignment) -> bool:
 
 def id_of(utterance: Alignment) -> str:
     return comparable_id(utterance.id)
+
+
+class Index:
+    """Finds the few utterances that may be the same as another, or overlap it, among those of a long recording."""
+
+    def __init__(self, utterances: Sequence[Alignment]) -> None:
+        self._places = defaultdict(list)
+        for place, utterance in enumerate(utterances):
+            for key in _keys_of(utterance):
+                self._places[key].append(place)
+
+    def near(self, utterance: Alignment) -> list[int]:
+        """The position of any that has its id, and then of those at about its time."""
+        return list(dict.fromkeys(place for key in _keys_of(utterance) for place in self._places[key]))
+
+
+def _keys_of(utterance: Alignment) -> list[Hashable]:
+    return [id_of(utterance), *range(int(utterance.start // _STEP_SECONDS), int(utterance.end // _STEP_SECONDS) + 1)]
 
 
 def transcripts_of(utterance: Alignment) -> list[list[str]]:

@@ -81,3 +81,10 @@ def test_a_new_line_where_an_edited_one_once_started_is_kept_under_another_id(te
     merged, _ = merge([line("hello", 0), line(text, 20)], [edited], {""})
     assert (merged[0].labels, merged[1]) == (["hello"], edited)
     assert len(set(ids(merged))) == len(merged)
+
+
+@pytest.mark.parametrize("parent", [Parent("talk", 0, 100), None])
+def test_an_edit_stays_with_its_speaker_when_two_say_the_same_at_once(parent):
+    new = [replace(line("yes", 10, speaker), parent=parent) for speaker in ("Ana", "Bo")]
+    earlier = [new[0], checked(new[1])]
+    assert merge(new, earlier, {""}) == (earlier, [])

@@ -4,7 +4,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from segtrain.alignments.matching import free_id, id_of, is_same_utterance, nearest_run, overlap, with_earlier_ids
+from segtrain.alignments.matching import (
+    Index,
+    free_id,
+    id_of,
+    is_same_utterance,
+    nearest_run,
+    overlap,
+    with_earlier_ids,
+)
 from segtrain.base.alignment import WORDS, Alignment, distance
 from segtrain.base.ids import comparable_id, inner_id
 from segtrain.base.records import Span
@@ -26,11 +34,11 @@ def merge(new: Sequence[Alignment], earlier: Sequence[Alignment], replaced_sourc
     new = _off_the_edits(new, earlier)
     new, earlier = _hand_over_typed_words(new, earlier)
     typed_otherwise = [one for one in new if one.unedited and one.labels != one.unedited.labels]
-    for edited in (old for old in earlier if old.unedited and not old.is_added):
-        if _position_of(edited, new) is None:
-            new = _with_line_for(edited, new)
     speakers = {one.speaker for one in new}
-    with_edits, staying = _carry_edits_over(new, earlier)
+    with_edits, unmatched = _carry_edits_over(new, [old for old in earlier if old.unedited])
+    for edited in (old for old in unmatched if not old.is_added):
+        with_edits = _with_line_for(edited, with_edits)
+    with_edits, staying = _carry_edits_over(with_edits, unmatched)
 
     # The edits that found no place have another transcript or extent in the source now, and keep theirs.
     taken = []
@@ -79,23 +87,18 @@ def with_borrowed(own: Sequence[Alignment], borrowed: Sequence[Alignment], sourc
     return [old for old in own if not has_rival(old, taken)] + taken
 
 
-def _position_of(edited: Alignment, new: Sequence[Alignment]) -> int | None:
-    """Among the new utterances that have no edit yet."""
-    return next((place for place, one in enumerate(new) if not one.unedited and is_same_utterance(one, edited)), None)
-
-
-def _carry_edits_over(
-    new: Sequence[Alignment], earlier: Sequence[Alignment]
-) -> tuple[list[Alignment], list[Alignment]]:
+def _carry_edits_over(new: Sequence[Alignment], edits: list[Alignment]) -> tuple[list[Alignment], list[Alignment]]:
     """The new utterances with the user's times where there are any, and the edited ones that match none of them."""
     with_edits = list(new)
     unmatched = []
-    for edited in (old for old in earlier if old.unedited):
-        position = _position_of(edited, with_edits)
-        if position is None:
-            unmatched.append(edited)
+    index = Index(new)
+    for edited in edits:
+        for place in index.near(edited):
+            if not with_edits[place].unedited and is_same_utterance(new[place], edited):
+                with_edits[place] = _with_edit(new[place], edited)
+                break
         else:
-            with_edits[position] = _with_edit(with_edits[position], edited)
+            unmatched.append(edited)
     return with_edits, unmatched
 
 
@@ -214,7 +217,7 @@ def _without(old: Alignment, gone: Alignment) -> Alignment:
     return old.with_spans(words, [unit for unit in old.units if unit not in gone.units])
 
 
-def _with_line_for(edited: Alignment, new: Sequence[Alignment]) -> Sequence[Alignment]:
+def _with_line_for(edited: Alignment, new: list[Alignment]) -> list[Alignment]:
     """Makes a line of an edited line's words again, if a new model or new line breaks divide them otherwise."""
     nearby = sorted((one for one in new if _is_line_near(one, edited)), key=lambda line: line.start)
     words = [word for line in nearby for word in line.words]
@@ -237,7 +240,7 @@ def _with_line_for(edited: Alignment, new: Sequence[Alignment]) -> Sequence[Alig
 
 def _is_line_near(one: Alignment, edited: Alignment) -> bool:
     is_near = one.start - _NEARBY_SECONDS < edited.end and edited.start < one.end + _NEARBY_SECONDS
-    return one.parent is not None and is_near
+    return one.parent is not None and not one.unedited and is_near
 
 
 def _rest_of(line: Alignment, words: list[Span]) -> Alignment:

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from segtrain.alignments.edits.carrying_over import merge
-from segtrain.alignments.matching import with_earlier_ids
+from segtrain.alignments.edits import carrying_over
+from segtrain.alignments.edits.carrying_over import merge, with_borrowed
+from segtrain.alignments.matching import overlap, with_earlier_ids
 from segtrain.base import alignment
 from segtrain.base.alignment import Alignment, Parent
 from segtrain.base.ids import inner_id
@@ -88,3 +89,13 @@ def test_an_edit_stays_with_its_speaker_when_two_say_the_same_at_once(parent):
     new = [replace(line("yes", 10, speaker), parent=parent) for speaker in ("Ana", "Bo")]
     earlier = [new[0], checked(new[1])]
     assert merge(new, earlier, {""}) == (earlier, [])
+
+
+def test_each_checked_line_is_compared_only_with_the_lines_around_it(monkeypatch):
+    new = [line(f"line {number}", 3 * number) for number in range(200)]
+    edits = [replace(checked(one), unedited=one.with_spans(one.words[:1], [])) for one in new[:1]]
+    edits += map(checked, new[1:])
+    pairs = []
+    monkeypatch.setattr(carrying_over, "overlap", lambda *pair: pairs.append(pair) or overlap(*pair))
+    assert merge(new, with_borrowed(new, edits, ""), {""}) == (edits, [])
+    assert len(pairs) < 30 * len(new)

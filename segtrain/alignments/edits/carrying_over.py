@@ -77,14 +77,17 @@ def with_borrowed(own: Sequence[Alignment], borrowed: Sequence[Alignment], sourc
 
     Its other ones only stand in where the folder has none, as earlier times of the `source` that is aligned now.
     """
-
-    def has_rival(one: Alignment, others: Sequence[Alignment]) -> bool:
-        return any(one.unedited_speaker == other.unedited_speaker and overlap(one, other) for other in others)
-
     own = own or [replace(one, source=source) for one in borrowed if not one.unedited]
-    edited = [old for old in own if old.unedited]
-    taken = [one for one in borrowed if one.unedited and not has_rival(one, edited)]
-    return [old for old in own if not has_rival(old, taken)] + taken
+    index = Index(own)
+    replaced = set()
+    taken = []
+    for one in (one for one in borrowed if one.unedited):
+        of_speaker = [own[place] for place in index.near(one) if own[place].unedited_speaker == one.unedited_speaker]
+        rivals = [old for old in of_speaker if overlap(one, old)]
+        if not any(old.unedited for old in rivals):
+            replaced.update(map(id_of, rivals))
+            taken.append(one)
+    return [old for old in own if id_of(old) not in replaced] + taken
 
 
 def _carry_edits_over(new: Sequence[Alignment], edits: list[Alignment]) -> tuple[list[Alignment], list[Alignment]]:
@@ -136,11 +139,11 @@ def _off_the_edits(new: Sequence[Alignment], earlier: Sequence[Alignment]) -> li
     """
     selves = {old.id: old.without_edits() for old in earlier if old.parent and not old.is_added}
     lines = list(new)
-    movable = [place for place, line in enumerate(new) if line.parent and line.id in selves]
-    movable = [place for place in movable if new[place].labels == selves[new[place].id].labels]
+    movable = {place for place, line in enumerate(new) if line.id in selves and line.labels == selves[line.id].labels}
+    index = Index(new)
     settled = [old for old in earlier if old.unedited and old.words]
     for fixed in settled:  # It grows.
-        for place in movable:
+        for place in (place for place in index.near(fixed) if new[place].parent and place in movable):
             line, old = lines[place], selves[lines[place].id]
             has_left_its_edit = line.id == fixed.id and not overlap(line, fixed)
             is_on_other_words = overlap(line, fixed) and not overlap(old, fixed) and line.labels != fixed.labels
@@ -170,8 +173,10 @@ def _hand_over_typed_words(
     lines = list(new)
     remaining = list(earlier)
     givers = [place for place, old in enumerate(earlier) if _has_gained_words(old)]
-    for position, line in enumerate(new):
-        if not givers or not line.parent or any(overlap(line, old) for old in earlier if not old.is_added):
+    index = Index(earlier)
+    for position, line in enumerate(new if givers else []):
+        nearby = (earlier[place] for place in index.near(line))
+        if not line.parent or any(overlap(line, old) for old in nearby if not old.is_added):
             continue
         if gifts := _typed_for(line, {place: remaining[place] for place in givers}):
             lines[position] = _standing_for(line, list(gifts.values()))

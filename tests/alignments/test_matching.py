@@ -99,3 +99,9 @@ def test_each_checked_line_is_compared_only_with_the_lines_around_it(monkeypatch
     monkeypatch.setattr(carrying_over, "overlap", lambda *pair: pairs.append(pair) or overlap(*pair))
     assert merge(new, with_borrowed(new, edits, ""), {""}) == (edits, [])
     assert len(pairs) < 30 * len(new)
+
+
+def test_a_line_keeps_its_id_when_it_takes_another_folders_edit():
+    borrowed = checked(line("yes", 10.04))
+    merged, _ = merge(EARLIER, with_borrowed(EARLIER, [borrowed], ""), {""})
+    assert (ids(merged), merged[1].words, merged[1].is_checked) == (ids(EARLIER), borrowed.words, True)

@@ -86,7 +86,9 @@ def with_borrowed(own: Sequence[Alignment], borrowed: Sequence[Alignment], sourc
         rivals = [old for old in of_speaker if overlap(one, old)]
         if not any(old.unedited for old in rivals):
             replaced.update(map(id_of, rivals))
-            taken.append(one)
+            # The user's columns in this folder's table follow the id that the line has here.
+            selves = [old for old in rivals if old.parent and not one.is_added and is_same_utterance(old, one)]
+            taken.append(replace(one, id=selves[0].id) if selves and one.parent else one)
     return [old for old in own if id_of(old) not in replaced] + taken
 
 

@@ -105,3 +105,11 @@ def test_a_line_keeps_its_id_when_it_takes_another_folders_edit():
     borrowed = checked(line("yes", 10.04))
     merged, _ = merge(EARLIER, with_borrowed(EARLIER, [borrowed], ""), {""})
     assert (ids(merged), merged[1].words, merged[1].is_checked) == (ids(EARLIER), borrowed.words, True)
+
+
+def test_a_typed_line_stands_for_one_new_line_and_does_not_empty_another_that_overlaps_it():
+    typed = replace(line("we left early", 20), id="typed", added_at=19.0)
+    typed = replace(typed, unedited=typed.with_spans([], []))
+    new = [EARLIER[0], EARLIER[2], line("yes", 21, "Bo")]
+    merged, outranked = merge(new, [EARLIER[0], typed], {""})
+    assert ([one.labels for one in merged], outranked) == ([one.labels for one in new], [])

@@ -180,7 +180,8 @@ def _hand_over_typed_words(
         nearby = (earlier[place] for place in index.near(line))
         if not line.parent or any(overlap(line, old) for old in nearby if not old.is_added):
             continue
-        if gifts := _typed_for(line, {place: remaining[place] for place in givers}):
+        typed = {place: remaining[place] for place in givers if _has_gained_words(remaining[place])}
+        if gifts := _typed_for(line, typed):
             lines[position] = _standing_for(line, list(gifts.values()))
             for place, gift in gifts.items():
                 remaining[place] = _without(remaining[place], gift)
@@ -194,7 +195,7 @@ def _typed_for(line: Alignment, givers: dict[int, Alignment]) -> dict[int, Align
         return added if is_inside and len({old.speaker for old in added.values()}) == 1 else {}
     gifts = {}
     for place, old in givers.items():
-        if old.speaker == line.speaker and not old.is_added and _has_gained_words(old):
+        if old.speaker == line.speaker and not old.is_added:
             words, units = (
                 [span for span in spans if distance(old, span.middle) > 0 and _reaches_into(line, span)]
                 for spans in (old.words, old.units)

@@ -39,13 +39,21 @@ class _Manifest:
 
 
 class TranscriptFolder:
-    def __init__(self, folder: OutputFolder, source: Path) -> None:
+    def __init__(self, folder: OutputFolder, source: Path, utterances: Sequence[Utterance]) -> None:
+        """Refuses if one of the source's utterances has the id of other audio from another source."""
         folder.claim([MANIFEST, TRANSCRIPTS, SKIPPED])
         self._folder = folder
         self._source = str(source.resolve())
         earlier = self._earlier_entries()
         self.replaces_results = bool(earlier)
         self._others = {name: entry for name, entry in earlier.items() if entry.source != self._source}
+        for utterance in utterances:
+            other = self._others.get(utterance.id)
+            if other is None or not other.audio or Path(other.audio).resolve() == utterance.audio.resolve():
+                continue
+            if other.audio_checksum != audio_checksum(utterance.audio):
+                cause = f"its transcript {utterance.id!r} is of {other.audio}, and {utterance.audio} would replace it"
+                raise SegtrainError(f"{folder.path}: {cause}; rename the new file, or choose another -o")
 
     def _earlier_entries(self) -> dict[str, _Entry]:
         path = self._folder.path
@@ -56,16 +64,6 @@ class TranscriptFolder:
         # Format version 1 has no manifest, so nothing says where its lines came from.
         lines = parse_keyed(read_text(path / TRANSCRIPTS, limits.TABLE_BYTES, None), str(path / TRANSCRIPTS))
         return {unquote(name): _Entry(source="", text=text) for name, text in lines.items()}
-
-    def check(self, utterances: Sequence[Utterance]) -> None:
-        """Refuses if one has the id of other audio from another source."""
-        for utterance in utterances:
-            other = self._others.get(utterance.id)
-            if other is None or not other.audio or Path(other.audio).resolve() == utterance.audio.resolve():
-                continue
-            if other.audio_checksum != audio_checksum(utterance.audio):
-                cause = f"its transcript {utterance.id!r} is of {other.audio}, and {utterance.audio} would replace it"
-                raise SegtrainError(f"{self._folder.path}: {cause}; rename the new file, or choose another -o")
 
     def write(self, transcribed: Sequence[Utterance], skipped: Sequence[Skipped]) -> None:
         entries = dict(self._others)

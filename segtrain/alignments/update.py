@@ -1,21 +1,22 @@
 """Writes new results into an alignment folder. A source replaces its own; other sources' and all edits stay."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.alignments import layout, writers
 from segtrain.alignments.edits.carrying_over import merge, with_borrowed
-from segtrain.alignments.edits.lists import EditedLists
 from segtrain.alignments.edits.reader import EditReader, StoredRecording
 from segtrain.alignments.edits.stretches import with_covered
 from segtrain.alignments.history.restoring import rebuilt
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import ALIGN, SkippedRecord
 from segtrain.alignments.reviewed import Reviewed
-from segtrain.alignments.writers.base import Destination, Recording
+from segtrain.alignments.rewriting import Rewrite
+from segtrain.alignments.writers.base import Recording
 from segtrain.alignments.writers.textgrids import TextGridWriter
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import DamagedError, SegtrainError
@@ -25,43 +26,55 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
-from segtrain.base.storage.folder import REPORT, OutputFolder
+from segtrain.base.storage.files import csv_line
+from segtrain.base.storage.folder import REPORT, OutputFolder, require_none_skipped
 from segtrain.base.untranscribed import long_ones
+from segtrain.corpus.dataset import StoredDataset
+from segtrain.corpus.layouts import Corpus, nothing_usable
+from segtrain.text.pronunciation import NO_PHONES, Pronouncer
 
 Result = Recording | Skipped
-"""One recording's utterances, or one skipped input."""
+"""What one input has given: its utterance or its lines, or the reason why it has none."""
+
+_NAMED_WORDS = 10
 
 
-class AudioFile(NamedTuple):
-    """A recording's audio file, for telling whether it is the one that was aligned before."""
-
+class _Audio(NamedTuple):
     path: Path
-    known_checksum: str | None = None
+    checksum: str | None
     """From when its frames were stored. Without one, the file is read if the need arises."""
 
-    def checksum(self) -> str:
-        return audio_checksum(self.path) if self.known_checksum is None else self.known_checksum
+
+class OtherOriginError(SegtrainError):
+    """The folder holds another command's times, which guessed words would replace or be mixed with."""
 
 
 class Update:
-    """One command's writing to an alignment folder. Call `check` before the work, and `write` with its results."""
+    """One command's writing to an alignment folder. Make it before the work, and call `write` with the results.
+
+    Making it refuses if the source's results would cost the user something.
+    """
 
     def __init__(
         self,
         folder: OutputFolder,
-        source: Path,
+        source: Corpus | StoredDataset,
         requested: Iterable[str],
         progress: Progress,
-        retrains: bool = False,
-        origin: str = ALIGN,
+        origin: str,
         model: Path | None = None,
     ) -> None:
-        """`requested` names further writers. A model that `retrains` also replaces its predecessor's results."""
-        self.path = folder.path
+        """`requested` names further writers. A training's dataset also replaces the previous training's results."""
+        if isinstance(source, Corpus):
+            self._corpus, self.skipped = source.path, source.skipped
+            audio = {one.recording: _Audio(one.audio, None) for one in source.utterances}
+        else:
+            self._corpus, self.skipped = Path(source.manifest.corpus), source.manifest.skipped
+            audio = {one.recording: _Audio(one.audio, sound.checksum) for one, sound in source.records()}
         self._folder = folder
         self._origin = origin
         self._model = str(model.resolve()) if model else ""
-        self._source = str(source.resolve())
+        self._source = str(self._corpus.resolve())
         self._progress = progress
         self._earlier: StoredAlignment | None = None
         self._damage = ""
@@ -76,19 +89,23 @@ class Update:
         if has_textgrids and not is_alignment(folder.path):
             self._damage = f"{folder.path / layout.MANIFEST}: it has gone"
         self._edits = self._earlier.edits if self._earlier else EditReader(folder.path)
-        self._lists: EditedLists | None = None
 
+        earlier_origin = self._earlier.manifest.origin if self._earlier else origin
+        if isinstance(source, Corpus) and origin not in (ALIGN, earlier_origin):
+            cause = f"it holds word times from segtrain {earlier_origin}"
+            raise OtherOriginError(f"{folder.path}: {cause}; choose another -o")
         self._first_source = self._earlier.manifest.corpus if self._earlier else self._source
-        self._replaced = {other for other in earlier_sources if Path(other).resolve() == source.resolve()}
-        if retrains:
+        self._replaced = {other for other in earlier_sources if Path(other).resolve() == Path(self._source)}
+        if isinstance(source, StoredDataset):
             self._replaced.add(self._first_source)
             self._first_source = self._source
-        self._requested = set(requested)
+        requested = set(requested)
         if earlier_sources - self._replaced:
-            self._requested |= writers.requested_before(folder)
+            requested |= writers.requested_before(folder)
+        self._no_longer_requested = writers.requested_before(folder) - requested
+        self._rewrite = self._checked(audio, requested)
 
-        self._no_longer_requested = writers.requested_before(folder) - self._requested
-
+        self.replaces_results = self._earlier is not None
         self.borrowed: Mapping[str, Reviewed] = {}
         """By recording: another folder's edits, which become edits here unless it has its own."""
         self.counts = AlignmentCounts()
@@ -101,21 +118,10 @@ class Update:
         self._untranscribed: list[str] = []
         self._kept_count = 0
 
-    @property
-    def replaces_results(self) -> bool:
-        return self._earlier is not None
-
-    @property
-    def other_origin(self) -> str | None:
-        """The command whose words this one's guesses would replace or be mixed with."""
-        earlier = self._earlier.manifest.origin if self._earlier else self._origin
-        return None if self._origin in (ALIGN, earlier) else earlier
-
     def _earlier_records(self) -> Iterator[Alignment]:
         return self._earlier.outlines() if self._earlier else iter(())
 
-    def check(self, recordings: Mapping[str, AudioFile]) -> None:
-        """Refuses, before any work is done, if these recordings' results would cost the user something."""
+    def _checked(self, recordings: Mapping[str, _Audio], requested: set[str]) -> Rewrite:
         self._require_distinct_files(recordings)
         without_edits = set(recordings)
         names = {comparable_id(name): name for name in recordings}
@@ -129,8 +135,9 @@ class Update:
         if self._damage:
             without_edits = set(itertools.filterfalse(self._had_textgrid, recordings))
         known = self._earlier.recording_names() if self._earlier else recordings
-        self._lists = EditedLists(self._folder, self._edits, known)
-        writers.claim(self._folder, sorted(without_edits), self._requested)
+        rewrite = Rewrite(self._folder, self._edits, known, requested)
+        rewrite.claim(sorted(without_edits))
+        return rewrite
 
     def _had_textgrid(self, recording: str) -> bool:
         file = self._edits.textgrid_file(recording)
@@ -145,16 +152,17 @@ class Update:
             other = by_file.setdefault(comparable_id(name).casefold(), name)
             if comparable_id(other) != comparable_id(name):
                 cause = f"this disk cannot tell the TextGrids of {other!r} and {name!r} apart"
-                raise SegtrainError(f"{self.path}: {cause}; rename one of these recordings")
+                raise SegtrainError(f"{self._folder.path}: {cause}; rename one of these recordings")
 
-    def _require_same_audio(self, earlier: StoredRecording, audio: AudioFile) -> None:
+    def _require_same_audio(self, earlier: StoredRecording, audio: _Audio) -> None:
         record = earlier.utterances[0]
         is_same_file = record.audio.resolve() == audio.path.resolve()
         is_replaceable = is_same_file or all(other.source in self._replaced for other in earlier.utterances)
         if is_replaceable and not earlier.textgrid:
             return
-        if record.audio_checksum and audio.checksum():
-            is_same_audio = record.audio_checksum == audio.checksum()
+        checksum = audio_checksum(audio.path) if record.audio_checksum and audio.checksum is None else audio.checksum
+        if record.audio_checksum and checksum:
+            is_same_audio = record.audio_checksum == checksum
         else:
             is_same_audio = is_replaceable or not record.audio.exists()
         if is_same_audio:
@@ -166,42 +174,62 @@ class Update:
         cause = f"its recording {earlier.name!r} is {record.audio}, and {audio.path} would replace it"
         raise SegtrainError(f"{self._folder.path}: {cause}; rename the new file, or choose another -o")
 
-    def write(self, results: Iterable[Result], encoding: str) -> None:
-        """Joins the results with what the folder has, and replaces its files all at once."""
-        assert self._lists, "check comes first"
-        destination = Destination(self._folder, encoding, self._progress, self._origin, self._model, self._lists.table)
+    def write(
+        self,
+        results: Iterable[Result],
+        encoding: str,
+        strict: bool = False,
+        refine: Callable[[list[Alignment]], None] = lambda _: None,
+    ) -> None:
+        """Joins the results with what the folder has. `refine` may change each recording's new utterances first."""
+        contents = self._merged(self._timed(results, strict), refine)
+        is_sound = not self._damage  # Otherwise nothing says which files are another source's.
         with self._folder.together():
-            self._lists.keep_copies()
-            writers.write_alignment(destination, self._merged(results), self._requested, self._first_source)
-            if not self._damage:  # Then nothing says which files are another source's.
-                self._folder.remove(*writers.every_output())
             self._folder.remove(REPORT)
+            fields = self._first_source, self._origin, self._model
+            self._rewrite.write(contents, *fields, encoding, self._progress, removes_others=is_sound)
         self._tell_what_stayed_and_went()
 
-    def _merged(self, results: Iterable[Result]) -> Iterator[Recording | SkippedRecord]:
-        skipped = []
+    def _timed(self, results: Iterable[Result], strict: bool) -> Iterator[Recording]:
+        """The results that have times. The others join `skipped`."""
+        failed = []
+        has_times = False
         for result in results:
             if isinstance(result, Skipped):
-                self.counts.skipped += 1
-                skipped.append(SkippedRecord(result.id, result.reason, self._source))
+                failed.append(result)
             else:
-                yield self._with_earlier(result)
+                has_times = True
+                yield result
+        if not has_times:
+            raise nothing_usable(self._corpus, failed + self.skipped)
+        self.skipped = self.skipped + failed
+        self.counts.skipped = len(self.skipped)
+        if strict and self.replaces_results:
+            require_none_skipped(self.skipped, self._folder.path)
+
+    def _merged(
+        self, results: Iterable[Recording], refine: Callable[[list[Alignment]], None]
+    ) -> Iterator[Recording | SkippedRecord]:
+        for name, group in itertools.groupby(results, lambda result: result.name):
+            of_recording = list(group)
+            new = [replace(one, source=self._source) for result in of_recording for one in result.utterances]
+            new.sort(key=lambda one: one.start)
+            refine(new)
+            yield self._with_earlier(name, new, of_recording[0].seconds)
 
         kept_ids: set[str] = set()
         for recording in self._kept_recordings():
             kept_ids.update(one.id for one in recording.utterances)
             yield recording
-        for record in skipped:
-            yield replace(record, id=f"{record.id} (again)") if record.id in kept_ids else record
-        settled_ids = {*self._written, *(record.id for record in skipped)}
+        for name, reason in self.skipped:
+            yield SkippedRecord(f"{name} (again)" if name in kept_ids else name, reason, self._source)
+        settled_ids = {*self._written, *(name for name, _ in self.skipped)}
         for record in self._earlier.skipped() if self._earlier else ():
             is_own = record.source == self._source or record.source in self._replaced
             if not is_own and record.id not in settled_ids:
                 yield record
 
-    def _with_earlier(self, result: Recording) -> Recording:
-        name = result.name
-        new = [replace(one, source=self._source) for one in result.utterances]
+    def _with_earlier(self, name: str, new: list[Alignment], seconds: float | None) -> Recording:
         self._written[comparable_id(name)] = new[0].audio_checksum
         earlier = self._earlier.recording(name) if self._earlier else None
         if self._damage:
@@ -219,7 +247,7 @@ class Update:
             self.counts.add(one)
             for start, end in long_ones(one.open_stretches):
                 self._untranscribed.append(f"{(one.parent or one).id} from {start:.1f} to {end:.1f} s")
-        return replace(result, utterances=new, earlier=earlier, dismissed=dismissed)
+        return Recording(new, seconds, earlier, dismissed=dismissed)
 
     def _kept_recordings(self) -> Iterator[Recording]:
         name_by_checksum = {checksum: name for name, checksum in self._written.items() if checksum}
@@ -228,7 +256,7 @@ class Update:
                 continue
             new_name = name_by_checksum.get(earlier.utterances[0].audio_checksum)
             if earlier.is_edited and earlier.textgrid and new_name:
-                remedy = f"to use them there, move it to {self.path / layout.textgrid_name(new_name)}"
+                remedy = f"to use them there, move it to {self._folder.path / layout.textgrid_name(new_name)}"
                 self._progress.warn(f"{earlier.textgrid.path} has your edits for the audio of {new_name!r}; {remedy}")
             if any(record.source not in self._replaced for record in earlier.utterances):
                 self._kept_count += 1
@@ -255,10 +283,27 @@ class Update:
         if self._outranked and self._origin == ALIGN:  # Other commands take no words from the corpus.
             cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
             self._progress.warn(f"{cause}; change the words in the TextGrid too, or move it away")
-        self._edits.tell_findings(self._progress)
-        if self._lists:
-            self._lists.tell(self._progress)
         if self._earlier:
             self._edits.name_unread_files([*self._earlier.recording_names(), *self._written], self._progress)
         if self._untranscribed:
             self._progress.warn(f"speech or other sound that the transcripts lack: {first_few(self._untranscribed)}")
+
+    def list_missing_words(self, pronouncer: Pronouncer) -> None:
+        """Lists the words that a lexicon lacks, commonest first, also of what other commands aligned there."""
+        folder = self._folder
+        counts: Counter[str] = Counter()
+        first_utterances: dict[str, str] = {}
+        for record in StoredAlignment(folder.path).utterances() if pronouncer.lexicon else ():
+            for label in filter(pronouncer.is_missing, record.labels):
+                key = pronouncer.key(label) or label
+                counts[key] += 1
+                first_utterances.setdefault(key, record.id)
+        if not counts:
+            folder.discard(layout.MISSING_WORDS)
+            return
+        words = sorted(counts, key=lambda word: (-counts[word], word))
+        rows = [(word, counts[word], first_utterances[word]) for word in words]
+        folder.write(layout.MISSING_WORDS, "".join(map(csv_line, [("word", "count", "first_utterance"), *rows])))
+        lack = f"the lexicon lacks {counted(len(words), 'word')}: {first_few(words, _NAMED_WORDS)}"
+        effect = f"they are timed by their letters and have {NO_PHONES} for phones"
+        self._progress.warn(f"{lack}; {effect}, and {folder.path / layout.MISSING_WORDS} lists them all")

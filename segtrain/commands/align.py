@@ -1,19 +1,19 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segtrain.acoustic.model import Model
 from segtrain.aligner import ALIGNER
 from segtrain.aligner.refinement.edges import close_join
-from segtrain.alignments.missing_words import MISSING_WORDS, list_missing_words
+from segtrain.alignments.layout import MISSING_WORDS
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import placed, records_of
-from segtrain.alignments.refresh import refresh
-from segtrain.alignments.update import AudioFile, Result, Update
+from segtrain.alignments.rewriting import refresh
+from segtrain.alignments.update import Result, Update
 from segtrain.alignments.writers.base import Recording
 from segtrain.annotation import tiers
 from segtrain.base.alignment import Alignment
@@ -27,10 +27,10 @@ from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
-from segtrain.base.storage.folder import OutputFolder, require_none_skipped
+from segtrain.base.storage.folder import OutputFolder
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.corpus.frame_spans import CorrectedSpans, FrameSpans
-from segtrain.corpus.layouts import Corpus, nothing_usable, read_corpus
+from segtrain.corpus.frame_spans import CorrectedSpans
+from segtrain.corpus.layouts import Corpus, read_corpus
 from segtrain.corpus.spectra import DatasetSpectra
 from segtrain.tasks.audio_frames import Heard, aligning_reader, listen, uses_landmarks
 from segtrain.tasks.loading import model_for_command, settle_readings
@@ -77,7 +77,6 @@ def write_times(
     run: Path | None = None,
 ) -> AlignmentCounts | None:
     """Times a corpus with the `align` of the model's task. The folder remembers the `run`, for the editor."""
-    path = corpus.path
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
     def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Result:
@@ -86,20 +85,13 @@ def write_times(
     def align(number: int) -> Result:
         return listen(reader, corpus.utterances[number], progress, align_heard)
 
-    work = _Work(path, align, len(corpus.utterances), corpus.skipped, strict)
     with rank_zero_folder(output, group) as folder:
-        origin = task_of(model.settings).verb
-        update = Update(folder, path, also, progress, origin=origin, model=run) if folder else None
-        if update and update.other_origin:
-            raise SegtrainError(f"{output}: it holds word times from segtrain {update.other_origin}; choose another -o")
-        if update:
-            update.check({utterance.recording: AudioFile(utterance.audio) for utterance in corpus.utterances})
+        update = Update(folder, corpus, also, progress, task_of(model.settings).verb, run) if folder else None
         if folder and model.pronouncer.lexicon:
             folder.claim([MISSING_WORDS])
-        counts = work.run(update, model, group, progress)
-        if folder:
-            list_missing_words(folder, model.pronouncer, progress)
-    for reason in list(dict.fromkeys(skipped.reason for skipped in work.skipped))[:_NAMED]:
+        results = shared_map(align, len(corpus.utterances), group, progress, "Aligning")
+        counts = _write(update, results, model, strict)
+    for reason in list(dict.fromkeys(skipped.reason for skipped in update.skipped))[:_NAMED] if update else ():
         progress.warn(f"skipped {reason}")
     return counts
 
@@ -146,14 +138,10 @@ class DatasetAligner:
             return _aligned(model, utterance, heard, sound, self.data.corrections(utterance), note_unmet)
 
         group = self.job.group
-        manifest = self.dataset.manifest
-        work = _Work(
-            Path(manifest.corpus), align, len(self.dataset), manifest.skipped, corrections=self.data.corrections
-        )
         with rank_zero_folder(self.output, group) as folder:
-            counts = work.run(self._checked_update(folder) if folder else None, model, group, self.job.progress)
-            if folder:
-                list_missing_words(folder, model.pronouncer, self.job.progress)
+            update = self._checked_update(folder) if folder else None
+            results = shared_map(align, len(self.dataset), group, self.job.progress, "Aligning")
+            counts = _write(update, results, model, corrections=self.data.corrections)
         spectra.name_missed(group, self.job.progress)
         if names := sorted(name for of_rank in group.all_gather(unmet) for name in of_rank):
             cause = "words overlap, or lie outside the audio"
@@ -172,12 +160,8 @@ class DatasetAligner:
     def _checked_update(self, folder: OutputFolder) -> Update:
         if self.job.settings.text.lexicon:
             folder.claim([MISSING_WORDS])
-        origin = task_of(self.job.settings).verb
-        corpus = Path(self.dataset.manifest.corpus)
-        update = Update(folder, corpus, self.also, self.job.progress, retrains=True, origin=origin)
+        update = Update(folder, self.dataset, self.also, self.job.progress, task_of(self.job.settings).verb)
         update.borrowed = self.data.borrowed_edits(self.output)
-        records = self.dataset.records()
-        update.check({utterance.recording: AudioFile(utterance.audio, sound.checksum) for utterance, sound in records})
         return update
 
 
@@ -218,57 +202,30 @@ def _aligned(
     return Recording(records_of(alignment, utterance.text), sound.recording_seconds)
 
 
-@dataclass
-class _Work:
-    """Shares the utterances out among the ranks and cores, and hands the results to the folder."""
+def _write(
+    update: Update | None,
+    results: Generator[Result, None, None],
+    model: Model,
+    strict: bool = False,
+    corrections: Callable[[Utterance], CorrectedSpans | None] = lambda _: None,
+) -> AlignmentCounts | None:
+    """Does the work of the `results` on every rank. Rank 0 has the `update`, writes them and returns their counts."""
 
-    corpus: Path
-    align: Callable[[int], Result]
-    count: int
-    skipped_earlier: list[Skipped]
-    strict: bool = False
-    corrections: Callable[[Utterance], FrameSpans | None] = lambda _: None
-    skipped: list[Skipped] = field(default_factory=list)
-
-    def run(
-        self, update: Update | None, model: Model, group: ProcessGroup, progress: Progress
-    ) -> AlignmentCounts | None:
-        with closing(shared_map(self.align, self.count, group, progress, "Aligning")) as results:
-            if update is None:
-                for _ in results:  # The other ranks only work.
-                    pass
-                return None
-            update.write(self._by_recording(results, update), model.settings.corpus.encoding)
-        return update.counts
-
-    def _by_recording(self, results: Iterable[Result], update: Update) -> Iterator[Result]:
-        """The utterances of each recording, and then everything that was skipped."""
-        failed = []
-        of_recording: list[Recording] = []
-        for result in results:
-            if isinstance(result, Skipped):
-                failed.append(result)
-                continue
-            if of_recording and of_recording[0].name != result.name:
-                yield self._joined(of_recording)
-                of_recording = []
-            of_recording.append(result)
-        if not of_recording:
-            raise nothing_usable(self.corpus, failed + self.skipped_earlier)
-        self.skipped = self.skipped_earlier + failed
-        if self.strict and update.replaces_results:
-            require_none_skipped(self.skipped, update.path)
-        yield self._joined(of_recording)
-        yield from self.skipped
-
-    def _joined(self, of_recording: list[Recording]) -> Recording:
+    def close_joins(utterances: list[Alignment]) -> None:
         """Closes the false pauses between touching utterances, except beside corrections and words without letters."""
-        utterances = sorted((one for result in of_recording for one in result.utterances), key=lambda one: one.start)
         latest_by_speaker: dict[str, Alignment] = {}
         for later in utterances:
-            if later.parent or not later.units or self.corrections(later.utterance):
+            if later.parent or not later.units or corrections(later.utterance):
                 continue
             if earlier := latest_by_speaker.get(later.speaker):
                 close_join(earlier, later, ALIGNER.parameters.edges)
             latest_by_speaker[later.speaker] = later
-        return replace(of_recording[0], utterances=utterances)
+
+    with closing(results):
+        if update is None:
+            for _ in results:
+                pass
+            return None
+        update.write(results, model.settings.corpus.encoding, strict, close_joins)
+    update.list_missing_words(model.pronouncer)
+    return update.counts

@@ -1,7 +1,6 @@
 """Writes an alignment, with the user's edits, in the formats of other programs."""
 
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,9 +32,9 @@ def export(
     classes = [writers.ON_REQUEST[kind] for kind in dict.fromkeys(kinds)]
     recordings = _recordings(alignment, AudioFinder(corpus), kinds, progress)
     with output_folder(output) as folder, folder.together():
-        destination = Destination(folder, "utf-8", progress, manifest.origin, is_export=True)
-        with ExitStack() as open_files:
-            counts = writers.feed([writer_class(destination, open_files) for writer_class in classes], recordings)
+        destination = Destination(folder, "utf-8", progress, is_export=True)
+        with destination.open_files:
+            counts = writers.feed([writer_class(destination) for writer_class in classes], recordings)
         for writer_class in classes:
             if not issubclass(writer_class, RecordingFileWriter):
                 folder.remove(*writer_class.own_files())
@@ -53,8 +52,7 @@ def place_of(kind: str, output: Path) -> Path:
 def _recordings(
     alignment: StoredAlignment, finder: AudioFinder, kinds: Collection[str], progress: Progress
 ) -> Iterator[Recording]:
-    names = alignment.recording_names()
-    progress.start("Exporting", len(names))
+    progress.start("Exporting", len(alignment.recording_names()))
     table = read_table(alignment.path)
     edited = []
     unlinked = []

@@ -10,7 +10,7 @@ from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.history import restoring
 from segtrain.alignments.history.versions import Entry, History, Origin
 from segtrain.alignments.reader import StoredAlignment, open_alignment
-from segtrain.alignments.refresh import refresh
+from segtrain.alignments.rewriting import refresh
 from segtrain.base.alignment import UNIT_TIERS
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few

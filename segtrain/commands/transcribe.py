@@ -1,14 +1,14 @@
 """Transcribes a corpus with a recogniser: a line of text for each input, and timed utterances."""
 
 import itertools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.alignments.records import placed
 from segtrain.alignments.transcript_folder import TRANSCRIPTS, TranscriptFolder
-from segtrain.alignments.update import AudioFile, Result, Update
+from segtrain.alignments.update import OtherOriginError, Update
 from segtrain.alignments.writers.base import Recording
 from segtrain.base.alignment import NO_SPEECH, WORDS, Alignment
 from segtrain.base.arrays import Frames
@@ -41,8 +41,7 @@ class _Draft(NamedTuple):
     """What was recognised in one input: all of its text, and the timed utterances that this is divided into."""
 
     transcribed: Utterance
-    utterances: list[Alignment]
-    recording_seconds: float
+    timed: Recording
 
 
 def transcribe(
@@ -68,21 +67,15 @@ def transcribe(
         alignments = utterances_of(words) if words else [Alignment({WORDS: []}, confidence=0.0, reason=NO_SPEECH)]
         sound = replace(sound, checksum=audio_checksum(utterance.audio))
         transcribed = replace(utterance, text=" ".join(one.word.label for one in words), words=(), lines=())
-        return _Draft(
-            transcribed,
-            _with_own_extents([placed(one, utterance, sound) for one in alignments]),
-            sound.recording_seconds,
-        )
+        utterances = _with_own_extents([placed(one, utterance, sound) for one in alignments])
+        return _Draft(transcribed, Recording(utterances, sound.recording_seconds))
 
     def transcribe_one(number: int) -> _Draft | Skipped:
         return listen(reader, corpus.utterances[number], progress, decode)
 
     with rank_zero_folder(output, group) as folder:
-        transcripts = TranscriptFolder(folder, path) if folder else None
-        update = None
-        if folder and transcripts:
-            transcripts.check(corpus.utterances)
-            update = _checked_update(folder, corpus, also, progress)
+        transcripts = TranscriptFolder(folder, path, corpus.utterances) if folder else None
+        update = _checked_update(folder, corpus, also, progress) if folder else None
         results = list(shared_map(transcribe_one, len(corpus.utterances), group, progress, "Transcribing"))
         drafts = [result for result in results if isinstance(result, _Draft)]
         skipped = [result for result in results if isinstance(result, Skipped)] + corpus.skipped
@@ -95,19 +88,19 @@ def transcribe(
         with folder.together():
             transcripts.write([draft.transcribed for draft in drafts], skipped)
             if update:
-                update.write(_by_recording(drafts, skipped), model.settings.corpus.encoding)
+                timed = (result.timed if isinstance(result, _Draft) else result for result in results)
+                update.write(timed, model.settings.corpus.encoding)
     return TranscriptCounts(len(drafts), len(skipped), update.counts if update else None)
 
 
 def _checked_update(folder: OutputFolder, corpus: Corpus, also: Collection[str], progress: Progress) -> Update | None:
     """The writing of the timed draft, or None where its guesses would replace the times of real transcripts."""
-    update = Update(folder, corpus.path, also, progress, origin=RECOGNIZER.verb)
-    if update.other_origin:
-        cause = f"it holds word times from segtrain {update.other_origin}, which stay, so only {TRANSCRIPTS} is written"
-        progress.warn(f"{folder.path}: {cause}; choose another -o to have the draft timed")
+    try:
+        return Update(folder, corpus, also, progress, RECOGNIZER.verb)
+    except OtherOriginError as error:
+        cause, _, remedy = str(error).rpartition("; ")
+        progress.warn(f"{cause}, which stay, so only {TRANSCRIPTS} is written; {remedy} to have the draft timed")
         return None
-    update.check({utterance.recording: AudioFile(utterance.audio) for utterance in corpus.utterances})
-    return update
 
 
 def _with_own_extents(utterances: list[Alignment]) -> list[Alignment]:
@@ -122,10 +115,3 @@ def _with_own_extents(utterances: list[Alignment]) -> list[Alignment]:
         end = round(min(latest, one.words[-1].end + _MARGIN_SECONDS), 3)
         divided.append(replace(one, id=f"{one.id}#{number:04}", start=start, end=end))
     return divided
-
-
-def _by_recording(drafts: Sequence[_Draft], skipped: Sequence[Skipped]) -> Iterator[Result]:
-    for _, group in itertools.groupby(drafts, lambda draft: draft.transcribed.recording):
-        of_recording = list(group)
-        yield Recording([one for draft in of_recording for one in draft.utterances], of_recording[0].recording_seconds)
-    yield from skipped

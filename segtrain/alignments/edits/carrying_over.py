@@ -79,7 +79,7 @@ def with_borrowed(own: Sequence[Alignment], borrowed: Sequence[Alignment], sourc
     """
     own = own or [replace(one, source=source) for one in borrowed if not one.unedited]
     index = Index(own)
-    replaced = set()
+    replaced: set[str] = set()
     taken = []
     for one in (one for one in borrowed if one.unedited):
         of_speaker = [own[place] for place in index.near(one) if own[place].unedited_speaker == one.unedited_speaker]

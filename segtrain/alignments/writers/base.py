@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from segtrain.alignments.edits.reader import StoredRecording
-from segtrain.alignments.records import ALIGN, SkippedRecord
+from segtrain.alignments.records import SkippedRecord
 from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.base import ids
 from segtrain.base.alignment import Alignment
@@ -23,12 +23,12 @@ class Destination:
     encoding: str
     """Of the user's own annotation files."""
     progress: Progress
-    origin: str = ALIGN
-    model: str = ""
     earlier_table: UtteranceTable | None = None
     """The table of utterances that is replaced. The user's statuses and columns stay."""
     is_export: bool = False
     """Whether the folder holds no alignment of its own."""
+    open_files: ExitStack = field(default_factory=ExitStack)
+    """Whoever feeds the writers closes them."""
 
 
 @dataclass
@@ -58,7 +58,7 @@ class Writer:
     suffix: ClassVar[str] = ""
     """Of the files in its folder."""
 
-    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
+    def __init__(self, destination: Destination) -> None:
         self.destination = destination
 
     @classmethod
@@ -113,9 +113,9 @@ class SingleFileWriter(Writer):
 
     header: ClassVar[str] = ""
 
-    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
-        super().__init__(destination, open_files)
-        self.write = open_files.enter_context(destination.folder.open(self.output))
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
+        self.write = destination.open_files.enter_context(destination.folder.open(self.output))
         self.write(self.header)
 
     @classmethod

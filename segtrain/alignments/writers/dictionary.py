@@ -3,7 +3,6 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,8 +61,8 @@ class DictionaryWriter(Writer):
     _PAGE = f"{output}index.html"
     _TABLE = f"{output}clips.csv"
 
-    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
-        super().__init__(destination, open_files)
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
         self._pronouncer = Pronouncer(TextSettings())
         self._counts: Counter[str] = Counter()
         self._best: dict[str, list[_Occurrence]] = defaultdict(list)

@@ -6,7 +6,7 @@ import mimetypes
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
 
@@ -29,8 +29,8 @@ class ElanWriter(RecordingFileWriter):
     output = "eaf/"
     suffix = ".eaf"
 
-    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
-        super().__init__(destination, open_files)
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
         self._without_parent: list[str] = []
         self._overlapping: list[str] = []
         self._unit_tier = ""

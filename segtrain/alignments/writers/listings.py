@@ -2,7 +2,6 @@
 
 import zlib
 from collections import defaultdict
-from contextlib import ExitStack
 from dataclasses import replace
 
 from segtrain.alignments import layout
@@ -55,8 +54,8 @@ class CtmWriter(SingleFileWriter):
 class UtteranceTableWriter(SingleFileWriter):
     output = layout.UTTERANCE_TABLE
 
-    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
-        super().__init__(destination, open_files)
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
         self._earlier = destination.earlier_table or UtteranceTable({}, [])
         self._users_statuses: dict[str, dict[str, str]] = {}
         self.write(csv_line([*COLUMNS, *self._earlier.users_columns]))

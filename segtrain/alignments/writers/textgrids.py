@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 
 from segtrain.alignments import layout
 from segtrain.alignments.edits import marks
@@ -23,8 +22,8 @@ class TextGridWriter(Writer):
     output = f"{layout.TEXTGRIDS}/"
     suffix = ".TextGrid"
 
-    def __init__(self, destination: Destination, open_files: ExitStack) -> None:
-        super().__init__(destination, open_files)
+    def __init__(self, destination: Destination) -> None:
+        super().__init__(destination)
         self._edits = EditReader(destination.folder.path)
         self._differing_copies: list[str] = []
 

@@ -13,7 +13,7 @@ from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.edits import stretches
 from segtrain.alignments.edits.saving import EditableRecording, Signature, signature_of
 from segtrain.alignments.reader import StoredAlignment
-from segtrain.alignments.refresh import refresh
+from segtrain.alignments.rewriting import refresh
 from segtrain.audio.reading.reader import duration_of
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from segtrain.alignments import layout
-from segtrain.alignments.missing_words import MISSING_WORDS
+from segtrain.alignments.layout import MISSING_WORDS
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import Fact, counted, duration

@@ -30,7 +30,7 @@ def review(alignment: Path, port: int, no_browser: bool, model: Path | None, cor
       segtrain review results
       segtrain review aligned --port 8765 --no-browser
     """
-    from segtrain.review.editor import ReviewServer
+    from segtrain.review.editor.server import ReviewServer
 
     server = ReviewServer(alignment, port, model, corpus, Messages())
     folder = server.review.alignment.path

@@ -30,7 +30,10 @@ class AudioFinder:
         return self._candidates(record)[0]
 
     def _candidates(self, record: Alignment) -> list[Path]:
-        if found := [path for path in (self._in_new_place(record), record.audio) if path and path.is_file()]:
+        new_place = self._moved(record.audio)
+        if self._listing and not new_place:
+            new_place = self._listing.locate(record.recording, self._listing.root)
+        if found := [path for path in (new_place, record.audio) if path and path.is_file()]:
             return found
         where = f", nor below {self._listing.root}" if self._listing else ""
         raise SegtrainError(f"{record.audio}: it is no longer there{where}; give the corpus's new place with --corpus")
@@ -43,11 +46,6 @@ class AudioFinder:
             return None
         beside = (audio.with_suffix(suffix) for suffix in (".eaf", ".EAF"))
         return next(filter(Path.is_file, beside), None)
-
-    def _in_new_place(self, record: Alignment) -> Path | None:
-        if self._listing is None:
-            return None
-        return self._moved(record.audio) or self._listing.locate(record.recording, self._listing.root)
 
     def _moved(self, old_path: Path) -> Path | None:
         """The longest end of the old path that leads to a file. The path may have been written on Windows."""

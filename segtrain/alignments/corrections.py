@@ -26,7 +26,6 @@ from segtrain.text.pronunciation import Pronouncer
 
 _MET_WITHIN_SECONDS = 0.005  # Times are rounded to milliseconds, and each punctuation mark takes one.
 _NEITHER = (False, False)
-_NOTHING = Reviewed()
 _NO_INTERVALS = "each word of the transcript needs one interval of its own; in a long recording, each word of a line"
 _OTHER_WORDS = "the corpus has other words, so they train nothing; change its transcript too"
 _NO_LINE = "some of their words do not make up a line of the transcript, or could be several"
@@ -35,6 +34,7 @@ _NO_LINE = "some of their words do not make up a line of the transcript, or coul
 class _Corrected(NamedTuple):
     spans: CorrectedSpans
     judged: JudgedEdges
+    start: float
 
 
 class Corrections:
@@ -53,7 +53,6 @@ class Corrections:
             raise SegtrainError(self._times.unreadable[0])
         self._folder = self._times if isinstance(self._times, AlignmentTimes) else None
         self._by_id: dict[str, _Corrected] = {}
-        self._starts: dict[str, float] = {}
         self._same_audio: set[str] = set()
         """The dataset's recordings that a folder has reviewed."""
 
@@ -62,7 +61,8 @@ class Corrections:
         unused: dict[str, list[str]] = defaultdict(list)
         matched: dict[str, set[Span]] = defaultdict(set)
         for utterance, sound, frame_count in utterances:
-            attached = self._attached(utterance)
+            lines = self._folder.lines_of(utterance) if self._folder else [utterance]
+            attached = [word for line in lines for word in self._times.attach(line).words]
             name = comparable_id(utterance.recording)
             for known_as in {name, ids.file_name(name)}:
                 matched[known_as].update(attached)
@@ -70,7 +70,7 @@ class Corrections:
             if problem := self._take(utterance, sound, frame_count, words):
                 unused[problem].append(utterance.id)
         for recording, words in self._times.recordings.items():
-            given = self._folder.reviewed.get(recording, _NOTHING).held if self._folder else words
+            given = self._folder.reviewed.get(recording, Reviewed()).held if self._folder else words
             if not matched[recording].issuperset(given):
                 unused["no utterance of the dataset has that id and those times"].append(recording)
 
@@ -84,10 +84,6 @@ class Corrections:
             )
         for problem in problems:
             self._progress.warn(f"some corrected times are not used: {problem}")
-
-    def _attached(self, utterance: Utterance) -> list[Span]:
-        lines = self._folder.lines_of(utterance) if self._folder else [utterance]
-        return [word for line in lines for word in self._times.attach(line).words]
 
     def _take(self, utterance: Utterance, sound: Sound, frame_count: int, words: list[Span]) -> str:
         """Keeps the corrected edges of one utterance. Returns why some cannot be used, if that is so."""
@@ -120,8 +116,8 @@ class Corrections:
             is_judged[numbers] = [[word in reviewed.judged] for word in kept]
             is_moved[numbers] = [reviewed.judged.get(word, _NEITHER) for word in kept]
         spans = CorrectedSpans.of_edges(np.where(is_held, seconds, np.nan), frame_count, self._clock)
-        self._by_id[utterance.id] = _Corrected(spans, JudgedEdges(np.where(is_judged, seconds, np.nan), ~is_moved))
-        self._starts[utterance.id] = utterance.start
+        judged = JudgedEdges(np.where(is_judged, seconds, np.nan), ~is_moved)
+        self._by_id[utterance.id] = _Corrected(spans, judged, utterance.start)
         return _NO_LINE if not reviewed and len(kept) < len(words) else ""
 
     def _pairs_of_file(
@@ -175,6 +171,6 @@ class Corrections:
         """The corrected times by utterance, from which a run tells whether its inputs have changed."""
         times = {}
         for name, corrected in self._by_id.items():
-            seconds = (self._starts[name] + corrected.spans.seconds).round(9)
+            seconds = (corrected.start + corrected.spans.seconds).round(9)
             times[name] = seconds[~np.isnan(seconds).all(axis=1)].tolist()
         return times

@@ -5,7 +5,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from rapidfuzz.distance import Levenshtein
 
@@ -16,25 +15,15 @@ from segtrain.base.records import Span
 _STEP_SECONDS = 10
 
 
-class Pair(NamedTuple):
-    """An item's position in each of two sequences."""
-
-    first: int
-    second: int
-    is_same: bool
-    """If not, the one was typed over the other."""
-
-
-def diff(first: Sequence[Hashable], second: Sequence[Hashable]) -> Iterator[Pair]:
-    """Pairs the items of two sequences by the fewest edits. Inserted and deleted items have no pair."""
+def diff(first: Sequence[Hashable], second: Sequence[Hashable]) -> Iterator[tuple[int, int]]:
+    """Pairs the positions of two sequences by the fewest edits. Inserted and deleted items have no pair."""
     for block in Levenshtein.opcodes(list(first), list(second)):
-        for positions in zip(range(block.src_start, block.src_end), range(block.dest_start, block.dest_end)):
-            yield Pair(*positions, is_same=block.tag == "equal")
+        yield from zip(range(block.src_start, block.src_end), range(block.dest_start, block.dest_end))
 
 
 def unchanged(first: Sequence[Hashable], second: Sequence[Hashable]) -> dict[int, int]:
     """For each item of the first sequence that the second has too, its position there."""
-    return {pair.first: pair.second for pair in diff(first, second) if pair.is_same}
+    return {one: other for one, other in diff(first, second) if first[one] == second[other]}
 
 
 def spans_overlap(first: Span, second: Span) -> bool:
@@ -155,8 +144,10 @@ def in_complete_lines(words: Sequence[str], lines: Sequence[Sequence[str]]) -> d
 
     def agreeing_from(position: int, first: int) -> int:
         """How many words agree, up to the end of a line."""
-        both = zip(itertools.islice(words, position, None), itertools.islice(keys, first, None))
-        agreeing = sum(1 for _ in itertools.takewhile(lambda pair: pair[0] == pair[1], both))
+        agreeing = 0
+        most = min(len(words) - position, len(keys) - first)
+        while agreeing < most and words[position + agreeing] == keys[first + agreeing]:
+            agreeing += 1
         return next(length for length in range(agreeing, -1, -1) if first + length in line_edges)
 
     pairs: dict[int, int] = {}

@@ -1,7 +1,7 @@
 """Reads an alignment folder, one recording at a time, with the user's edits in place of the model's times."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from segtrain.alignments import layout
@@ -32,48 +32,43 @@ class StoredAlignment:
         command = shell_command("segtrain", self.manifest.origin, self.manifest.corpus, "--model", model, "-o", path)
         self._remedy = f"make it again, with the edits in its TextGrids: {command}"
         self.edits = EditReader(path)
-        self._names_read: set[str] = set()
         self._known_offsets: dict[str, int] | None = None
         with damage_in(self._records_path, self._remedy):
             if self.manifest.records_checksum not in (None, file_checksum(self._records_path)):
                 raise damaged(self._records_path, self._remedy)
 
-    def recordings(self) -> Iterator[StoredRecording]:
-        for name, records in itertools.groupby(_timed(self._records()), lambda record: record.recording):
-            yield self._with_edits(name, list(records))
+    def recordings(self, offset: int = 0) -> Iterator[StoredRecording]:
+        timed = (record for record in self._records(offset) if isinstance(record, Alignment))
+        for name, records in itertools.groupby(timed, lambda record: record.recording):
+            yield self.edits.recording(name, list(records))
 
     def recording(self, name: str) -> StoredRecording | None:
         offset = self._offsets.get(comparable_id(name))
-        if offset is None:
-            return None
-        stored_name, records = next(itertools.groupby(_timed(self._records(offset)), lambda record: record.recording))
-        return self._with_edits(stored_name, list(records))
+        return None if offset is None else next(self.recordings(offset))
 
     def utterances(self) -> Iterator[Alignment]:
         """The utterances and lines that have times, with the user's edits."""
         return (record for recording in self.recordings() for record in recording.utterances)
 
-    def skipped(self) -> Iterator[SkippedRecord]:
-        return (record for record in self._records() if isinstance(record, SkippedRecord))
-
-    def _records(self, offset: int = 0) -> Iterator[Alignment | SkippedRecord]:
-        with damage_in(self._records_path, self._remedy), self._records_path.open("rb") as file:
-            file.seek(offset)
-            for line in file:
-                yield decode_record(line, self.manifest)
-
     def outlines(self) -> Iterator[Alignment]:
         """The unedited utterances without their units, which take most of the time to read."""
+        return (record for record in self._records(with_units=False) if isinstance(record, Alignment))
+
+    def skipped(self) -> Iterator[SkippedRecord]:
+        return (record for record in self._records(with_units=False) if isinstance(record, SkippedRecord))
+
+    def _records(self, start: int = 0, with_units: bool = True) -> Iterator[Alignment | SkippedRecord]:
         offsets: dict[str, int] = {}
-        offset = 0
         with damage_in(self._records_path, self._remedy), self._records_path.open("rb") as file:
+            offset = file.seek(start)
             for line in file:
-                record = decode_record(line, self.manifest, with_units=False)
+                record = decode_record(line, self.manifest, with_units)
                 if isinstance(record, Alignment):
                     offsets.setdefault(comparable_id(record.recording), offset)
-                    yield record
                 offset += len(line)
-        self._known_offsets = offsets
+                yield record
+        if not start:
+            self._known_offsets = offsets
 
     @property
     def _offsets(self) -> dict[str, int]:
@@ -83,21 +78,13 @@ class StoredAlignment:
                 pass
         return self._known_offsets or {}
 
-    def _with_edits(self, name: str, unedited: list[Alignment]) -> StoredRecording:
-        self._names_read.add(name)
-        return self.edits.recording(name, unedited)
-
     def recording_names(self) -> list[str]:
         return list(self._offsets)
 
     def tell_findings(self, progress: Progress) -> None:
         """Warns of problems with the TextGrids and the CTM file. Call it after reading all recordings."""
         self.edits.tell_findings(progress)
-        self.edits.name_unread_files(self._names_read, progress)
-
-
-def _timed(records: Iterable[Alignment | SkippedRecord]) -> Iterator[Alignment]:
-    return (record for record in records if isinstance(record, Alignment))
+        self.edits.name_unread_files(self._offsets, progress)
 
 
 def is_alignment(path: Path) -> bool:

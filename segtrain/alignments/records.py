@@ -94,7 +94,11 @@ def records_of(alignment: Alignment, transcript: str) -> list[Alignment]:
     """What a folder stores of a placed alignment: its lines if it has any, or else itself."""
     records = [_line_of(alignment, part) for part in alignment.parts] or [alignment]
     spaced_labels = iter(spaced(alignment.labels, transcript))
-    return [_with_typed(record, list(itertools.islice(spaced_labels, len(record.words)))) for record in records]
+    for position, record in enumerate(records):
+        own = list(itertools.islice(spaced_labels, len(record.words)))
+        if not all(label.startswith(" ") for label in own[1:]):
+            records[position] = replace(record, typed="".join(own).lstrip())
+    return records
 
 
 def _line_of(parent: Alignment, part: Alignment) -> Alignment:
@@ -109,8 +113,3 @@ def _line_of(parent: Alignment, part: Alignment) -> Alignment:
         parent=Parent(parent.id, parent.start, parent.end),
         held=tuple(time for time in parent.held if part.start <= time <= part.end),
     )
-
-
-def _with_typed(record: Alignment, spaced_labels: list[str]) -> Alignment:
-    has_every_space = all(label.startswith(" ") for label in spaced_labels[1:])
-    return record if has_every_space else replace(record, typed="".join(spaced_labels).lstrip())

@@ -11,7 +11,6 @@ from segtrain.alignments import layout, writers
 from segtrain.alignments.edits.carrying_over import merge, with_borrowed
 from segtrain.alignments.edits.reader import EditReader, StoredRecording
 from segtrain.alignments.edits.stretches import with_covered
-from segtrain.alignments.history.restoring import rebuilt
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import ALIGN, SkippedRecord
 from segtrain.alignments.reviewed import Reviewed
@@ -233,7 +232,7 @@ class Update:
         self._written[comparable_id(name)] = new[0].audio_checksum
         earlier = self._earlier.recording(name) if self._earlier else None
         if self._damage:
-            earlier = rebuilt(self._edits, new)
+            earlier = self._edits.rebuilt(name, new)
         borrowed = self.borrowed.get(comparable_id(name), Reviewed())
         stored = with_borrowed(earlier.utterances if earlier else [], borrowed.lines, self._source)
         dismissed = (earlier and earlier.dismissed) or borrowed.dismissed

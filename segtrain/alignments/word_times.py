@@ -1,5 +1,6 @@
 """The times of words, letters or phones from wherever a user points: an alignment folder, or files of times."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -144,28 +145,26 @@ def _file_times(path: Path, settings: CorpusSettings, progress: Progress) -> Wor
     return times
 
 
-def _by_speaker(records: list[Alignment]) -> list[Track]:
-    tracks: dict[str, Track] = {}
-    for record in records:
-        track = tracks.setdefault(record.speaker, Track([], [], record.speaker, record.channel))
-        track.words.extend(record.words)
-    return [
-        replace(track, words=in_order([track.words]), labelled=in_order([track.words])) for track in tracks.values()
-    ]
+def _by_speaker(records: list[Alignment]) -> Iterator[Track]:
+    for speaker in dict.fromkeys(record.speaker for record in records):
+        own = [record for record in records if record.speaker == speaker]
+        words = in_order(record.words for record in own)
+        yield Track(words, words, speaker, own[0].channel)
 
 
 def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTimes:
     table = read_table(alignment.path)
-    times = AlignmentTimes(dict(alignment.edits.edited_ctm or {}), doubtful=table.doubtful_ids(), folder=alignment.path)
+    listed = {name: in_order([words]) for name, words in (alignment.edits.edited_ctm or {}).items()}
+    times = AlignmentTimes(listed, doubtful=table.doubtful_ids(), folder=alignment.path)
     unread_tiers = []
     for recording in alignment.recordings():
         name = comparable_id(recording.name)
-        times.recordings[name] = [word for record in recording.utterances for word in record.words]
+        times.recordings[name] = in_order(record.words for record in recording.utterances)
         for record in (one.with_spans(one.words, units=[]) for one in recording.utterances):
             times.utterances[_key(record)] = times.last_utterances[name] = record
             if record.parent:
                 times.lines.setdefault((name, comparable_id(record.parent.id)), []).append(record)
-        if len(tracks := _by_speaker(recording.utterances)) > 1:
+        if len(tracks := list(_by_speaker(recording.utterances))) > 1:
             times.speakers[name] = Tracks(tracks)
         if reviewed := reviewed_in(recording):
             times.reviewed[name] = reviewed
@@ -174,16 +173,13 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         added_ids = {record.id for record in recording.utterances if record.is_added}
         times.doubtful -= added_ids - recording.users_statuses(table).keys()
         unread_tiers += _unread_word_tiers(recording)
-    for words in times.recordings.values():
-        words.sort(key=lambda word: word.start)
 
     times.reading = [f"the alignment of {counted(len(times.recordings), 'recording')}"]
     if edited := {name for (name, _), record in times.utterances.items() if _has_edited_words(record)}:
         times.reading[0] += f", with your edits to {first_few(sorted(edited))}"
     if emptied := [name for (_, name), record in times.utterances.items() if record.reason == EMPTIED]:
-        times.reading.append(
-            f"without {counted(len(emptied), 'utterance')} that you have emptied: {first_few(emptied)}"
-        )
+        count = counted(len(emptied), "utterance")
+        times.reading.append(f"without {count} that you have emptied: {first_few(emptied)}")
     if unread_tiers:
         remedy = "add that speaker's utterances to the corpus, and align again"
         progress.warn(f"not read, as no such speaker was aligned: {first_few(unread_tiers)}; {remedy}")

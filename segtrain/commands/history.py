@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.alignments import layout
+from segtrain.alignments.edits import saving
 from segtrain.alignments.edits.reader import StoredRecording
-from segtrain.alignments.history import restoring
 from segtrain.alignments.history.versions import Entry, History, Origin
 from segtrain.alignments.reader import StoredAlignment, open_alignment
 from segtrain.alignments.rewriting import refresh
@@ -66,7 +66,7 @@ def restore(path: Path, name: str, number: int, is_alone: bool, progress: Progre
         if alignment.edits.edited_ctm is not None and refresh(folder, progress):
             alignment = StoredAlignment(folder.path)
         recording = _recording(alignment, name)
-        if not restoring.restore(folder, recording, number - 1, is_alone):
+        if not saving.restore(folder, recording, number - 1, is_alone):
             return None
         refresh(folder, progress)
     return recording.file.path

@@ -335,5 +335,4 @@ def test_a_line_that_a_new_model_puts_onto_a_typed_one_keeps_its_earlier_times(i
     new = [line for line in earlier if not line.is_added]
     seconds = new[4].end - new[4].start + (typed.end - typed.start if is_stretched else 0)
     new[4] = replace(new[4], id="early", start=typed.start, end=typed.start + seconds)
-    merged = merge(new, earlier, {earlier[0].source})
-    assert (merged.utterances, merged.outranked) == (earlier, [])
+    assert merge(new, earlier, {earlier[0].source}) == (earlier, [])

@@ -15,7 +15,7 @@ from segtrain.annotation.tiers import read_tiers
 from segtrain.base.progress import Progress
 from segtrain.base.records import Span, Tier
 from segtrain.base.storage.folder import OutputFolder
-from segtrain.review.editor import ReviewServer
+from segtrain.review.editor.server import ReviewServer
 from tests.helpers import (
     FIRST,
     NAMES,

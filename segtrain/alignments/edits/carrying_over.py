@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from segtrain.alignments.matching import (
     Index,
@@ -21,15 +20,13 @@ from segtrain.base.untranscribed import still_untranscribed
 _NEARBY_SECONDS = 2
 
 
-class Merged(NamedTuple):
-    utterances: list[Alignment]
-    """In the order of time."""
-    outranked: list[str]
-    """The ids of the new ones that gave way to an edit."""
+def merge(
+    new: Sequence[Alignment], earlier: Sequence[Alignment], replaced_sources: Collection[str]
+) -> tuple[list[Alignment], list[str]]:
+    """Returns the joined utterances in the order of time, and the ids of the new ones that gave way to an edit.
 
-
-def merge(new: Sequence[Alignment], earlier: Sequence[Alignment], replaced_sources: Collection[str]) -> Merged:
-    """An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew."""
+    An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew.
+    """
     new = with_earlier_ids(new, earlier)
     new = _off_the_edits(new, earlier)
     new, earlier = _hand_over_typed_words(new, earlier)
@@ -60,7 +57,7 @@ def merge(new: Sequence[Alignment], earlier: Sequence[Alignment], replaced_sourc
             staying.append(old)
 
     utterances = _with_distinct_ids(taken + [_beside(new[0], old) for old in staying])
-    return Merged(utterances, [one.id for one in (*outranked, *typed_otherwise)])
+    return utterances, [one.id for one in (*outranked, *typed_otherwise)]
 
 
 def _with_distinct_ids(utterances: list[Alignment]) -> list[Alignment]:
@@ -184,7 +181,9 @@ def _hand_over_typed_words(
         if gifts := _typed_for(line, typed):
             lines[position] = _standing_for(line, list(gifts.values()))
             for place, gift in gifts.items():
-                remaining[place] = _without(remaining[place], gift)
+                words = [word for word in typed[place].words if word not in gift.words]
+                units = [unit for unit in typed[place].units if unit not in gift.units]
+                remaining[place] = typed[place].with_spans(words, units)
     return lines, [old for old in remaining if old.words or not old.is_added]
 
 
@@ -216,39 +215,30 @@ def _has_gained_words(old: Alignment) -> bool:
     return old.unedited is not None and len(old.words) > len(old.unedited.words)
 
 
-def _reaches_into(line: Alignment, span: Span) -> bool:
+def _reaches_into(line: Alignment, span: Span | Alignment) -> bool:
     return line.start < span.end and span.start < line.end
-
-
-def _without(old: Alignment, gone: Alignment) -> Alignment:
-    words = [word for word in old.words if word not in gone.words]
-    return old.with_spans(words, [unit for unit in old.units if unit not in gone.units])
 
 
 def _with_line_for(edited: Alignment, new: list[Alignment]) -> list[Alignment]:
     """Makes a line of an edited line's words again, if a new model or new line breaks divide them otherwise."""
-    nearby = sorted((one for one in new if _is_line_near(one, edited)), key=lambda line: line.start)
+    around = replace(edited, start=edited.start - _NEARBY_SECONDS, end=edited.end + _NEARBY_SECONDS)
+    nearby = [one for one in new if one.parent and not one.unedited and _reaches_into(around, one)]
+    nearby.sort(key=lambda line: line.start)
     words = [word for line in nearby for word in line.words]
     run = nearest_run(edited, words)
     if run is None:
         return new
-    lines = [one for one in new if not _is_line_near(one, edited)]
     losers = []
+    rests = []
     first = 0
     for line in nearby:
         stop = first + len(line.words)
-        if stop <= run.start or run.stop <= first:
-            lines.append(line)
-        else:
+        if first < run.stop and run.start < stop:
             losers.append(line)
-            lines += [_rest_of(line, rest) for rest in (words[first : run.start], words[run.stop : stop]) if rest]
+            rests += [_rest_of(line, rest) for rest in (words[first : run.start], words[run.stop : stop]) if rest]
         first = stop
-    return [*lines, replace(losers[0].with_spans(words[run], []), id=edited.id, start=edited.start, end=edited.end)]
-
-
-def _is_line_near(one: Alignment, edited: Alignment) -> bool:
-    is_near = one.start - _NEARBY_SECONDS < edited.end and edited.start < one.end + _NEARBY_SECONDS
-    return one.parent is not None and not one.unedited and is_near
+    made = replace(losers[0].with_spans(words[run], []), id=edited.id, start=edited.start, end=edited.end)
+    return [*(one for one in new if one not in losers), *rests, made]
 
 
 def _rest_of(line: Alignment, words: list[Span]) -> Alignment:

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import NamedTuple
 
 from segtrain.alignments import layout
 from segtrain.alignments.edits.in_textgrid import as_edit_of, edited_spans, with_edited_spans
@@ -14,16 +13,6 @@ from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.records import Span
 
 _DECIMALS = 3
-
-
-class WithCtmEdits(NamedTuple):
-    """A recording's utterances with the edits of the CTM file, and what to warn of."""
-
-    utterances: list[Alignment]
-    has_conflict: bool
-    """Whether an utterance was edited in the TextGrid too, in another way. The TextGrid counts."""
-    is_older_copy: bool
-    """Whether it lacks an edit that it had listed. That edit stays."""
 
 
 def in_one_field(label: str) -> str:
@@ -48,11 +37,14 @@ def lists_just(listed: Sequence[Span], records: Sequence[Alignment]) -> bool:
     return _words_in(listed, records) == [record.words for record in records]
 
 
-def with_ctm_edits(records: Sequence[Alignment], listed: Sequence[Span], history: History) -> WithCtmEdits:
+def with_ctm_edits(
+    records: Sequence[Alignment], listed: Sequence[Span], history: History
+) -> tuple[list[Alignment], bool, bool]:
     """Adds the CTM file's edits to one recording's records, which already have the TextGrid's.
 
     The file may be older than those, or than the model's times. So only what differs from the version that it was made
-    from is an edit.
+    from is an edit. Also returns whether an edit in the TextGrid has overruled one, and whether the file is an older
+    copy, which lacks an edit that it had listed.
     """
     entries = [(word.start, word.end, word.label) for word in listed]
     differences = list(history.differences(_facts(WORDS, entries), _facts))
@@ -76,7 +68,7 @@ def with_ctm_edits(records: Sequence[Alignment], listed: Sequence[Span], history
             record = as_edit_of(of_model, with_edited_spans(record, words, record.units))
         utterances.append(record)
     is_yet_to_be_listed = history.versions[-1].origin in (Origin.OUTSIDE, Origin.OLDER_COPY)
-    return WithCtmEdits(utterances, has_conflict, lacks_edit and not is_yet_to_be_listed)
+    return utterances, has_conflict, lacks_edit and not is_yet_to_be_listed
 
 
 def _as_keys(words: Sequence[Span]) -> list[Hashable]:

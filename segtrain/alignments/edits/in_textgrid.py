@@ -123,7 +123,8 @@ def plain_name(name: str) -> str:
 def with_textgrid_edits(stored: Sequence[Alignment], textgrid: EditedTextGrid) -> list[Alignment]:
     """One recording's records with the file's edits, and the lines that the user has added."""
     stored = [record for record in stored if not record.is_added]
-    blanks = [stretches.blank_line(line, stored, textgrid.seconds) for line in marks.added_lines(textgrid.tiers)]
+    added = marks.added_lines(textgrid.tiers)
+    blanks = [stretches.blank_line(start, *line, stored, textgrid.seconds) for start, line in added.items()]
     unedited = sorted([*stored, *blanks], key=attrgetter("start")) if blanks else stored
     speakers = marks.new_speakers(textgrid.tiers, stored)
     records = [one.said_by(speakers[one.id]) if one.id in speakers else one for one in unedited]
@@ -156,7 +157,7 @@ def as_tiers_have_them(
     for record, own_words, own_units in zip(records, word_shares, unit_shares):
         record = with_edited_spans(record, own_words, own_units)
         if record.is_added and own_words:
-            record = stretches.around(record, Interval(own_words[0].start, own_words[-1].end), seconds)
+            record = stretches.around(record, marks.spoken_span(record), seconds)
         if marks.label_at(marked.get(marks.CHECKS, []), marks.spoken_span(record).middle):
             record = replace(record, is_checked=True, reason=EMPTIED if record.reason == EMPTIED else "")
         edited.append(record)

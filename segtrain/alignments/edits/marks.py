@@ -9,12 +9,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import NamedTuple
 
 from segtrain.alignments import layout
 from segtrain.annotation import tiers
 from segtrain.annotation.textgrid import tiled
-from segtrain.base.alignment import WORDS, Alignment
+from segtrain.base.alignment import WORDS, Alignment, distance
 from segtrain.base.records import Interval, Span, Tier
 
 CHECKS = "checked"
@@ -37,14 +36,6 @@ _SLACK_SECONDS = 0.005  # Bare punctuation may stand just past an utterance's en
 
 Marks = dict[str, list[Span]]
 """One speaker's, by tier."""
-
-
-class AddedLine(NamedTuple):
-    """Words that were typed into an untranscribed stretch."""
-
-    stretch_start: float
-    speaker: str
-    extent: Interval
 
 
 def marks_of(records: Sequence[Alignment]) -> Marks:
@@ -90,12 +81,9 @@ def claim_label(record: Alignment) -> str:
     return f"[utterance at {record.start:.3f} s]"
 
 
-def added_lines(tiers: Sequence[Tier]) -> list[AddedLine]:
-    lines = {
-        match["time"]: AddedLine(float(match["time"]), speaker, Interval(claim.start, claim.end))
-        for claim, speaker, match in _claims(tiers, _ADDED)
-    }
-    return list(lines.values())
+def added_lines(tiers: Sequence[Tier]) -> dict[float, tuple[str, Span]]:
+    """The speaker and the claim of each line that was typed into an untranscribed stretch, by that stretch's start."""
+    return {float(match["time"]): (speaker, claim) for claim, speaker, match in _claims(tiers, _ADDED)}
 
 
 def new_speakers(tiers: Sequence[Tier], records: Sequence[Alignment]) -> dict[str, str]:
@@ -152,10 +140,8 @@ def label_at(spans: Sequence[Span], time: float) -> str:
 
 
 def _strays(record: Alignment) -> bool:
-    if not record.words:
-        return False
-    first, last = record.words[0], record.words[-1]
-    return first.middle < record.start - _SLACK_SECONDS or record.end + _SLACK_SECONDS < last.middle
+    outermost = record.words[:1] + record.words[-1:]
+    return any(distance(record, word.middle) > _SLACK_SECONDS for word in outermost)
 
 
 def speakers_tiers(records: Sequence[Alignment], users_tiers: Sequence[Tier] = ()) -> list[Tier]:
@@ -170,8 +156,8 @@ def speakers_tiers(records: Sequence[Alignment], users_tiers: Sequence[Tier] = (
     return new_tiers
 
 
-def model_tiers(unedited: Sequence[Alignment]) -> list[Tier]:
-    return speakers_tiers([record for record in unedited if not record.is_added])
+def model_tiers(unedited: Sequence[Alignment], seconds: float) -> list[Tier]:
+    return filled(speakers_tiers([record for record in unedited if not record.is_added]), seconds)
 
 
 def filled(some_tiers: Sequence[Tier], seconds: float) -> list[Tier]:

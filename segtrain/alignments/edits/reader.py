@@ -84,16 +84,26 @@ class EditReader:
             return recording
 
         file.catch_up(recording.unedited)
-        found = with_ctm_edits(recording.utterances, listed, file.history)
-        utterances = found.utterances
-        if found.has_conflict:
+        utterances, has_conflict, is_older_copy = with_ctm_edits(recording.utterances, listed, file.history)
+        if has_conflict:
             self._conflicts[name] = None
-        if found.is_older_copy:
+        if is_older_copy:
             self._older_in_ctm[name] = None
         if utterances == recording.utterances:
             return recording
         textgrid = file.content if file.exists else None
         return replace(recording, utterances=utterances, textgrid=textgrid, has_ctm_edits=True)
+
+    def rebuilt(self, name: str, new: list[Alignment]) -> StoredRecording:
+        """What a folder with damaged records had for the recording that is aligned again as `new`.
+
+        The history has the model's earlier times. Without one, all that differs from the new times counts as an edit.
+        """
+        file = self.textgrid_file(name)
+        if file.may_have_edits and file.history.versions:
+            earlier = EditedTextGrid(file.path, file.model_tiers_at(len(file.history.versions) - 1))
+            new = [one.with_spans(old.words, old.units) for one, old in zip(new, with_textgrid_edits(new, earlier))]
+        return self.recording(name, new)
 
     def textgrid_file(self, recording: str) -> TextGridFile:
         return TextGridFile(self._folder, self.textgrid_names(recording), recording, self._ledger)
@@ -115,10 +125,6 @@ class EditReader:
             if path.suffix.lower() in tiers.SUFFIXES:
                 files[comparable_id(name)].append(name)
         return dict(files)
-
-    def may_have_edits(self, recording: str) -> bool:
-        """A quick check that parses no TextGrid."""
-        return self.edited_ctm is not None or self.textgrid_file(recording).may_have_edits
 
     def checksum_if_edited(self, name: str) -> int | None:
         """The checksum of a file in the folder, or None if it is as segtrain wrote it."""

@@ -1,4 +1,4 @@
-"""Saves a change to one utterance into its recording's TextGrid, where every command looks for edits."""
+"""Saves the editor's changes and restored versions into the TextGrids, where every command looks for edits."""
 
 import itertools
 import math
@@ -10,9 +10,10 @@ from operator import attrgetter
 from segtrain.alignments import layout
 from segtrain.alignments.edits import marks, stretches
 from segtrain.alignments.edits.in_textgrid import EditedTextGrid, as_edit_of, as_tiers_have_them, with_textgrid_edits
-from segtrain.alignments.edits.marks import filled, out_of_the_way, speakers_tiers
+from segtrain.alignments.edits.marks import filled, model_tiers, out_of_the_way, speakers_tiers
 from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.history.textgrid_file import NewTextGrid
+from segtrain.alignments.history.tier_merging import merged_tiers
 from segtrain.alignments.history.versions import Origin
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.annotation.textgrid import tiled
@@ -46,7 +47,7 @@ class EditableRecording:
 
     def __init__(self, alignment: StoredAlignment, name: str) -> None:
         self.name = name
-        self._alignment = alignment
+        self._folder = alignment.path
         self._file_names = alignment.edits.textgrid_names(name)
         self.signature: Signature | None = signature_of(alignment.path, self._file_names)
         stored = alignment.recording(name)
@@ -64,7 +65,7 @@ class EditableRecording:
 
     @property
     def is_current(self) -> bool:
-        return self.signature == signature_of(self._alignment.path, self._file_names)
+        return self.signature == signature_of(self._folder, self._file_names)
 
     @property
     def speakers(self) -> list[str]:
@@ -95,12 +96,18 @@ class EditableRecording:
         """
         old = self.items[changed.id]
         self._require_room(old, changed, seconds)
-        textgrid = self._textgrid(seconds)
+        textgrid = self._file.content
+        if not self._file.exists:
+            textgrid = EditedTextGrid(self._file.path, filled(speakers_tiers(self.utterances), seconds))
         seconds = max([textgrid.seconds, *(word.end for word in changed.words)])
         utterances = [record for record in self.utterances if record.id != changed.id]
         dismissed = [stretch for stretch in self._dismissed if stretch != old.extent]
-        unedited = self._blank_for(changed, seconds) if self.is_stretch(old) else old.unedited or old
-        if unedited:
+        if changed.words or not self.is_stretch(old):
+            unedited = old.unedited or old
+            if self.is_stretch(old):
+                stretch_start = changed.start if changed.added_at is None else changed.added_at
+                spoken = marks.spoken_span(changed)
+                unedited = stretches.blank_line(stretch_start, changed.speaker, spoken, self.utterances, seconds)
             changed = self._read_back(unedited, changed, seconds)
             utterances.append(changed)
         elif changed.is_checked:
@@ -109,13 +116,6 @@ class EditableRecording:
         self._write(folder, NewTextGrid(self._tiers_with(textgrid, old, utterances, dismissed), seconds))
         self._take(utterances, dismissed)
         return self.items.get(changed.id, changed)
-
-    def _blank_for(self, changed: Alignment, seconds: float) -> Alignment | None:
-        if not changed.words:
-            return None
-        stretch_start = changed.start if changed.added_at is None else changed.added_at
-        extent = Interval(changed.words[0].start, changed.words[-1].end)
-        return stretches.blank_line(marks.AddedLine(stretch_start, changed.speaker, extent), self.utterances, seconds)
 
     def _write(self, folder: OutputFolder, new: NewTextGrid) -> None:
         path = self._file.path
@@ -126,7 +126,7 @@ class EditableRecording:
         self._file.catch_up([one.unedited or one for one in self.utterances])
         with folder.together():
             self._file.replace(folder, new, Origin.REVIEW)
-        signature = signature_of(self._alignment.path, self._file_names)
+        signature = signature_of(self._folder, self._file_names)
         if checksum_or_zero(path) == new.checksum:  # If not, the history has the change, and the next reading has both.
             self.signature = signature
 
@@ -140,18 +140,8 @@ class EditableRecording:
             if word.end > max(seconds, earlier_end):
                 raise SegtrainError(f"{changed.id}: {word.label!r} ends after the recording does; move it")
 
-    def _textgrid(self, seconds: float) -> EditedTextGrid:
-        if self._file.exists:
-            return self._file.content
-        own_tiers = speakers_tiers(self.utterances)
-        return EditedTextGrid(self._file.path, filled(own_tiers, seconds))
-
     def _tiers_with(
-        self,
-        textgrid: EditedTextGrid,
-        old: Alignment,
-        utterances: list[Alignment],
-        dismissed: list[Interval],
+        self, textgrid: EditedTextGrid, old: Alignment, utterances: list[Alignment], dismissed: list[Interval]
     ) -> list[Tier]:
         """The TextGrid's tiers after the change. The user's own tiers and empty intervals stay as they are."""
         old_prefixes = layout.tier_prefixes(self.speakers)
@@ -201,6 +191,29 @@ class EditableRecording:
             if meant is not changed and len(read.words) > len(meant.words):
                 raise SegtrainError(f"{changed.id}: a word would count as one of {meant.id}; type it there")
         return as_edit_of(unedited, found[len(before[-1:])])
+
+
+def restore(folder: OutputFolder, recording: StoredRecording, number: int, is_alone: bool) -> bool:
+    """Makes that version's edits again, on the model's present times. Returns whether the TextGrid has changed.
+
+    If it `is_alone`, all other edits are given up. The version that is replaced stays in the history.
+    """
+    file = recording.file
+    file.catch_up(recording.unedited)
+    if not 0 <= number < len(file.history.versions):
+        cause = f"its history has the versions 1 to {len(file.history.versions)}"
+        raise SegtrainError(f"{file.path}: {cause}; choose one of them")
+    wanted = file.history.tiers_at(number)
+    seconds = EditedTextGrid(file.path, wanted).seconds
+    of_model = model_tiers(recording.unedited, seconds)
+    current = file.content.tiers if file.exists and not is_alone else of_model
+    new = NewTextGrid(merged_tiers(file.model_tiers_at(number), current, wanted), seconds)
+    with_textgrid_edits(recording.unedited, EditedTextGrid(file.path, new.tiers))  # Refuses what could not be read.
+    if new.checksum == file.checksum and not file.content.older_copy:
+        return False
+    with folder.together():
+        file.replace(folder, new, Origin.RESTORED)
+    return True
 
 
 def _overwritten_in(stored: StoredRecording) -> list[Alignment]:

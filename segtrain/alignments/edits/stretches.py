@@ -6,10 +6,9 @@ Both are stored in the TextGrid alone. The records keep the stretches as the mod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from segtrain.alignments.edits.marks import AddedLine
 from segtrain.base.alignment import Alignment, distance
 from segtrain.base.ids import inner_id
-from segtrain.base.records import Interval
+from segtrain.base.records import Interval, Span
 from segtrain.base.untranscribed import unexplained_reason
 
 _MARGIN_SECONDS = 0.1  # The frames at a word's edges need some audio around them.
@@ -39,15 +38,13 @@ def _stretch_beside(line: Alignment, stretch: Interval) -> Alignment:
     )
 
 
-def blank_line(line: AddedLine, records: Sequence[Alignment], seconds: float) -> Alignment:
+def blank_line(added_at: float, speaker: str, words: Span, records: Sequence[Alignment], seconds: float) -> Alignment:
     """The record that an added line's words go into. It has the id of its stretch, and the source of its neighbour."""
-    neighbour = _nearest(records, line.stretch_start)
-    stretch = _stretch_beside(neighbour, Interval(line.stretch_start, line.extent.end))
-    blank = replace(stretch, confidence=1.0, reason="", speaker=line.speaker, added_at=line.stretch_start)
-    return around(blank, line.extent, seconds)
+    stretch = _stretch_beside(_nearest(records, added_at), Interval(added_at, words.end))
+    return around(replace(stretch, confidence=1.0, reason="", speaker=speaker, added_at=added_at), words, seconds)
 
 
-def around(added: Alignment, words: Interval, seconds: float) -> Alignment:
+def around(added: Alignment, words: Span, seconds: float) -> Alignment:
     """An added line reaches as far as its words, in a recording of that length."""
     start = max(0.0, words.start - _MARGIN_SECONDS)
     return replace(added, start=round(start, 3), end=round(min(seconds, words.end + _MARGIN_SECONDS), 3))

@@ -71,11 +71,9 @@ class TextGridFile:
     @functools.cached_property
     def content(self) -> EditedTextGrid:
         """What the user means by the file: its tiers, joined with the later changes if it is an older copy."""
-        if not self.exists or not self._is_news:
-            return EditedTextGrid(self.path, self.saved_tiers)
         history = self.history
         latest = len(history.versions) - 1
-        source = self._source_version()
+        source = self._source_version() if self.exists and self._is_news else latest
         if source == latest:
             return EditedTextGrid(self.path, self.saved_tiers)
 
@@ -96,7 +94,8 @@ class TextGridFile:
     def _source_version(self) -> int:
         """The version from which the file was made: the latest of those that are most like it."""
         differences = []
-        for facts_of in (_own_facts, _other_facts):
+        for of_own_tiers in (True, False):
+            facts_of = functools.partial(_facts, of_own_tiers)
             facts = (fact for tier in self.saved_tiers for fact in facts_of(tier.name, entries_of(tier)))
             differences.append(list(self.history.differences(facts, facts_of)))
         return min(reversed(self.history.written), key=lambda number: [one[number] for one in differences])
@@ -124,7 +123,7 @@ class TextGridFile:
             # Where the corpus has tiers, the file has begun with copies of them.
             copies = [tier for tier in self.saved_tiers if unedited[0].annotation and not is_own_tier(tier.name)]
             seconds = self.content.seconds or max(record.end for record in unedited)
-            history.add(Origin.MODEL, copies + filled(model_tiers(unedited), seconds), 0, saved_at)
+            history.add(Origin.MODEL, copies + model_tiers(unedited, seconds), 0, saved_at)
         if self.exists and (self._is_news or not history.versions):
             is_merged = older_copy is not None and older_copy.is_merged
             history.add(Origin.OLDER_COPY if is_merged else Origin.OUTSIDE, self.saved_tiers, self.checksum, saved_at)
@@ -133,8 +132,9 @@ class TextGridFile:
 
     def note_model(self, unedited: Sequence[Alignment], seconds: float) -> None:
         """Adds the model's new times to the history when the file only gets them together with edits."""
-        of_model = filled(model_tiers(unedited), seconds)
-        if not self.history.versions or not _are_same(of_model, self.model_tiers_at(len(self.history.versions) - 1)):
+        of_model = model_tiers(unedited, seconds)
+        before = self.model_tiers_at(len(self.history.versions) - 1) if self.history.versions else []
+        if _entries_by_name(of_model) != _entries_by_name(before):
             self.history.add(Origin.MODEL, of_model, None)
 
     def replace(self, folder: OutputFolder, new: NewTextGrid, origin: Origin, durable: bool = True) -> None:
@@ -154,22 +154,14 @@ class TextGridFile:
         self.content = EditedTextGrid(self.path, new.tiers)
 
 
-def _are_same(first: Sequence[Tier], second: Sequence[Tier]) -> bool:
-    return {tier.name: list(entries_of(tier)) for tier in first} == {one.name: list(entries_of(one)) for one in second}
+def _entries_by_name(some_tiers: Sequence[Tier]) -> dict[str, list[Entry]]:
+    return {tier.name: list(entries_of(tier)) for tier in some_tiers}
 
 
-def _own_facts(name: str, entries: Iterable[Entry]) -> Iterable[Hashable]:
-    return _facts(name, entries) if is_own_tier(name) else ()
-
-
-def _other_facts(name: str, entries: Iterable[Entry]) -> Iterable[Hashable]:
-    return () if is_own_tier(name) else _facts(name, entries)
-
-
-def _facts(name: str, entries: Iterable[Entry]) -> Iterator[Hashable]:
+def _facts(of_own_tiers: bool, name: str, entries: Iterable[Entry]) -> Iterator[Hashable]:
     """What versions are compared by. Boundaries count apart, since emptying an interval in Praat leaves them."""
     name = plain_name(name)
-    for start, _, label in entries:
+    for start, _, label in entries if is_own_tier(name) == of_own_tiers else ():
         yield name, round(start, DECIMALS)
         if label:
             yield name, round(start, DECIMALS), label
@@ -180,13 +172,10 @@ class _Version:
 
     def __init__(self, tiers: Sequence[Tier]) -> None:
         self.spans = {(layout.kind_of_tier(tier.name), span) for tier in tiers for span in tier.spans if span.label}
-        self._edges = {edge for kind, span in self.spans for edge in _edges_of(kind, span)}
+        self.edges = {edge for kind, span in self.spans for edge in _edges_of(kind, span)}
         self._by_label = defaultdict(list)
         for kind, span in self.spans:
             self._by_label[kind, span.label].append(span)
-
-    def has_edge(self, edge: tuple[str, str, float]) -> bool:
-        return edge in self._edges
 
     def has_label(self, kind: str, span: Span) -> bool:
         """Whether it has that label at about that time."""
@@ -211,7 +200,7 @@ def _overwritten_spans(
     for kind, span in old.spans - new.spans - of_model.spans - of_source.spans:
         is_edited_again = any(kind == other_kind and spans_overlap(span, other) for other_kind, other in edited_anew)
         others = [of_source, of_model, new, *([of_known] if is_edited_again else [])]
-        has_lost_edge = any(not any(one.has_edge(edge) for one in others) for edge in _edges_of(kind, span))
+        has_lost_edge = any(all(edge not in one.edges for one in others) for edge in _edges_of(kind, span))
         if has_lost_edge or not any(one.has_label(kind, span) for one in others):
             lost.append(span)
     for kind, span in new.spans - old.spans:

@@ -4,7 +4,6 @@
 """
 
 import bisect
-import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from segtrain.alignments import layout
 from segtrain.alignments.edits import marks
 from segtrain.alignments.edits.in_textgrid import DECIMALS, plain_name
+from segtrain.alignments.history.versions import TierKey, tier_keys
 from segtrain.alignments.matching import diff, spans_overlap
 from segtrain.annotation.textgrid import tiled
 from segtrain.base.alignment import UNIT_TIERS, WORDS
@@ -22,21 +22,18 @@ from segtrain.base.records import Span, Tier
 _TIMED_KINDS = (WORDS, *UNIT_TIERS)
 _OWN_KINDS = (*_TIMED_KINDS, *marks.TIERS, marks.DISMISSALS)
 
-_TierId = tuple[str, int]
-"""Its plain name, and its number among the tiers of that name."""
-
 
 class _Placed(NamedTuple):
-    tier: _TierId
+    tier: TierKey
     span: Span
 
 
 class _Merged(NamedTuple):
-    tier: _TierId
+    tier: TierKey
     span: Span
     theirs: Span | None
     """None if only the current version has it."""
-    earlier_tiers: tuple[_TierId, ...] = ()
+    earlier_tiers: tuple[TierKey, ...] = ()
     """Its tier in the current version and in theirs, if both have it."""
 
 
@@ -60,7 +57,7 @@ def merged_tiers(base: Sequence[Tier], current: Sequence[Tier], theirs: Sequence
     for family in families.values():
         merged += _merged_spans(*(_labelled(version, family) for version in versions))
 
-    spans_of: dict[_TierId, list[_Merged]] = {tier_id: [] for tier_id in kept}
+    spans_of: dict[TierKey, list[_Merged]] = {tier_id: [] for tier_id in kept}
     for one in _on_living_tiers(merged, kept):
         spans_of.setdefault(one.tier, []).append(one)
     result = []
@@ -68,14 +65,11 @@ def merged_tiers(base: Sequence[Tier], current: Sequence[Tier], theirs: Sequence
         tier = known.get(tier_id) or Tier(_spelt_as_its_words(tier_id, known), [])
         spans = sorted((one.span for one in own), key=attrgetter("start")) if tier.points else _in_order(own)
         # A tier that one version has just so keeps the boundaries between its empty intervals too.
-        same = [version for version in (of_theirs, of_current) if _is_just(version, tier_id, spans)]
+        versions_of_tier = [version for version in (of_theirs, of_current) if tier_id in version]
+        same = [version for version in versions_of_tier if [one.span for one in _labelled(version, [tier_id])] == spans]
         joined = replace(tier, spans=spans if tier.points else tiled(spans, seconds))
         result.append(same[0][tier_id] if same else joined)
     return result
-
-
-def _is_just(version: dict[_TierId, Tier], tier_id: _TierId, spans: list[Span]) -> bool:
-    return tier_id in version and [one.span for one in _labelled(version, [tier_id])] == spans
 
 
 def merged_words(base: Sequence[Span], current: Sequence[Span], theirs: Sequence[Span]) -> list[Span]:
@@ -84,15 +78,11 @@ def merged_words(base: Sequence[Span], current: Sequence[Span], theirs: Sequence
     return _in_order(_merged_spans(*placed))
 
 
-def _by_id(tiers: Sequence[Tier]) -> dict[_TierId, Tier]:
-    by_id: dict[_TierId, Tier] = {}
-    for tier in tiers:
-        ids = zip(itertools.repeat(plain_name(tier.name)), itertools.count())
-        by_id[next(one for one in ids if one not in by_id)] = tier
-    return by_id
+def _by_id(tiers: Sequence[Tier]) -> dict[TierKey, Tier]:
+    return dict(zip(tier_keys(plain_name(tier.name) for tier in tiers), tiers))
 
 
-def _labelled(version: dict[_TierId, Tier], family: Iterable[_TierId]) -> list[_Placed]:
+def _labelled(version: dict[TierKey, Tier], family: Iterable[TierKey]) -> list[_Placed]:
     """The labelled spans of these tiers, in the order of time."""
     tiers = [(tier_id, version[tier_id]) for tier_id in family if tier_id in version]
     placed = [_Placed(one, span) for one, tier in tiers for span in tier.spans if tier.points or span.label.strip()]
@@ -156,9 +146,10 @@ def _paired(old: list[_Placed], new: list[_Placed]) -> dict[int, int]:
     for anchor, numbers in old_gaps.items():
         positions = new_gaps.get(anchor, [])
         labels = [old[number].span.label for number in numbers], [new[position].span.label for position in positions]
-        for pair in diff(*labels):
-            number, position = numbers[pair.first], positions[pair.second]
-            if (may_be_retimed and pair.is_same) or spans_overlap(old[number].span, new[position].span):
+        for first, second in diff(*labels):
+            number, position = numbers[first], positions[second]
+            before, after = old[number].span, new[position].span
+            if (may_be_retimed and before.label == after.label) or spans_overlap(before, after):
                 pairs[number] = position
     return pairs
 
@@ -187,11 +178,11 @@ def _between_anchors(spans: list[_Placed], anchors: dict[int, int]) -> dict[int,
     return gaps
 
 
-def _prefix_of(tier: _TierId) -> str:
+def _prefix_of(tier: TierKey) -> str:
     return tier[0].removesuffix(layout.kind_of_tier(tier[0]))
 
 
-def _on_living_tiers(merged: list[_Merged], kept: Sequence[_TierId]) -> list[_Merged]:
+def _on_living_tiers(merged: list[_Merged], kept: Sequence[TierKey]) -> list[_Merged]:
     """Moves what one version has added to a tier that the other has renamed. It follows that tier's nearest word."""
     prefixes = {_prefix_of(tier) for tier in kept if layout.kind_of_tier(tier[0]) == WORDS}
     words = [one for one in merged if one.tier in kept and layout.kind_of_tier(one.tier[0]) == WORDS]
@@ -208,7 +199,7 @@ def _on_living_tiers(merged: list[_Merged], kept: Sequence[_TierId]) -> list[_Me
     return placed
 
 
-def _spelt_as_its_words(tier: _TierId, known: dict[_TierId, Tier]) -> str:
+def _spelt_as_its_words(tier: TierKey, known: dict[TierKey, Tier]) -> str:
     """The name for a tier that neither version has."""
     words = known[_prefix_of(tier) + WORDS, 0].name.rstrip()
     return words[: -len(WORDS)] + layout.kind_of_tier(tier[0])
@@ -217,7 +208,8 @@ def _spelt_as_its_words(tier: _TierId, known: dict[_TierId, Tier]) -> str:
 def _in_order(merged: Sequence[_Merged]) -> list[Span]:
     """The merged spans without overlaps.
 
-    Where edges of the two versions cross, theirs count. A span that only the current version has gives way.
+    Where edges of the two versions cross, theirs count. A span that only the current version has takes what the
+    others leave of its time around its middle.
     """
     shared = sorted(((one.span, one.theirs) for one in merged if one.theirs), key=lambda pair: pair[1].start)
     times = [time for span, _ in shared for time in (span.start, span.end)]
@@ -233,13 +225,8 @@ def _in_order(merged: Sequence[_Merged]) -> list[Span]:
                     times[near] = their_times[near]
                     unchecked += range(max(0, near - 1), min(near + 1, len(times) - 1))
     spans = [replace(span, start=start, end=end) for (span, _), start, end in zip(shared, times[::2], times[1::2])]
-    return _with_the_rest(spans, [one.span for one in merged if one.theirs is None])
-
-
-def _with_the_rest(spans: list[Span], others: Sequence[Span]) -> list[Span]:
-    """Each of the others takes what the `spans`, which are in order, leave of its time around its middle."""
     placed = list(spans)
-    for other in others:
+    for other in (one.span for one in merged if one.theirs is None):
         following = bisect.bisect(spans, other.middle, key=attrgetter("start"))
         earliest = spans[following - 1].end if following else other.start
         latest = spans[following].start if following < len(spans) else other.end

@@ -52,6 +52,10 @@ class Version(NamedTuple):
 
 Entry = tuple[float, float, str]
 """An interval's or a point's start, end and label."""
+TierKey = tuple[str, int]
+"""A tier's name, and its number among the tiers of that name."""
+_State = dict[TierKey, tuple[bool, set[Entry]]]
+"""Whether each tier holds points, and its entries."""
 FactsOf = Callable[[str, Iterable[Entry]], Iterable[Hashable]]
 """What to compare versions by, given a tier's name and some of its entries."""
 
@@ -64,28 +68,14 @@ class _TierChange(NamedTuple):
     added: list[Entry]
 
 
-class Difference(NamedTuple):
-    """How unlike a file a version is. The version from which the file was made has the smallest."""
-
-    unexplained: int
-    """Facts of the file that the version lacks. They weigh most, since nobody types a version's times by chance."""
-    missing: int
-
-
-_State = dict[tuple[str, int], tuple[bool, set[Entry]]]
-"""Whether each tier holds points, and its entries, by its name and its number among tiers of that name."""
-
-
 class History:
     """The versions of one recording's TextGrid. They are numbered from 0 here, and from 1 for users."""
 
     def __init__(self, folder: Path, recording: str) -> None:
         self._name = f"{layout.HISTORY}/{ids.file_name(comparable_id(recording))}.log"
         self._path = folder / self._name
-        stored = self._path.read_bytes() if self._path.is_file() else b""
-        self._stored_checksum = zlib.crc32(stored)
-        self._lines = stored.splitlines()
-        self._stored_count = len(self._lines)
+        self._stored = self._path.read_bytes() if self._path.is_file() else b""
+        self._lines = self._stored.splitlines()
         with damage_in(self._path, _REMEDY):
             self.versions = list(map(self._heading_of, self._lines))
         self._latest: _State | None = None
@@ -97,13 +87,14 @@ class History:
             raise damaged(self._path, _REMEDY)
         return Version(Origin(origin), datetime.fromisoformat(time), checksum)
 
-    def _changes(self, number: int) -> list[_TierChange]:
+    def _changes(self, number: int) -> dict[TierKey, _TierChange]:
         """How each tier of that version differs from the version before."""
-        _, _, changes = self._lines[number].partition(b"\t")
-        return [
+        _, _, text = self._lines[number].partition(b"\t")
+        changes = [
             _TierChange(name, points, removed and list(map(tuple, removed)), list(map(tuple, added)))
-            for name, points, removed, added in json.loads(changes)
+            for name, points, removed, added in json.loads(text)
         ]
+        return dict(zip(tier_keys(change.name for change in changes), changes))
 
     def tiers_at(self, number: int) -> list[Tier]:
         return [
@@ -134,15 +125,28 @@ class History:
     def latest_of(self, origin: Origin, until: int) -> int | None:
         return next((number for number in range(until, -1, -1) if self.versions[number].origin == origin), None)
 
-    def differences(self, facts: Iterable[Hashable], facts_of: FactsOf) -> Iterator[Difference]:
-        """How each version differs from a file with these facts. The work follows the size of the changes."""
+    def _steps(self) -> Iterator[list[tuple[str, Iterable[Entry], int]]]:
+        """For each version, the entries that go, with -1, and those that come, with 1, each with its tier's name."""
+        state: _State = {}
+        for changes in map(self._changes, range(len(self.versions))):
+            steps: list[tuple[str, Iterable[Entry], int]] = []
+            for key, (_, entries) in state.items():
+                removed = changes[key].removed if key in changes else None
+                steps.append((key[0], entries if removed is None else removed, -1))
+            yield steps + [(change.name, change.added, 1) for change in changes.values()]
+            state = _applied(state, changes)
+
+    def differences(self, facts: Iterable[Hashable], facts_of: FactsOf) -> Iterator[tuple[int, int]]:
+        """For each version, how many of a file's facts it lacks, and how many others it has.
+
+        The file was made from the version with the least. The first count weighs most, since nobody types a version's
+        times by chance. The work follows the size of the changes.
+        """
         wanted = set(facts)
         counts: Counter[Hashable] = Counter()
         shared = 0
-        state: _State = {}
-        for number in range(len(self.versions)):
-            changes = self._changes(number)
-            for name, entries, step in _steps(state, changes):
+        for steps in self._steps():
+            for name, entries, step in steps:
                 for fact in facts_of(name, entries):
                     was_there = fact in counts
                     counts[fact] += step
@@ -150,18 +154,14 @@ class History:
                         del counts[fact]
                     if fact in wanted:
                         shared += (fact in counts) - was_there
-            state = _applied(state, changes)
-            yield Difference(len(wanted) - shared, len(counts) - shared)
+            yield len(wanted) - shared, len(counts) - shared
 
     def changed_spans(self) -> Iterator[dict[str, tuple[list[Entry], list[Entry]]]]:
         """For each version, by tier: the labelled entries that have gone, and those that have come."""
-        state: _State = {}
-        for number in range(len(self.versions)):
-            changes = self._changes(number)
+        for steps in self._steps():
             balances: dict[str, Counter[Entry]] = defaultdict(Counter)
-            for name, entries, step in _steps(state, changes):
+            for name, entries, step in steps:
                 balances[name].update({entry: step for entry in entries if entry[2].strip()})
-            state = _applied(state, changes)
             changed = {name: balance for name, balance in balances.items() if any(balance.values())}
             yield {name: (sorted(-balance), sorted(+balance)) for name, balance in changed.items()}
 
@@ -170,7 +170,7 @@ class History:
         before = self._state_at(len(self.versions) - 1) if self._latest is None else self._latest
         state: _State = {}
         changes = []
-        for key, tier in zip(_keys(tier.name for tier in tiers), tiers):
+        for key, tier in zip(tier_keys(tier.name for tier in tiers), tiers):
             entries = set(entries_of(tier))
             _, old = before.get(key, (False, set()))
             removed = old - entries
@@ -188,40 +188,29 @@ class History:
 
     def save(self, folder: OutputFolder) -> None:
         """Writes the history. It holds the user's work, so the ledger never lists it as replaceable."""
-        if len(self._lines) == self._stored_count:
-            return
         content = b"\n".join([*self._lines, b""])
-        folder.write(self._name, content, edited_checksum=self._stored_checksum)
-        self._stored_checksum, self._stored_count = zlib.crc32(content), len(self._lines)
+        if content != self._stored:
+            folder.write(self._name, content, edited_checksum=zlib.crc32(self._stored))
+            self._stored = content
 
 
 def entries_of(tier: Tier) -> Iterator[Entry]:
     return ((span.start, span.end, span.label) for span in tier.spans)
 
 
-def _keys(names: Iterable[str]) -> Iterator[tuple[str, int]]:
+def tier_keys(names: Iterable[str]) -> Iterator[TierKey]:
     seen: Counter[str] = Counter()
     for name in names:
         yield name, seen[name]
         seen[name] += 1
 
 
-def _applied(state: _State, changes: Sequence[_TierChange]) -> _State:
+def _applied(state: _State, changes: dict[TierKey, _TierChange]) -> _State:
     """The state after a version's changes. It reuses, and so changes, the sets of `state`."""
     new_state: _State = {}
-    for key, change in zip(_keys(change.name for change in changes), changes):
+    for key, change in changes.items():
         entries = set() if change.removed is None else state[key][1]
         entries.difference_update(change.removed or ())
         entries.update(change.added)
         new_state[key] = change.points, entries
     return new_state
-
-
-def _steps(state: _State, changes: Sequence[_TierChange]) -> Iterator[tuple[str, Iterable[Entry], int]]:
-    """The entries that go, with -1, and those that come, with 1, each with the name of their tier."""
-    by_key = dict(zip(_keys(change.name for change in changes), changes))
-    for key, (_, entries) in state.items():
-        removed = by_key[key].removed if key in by_key else None
-        yield key[0], entries if removed is None else removed, -1
-    for change in changes:
-        yield change.name, change.added, 1

@@ -18,14 +18,15 @@ class ClipWriter(Writer):
     suffix = ".wav"
 
     def add_recording(self, recording: Recording) -> None:
+        folder = self.destination.folder
         for utterance in recording.utterances:
-            must_be_cut = not recording.is_kept or (utterance.unedited and utterance.audio.exists())
             for name, word in self._clips_of(utterance):
-                is_missing = not self.destination.folder.has_written(name)
-                if must_be_cut or (is_missing and utterance.audio.exists()):
-                    self._write_clip(name, word, utterance)
+                is_outdated = utterance.unedited or not folder.has_written(name)
+                if not recording.is_kept or (is_outdated and utterance.audio.exists()):
+                    excerpt = read_excerpt(utterance.audio, word.start, word.end, utterance.channel)
+                    folder.write(name, wave_bytes(*excerpt), durable=False)
                 else:
-                    self.destination.folder.keep(name)
+                    folder.keep(name)
 
     def _clips_of(self, utterance: Alignment) -> Iterator[tuple[str, Span]]:
         folder_name = self.output + ids.file_name(utterance.id)
@@ -33,7 +34,3 @@ class ClipWriter(Writer):
             if any(map(str.isalnum, word.label)):
                 label = _ASCII_NON_ALPHANUMERIC.sub("", word.label)[:_LONGEST_LABEL]
                 yield f"{folder_name}/{number:03d}_{label}.wav", word
-
-    def _write_clip(self, name: str, word: Span, utterance: Alignment) -> None:
-        clip = wave_bytes(*read_excerpt(utterance.audio, word.start, word.end, utterance.channel))
-        self.destination.folder.write(name, clip, durable=False)

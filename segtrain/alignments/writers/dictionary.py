@@ -44,17 +44,6 @@ class _Occurrence(NamedTuple):
     """The words before it and after it."""
 
 
-class _Clip(NamedTuple):
-    file: str
-    occurrence: _Occurrence
-
-
-class _Entry(NamedTuple):
-    word: str
-    occurrences: int
-    clips: list[_Clip]
-
-
 class DictionaryWriter(Writer):
     output = "dictionary/"
     suffix = ".wav"
@@ -105,12 +94,14 @@ class DictionaryWriter(Writer):
     def finish(self) -> None:
         folder = self.destination.folder
         words = sorted(self._best, key=lambda word: (anyascii(word) if word[0] < "\u0250" else word, word))
-        entries = [_Entry(word, self._counts[word], self._write_clips(word)) for word in words]
+        entries = []
         rows = [csv_line(["word", "count", "file", "utterance", "speaker", "start", "end", "confidence"])]
-        for entry in entries:
-            for file, one in entry.clips:
+        for word in words:
+            clips = self._write_clips(word)
+            entries.append({"word": word, "occurrences": self._counts[word], "clips": clips.items()})
+            for file, one in clips.items():
                 place = one.utterance, one.speaker, one.word.start, one.word.end
-                rows.append(csv_line([entry.word, entry.occurrences, file, *place, one.word.confidence]))
+                rows.append(csv_line([word, self._counts[word], file, *place, one.word.confidence]))
         folder.write(self._TABLE, "".join(rows))
         content = {"entries": entries, "most_clips": _CLIPS_A_WORD, "padding_seconds": _PADDING_SECONDS}
         content["name"] = folder.path.resolve().name  # The page is passed on, and the folders above may name its user.
@@ -119,11 +110,11 @@ class DictionaryWriter(Writer):
             missing = counted(len(self._problems), "clip")
             self.destination.progress.warn(f"the dictionary lacks {missing}, as {self._problems[0]}")
 
-    def _write_clips(self, word: str) -> list[_Clip]:
+    def _write_clips(self, word: str) -> dict[str, _Occurrence]:
         stem = ids.file_name(word.replace("/", "%2f"))
         if stem.startswith(FORMULA_SIGNS):  # The table would have to disguise such a name.
             stem = f"%{ord(stem[0]):02x}{stem[1:]}"
-        clips = []
+        clips = {}
         for rank, one in enumerate(self._best[word], 1):
             padded = one.word.start - _PADDING_SECONDS, one.word.end + _PADDING_SECONDS
             try:
@@ -131,6 +122,6 @@ class DictionaryWriter(Writer):
             except SegtrainError as error:
                 self._problems.append(str(error))
                 continue
-            clips.append(_Clip(f"{stem}_{rank}.wav", one))
-            self.destination.folder.write(self.output + clips[-1].file, sound, durable=False)
+            clips[f"{stem}_{rank}.wav"] = one
+            self.destination.folder.write(f"{self.output}{stem}_{rank}.wav", sound, durable=False)
         return clips

@@ -5,7 +5,7 @@ import itertools
 import mimetypes
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path, PurePath
@@ -76,18 +76,13 @@ class ElanWriter(RecordingFileWriter):
             if parent and not _lie_within(words, parent):
                 self._without_parent.append(f"{parent.name!r} in {original.name}")
                 parent = None
-            prefix = self._free_prefix(speaker, taken_names)
+            prefix = f"{speaker} - " if speaker else ""
+            while prefix + WORDS in taken_names or prefix + self._unit_tier in taken_names:
+                prefix += "new "  # The tiers of an earlier export stay, as the user may have changed them.
             taken_names.add(prefix + WORDS)
             participant = parent.participant if parent else speaker
             self._add_tiers(file, prefix, words, units, participant, parent.name if parent else "")
         return file.text()
-
-    def _free_prefix(self, speaker: str, taken_names: Collection[str]) -> str:
-        """A beginning for the new tiers' names. Those of an earlier export stay, as the user may have changed them."""
-        prefix = f"{speaker} - " if speaker else ""
-        while prefix + WORDS in taken_names or prefix + self._unit_tier in taken_names:
-            prefix += "new "
-        return prefix
 
     def _add_tiers(
         self, file: ElanFile, prefix: str, words: list[Annotation], units: list[Annotation], speaker: str, parent: str

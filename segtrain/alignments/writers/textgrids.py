@@ -57,14 +57,15 @@ class TextGridWriter(Writer):
         if recording.is_kept and not is_outdated:
             return None
         utterances = recording.utterances
-        seconds = recording.seconds or _known_length(recording)
+        edited = earlier.textgrid if earlier else None
+        least_seconds = edited.seconds if edited else max((one.parent or one).end for one in utterances)
+        seconds = recording.seconds or least_seconds
         corpus_tiers = [] if recording.is_kept else self._users_tiers(recording)
         if not (earlier and earlier.dismissed):
             corpus_tiers += marks.dismissal_tiers(recording.dismissed)
-        if earlier is None or earlier.textgrid is None:
+        if earlier is None or edited is None:
             return NewTextGrid(_with_new_tiers(corpus_tiers, utterances), seconds)
 
-        edited = earlier.textgrid
         kept_tiers = edited.other_tiers(record.speaker for record in earlier.utterances)
         added_tiers = self._not_yet_copied(corpus_tiers, kept_tiers, edited)
         if is_outdated or added_tiers or speakers_tiers(utterances) != speakers_tiers(earlier.utterances):
@@ -87,9 +88,8 @@ class TextGridWriter(Writer):
 
     def finish(self) -> None:
         if self._differing_copies:
-            cause = (
-                f"the corpus's own tier is what is aligned, and its copy differs: {first_few(self._differing_copies)}"
-            )
+            copies = first_few(self._differing_copies)
+            cause = f"the corpus's own tier is what is aligned, and its copy differs: {copies}"
             self.destination.progress.warn(f"{cause}; correct the corpus, or remove the copy to get a new one")
 
     def _users_tiers(self, recording: Recording) -> list[Tier]:
@@ -118,9 +118,3 @@ def _origin_of(recording: Recording) -> Origin:
     if earlier and earlier.has_ctm_edits:
         return Origin.CTM
     return Origin.MERGED if recording.is_kept else Origin.REALIGNED
-
-
-def _known_length(recording: Recording) -> float:
-    """The least length of a recording whose audio was not read."""
-    textgrid = recording.earlier.textgrid if recording.earlier else None
-    return textgrid.seconds if textgrid else max((one.parent or one).end for one in recording.utterances)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from segtrain.base import limits
 from segtrain.base.alignment import Alignment
-from segtrain.base.records import Interval, Span
+from segtrain.base.records import Span
 from segtrain.base.storage.checksums import digest_of
 
 LONGEST_SOUND_SECONDS = 400  # The page's widest view, with its margins.
@@ -25,18 +25,6 @@ class Stretch(BaseModel):
     def _runs_forward(self) -> Self:
         if self.end < self.start:
             raise ValueError("it ends before it starts")
-        return self
-
-    @property
-    def interval(self) -> Interval:
-        return Interval(self.start, self.end)
-
-
-class SoundStretch(Stretch):
-    @model_validator(mode="after")
-    def _is_brief(self) -> Self:
-        if self.end - self.start > LONGEST_SOUND_SECONDS:
-            raise ValueError(f"at most {LONGEST_SOUND_SECONDS} s are sent at once")
         return self
 
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -23,43 +23,33 @@ from segtrain.base.progress import Progress
 from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Interval, Line, Span
 from segtrain.base.settings import CorpusSettings
+from segtrain.review.editor.messages import Retyping, Stretch, spans_message, spans_of
 from segtrain.text.transcripts.rows import Row
 from segtrain.text.transcripts.tokenising import tokenised
 from segtrain.training import runs
-from segtrain.training.runs import find_model
 
 if TYPE_CHECKING:
     from segtrain.review.editor.stretch_aligner import StretchAligner
 
 _START, _END = 0, 1
-_ESTIMATED = "The new words' times are only estimated, as {cause}."
 _NO_MODEL = "no aligner is at hand; give one with segtrain review --model"
 _LABEL = re.compile(r"\s*(?P<name>[^\s:：][^:：]{0,60}?)\s*(:\s+|：\s*)(?P<speech>\S.*)", re.DOTALL)
 _MOST_WORDS_OF_A_NAME = 3
+
+_Timed = tuple[list[Span], list[Span], str]
+"""A line's new words and units, and a remark for the user."""
 
 
 class LineToTime(NamedTuple):
     """A line that is to be timed anew, with all that this needs of its recording."""
 
     record: Alignment
-    """As the page shows it."""
-    unedited: Alignment
     audio: Path | None
     """Where it is now. None if it is missing."""
     room: Interval
     """The time that its words may take."""
     speakers: list[str]
     """Of its recording."""
-
-
-class Retimed(NamedTuple):
-    """A line's new words and units, for the page to show."""
-
-    words: list[Span]
-    units: list[Span]
-    remark: str = ""
-    speaker: str | None = None
-    """Whom a label before the text names."""
 
 
 class Realigner:
@@ -70,28 +60,30 @@ class Realigner:
 
     def __init__(self, alignment: StoredAlignment, run: Path | None) -> None:
         if run:
-            find_model(run)
+            runs.find_model(run)
         self._run = run or _model_of(alignment)
         self._lock = threading.Lock()
         self._aligner: StretchAligner | None = None
 
-    def realign(self, line: LineToTime, text: str, chosen: Interval | None) -> Retimed:
-        """Times `text` in place of the line's words.
+    def realign(self, line: LineToTime, wanted: Retyping) -> dict[str, Any]:
+        """Times the wanted text in place of the words that the page shows, and returns the page's answer.
 
-        The same text is timed anew around the edges that the user has moved, or freely inside a `chosen` range. A label
+        The same text is timed anew around the edges that the user has moved, or freely inside a chosen range. A label
         before the same text changes the speaker, and no time.
         """
-        record = line.record
-        speaker, speech = _split_label(text, record.words, line.speakers)
-        tokens = _tokens_of(speech, record.words)
-        if speaker is not None and not chosen and tokens == record.labels:
-            return Retimed(record.words, record.units, speaker=speaker)
-        return self._timed(line, tokens, chosen)._replace(speaker=speaker)
+        shown = replace(line.record, unedited=None).with_spans(spans_of(wanted.words), spans_of(wanted.units))
+        speaker, speech = _split_label(wanted.text, shown.words, line.speakers)
+        tokens = _tokens_of(speech, shown.words)
+        if speaker is not None and not wanted.range and tokens == shown.labels:
+            words, units, remark = shown.words, shown.units, ""
+        else:
+            words, units, remark = self._timed(line, shown, tokens, wanted.range)
+        return spans_message(words, units) | {"remark": remark} | ({} if speaker is None else {"speaker": speaker})
 
-    def _timed(self, line: LineToTime, tokens: list[str], chosen: Interval | None) -> Retimed:
-        record, _, audio, room, _ = line
+    def _timed(self, line: LineToTime, record: Alignment, tokens: list[str], chosen: Stretch | None) -> _Timed:
+        stored, audio, room, _ = line
         if not tokens:
-            return Retimed([], [])
+            return [], [], ""
         edges = [edge for word in record.words for edge in (word.start, word.end)]
         wanted = chosen or Interval(min([record.start, *edges]), max([record.end, *edges]))
         stretch = Interval(math.ceil(1000 * max(wanted.start, room.start) - 1e-6) / 1000, min(wanted.end, room.end))
@@ -104,22 +96,18 @@ class Realigner:
             cause = _NO_MODEL if audio else "the audio is missing"
             if is_same_text:
                 raise SegtrainError(f"Nothing was aligned, as {cause}.")
-            return _estimated(record, tokens, kept, stretch, _ESTIMATED.format(cause=cause))
+            return _estimated(record, tokens, kept, stretch, cause)
         # An added line has no model's version that would tell which of its edges the user has moved.
         if record.is_added and is_same_text and not chosen:
             raise SegtrainError("You have added this line, so its edges all stay; to move it, select a range first.")
-        unedited = record if record.is_added else line.unedited
+        unedited = record if record.is_added else stored.unedited or stored
         fixed = _fixed_edges(record.words, unedited, kept, len(tokens), is_same_text)
-        with self._lock:
-            alignment = self._loaded(self._run).align(audio, record.channel, Line(tuple(tokens)), stretch, fixed)
-        remark = f"The model has doubts: {alignment.reason}." if alignment.reason else ""
-        return _with_own_spans(alignment, record, kept, fixed)._replace(remark=remark)
-
-    def _loaded(self, run: Path) -> "StretchAligner":
         from segtrain.review.editor.stretch_aligner import StretchAligner  # It imports torch.
 
-        self._aligner = self._aligner or StretchAligner(run, Progress())
-        return self._aligner
+        with self._lock:
+            self._aligner = self._aligner or StretchAligner(self._run, Progress())
+            alignment = self._aligner.align(audio, record.channel, Line(tuple(tokens)), stretch, fixed)
+        return _with_own_spans(alignment, record, kept, fixed)
 
 
 def _model_of(alignment: StoredAlignment) -> Path | None:
@@ -178,7 +166,7 @@ def _fixed_edges(
     return fixed
 
 
-def _with_own_spans(timed: Alignment, old: Alignment, kept: dict[int, int], fixed: Floats) -> Retimed:
+def _with_own_spans(timed: Alignment, old: Alignment, kept: dict[int, int], fixed: Floats) -> _Timed:
     """Puts the unchanged words back exactly as they were, since the aligner rounds to milliseconds."""
     old_units = old.units_by_word()
     exact = {round(time, 3): time for time in fixed[~np.isnan(fixed)].tolist()}
@@ -193,12 +181,10 @@ def _with_own_spans(timed: Alignment, old: Alignment, kept: dict[int, int], fixe
             words[number] = old.words[kept[number]]
             own_units = old_units[kept[number]] or own_units
         units += map(restored, own_units)
-    return Retimed(words, units)
+    return words, units, f"The model has doubts: {timed.reason}." if timed.reason else ""
 
 
-def _estimated(
-    record: Alignment, tokens: Sequence[str], kept: dict[int, int], stretch: Interval, remark: str
-) -> Retimed:
+def _estimated(record: Alignment, tokens: list[str], kept: dict[int, int], stretch: Interval, cause: str) -> _Timed:
     """Times typed words without a model.
 
     Words that replace as many take their times. Any others share the time by their lengths, and get no letters.
@@ -222,7 +208,7 @@ def _estimated(
             words.append(record.words[old])
             units += old_units[old]
         next_old = old + 1
-    return Retimed(words, units, remark if is_estimated else "")
+    return words, units, f"The new words' times are only estimated, as {cause}." if is_estimated else ""
 
 
 def _spread(tokens: Sequence[str], stretch: Interval) -> list[Span]:

@@ -56,20 +56,16 @@ class Review:
 
     def _read_rows(self, alignment: StoredAlignment) -> None:
         rows: dict[str, dict[str, Any]] = {}
-        recording_of = {}
         stretch_ids: dict[str, set[str]] = defaultdict(set)
         for record in alignment.outlines():
-            recording_of[record.id] = record.recording
             rows[record.id] = messages.row_message(record)
             for stretch in stretches.as_items([record], ()) if record.unexplained else ():
-                recording_of[stretch.id] = record.recording
                 rows[stretch.id] = messages.row_message(stretch, is_stretch=True)
                 stretch_ids[record.recording].add(stretch.id)
         self.alignment = alignment
         self._rows = rows
-        self._recording_of = recording_of
         self._stretch_ids = stretch_ids
-        self._sizes = Counter(recording_of.values())
+        self._sizes = Counter(row["recording"] for row in rows.values())
         self._revision += 1
         self._first_revision = self._revision
         self._changed_at: dict[str, int] = {}
@@ -111,12 +107,13 @@ class Review:
 
     def _look_at(self, name: str) -> None:
         alignment = self.alignment
-        signature = signature_of(alignment.path, alignment.edits.textgrid_names(name))
+        edits = alignment.edits
+        signature = signature_of(alignment.path, edits.textgrid_names(name))
         if self._seen.get(name) == signature:
             return
-        has_news = name in self._seen or alignment.edits.may_have_edits(name)
+        has_news = name in self._seen or edits.edited_ctm is not None or edits.textgrid_file(name).may_have_edits
         # A long recording takes a moment to read, so that is done before it is opened.
-        is_read_ahead = self._sizes[name] >= _LONG_UTTERANCES and len(self._recording_of) <= _MOST_KEPT_UTTERANCES
+        is_read_ahead = self._sizes[name] >= _LONG_UTTERANCES and len(self._rows) <= _MOST_KEPT_UTTERANCES
         with self._lock:
             if alignment is not self.alignment:
                 return
@@ -145,19 +142,18 @@ class Review:
         self._revision += 1
         for item in (*changed, *recording.stretches):
             row = _row_of(recording, item)
-            self._recording_of[item.id] = recording.name
             if row != self._rows.get(item.id):
                 self._rows[item.id] = row
                 self._changed_at[item.id] = self._revision
         stretch_ids = {item.id for item in recording.items.values() if recording.is_stretch(item)}
         for gone in self._stretch_ids[recording.name] - stretch_ids:
-            del self._rows[gone], self._recording_of[gone]
+            del self._rows[gone]
             self._first_revision = self._revision
         self._stretch_ids[recording.name] = stretch_ids
 
     def _find(self, item_id: str) -> tuple[EditableRecording, Alignment]:
         self._follow_folder()
-        recording = self._recording(self._recording_of[item_id]) if item_id in self._recording_of else None
+        recording = self._recording(self._rows[item_id]["recording"]) if item_id in self._rows else None
         if recording is None or item_id not in recording.items:
             raise SegtrainError(f"{self.alignment.path}: it has no utterance {item_id[:200]!r}; load the page again")
         return recording, recording.items[item_id]
@@ -210,9 +206,11 @@ class Review:
             seconds, problem = self._length_of(recording)
             audio = None if problem else self._finder.audio_of(record)
             room = _within(recording.room_of(record), seconds)
-            if record.is_added:
-                record = _with_rest_of_stretch(record, recording.stretches)
-            return LineToTime(record, recording.unedited(record), audio, room, recording.speakers)
+            if record.is_added:  # Further words may be said in the open stretches that touch it.
+                still_open = [one for one in recording.stretches if not one.is_checked]
+                extents = [record, *(one for one in still_open if one.start <= record.end and record.start <= one.end)]
+                record = replace(record, start=min(one.start for one in extents), end=max(one.end for one in extents))
+            return LineToTime(record, audio, room, recording.speakers)
 
     def save(self, item_id: str, change: messages.Change) -> dict[str, Any]:
         """Saves a page's change, and returns the item as it is stored now."""
@@ -249,13 +247,6 @@ def _row_of(recording: EditableRecording, item: Alignment) -> dict[str, Any]:
     unedited = recording.unedited(item)
     is_edited = (item.words, item.units, item.speaker) != (unedited.words, unedited.units, unedited.speaker)
     return messages.row_message(item, is_edited, recording.is_stretch(item)) | {"version": messages.version_of(item)}
-
-
-def _with_rest_of_stretch(line: Alignment, others: Iterable[Alignment]) -> Alignment:
-    """The line, widened by the open stretches that touch it, in which further words may be said."""
-    touching = [one for one in others if not one.is_checked and one.start <= line.end and line.start <= one.end]
-    start = min(one.start for one in (line, *touching))
-    return replace(line, start=start, end=max(one.end for one in (line, *touching)))
 
 
 def _within(room: Interval, seconds: float) -> Interval:

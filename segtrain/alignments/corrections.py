@@ -9,8 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from segtrain.alignments import matching
-from segtrain.alignments.reviewed import Reviewed
-from segtrain.alignments.word_times import AlignmentTimes, read_times
+from segtrain.alignments.word_times import AlignmentTimes, Reviewed, read_times
 from segtrain.annotation.pauses import word_key
 from segtrain.base import ids
 from segtrain.base.alignment import Alignment
@@ -79,9 +78,8 @@ class Corrections:
             remedy = "correct or check some utterances with segtrain review"
             self._progress.warn(f"{self._path}: nothing is changed or checked there, so nothing is used; {remedy}")
         elif not self._by_id and not self._same_audio:
-            raise SegtrainError(
-                f"{self._path}: none of its times can be used: {'; '.join(problems) or 'it has no words'}"
-            )
+            cause = "; ".join(problems) or "it has no words"
+            raise SegtrainError(f"{self._path}: none of its times can be used: {cause}")
         for problem in problems:
             self._progress.warn(f"some corrected times are not used: {problem}")
 

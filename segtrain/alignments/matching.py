@@ -1,6 +1,5 @@
 """Decides which words, lines and utterances of two versions are the same. Whatever compares versions asks here."""
 
-import bisect
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -104,15 +103,13 @@ def _earlier_selves(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) 
 
 def _in_the_same_place(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) -> dict[int, int]:
     """Pairs lines with the old lines of their speakers that they overlap, each at most once."""
-    by_voice = defaultdict(list)
-    for old, line in enumerate(old_lines):
-        by_voice[_voice_of(line)].append(old)
+    index = Index(old_lines)
     line_at: dict[int, int] = {}
     for number, line in enumerate(lines):
-        candidates = by_voice[_voice_of(line)]
-        following = bisect.bisect(candidates, (line.start + line.end) / 2, key=lambda old: old_lines[old].start)
-        if following and overlap(line, old_lines[candidates[following - 1]]):
-            line_at.setdefault(candidates[following - 1], number)
+        of_voice = (old for old in index.near(line) if _voice_of(old_lines[old]) == _voice_of(line))
+        begun = [old for old in of_voice if old_lines[old].start <= (line.start + line.end) / 2]
+        if begun and overlap(line, old_lines[max(begun)]):
+            line_at.setdefault(max(begun), number)
     return {number: old for old, number in line_at.items()}
 
 

@@ -13,6 +13,7 @@ from segtrain.base.statistics import AlignmentCounts
 from segtrain.text.spacing import spaced
 
 ALIGN = "align"
+COLUMNS = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
 
 
 @dataclass
@@ -40,8 +41,7 @@ class SkippedRecord:
 
 def heading_of(record: Alignment) -> dict[str, Any]:
     """The fields with which an utterance begins in the records, in utterances.csv and in words.json."""
-    names = "id", "status", "confidence", "reason", "recording", "speaker", "start", "end"
-    return {name: getattr(record, name) for name in names}
+    return {name: getattr(record, name) for name in COLUMNS}
 
 
 def encode_record(record: Alignment | SkippedRecord) -> str:

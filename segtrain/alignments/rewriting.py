@@ -30,9 +30,12 @@ class Rewrite:
     """One writing of a folder's records, its usual outputs and those that `also` names.
 
     Making it refuses if that would cost the user a file, or lines of the CTM file that no `known` recording can keep.
+    `new` names the recordings whose own files will be written with no edits to keep.
     """
 
-    def __init__(self, folder: OutputFolder, edits: EditReader, known: Iterable[str], also: Collection[str]) -> None:
+    def __init__(
+        self, folder: OutputFolder, edits: EditReader, known: Iterable[str], also: Collection[str], new: Collection[str]
+    ) -> None:
         if edits.edited_ctm and (strangers := sorted(edits.edited_ctm.keys() - map(comparable_id, known))):
             cause = f"you have added lines for {first_few(strangers)}, which this folder has not aligned"
             raise SegtrainError(f"{folder.path / layout.CTM}: {cause}; move those lines to another file")
@@ -48,12 +51,8 @@ class Rewrite:
         self._edits = edits
         self._classes = [*writers.ALWAYS, *(one for name, one in writers.ON_REQUEST.items() if name in also)]
         folder.claim([layout.MANIFEST, layout.RECORDS])
-        self.claim(recordings=())
-
-    def claim(self, recordings: Collection[str]) -> None:
-        """Refuses if a file that would be written for these recordings is the user's."""
         for writer_class in self._classes:
-            self._folder.claim(writer_class.file_names(recordings))
+            folder.claim(writer_class.file_names(new))
 
     def write(
         self,
@@ -63,9 +62,9 @@ class Rewrite:
         model: str,
         encoding: str,
         progress: Progress,
-        removes_others: bool = True,
+        outdated: Iterable[str],
     ) -> None:
-        """Writes the files. `corpus`, `origin` and `model` are for the manifest."""
+        """Writes the files. `corpus`, `origin` and `model` are for the manifest. Other `outdated` files go."""
         folder = self._folder
         destination = Destination(folder, encoding, progress, self._table)
         with folder.together():
@@ -77,8 +76,7 @@ class Rewrite:
                 counts = writers.feed([records, *(one(destination) for one in self._classes)], contents)
             fields = counts, corpus, records.unit_tier, records.checksum, origin, model
             folder.write(layout.MANIFEST, to_manifest(AlignmentManifest(layout.FORMAT, *fields), indent=1))
-            for writer_class in (*writers.ALWAYS, *writers.ON_REQUEST.values()) if removes_others else ():
-                folder.remove(*writer_class.own_files())
+            folder.remove(*outdated)
         self._edits.tell_findings(progress)
         for name, copy in self._copies.items():
             kept = f"{_WHAT_COUNTS[name]} in {name}, and nothing else of it"
@@ -95,7 +93,7 @@ def refresh(
     alignment = StoredAlignment(folder.path)
     requested = {*also, *writers.requested_before(folder)}
     try:
-        rewrite = Rewrite(folder, alignment.edits, alignment.recording_names(), requested)
+        rewrite = Rewrite(folder, alignment.edits, alignment.recording_names(), requested, new=())
     except SegtrainError as error:
         if also:
             raise
@@ -105,7 +103,8 @@ def refresh(
     manifest = alignment.manifest
     corpus = str(Path(dataset.manifest.corpus).resolve()) if dataset else manifest.corpus
     encoding = dataset.settings.corpus.encoding if dataset else "utf-8"
-    rewrite.write(_contents(alignment, dataset, corpus), corpus, manifest.origin, manifest.model, encoding, progress)
+    contents = _contents(alignment, dataset, corpus)
+    rewrite.write(contents, corpus, manifest.origin, manifest.model, encoding, progress, writers.every_output())
     return True
 
 

@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from segtrain.alignments import layout, writers
 from segtrain.alignments.edits.carrying_over import merge, with_borrowed
@@ -13,8 +12,8 @@ from segtrain.alignments.edits.reader import EditReader, StoredRecording
 from segtrain.alignments.edits.stretches import with_covered
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import ALIGN, SkippedRecord
-from segtrain.alignments.reviewed import Reviewed
 from segtrain.alignments.rewriting import Rewrite
+from segtrain.alignments.word_times import Reviewed
 from segtrain.alignments.writers.base import Recording
 from segtrain.alignments.writers.textgrids import TextGridWriter
 from segtrain.base.alignment import Alignment
@@ -37,11 +36,8 @@ Result = Recording | Skipped
 
 _NAMED_WORDS = 10
 
-
-class _Audio(NamedTuple):
-    path: Path
-    checksum: str | None
-    """From when its frames were stored. Without one, the file is read if the need arises."""
+_Audio = tuple[Path, str | None]
+"""A recording's file, and its checksum if a dataset has stored that. Otherwise the file is read if the need arises."""
 
 
 class OtherOriginError(SegtrainError):
@@ -64,12 +60,13 @@ class Update:
         model: Path | None = None,
     ) -> None:
         """`requested` names further writers. A training's dataset also replaces the previous training's results."""
+        audio: dict[str, _Audio]
         if isinstance(source, Corpus):
             self._corpus, self.skipped = source.path, source.skipped
-            audio = {one.recording: _Audio(one.audio, None) for one in source.utterances}
+            audio = {one.recording: (one.audio, None) for one in source.utterances}
         else:
             self._corpus, self.skipped = Path(source.manifest.corpus), source.manifest.skipped
-            audio = {one.recording: _Audio(one.audio, sound.checksum) for one, sound in source.records()}
+            audio = {one.recording: (one.audio, sound.checksum) for one, sound in source.records()}
         self._folder = folder
         self._origin = origin
         self._model = str(model.resolve()) if model else ""
@@ -79,7 +76,7 @@ class Update:
         self._damage = ""
         try:
             self._earlier = StoredAlignment(folder.path) if is_alignment(folder.path) else None
-            earlier_sources = {record.source for record in self._earlier_records()}
+            earlier_sources = {record.source for record in self._earlier.outlines()} if self._earlier else set()
         except DamagedError as error:
             self._earlier = None
             self._damage, _, _ = str(error).partition(";")
@@ -117,35 +114,30 @@ class Update:
         self._untranscribed: list[str] = []
         self._kept_count = 0
 
-    def _earlier_records(self) -> Iterator[Alignment]:
-        return self._earlier.outlines() if self._earlier else iter(())
-
     def _checked(self, recordings: Mapping[str, _Audio], requested: set[str]) -> Rewrite:
-        self._require_distinct_files(recordings)
+        if self._folder.ignores_case():
+            self._require_distinct_files(recordings)
         without_edits = set(recordings)
         names = {comparable_id(name): name for name in recordings}
         for earlier in self._earlier.recordings() if self._earlier else ():
             name = names.get(comparable_id(earlier.name))
             if name is None:
                 continue
-            self._require_same_audio(earlier, recordings[name])
+            self._require_same_audio(earlier, *recordings[name])
             if earlier.textgrid:
                 without_edits.discard(name)
         if self._damage:
             without_edits = set(itertools.filterfalse(self._had_textgrid, recordings))
         known = self._earlier.recording_names() if self._earlier else recordings
-        rewrite = Rewrite(self._folder, self._edits, known, requested)
-        rewrite.claim(sorted(without_edits))
-        return rewrite
+        return Rewrite(self._folder, self._edits, known, requested, sorted(without_edits))
 
     def _had_textgrid(self, recording: str) -> bool:
         file = self._edits.textgrid_file(recording)
         return self._folder.has_written(file.name) or bool(file.history.versions)
 
     def _require_distinct_files(self, recordings: Iterable[str]) -> None:
-        if not self._folder.ignores_case():
-            return
-        staying = (record.recording for record in self._earlier_records() if record.source not in self._replaced)
+        records = self._earlier.outlines() if self._earlier else ()
+        staying = (record.recording for record in records if record.source not in self._replaced)
         by_file: dict[str, str] = {}
         for name in (*staying, *recordings):
             other = by_file.setdefault(comparable_id(name).casefold(), name)
@@ -153,13 +145,14 @@ class Update:
                 cause = f"this disk cannot tell the TextGrids of {other!r} and {name!r} apart"
                 raise SegtrainError(f"{self._folder.path}: {cause}; rename one of these recordings")
 
-    def _require_same_audio(self, earlier: StoredRecording, audio: _Audio) -> None:
+    def _require_same_audio(self, earlier: StoredRecording, path: Path, checksum: str | None) -> None:
         record = earlier.utterances[0]
-        is_same_file = record.audio.resolve() == audio.path.resolve()
+        is_same_file = record.audio.resolve() == path.resolve()
         is_replaceable = is_same_file or all(other.source in self._replaced for other in earlier.utterances)
         if is_replaceable and not earlier.textgrid:
             return
-        checksum = audio_checksum(audio.path) if record.audio_checksum and audio.checksum is None else audio.checksum
+        if record.audio_checksum and checksum is None:
+            checksum = audio_checksum(path)
         if record.audio_checksum and checksum:
             is_same_audio = record.audio_checksum == checksum
         else:
@@ -167,10 +160,10 @@ class Update:
         if is_same_audio:
             return
         if is_replaceable and earlier.textgrid:
-            cause = f"you edited it for other audio than {audio.path} now holds"
+            cause = f"you edited it for other audio than {path} now holds"
             remedy = "move it away, and put it back afterwards if its times still fit"
             raise SegtrainError(f"{earlier.textgrid.path}: {cause}; {remedy}")
-        cause = f"its recording {earlier.name!r} is {record.audio}, and {audio.path} would replace it"
+        cause = f"its recording {earlier.name!r} is {record.audio}, and {path} would replace it"
         raise SegtrainError(f"{self._folder.path}: {cause}; rename the new file, or choose another -o")
 
     def write(
@@ -182,11 +175,9 @@ class Update:
     ) -> None:
         """Joins the results with what the folder has. `refine` may change each recording's new utterances first."""
         contents = self._merged(self._timed(results, strict), refine)
-        is_sound = not self._damage  # Otherwise nothing says which files are another source's.
-        with self._folder.together():
-            self._folder.remove(REPORT)
-            fields = self._first_source, self._origin, self._model
-            self._rewrite.write(contents, *fields, encoding, self._progress, removes_others=is_sound)
+        # After damage, nothing says which files are another source's.
+        outdated = [REPORT] if self._damage else [*writers.every_output(), REPORT]
+        self._rewrite.write(contents, self._first_source, self._origin, self._model, encoding, self._progress, outdated)
         self._tell_what_stayed_and_went()
 
     def _timed(self, results: Iterable[Result], strict: bool) -> Iterator[Recording]:

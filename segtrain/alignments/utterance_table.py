@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.alignments import layout
+from segtrain.alignments.records import COLUMNS
 from segtrain.base import limits
 from segtrain.base.alignment import SKIPPED, Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.storage.files import as_text_cell, read_text
 from segtrain.base.storage.tables import split_rows
-
-COLUMNS = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
 
 _SEPARATORS = ",;\t"  # A spreadsheet saves the table with its own.
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from segtrain.alignments import layout
 from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.reader import StoredAlignment, alignment_behind
-from segtrain.alignments.reviewed import Reviewed, reviewed_in
 from segtrain.alignments.utterance_table import read_table
 from segtrain.annotation.tracks import Track, Tracks, in_order
 from segtrain.base.alignment import EMPTIED, WORDS, Alignment
@@ -15,7 +14,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress, tell_lines
-from segtrain.base.records import Level, Line, Sound, Utterance
+from segtrain.base.records import Interval, Level, Line, Sound, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import as_text_cell
 from segtrain.corpus.word_times import WordTimes, holds_only_words, read_time_files
@@ -23,6 +22,22 @@ from segtrain.corpus.word_times import WordTimes, holds_only_words, read_time_fi
 _SAME_LENGTH_SECONDS = 0.08  # Another codec pads the same speech by up to this much.
 _MARGIN_SECONDS = 0.03  # A frame needs audio on both sides of its edge.
 _PAUSES_AMONG_PHONES = ("_", "pau")  # SAMPA's and Festival's. Among words, neither is sure to be a pause.
+
+
+@dataclass
+class Reviewed:
+    """What a user has changed or checked in one recording, as `--corrected` needs it."""
+
+    held: dict[Span, tuple[bool, bool]] = field(default_factory=dict)
+    """For each word with an edge of the user's: whether its start is one, and whether its end is."""
+    judged: dict[Span, tuple[bool, bool]] = field(default_factory=dict)
+    """The words of the utterances that were checked or had edges moved: whether each edge is one that was moved.
+
+    The moved edges alone are the model's worst, and would teach it to move all the good ones too.
+    """
+    lines: list[Alignment] = field(default_factory=list)
+    """For another folder to borrow. A line counts as edited only if the user changed more than its word edges."""
+    dismissed: list[Interval] = field(default_factory=list)
 
 
 @dataclass
@@ -72,10 +87,6 @@ class AlignmentTimes(WordTimes):
         if record.corpus_speaker is not None:
             attached = replace(attached, speaker=record.speaker)
         return _widened(attached) if _has_edited_words(record) else attached
-
-    def is_edited(self, utterance: Utterance) -> bool:
-        record = self.utterances.get(_key(utterance))
-        return record is not None and _has_edited_words(record)
 
     def is_of_other_bytes(self, utterance: Utterance, sound: Sound) -> bool:
         """Whether its audio is not the very file that was aligned. It may be a converted or cleaned copy."""
@@ -166,7 +177,7 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
                 times.lines.setdefault((name, comparable_id(record.parent.id)), []).append(record)
         if len(tracks := list(_by_speaker(recording.utterances))) > 1:
             times.speakers[name] = Tracks(tracks)
-        if reviewed := reviewed_in(recording):
+        if reviewed := _reviewed_in(recording):
             times.reviewed[name] = reviewed
         times.doubtful -= {as_text_cell(record.id) for record in recording.utterances if record.is_checked}
         # Until a review has ended, the table has the row of the stretch that an added line was typed into.
@@ -185,6 +196,40 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
         progress.warn(f"not read, as no such speaker was aligned: {first_few(unread_tiers)}; {remedy}")
     alignment.tell_findings(progress)
     return times
+
+
+def _reviewed_in(recording: StoredRecording) -> Reviewed | None:
+    reviewed = Reviewed(dismissed=recording.dismissed)
+    for record in recording.utterances:
+        reviewed.lines.append(replace(record, unedited=None))
+        if record.unedited is None and not record.held:
+            continue
+        unedited = record.unedited or record
+        is_retyped = record.labels != unedited.labels
+        # A model has timed retyped words, so it is not known which of their edges a person has moved.
+        moved = {} if is_retyped else _moved_edges(record, unedited)
+        reviewed.held |= dict.fromkeys(record.words, (True, True)) if record.is_checked or is_retyped else moved
+        if record.is_checked or moved:
+            reviewed.judged |= dict.fromkeys(record.words, (False, False)) | moved
+        if record.is_checked or is_retyped or record.speaker != unedited.speaker or _has_own_units(record, unedited):
+            reviewed.lines[-1] = record
+    return reviewed if reviewed.held or reviewed.dismissed or any(one.unedited for one in reviewed.lines) else None
+
+
+def _moved_edges(record: Alignment, unedited: Alignment) -> dict[Span, tuple[bool, bool]]:
+    """The words with an edge that the user has moved, here or in the corrections that this was aligned with."""
+    times = set(record.held)
+    for word, old in zip(record.words, unedited.words):
+        times.update(time for time, before in ((word.start, old.start), (word.end, old.end)) if time != before)
+    sides = {word: (word.start in times, word.end in times) for word in record.words}
+    return {word: is_moved for word, is_moved in sides.items() if any(is_moved)}
+
+
+def _has_own_units(record: Alignment, unedited: Alignment) -> bool:
+    """Whether the user has changed letters or phones, beyond letting them follow their words' edges."""
+    known = {time for span in (*record.words, *unedited.units) for time in (span.start, span.end)}
+    labels = {unit.label for unit in unedited.units}
+    return any(unit.start not in known or unit.end not in known or unit.label not in labels for unit in record.units)
 
 
 def _unread_word_tiers(recording: StoredRecording) -> list[str]:

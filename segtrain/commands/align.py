@@ -100,10 +100,8 @@ def _typed_or_read(text: str, encoding: str) -> str:
     """The transcript that `--text` gives or names. A mistyped file name must not be aligned as a word."""
     if text.lower().endswith(tiers.SUFFIXES):
         raise SegtrainError(f"{text}: --text takes plain text; give this file the audio's name, and leave --text out")
-    is_named_as_a_file = text.lower().endswith(
-        (".txt", ".lab", *transcripts.TIMED_SUFFIXES, *transcripts.TABLE_SUFFIXES)
-    )
-    if is_named_as_a_file or os.path.isfile(text):  # noqa: PTH113 (pathlib raises on long names)
+    suffixes = ".txt", ".lab", *transcripts.TIMED_SUFFIXES, *transcripts.TABLE_SUFFIXES
+    if text.lower().endswith(suffixes) or os.path.isfile(text):  # noqa: PTH113 (pathlib raises on long names)
         return transcripts.read_transcript(Path(text), encoding)
     return text
 
@@ -152,8 +150,7 @@ class DatasetAligner:
 
     def _name_overruled_corrections(self) -> None:
         edited = (one for one in StoredAlignment(self.output).utterances() if one.unedited)
-        overruled = [one.id for one in edited if self.data.unmet_corrections(one)]
-        if overruled:
+        if overruled := [one.id for one in edited if self.data.unmet_corrections(one)]:
             cause = f"your edits in {self.output} differ from the corrected times of {first_few(overruled)}, and stay"
             self.job.progress.warn(f"{cause}; delete those TextGrids to have the corrected times there")
 

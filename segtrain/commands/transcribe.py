@@ -4,11 +4,10 @@ import itertools
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from segtrain.alignments.records import placed
 from segtrain.alignments.transcript_folder import TRANSCRIPTS, TranscriptFolder
-from segtrain.alignments.update import OtherOriginError, Update
+from segtrain.alignments.update import OtherOriginError, Result, Update
 from segtrain.alignments.writers.base import Recording
 from segtrain.base.alignment import NO_SPEECH, WORDS, Alignment
 from segtrain.base.arrays import Frames
@@ -37,13 +36,6 @@ class TranscriptCounts:
     timed: AlignmentCounts | None
 
 
-class _Draft(NamedTuple):
-    """What was recognised in one input: all of its text, and the timed utterances that this is divided into."""
-
-    transcribed: Utterance
-    timed: Recording
-
-
 def transcribe(
     path: Path,
     run: Path,
@@ -62,22 +54,25 @@ def transcribe(
     reader = frame_reader(model, model.settings.corpus.channel, progress, cores_for(group))
     decoder = decoder_for(model)
 
-    def decode(utterance: Utterance, frames: Frames, sound: Sound) -> _Draft:
+    def decode(utterance: Utterance, frames: Frames, sound: Sound) -> Result:
         words = timed_words(decoder.spelt_words(frames), utterance.start, sound.seconds)
         alignments = utterances_of(words) if words else [Alignment({WORDS: []}, confidence=0.0, reason=NO_SPEECH)]
         sound = replace(sound, checksum=audio_checksum(utterance.audio))
-        transcribed = replace(utterance, text=" ".join(one.word.label for one in words), words=(), lines=())
         utterances = _with_own_extents([placed(one, utterance, sound) for one in alignments])
-        return _Draft(transcribed, Recording(utterances, sound.recording_seconds))
+        return Recording(utterances, sound.recording_seconds)
 
-    def transcribe_one(number: int) -> _Draft | Skipped:
+    def transcribe_one(number: int) -> Result:
         return listen(reader, corpus.utterances[number], progress, decode)
 
     with rank_zero_folder(output, group) as folder:
         transcripts = TranscriptFolder(folder, path, corpus.utterances) if folder else None
         update = _checked_update(folder, corpus, also, progress) if folder else None
         results = list(shared_map(transcribe_one, len(corpus.utterances), group, progress, "Transcribing"))
-        drafts = [result for result in results if isinstance(result, _Draft)]
+        drafts = [
+            replace(utterance, text=" ".join(label for one in result.utterances for label in one.labels))
+            for utterance, result in zip(corpus.utterances, results)
+            if isinstance(result, Recording)
+        ]
         skipped = [result for result in results if isinstance(result, Skipped)] + corpus.skipped
         if not drafts:
             raise nothing_usable(path, skipped)
@@ -86,10 +81,9 @@ def transcribe(
         if strict and transcripts.replaces_results:
             require_none_skipped(skipped, output)
         with folder.together():
-            transcripts.write([draft.transcribed for draft in drafts], skipped)
+            transcripts.write(drafts, skipped)
             if update:
-                timed = (result.timed if isinstance(result, _Draft) else result for result in results)
-                update.write(timed, model.settings.corpus.encoding)
+                update.write(results, model.settings.corpus.encoding)
     return TranscriptCounts(len(drafts), len(skipped), update.counts if update else None)
 
 

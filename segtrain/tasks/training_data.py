@@ -8,7 +8,7 @@ import numpy as np
 
 from segtrain.acoustic.model import Model
 from segtrain.alignments.corrections import Corrections
-from segtrain.alignments.reviewed import Reviewed
+from segtrain.alignments.word_times import Reviewed
 from segtrain.base.alignment import Alignment
 from segtrain.base.arrays import Frames
 from segtrain.base.progress import Progress

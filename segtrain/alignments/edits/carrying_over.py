@@ -3,15 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from segtrain.alignments.matching import (
-    Index,
-    free_id,
-    id_of,
-    is_same_utterance,
-    nearest_run,
-    overlap,
-    with_earlier_ids,
-)
+from segtrain.alignments import matching
+from segtrain.alignments.matching import Index, id_of, is_same_utterance, overlap
 from segtrain.base.alignment import WORDS, Alignment, distance
 from segtrain.base.ids import comparable_id, inner_id
 from segtrain.base.records import Span
@@ -27,7 +20,7 @@ def merge(
 
     An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew.
     """
-    new = with_earlier_ids(new, earlier)
+    new = matching.with_earlier_ids(new, earlier)
     new = _off_the_edits(new, earlier)
     new, earlier = _hand_over_typed_words(new, earlier)
     typed_otherwise = [one for one in new if one.unedited and one.labels != one.unedited.labels]
@@ -64,7 +57,7 @@ def _with_distinct_ids(utterances: list[Alignment]) -> list[Alignment]:
     """Of two lines with one id, an edited one keeps it, and otherwise the first. Returns them in the order of time."""
     taken: set[str] = set()
     for place, one in sorted(enumerate(utterances), key=lambda pair: not pair[1].unedited):
-        utterances[place] = replace(one, id=free_id(one.id, taken))
+        utterances[place] = replace(one, id=matching.free_id(one.id, taken))
         taken.add(utterances[place].id)
     return sorted(utterances, key=lambda one: one.start)
 
@@ -147,9 +140,8 @@ def _off_the_edits(new: Sequence[Alignment], earlier: Sequence[Alignment]) -> li
             has_left_its_edit = line.id == fixed.id and not overlap(line, fixed)
             is_on_other_words = overlap(line, fixed) and not overlap(old, fixed) and line.labels != fixed.labels
             if line is new[place] and (has_left_its_edit or is_on_other_words):
-                lines[place] = replace(
-                    line.with_times_of(old), start=old.start, end=old.end, unexplained=old.unexplained
-                )
+                timed = line.with_times_of(old)
+                lines[place] = replace(timed, start=old.start, end=old.end, unexplained=old.unexplained)
                 settled.append(lines[place])
 
     # Where such a line belongs, the model has found speech without text.
@@ -225,7 +217,7 @@ def _with_line_for(edited: Alignment, new: list[Alignment]) -> list[Alignment]:
     nearby = [one for one in new if one.parent and not one.unedited and _reaches_into(around, one)]
     nearby.sort(key=lambda line: line.start)
     words = [word for line in nearby for word in line.words]
-    run = nearest_run(edited, words)
+    run = matching.nearest_run(edited, words)
     if run is None:
         return new
     losers = []

@@ -2,20 +2,28 @@
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from pathlib import Path
 
 from segtrain.alignments import layout
-from segtrain.alignments.edits.in_ctm import lists_just, with_ctm_edits
-from segtrain.alignments.edits.in_textgrid import EditedTextGrid, OlderCopy, with_textgrid_edits
+from segtrain.alignments.edits.in_textgrid import (
+    EditedTextGrid,
+    OlderCopy,
+    as_edit_of,
+    edited_spans,
+    with_edited_spans,
+    with_textgrid_edits,
+)
 from segtrain.alignments.history.textgrid_file import TextGridFile
-from segtrain.alignments.history.versions import Origin
+from segtrain.alignments.history.tier_merging import merged_words
+from segtrain.alignments.history.versions import Entry, History, Origin
 from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.annotation import tiers
-from segtrain.annotation.line_formats import parse_ctm
+from segtrain.annotation.line_formats import format_ctm, parse_ctm
 from segtrain.base import limits
-from segtrain.base.alignment import Alignment
+from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.formatting import first_few
 from segtrain.base.ids import comparable_id
 from segtrain.base.progress import Progress
@@ -24,6 +32,8 @@ from segtrain.base.shell import shell_command
 from segtrain.base.storage.checksums import file_checksum
 from segtrain.base.storage.files import read_text
 from segtrain.base.storage.ledger import Ledger
+
+_CTM_DECIMALS = 3
 
 
 @dataclass
@@ -80,19 +90,49 @@ class EditReader:
             if recording.textgrid.older_copy:
                 self._older_copies[name] = file.path, recording.textgrid.older_copy
         listed = None if self.edited_ctm is None else self.edited_ctm.get(comparable_id(name), [])
-        if listed is None or lists_just(listed, recording.utterances):
+        if listed is None or _words_in(listed, recording.utterances) == [one.words for one in recording.utterances]:
             return recording
 
         file.catch_up(recording.unedited)
-        utterances, has_conflict, is_older_copy = with_ctm_edits(recording.utterances, listed, file.history)
-        if has_conflict:
-            self._conflicts[name] = None
-        if is_older_copy:
-            self._older_in_ctm[name] = None
+        utterances = self._with_ctm_edits(name, recording.utterances, listed, file.history)
         if utterances == recording.utterances:
             return recording
         textgrid = file.content if file.exists else None
         return replace(recording, utterances=utterances, textgrid=textgrid, has_ctm_edits=True)
+
+    def _with_ctm_edits(
+        self, name: str, records: list[Alignment], listed: list[Span], history: History
+    ) -> list[Alignment]:
+        """Adds the CTM file's edits to one recording's records, which already have the TextGrid's.
+
+        The file may be older than those, or than the model's times. So only what differs from the version that it was
+        made from is an edit.
+        """
+        entries = [(word.start, word.end, word.label) for word in listed]
+        differences = list(history.differences(_facts(WORDS, entries), _facts))
+        source = history.last_saved_by(Origin.CTM, min(reversed(history.written), key=differences.__getitem__))
+        word_tiers = [tier for tier in history.tiers_at(source) if layout.kind_of_tier(tier.name) == WORDS]
+        of_source = _as_listed(span for tier in word_tiers for span in tier.spans if span.label.strip())
+
+        utterances = []
+        is_yet_to_be_listed = history.versions[-1].origin in (Origin.OUTSIDE, Origin.OLDER_COPY)
+        shares = zip(_words_in(of_source, records), _words_in(listed, records))
+        for record, (base, words) in zip(records, shares):
+            of_model = record.unedited or record
+            if _as_keys(words) in (_as_keys(base), _as_keys(record.words)):
+                lacks_edit = record.words != of_model.words and _as_keys(words) != _as_keys(record.words)
+                if lacks_edit and not is_yet_to_be_listed:
+                    self._older_in_ctm[name] = None
+                words = record.words
+            elif base != record.words and record.words != of_model.words:
+                words = record.words
+                self._conflicts[name] = None
+            elif base != record.words:
+                words = merged_words(base, record.words, words)
+            if words != record.words:
+                record = as_edit_of(of_model, with_edited_spans(record, words, record.units))
+            utterances.append(record)
+        return utterances
 
     def rebuilt(self, name: str, new: list[Alignment]) -> StoredRecording:
         """What a folder with damaged records had for the recording that is aligned again as `new`.
@@ -171,3 +211,31 @@ class EditReader:
         if unread:
             remedy = "save an edit under the name that its TextGrid had"
             progress.warn(f"not read, as no recording's TextGrid has that name: {first_few(unread)}; {remedy}")
+
+
+def in_one_field(label: str) -> str:
+    """A label as a CTM file can hold it. A user may have merged words, and a space would end the field."""
+    return label.replace(" ", "_")
+
+
+def _as_listed(words: Iterable[Span]) -> list[Span]:
+    fitting = [replace(word, label=in_one_field(word.label)) for word in words]
+    return parse_ctm(format_ctm("id", fitting), "").get("id", [])
+
+
+def _words_in(listed: Sequence[Span], records: Sequence[Alignment]) -> list[list[Span]]:
+    """For each record, its own words if they are listed as they are, and otherwise those that are listed."""
+    labels = {in_one_field(word.label): word.label for record in records for word in record.words}
+    shares = edited_spans(records, attrgetter("words"), listed, _as_listed)
+    return [[replace(word, label=labels.get(word.label, word.label)) for word in share] for share in shares]
+
+
+def _as_keys(words: Sequence[Span]) -> list[Hashable]:
+    return [(word.label, round(word.start, _CTM_DECIMALS), round(word.end, _CTM_DECIMALS)) for word in words]
+
+
+def _facts(tier: str, entries: Iterable[Entry]) -> Iterator[Hashable]:
+    for start, end, label in entries if layout.kind_of_tier(tier) == WORDS else ():
+        if label.strip():
+            yield round(start, _CTM_DECIMALS), in_one_field(label)
+            yield round(end, _CTM_DECIMALS)

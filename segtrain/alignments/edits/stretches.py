@@ -55,20 +55,17 @@ def as_items(lines: Sequence[Alignment], dismissed: Sequence[Interval]) -> list[
 
     One that the words of a neighbour have filled is checked, so that every id of the unedited records still opens.
     """
-    taken_ids = {line.id for line in lines}
-    items: dict[str, Alignment] = {}
+    found = []
     for line in lines:
-        for is_checked, extents in ((True, line.unexplained), (False, line.open_stretches)):
-            items |= {item.id: item for item in (_item(line, extent, is_checked) for extent in extents)}
-    for extent in dismissed:
-        item = _item(_nearest(lines, extent.start), extent, is_checked=True)
-        items[item.id] = item
+        found += [(line, extent, True) for extent in line.unexplained]
+        found += [(line, extent, False) for extent in line.open_stretches]
+    found += [(_nearest(lines, extent.start), extent, True) for extent in dismissed]
+    items = {}
+    for neighbour, extent, is_checked in found:
+        item = replace(_stretch_beside(neighbour, extent), speaker=neighbour.speaker, is_checked=is_checked)
+        items[item.id] = replace(item, reason="") if is_checked else item
+    taken_ids = {line.id for line in lines}
     return [item for item in items.values() if item.id not in taken_ids]
-
-
-def _item(neighbour: Alignment, extent: Interval, is_checked: bool) -> Alignment:
-    item = replace(_stretch_beside(neighbour, extent), speaker=neighbour.speaker, is_checked=is_checked)
-    return replace(item, reason="") if is_checked else item
 
 
 def _nearest(records: Sequence[Alignment], time: float) -> Alignment:

@@ -44,12 +44,11 @@ class TextGridFile:
 
     def __init__(self, folder: Path, names: Sequence[str], recording: str, ledger: Ledger) -> None:
         """`names` are those that it may have, the usual one first."""
-        paths = {name: folder / name for name in names}
-        checksums = {name: file_checksum(path) for name, path in paths.items() if path.is_file()}
+        checksums = {name: file_checksum(folder / name) for name in names if (folder / name).is_file()}
         changed = [name for name, checksum in checksums.items() if not ledger.is_latest(name, checksum)]
         self.name = next(iter([*changed, *checksums, *names]))
         self._usual_name = names[0]
-        self.path = paths[self.name]
+        self.path = folder / self.name
         self.checksum = checksums.get(self.name, 0)
         self.exists = self.name in checksums
         self.history = History(folder, recording)

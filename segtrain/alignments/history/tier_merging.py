@@ -45,7 +45,8 @@ def is_own_tier(name: str) -> bool:
 def merged_tiers(base: Sequence[Tier], current: Sequence[Tier], theirs: Sequence[Tier]) -> list[Tier]:
     """The changes from `base` to `theirs`, made to `current`."""
     seconds = max((span.end for tier in (*current, *theirs) for span in tier.spans), default=0.0)
-    of_base, of_current, of_theirs = versions = [_by_id(tiers) for tiers in (base, current, theirs)]
+    versions = [dict(zip(tier_keys(plain_name(one.name) for one in tiers), tiers)) for tiers in (base, current, theirs)]
+    of_base, of_current, of_theirs = versions
     known = of_theirs | of_current
     kept = [tier for tier in known if tier not in of_base or (tier in of_current and tier in of_theirs)]
 
@@ -76,10 +77,6 @@ def merged_words(base: Sequence[Span], current: Sequence[Span], theirs: Sequence
     """As `merged_tiers`, for the words of one utterance."""
     placed = ([_Placed((WORDS, 0), word) for word in words] for words in (base, current, theirs))
     return _in_order(_merged_spans(*placed))
-
-
-def _by_id(tiers: Sequence[Tier]) -> dict[TierKey, Tier]:
-    return dict(zip(tier_keys(plain_name(tier.name) for tier in tiers), tiers))
 
 
 def _labelled(version: dict[TierKey, Tier], family: Iterable[TierKey]) -> list[_Placed]:
@@ -171,9 +168,8 @@ def _between_anchors(spans: list[_Placed], anchors: dict[int, int]) -> dict[int,
     gaps = defaultdict(list)
     anchor = -1
     for position in range(len(spans)):
-        if position in anchors:
-            anchor = anchors[position]
-        else:
+        anchor = anchors.get(position, anchor)
+        if position not in anchors:
             gaps[anchor].append(position)
     return gaps
 

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from segtrain.alignments.records import SkippedRecord
 from segtrain.alignments.writers.base import Recording, Writer
-from segtrain.alignments.writers.clips import ClipWriter
-from segtrain.alignments.writers.dictionary import DictionaryWriter
+from segtrain.alignments.writers.clips import ClipWriter, DictionaryWriter
 from segtrain.alignments.writers.elan import ElanWriter
 from segtrain.alignments.writers.listings import (
     CtmWriter,
@@ -31,6 +30,10 @@ ON_REQUEST: dict[str, type[Writer]] = {
     "dictionary": DictionaryWriter,
 }
 """By the names that `--also` and `export --to` take."""
+
+
+def every_output() -> list[str]:
+    return [pattern for writer_class in (*ALWAYS, *ON_REQUEST.values()) for pattern in writer_class.own_files()]
 
 
 def requested_before(folder: OutputFolder) -> set[str]:

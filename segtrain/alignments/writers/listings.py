@@ -5,10 +5,10 @@ from collections import defaultdict
 from dataclasses import replace
 
 from segtrain.alignments import layout
-from segtrain.alignments.edits.in_ctm import in_one_field
+from segtrain.alignments.edits.reader import in_one_field
 from segtrain.alignments.edits.stretches import open_stretches_of
-from segtrain.alignments.records import SkippedRecord, encode_record, heading_of
-from segtrain.alignments.utterance_table import COLUMNS, UtteranceTable
+from segtrain.alignments.records import COLUMNS, SkippedRecord, encode_record, heading_of
+from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.alignments.writers.base import Destination, Recording, SingleFileWriter
 from segtrain.annotation.line_formats import format_ctm
 from segtrain.base.alignment import SKIPPED, Alignment, joined
@@ -91,8 +91,7 @@ class WordTableWriter(SingleFileWriter):
     def add_utterance(self, utterance: Alignment) -> None:
         source = utterance.id, utterance.recording, utterance.speaker
         for word in utterance.words:
-            cells = [*source, word.label, word.start, word.end, word.confidence, utterance.status]
-            self.write(csv_line(cells))
+            self.write(csv_line([*source, word.label, word.start, word.end, word.confidence, utterance.status]))
 
 
 class UnitTableWriter(SingleFileWriter):

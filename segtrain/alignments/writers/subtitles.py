@@ -35,7 +35,7 @@ class SrtWriter(RecordingFileWriter):
             last_speaker = cue.speaker
             # SubRip has no escapes. An invisible character keeps a player from reading a tag or an arrow.
             text = _OPENS_MARKUP.sub("\\g<0>\N{WORD JOINER}", text)
-            blocks.append(f"{number}\n{_times(cue, ',')}\n{text}\n\n")
+            blocks.append(f"{number}\n{_clock(cue.start, ',')} --> {_clock(cue.end, ',')}\n{text}\n\n")
         return "".join(blocks)
 
 
@@ -49,7 +49,7 @@ class VttWriter(RecordingFileWriter):
         for cue in _cues(recording):
             text = html.escape("\n".join(cue.lines), quote=False)
             voice = f"<v {html.escape(cue.speaker, quote=False)}>" if cue.speaker in speakers else ""
-            blocks.append(f"{_times(cue, '.')}\n{voice}{text}\n\n")
+            blocks.append(f"{_clock(cue.start, '.')} --> {_clock(cue.end, '.')}\n{voice}{text}\n\n")
         return "".join(blocks)
 
 
@@ -92,15 +92,10 @@ def _turns(lines: Sequence[Alignment]) -> Iterator[tuple[str, list[Span]]]:
 
 def _as_typed(utterance: Alignment) -> list[Span]:
     """Its words, each with the space that the transcript has before it."""
-    words = utterance.words
     labels = spaced((utterance.unedited or utterance).labels, utterance.typed)
     if utterance.unedited:
         labels = spaced_like(utterance.labels, labels)
-    return [replace(word, label=label) for word, label in zip(words, labels)]
-
-
-def _times(cue: Cue, decimal_sign: str) -> str:
-    return f"{_clock(cue.start, decimal_sign)} --> {_clock(cue.end, decimal_sign)}"
+    return [replace(word, label=label) for word, label in zip(utterance.words, labels)]
 
 
 def _clock(time: float, decimal_sign: str) -> str:

@@ -94,15 +94,13 @@ class TextGridWriter(Writer):
 
     def _users_tiers(self, recording: Recording) -> list[Tier]:
         """The tiers of the corpus's own annotation file, on the audio's clock."""
-        for utterance in recording.utterances:
-            if utterance.annotation is None:
-                continue
-            try:
-                return tiers.read_tiers(utterance.annotation, self.destination.encoding, utterance.audio)
-            except SegtrainError as error:
-                self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
-                break
-        return []
+        annotation = next((one.annotation for one in recording.utterances if one.annotation), None)
+        audio = recording.utterances[0].audio
+        try:
+            return tiers.read_tiers(annotation, self.destination.encoding, audio) if annotation else []
+        except SegtrainError as error:
+            self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
+            return []
 
 
 def _with_new_tiers(users_tiers: list[Tier], utterances: Sequence[Alignment]) -> list[Tier]:

@@ -63,7 +63,7 @@ def evaluate(
     """
     from segtrain.commands.evaluate import evaluate
     from segtrain.evaluation.cuts import TOLERANCE_SECONDS
-    from segtrain.tasks import used_settings
+    from segtrain.tasks import settings_by_command
 
     if tolerance is not None and not cuts:
         raise click.UsageError("--tolerance goes with --cuts; give both")
@@ -71,7 +71,7 @@ def evaluate(
         tolerance = 1000 * TOLERANCE_SECONDS
     settings = choices.resolve()
     messages = Messages()
-    choices.name_unused(settings, used_settings.USED_BY_EVALUATE, "evaluate", messages)
+    choices.name_unused(settings, settings_by_command.USED_BY_EVALUATE, "evaluate", messages)
     with redirect_stdout(io.StringIO()) as notes:  # The figures come first.
         scores = evaluate(reference, hypothesis, settings, messages, level, tolerance)
     if as_json:
@@ -106,11 +106,11 @@ def report(path: Path, reference: Path | None, corpus: Path | None, choices: "op
       segtrain report run/aligned --reference reference.ctm
     """
     from segtrain.commands.report import report
-    from segtrain.tasks import used_settings
+    from segtrain.tasks import settings_by_command
 
     settings = choices.resolve()
     messages = Messages()
-    choices.name_unused(settings, used_settings.USED_FOR_REFERENCE if reference else ["task"], "report", messages)
+    choices.name_unused(settings, settings_by_command.USED_FOR_REFERENCE if reference else ["task"], "report", messages)
     page = report(path, settings.corpus, messages, reference, corpus)
     megabytes = page.stat().st_size / 1e6
     say(f"Report: {page} ({megabytes:.1f} MB)")

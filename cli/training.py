@@ -194,7 +194,7 @@ def _show_outcome(outcome: "Outcome", also: tuple[str, ...]) -> None:
 
 def _show_dataset(manifest: "DatasetManifest", path: Path, reused: int = 0) -> None:
     from segtrain.audio.frontends import front_end_for
-    from segtrain.corpus.facts import corpus_facts, segment_facts
+    from segtrain.corpus.summary_table import corpus_facts, segment_facts
 
     facts = corpus_facts(manifest.summary)
     if manifest.pretrained:

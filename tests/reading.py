@@ -12,7 +12,7 @@ from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Span, Tier
 from segtrain.base.settings import CorpusSettings
 from segtrain.corpus.layouts import read_corpus
-from segtrain.corpus.word_times import read_time_files
+from segtrain.corpus.time_files import read_time_files
 from segtrain.text import transcripts
 from tests.helpers import NAMES, RATE, samples_of, write
 

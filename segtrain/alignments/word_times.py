@@ -17,7 +17,7 @@ from segtrain.base.progress import Progress, tell_lines
 from segtrain.base.records import Interval, Level, Line, Sound, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import as_text_cell
-from segtrain.corpus.word_times import WordTimes, holds_only_words, read_time_files
+from segtrain.corpus.time_files import WordTimes, holds_only_words, read_time_files
 
 _SAME_LENGTH_SECONDS = 0.08  # Another codec pads the same speech by up to this much.
 _MARGIN_SECONDS = 0.03  # A frame needs audio on both sides of its edge.

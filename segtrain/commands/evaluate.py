@@ -9,7 +9,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.records import Level
 from segtrain.base.settings import Settings
-from segtrain.corpus.word_times import holds_times
+from segtrain.corpus.time_files import holds_times
 from segtrain.evaluation.compare import score_cuts, score_times, score_transcripts
 
 

@@ -19,7 +19,7 @@ from segtrain.commands.train import TrainingPlan, train_on
 from segtrain.corpus.dataset import DatasetManifest, StoredDataset
 from segtrain.corpus.preparation.builder import DatasetBuilder, building_dataset
 from segtrain.corpus.preparation.encoder_layers import EncodingPlan
-from segtrain.tasks import compatibility, used_settings
+from segtrain.tasks import compatibility, settings_by_command
 from segtrain.tasks.loading import open_model
 from segtrain.tasks.registry import encoder_depths, task_of
 from segtrain.tasks.training_data import change_since_finishing
@@ -97,7 +97,7 @@ class Pipeline:
 
     def run(self, reference: Path | None = None) -> Outcome | None:
         """Does the work, and returns the outcome on rank 0. The report shows the `reference` times beside its own."""
-        used = used_settings.used_by_run(self._settings)
+        used = settings_by_command.used_by_run(self._settings)
         self._choices.name_unused(self._settings, used, f"the task {self._task.name}", self._progress)
         references: dict[Path, Path | None] = {self._dataset: None, self._run: None}
         if self._task.writes_alignment:

@@ -28,7 +28,7 @@ from segtrain.search import spelling
 from segtrain.search.clips import example_finder, read_examples
 from segtrain.search.matches import Finder, Matches, SearchFrames, best_matches, hit_of, matches_in
 from segtrain.segmenter import DISCOVERY
-from segtrain.tasks import used_settings
+from segtrain.tasks import settings_by_command
 from segtrain.tasks.audio_frames import frame_analysis
 from segtrain.tasks.loading import (
     apply_choices,
@@ -88,7 +88,7 @@ def search(
         settings = choices.resolve(StoredDataset(audio).settings, ["features"])
     else:
         settings = choices.resolve()
-    choices.name_unused(settings, used_settings.USED_BY_SEARCH, "search", progress)
+    choices.name_unused(settings, settings_by_command.USED_BY_SEARCH, "search", progress)
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.
     if aligner and not request.examples:

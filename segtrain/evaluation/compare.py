@@ -19,7 +19,7 @@ from segtrain.base.records import UNTYPED, Level
 from segtrain.base.settings import CorpusSettings, Settings
 from segtrain.base.storage.files import read_text
 from segtrain.corpus.layouts import read_corpus
-from segtrain.corpus.word_times import WordTimes, holds_times
+from segtrain.corpus.time_files import WordTimes, holds_times
 from segtrain.evaluation import error_rates
 from segtrain.evaluation.cuts import cut_scores
 from segtrain.evaluation.edges import edge_scores

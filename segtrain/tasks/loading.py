@@ -20,7 +20,7 @@ from segtrain.corpus.dataset import StoredDataset
 from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
 from segtrain.recognizer.ngrams import read_arpa
-from segtrain.tasks import compatibility, used_settings
+from segtrain.tasks import compatibility, settings_by_command
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.user_settings import Choices
 from segtrain.text.alphabet import is_phone
@@ -110,7 +110,7 @@ def model_for_command(
     model = open_model(run)
     require_verb(model, task, run)
     apply_choices(model, run, choices, chosen_device)
-    choices.name_unused(model.settings, used_settings.used_with_model(model.settings), task.verb, progress)
+    choices.name_unused(model.settings, settings_by_command.used_with_model(model.settings), task.verb, progress)
     return model
 
 

@@ -14,8 +14,8 @@ from contextlib import closing, suppress
 import av
 import numpy as np
 
-from segtrain.audio.reading.decoding import DecodedPacket, DecodingPass, Demuxer, counted_seconds, decode
 from segtrain.audio.reading.headers import CUT_SHORT, CheckedFile
+from segtrain.audio.reading.packets import DecodedPacket, DecodingPass, Demuxer, counted_seconds, decode
 from segtrain.audio.reading.sources import BLOCK_SAMPLES, Source, UndecodableError, converted
 from segtrain.base import limits
 from segtrain.base.arrays import Samples

@@ -89,7 +89,7 @@ def _is_undamaged_opus(audio: CheckedFile, seconds: float) -> bool:
     Undamaged Opus stays with libsndfile because FFmpeg's decoder differs by more than rounding. It would move the
     word edges that stored models give by milliseconds.
     """
-    from segtrain.audio.reading.decoding import Demuxer
+    from segtrain.audio.reading.packets import Demuxer
 
     with closing(Demuxer(audio)) as demuxer:
         delay = int.from_bytes((demuxer.stream.codec_context.extradata or b"")[10:12], "little")  # RFC 7845's pre-skip.

@@ -18,7 +18,7 @@ from segtrain.base.storage.folder import SETTINGS, require_none_skipped
 from segtrain.commands.align import DatasetAligner, refresh_alignment
 from segtrain.commands.train.adaptation import adapt_boundaries
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.tasks import compatibility, used_settings
+from segtrain.tasks import compatibility, settings_by_command
 from segtrain.tasks.audio_frames import uses_landmarks
 from segtrain.tasks.loading import open_model, with_readings
 from segtrain.tasks.projection import ProjectedFeatures, training_projection
@@ -118,7 +118,7 @@ def train_on(
     if earlier and has_checkpoint and (change := change_since(earlier)):
         raise SegtrainError(f"{output}: it cannot be resumed, because {change}; undo that, or use --overwrite")
     if names_unused:
-        used = used_settings.used_by_training(settings, dataset.settings)
+        used = settings_by_command.used_by_training(settings, dataset.settings)
         choices.name_unused(settings, used, f"training the task {task.name}", progress)
 
     with rank_zero_folder(output, group, _OUTPUTS) as folder, flushing_denormals():

@@ -14,7 +14,7 @@ from segtrain.corpus.layouts import channels, elan_exports, folder, kaldi, libri
 from segtrain.corpus.layouts.files import CorpusFiles
 from segtrain.corpus.layouts.speakers import speaker_from_name
 from segtrain.corpus.listing import is_audio
-from segtrain.corpus.word_times import WordTimes
+from segtrain.corpus.time_files import WordTimes
 from segtrain.text import transcripts
 from segtrain.text.transcripts.rows import between_spaces
 

@@ -21,7 +21,7 @@ from segtrain.base.records import Interval, Span
 from segtrain.base.statistics import AlignmentCounts, sound_without_text
 from segtrain.base.storage.manifests import fields_of
 from segtrain.base.untranscribed import unexplained_in
-from segtrain.corpus.word_times import WordTimes
+from segtrain.corpus.time_files import WordTimes
 from segtrain.review.reports import media
 from segtrain.segmenter import SEGMENTER
 from segtrain.text.word_lists import TYPE_LABEL

@@ -7,8 +7,8 @@ import numpy as np
 from segtrain.base.formatting import counted
 from segtrain.base.statistics import SegmentStatistics
 from segtrain.corpus.dataset import DatasetManifest, StoredDataset
-from segtrain.corpus.facts import corpus_facts, segment_facts
 from segtrain.corpus.frame_spans import spoken_words
+from segtrain.corpus.summary_table import corpus_facts, segment_facts
 from segtrain.review.reports import media
 from segtrain.review.reports.verdict import MOST_DOUBTFUL_SHARE, Step, Verdict, command
 from segtrain.tasks.registry import task_of

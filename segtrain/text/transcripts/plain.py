@@ -14,7 +14,7 @@ from segtrain.base.read_report import ReadReport
 from segtrain.base.settings import CorpusSettings
 from segtrain.text import scripts
 from segtrain.text.tokens import is_event
-from segtrain.text.transcripts.openings import STAMP, TIME, openings_of
+from segtrain.text.transcripts.label_patterns import STAMP, TIME, openings_of
 from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, Row, between_spaces, ends_sentence
 from segtrain.text.transcripts.speakers import SOME_TURNS, labels_of, share_of_turns, with_speakers
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from segtrain.base.read_report import LABELS, ReadReport
 from segtrain.base.settings import CorpusSettings
 from segtrain.text.tokens import fold, is_event
-from segtrain.text.transcripts.openings import Opening, openings_of
+from segtrain.text.transcripts.label_patterns import Opening, openings_of
 from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, SENTENCE_ENDS, Row, ends_sentence
 
 _SENTENCE_WITH_COLON = re.compile(rf"(?:^|(?<=[{SENTENCE_ENDS}\])\"”—–-])\s+)(?=\S[^:：?!]{{0,50}}[:：])")

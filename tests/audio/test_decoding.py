@@ -196,7 +196,7 @@ def test_tags_and_cover_art_are_neither_sound_nor_damage(size, tmp_path):
 @pytest.mark.parametrize("change", [bytes, without_xing_header, lambda mp3: cover_art(99) + mp3 + b"TAG" + bytes(125)])
 def test_an_mp3s_duration_is_found_without_decoding_it(change, rate, tmp_path):
     path = write(tmp_path / "a.mp3", change(saved(soxr.resample(SPEECH, RATE, rate)[:-777], rate, format="MP3")))
-    with mock.patch.object(decoding, "decode", wraps=packets.decode) as decode:
+    with mock.patch.object(packets, "decode", wraps=packets.decode) as decode:
         seconds = duration_of(path)
     assert decode.call_count < 25
     assert seconds == READER.read(path)[1].seconds
@@ -381,9 +381,9 @@ def test_excerpts_do_not_read_a_long_file_from_its_start(name, options, tmp_path
     path = repeated(encode(tmp_path / short[0], SPEECH, short[1], 8000, bit_rate=16_000), tmp_path / name, 40, options)
     read_excerpt(path, 1, 2)
 
-    packets, taken = packets.Demuxer.packets, []
+    demuxed, taken = packets.Demuxer.packets, []
     monkeypatch.setattr(
-        packets.Demuxer, "packets", lambda self: (taken.append(1) or packet for packet in packets(self))
+        packets.Demuxer, "packets", lambda self: (taken.append(1) or packet for packet in demuxed(self))
     )
     starts = np.random.default_rng(0).uniform(1, 310, 20)
     with ThreadPoolExecutor(4) as threads:

@@ -1,7 +1,6 @@
 """Writes new results into an alignment folder. A source replaces its own; other sources' and all edits stay."""
 
 import itertools
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -24,17 +23,13 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
-from segtrain.base.storage.files import csv_line
 from segtrain.base.storage.folder import REPORT, OutputFolder, require_none_skipped
 from segtrain.base.untranscribed import long_ones
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.layouts import Corpus, nothing_usable
-from segtrain.text.pronunciation import NO_PHONES, Pronouncer
 
 Result = Recording | Skipped
 """What one input has given: its utterance or its lines, or the reason why it has none."""
-
-_NAMED_WORDS = 10
 
 _Audio = tuple[Path, str | None]
 """A recording's file, and its checksum if a dataset has stored that. Otherwise the file is read if the need arises."""
@@ -67,7 +62,7 @@ class Update:
         else:
             self._corpus, self.skipped = Path(source.manifest.corpus), source.manifest.skipped
             audio = {one.recording: (one.audio, sound.checksum) for one, sound in source.records()}
-        self._folder = folder
+        self.folder = folder
         self._origin = origin
         self._model = str(model.resolve()) if model else ""
         self._source = str(self._corpus.resolve())
@@ -115,7 +110,7 @@ class Update:
         self._kept_count = 0
 
     def _checked(self, recordings: Mapping[str, _Audio], requested: set[str]) -> Rewrite:
-        if self._folder.ignores_case():
+        if self.folder.ignores_case():
             self._require_distinct_files(recordings)
         without_edits = set(recordings)
         names = {comparable_id(name): name for name in recordings}
@@ -129,11 +124,11 @@ class Update:
         if self._damage:
             without_edits = set(itertools.filterfalse(self._had_textgrid, recordings))
         known = self._earlier.recording_names() if self._earlier else recordings
-        return Rewrite(self._folder, self._edits, known, requested, sorted(without_edits))
+        return Rewrite(self.folder, self._edits, known, requested, sorted(without_edits))
 
     def _had_textgrid(self, recording: str) -> bool:
         file = self._edits.textgrid_file(recording)
-        return self._folder.has_written(file.name) or bool(file.history.versions)
+        return self.folder.has_written(file.name) or bool(file.history.versions)
 
     def _require_distinct_files(self, recordings: Iterable[str]) -> None:
         records = self._earlier.outlines() if self._earlier else ()
@@ -143,7 +138,7 @@ class Update:
             other = by_file.setdefault(comparable_id(name).casefold(), name)
             if comparable_id(other) != comparable_id(name):
                 cause = f"this disk cannot tell the TextGrids of {other!r} and {name!r} apart"
-                raise SegtrainError(f"{self._folder.path}: {cause}; rename one of these recordings")
+                raise SegtrainError(f"{self.folder.path}: {cause}; rename one of these recordings")
 
     def _require_same_audio(self, earlier: StoredRecording, path: Path, checksum: str | None) -> None:
         record = earlier.utterances[0]
@@ -164,7 +159,7 @@ class Update:
             remedy = "move it away, and put it back afterwards if its times still fit"
             raise SegtrainError(f"{earlier.textgrid.path}: {cause}; {remedy}")
         cause = f"its recording {earlier.name!r} is {record.audio}, and {path} would replace it"
-        raise SegtrainError(f"{self._folder.path}: {cause}; rename the new file, or choose another -o")
+        raise SegtrainError(f"{self.folder.path}: {cause}; rename the new file, or choose another -o")
 
     def write(
         self,
@@ -195,7 +190,7 @@ class Update:
         self.skipped = self.skipped + failed
         self.counts.skipped = len(self.skipped)
         if strict and self.replaces_results:
-            require_none_skipped(self.skipped, self._folder.path)
+            require_none_skipped(self.skipped, self.folder.path)
 
     def _merged(
         self, results: Iterable[Recording], refine: Callable[[list[Alignment]], None]
@@ -246,7 +241,7 @@ class Update:
                 continue
             new_name = name_by_checksum.get(earlier.utterances[0].audio_checksum)
             if earlier.is_edited and earlier.textgrid and new_name:
-                remedy = f"to use them there, move it to {self._folder.path / layout.textgrid_name(new_name)}"
+                remedy = f"to use them there, move it to {self.folder.path / layout.textgrid_name(new_name)}"
                 self._progress.warn(f"{earlier.textgrid.path} has your edits for the audio of {new_name!r}; {remedy}")
             if any(record.source not in self._replaced for record in earlier.utterances):
                 self._kept_count += 1
@@ -277,23 +272,3 @@ class Update:
             self._edits.name_unread_files([*self._earlier.recording_names(), *self._written], self._progress)
         if self._untranscribed:
             self._progress.warn(f"speech or other sound that the transcripts lack: {first_few(self._untranscribed)}")
-
-    def list_missing_words(self, pronouncer: Pronouncer) -> None:
-        """Lists the words that a lexicon lacks, commonest first, also of what other commands aligned there."""
-        folder = self._folder
-        counts: Counter[str] = Counter()
-        first_utterances: dict[str, str] = {}
-        for record in StoredAlignment(folder.path).utterances() if pronouncer.lexicon else ():
-            for label in filter(pronouncer.is_missing, record.labels):
-                key = pronouncer.key(label) or label
-                counts[key] += 1
-                first_utterances.setdefault(key, record.id)
-        if not counts:
-            folder.discard(layout.MISSING_WORDS)
-            return
-        words = sorted(counts, key=lambda word: (-counts[word], word))
-        rows = [(word, counts[word], first_utterances[word]) for word in words]
-        folder.write(layout.MISSING_WORDS, "".join(map(csv_line, [("word", "count", "first_utterance"), *rows])))
-        lack = f"the lexicon lacks {counted(len(words), 'word')}: {first_few(words, _NAMED_WORDS)}"
-        effect = f"they are timed by their letters and have {NO_PHONES} for phones"
-        self._progress.warn(f"{lack}; {effect}, and {folder.path / layout.MISSING_WORDS} lists them all")

@@ -10,6 +10,7 @@ from segtrain.acoustic.model import Model
 from segtrain.aligner import ALIGNER
 from segtrain.aligner.refinement.edges import close_join
 from segtrain.alignments.layout import MISSING_WORDS
+from segtrain.alignments.missing_words import list_missing_words
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import placed, records_of
 from segtrain.alignments.rewriting import refresh
@@ -90,7 +91,7 @@ def write_times(
         if folder and model.pronouncer.lexicon:
             folder.claim([MISSING_WORDS])
         results = shared_map(align, len(corpus.utterances), group, progress, "Aligning")
-        counts = _write(update, results, model, strict)
+        counts = _write(update, results, model, progress, strict)
     for reason in list(dict.fromkeys(skipped.reason for skipped in update.skipped))[:_NAMED] if update else ():
         progress.warn(f"skipped {reason}")
     return counts
@@ -139,7 +140,7 @@ class DatasetAligner:
         with rank_zero_folder(self.output, group) as folder:
             update = self._checked_update(folder) if folder else None
             results = shared_map(align, len(self.dataset), group, self.job.progress, "Aligning")
-            counts = _write(update, results, model, corrections=self.data.corrections)
+            counts = _write(update, results, model, self.job.progress, corrections=self.data.corrections)
         spectra.name_missed(group, self.job.progress)
         if names := sorted(name for of_rank in group.all_gather(unmet) for name in of_rank):
             cause = "words overlap, or lie outside the audio"
@@ -203,6 +204,7 @@ def _write(
     update: Update | None,
     results: Generator[Result, None, None],
     model: Model,
+    progress: Progress,
     strict: bool = False,
     corrections: Callable[[Utterance], CorrectedSpans | None] = lambda _: None,
 ) -> AlignmentCounts | None:
@@ -224,5 +226,5 @@ def _write(
                 pass
             return None
         update.write(results, model.settings.corpus.encoding, strict, close_joins)
-    update.list_missing_words(model.pronouncer)
+    list_missing_words(update.folder, model.pronouncer, progress)
     return update.counts

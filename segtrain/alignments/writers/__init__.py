@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 
 from segtrain.alignments.records import SkippedRecord
 from segtrain.alignments.writers.base import Recording, Writer
-from segtrain.alignments.writers.clips import ClipWriter, DictionaryWriter
+from segtrain.alignments.writers.clips import ClipWriter
+from segtrain.alignments.writers.dictionary import DictionaryWriter
 from segtrain.alignments.writers.elan import ElanWriter
 from segtrain.alignments.writers.listings import (
     CtmWriter,

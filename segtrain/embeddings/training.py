@@ -122,7 +122,7 @@ def average_precision(
     This is the same-different task, on `vectors` [items, size]. With speakers, only pairs across speakers count.
     """
     _, word_ids = np.unique(words, return_inverse=True)
-    _, speaker_ids = np.unique(speakers or range(len(words)), return_inverse=True)
+    _, speaker_ids = np.unique(range(len(words)) if speakers is None else speakers, return_inverse=True)
     is_pair = np.triu(speaker_ids[:, None] != speaker_ids)
     same_word = (word_ids[:, None] == word_ids)[is_pair]
     if not same_word.any():

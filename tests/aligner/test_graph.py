@@ -7,7 +7,6 @@ import torch
 from segtrain.aligner.decoding import forward_backward
 from segtrain.aligner.graph import NO_CLASS, PAUSE, HmmBuilder, Topology, Units
 from segtrain.aligner.parameters import GraphParameters
-from segtrain.ctc.search import best_path
 from segtrain.search.scan import scan_states
 from segtrain.text.alphabet import Alphabet
 
@@ -34,6 +33,14 @@ def test_the_frames_required_are_those_of_the_shortest_path(states_per_unit):
     assert forward_backward(emissions[1:], hmm) is None
 
 
+def score_of_best_path(scores, graph):
+    best = np.where(np.isin(np.arange(len(graph.classes)), graph.initial), scores[0, graph.classes], -np.inf)
+    for frame in scores[1:]:
+        np.maximum.at(best, graph.destinations, best[graph.sources] + np.log(graph.weights))
+        best += frame[graph.classes]
+    return best[graph.final].max()
+
+
 @pytest.mark.parametrize("frame_count", [5, 9, 20])
 def test_the_scan_of_a_search_finds_the_best_path_through_the_words_hmm(frame_count):
     hmms = hmms_for(states_per_unit=3)
@@ -43,5 +50,5 @@ def test_the_scan_of_a_search_finds_the_best_path_through_the_words_hmm(frame_co
     scores[:, PAUSE] = -100
     scores[0, classes[0]] = 100
     totals, _ = scan_states(scores, classes, np.array([0, len(classes)]), np.log(SKIP_WEIGHT))
-    _, expected = best_path(scores, hmms.for_training([["cab"]], corrected=None).graph)
+    expected = score_of_best_path(scores, hmms.for_training([["cab"]], corrected=None).graph)
     assert totals[0, -1] == pytest.approx(expected)

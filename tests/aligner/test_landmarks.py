@@ -15,7 +15,7 @@ from segtrain.aligner.parameters import LandmarkParameters
 from segtrain.aligner.refinement.landmarks import snap
 from segtrain.audio.fine_spectrum import STEP_SECONDS, fine_spectrum
 from segtrain.base.storage.folder import output_folder
-from segtrain.tasks.loading import save_model
+from segtrain.acoustic.model_file import save_model
 from tests.helpers import CORPUS, FIRST, QUICK, RATE, REFERENCE, ctm, edges, run, samples_of, text_of, write_wave
 
 

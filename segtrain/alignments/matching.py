@@ -79,6 +79,19 @@ def with_earlier_ids(new: Sequence[Alignment], earlier: Sequence[Alignment]) -> 
     return [replace(one, id=ids.get(id(one), one.id)) for one in new]
 
 
+def predecessors(new: Sequence[Alignment], earlier: Sequence[Alignment]) -> dict[str, list[str]]:
+    """For each new line's id, those of the earlier lines that it comes from: its own, and joined or split ones."""
+    new_ids, old_ids = {one.id for one in new}, {one.id for one in earlier}
+    index = Index(earlier)
+    found = {}
+    for line in (one for one in new if one.parent):
+        nearby = sorted((earlier[place] for place in index.near(line)), key=lambda old: old.start)
+        in_its_place = [old.id for old in nearby if old.parent and (old.id == line.id or overlap(line, old))]
+        is_new = line.id not in old_ids
+        found[line.id] = [name for name in in_its_place if is_new or name == line.id or name not in new_ids]
+    return found
+
+
 def free_id(name: str, taken: Collection[str]) -> str:
     """An id names a line's first start, so a line that starts where another once did needs a number too."""
     names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
@@ -86,7 +99,11 @@ def free_id(name: str, taken: Collection[str]) -> str:
 
 
 def _earlier_selves(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) -> dict[int, int]:
-    """By position, in three rounds: same words in the same place, same words in the same order, same place."""
+    """Pairs the positions of lines and old lines, the surest pairs first.
+
+    Those are one speaker's same words in the same place, and then in the same order. After them come the same words in
+    the same place under another speaker's name, and last one speaker's other words in the same place.
+    """
     old_at = _in_the_same_place(lines, old_lines)
     pairs = {number: old for number, old in old_at.items() if lines[number].labels in transcripts_of(old_lines[old])}
 
@@ -96,8 +113,15 @@ def _earlier_selves(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) 
         keys[number] = old_keys[old] = old
     pairs |= unchanged(keys, old_keys)
 
-    # An edited line stays as it is when the transcript changes, so it still needs its id.
     taken = set(pairs.values())
+    index = Index(old_lines)
+    for number, line in enumerate(lines):
+        for old in index.near(line):
+            if number not in pairs and old not in taken and is_same_utterance(line, old_lines[old]):
+                pairs[number] = old
+                taken.add(old)
+
+    # An edited line stays as it is when the transcript changes, so it still needs its id.
     return {number: old for number, old in old_at.items() if old not in taken and not old_lines[old].unedited} | pairs
 
 
@@ -114,7 +138,6 @@ def _in_the_same_place(lines: Sequence[Alignment], old_lines: Sequence[Alignment
 
 
 def _voice_of(line: Alignment) -> tuple[str, str]:
-    """A line's id names its parent and its speaker, so it serves only while those stay."""
     return comparable_id(line.parent.id) if line.parent else "", line.unedited_speaker
 
 

@@ -267,7 +267,7 @@ class Update:
             note(f"Removed: what {options} wrote; give that again to have it up to date")
         if self._outranked and self._origin == ALIGN:  # Other commands take no words from the corpus.
             cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
-            self._progress.warn(f"{cause}; change the words in the TextGrid too, or move it away")
+            self._progress.warn(f"{cause}; change the words in the TextGrid too, or move that file away")
         if self._earlier:
             self._edits.name_unread_files([*self._earlier.recording_names(), *self._written], self._progress)
         if self._untranscribed:

@@ -57,7 +57,7 @@ class Alignment:
 
     # What was aligned.
     id: str = ""
-    """The corpus names an utterance. A line is named after its first start, and keeps that id when it is realigned."""
+    """The corpus names an utterance. A line is named after its first speaker and start, and then keeps that id."""
     recording: str = ""
     speaker: str = ""
     start: float = 0.0

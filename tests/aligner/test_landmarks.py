@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain import load_model
+from segtrain.acoustic.model_file import save_model
 from segtrain.aligner import builtin
 from segtrain.aligner.parameters import LandmarkParameters
 from segtrain.aligner.refinement.landmarks import snap
 from segtrain.audio.fine_spectrum import STEP_SECONDS, fine_spectrum
 from segtrain.base.storage.folder import output_folder
-from segtrain.acoustic.model_file import save_model
 from tests.helpers import CORPUS, FIRST, QUICK, RATE, REFERENCE, ctm, edges, run, samples_of, text_of, write_wave
 
 

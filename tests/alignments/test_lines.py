@@ -1,5 +1,6 @@
 """A long recording is judged, listed, cut and corrected by the line."""
 
+import csv
 from dataclasses import replace
 
 import numpy as np
@@ -171,3 +172,22 @@ def test_a_corrected_line_of_a_long_recording_is_held_in_training(aligner, tmp_p
     words = ctm(tmp_path / "out/run/aligned")["talk"]
     assert edges(words[line]) == pytest.approx(edges(corrected), abs=1e-6)
     assert share_within_50_ms(words[line.stop :], TRUTH[line.stop :]) > 0.9
+
+
+def test_the_users_statuses_and_columns_follow_lines_that_are_joined_and_split(align, tmp_path):
+    table = list(align("\n".join(LINES[:10] + LINES[14:])).values())
+    (stretch,) = (row for row in table if "untranscribed" in row["id"])
+    for row, note in ((table[1], "cough"), (table[2], "door"), (table[5], "whisper"), (stretch, "radio")):
+        row["note"] = note
+    table[2]["status"] = table[5]["status"] = "exclude"
+    with (tmp_path / "out/utterances.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(table[1]))
+        writer.writeheader()
+        writer.writerows(table)
+
+    halves = " ".join(LINES[4].split()[:3]), " ".join(LINES[4].split()[3:])
+    divided_otherwise = [f"{LINES[0]} {LINES[1]}", *LINES[2:4], *halves, *LINES[5:11], *LINES[14:]]
+    _, *lines = align("\n".join(divided_otherwise)).values()
+    noted = [(row["note"], row["status"]) for row in lines if row["note"]]
+    assert noted[:3] == [("cough; door", "exclude"), ("whisper", "exclude"), ("whisper", "exclude")]
+    assert noted[3:] == [("radio", "ok"), ("radio", "doubtful")]

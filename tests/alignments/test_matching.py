@@ -51,9 +51,14 @@ def test_a_line_keeps_its_id_when_its_text_is_corrected_and_a_new_line_gets_its_
     assert ids(with_earlier_ids(new, EARLIER)) == [EARLIER[0].id, new[1].id, EARLIER[1].id, EARLIER[2].id]
 
 
-def test_an_id_does_not_outlive_the_speaker_that_it_names():
-    new = [line("good morning", 0.1, "Bo")]
-    assert ids(with_earlier_ids(new, EARLIER)) == ids(new)
+def test_a_line_keeps_its_id_when_its_speaker_is_corrected_unless_its_words_are_too():
+    new = [line("good morning", 0.1, "Anna"), line("no", 10.1, "Anna")]
+    assert ids(with_earlier_ids(new, EARLIER)) == [EARLIER[0].id, new[1].id]
+
+
+def test_a_warning_names_the_edited_line_that_stays():
+    edited = replace(EARLIER[2], is_checked=True, unedited=EARLIER[2])
+    assert merge([line("we left late", 20.1)], [edited], {""}) == ([edited], [edited.id])
 
 
 def test_a_new_line_that_starts_where_another_did_gets_another_id():

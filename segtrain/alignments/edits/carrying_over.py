@@ -16,14 +16,13 @@ _NEARBY_SECONDS = 2
 def merge(
     new: Sequence[Alignment], earlier: Sequence[Alignment], replaced_sources: Collection[str]
 ) -> tuple[list[Alignment], list[str]]:
-    """Returns the joined utterances in the order of time, and the ids of the new ones that gave way to an edit.
+    """Returns the joined utterances in the order of time, and the ids of edited ones that the source contradicts.
 
     An edited utterance always stays. So does any other that no new one replaces, unless its source is done anew.
     """
     new = matching.with_earlier_ids(new, earlier)
     new = _off_the_edits(new, earlier)
     new, earlier = _hand_over_typed_words(new, earlier)
-    typed_otherwise = [one for one in new if one.unedited and one.labels != one.unedited.labels]
     speakers = {one.speaker for one in new}
     with_edits, unmatched = _carry_edits_over(new, [old for old in earlier if old.unedited])
     for edited in (old for old in unmatched if not old.is_added):
@@ -33,9 +32,11 @@ def merge(
     # The edits that found no place have another transcript or extent in the source now, and keep theirs.
     taken = []
     outranked = []
+    contradicted = [one.id for one in new if one.unedited and one.labels != one.unedited.labels]
     for one in with_edits:
-        if any(_is_rival(one, edited, speakers) for edited in staying):
+        if rivals := [edited.id for edited in staying if _is_rival(one, edited, speakers)]:
             outranked.append(one)
+            contradicted += rivals
         else:
             taken.append(one)
 
@@ -50,7 +51,7 @@ def merge(
             staying.append(old)
 
     utterances = _with_distinct_ids(taken + [_beside(new[0], old) for old in staying])
-    return utterances, [one.id for one in (*outranked, *typed_otherwise)]
+    return utterances, list(dict.fromkeys(contradicted))
 
 
 def _with_distinct_ids(utterances: list[Alignment]) -> list[Alignment]:

@@ -2,11 +2,13 @@
 
 import zlib
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from segtrain.alignments import layout
 from segtrain.alignments.edits.reader import in_one_field
 from segtrain.alignments.edits.stretches import open_stretches_of
+from segtrain.alignments.matching import predecessors
 from segtrain.alignments.records import COLUMNS, SkippedRecord, encode_record, heading_of
 from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.alignments.writers.base import Destination, Recording, SingleFileWriter
@@ -69,19 +71,34 @@ class UtteranceTableWriter(SingleFileWriter):
             speakers = {line.speaker for line in lines}
             place = {"recording": recording.name, "speaker": speakers.pop() if len(speakers) == 1 else ""}
             self._add_row(heading_of(joined(lines)) | place | parent._asdict())
-        stretches = [stretch for record in records for stretch in open_stretches_of(record)]
-        for record in sorted([*records, *stretches], key=lambda record: record.start):
-            self._add_row(heading_of(record))
+        listed = _with_stretches(records)
+        has_users_cells = self._users_statuses or self._earlier.users_columns
+        earlier = _with_stretches(recording.earlier.utterances) if recording.earlier and has_users_cells else []
+        earlier_ids = predecessors(listed, earlier) if earlier else {}
+        for record in listed:
+            self._add_row(heading_of(record), earlier_ids.get(record.id, ()))
 
     def add_skipped(self, skipped: SkippedRecord) -> None:
         self._add_row({"id": skipped.id, "status": SKIPPED, "confidence": 0.0, "reason": skipped.reason})
 
-    def _add_row(self, cells: dict[str, object]) -> None:
-        name = str(cells["id"])
-        edited = self._earlier.rows.get(as_text_cell(name), {})
-        cells |= self._users_statuses.get(name, {})
-        users_cells = [edited.get(column, "") for column in self._earlier.users_columns]
+    def _add_row(self, cells: dict[str, object], earlier_ids: Sequence[str] = ()) -> None:
+        """The row keeps the user's status and columns, also those of the rows that it was joined or split from."""
+        names = earlier_ids or [str(cells["id"])]
+        for name in names:
+            status = self._users_statuses.get(name, {})
+            if name == cells["id"] or status.get("status", "").strip().lower() != "ok":
+                cells |= status
+        rows = [self._earlier.rows.get(as_text_cell(name), {}) for name in names]
+        users_cells = []
+        for column in self._earlier.users_columns:
+            users_cells.append("; ".join(dict.fromkeys(row[column] for row in rows if row.get(column))))
         self.write(csv_line([*(cells.get(column, "") for column in COLUMNS), *users_cells]))
+
+
+def _with_stretches(records: Sequence[Alignment]) -> list[Alignment]:
+    """The records and the untranscribed stretches beside them, in the order of time."""
+    stretches = [stretch for record in records for stretch in open_stretches_of(record)]
+    return sorted([*records, *stretches], key=lambda record: record.start)
 
 
 class WordTableWriter(SingleFileWriter):

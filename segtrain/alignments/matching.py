@@ -104,7 +104,8 @@ def _earlier_selves(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) 
     Those are one speaker's same words in the same place, and then in the same order. After them come the same words in
     the same place under another speaker's name, and last one speaker's other words in the same place.
     """
-    old_at = _in_the_same_place(lines, old_lines)
+    index = Index(old_lines)
+    old_at = _in_the_same_place(lines, old_lines, index)
     pairs = {number: old for number, old in old_at.items() if lines[number].labels in transcripts_of(old_lines[old])}
 
     old_keys: list[Hashable] = [(*_voice_of(old), *(old.unedited or old).labels) for old in old_lines]
@@ -114,7 +115,6 @@ def _earlier_selves(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) 
     pairs |= unchanged(keys, old_keys)
 
     taken = set(pairs.values())
-    index = Index(old_lines)
     for number, line in enumerate(lines):
         for old in index.near(line):
             if number not in pairs and old not in taken and is_same_utterance(line, old_lines[old]):
@@ -125,9 +125,8 @@ def _earlier_selves(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) 
     return {number: old for number, old in old_at.items() if old not in taken and not old_lines[old].unedited} | pairs
 
 
-def _in_the_same_place(lines: Sequence[Alignment], old_lines: Sequence[Alignment]) -> dict[int, int]:
+def _in_the_same_place(lines: Sequence[Alignment], old_lines: Sequence[Alignment], index: Index) -> dict[int, int]:
     """Pairs lines with the old lines of their speakers that they overlap, each at most once."""
-    index = Index(old_lines)
     line_at: dict[int, int] = {}
     for number, line in enumerate(lines):
         of_voice = (old for old in index.near(line) if _voice_of(old_lines[old]) == _voice_of(line))

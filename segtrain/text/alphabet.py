@@ -22,7 +22,11 @@ _RARE_BELOW = 30  # A marked letter that is rarer than this shares the class of 
 
 def phone_units(pronunciation: str) -> Spelling:
     """Turns a lexicon's pronunciation into units."""
-    return tuple(_PHONE_PREFIX + phone for phone in pronunciation.split())
+    return tuple(map(phone_unit, pronunciation.split()))
+
+
+def phone_unit(phone: str) -> str:
+    return UNKNOWN if phone == UNKNOWN else _PHONE_PREFIX + phone
 
 
 def shown(unit: str) -> str:

@@ -26,6 +26,7 @@ _LONGEST_WORD_BYTES = 150  # The program cuts off a longer one.
 _BEFORE_CONSONANT = "t'a"
 _BEFORE_VOWEL = "'a"
 # The scripts that voices read besides Latin, by the first word of their letters' names in Unicode.
+# Thai is left out, since its voice garbles most words.
 _SCRIPTS = {
     "ARABIC": "ar fa sd ug ur",
     "ARMENIAN": "hy hyw",
@@ -50,7 +51,6 @@ _SCRIPTS = {
     "SINHALA": "si",
     "TAMIL": "ta",
     "TELUGU": "te",
-    "THAI": "th",
 }
 _PLAIN_FORMS = str.maketrans("’‘‐‑–−٫٬٪׳", "''----.,%'", "\u00ad\u0640")
 _WIDE_FORMS = re.compile("[\ufb00-\uffef]+")

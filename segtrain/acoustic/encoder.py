@@ -1,4 +1,4 @@
-"""The encoder of every preset: convolutions, then any number of conformer blocks, then a score for each class."""
+"""The encoder of every preset: convolutions, any dilated blocks, any conformer blocks, and a score for each class."""
 
 from contextlib import AbstractContextManager, nullcontext
 
@@ -10,10 +10,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from segtrain.base.settings import ModelSettings
 
 _POOL_PERIOD = 2**20
+_DILATED_KERNEL = 3
 _DEPTHWISE_KERNEL = 15
 _POOLED_PARTS = 4
 # What a training step holds at its peak for each output frame, in multiples of the width.
 _KEPT_PER_CONVOLUTION = 2
+_KEPT_PER_DILATED_BLOCK = 4
 _KEPT_PER_BLOCK = 24
 _TRANSIENT = 4
 
@@ -58,13 +60,27 @@ class Dropout(nn.Dropout):
 class Convolution(nn.Conv2d):
     """Convolves along the time of [batch, time, channels]. As a channels-last image, that needs no copy."""
 
-    def __init__(self, inputs: int, outputs: int, kernel: int, stride: int = 1) -> None:
-        super().__init__(inputs, outputs, kernel_size=(1, kernel), stride=(1, stride))
+    def __init__(
+        self, inputs: int, outputs: int, kernel: int, stride: int = 1, dilation: int = 1, padding: int = 0
+    ) -> None:
+        super().__init__(inputs, outputs, (1, kernel), (1, stride), (0, padding), (1, dilation))
 
     def forward(self, values: Tensor) -> Tensor:
         image = values.unsqueeze(1).permute(0, 3, 1, 2)  # [batch, channels, 1, time]
         convolved = super().forward(image)
         return convolved.permute(0, 2, 3, 1).squeeze(1)
+
+
+class DilatedBlock(nn.Module):
+    """A residual convolution whose taps lie `dilation` frames apart. A few of them hear half a second, cheaply."""
+
+    def __init__(self, width: int, dilation: int) -> None:
+        super().__init__()
+        self.norm = nn.LayerNorm(width)
+        self.convolution = Convolution(width, width, _DILATED_KERNEL, dilation=dilation, padding=dilation)
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values + self.convolution(self.norm(values)).relu()
 
 
 class Depthwise(nn.Conv2d):
@@ -153,15 +169,18 @@ class Network(nn.Module):
         super().__init__()
         width = settings.width
         self.subsampling = settings.subsampling
+        # Dilated blocks hear every frame, so that the same weights serve any subsampling.
+        stride = 1 if settings.dilations else self.subsampling
         first_kernel, *later_kernels = settings.kernels
         # The input frames that the unpadded convolutions use up at each end.
-        self._margin = first_kernel // 2 + self.subsampling * sum(kernel // 2 for kernel in later_kernels)
-        convolutions = [Convolution(features, width, first_kernel, stride=self.subsampling)]
+        self._margin = first_kernel // 2 + stride * sum(kernel // 2 for kernel in later_kernels)
+        convolutions = [Convolution(features, width, first_kernel, stride)]
         convolutions += [Convolution(width, width, kernel) for kernel in later_kernels]
         self.convolutions = nn.ModuleList(convolutions)
+        self.dilated = nn.Sequential(*(DilatedBlock(width, dilation) for dilation in settings.dilations))
         self.dropout = Dropout(settings.dropout)
         self.blocks = nn.ModuleList(ConformerBlock(settings) for _ in range(settings.blocks))
-        self.norm = nn.LayerNorm(width) if settings.blocks else nn.Identity()
+        self.norm = nn.LayerNorm(width) if settings.blocks or settings.dilations else nn.Identity()
         self.output = nn.Linear(width, classes)
         self.embedding = nn.Linear(_POOLED_PARTS * width, settings.embedding) if embeds else None
         self.register_buffer("prior", torch.full((classes,), 1 / classes))
@@ -175,6 +194,8 @@ class Network(nn.Module):
         values = self._with_margins(frames)
         for convolution in self.convolutions:
             values = self.dropout(convolution(values).relu())
+        if self.dilated:
+            values = self.dilated(values)[:, :: self.subsampling]
 
         real = None
         if lengths is not None:
@@ -202,6 +223,7 @@ def weight_bytes(settings: ModelSettings, features: int, classes: int, embeds: b
     width = settings.width
     first_kernel, *later_kernels = settings.kernels
     convolutions = (features * first_kernel + width * sum(later_kernels)) * width
+    convolutions += len(settings.dilations) * _DILATED_KERNEL * width**2
     feed_forward = 4 * width**2
     attention = 4 * width**2
     convolution_module = 3 * width**2 + _DEPTHWISE_KERNEL * width
@@ -213,6 +235,7 @@ def weight_bytes(settings: ModelSettings, features: int, classes: int, embeds: b
 def activations_per_frame(settings: ModelSettings) -> int:
     """About how many numbers a training step holds for each output frame, before the logits."""
     kept = _KEPT_PER_CONVOLUTION * len(settings.kernels) + _KEPT_PER_BLOCK * settings.blocks
+    kept += _KEPT_PER_DILATED_BLOCK * len(settings.dilations) * settings.subsampling
     return (kept + _TRANSIENT) * settings.width
 
 

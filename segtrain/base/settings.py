@@ -64,6 +64,7 @@ class TextSettings(Section):
     letters: str = ""
     units: list[Annotated[str, Field(min_length=1)]] = []
     lexicon: Path | None = None
+    language: str | None = Field(default=None, min_length=1)
     tone_digits: bool = True
 
 
@@ -111,6 +112,7 @@ class ModelSettings(Section):
     width: int = Field(default=128, ge=8, le=2_048)
     dropout: Share = 0
     kernels: list[Annotated[int, Field(ge=1, le=63)]] = Field(default=[5, 3, 3], min_length=1, max_length=32)
+    dilations: list[Annotated[int, Field(ge=1, le=64)]] = Field(default=[], max_length=32)
     subsampling: int = Field(default=1, ge=1, le=8)
     blocks: int = Field(default=0, ge=0, le=32)
     heads: int = Field(default=4, ge=1, le=32)
@@ -151,9 +153,13 @@ class AugmentSettings(Section):
     time_mask: Share = 0
     speed: float = Field(default=0, ge=0, le=0.5)
     warp: float = Field(default=0, ge=0, le=0.5)
+    degrade: float = Field(default=0, ge=0, le=1)
 
 
 class AlignerSettings(Section):
+    from_scratch: bool = False
+    phones: bool = False
+    learn_spelling: bool = True
     states: int | None = Field(default=None, ge=1, le=8)
     flat_start_rounds: int = Field(default=20, ge=1, le=1_000)
     scale: float = Field(default=0.3, gt=0, le=2)

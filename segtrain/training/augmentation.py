@@ -44,7 +44,7 @@ def change_speed(frames: Frames, settings: AugmentSettings, fewest_frames: int, 
     """Makes the frames faster or slower at random, but keeps at least `fewest_frames`."""
     stretch = 1 + random.uniform(-settings.speed, settings.speed)
     frame_count = max(fewest_frames, round(len(frames) * stretch))
-    return _interpolated(frames, np.linspace(0, len(frames) - 1, frame_count))
+    return interpolated(frames, np.linspace(0, len(frames) - 1, frame_count))
 
 
 def change_rhythm(frames: Frames, settings: AugmentSettings, random: np.random.Generator) -> Frames:
@@ -52,10 +52,10 @@ def change_rhythm(frames: Frames, settings: AugmentSettings, random: np.random.G
     knots = np.linspace(0, 1, _RHYTHM_KNOTS)
     moved_knots = np.sort(knots + random.uniform(-1, 1, _RHYTHM_KNOTS) * settings.speed / 2)
     shares = np.interp(np.linspace(0, 1, len(frames)), knots, moved_knots).clip(0, 1)
-    return _interpolated(frames, shares * (len(frames) - 1))
+    return interpolated(frames, shares * (len(frames) - 1))
 
 
-def _interpolated(frames: Frames, positions: Floats) -> Frames:
+def interpolated(frames: Frames, positions: Floats) -> Frames:
     earlier = positions.astype(int)
     later = np.minimum(earlier + 1, len(frames) - 1)
     fraction = (positions - earlier).astype(np.float32)[:, None]

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from segtrain.audio.frontends import transforms
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.audio.mel import band_powers, mel_filters
 from segtrain.base.arrays import Floats, Frames, Samples
@@ -20,6 +21,9 @@ _WINDOWS: dict[str, Callable[[int], NDArray[np.floating]]] = {
 _FRAMES_AT_ONCE = 192  # Few enough to stay in the cache, and in memory that the allocator keeps.
 _EPSILON = np.finfo(np.float64).eps
 _LIFTER = 22
+_ENERGY_SPREAD = 3.8
+_FIRST_CEPSTRUM_SPREAD = 7.0
+_SPREAD_DECAY = 0.8
 
 
 def _dct_matrix(size: int) -> Floats:
@@ -62,6 +66,11 @@ class Mfcc(FrontEnd):
     @property
     def mel_bands(self) -> int:
         return self.settings.filters
+
+    @functools.cached_property
+    def band_centres(self) -> Floats:
+        """In hertz."""
+        return self._filters[:, : self.mel_bands].argmax(axis=0) * self.settings.sample_rate / self._fft_size
 
     def static_features(self, blocks: Iterable[Samples]) -> Frames:
         """A block waits for the next, so that a short utterance and its padded last frame go through in one turn."""
@@ -113,6 +122,25 @@ class Mfcc(FrontEnd):
         cepstra = log_mel @ self._liftered_dct
         cepstra[:, self.energy_column] = log_energy
         return cepstra
+
+    def band_powers(self, frames: Frames) -> Frames:
+        """About the mel bands' powers that gave normalised frames, with the utterance's mean spectrum taken as flat."""
+        cepstra = frames[:, : self.static_size] * self._usual_spreads
+        shapes = np.exp(cepstra[:, 1:] @ self._dct.T[1:].astype(np.float32))
+        return shapes * np.exp(cepstra[:, :1]) / shapes.sum(axis=1, keepdims=True)
+
+    def frames_of_bands(self, powers: Frames) -> Frames:
+        """The inverse of `band_powers`."""
+        static = np.log(powers) @ self._liftered_dct
+        static[:, self.energy_column] = np.log(powers.sum(axis=1))
+        return self.renormalised(transforms.with_deltas(static, self.settings.deltas))
+
+    @functools.cached_property
+    def _usual_spreads(self) -> Frames:
+        """The standard deviations that normalising took away, as they are in read speech."""
+        spreads = _FIRST_CEPSTRUM_SPREAD / np.maximum(1, np.arange(self.static_size)) ** _SPREAD_DECAY
+        spreads[self.energy_column] = _ENERGY_SPREAD
+        return spreads.astype(np.float32)
 
     def remix_bands(self, mixing: Floats) -> Floats:
         # Normalising took away each cepstrum's size. In speech it falls about as 1 / (k + 1), which is near enough.

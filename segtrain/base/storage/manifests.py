@@ -21,7 +21,7 @@ _CHECKSUM = re.compile(rb'"checksum": "(?P<digits>[0-9a-f]{8})"\s*}\n\Z')
 _FIRST_FORMAT_WITH_CHECKSUM = 2
 # A run or model that lacks a setting is from before it existed, and was trained as if it had this value.
 _MEANING_OF_MISSING_SETTINGS: dict[str, dict[str, object]] = {
-    "aligner": {"romanise": False, "mandarin": True},
+    "aligner": {"romanise": False, "mandarin": True, "from_scratch": True},
     "train": {"settled_ms": None},
     "decode": {"letter_weight": 0},
 }

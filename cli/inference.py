@@ -18,20 +18,23 @@ _QUERIES_SHOWN = 5
 
 @click.command()
 @click.argument("corpus", type=options.PATH)
-@options.model
+@click.option(
+    "--model", type=options.PATH, metavar="RUN", help="The folder that train wrote, if not the built-in model."
+)
 @options.output(metavar="OUT", help="The alignment folder.")
 @click.option("--text", help="For one audio file: its transcript, or a text file that holds it.")
 @options.also
-@options.common(*options.CORPUS, "pretrained", "lexicon")
+@options.common(*options.CORPUS, "pretrained", "language", "lexicon")
 def align(
-    corpus: Path, model: Path, output: Path, text: str | None, also: tuple[str, ...], common: options.Common
+    corpus: Path, model: Path | None, output: Path, text: str | None, also: tuple[str, ...], common: options.Common
 ) -> None:
-    """Time the words of a corpus, or of one audio file, with a trained aligner.
+    """Time the words of one audio file or of a corpus, at once, with the built-in model or your own.
 
     \b
     Example:
+      segtrain align story.wav --text story.txt -o out
+      segtrain align story.wav --text story.txt --language de -o out
       segtrain align new-corpus --model run -o aligned --also csv
-      segtrain align story.wav --text story.txt --model run -o story
     """
     from segtrain.commands.align import align_corpus
 
@@ -45,7 +48,7 @@ def align(
 
 @click.command()
 @click.argument("audio", type=options.PATH)
-@click.option("--model", type=options.PATH, metavar="RUN", help="An aligner's run. Examples also do without one.")
+@click.option("--model", type=options.PATH, metavar="RUN", help="An aligner's run, if not the built-in model.")
 @options.output(metavar="OUT", help="The folder for hits.csv, TextGrids, a page, and the audio's frames.")
 @click.option("--word", "words", multiple=True, metavar="W", help="A word or phrase, as it is spelt. Repeatable.")
 @click.option("--words", "word_file", type=options.PATH, metavar="FILE", help="A text file with one on each line.")
@@ -59,7 +62,7 @@ def align(
 @click.option(
     "--top", type=click.IntRange(min=1), default=HITS_PER_QUERY, show_default=True, metavar="N", help="Hits per query."
 )
-@options.common(*options.CORPUS, "pretrained", "lexicon")
+@options.common(*options.CORPUS, "pretrained", "language", "lexicon")
 def search(
     audio: Path,
     model: Path | None,
@@ -76,7 +79,7 @@ def search(
 
     \b
     Example:
-      segtrain search hours --model run --word water --word fire -o found
+      segtrain search hours --word water --word fire -o found
       segtrain search hours --model run --words words.txt -o found
       segtrain search hours --pretrained openai/whisper-base --example clips -o found
     """
@@ -90,8 +93,6 @@ def search(
             raise click.UsageError(f"{word} looks like a file; give a list of words with --words")
         if re.search(r"\w[,;]\w", word):
             raise click.UsageError(f"{word} looks like several words; give --word for each, or put a space in a phrase")
-    if is_by_spelling and model is None:
-        raise click.UsageError("a search by spelling needs an aligner; give its run with --model")
 
     from segtrain.commands.search import Request, search
 

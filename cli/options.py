@@ -9,7 +9,7 @@ import click
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, one_of
-from segtrain.tasks.registry import TASKS
+from segtrain.tasks.registry import PRESETS
 
 if TYPE_CHECKING:  # The commands name it in their signatures. Importing it would slow --help down.
     from segtrain.tasks.user_settings import Choices as Choices
@@ -71,6 +71,10 @@ _SHORTHANDS = {
         "A pretrained speech encoder: a Hugging Face name or a folder. A trained model remembers its own.",
     ),
     "lexicon": _Shorthand("text.lexicon", "FILE", "Pronunciations in CMUdict or MFA format; gives a phone tier."),
+    "language": _Shorthand(
+        "text.language", "CODE", "Such as de or en-US. Gives a phone tier in IPA, and reads numbers; needs espeak-ng."
+    ),
+    "from_scratch": _Shorthand("aligner.from_scratch", None, "Train an aligner without the built-in model's weights."),
     "corrected": _Shorthand(
         "aligner.corrected",
         "PATH",
@@ -110,7 +114,7 @@ init = click.option("--init", type=PATH, metavar="RUN", help="Adapt this run's m
 also = click.option("--also", type=WriterName(), multiple=True, help="A further output, as from export. Repeatable.")
 moved_corpus = click.option("--corpus", type=PATH, help="Where an alignment's recordings are now, if they have moved.")
 
-_config = click.option("-c", "--config", metavar="SETTINGS", help=f"A YAML file, or a preset: {one_of(TASKS)}.")
+_config = click.option("-c", "--config", metavar="SETTINGS", help=f"A YAML file, or a preset: {one_of(PRESETS)}.")
 _overrides = click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override one setting.")
 
 
@@ -126,7 +130,7 @@ def settings(*shorthands: str) -> Callable[[Command], Command]:
             for name in shorthands:
                 shorthand = _SHORTHANDS[name]
                 value = arguments.pop(name)
-                if value or (name == "pretrained" and value is not None):  # An empty name is refused.
+                if value or (name in ("pretrained", "language") and value is not None):  # An empty name is refused.
                     options[shorthand.key] = list(value) if shorthand.repeatable else value
             command(choices=Choices.of(config, overrides, options), **arguments)
 

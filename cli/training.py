@@ -64,7 +64,7 @@ def demo(output: Path, overwrite: bool, also: tuple[str, ...], choices: "options
 @options.overwrite
 @options.init
 @options.also
-@options.common(*options.CORPUS, "one_word", "pretrained", "lexicon", "corrected")
+@options.common(*options.CORPUS, "one_word", "pretrained", "language", "lexicon", "corrected", "from_scratch")
 def run(
     corpus: Path, output: Path, overwrite: bool, init: Path | None, also: tuple[str, ...], common: options.Common
 ) -> None:
@@ -75,6 +75,7 @@ def run(
     \b
     Example:
       segtrain run my-corpus -o my-results
+      segtrain run my-corpus -o my-results --language de
       segtrain run my-corpus -o my-results --pretrained openai/whisper-base
       segtrain run untranscribed-audio -c discovery -o discovered
     """
@@ -100,7 +101,7 @@ def run(
 @click.option(
     "--times", type=options.PATH, help="Word times: a CTM file, a folder of TextGrids or an alignment folder."
 )
-@options.common(*options.CORPUS, "one_word", "pretrained")
+@options.common(*options.CORPUS, "one_word", "pretrained", "language")
 def prep(corpus: Path, output: Path, times: Path | None, common: options.Common) -> None:
     """Extract frames, and cut word segments where there are word times.
 
@@ -140,7 +141,7 @@ def prep(corpus: Path, output: Path, times: Path | None, common: options.Common)
 @options.overwrite
 @options.init
 @options.also
-@options.common("lexicon", "corrected", "tier", "encoding")
+@options.common("language", "lexicon", "corrected", "from_scratch", "tier", "encoding")
 def train(
     dataset: Path,
     output: Path,
@@ -218,9 +219,12 @@ def _show_dataset(manifest: "DatasetManifest", path: Path, reused: int = 0) -> N
 def _show_run(record: "RunRecord", path: Path, also: Sequence[str]) -> None:
     summary = record.summary
     assert summary is not None
-    effort = f"{counted(len(summary.history), 'epoch')} in {duration(summary.history[-1]['seconds'])}"
-    say(f"Model: {path}, trained for {effort} on {summary.device}")
-    if len(summary.history) < record.settings.train.epochs:
+    if summary.history:
+        effort = f"{counted(len(summary.history), 'epoch')} in {duration(summary.history[-1]['seconds'])}"
+        say(f"Model: {path}, trained for {effort} on {summary.device}")
+    else:
+        say(f"Model: {path}, whose network stays as it was, since this is too little speech to improve it")
+    if 0 < len(summary.history) < record.settings.train.epochs:
         say(f"  the word edges needed no more; --set train.settled_ms=null trains all {record.settings.train.epochs}")
     if summary.phases:
         say(f"  earlier phases: {', '.join(summary.phases)}")

@@ -112,17 +112,28 @@ class Model(ABC):
         other.network = network
         return other
 
+    def with_pronouncer(self, pronouncer: Pronouncer) -> Self:
+        other = copy.copy(self)
+        other.pronouncer = pronouncer
+        return other
+
     def inherit(self, other: "Model") -> None:
-        """Takes the weights of a model whose alphabet begins this one's. New letters start as its average letter."""
+        """Takes the weights of a model whose alphabet and whose frames' columns begin this one's.
+
+        New letters start as its average letter, and new columns have no effect at first.
+        """
         own_weights = self.network.state_dict()
         for name, inherited in other.network.state_dict().items():
             own = own_weights[name]
             if own.shape == inherited.shape:
                 own.copy_(inherited)
-                continue
-            without_blank = inherited[1:]
-            own[: len(inherited)] = inherited
-            own[len(inherited) :] = without_blank.mean(dim=0)
+            elif len(own) == len(inherited):
+                own.zero_()
+                own[:, : inherited.shape[1]] = inherited
+            else:
+                without_blank = inherited[1:]
+                own[: len(inherited)] = inherited
+                own[len(inherited) :] = without_blank.mean(dim=0)
 
     @on_device
     def log_probs(self, frames: Frames) -> Tensor:

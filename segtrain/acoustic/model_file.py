@@ -14,7 +14,8 @@ from segtrain.base.storage.manifests import from_fields, trained_settings
 from segtrain.base.storage.tensors import load_arrays, save_arrays
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.lexicon import Lexicon
-from segtrain.text.pronunciation import Pronouncer
+from segtrain.text.orthography import LetterSounds
+from segtrain.text.phone_pronunciation import PhonePronouncer, pronouncer_for
 
 if TYPE_CHECKING:  # It imports torch, which `prep` does without.
     from segtrain.acoustic.model import Model
@@ -25,6 +26,7 @@ ELSEWHERE = "<elsewhere>"
 """Stands in a model's file for the folders of the machine that trained it. No path with it leads anywhere."""
 
 _RETRAIN = "train it again"
+_LETTER_SOUNDS = "letter_sounds"
 _PRETRAINED = "pretrained"
 _PROJECTION = "pretrained.projection"
 
@@ -33,6 +35,8 @@ def save_model(folder: OutputFolder, model: "Model") -> None:
     """Saves a model. People pass the file on, so it has only the names of the user's files, without their folders."""
     settings = model.settings.with_values(_names_in(model.settings))
     notes: dict[str, Any] = {"settings": settings, "units": model.alphabet.units, "lexicon": model.pronouncer.lexicon}
+    if isinstance(model.pronouncer, PhonePronouncer):
+        notes[_LETTER_SOUNDS] = model.pronouncer.letter_sounds
     weights = model.weights()
     if projection := model.projection:
         encoder = replace(projection.encoder, name=_name_of(projection.encoder.name))
@@ -48,7 +52,10 @@ def read_model(path: Path, run_settings: Settings | None, class_for: Callable[[S
         settings = trained_settings(notes["settings"])
         if run_settings and _names_in(run_settings) == _names_in(settings):
             settings = settings.with_values(_paths_in(run_settings))
-        pronouncer = Pronouncer.of(settings, from_fields(Lexicon, notes["lexicon"] or {}))
+        lexicon = from_fields(Lexicon, notes["lexicon"] or {})
+        pronouncer = pronouncer_for(settings, lexicon)
+        if isinstance(pronouncer, PhonePronouncer):
+            pronouncer.letter_sounds = from_fields(LetterSounds, notes[_LETTER_SOUNDS])
         model_class = class_for(settings)
         fields = {name: notes[key] for key, name in model_class.stored_fields.items()}
         model = model_class(settings, pronouncer, Alphabet(from_fields(list[str], notes["units"])), **fields)

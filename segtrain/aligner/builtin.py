@@ -1,62 +1,50 @@
-"""The built-in model: a small network that knows roughly what each Latin letter sounds like.
+"""The built-in model: a multilingual phone model that ships with the package. docs/model-card.md describes it."""
 
-It places the words of long recordings, and initialises training on very little speech. data/make_builtin_model.py
-makes it.
-"""
-
-import functools
-import string
 from pathlib import Path
 
 import numpy as np
-import safetensors.numpy
-from anyascii import anyascii
 
+from segtrain.acoustic.model_file import read_model
 from segtrain.aligner.model import AlignerModel
 from segtrain.audio.frontends import transforms
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.base.arrays import Frames
 from segtrain.base.settings import Settings
-from segtrain.text.alphabet import Alphabet
-from segtrain.text.pronunciation import Pronouncer
+from segtrain.text.lexicon import Lexicon
+from segtrain.text.phone_pronunciation import lexicon_notation, pronouncer_for
 
-STATES = 3
-LETTERS = string.ascii_lowercase
-WEIGHTS = Path(__file__).with_name("builtin.safetensors")
+FILE = Path(__file__).with_name("builtin.safetensors")
 
 
-@functools.cache
 def model() -> AlignerModel:
-    settings = Settings()
-    builtin = AlignerModel(settings, Pronouncer(settings.text), Alphabet(LETTERS), STATES)
-    builtin.load_weights(safetensors.numpy.load_file(WEIGHTS))
-    return builtin
+    opened = read_model(FILE, None, lambda _: AlignerModel)
+    assert isinstance(opened, AlignerModel)
+    return opened
 
 
-def copy_hidden_layers(into: AlignerModel) -> None:
-    """Gives a new network the built-in model's, unless its settings call for other frames or another shape."""
-    own, other = model().settings, into.settings
-    if (own.features, own.model.width, own.model.kernels) == (other.features, other.model.width, other.model.kernels):
-        into.network.convolutions.load_state_dict(model().network.convolutions.state_dict())
+def reading(settings: Settings, lexicon: Lexicon) -> AlignerModel:
+    """The built-in model for the text of a training with these settings. It ignores a lexicon that it cannot use."""
+    own = model()
+    for_phones = settings.with_values({"aligner.phones": True, "aligner.romanise": True})
+    usable_lexicon = lexicon if lexicon and lexicon_notation(lexicon) else None
+    return own.with_pronouncer(pronouncer_for(for_phones, usable_lexicon, own.pronouncer))
 
 
-def letters_of(unit: str) -> list[int]:
-    """The letters of a unit's Latin form, by their numbers in the built-in model's alphabet."""
-    return [LETTERS.index(letter) for letter in anyascii(unit).lower() if letter in LETTERS]
-
-
-def converted(frames: Frames, front_end: FrontEnd) -> Frames:
-    """Brings the normalised frames of any front end as near as possible to those that the built-in model takes.
+def converted(frames: Frames, source: FrontEnd, wanted: FrontEnd) -> Frames:
+    """Brings the normalised frames of one front end as near as possible to those of another.
 
     Low cepstra differ little with the MFCCs' settings. Of another front end, only the energy is understood.
     """
-    own = model().front_end
-    if front_end.settings == own.settings:
-        return frames
-    static = np.zeros((len(frames), own.static_size), np.float32)
-    if isinstance(front_end, Mfcc):
-        shared = min(own.static_size, front_end.static_size)
+    if source.size >= wanted.size and _without_encoder(source) == _without_encoder(wanted):
+        return frames[:, : wanted.size]
+    static = np.zeros((len(frames), wanted.static_size), np.float32)
+    if isinstance(source, Mfcc):
+        shared = min(wanted.static_size, source.static_size)
         static[:, :shared] = frames[:, :shared]
-    own.energy(static)[:] = front_end.energy(frames)
-    return transforms.cmvn(transforms.with_deltas(static, own.settings.deltas), slice(None))
+    wanted.energy(static)[:] = source.energy(frames)
+    return transforms.cmvn(transforms.with_deltas(static, wanted.settings.deltas), slice(None))
+
+
+def _without_encoder(front_end: FrontEnd) -> dict[str, object]:
+    return front_end.settings.model_dump(exclude={"pretrained", "pretrained_layer"})

@@ -181,34 +181,20 @@ class ChunkParameters:
     most_passed_units: int = 15
     unplaced_unit_seconds: float = 0.05
     spoiling_pause_seconds: float = 5  # An utterance with such a pause is cut into chunks too.
+    least_placed_share: float = 0.3  # Of the words, for training to use the chunks.
 
 
 @dataclass(frozen=True)
-class BootstrapParameters:
-    # The weaker the guess, the less the right text gains, so the dearer it must be to give that text up.
-    latin_path: PathParameters = PathParameters(unsaid_letter=1)
-    latin_rounds: int = 3
-    vowel_path: PathParameters = PathParameters(unsaid_letter=4, garbage_margin=1)
-    vowel_rounds: int = 10
-    most_consonant_share: float = 0.7  # Of the units. With more, vowels go unwritten.
-    builtin_share: float = 0.5
-    gaussian_scale: float = 0.2
-    least_llr: float = -12
-    tested_words: int = 500
-    # Of a text over its words in reverse. A right one has about 0.6 a unit, and a wrong one 0.05.
-    least_advantage: float = 0.07  # For each unit,
-    chance_advantage: float = 2  # and for the root of their number.
+class SpellingParameters:
+    """For learning from the audio what a spelling's letters sound like."""
 
-
-@dataclass(frozen=True)
-class FirstModelParameters:
-    """For the rough model that cuts long recordings before the main training."""
-
-    enough_seconds: float = 2 * 60  # Of short utterances, to do without the bootstrap.
-    bootstrap_seconds: float = 30 * 60  # The bootstrap begins no further recording after this much.
-    chunk_seconds: float = 8 * 60  # Of the bootstrap's chunks, to train on.
-    epochs: int = 12
-    least_placed_share: float = 0.3  # Of the words, for the main training to use the chunks.
+    sample_seconds: float = 3 * 60
+    rounds: int = 8
+    open_share: float = 0.3  # Of a letter's first mixture, which is spread over all phones.
+    # A rule must rest on this much, or it would learn a transcript's mistakes.
+    least_letters: int = 8
+    least_words: int = 4
+    least_gain: float = 1.5  # In LLR on each frame, over the sound that it replaces.
 
 
 @dataclass(frozen=True)
@@ -221,6 +207,7 @@ class TopologyParameters:
     slow_unit_seconds: float = 0.088
     slow_states: int = 4
     slow_skip_weight: float = 0.001
+    phone_skip_weight: float = 0.02  # A phone model must suit speech of any rate.
     sample_utterances: int = 300  # On which the speaking rate is measured.
 
 
@@ -237,11 +224,9 @@ class FlatStartParameters:
 
 @dataclass(frozen=True)
 class SmallCorpusParameters:
-    """A very small corpus is initialised from the built-in model, and trained gently."""
+    """A narrow network soon memorises a very small corpus, so it is trained gently."""
 
     below_seconds: float = 2 * 60
-    first_scale: float = 0.1  # A lower one would wash out what the built-in model gave.
-    prior_frames: float = 20.0  # Of zeros, added to each first mean.
     learning_rate_share: float = 1 / 3  # Of the settings' rate, also where another model is adapted to so little.
     least_dropout: float = 0.2
 
@@ -269,6 +254,43 @@ class TrainingParameters:
     # With less than these, the user is warned.
     enough_minutes: int = 4
     enough_lexicon_percent: float = 50
+
+
+@dataclass(frozen=True)
+class TeacherParameters:
+    """For the narrow network whose alignments a new wide one learns from."""
+
+    kernels: tuple[int, ...] = (3, 3, 1)
+    most_width: int = 192
+    dropout: float = 0.05
+    epochs: int = 36
+    learning_rate: float = 0.003
+    noise: float = 0.3
+    most_warp: float = 0.1
+
+
+@dataclass(frozen=True)
+class PacingParameters:
+    """Most corpora are read speech with silence around it. Talk is faster, hesitates, and may be cut off."""
+
+    speeds: tuple[float, float] = (0.85, 1.4)
+    cropped_share: float = 0.6  # Of the utterances' starts and ends.
+    longest_crop_seconds: float = 1
+    longest_crop_share: float = 0.2
+    seconds_a_hesitation: float = 6
+    hesitation_seconds: tuple[float, float] = (0.1, 0.6)  # By which a loud sound is drawn out.
+    wavering_frames: float = 1  # The standard deviation of its place meanwhile.
+    loud_level: float = 0.3  # In normalised log energy.
+
+
+@dataclass(frozen=True)
+class DistillationParameters:
+    pacing: PacingParameters = PacingParameters()
+    quiet_level: float = -0.3  # In normalised log energy. A gap below it teaches a pause, even if it is a breath.
+    gaussian_rounds: int = 3  # Of re-estimating the second pass, in adapting.
+    least_seconds: float = 4 * 60  # On less speech, a model to adapt keeps its network.
+    planned_seconds: float = 60 * 60  # Of speech, over all epochs of adapting.
+    fewest_planned_epochs: int = 3
 
 
 @dataclass(frozen=True)
@@ -306,16 +328,17 @@ class Parameters:
     landmarks: LandmarkParameters = LandmarkParameters()
     confidence: ConfidenceParameters = ConfidenceParameters()
     lines: LineParameters = LineParameters()
+    spelling: SpellingParameters = SpellingParameters()
     # Long recordings.
     placement: PlacementParameters = PlacementParameters()
     chunks: ChunkParameters = ChunkParameters()
-    bootstrap: BootstrapParameters = BootstrapParameters()
-    first_model: FirstModelParameters = FirstModelParameters()
     # Training.
     topology: TopologyParameters = TopologyParameters()
     flat_start: FlatStartParameters = FlatStartParameters()
     small_corpus: SmallCorpusParameters = SmallCorpusParameters()
     tying: TyingParameters = TyingParameters()
     training: TrainingParameters = TrainingParameters()
+    teacher: TeacherParameters = TeacherParameters()
+    distillation: DistillationParameters = DistillationParameters()
     settling: SettlingParameters = SettlingParameters()
     adaptation: AdaptationParameters = AdaptationParameters()

@@ -16,7 +16,7 @@ from segtrain.base.arrays import Floats
 from segtrain.base.clock import Clock
 from segtrain.base.records import Interval, Line, Span
 from segtrain.corpus.segments import at_least_one_long
-from segtrain.text.pronunciation import Pronouncer
+from segtrain.text.pronunciation import Labels, Pronouncer
 from segtrain.text.tokens import is_event
 
 
@@ -192,7 +192,7 @@ class AlignmentBuilder:
                 labels = self._pronouncer.labels(token, word.spelling)
                 unit_spans += _unit_spans(labels, unit_ms, start_ms, end_ms, confidence)
             token_spans.append(Span(token, start_ms / 1000, end_ms / 1000, confidence))
-        unit_tier = PHONES if self._pronouncer.lexicon else LETTERS
+        unit_tier = PHONES if self._pronouncer.gives_phones else LETTERS
         return Alignment({WORDS: token_spans, unit_tier: unit_spans}, assessment.confidence, assessment.reason)
 
     def _unexplained_beside(self, lines: Sequence[_ResultLine]) -> list[list[Interval]]:
@@ -217,11 +217,14 @@ class AlignmentBuilder:
         return list(map(Interval, starts.tolist(), ends.tolist()))
 
 
-def _unit_spans(
-    labels: list[tuple[str, int]], unit_ms: list[int], start: int, end: int, confidence: float
-) -> list[Span]:
-    """The spans that fill a word from `start` to `end`, in ms. Each label comes with the number of its units."""
-    unit_stops = list(itertools.accumulate(count for _, count in labels))
-    inner = [min(max(unit_ms[stop], start), end) for stop in unit_stops[:-1]]
-    pairs = itertools.pairwise(time / 1000 for time in [start, *inner, end])
+def _unit_spans(labels: Labels, unit_ms: list[int], start: int, end: int, confidence: float) -> list[Span]:
+    """The spans that fill a word from `start` to `end`, in ms.
+
+    Silent letters share the time of the letter before them, or at the word's start that of the letter after them.
+    """
+    counts = np.array([count for _, count in labels])
+    sounded = np.flatnonzero(counts)
+    inner = np.take(unit_ms, counts.cumsum()[sounded[:-1]]).clip(start, end)
+    edges = np.interp(np.arange(len(labels) + 1), [0, *sounded[1:], len(labels)], [start, *inner, end])
+    pairs = itertools.pairwise((edges.round() / 1000).tolist())
     return [Span(label, *pair, confidence) for (label, _), pair in zip(labels, pairs)]

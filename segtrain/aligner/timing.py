@@ -93,13 +93,13 @@ class Aligner:
         scores, posteriors = self.first_pass(frames, words, corrected)
         if posteriors is None:
             return None
-        edges = median_edges(posteriors, self.model.states_per_unit)
-        edges = self._second_pass(frames, scores, posteriors, edges)
+        second_pass = self._second_pass(frames, scores, posteriors)
+        edges = median_edges(second_pass, self.model.states_per_unit)
 
         rules.subtract_lag(edges, len(frames), scores.clock, self.parameters.edges)
         if not posteriors.is_corrected:
             rules.follow_fade(edges, self.model.front_end.energy(frames), scores.clock, self.parameters.edges)
-        return Timing.of(edges, posteriors, scores)
+        return Timing.of(edges, second_pass if self.model.is_wide else posteriors, scores)
 
     def first_pass(
         self, frames: Frames, words: Sequence[Word], corrected: FrameSpans | None
@@ -108,21 +108,22 @@ class Aligner:
         scores = self.model.scores(frames, self.parameters.scores)
         return scores, decode(scores.for_decoding(), self._hmms, words, corrected)
 
-    def _second_pass(
-        self, frames: Frames, scores: AcousticScores, first_pass: Posteriors, edges: list[Floats]
-    ) -> list[Floats]:
-        """Decodes again with the Gaussians of units in context mixed in, and keeps each word near its first edges."""
+    def _second_pass(self, frames: Frames, scores: AcousticScores, first_pass: Posteriors) -> Posteriors:
+        """Decodes again with the Gaussians of units in context mixed in.
+
+        A narrow network has learnt the corpus as well as the Gaussians have, so each word stays near its first edges.
+        """
         gaussians, parameters = self.model.context_gaussians, self.parameters.contexts
         if gaussians is None:
-            return edges
+            return first_pass
         statistics = sufficient_statistics(torch.tensor(frames), self.model.front_end)
         emissions, hmm = gaussians.rescore(scores, statistics, first_pass, parameters)
-        starts, stops = np.rint(rules.outer_edges(edges)).astype(np.int64).T
-        hmm = hmm.held_near(FrameSpans(starts, stops), scores.clock.frames_in(parameters.slack_seconds))
+        if not self.model.is_wide:
+            edges = median_edges(first_pass, self.model.states_per_unit)
+            starts, stops = np.rint(rules.outer_edges(edges)).astype(np.int64).T
+            hmm = hmm.held_near(FrameSpans(starts, stops), scores.clock.frames_in(parameters.slack_seconds))
         probabilities = forward_backward(emissions, hmm)
-        if probabilities is None:
-            return edges
-        return median_edges(replace(first_pass, probabilities=probabilities), self.model.states_per_unit)
+        return first_pass if probabilities is None else replace(first_pass, probabilities=probabilities)
 
     def refine(
         self, timing: Timing, clock: UtteranceClock, corrected: FrameSpans, spectrum: FineSpectrum | None

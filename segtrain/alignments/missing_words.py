@@ -8,6 +8,7 @@ from segtrain.base.formatting import counted, first_few
 from segtrain.base.progress import Progress
 from segtrain.base.storage.files import csv_line
 from segtrain.base.storage.folder import OutputFolder
+from segtrain.text.phone_pronunciation import PhonePronouncer
 from segtrain.text.pronunciation import NO_PHONES, Pronouncer
 
 _NAMED_WORDS = 10
@@ -30,4 +31,6 @@ def list_missing_words(folder: OutputFolder, pronouncer: Pronouncer, progress: P
     folder.write(layout.MISSING_WORDS, "".join(map(csv_line, [("word", "count", "first_utterance"), *rows])))
     lack = f"the lexicon lacks {counted(len(words), 'word')}: {first_few(words, _NAMED_WORDS)}"
     effect = f"they are timed by their letters and have {NO_PHONES} for phones"
+    if isinstance(pronouncer, PhonePronouncer):
+        effect = "their phones are guessed"
     progress.warn(f"{lack}; {effect}, and {folder.path / layout.MISSING_WORDS} lists them all")

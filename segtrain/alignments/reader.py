@@ -6,7 +6,7 @@ from pathlib import Path
 
 from segtrain.alignments import layout
 from segtrain.alignments.edits.reader import EditReader, StoredRecording
-from segtrain.alignments.records import AlignmentManifest, SkippedRecord, decode_record
+from segtrain.alignments.records import ALIGN, AlignmentManifest, SkippedRecord, decode_record
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import comparable_id
@@ -28,8 +28,10 @@ class StoredAlignment:
         self.path = path
         self.manifest = read_manifest(AlignmentManifest, path / layout.MANIFEST, layout.FORMAT, _REMEDY)
         self._records_path = path / layout.RECORDS
-        model = self.manifest.model or (path.parent if path.resolve().name == layout.WITHIN_RUN else "RUN")
-        command = shell_command("segtrain", self.manifest.origin, self.manifest.corpus, "--model", model, "-o", path)
+        manifest = self.manifest
+        model = manifest.model or (path.parent if path.resolve().name == layout.WITHIN_RUN else "RUN")
+        options = [] if model == "RUN" and manifest.origin == ALIGN else ["--model", model]
+        command = shell_command("segtrain", manifest.origin, manifest.corpus, *options, "-o", path)
         self._remedy = f"make it again, with the edits in its TextGrids: {command}"
         self.edits = EditReader(path)
         self._known_offsets: dict[str, int] | None = None

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,9 @@ class AlignmentManifest:
     origin: str = ALIGN
     """The command that timed the words: `align`, or else one that guesses them."""
     model: str = ""
-    """Where the aligner was that last wrote there, unless that is the run which holds the folder."""
+    """Where the aligner was that last wrote there, unless that is the built-in one or the run around the folder."""
+    text: dict[str, Any] = field(default_factory=dict)
+    """The text settings that the user chose for it, such as the language, by their dotted keys."""
 
 
 @dataclass
@@ -55,6 +57,7 @@ def encode_record(record: Alignment | SkippedRecord) -> str:
     if record.parent:
         fields |= {"whole": record.parent, "unexplained": record.unexplained}
     optional = {"annotation": str(record.annotation or ""), "held": record.held, "typed": record.typed}
+    optional["language"] = record.language
     return json.dumps(fields | {key: value for key, value in optional.items() if value}) + "\n"
 
 
@@ -87,6 +90,7 @@ def placed(alignment: Alignment, utterance: Utterance, sound: Sound) -> Alignmen
         channel=utterance.channel,
         audio_checksum=sound.checksum,
         annotation=utterance.annotation,
+        language=utterance.language,
     )
 
 

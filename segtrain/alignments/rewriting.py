@@ -6,6 +6,7 @@ The CTM file's edits go into the TextGrids, and the table's into the new table. 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from segtrain.alignments import layout, writers
 from segtrain.alignments.edits.reader import EditReader
@@ -24,6 +25,14 @@ from segtrain.base.storage.manifests import to_manifest
 from segtrain.corpus.dataset import StoredDataset
 
 _WHAT_COUNTS = {layout.CTM: "your words and times", layout.UTTERANCE_TABLE: "your statuses and added columns"}
+
+
+class Maker(NamedTuple):
+    """What last timed a folder's words, in the fields of its manifest."""
+
+    origin: str
+    model: str
+    text: dict[str, Any]
 
 
 class Rewrite:
@@ -58,13 +67,12 @@ class Rewrite:
         self,
         contents: Iterable[Recording | SkippedRecord],
         corpus: str,
-        origin: str,
-        model: str,
+        maker: Maker,
         encoding: str,
         progress: Progress,
         outdated: Iterable[str],
     ) -> None:
-        """Writes the files. `corpus`, `origin` and `model` are for the manifest. Other `outdated` files go."""
+        """Writes the files. `corpus` and `maker` are for the manifest. Other `outdated` files go."""
         folder = self._folder
         destination = Destination(folder, encoding, progress, self._table)
         with folder.together():
@@ -74,7 +82,7 @@ class Rewrite:
             with destination.open_files:
                 records = RecordWriter(destination)
                 counts = writers.feed([records, *(one(destination) for one in self._classes)], contents)
-            fields = counts, corpus, records.unit_tier, records.checksum, origin, model
+            fields = counts, corpus, records.unit_tier, records.checksum, *maker
             folder.write(layout.MANIFEST, to_manifest(AlignmentManifest(layout.FORMAT, *fields), indent=1))
             folder.remove(*outdated)
         self._edits.tell_findings(progress)
@@ -104,7 +112,8 @@ def refresh(
     corpus = str(Path(dataset.manifest.corpus).resolve()) if dataset else manifest.corpus
     encoding = dataset.settings.corpus.encoding if dataset else "utf-8"
     contents = _contents(alignment, dataset, corpus)
-    rewrite.write(contents, corpus, manifest.origin, manifest.model, encoding, progress, writers.every_output())
+    maker = Maker(manifest.origin, manifest.model, manifest.text)
+    rewrite.write(contents, corpus, maker, encoding, progress, writers.every_output())
     return True
 
 

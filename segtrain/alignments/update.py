@@ -11,7 +11,7 @@ from segtrain.alignments.edits.reader import EditReader, StoredRecording
 from segtrain.alignments.edits.stretches import with_covered
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import ALIGN, SkippedRecord
-from segtrain.alignments.rewriting import Rewrite
+from segtrain.alignments.rewriting import Maker, Rewrite
 from segtrain.alignments.word_times import Reviewed
 from segtrain.alignments.writers.base import Recording
 from segtrain.alignments.writers.textgrids import TextGridWriter
@@ -53,6 +53,7 @@ class Update:
         progress: Progress,
         origin: str,
         model: Path | None = None,
+        text: Mapping[str, object] | None = None,
     ) -> None:
         """`requested` names further writers. A training's dataset also replaces the previous training's results."""
         audio: dict[str, _Audio]
@@ -63,8 +64,7 @@ class Update:
             self._corpus, self.skipped = Path(source.manifest.corpus), source.manifest.skipped
             audio = {one.recording: (one.audio, sound.checksum) for one, sound in source.records()}
         self.folder = folder
-        self._origin = origin
-        self._model = str(model.resolve()) if model else ""
+        self._maker = Maker(origin, str(model.resolve()) if model else "", dict(text or {}))
         self._source = str(self._corpus.resolve())
         self._progress = progress
         self._earlier: StoredAlignment | None = None
@@ -172,7 +172,7 @@ class Update:
         contents = self._merged(self._timed(results, strict), refine)
         # After damage, nothing says which files are another source's.
         outdated = [REPORT] if self._damage else [*writers.every_output(), REPORT]
-        self._rewrite.write(contents, self._first_source, self._origin, self._model, encoding, self._progress, outdated)
+        self._rewrite.write(contents, self._first_source, self._maker, encoding, self._progress, outdated)
         self._tell_what_stayed_and_went()
 
     def _timed(self, results: Iterable[Result], strict: bool) -> Iterator[Recording]:
@@ -265,7 +265,7 @@ class Update:
         if self._no_longer_requested:
             options = " ".join(f"--also {name}" for name in sorted(self._no_longer_requested))
             note(f"Removed: what {options} wrote; give that again to have it up to date")
-        if self._outranked and self._origin == ALIGN:  # Other commands take no words from the corpus.
+        if self._outranked and self._maker.origin == ALIGN:  # Other commands take no words from the corpus.
             cause = f"the corpus now has other words for {first_few(self._outranked)}, and your edited ones stay"
             self._progress.warn(f"{cause}; change the words in the TextGrid too, or move that file away")
         if self._earlier:

@@ -1,5 +1,6 @@
 """Trained models as Python programs see them."""
 
+import copy
 import os
 import warnings
 from collections.abc import Sequence
@@ -11,7 +12,10 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from segtrain.acoustic.model import Model
 from segtrain.aligner import ALIGNER
+from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.spelling import Passage, with_learnt_spelling
 from segtrain.audio import vad
 from segtrain.audio.windows import heard_in, windows
 from segtrain.base import limits
@@ -44,7 +48,9 @@ class LoadedModel:
     Audio is a file's path, or samples as [samples] or [samples, channels] with their `sample_rate`.
     """
 
-    def __init__(self, run: Path, device: torch.device, pretrained: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self, run: Path | None, device: torch.device, pretrained: str | os.PathLike[str] | None = None
+    ) -> None:
         self._run = run
         self._model = open_model(run)
         self._model.network.to(device)
@@ -59,9 +65,17 @@ class LoadedModel:
         return self._model.settings.task
 
     def align(
-        self, audio: Audio, text: str | Path, sample_rate: int | None = None, verbatim: bool = False
+        self,
+        audio: Audio,
+        text: str | Path,
+        sample_rate: int | None = None,
+        verbatim: bool = False,
+        language: str | None = None,
     ) -> Alignment:
-        """Times each token of the text that is said, in seconds. With `verbatim`, all between spaces is a token."""
+        """Times each token of the text that is said, in seconds. With `verbatim`, all between spaces is a token.
+
+        A `language`, such as "de", gives phones in IPA and reads numbers aloud.
+        """
         require_verb(self._model, ALIGNER, self._run)
         name = str(text) if isinstance(text, Path) else "the text"
         if isinstance(text, Path):
@@ -70,11 +84,16 @@ class LoadedModel:
         lines = transcripts.lines_of(text, name, CorpusSettings(verbatim=verbatim), report)
         for guess in report.guesses():
             warnings.warn(guess, stacklevel=2)
-        if problem := transcript_problem([token for line in lines for token in line.tokens]):
+        tokens = [token for line in lines for token in line.tokens]
+        if problem := transcript_problem(tokens):
             raise SegtrainError(f"the audio cannot be aligned: {problem}")
+        model = self._in_language(language)
         (frames, spectrum), sound = self._listen(audio, sample_rate)
-        task = task_of(self._model.settings)
-        alignment = task.align(self._model, frames, lines, start=0, seconds=sound.seconds, spectrum=spectrum)
+        if isinstance(model, AlignerModel) and model.is_general:
+            model = with_learnt_spelling(model, lambda _: Passage(frames, tokens), 1, ALIGNER.parameters, Progress())
+        alignment = task_of(model.settings).align(
+            model, frames, lines, start=0, seconds=sound.seconds, spectrum=spectrum
+        )
         return replace(alignment, end=round(sound.seconds, 3))
 
     def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
@@ -85,10 +104,15 @@ class LoadedModel:
         return self._decoder.transcribe(frames)
 
     def search(
-        self, audio: Audio, word: str, sample_rate: int | None = None, top: int = limits.HITS_PER_QUERY
+        self,
+        audio: Audio,
+        word: str,
+        sample_rate: int | None = None,
+        top: int = limits.HITS_PER_QUERY,
+        language: str | None = None,
     ) -> list[Hit]:
         """With an aligner: the best places of a word or phrase, best first."""
-        aligner = require_task(self._model, ALIGNER, self._run, "search")
+        aligner = require_task(self._in_language(language), ALIGNER, self._run, "search")
         if problem := spelling.problem_with(aligner, word):
             raise SegtrainError(f"the query {word[: limits.QUERY_UNITS]!r}: {problem}")
         if top < 1:
@@ -128,6 +152,13 @@ class LoadedModel:
                 raise SegtrainError(f"{cause}; check the times")
         return model.embed_words(frames, spans)
 
+    def _in_language(self, language: str | None) -> Model:
+        if language is None:
+            return self._model
+        model = copy.copy(self._model)
+        apply_choices(model, self._run, Choices.of(options={"text.language": language}), model.device)
+        return model
+
     def _listen(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
         if isinstance(audio, str | os.PathLike):
             heard, sound = self._reader.read(Path(audio))
@@ -142,10 +173,13 @@ class LoadedModel:
 
 
 def load_model(
-    run: str | os.PathLike[str], device: str | None = None, pretrained: str | os.PathLike[str] | None = None
+    run: str | os.PathLike[str] | None = None,
+    device: str | None = None,
+    pretrained: str | os.PathLike[str] | None = None,
 ) -> LoadedModel:
-    """Opens the folder that `segtrain train` wrote. The device is CUDA where present, unless one is named.
+    """Opens the folder that `segtrain train` wrote, or else the built-in model.
 
-    `pretrained` is where the model's pretrained encoder lies now, if it has moved.
+    The device is CUDA where present, unless one is named. `pretrained` is where the model's pretrained encoder lies
+    now, if it has moved.
     """
-    return LoadedModel(Path(run), choose_device(device), pretrained)
+    return LoadedModel(None if run is None else Path(run), choose_device(device), pretrained)

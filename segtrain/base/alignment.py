@@ -70,6 +70,8 @@ class Alignment:
     audio_checksum: str = ""
     annotation: Path | None = None
     """The user's TextGrid or ELAN file, whose tiers the output keeps."""
+    language: str = ""
+    """If the corpus names one."""
     typed: str = ""
     """The text of the model's words, unless it has a space between each two, as `dawn—The` has not."""
     held: tuple[float, ...] = ()
@@ -125,7 +127,9 @@ class Alignment:
         """What was aligned, with the present words as its transcript."""
         place = self.speaker, self.start, self.end
         text = " ".join(self.labels)
-        return Utterance(self.id, self.recording, self.audio, text, *place, channel=self.channel)
+        return Utterance(
+            self.id, self.recording, self.audio, text, *place, channel=self.channel, language=self.language
+        )
 
     @property
     def is_added(self) -> bool:

@@ -84,6 +84,8 @@ class Utterance:
     """From 1, where its speaker has a channel of their own. The setting `corpus.channel` outranks it."""
     lines: tuple[Line, ...] = ()
     """Empty if the text says it all: one line, whose tokens stand between spaces."""
+    language: str = ""
+    """As the corpus names it. It outranks the setting `text.language`."""
 
     @property
     def tokens(self) -> list[str]:

@@ -20,7 +20,13 @@ from segtrain.base.storage.files import read_text
 _SECTIONS = {key.partition(".")[0] for key in DEFAULTS if "." in key}
 # On the command line, YAML would trip over these.
 _VERBATIM = ("text.punctuation", "text.letters")
-_VERBATIM_UNLESS_NULL = (*PATH_KEYS, "features.pretrained", "corpus.speaker_from_name", "corpus.transcript_suffix")
+_VERBATIM_UNLESS_NULL = (
+    *PATH_KEYS,
+    "text.language",
+    "features.pretrained",
+    "corpus.speaker_from_name",
+    "corpus.transcript_suffix",
+)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 
 
@@ -50,11 +56,12 @@ def saved_entries(settings: Settings, names: Collection[str] = (), place: object
     return {key: Entry(value, str(place)) for key, value in settings.flat().items() if key in keys}
 
 
-def preset_entries(task: str, pretrained: bool = False) -> Entries:
-    """What a task's preset changes, if it has one. With a pretrained encoder, a second file may change more."""
+def preset_entries(name: str, pretrained: bool = False, adapting: bool = False) -> Entries:
+    """What a preset changes. Further files may change more, with a pretrained encoder or to adapt a wide network."""
     entries: Entries = {}
-    for suffix in [".yaml", ".pretrained.yaml"] if pretrained else [".yaml"]:
-        preset = resources.files("segtrain_configs") / (task + suffix)
+    suffixes = {".yaml": True, ".pretrained.yaml": pretrained, ".adapting.yaml": adapting}
+    for suffix in filter(suffixes.get, suffixes):
+        preset = resources.files("segtrain_configs") / (name + suffix)
         if preset.is_file():
             entries |= _yaml_entries(preset.read_text("utf-8"), preset.name, Path())
     return entries

@@ -1,39 +1,44 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
 import os
-from collections.abc import Callable, Collection, Generator
-from contextlib import closing
+from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segtrain.acoustic.model import Model
 from segtrain.aligner import ALIGNER
+from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.refinement.edges import close_join
-from segtrain.alignments.layout import MISSING_WORDS
+from segtrain.aligner.spelling import Passage, with_learnt_spelling
+from segtrain.alignments.layout import FORMAT, MANIFEST, MISSING_WORDS
 from segtrain.alignments.missing_words import list_missing_words
 from segtrain.alignments.reader import StoredAlignment, is_alignment
-from segtrain.alignments.records import placed, records_of
+from segtrain.alignments.records import AlignmentManifest, placed, records_of
 from segtrain.alignments.rewriting import refresh
 from segtrain.alignments.update import Result, Update
 from segtrain.alignments.writers.base import Recording
 from segtrain.annotation import tiers
 from segtrain.base.alignment import Alignment
-from segtrain.base.errors import SegtrainError
+from segtrain.base.errors import DamagedError, SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.parallel.threads import cores_for, shared_map
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import tell_how_read
 from segtrain.base.records import Skipped, Sound, Utterance
+from segtrain.base.settings import keys_among
+from segtrain.base.settings_files import Entry
 from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.base.storage.folder import OutputFolder
+from segtrain.base.storage.manifests import read_manifest
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.frame_spans import CorrectedSpans
 from segtrain.corpus.layouts import Corpus, read_corpus
 from segtrain.corpus.spectra import DatasetSpectra
-from segtrain.tasks.audio_frames import Heard, aligning_reader, listen, uses_landmarks
+from segtrain.tasks.audio_frames import Heard, aligning_reader, frame_reader, listen, uses_landmarks
 from segtrain.tasks.loading import model_for_command, settle_readings
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.training_data import StoredTrainingData
@@ -42,11 +47,12 @@ from segtrain.text import transcripts
 from segtrain.training.job import Job
 
 _NAMED = 5
+_LANGUAGE = "text.language"
 
 
 def align_corpus(
     path: Path,
-    run: Path,
+    run: Path | None,
     output: Path,
     choices: Choices,
     group: ProcessGroup,
@@ -56,15 +62,44 @@ def align_corpus(
     device: str | None = None,
     strict: bool = False,
 ) -> AlignmentCounts | None:
-    """Does `segtrain align`. `also` names further writers. Returns the counts of this corpus on rank 0."""
+    """Does `segtrain align`, by default with the built-in model. Returns the counts of this corpus on rank 0."""
+    choices = _with_folders_language(choices, run, output, progress)
     model = model_for_command(ALIGNER, run, choices, device, group, progress)
     settings = model.settings.corpus
     if text:
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
     tell_how_read(corpus.path, corpus, strict, progress)
-    settle_readings(model, (utterance.text for utterance in corpus.utterances), choices, progress)
-    return write_times(model, corpus, output, group, progress, also, strict, run)
+    settle_readings(model, corpus.utterances, choices, progress)
+    if isinstance(model, AlignerModel) and model.is_general:
+        model = _having_listened(model, corpus.utterances, progress)
+    chosen = {
+        key: value for key, value in model.settings.flat().items() if key in keys_among("text") & set(choices.entries)
+    }
+    return write_times(model, corpus, output, group, progress, also, strict, run, chosen)
+
+
+def _with_folders_language(choices: Choices, run: Path | None, output: Path, progress: Progress) -> Choices:
+    """Aligning into a folder again with the same model keeps the language that was given for it."""
+    if _LANGUAGE in choices.entries or not is_alignment(output):
+        return choices
+    with suppress(DamagedError):  # Aligning repairs it.
+        manifest = read_manifest(AlignmentManifest, output / MANIFEST, FORMAT, remedy="")
+        if (tag := manifest.text.get(_LANGUAGE)) and manifest.model == (str(run.resolve()) if run else ""):
+            progress.note(f"Settings inherited from {output}: {_LANGUAGE}={tag}")
+            return Choices(choices.entries | {_LANGUAGE: Entry(tag, str(output))})
+    return choices
+
+
+def _having_listened(model: AlignerModel, utterances: Sequence[Utterance], progress: Progress) -> AlignerModel:
+    reader = frame_reader(model, model.settings.corpus.channel, progress)
+
+    def passage(number: int) -> Passage | None:
+        """Aligning will name what cannot be read."""
+        heard = listen(reader, utterances[number], Progress(), lambda one, frames, _: Passage(frames, one.tokens))
+        return heard if isinstance(heard, Passage) else None
+
+    return with_learnt_spelling(model, passage, len(utterances), ALIGNER.parameters, progress)
 
 
 def write_times(
@@ -76,8 +111,12 @@ def write_times(
     also: Collection[str],
     strict: bool,
     run: Path | None = None,
+    text: Mapping[str, object] | None = None,
 ) -> AlignmentCounts | None:
-    """Times a corpus with the `align` of the model's task. The folder remembers the `run`, for the editor."""
+    """Times a corpus with the `align` of the model's task.
+
+    For the editor, the folder remembers the `run`, and the `text` settings that the user chose.
+    """
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
     def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Result:
@@ -87,7 +126,7 @@ def write_times(
         return listen(reader, corpus.utterances[number], progress, align_heard)
 
     with rank_zero_folder(output, group) as folder:
-        update = Update(folder, corpus, also, progress, task_of(model.settings).verb, run) if folder else None
+        update = Update(folder, corpus, also, progress, task_of(model.settings).verb, run, text) if folder else None
         if folder and model.pronouncer.lexicon:
             folder.claim([MISSING_WORDS])
         results = shared_map(align, len(corpus.utterances), group, progress, "Aligning")
@@ -187,6 +226,8 @@ def _aligned(
     """Aligns one utterance. `check` sees the alignment before it is divided into lines."""
     task = task_of(model.settings)
     frames, spectrum = heard
+    if utterance.language:
+        model = model.with_pronouncer(model.pronouncer.for_text(utterance.tokens, utterance.language))
     try:
         alignment = task.align(model, frames, utterance.all_lines, utterance.start, sound.seconds, corrected, spectrum)
     except SegtrainError as error:

@@ -14,7 +14,7 @@ from segtrain.base.formatting import counted, first_few
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.parallel.threads import cores_for, shared_map
 from segtrain.base.progress import Progress
-from segtrain.base.records import Hit, Skipped
+from segtrain.base.records import Hit, Skipped, Utterance
 from segtrain.base.settings import Settings
 from segtrain.base.storage.folder import require_none_skipped
 from segtrain.commands.prep import build_dataset
@@ -77,10 +77,10 @@ def search(
     device: str | None = None,
     strict: bool = False,
 ) -> Found | None:
-    """Writes the best hits to `output`, and returns them on rank 0. Only a search by example works without a `run`."""
+    """Writes the best hits to `output`, and returns them on rank 0. Without a `run`, words take the built-in model."""
     chosen_device = choose_device(device, group, progress.warn)
     aligner = None
-    if run:
+    if run or not request.examples:
         aligner = require_task(open_model(run), ALIGNER, run, "search")
         apply_choices(aligner, run, choices, chosen_device)
         settings = aligner.settings
@@ -105,7 +105,7 @@ def search(
         plan = EncodingPlan(device, () if projection else (ALIGNER.encoder_depth,), adapted=projection)
         dataset = _dataset_of(audio, output / stored.FRAMES, settings, plan, group, progress, strict)
         encoder_name = settings.features.pretrained
-        if aligner and run:
+        if aligner:
             require_same_frames(aligner, run, dataset)
         elif encoder_name:
             projection = _fitted_projection(dataset, settings, encoder_name)
@@ -138,7 +138,7 @@ def _usable_words(
     """Sorts the typed words into queries and skipped ones. Words that differ only in case or punctuation are one."""
     encoding = aligner.settings.corpus.encoding
     typed = [*request.words, *(read_queries(request.word_file, encoding) if request.word_file else ())]
-    settle_readings(aligner, typed, choices, progress)
+    settle_readings(aligner, [Utterance(query, "", audio=Path(), text=query) for query in typed], choices, progress)
     by_key: dict[tuple[str, ...], str] = {}
     skipped = []
     for query in (" ".join(query.split()) for query in typed):

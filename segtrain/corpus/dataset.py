@@ -67,7 +67,7 @@ class DatasetManifest:
     corpus: str
     settings: Settings
     fingerprint: str
-    """A digest of the frames, ids, speakers and transcripts, and of the pretrained encoder."""
+    """A digest of the frames, ids, speakers, transcripts and languages, and of the pretrained encoder."""
     files: DatasetFiles
     shards: list[str]
     summary: CorpusSummary

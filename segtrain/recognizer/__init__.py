@@ -13,7 +13,14 @@ if TYPE_CHECKING:
 class RecognizerTask(Task["RecognizerModel"]):
     name = "recognizer"
     verb = "transcribe"
-    unused_settings = ("aligner", "text.lexicon", "train.contrast", "train.settled_ms", "model.embedding")
+    unused_settings = (
+        "aligner",
+        "text.lexicon",
+        "text.language",
+        "train.contrast",
+        "train.settled_ms",
+        "model.embedding",
+    )
 
     def model_class(self) -> type["RecognizerModel"]:
         from segtrain.recognizer.model import RecognizerModel

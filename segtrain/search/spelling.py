@@ -28,7 +28,7 @@ _FORMS_AT_ONCE = 256
 
 def spellings_of(model: AlignerModel, query: str) -> list[Spelling]:
     """A single word's pronunciations, or the usual one of a phrase."""
-    words = words_of(model.pronouncer, query.split())
+    words = words_of(model.pronouncer.for_text(query.split()), query.split())
     if len(words) == 1:
         return list(words[0])
     return [tuple(unit for usual, *_ in words for unit in usual)]

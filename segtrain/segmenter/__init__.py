@@ -25,6 +25,7 @@ class SegmenterTask(Task["SegmenterModel"]):
     unused_settings: tuple[str, ...] = (
         "aligner",
         "text.lexicon",
+        "text.language",
         "train.validation",
         "train.contrast",
         "train.settled_ms",

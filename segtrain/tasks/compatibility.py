@@ -16,7 +16,7 @@ DATASET_SECTIONS = ("corpus", "text", "features", "segments")
 ENCODER_KEYS = ("features.pretrained", "features.pretrained_layer")
 """An encoder may move, and a model may do without a dataset's. So encoders are compared by checksum, not by these."""
 
-NETWORK = ("model", "aligner.states", "aligner.romanise")
+NETWORK = ("model", "aligner.phones", "aligner.states", "aligner.romanise")
 FIXED_BY_TRAINING = ("task", "text.units", "features", *NETWORK)
 _TRAINING = ("task", "text", "features", "model", "train", "augment", "aligner")
 _FREE_ON_RESUME = (

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from segtrain.base.settings import Settings
 
 TASKS: dict[str, Task[Any]] = {task.name: task for task in (ALIGNER, RECOGNIZER, WORDS, SEGMENTER, DISCOVERY)}
+PRESETS = (*TASKS, "multilingual")
+"""What `-c` can name."""
 
 
 def task_of(settings: "Settings") -> Task[Any]:

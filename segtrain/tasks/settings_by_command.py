@@ -6,7 +6,15 @@ from segtrain.tasks.registry import task_of
 
 _READING_FILES = ("corpus.tiers", "corpus.encoding")
 _SPELLING = ("text", "aligner.mandarin")
-_IN_USING_A_MODEL = ("corpus", *_SPELLING, "aligner.scale", "aligner.landmarks", "decode", *FIXED_BY_TRAINING)
+_IN_USING_A_MODEL = (
+    "corpus",
+    *_SPELLING,
+    "aligner.learn_spelling",
+    "aligner.scale",
+    "aligner.landmarks",
+    "decode",
+    *FIXED_BY_TRAINING,
+)
 
 
 USED_BY_EVALUATE = keys_among("task", "corpus", "text.punctuation", "text.letters", "text.units") - {"corpus.channel"}

@@ -18,11 +18,11 @@ from segtrain.base.storage.checksums import digest_of, file_checksum
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.frame_spans import CorrectedSpans, JudgedEdges
 from segtrain.tasks import compatibility
-from segtrain.tasks.loading import open_model
+from segtrain.tasks.loading import lexicon_at, open_model
 from segtrain.tasks.projection import ProjectedFeatures
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.user_settings import Choices
-from segtrain.text.lexicon import Lexicon, read_lexicon
+from segtrain.text.lexicon import Lexicon
 from segtrain.training.examples import Example
 from segtrain.training.runs import RunRecord, find_model
 
@@ -69,7 +69,7 @@ class StoredTrainingData:
             return None
         if self._initial and self._initial.settings.text.lexicon == path and not path.exists():
             return self._initial.pronouncer.lexicon
-        return read_lexicon(path, self._settings.corpus.encoding)
+        return lexicon_at(path, self._settings)
 
     def corrections(self, utterance: Utterance) -> CorrectedSpans | None:
         return self._corrections.of(utterance) if self._corrections else None

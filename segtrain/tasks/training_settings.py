@@ -5,11 +5,13 @@ from pathlib import Path
 from segtrain.acoustic.model import Model
 from segtrain.acoustic.pretrained import projection
 from segtrain.base.errors import SegtrainError
+from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings, TextSettings
 from segtrain.base.settings_files import saved_entries
 from segtrain.corpus.dataset import StoredDataset
+from segtrain.tasks.builtin_start import new_settings
 from segtrain.tasks.compatibility import DATASET_SECTIONS, ENCODER_KEYS, NETWORK, differences
-from segtrain.tasks.loading import require_encoder, require_layer, require_same_frames
+from segtrain.tasks.loading import require_encoder, require_language_usable, require_layer, require_same_frames
 from segtrain.tasks.projection import layer_for
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.user_settings import Choices
@@ -17,7 +19,12 @@ from segtrain.training.runs import RunRecord
 
 
 def training_settings(
-    choices: Choices, dataset: StoredDataset, earlier: RunRecord | None, initial: Model | None, init: Path | None
+    choices: Choices,
+    dataset: StoredDataset,
+    earlier: RunRecord | None,
+    initial: Model | None,
+    init: Path | None,
+    progress: Progress,
 ) -> Settings:
     """Resolves a training's settings, and refuses those that its dataset or its initial model cannot serve.
 
@@ -27,8 +34,10 @@ def training_settings(
         settings = choices.resolve(earlier.settings)
     elif initial and choices.task in (None, initial.settings.task):
         settings = _adapting_settings(choices, dataset, initial)
-    else:
+    elif initial:
         settings = choices.resolve(dataset.settings, DATASET_SECTIONS)
+    else:
+        settings = new_settings(choices, dataset, progress)
     if initial and init:
         _require_adaptable(initial, init, settings, dataset)
     among = ["features", "segments"] if task_of(settings).needs_segments else ["features"]
@@ -62,7 +71,7 @@ def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model)
         from_model.append("text")
     inherited = saved_entries(dataset.settings, DATASET_SECTIONS)
     inherited |= saved_entries(initial.settings, from_model)
-    del inherited["aligner.corrected"]
+    del inherited["aligner.corrected"], inherited["aligner.from_scratch"]
     if initial.settings.aligner.mandarin:
         del inherited["aligner.mandarin"]  # The new text may be Japanese.
     return choices.resolve_over(inherited)
@@ -75,5 +84,6 @@ def _require_adaptable(initial: Model, init: Path, settings: Settings, dataset: 
             f"{init}: {cause}; leave --init out, or give it a run that was trained with -c {settings.task}"
         )
     require_same_frames(initial, init, dataset)
+    require_language_usable(settings, init)
     if change := differences(settings, initial.settings, (*NETWORK, *ENCODER_KEYS), but=["model.dropout"]):
         raise SegtrainError(f"{init}: its network has another shape ({change}); leave these settings out")

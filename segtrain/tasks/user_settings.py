@@ -21,7 +21,8 @@ from segtrain.base.settings_files import (
     saved_entries,
     validated,
 )
-from segtrain.tasks.registry import TASKS, task_of
+from segtrain.tasks.registry import PRESETS, TASKS, task_of
+from segtrain.text.languages import language_for
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ class Choices:
         _require_registered(entries, "task", TASKS)
         _require_registered(entries, "features.front_end", FRONT_ENDS)
         require_valid_values(entries)
+        if "text.language" in entries and (tag := entries["text.language"].value):
+            language_for(tag)
         return cls(entries)
 
     @property
@@ -75,8 +78,9 @@ class Choices:
         if "model.projection" in inherited and entries["model.projection"].value is None:
             entries["model.projection"] = inherited["model.projection"]  # Null leaves it to the training, which chose.
         task_name = entries["task"].value if "task" in entries else str(DEFAULTS["task"])
-        is_pretrained = "features.pretrained" in entries and bool(entries["features.pretrained"].value)
-        preset = preset_entries(task_name, is_pretrained)
+        is_set = {key for key, entry in entries.items() if entry.value not in (None, False, "false", "", [])}
+        is_adapting = "model.dilations" in is_set and "aligner.from_scratch" not in is_set
+        preset = preset_entries(task_name, "features.pretrained" in is_set, is_adapting)
         if "train.epochs" in self.entries:  # Whoever names a number of epochs gets them all.
             preset.pop("train.settled_ms", None)
         settings = validated(preset | entries)
@@ -88,9 +92,11 @@ class Choices:
 def _config_entries(config: str) -> Entries:
     if config in TASKS:
         return {"task": Entry(config, f"-c {config}")}
+    if config in PRESETS:
+        return preset_entries(config)
     path = Path(config)
     if not path.is_file():
-        raise SettingsError(f"{path}: there is no such settings file; give a YAML file or one of {', '.join(TASKS)}")
+        raise SettingsError(f"{path}: there is no such settings file; give a YAML file or one of {', '.join(PRESETS)}")
     return file_entries(path)
 
 

@@ -1,16 +1,21 @@
 """Spells a transcript's tokens in the units that a model listens for: letters, or a lexicon's phones."""
 
+import copy
 import functools
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Self
 
+from segtrain.base.records import Utterance
 from segtrain.base.settings import Settings, TextSettings
 from segtrain.text.alphabet import DIACRITICS, LENGTH_MARKS, UNKNOWN, Spelling, phone_units, shown
 from segtrain.text.lexicon import Lexicon, compound_pronunciations
 from segtrain.text.scripts import is_han, is_japanese, romanised
 from segtrain.text.tokens import fold, has_tone_digits, is_comment, is_event
+
+Labels = list[tuple[str, int]]
+"""What a tier shows for a word, each label with the number of units that it covers. A silent letter covers none."""
 
 NO_PHONES = "spn"
 """What the phone tier shows for a word that the lexicon lacks, as in the Montreal Forced Aligner."""
@@ -47,7 +52,10 @@ class Pronouncer:
         mandarin: bool | None = None,
     ) -> None:
         self.lexicon = lexicon or {}
+        self.gives_phones = bool(lexicon)
+        """Whether its labels are phones, and not letters."""
         self._settings = settings
+        self._tag = settings.language or ""
         self._romanises = romanises
         self._mandarin = mandarin
         self._declared_letters = set(unicodedata.normalize("NFD", fold(settings.letters + "".join(settings.units))))
@@ -60,11 +68,20 @@ class Pronouncer:
         """Makes the pronouncer of a model with these settings."""
         return cls(settings.text, lexicon, romanises(settings), settings.aligner.mandarin)
 
-    def for_text(self, tokens: Iterable[str]) -> "Pronouncer":
-        """Gives the pronouncer for these tokens: this one, or for Japanese one that leaves the kanji as they are."""
-        if self._romanises and self._mandarin is None and is_japanese(Counter("".join(tokens))):
-            return Pronouncer(self._settings, self.lexicon, romanises=True, mandarin=False)
+    def for_corpus(self, utterances: Iterable[Utterance], warn: Callable[[str], None]) -> Self:
+        """Gives the pronouncer for a corpus, whose utterances may name their languages. Letters need none."""
         return self
+
+    def for_text(self, tokens: Sequence[str], language: str = "") -> Self:
+        """Gives the pronouncer for these tokens, whose `language` outranks its own. In Japanese, kanji stay kanji."""
+        other = copy.copy(self)
+        other._tag = language or self._tag
+        if self._romanises and self._mandarin is None:
+            code, *_ = other._tag.lower().replace("_", "-").split("-")
+            if code == "ja" or is_japanese(Counter("".join(tokens))):
+                other._mandarin = False
+                other.letters = functools.lru_cache(maxsize=2**14)(other._letters)
+        return other
 
     def _letters(self, token: str) -> Spelling:
         """Spells a token by its letters. Bare punctuation has none, nor has a comment, which may make no sound."""
@@ -74,12 +91,15 @@ class Pronouncer:
         is_kanji = self._mandarin is False and is_han(typed_unit)
         return romanised(typed_unit) if self._romanises and not is_kanji else (typed_unit,)
 
-    def labels(self, token: str, spelling: Spelling) -> list[tuple[str, int]]:
-        """Gives the labels that show a spelling of the token, each with the number of units that it covers."""
+    def labels(self, token: str, spelling: Spelling) -> Labels:
+        """Gives the labels that show one of the token's variants."""
         if self.is_missing(token):
             return [(NO_PHONES, len(spelling))]
         if spelling != self.letters(token):
             return [(shown(unit), 1) for unit in spelling]
+        return self._letter_labels(token)
+
+    def _letter_labels(self, token: str) -> Labels:
         return [(shown(typed), len(self._spoken_units(typed))) for typed in self._typed_units(token)]
 
     def _typed_units(self, token: str) -> list[str]:
@@ -143,9 +163,13 @@ class Pronouncer:
         """Lists the ways to say the token: the lexicon's pronunciations, or else its letters."""
         return list(map(phone_units, self._pronunciations(token))) or [self.letters(token)]
 
+    def is_listed(self, token: str) -> bool:
+        """Whether the lexicon has the word, or all of its parts."""
+        return bool(self._pronunciations(token))
+
     def is_missing(self, token: str) -> bool:
         """Whether there is a lexicon, and it lacks this word. An event such as `[laugh]` is not expected in it."""
-        return bool(self.lexicon) and self.is_word(token) and not is_event(token) and not self._pronunciations(token)
+        return bool(self.lexicon) and self.is_word(token) and not is_event(token) and not self.is_listed(token)
 
     def _pronunciations(self, token: str) -> list[str]:
         if not self.lexicon or not self.is_word(token):

@@ -23,6 +23,7 @@ class Example:
     speaker: str = ""
     corrected: FrameSpans | None = None
     """Of each token that is not bare punctuation, if the user has fixed them or the task learns from word times."""
+    language: str = ""
 
 
 @dataclass

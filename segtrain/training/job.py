@@ -104,7 +104,7 @@ class Job:
 
     def example(self, number: int) -> Example:
         utterance = self.data.utterance(number)
-        return Example(self.data.frames(number), utterance.tokens, utterance.speaker)
+        return Example(self.data.frames(number), utterance.tokens, utterance.speaker, language=utterance.language)
 
     def alphabet(self, unit_counts: Counter[str], share_rare: bool = False) -> Alphabet:
         """The alphabet of a new model. The units of the model to adapt keep their numbers."""

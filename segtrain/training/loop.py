@@ -146,7 +146,7 @@ class Trainer:
         self._network.load_state_dict(self._best.state_dict())
         self._network.eval()
         self._objective.finish()
-        return self.history[self._best_epoch - 1]
+        return self.history[self._best_epoch - 1] if self.history else {}
 
     def _train(self, save: Save) -> None:
         last_step = time.monotonic()

@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from segtrain.aligner.long_recordings.bootstrap import find_vowels
 
 from segtrain import load_dataset, load_model
 from segtrain.aligner import builtin
 from segtrain.aligner.long_recordings import bootstrap
-from segtrain.aligner.long_recordings.bootstrap import find_vowels
 from segtrain.aligner.long_recordings.placement import FIRST_UNIT_COLUMN, Speech, find_places
 from segtrain.aligner.parameters import Parameters, PlacementParameters, SmallCorpusParameters
 from segtrain.aligner.text import Text

@@ -17,7 +17,7 @@ from segtrain.aligner.decoding import Posteriors
 from segtrain.aligner.graph import Hmm
 from segtrain.aligner.parameters import ContextParameters
 from segtrain.aligner.scoring.gaussians import Gaussians
-from segtrain.aligner.scoring.scores import AcousticScores, log_sum_exp
+from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.base.arrays import Integers, NamedArrays
 from segtrain.text.alphabet import Alphabet, Spelling
 
@@ -98,8 +98,7 @@ class ContextGaussians:
         their HMM that reads those columns.
         """
         statistics = parameters.temperature * statistics
-        likelihoods = statistics @ self.of_classes.weights
-        llrs = likelihoods - log_sum_exp(likelihoods + self.of_classes.prior.log())[:, None]
+        llrs = self.of_classes.llrs(statistics)
         class_scores = replace(scores, llrs=scores.llrs.lerp(llrs, parameters.gaussian_share)).for_decoding()
 
         hmm = first_pass.hmm

@@ -1,4 +1,4 @@
-"""One diagonal Gaussian for each class, as the flat start, the bootstrap and the second pass use them.
+"""One diagonal Gaussian for each class, as the flat start and the second pass use them.
 
 A frame's sufficient statistics are a one, its features and their squares. Their sums over a class's frames give that
 class's Gaussian, and their product with the Gaussians' weights, [statistics, classes], gives the log-likelihoods.
@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
+from segtrain.aligner.scoring.scores import log_sum_exp
 from segtrain.audio.frontends.base import FrontEnd
 
 _PROJECTED_COLUMNS = 39  # The strongest of a pretrained encoder's. Stored Gaussians depend on this number.
@@ -26,6 +27,11 @@ class Gaussians(NamedTuple):
         """Fits them to each class's summed statistics."""
         smoothed = sums[:, 0] + 1
         return cls(estimate_weights(sums), (smoothed / smoothed.sum()).float())
+
+    def llrs(self, statistics: Tensor) -> Tensor:
+        """Each class's log-likelihood ratio on each frame, against the mixture of all."""
+        likelihoods = statistics @ self.weights
+        return likelihoods - log_sum_exp(likelihoods + self.prior.log())[..., None]
 
 
 def feature_count(front_end: FrontEnd) -> int:

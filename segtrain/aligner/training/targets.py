@@ -12,19 +12,26 @@ from segtrain.aligner.graph import PAUSE, Hmm, HmmBuilder
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
 from segtrain.aligner.scoring.scores import Emissions
-from segtrain.aligner.text import Word
+from segtrain.aligner.text import Word, words_of
 from segtrain.base.arrays import Frames
 from segtrain.ctc import backend
 from segtrain.ctc.graph import Graph, GraphBatch
+from segtrain.text.phone_pronunciation import PhonePronouncer
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, padded
 
 
-def training_words(pronouncer: Pronouncer, tokens: Sequence[str], parameters: Parameters) -> list[Word]:
-    """Spells the tokens that are words, some by their letters although the lexicon has them. The text decides which."""
+def example_words(pronouncer: Pronouncer, example: Example) -> list[Word]:
+    return words_of(pronouncer.for_text(example.tokens, example.language), example.tokens)
+
+
+def training_words(pronouncer: Pronouncer, example: Example, parameters: Parameters) -> list[Word]:
+    """A model of letters spells some words by those although the lexicon has them. The text decides which."""
+    if isinstance(pronouncer, PhonePronouncer):
+        return example_words(pronouncer if pronouncer.is_adapted else pronouncer.without_reductions(), example)
     words: list[Word] = []
-    offset = zlib.crc32(" ".join(tokens).encode())
-    for position, token in enumerate(tokens):
+    offset = zlib.crc32(" ".join(example.tokens).encode())
+    for position, token in enumerate(example.tokens):
         if pronouncer.is_word(token):
             is_spelt_out = (offset + position) % parameters.training.spelt_out_one_in == 0
             words.append([pronouncer.letters(token)] if is_spelt_out else pronouncer.variants(token))
@@ -33,7 +40,7 @@ def training_words(pronouncer: Pronouncer, tokens: Sequence[str], parameters: Pa
 
 def training_hmm(model: AlignerModel, example: Example, parameters: Parameters, variants: bool) -> Hmm:
     """A flat start takes no `variants`: while all states are alike, the longest would win for its number of paths."""
-    words = [word if variants else word[:1] for word in training_words(model.pronouncer, example.tokens, parameters)]
+    words = [word if variants else word[:1] for word in training_words(model.pronouncer, example, parameters)]
     return HmmBuilder(model.units, model.topology, parameters.graph).for_training(words, example.corrected)
 
 

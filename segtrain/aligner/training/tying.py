@@ -25,7 +25,7 @@ from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.ctc import cpu_graph
 from segtrain.ctc.graph import GraphBatch
-from segtrain.training.examples import Examples, padded
+from segtrain.training.examples import Example, Examples, padded
 
 _LEAST_OCCUPANCY = 1e-6  # In frames, so that any state that was heard can begin a cluster.
 
@@ -52,7 +52,7 @@ class StateTying:
         front_end, parameters = self._untied.front_end, self._parameters.flat_start
         sample = self._examples.sample(front_end.clock.frames_in(parameters.sample_seconds), self._random)
         batches = self._batches(sample)
-        scales = rising_scales(self._untied, parameters.first_scale, parameters)
+        scales = rising_scales(self._untied, parameters)
         self._progress.start("Flat start", len(scales))
 
         # At first, all states share one class. Without statistics, its Gaussian is the standard normal.
@@ -98,8 +98,8 @@ class StateTying:
     def _as_ties(self, classes: Tensor) -> Integers:
         return classes[FIRST_UNIT_CLASS:].numpy().reshape(-1, self._untied.states_per_unit)
 
-    def _unit_numbers(self, tokens: list[str]) -> Integers:
-        words = training_words(self._untied.pronouncer, tokens, self._parameters)
+    def _unit_numbers(self, example: Example) -> Integers:
+        words = training_words(self._untied.pronouncer, example, self._parameters)
         numbers = (self._untied.alphabet.number(unit) for usual, *_ in words for unit in usual)
         return np.array([number for number in numbers if number is not None], np.int64)
 
@@ -107,7 +107,7 @@ class StateTying:
         """Of the examples outside the sample, those that make up for the units that it seldom has."""
         wanted = np.full(len(self._untied.alphabet), self._parameters.tying.hearings)
         for example in sample:
-            np.subtract.at(wanted, self._unit_numbers(example.tokens), 1)
+            np.subtract.at(wanted, self._unit_numbers(example), 1)
         others = self._examples.subset(~np.isin(self._examples.numbers, sample.numbers))
         return self._covering(others, wanted)
 
@@ -115,7 +115,7 @@ class StateTying:
         """The first examples that hold each unit as often as it is wanted."""
         is_chosen = np.zeros(len(examples), bool)
         for index, example in enumerate(examples):
-            numbers = self._unit_numbers(example.tokens)
+            numbers = self._unit_numbers(example)
             if (wanted[numbers] > 0).any():
                 is_chosen[index] = True
                 np.subtract.at(wanted, numbers, 1)

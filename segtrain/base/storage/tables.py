@@ -35,6 +35,7 @@ COLUMNS = {
     "end": ("end", "endtime", "tmax", "xmax", "ends", "endsec"),
     "duration": ("duration",),
     "channel": ("channel",),
+    "language": ("language", "lang"),
     "id": ("id", "utteranceid"),
 }
 """For each role, the column names that mean it, the preferred first."""

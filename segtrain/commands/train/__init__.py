@@ -20,6 +20,7 @@ from segtrain.commands.train.adaptation import adapt_boundaries
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility, settings_by_command
 from segtrain.tasks.audio_frames import uses_landmarks
+from segtrain.tasks.builtin_start import initial_model
 from segtrain.tasks.loading import open_model, with_readings
 from segtrain.tasks.projection import ProjectedFeatures, training_projection
 from segtrain.tasks.registry import task_of
@@ -93,10 +94,12 @@ def train_on(
     if init is None and earlier and earlier.init:
         init = Path(earlier.init)
     initial = open_model(init) if init else None
-    settings = training_settings(choices, dataset, earlier, initial, init)
-    settings = with_readings(settings, dataset.manifest.summary.alphabet, choices, progress)
+    settings = training_settings(choices, dataset, earlier, initial, init, progress)
+    if not any(utterance.language for utterance in dataset.utterances()):  # Or else each is judged by itself.
+        settings = with_readings(settings, dataset.manifest.summary.alphabet, choices, progress)
     if initial and not initial.projection and dataset.manifest.pretrained:
         progress.warn(f"{init} was trained without a pretrained encoder, so the dataset's is not used")
+    initial = initial or initial_model(settings)
     task = task_of(settings)
     plan.require_alignment_for_outputs(settings)
     device = choose_device(plan.device, group, progress.warn)

@@ -65,7 +65,8 @@ def _utterance(
         speaker = f"{speaker_from_name(audio, files.settings, files.report)} {side}".strip()
     else:
         speaker = speaker_of(recording, audio, files.settings, files.report)
-    parent = Utterance(recording, recording, audio, _text(cells, place, folder, files), speaker, channel=channel)
+    text, language = _text(cells, place, folder, files), cells.get("language", "")
+    parent = Utterance(recording, recording, audio, text, speaker, channel=channel, language=language)
 
     own_id = cells.get("id")
     extent = _extent(cells, place, audio, files.report)

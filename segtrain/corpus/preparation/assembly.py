@@ -121,6 +121,7 @@ class Assembler:
                 self._fingerprint.update(f"{utterance.id}\n{utterance.speaker}\n{utterance.text}\n".encode())
                 if has_turns(utterance.lines) or utterance.tokens != utterance.text.split():  # The lines say more.
                     self._fingerprint.update(ascii(utterance.lines).encode())
+                self._fingerprint.update(utterance.language.encode())
                 yield utterance, sound
             progress.advance(len(shard.utterances))
 

@@ -21,7 +21,7 @@ from segtrain.base.arrays import Floats
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import ReadReport
-from segtrain.base.records import Interval, Line, Span
+from segtrain.base.records import Interval, Span
 from segtrain.base.settings import CorpusSettings
 from segtrain.review.editor.messages import Retyping, Stretch, spans_message, spans_of
 from segtrain.text.transcripts.rows import Row
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from segtrain.review.editor.stretch_aligner import StretchAligner
 
 _START, _END = 0, 1
-_NO_MODEL = "no aligner is at hand; give one with segtrain review --model"
 _LABEL = re.compile(r"\s*(?P<name>[^\s:：][^:：]{0,60}?)\s*(:\s+|：\s*)(?P<speech>\S.*)", re.DOTALL)
 _MOST_WORDS_OF_A_NAME = 3
 
@@ -62,6 +61,7 @@ class Realigner:
         if run:
             runs.find_model(run)
         self._run = run or _model_of(alignment)
+        self._manifest = alignment.manifest
         self._lock = threading.Lock()
         self._aligner: StretchAligner | None = None
 
@@ -92,11 +92,10 @@ class Realigner:
 
         is_same_text = tokens == record.labels
         kept = {} if chosen else {new: old for old, new in unchanged(record.labels, tokens).items()}
-        if self._run is None or audio is None:
-            cause = _NO_MODEL if audio else "the audio is missing"
+        if audio is None:
             if is_same_text:
-                raise SegtrainError(f"Nothing was aligned, as {cause}.")
-            return _estimated(record, tokens, kept, stretch, cause)
+                raise SegtrainError("Nothing was aligned, as the audio is missing.")
+            return _estimated(record, tokens, kept, stretch)
         # An added line has no model's version that would tell which of its edges the user has moved.
         if record.is_added and is_same_text and not chosen:
             raise SegtrainError("You have added this line, so its edges all stay; to move it, select a range first.")
@@ -105,12 +104,13 @@ class Realigner:
         from segtrain.review.editor.stretch_aligner import StretchAligner  # It imports torch.
 
         with self._lock:
-            self._aligner = self._aligner or StretchAligner(self._run, Progress())
-            alignment = self._aligner.align(audio, record.channel, Line(tuple(tokens)), stretch, fixed)
+            self._aligner = self._aligner or StretchAligner(self._run, self._manifest, Progress())
+            alignment = self._aligner.align(replace(record.utterance, audio=audio), tokens, stretch, fixed)
         return _with_own_spans(alignment, record, kept, fixed)
 
 
 def _model_of(alignment: StoredAlignment) -> Path | None:
+    """None for the built-in model, which also stands in for one that has gone."""
     manifest = alignment.manifest
     if manifest.origin != ALIGN:
         return None
@@ -184,8 +184,8 @@ def _with_own_spans(timed: Alignment, old: Alignment, kept: dict[int, int], fixe
     return words, units, f"The model has doubts: {timed.reason}." if timed.reason else ""
 
 
-def _estimated(record: Alignment, tokens: list[str], kept: dict[int, int], stretch: Interval, cause: str) -> _Timed:
-    """Times typed words without a model.
+def _estimated(record: Alignment, tokens: list[str], kept: dict[int, int], stretch: Interval) -> _Timed:
+    """Times typed words without their audio.
 
     Words that replace as many take their times. Any others share the time by their lengths, and get no letters.
     """
@@ -208,7 +208,7 @@ def _estimated(record: Alignment, tokens: list[str], kept: dict[int, int], stret
             words.append(record.words[old])
             units += old_units[old]
         next_old = old + 1
-    return words, units, f"The new words' times are only estimated, as {cause}." if is_estimated else ""
+    return words, units, "The new words' times are only estimated, as the audio is missing." if is_estimated else ""
 
 
 def _spread(tokens: Sequence[str], stretch: Interval) -> list[Span]:

@@ -1,28 +1,42 @@
 """Aligns one stretch of a recording, around edges that are fixed."""
 
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from segtrain.aligner import ALIGNER
-from segtrain.base.alignment import Alignment
+from segtrain.alignments.records import AlignmentManifest
+from segtrain.base.alignment import PHONES, Alignment
 from segtrain.base.arrays import Floats
+from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Interval, Line
+from segtrain.base.records import Interval, Line, Utterance
 from segtrain.corpus.frame_spans import CorrectedSpans
 from segtrain.tasks.audio_frames import aligning_reader
-from segtrain.tasks.loading import open_model, require_task
+from segtrain.tasks.loading import apply_choices, open_model, require_task
+from segtrain.tasks.user_settings import Choices
 
 
 class StretchAligner:
-    def __init__(self, run: Path, progress: Progress) -> None:
-        self._model = require_task(open_model(run), ALIGNER, run)
-        self._reader = aligning_reader(self._model, None, progress)
+    """Reads text as the folder's `align` did, and labels it as the folder's tier is labelled."""
 
-    def align(self, audio: Path, channel: int | None, line: Line, stretch: Interval, fixed: Floats) -> Alignment:
-        """Aligns the line there. `fixed` is [tokens, 2]: times on the recording's clock, or NaN."""
-        model = self._model
-        (frames, spectrum), sound = self._reader.read(audio, *stretch, channel)
-        of_words = fixed[list(map(model.pronouncer.is_word, line.tokens))] - stretch.start
+    def __init__(self, run: Path | None, manifest: AlignmentManifest, progress: Progress) -> None:
+        model = self._model = require_task(open_model(run), ALIGNER, run)
+        with suppress(SegtrainError):  # Where the lexicon or espeak-ng has gone, phones are guessed.
+            apply_choices(model, run, Choices.of(options=manifest.text), model.device)
+        model.pronouncer.gives_phones |= manifest.units == PHONES
+        self._reader = aligning_reader(model, None, progress)
+        self._progress = progress
+
+    def align(self, utterance: Utterance, tokens: Sequence[str], stretch: Interval, fixed: Floats) -> Alignment:
+        """Aligns tokens in the utterance's audio. `fixed` is [tokens, 2]: times on the recording's clock, or NaN."""
+        line = Line(tuple(tokens))
+        pronouncer = self._model.pronouncer.for_corpus([replace(utterance, lines=(line,))], self._progress.warn)
+        model = self._model.with_pronouncer(pronouncer.for_text(tokens, utterance.language))
+        (frames, spectrum), sound = self._reader.read(utterance.audio, *stretch, utterance.channel)
+        of_words = fixed[list(map(pronouncer.is_word, tokens))] - stretch.start
         corrected = None if np.isnan(of_words).all() else CorrectedSpans.of_edges(of_words, len(frames), model.clock)
         return ALIGNER.align(model, frames, [line], stretch.start, sound.seconds, corrected, spectrum)

@@ -41,7 +41,7 @@ def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
     if not summary and (folder / runs.CHECKPOINT).is_file():
         _, notes = load_arrays(folder / runs.CHECKPOINT, runs.RESTORE_OR_RETRAIN)
         history = notes["history"]
-    kept_epoch = summary.best["epoch"] if summary else None
+    kept_epoch = summary.best.get("epoch") if summary else None
     charts = {}
     for name, title in _CURVE_TITLES.items():
         if history and name in history[-1]:
@@ -86,7 +86,7 @@ def _facts(record: runs.RunRecord, history: list[EpochFigures], dataset: str) ->
     if summary:
         facts.append(Fact("device", summary.device))
         facts.append(Fact("examples", f"{summary.facts['examples']:,}"))
-        facts.append(Fact("kept", f"epoch {summary.best['epoch']}"))
+        facts.append(Fact("kept", f"epoch {summary.best['epoch']}" if history else "the network that it started from"))
         facts += [Fact(_CURVE_TITLES[name], value) for name, value in summary.best.items() if name in _CURVE_TITLES]
     return facts
 
@@ -185,7 +185,7 @@ def _of_validation(summary: runs.RunSummary, settings: Settings) -> Verdict:
         went_well = best["validation_cer"] <= _MOST_LETTER_ERROR
         finding = f"on held-out speech, it gets {best['validation_cer']}% of the letters wrong"
     else:
-        went_well = len(summary.history) == 1 or best["loss"] < summary.history[0]["loss"]
+        went_well = len(summary.history) <= 1 or best["loss"] < summary.history[0]["loss"]
         finding = "no speech was held out to score it, so listen to what it gives"
         if went_well:
             return Verdict(True, f"The training has finished; {finding}.", [])

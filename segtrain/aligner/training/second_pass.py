@@ -1,0 +1,94 @@
+"""Fits the Gaussians of the second pass, which scoring/contexts.py describes."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from segtrain.aligner.decoding import Posteriors, forward_backward
+from segtrain.aligner.graph import NO_CLASS, PAUSE
+from segtrain.aligner.scoring import gaussians
+from segtrain.aligner.scoring.contexts import ContextGaussians, ContextIndex, common_contexts
+from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
+from segtrain.aligner.scoring.scores import AcousticScores
+from segtrain.aligner.timing import Aligner
+from segtrain.aligner.training.targets import example_words
+from segtrain.training.examples import Examples
+
+
+class _Decoded(NamedTuple):
+    """What every round needs of an utterance."""
+
+    scores: AcousticScores
+    first_pass: Posteriors
+    statistics: Tensor
+
+
+def fit_context_gaussians(aligner: Aligner, examples: Examples, rounds: int = 1) -> ContextGaussians:
+    """The first round fits them to the network's alignment. Each later one fits them to what they find with it."""
+    model, parameters = aligner.model, aligner.parameters.contexts
+    spellings = (word[0] for example in examples for word in example_words(model.pronouncer, example))
+    index = ContextIndex(common_contexts(spellings, model.alphabet, parameters), model.alphabet, model.states_per_unit)
+
+    sums = _Sums(aligner, index)
+    kept = []
+    for example in examples:
+        words = example_words(model.pronouncer, example)
+        scores, first_pass = aligner.first_pass(example.frames, words, example.corrected)
+        if first_pass is None:
+            continue
+        without_posteriors = replace(first_pass, probabilities=np.empty((0, 0), np.float32))  # They are large.
+        decoded = _Decoded(
+            scores, without_posteriors, sufficient_statistics(torch.tensor(example.frames), model.front_end)
+        )
+        sums.add(decoded, first_pass.probabilities)
+        if rounds > 1:
+            kept.append(decoded)
+
+    for _ in range(rounds - 1):
+        fitted, sums = sums.gaussians(), _Sums(aligner, index)
+        for decoded in kept:
+            probabilities = forward_backward(
+                *fitted.rescore(decoded.scores, decoded.statistics, decoded.first_pass, parameters)
+            )
+            if probabilities is not None:
+                sums.add(decoded, probabilities)
+    return sums.gaussians()
+
+
+class _Sums:
+    """The summed statistics of each class and of each context's states."""
+
+    def __init__(self, aligner: Aligner, index: ContextIndex) -> None:
+        model = aligner.model
+        self._index = index
+        self._class_count = model.class_count
+        self._class_frames = aligner.parameters.contexts.class_frames
+        self._parents = torch.from_numpy(model.units.state_classes[[one.unit for one in index.contexts]].ravel())
+        self._of_classes = gaussians.zero_sums(model.units.garbage_class + 1, model.front_end)
+        self._of_contexts = gaussians.zero_sums(len(self._parents), model.front_end)
+
+    def add(self, decoded: _Decoded, posteriors: NDArray[np.float32]) -> None:
+        scores, first_pass, statistics = decoded
+        classes = torch.from_numpy(first_pass.hmm.graph.classes)
+        probabilities = torch.from_numpy(posteriors)
+        probabilities[:, classes == PAUSE] *= ~scores.is_speech[:, None]
+        state_sums = (probabilities.T @ statistics).double()
+        self._of_classes.index_add_(0, classes, state_sums)
+        states, context_states = self._index.states_in(first_pass.hmm, first_pass.spellings)
+        self._of_contexts.index_add_(0, torch.from_numpy(context_states), state_sums[states])
+
+    def gaussians(self) -> ContextGaussians:
+        """Each context is drawn towards its class."""
+        parents = self._parents
+        class_sums = self._of_classes[: self._class_count]
+        of_classes = Gaussians.of(class_sums)
+        class_means = class_sums / class_sums[:, :1].clamp(min=1)
+        smoothed_sums = self._of_contexts + self._class_frames * class_means[parents]
+        # The classes come too, so that there is a mean variance even without any context.
+        weights = gaussians.estimate_weights(torch.cat([smoothed_sums, class_sums]))[:, : len(parents)]
+        context_weights = torch.where(parents == NO_CLASS, 0, weights - of_classes.weights[:, parents])
+        return ContextGaussians(self._index, of_classes, context_weights.contiguous())

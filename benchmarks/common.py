@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 SEGTRAIN = [sys.executable, "-m", "segtrain_cli"]
+EDGE_FIGURES = ("mean_ms", "median_ms", "within_20ms", "within_50ms")
 _ROUNDS = 5
 
 
@@ -23,8 +24,12 @@ def argument_parser(description: str) -> argparse.ArgumentParser:
 
 
 def segtrain(*arguments: object) -> str:
+    return run(*SEGTRAIN, *arguments)
+
+
+def run(*arguments: object) -> str:
     """Runs one command and returns what it printed. Exits if the command fails."""
-    command = [*SEGTRAIN, *map(str, arguments)]
+    command = list(map(str, arguments))
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     if result.returncode:
         sys.exit(f"failed: {' '.join(command)}")

@@ -1,15 +1,18 @@
 """Reads a benchmark's corpus, and writes selections from it as new corpora.
 
-A benchmark's folder holds `reference.ctm` and `corpus/`. Each utterance there is a FLAC or WAV file with a `.lab` file.
+A benchmark's folder holds `reference.ctm` and `corpus/`. Each utterance there is an audio file with a `.lab` file.
 """
 
 import sys
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 import soundfile
+
+AUDIO_SUFFIXES = (".flac", ".ogg", ".wav")
 
 
 class Word(NamedTuple):
@@ -32,16 +35,23 @@ class Utterance(NamedTuple):
 
 def read_utterances(folder: Path) -> list[Utterance]:
     """The utterances of a benchmark's folder, sorted by id."""
-    corpus = folder.resolve() / "corpus"
-    recordings = sorted([*corpus.rglob("*.flac"), *corpus.rglob("*.wav")])
-    if not recordings or not (folder / "reference.ctm").is_file():
-        sys.exit(f"{folder} must hold reference.ctm, and corpus/ with FLAC or WAV files")
+    if not (folder / "reference.ctm").is_file():
+        sys.exit(f"{folder} must hold reference.ctm and corpus/")
     reference = read_ctm(folder / "reference.ctm")
+    return [utterance._replace(words=reference[utterance.id]) for utterance in read_corpus(folder / "corpus")]
+
+
+def read_corpus(folder: Path) -> list[Utterance]:
+    """The utterances below a folder, without times."""
+    corpus = folder.resolve()
+    recordings = sorted(path for path in corpus.rglob("*") if path.suffix in AUDIO_SUFFIXES)
+    if not recordings:
+        sys.exit(f"{folder} must hold FLAC, Ogg or WAV files")
     utterances = []
     for audio in recordings:
         name = audio.relative_to(corpus).with_suffix("").as_posix()
         text = audio.with_suffix(".lab").read_text(encoding="utf-8").strip()
-        utterances.append(Utterance(name, audio, text, reference[name]))
+        utterances.append(Utterance(name, audio, text, words=[]))
     return utterances
 
 
@@ -52,6 +62,11 @@ def read_ctm(path: Path) -> defaultdict[str, list[Word]]:
         recording, _channel, start, duration, label, *_ = line.split()
         words[recording].append(Word(label, float(start), round(float(start) + float(duration), 6)))
     return words
+
+
+def bare_word(token: str) -> str:
+    """A token in small letters, without the punctuation around it. Bare punctuation stays."""
+    return unicodedata.normalize("NFC", token.lower()).strip("'.,;!?\"-") or token
 
 
 def lasting(minutes: float, utterances: Iterable[Utterance]) -> list[Utterance]:

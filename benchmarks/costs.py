@@ -17,7 +17,7 @@ from benchmarks.common import SEGTRAIN, argument_parser, header, row, workplace
 from benchmarks.corpus import Utterance, lasting, read_utterances, write_corpus
 
 
-def measure(job: str, minutes: float, *arguments: object) -> None:
+def measure(job: str, audio_seconds: float, *arguments: object) -> None:
     """Runs one command, and prints what it cost. The memory includes mapped files."""
     command = [*SEGTRAIN, *map(str, arguments)]
     began = time.perf_counter()
@@ -26,7 +26,8 @@ def measure(job: str, minutes: float, *arguments: object) -> None:
     seconds = time.perf_counter() - began
     if status:
         sys.exit(f"failed: {' '.join(command)}")
-    row(job, f"{minutes:.0f} minutes", f"{seconds:.0f} s", f"{usage.ru_maxrss / 2**20:.1f} GB")
+    audio = f"{audio_seconds / 60:.0f} minutes" if audio_seconds >= 120 else f"{audio_seconds:.0f} s"
+    row(job, audio, f"{seconds:.0f} s", f"{usage.ru_maxrss / 2**20:.1f} GB")
 
 
 def repeated(utterances: list[Utterance]) -> Iterator[Utterance]:
@@ -45,22 +46,27 @@ def main() -> None:
     options = parser.parse_args()
     utterances = read_utterances(options.folder)
     corpus = options.folder / "corpus"
-    minutes = sum(utterance.seconds for utterance in utterances) / 60
+    seconds = sum(utterance.seconds for utterance in utterances)
     device = f"--device={options.device}"
 
     header("command", "audio", "time", "memory")
+    with workplace() as folder:
+        job = "`align` with the built-in model"
+        first = utterances[0]
+        measure(job, first.seconds, "align", first.audio, f"--text={first.text}", "-o", folder / "first", device)
+        measure(job, seconds, "align", corpus, "-o", folder / "all", device)
     for encoder in [None, options.pretrained] if options.pretrained else [None]:
         encoder_options = ["--pretrained", encoder] if encoder else []
         remark = f" with {encoder}" if encoder else ""
         with workplace() as folder:
-            measure(f"`run`{remark}", minutes, "run", corpus, "-o", folder / "model", device, *encoder_options)
+            measure(f"`run`{remark}", seconds, "run", corpus, "-o", folder / "model", device, *encoder_options)
             model = f"--model={folder / 'model'}"
-            measure(f"`align`{remark}", minutes, "align", corpus, model, "-o", folder / "aligned", device)
+            measure(f"`align`{remark}", seconds, "align", corpus, model, "-o", folder / "aligned", device)
     if options.hours:
         minutes = 60 * options.hours
         with workplace() as folder:
             corpus = write_corpus(lasting(minutes, repeated(utterances)), folder / "corpus")
-            measure("`run`", minutes, "run", corpus, "-o", folder / "model", device)
+            measure("`run`", 60 * minutes, "run", corpus, "-o", folder / "model", device)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""Joins a corpus into one long recording, and scores the word times of `segtrain run` on it.
+"""Joins a corpus into one long recording, and scores the word times of `segtrain run` or `align` on it.
 
-    python -m benchmarks.interviews FOLDER [--cases interview gaps] [options for segtrain run]
+    python -m benchmarks.interviews FOLDER [--cases interview gaps] [--align] [options for that command]
 
 The corpus must be 16 kHz mono.
 """
@@ -119,16 +119,18 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("folder", type=Path, help="holds corpus/ and reference.ctm")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--align", action="store_true", help="use align with the built-in model, and train nothing")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the runs")
-    options, run_options = parser.parse_known_args()
+    options, command_options = parser.parse_known_args()
+    command = "align" if options.align else "run"
     utterances = read_utterances(options.folder)
 
     with workplace(options.keep) as folder:
         header("case", "mean_ms", "within_50ms", "gaps found")
         for case in options.cases:
             recording = CASES[case](utterances)
-            segtrain("run", recording.write(folder / f"{case}-corpus"), "-o", folder / case, *run_options)
-            alignment = folder / case / "run/aligned"
+            segtrain(command, recording.write(folder / f"{case}-corpus"), "-o", folder / case, *command_options)
+            alignment = folder / case if options.align else folder / case / "run/aligned"
             errors = errors_ms(recording, alignment)
             gaps = f"{count_found_gaps(recording, alignment)} of {len(recording.gaps)}"
             row(case, errors.mean(), 100 * np.mean(errors <= 50), gaps)

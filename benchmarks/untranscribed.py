@@ -1,11 +1,12 @@
 """Trains on the first half of a corpus, and scores search, cutting and drafts on the audio of the second half.
 
-python -m benchmarks.untranscribed FOLDER [--pretrained MODEL] [--jobs search segmenter discovery recognizer]
+    python -m benchmarks.untranscribed FOLDER [--pretrained MODEL] [--jobs JOB...]
+
+The job `builtin-search` trains nothing, and gives `segtrain search` neither a model nor an encoder.
 """
 
 import csv
 import statistics
-import unicodedata
 from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
@@ -13,9 +14,10 @@ from typing import NamedTuple
 import soundfile
 
 from benchmarks.common import argument_parser, evaluate, header, row, segtrain, workplace
-from benchmarks.corpus import Utterance, read_utterances, write_corpus, write_reference
+from benchmarks.corpus import Utterance, bare_word, read_utterances, write_corpus, write_reference
 
-JOBS = ("search", "segmenter", "discovery", "recognizer")
+JOBS = ("builtin-search", "search", "segmenter", "discovery", "recognizer")
+JOBS_WITH_ALIGNER = {"search", "segmenter", "recognizer"}
 FEWEST_QUERY_LETTERS = 5
 CUT_TOLERANCE_MS = 40
 SCORE_THRESHOLDS = (0.5, 1.0)
@@ -27,17 +29,13 @@ class Hit(NamedTuple):
     is_right: bool
 
 
-def query_for(word: str) -> str:
-    return unicodedata.normalize("NFC", word.lower()).strip("'.,;!?\"-")
-
-
 def write_examples(queries: list[str], utterances: list[Utterance], folder: Path) -> list[str]:
     """Cuts out the first instance of each query, and returns the queries that have one."""
     folder.mkdir()
     clipped = []
     for utterance in utterances:
         for word in utterance.words:
-            query = query_for(word.label)
+            query = bare_word(word.label)
             if query in queries and query not in clipped:
                 clipped.append(query)
                 samples, rate = soundfile.read(utterance.audio)
@@ -54,7 +52,7 @@ def read_hits(path: Path, utterances: list[Utterance]) -> list[Hit]:
         for hit in csv.DictReader(file):
             middle = (float(hit["start"]) + float(hit["end"])) / 2
             around = [word for word in words[hit["recording"]] if word.start <= middle <= word.end]
-            instances = {(hit["recording"], word) for word in around if query_for(word.label) == hit["query"]} - taken
+            instances = {(hit["recording"], word) for word in around if bare_word(word.label) == hit["query"]} - taken
             taken |= instances
             hits.append(Hit(hit["query"], float(hit["score"]), bool(instances)))
     return hits
@@ -76,7 +74,7 @@ class Jobs:
         half = len(utterances) // 2
         self.transcribed = utterances[:half]
         self.untranscribed = [utterance for utterance in utterances[half:] if utterance.words]
-        self.counts = Counter(query_for(word.label) for utterance in self.untranscribed for word in utterance.words)
+        self.counts = Counter(bare_word(word.label) for utterance in self.untranscribed for word in utterance.words)
         self.folder = folder
         self.encoder_options = encoder_options
         self.audio = write_corpus(self.untranscribed, folder / "audio", with_text=False)
@@ -86,22 +84,29 @@ class Jobs:
         corpus = write_corpus(self.transcribed, self.folder / "transcribed")
         segtrain("run", corpus, "-o", self.aligner, *self.encoder_options)
 
+    def builtin_search(self) -> None:
+        self._search_both_ways("builtin-search")
+
     def search(self) -> None:
+        self._search_both_ways("search", "--model", self.aligner)
+
+    def _search_both_ways(self, job: str, *options: object) -> None:
         queries = sorted(query for query in self.counts if len(query) >= FEWEST_QUERY_LETTERS)
         word_list = self.folder / "words.txt"
         word_list.write_text("\n".join(queries), encoding="utf-8")
-        hits = self._search("by spelling", queries, "--words", word_list)
+        hits = self._search(job, "by spelling", queries, "--words", word_list, *options)
         for threshold in SCORE_THRESHOLDS:
             rights = [hit.is_right for hit in hits if hit.score >= threshold]
             row(f"hits that score {threshold} or more", f"{sum(rights)} of {len(rights)} are right")
-        examples = self.folder / "examples"
-        self._search("by example", write_examples(queries, self.transcribed, examples), "--example", examples)
+        examples = self.folder / f"{job}-examples"
+        clipped = write_examples(queries, self.transcribed, examples)
+        self._search(job, "by example", clipped, "--example", examples, *options)
 
-    def _search(self, name: str, queries: list[str], *options: object) -> list[Hit]:
-        segtrain("search", self.audio, "--model", self.aligner, "-o", self.folder / "found", *options)
-        hits = read_hits(self.folder / "found/hits.csv", self.untranscribed)
+    def _search(self, job: str, way: str, queries: list[str], *options: object) -> list[Hit]:
+        segtrain("search", self.audio, "-o", self.folder / job, *options)
+        hits = read_hits(self.folder / job / "hits.csv", self.untranscribed)
         precision = mean_average_precision(hits, queries, self.counts)
-        row(f"search {name}", f"mean average precision {precision:.3f} over {len(queries)} queries")
+        row(f"{job} {way}", f"mean average precision {precision:.3f} over {len(queries)} queries")
         return hits
 
     def segmenter(self) -> None:
@@ -138,11 +143,11 @@ def main() -> None:
 
     with workplace(options.keep) as folder:
         jobs = Jobs(read_utterances(options.folder), folder, encoder_options)
-        if set(options.jobs) != {"discovery"}:
+        if JOBS_WITH_ALIGNER.intersection(options.jobs):
             jobs.train_aligner()
         header("job", "result")
         for name in options.jobs:
-            getattr(jobs, name)()
+            getattr(jobs, name.replace("-", "_"))()
 
 
 if __name__ == "__main__":

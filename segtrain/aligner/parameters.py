@@ -287,10 +287,14 @@ class PacingParameters:
 class DistillationParameters:
     pacing: PacingParameters = PacingParameters()
     quiet_level: float = -0.3  # In normalised log energy. A gap below it teaches a pause, even if it is a breath.
-    gaussian_rounds: int = 3  # Of re-estimating the second pass, in adapting.
-    least_seconds: float = 4 * 60  # On less speech, a model to adapt keeps its network.
-    planned_seconds: float = 60 * 60  # Of speech, over all epochs of adapting.
-    fewest_planned_epochs: int = 3
+
+
+@dataclass(frozen=True)
+class FineTuningParameters:
+    least_seconds: float = 4 * 60  # On less speech, the model stays as it is.
+    planned_seconds: float = 60 * 60  # Of speech, over all epochs.
+    fewest_epochs: int = 3
+    gaussian_rounds: int = 3
 
 
 @dataclass(frozen=True)
@@ -340,5 +344,6 @@ class Parameters:
     training: TrainingParameters = TrainingParameters()
     teacher: TeacherParameters = TeacherParameters()
     distillation: DistillationParameters = DistillationParameters()
+    fine_tuning: FineTuningParameters = FineTuningParameters()
     settling: SettlingParameters = SettlingParameters()
     adaptation: AdaptationParameters = AdaptationParameters()

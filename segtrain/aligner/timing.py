@@ -84,7 +84,8 @@ class Aligner:
         else:
             timing = self.time_utterance(frames, text.words, text.corrected)
         if timing is None:
-            cause = f"{unit_counts(text.words).sum()} letters cannot fit into {seconds:.2f} s"
+            units = "phones" if model.settings.aligner.phones else "letters"
+            cause = f"{unit_counts(text.words).sum()} {units} cannot fit into {seconds:.2f} s"
             raise SegtrainError(f"{cause}; check that the transcript belongs to this audio")
         return timing
 
@@ -116,7 +117,9 @@ class Aligner:
         gaussians, parameters = self.model.context_gaussians, self.parameters.contexts
         if gaussians is None:
             return first_pass
-        statistics = sufficient_statistics(torch.tensor(frames), self.model.front_end)
+        statistics = sufficient_statistics(
+            torch.tensor(frames[:, : gaussians.of_classes.columns]), self.model.front_end
+        )
         emissions, hmm = gaussians.rescore(scores, statistics, first_pass, parameters)
         if not self.model.is_wide:
             edges = median_edges(first_pass, self.model.states_per_unit)

@@ -43,7 +43,7 @@ class PhonePronouncer(Pronouncer):
         super().__init__(settings.text, lexicon, settings.aligner.romanise, settings.aligner.mandarin)
         self.letter_sounds = letter_sounds
         self.gives_phones = bool(lexicon or settings.text.language)
-        self.is_adapted = not settings.aligner.from_scratch
+        self._is_from_scratch = settings.aligner.from_scratch
         self._has_reductions = True
         self._is_arpabet = bool(lexicon) and lexicon_notation(self.lexicon) == "arpabet"
         self._unknown_tags: set[str] = set()
@@ -56,10 +56,10 @@ class PhonePronouncer(Pronouncer):
         other.letter_sounds = letter_sounds
         return other
 
-    def without_reductions(self) -> Self:
-        """For a model that starts from nothing, which would learn to drop the sounds that it does not know yet."""
+    def for_training(self) -> Self:
+        """A model that starts from nothing gets no reductions, or it would drop sounds that it does not know yet."""
         other = copy.copy(self)
-        other._has_reductions = False
+        other._has_reductions = not self._is_from_scratch
         return other
 
     def for_corpus(self, utterances: Iterable[Utterance], warn: Callable[[str], None]) -> Self:

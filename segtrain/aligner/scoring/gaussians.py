@@ -28,6 +28,11 @@ class Gaussians(NamedTuple):
         smoothed = sums[:, 0] + 1
         return cls(estimate_weights(sums), (smoothed / smoothed.sum()).float())
 
+    @property
+    def columns(self) -> int:
+        """Of the frames, that they model."""
+        return len(self.weights) // 2
+
     def llrs(self, statistics: Tensor) -> Tensor:
         """Each class's log-likelihood ratio on each frame, against the mixture of all."""
         likelihoods = statistics @ self.weights

@@ -1,12 +1,9 @@
 """Trains a wide network, which hears half a second, on the alignments of a teacher.
 
 A wide network tells sounds apart far better than a narrow one, above all in noise. But on its own alignments its edges
-would drift. So a fixed teacher aligns the clean frames, and the wide network learns that from augmented ones. The
-teacher of a new network is a narrow one. That of a network to adapt is its earlier self.
+would drift. So a narrow network aligns the clean frames, and the wide one learns that from augmented ones.
 """
 
-import copy
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,18 +12,13 @@ from torch import Tensor
 
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
-from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
-from segtrain.aligner.timing import Aligner
 from segtrain.aligner.training import pacing
-from segtrain.aligner.training.objective import GAUSSIANS, AlignerBatch, AlignerObjective
-from segtrain.aligner.training.second_pass import fit_context_gaussians
+from segtrain.aligner.training.objective import AlignerBatch, AlignerObjective
 from segtrain.base.arrays import Integers
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.training.examples import Examples, padded
 from segtrain.training.objective import Forward
-
-_GAUSSIAN_PRIOR = "gaussian prior"  # In checkpoints.
 
 
 @dataclass
@@ -37,7 +29,7 @@ class _PacedBatch(AlignerBatch):
 
 
 class Distillation(AlignerObjective):
-    """The teacher has the model's classes, and takes the first columns of its frames."""
+    """The teacher has the model's classes and its front end."""
 
     def __init__(
         self,
@@ -49,25 +41,7 @@ class Distillation(AlignerObjective):
         parameters: Parameters,
     ) -> None:
         super().__init__(model, examples, group, progress, parameters)
-        self._teacher = teacher.with_network(copy.deepcopy(teacher.network))
-
-    def plan_adaptation(self) -> None:
-        """Takes as many epochs as the amount of speech calls for, down to none, unless the user has named a number."""
-        parameters = self._parameters.distillation
-        self._gaussian_rounds = parameters.gaussian_rounds
-        if self.settings.train.settled_ms is None:
-            return
-        planned = max(parameters.fewest_planned_epochs, math.ceil(parameters.planned_seconds / self._speech_seconds))
-        self.limit_epochs(planned if self._speech_seconds >= parameters.least_seconds else 0)
-
-    def begin(self) -> None:
-        """In adapting, Gaussians of the corpus's own sounds help the teacher."""
-        if self._gaussian_rounds > 1 and self.settings.train.epochs:
-            sample = self._sample(self._parameters.contexts.sample_seconds)
-            fitted = fit_context_gaussians(Aligner(self.model, self._parameters), sample, self._gaussian_rounds)
-            self.state[GAUSSIANS], self.state[_GAUSSIAN_PRIOR] = (
-                one.to(self.model.device) for one in fitted.of_classes
-            )
+        self._teacher = teacher
 
     def batch(self, indices: Integers, random: np.random.Generator) -> AlignerBatch:
         """Also changes each utterance's pace, which the teacher's targets can follow."""
@@ -98,17 +72,13 @@ class Distillation(AlignerObjective):
     def _teachers_targets(self, batch: AlignerBatch) -> Tensor:
         frames = batch.clean.frames
         network = self._teacher.network.to(frames.device)
-        logits, _ = network(frames[..., : self._teacher.front_end.size])
+        logits, _ = network(frames)
         llrs = logits.log_softmax(dim=2) - network.prior.log()
-        mixed = llrs
-        if GAUSSIANS in self.state:
-            contexts = self._parameters.contexts
-            statistics = contexts.temperature * sufficient_statistics(frames, self.model.front_end)
-            mixed = llrs.lerp(
-                Gaussians(self.state[GAUSSIANS], self.state[_GAUSSIAN_PRIOR]).llrs(statistics), contexts.gaussian_share
-            )
-        scores = self._emissions(mixed, self._teacher.settings.aligner.scale)
-        scores.silence_share.masked_fill_(
-            self.model.front_end.energy(frames) < self._parameters.distillation.quiet_level, 1
-        )
+        scores = self._emissions(self._with_help(llrs, frames), self.settings.aligner.scale)
+        is_quiet = self.model.front_end.energy(frames) < self._parameters.distillation.quiet_level
+        scores.silence_share.masked_fill_(is_quiet, 1)
         return self._trusted(batch.clean.targets(scores, self.settings.train.triton), llrs, batch)
+
+    def _with_help(self, llrs: Tensor, frames: Tensor) -> Tensor:
+        """A subclass may mix other scores of the frames into the teacher's."""
+        return llrs

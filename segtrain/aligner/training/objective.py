@@ -47,7 +47,6 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
 
     is_final = False
     """Whether its model times the words, and is not only a teacher."""
-    _gaussian_rounds = 1
     logit_copies = 6
 
     def __init__(
@@ -128,4 +127,4 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         model.typical_llr = max(parameters.training.least_typical_llr, float(np.median(mean_llrs)))
         if self.is_final and self._speech_seconds >= parameters.contexts.least_seconds:
             sample = self._sample(parameters.contexts.sample_seconds)
-            model.context_gaussians = fit_context_gaussians(aligner, sample, self._gaussian_rounds)
+            model.context_gaussians = fit_context_gaussians(aligner, sample)

@@ -22,6 +22,7 @@ from segtrain.aligner.scoring.gaussians import Gaussians
 from segtrain.aligner.spelling import Passage, with_learnt_spelling
 from segtrain.aligner.text import Text, unit_counts
 from segtrain.aligner.training.distillation import Distillation
+from segtrain.aligner.training.fine_tuning import FineTuning
 from segtrain.aligner.training.objective import AlignerObjective
 from segtrain.aligner.training.orthographies import fit_orthographies
 from segtrain.aligner.training.self_training import SelfTraining
@@ -114,7 +115,9 @@ class AlignerPhases:
         if not job.settings.model.dilations:
             objective = yield from self._self_training(job.settings, examples, topology)
         elif self._initial:
-            objective = self._adaptation(self._initial, examples)
+            model = replace(self._initial, settings=job.settings, pronouncer=self._pronouncer, adaptation=None)
+            model.inherit(self._initial)
+            objective = FineTuning(model, examples, job.group, job.progress, self._parameters)
         else:
             teaching = yield from self._self_training(self._teacher_settings(), examples, topology)
             yield Training(teaching, "teacher", "Training a teacher")
@@ -142,17 +145,6 @@ class AlignerPhases:
                 "augment.degrade": 0,
             }
         )
-
-    def _adaptation(self, initial: AlignerModel, examples: Examples) -> Distillation:
-        """A wide network keeps its classes, since its teacher is its earlier self. New letters match any speech."""
-        job = self._job
-        model = replace(
-            initial, settings=job.settings, pronouncer=self._pronouncer, context_gaussians=None, adaptation=None
-        )
-        model.inherit(initial)
-        objective = Distillation(model, initial, examples, job.group, job.progress, self._parameters)
-        objective.plan_adaptation()
-        return objective
 
     def _cut_long_recordings(self) -> list[_TrainingChunk]:
         """The model to adapt places their words, or else the built-in one."""

@@ -28,7 +28,7 @@ def example_words(pronouncer: Pronouncer, example: Example) -> list[Word]:
 def training_words(pronouncer: Pronouncer, example: Example, parameters: Parameters) -> list[Word]:
     """A model of letters spells some words by those although the lexicon has them. The text decides which."""
     if isinstance(pronouncer, PhonePronouncer):
-        return example_words(pronouncer if pronouncer.is_adapted else pronouncer.without_reductions(), example)
+        return example_words(pronouncer.for_training(), example)
     words: list[Word] = []
     offset = zlib.crc32(" ".join(example.tokens).encode())
     for position, token in enumerate(example.tokens):

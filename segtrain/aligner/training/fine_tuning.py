@@ -1,0 +1,54 @@
+"""Adapts a trained wide network, such as the built-in model's, to a corpus, as far as the amount of speech allows.
+
+The network is its own teacher, for too few epochs to drift. Gaussians of the corpus's own sounds help it, and they
+alone bring in a pretrained encoder's columns, which the network has never heard.
+"""
+
+import math
+
+from torch import Tensor
+
+from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
+from segtrain.aligner.timing import Aligner
+from segtrain.aligner.training.distillation import Distillation
+from segtrain.aligner.training.objective import GAUSSIANS
+from segtrain.aligner.training.second_pass import fit_context_gaussians
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.progress import Progress
+from segtrain.training.examples import Examples
+
+_GAUSSIAN_PRIOR = "gaussian prior"  # In checkpoints.
+
+
+class FineTuning(Distillation):
+    """With too little speech it takes no step, and the model times words just as it did."""
+
+    def __init__(
+        self, model: AlignerModel, examples: Examples, group: ProcessGroup, progress: Progress, parameters: Parameters
+    ) -> None:
+        super().__init__(model, model, examples, group, progress, parameters)
+        plan = parameters.fine_tuning
+        if self.settings.train.settled_ms is not None:
+            epochs = max(plan.fewest_epochs, math.ceil(plan.planned_seconds / self._speech_seconds))
+            self.limit_epochs(epochs if self._speech_seconds >= plan.least_seconds else 0)
+
+    def begin(self) -> None:
+        rounds = self._parameters.fine_tuning.gaussian_rounds
+        if self.settings.train.epochs and rounds:
+            sample = self._sample(self._parameters.contexts.sample_seconds)
+            weights, prior = fit_context_gaussians(Aligner(self.model, self._parameters), sample, rounds).of_classes
+            self.state |= {GAUSSIANS: weights.to(self.model.device), _GAUSSIAN_PRIOR: prior.to(self.model.device)}
+
+    def _with_help(self, llrs: Tensor, frames: Tensor) -> Tensor:
+        if GAUSSIANS not in self.state:
+            return llrs
+        parameters = self._parameters.contexts
+        statistics = parameters.temperature * sufficient_statistics(frames, self.model.front_end)
+        gaussians = Gaussians(self.state[GAUSSIANS], self.state[_GAUSSIAN_PRIOR])
+        return llrs.lerp(gaussians.llrs(statistics), parameters.gaussian_share)
+
+    def finish(self) -> None:
+        if self.settings.train.epochs:
+            super().finish()

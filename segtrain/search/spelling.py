@@ -14,6 +14,7 @@ from segtrain.base.formatting import first_few
 from segtrain.search import scan
 from segtrain.search.scan import Scores
 from segtrain.text.alphabet import UNKNOWN, Spelling, shown
+from segtrain.text.scripts import is_han
 
 # A path's sum grows with its length. Each frame pays this share of its best LLR, and this share of the typical one.
 _BEST_SHARE = 0.6
@@ -37,7 +38,10 @@ def spellings_of(model: AlignerModel, query: str) -> list[Spelling]:
 def unknown_units(model: AlignerModel, query: str) -> list[str]:
     """The query's units that the model lacks, as they are shown and as often as the usual spelling has them."""
     usual, *_ = spellings_of(model, query)
-    return [shown(unit) for unit in usual if model.alphabet.number(unit) is None]
+    # A phone model spells a kanji as it spells a digit, so only the letters tell which it was.
+    letters = _letters_of(model, query)
+    soundless = (letter for letter in letters if letter == UNKNOWN or (is_han(letter) and letter not in usual))
+    return [shown(unit or next(soundless, UNKNOWN)) for unit in usual if model.alphabet.number(unit) is None]
 
 
 def problem_with(model: AlignerModel, query: str) -> str | None:
@@ -45,15 +49,22 @@ def problem_with(model: AlignerModel, query: str) -> str | None:
     usual, *_ = spellings_of(model, query)
     if not usual:
         return "it has no letters; type a word"
-    if len(usual) > limits.QUERY_UNITS:
-        return f"it has {len(usual)} letters, and the limit is {limits.QUERY_UNITS}; search for a part of it"
+    for units, name in ((_letters_of(model, query), "letters"), (usual, "phones")):
+        if len(units) > limits.QUERY_UNITS:
+            return f"it has {len(units)} {name}, and the limit is {limits.QUERY_UNITS}; search for a part of it"
     unknown = unknown_units(model, query)
     if len(unknown) <= _MOST_UNKNOWN_SHARE * len(usual):
         return None
-    if UNKNOWN in usual:
+    if shown(UNKNOWN) in unknown:
         return "digits, symbols and tags have no sound of their own; spell it out"
     lacking = first_few(list(dict.fromkeys(unknown)))
-    return f"the model lacks its letters {lacking}; spell it as the transcripts do, or search by --example"
+    remedy = "write it in kana" if UNKNOWN in usual else "spell it as the transcripts do"
+    return f"the model lacks its letters {lacking}; {remedy}, or search by --example"
+
+
+def _letters_of(model: AlignerModel, query: str) -> list[str]:
+    pronouncer = model.pronouncer.for_text(query.split())
+    return [letter for token in query.split() for letter in pronouncer.letters(token)]
 
 
 class SpellingFinder:

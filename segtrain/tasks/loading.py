@@ -155,7 +155,8 @@ def lexicon_at(path: Path, settings: Settings) -> Lexicon:
     lexicon = read_lexicon(path, settings.corpus.encoding)
     if settings.aligner.phones and not lexicon_notation(lexicon):
         cause = "its phones are in neither IPA nor ARPAbet, and this model knows no others"
-        raise SegtrainError(f"{path}: {cause}; convert it, or train on it with segtrain run --from-scratch")
+        remedy = "convert it, or train on it with segtrain run --from-scratch and no --language"
+        raise SegtrainError(f"{path}: {cause}; {remedy}")
     return lexicon
 
 

@@ -117,8 +117,7 @@ class PhonePronouncer(Pronouncer):
     def _readings(self, token: str) -> dict[Spelling, Labels]:
         """The ways to say a token, the likeliest first, each with the labels that show it."""
         if listed := self._pronunciations(token):
-            fold = phones.from_arpabet if self._is_arpabet else phones.from_ipa
-            found = [[(phone, fold(phone) or (UNKNOWN,)) for phone in one.split()] for one in listed]
+            found = list(map(self._as_listed, listed))
         else:
             found = self._in_ipa(token) or [self._labelled_guess(token, one) for one in self.letter_readings(token)]
             if self._has_reductions:
@@ -129,6 +128,13 @@ class PhonePronouncer(Pronouncer):
             labels = [(label, len(sound)) for label, sound in labelled if sound or not self.gives_phones]
             readings.setdefault(spelling, labels)
         return readings
+
+    def _as_listed(self, pronunciation: str) -> _Reading:
+        """A mark that stands alone takes no time. Any other symbol that cannot be read matches any speech."""
+        fold = phones.from_arpabet if self._is_arpabet else phones.from_ipa
+        symbols = pronunciation.split()
+        spoken = [symbol for symbol in symbols if not phones.is_mark(symbol)] or symbols
+        return [(symbol, fold(symbol) or (UNKNOWN,)) for symbol in spoken]
 
     def _in_ipa(self, token: str) -> list[_Reading]:
         if self._language is None or is_event(token):

@@ -97,6 +97,8 @@ _AS_ARPABET = {tuple(ipa): symbol.rstrip("0") for symbol, ipa in _ARPABET.items(
     for phone in phones
 }
 _STRESS_DIGIT = re.compile("[012]$")
+_SEPARATORS = ".‿"
+_MARK_CATEGORIES = ("Lm", "Sk", "Mn", "No")  # In Unicode: ˈ and ː, tone letters, diacritics, and raised tone numbers.
 _LEAST_READABLE_SHARE = 0.95  # Of a lexicon's phones. X-SAMPA shares its small letters with IPA.
 
 
@@ -140,6 +142,11 @@ def notation_of(pronunciations: Iterable[str]) -> str | None:
     return None
 
 
+def is_mark(phone: str) -> bool:
+    """Whether it is only a sign of stress, tone, length or syllables, which some lexicons set apart."""
+    return all(character in _SEPARATORS or unicodedata.category(character) in _MARK_CATEGORIES for character in phone)
+
+
 def _is_ipa(phone: str) -> bool:
     has_foreign_sign = any(character.isupper() or character in "@{}\\`" for character in phone)
-    return not has_foreign_sign and not (phone[0].isdigit() and phone.isascii())
+    return not has_foreign_sign and not phone[0].isdecimal() and bool(from_ipa(phone) or is_mark(phone))

@@ -56,6 +56,9 @@ _LETTERS = {
     "ө": "ø",
     "ә": "æ",
     "х": "x",
+    "ј": "j",
+    "љ": "l",
+    "њ": "ɲ",
     "θ": "θ",
     "δ": "ð",
     "γ": "ɣ",
@@ -75,6 +78,8 @@ _DIGRAPHS = {
     "ny": "ɲ",
     "ck": "k",
     "ou": "u",
+    "ου": "u",
+    "ού": "u",
 }
 _FRONT_VOWELS = ("e", "i", "é", "è", "í", "ì")
 _MODIFIER_LETTER = "Lm"  # Such as IPA's stress marks and its raised h.

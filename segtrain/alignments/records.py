@@ -32,6 +32,8 @@ class AlignmentManifest:
     """Where the aligner was that last wrote there, unless that is the built-in one or the run around the folder."""
     text: dict[str, Any] = field(default_factory=dict)
     """The text settings that the user chose for it, such as the language, by their dotted keys."""
+    spelling: dict[str, str] = field(default_factory=dict)
+    """What it had learnt from the audio about the letters' sounds."""
 
 
 @dataclass

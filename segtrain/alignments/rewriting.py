@@ -33,6 +33,7 @@ class Maker(NamedTuple):
     origin: str
     model: str
     text: dict[str, Any]
+    spelling: dict[str, str]
 
 
 class Rewrite:
@@ -112,7 +113,7 @@ def refresh(
     corpus = str(Path(dataset.manifest.corpus).resolve()) if dataset else manifest.corpus
     encoding = dataset.settings.corpus.encoding if dataset else "utf-8"
     contents = _contents(alignment, dataset, corpus)
-    maker = Maker(manifest.origin, manifest.model, manifest.text)
+    maker = Maker(manifest.origin, manifest.model, manifest.text, manifest.spelling)
     rewrite.write(contents, corpus, maker, encoding, progress, writers.every_output())
     return True
 

@@ -54,6 +54,7 @@ class Update:
         origin: str,
         model: Path | None = None,
         text: Mapping[str, object] | None = None,
+        spelling: Mapping[str, str] | None = None,
     ) -> None:
         """`requested` names further writers. A training's dataset also replaces the previous training's results."""
         audio: dict[str, _Audio]
@@ -64,7 +65,7 @@ class Update:
             self._corpus, self.skipped = Path(source.manifest.corpus), source.manifest.skipped
             audio = {one.recording: (one.audio, sound.checksum) for one, sound in source.records()}
         self.folder = folder
-        self._maker = Maker(origin, str(model.resolve()) if model else "", dict(text or {}))
+        self._maker = Maker(origin, str(model.resolve()) if model else "", dict(text or {}), dict(spelling or {}))
         self._source = str(self._corpus.resolve())
         self._progress = progress
         self._earlier: StoredAlignment | None = None

@@ -44,6 +44,7 @@ from segtrain.tasks.registry import task_of
 from segtrain.tasks.training_data import StoredTrainingData
 from segtrain.tasks.user_settings import Choices
 from segtrain.text import transcripts
+from segtrain.text.phone_pronunciation import PhonePronouncer
 from segtrain.training.job import Job
 
 _NAMED = 5
@@ -115,7 +116,7 @@ def write_times(
 ) -> AlignmentCounts | None:
     """Times a corpus with the `align` of the model's task.
 
-    For the editor, the folder remembers the `run`, and the `text` settings that the user chose.
+    For the editor, the folder remembers the `run`, the `text` settings that the user chose, and the learnt spelling.
     """
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
@@ -125,8 +126,10 @@ def write_times(
     def align(number: int) -> Result:
         return listen(reader, corpus.utterances[number], progress, align_heard)
 
+    verb = task_of(model.settings).verb
+    learnt = model.pronouncer.letter_sounds.learnt if isinstance(model.pronouncer, PhonePronouncer) else None
     with rank_zero_folder(output, group) as folder:
-        update = Update(folder, corpus, also, progress, task_of(model.settings).verb, run, text) if folder else None
+        update = Update(folder, corpus, also, progress, verb, run, text, learnt) if folder else None
         if folder and model.pronouncer.lexicon:
             folder.claim([MISSING_WORDS])
         results = shared_map(align, len(corpus.utterances), group, progress, "Aligning")

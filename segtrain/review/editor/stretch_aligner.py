@@ -18,6 +18,7 @@ from segtrain.corpus.frame_spans import CorrectedSpans
 from segtrain.tasks.audio_frames import aligning_reader
 from segtrain.tasks.loading import apply_choices, open_model, require_task
 from segtrain.tasks.user_settings import Choices
+from segtrain.text.phone_pronunciation import PhonePronouncer
 
 
 class StretchAligner:
@@ -27,7 +28,10 @@ class StretchAligner:
         model = self._model = require_task(open_model(run), ALIGNER, run)
         with suppress(SegtrainError):  # Where the lexicon or espeak-ng has gone, phones are guessed.
             apply_choices(model, run, Choices.of(options=manifest.text), model.device)
-        model.pronouncer.gives_phones |= manifest.units == PHONES
+        if isinstance(pronouncer := model.pronouncer, PhonePronouncer):
+            known = pronouncer.letter_sounds
+            model.pronouncer = pronouncer.with_letter_sounds(replace(known, learnt=known.learnt | manifest.spelling))
+            model.pronouncer.gives_phones |= manifest.units == PHONES
         self._reader = aligning_reader(model, None, progress)
         self._progress = progress
 

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import yaml
+
 from segtrain.base.errors import DamagedError, SegtrainError, WriteError
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.progress import Progress
 from segtrain.base.settings import Settings
-from segtrain.base.settings_files import to_yaml
+from segtrain.base.settings_files import preset_entries, validated
 from segtrain.base.storage.folder import REPORT, SETTINGS, SKIPPED, OutputFolder, save_skipped
 from segtrain.base.storage.manifests import read_manifest, to_json, to_manifest
 from segtrain.corpus import dataset
@@ -101,7 +103,7 @@ class DatasetBuilder:
             self._warn_of_losses(self._earlier, manifest)
         with self._folder.together():
             self._folder.write(dataset.MANIFEST, to_manifest(manifest))
-            self._folder.write(SETTINGS, to_yaml(manifest.settings))
+            self._folder.write(SETTINGS, _settings_file(manifest.settings))
             save_skipped(self._folder, manifest.skipped + manifest.uncut)
             figures = {"corpus": manifest.summary, "segments": manifest.statistics}
             self._folder.write(STATISTICS, to_json(figures, indent=1, ensure_ascii=False) + "\n")
@@ -155,3 +157,12 @@ def earlier_manifest(path: Path) -> DatasetManifest | None:
     with suppress(FileNotFoundError, DamagedError):
         return read_manifest(DatasetManifest, path / dataset.MANIFEST, dataset.FORMAT, remedy="")
     return None
+
+
+def _settings_file(settings: Settings) -> str:
+    """A training's settings are left out where they repeat the preset, or `-c` would rule out the built-in model."""
+    values = settings.model_dump(mode="json")
+    preset = validated(preset_entries(settings.task, bool(settings.features.pretrained))).model_dump(mode="json")
+    for section in ("model", "train", "augment", "aligner"):
+        values[section] = {key: value for key, value in values[section].items() if value != preset[section][key]}
+    return yaml.safe_dump({name: value for name, value in values.items() if value}, allow_unicode=True, sort_keys=False)

@@ -83,6 +83,8 @@ def _require_adaptable(initial: Model, init: Path, settings: Settings, dataset: 
         raise SegtrainError(
             f"{init}: {cause}; leave --init out, or give it a run that was trained with -c {settings.task}"
         )
+    if settings.aligner.from_scratch and initial.settings.model.dilations:  # It would get a new network's rate.
+        raise SegtrainError(f"{init}: --init adapts it, and aligner.from_scratch trains a new one; leave out either")
     require_same_frames(initial, init, dataset)
     require_language_usable(settings, init)
     if change := differences(settings, initial.settings, (*NETWORK, *ENCODER_KEYS), but=["model.dropout"]):

@@ -50,6 +50,13 @@ def aligner(demo):
 
 
 @pytest.fixture(scope="session")
+def letter_aligner(demo):
+    """A narrow network with a class for each letter. It is far cheaper to run and to adapt than the built-in one."""
+    options = "--from-scratch", "--set=model.width=64", "--set=train.epochs=8", "--device=cpu"
+    return made_once(demo / "letters", "train", demo / "dataset", *options)
+
+
+@pytest.fixture(scope="session")
 def recognizer(demo):
     small = ["model.width=64", "model.blocks=1", "train.epochs=30", "train.learning_rate=0.006", "augment.time_mask=0"]
     options = (f"--set={one}" for one in small)

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.helpers import CORPUS, FIRST, NAMES, run, write_wave
+from tests.helpers import CORPUS, FIRST, NAMES, run, text_of, write, write_wave
 from tests.reviewing import Server
 
 
@@ -31,9 +31,12 @@ def tab(browser):
 def lasting_review(aligner, tmp_path_factory):
     """One server for many tests, since each takes seconds to load its model."""
     folder = tmp_path_factory.mktemp("review")
-    for name in NAMES[:3] + NAMES[-3:]:
+    for name in NAMES[:3] + NAMES[-1:]:
         audio = write_wave(folder / f"corpus/{name}.wav", name)
         shutil.copy(CORPUS / f"{name}.lab", audio.parent)
+    # The list goes by doubt, and others must follow the first utterance, however sure the model is of it.
+    for twin in ("twin/1", "twin/2"):
+        write_wave(folder / f"corpus/{twin}.wav"), write(folder / f"corpus/{twin}.lab", text_of())
     run("align", folder / "corpus", "--model", aligner, "-o", folder / "out")
     server = Server(folder / "out")
     server.folder = folder / "out"

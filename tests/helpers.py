@@ -1,9 +1,11 @@
 import csv
+import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 import soundfile
 from click.testing import CliRunner
 from segtrain_cli.main import segtrain
@@ -19,7 +21,12 @@ FIRST = NAMES[0]
 IN_TURN = sorted(NAMES, key=lambda name: name[-4:])[:100]  # The voices take turns, and no sentence recurs.
 RATE = 16_000
 COMMAND = [sys.executable, "-m", "segtrain_cli"]
+# The built-in model has another width, so an aligner with these options is trained from scratch, on letters.
 QUICK = ["--set=train.epochs=2", "--set=aligner.flat_start_rounds=3", "--set=model.width=16", "--device=cpu"]
+LATIN = "abcdefghijklmnopqrstuvwxyz"
+CYRILLIC = str.maketrans(LATIN, "абкдефгхийклмнопкрстуввхиз")
+
+needs_espeak = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
 
 
 def run(*arguments, status=0):
@@ -57,6 +64,14 @@ def write_wave(path, source=FIRST, rate=RATE, **options):
     return path
 
 
+def write_corpus(folder, names, respell=str):
+    """The demo's utterances of those names. `respell` changes each transcript."""
+    for name in names:
+        write(folder / f"{name}.lab", respell(text_of(name)))
+        shutil.copy(CORPUS / f"{name}.ogg", folder / f"{name}.ogg")
+    return folder
+
+
 def ctm(path):
     return parse_ctm((path / "words.ctm" if path.is_dir() else path).read_text(encoding="utf-8"), "")
 
@@ -72,6 +87,12 @@ def tiers_of(path):
 
 def edges(words, shift=0):
     return np.array([(word.start, word.end) for word in words]) + shift
+
+
+def mean_error_ms(folder):
+    """Of an alignment of the demo's utterances, however their words are spelt."""
+    truth = ctm(REFERENCE)
+    return 1000 * np.abs(np.vstack([edges(words) - edges(truth[name]) for name, words in ctm(folder).items()])).mean()
 
 
 def share_within_50_ms(words, truth):

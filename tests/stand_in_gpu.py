@@ -167,6 +167,7 @@ def _kernels(calls):
         return Scored(loss.to(GPU), backward and (lambda upstream: backward(on_cpu(upstream)).to(GPU)))
 
     def forward_backward(scores, lengths, graphs):
+        _require(max(lengths.tolist()) <= scores.shape[1], "a GPU kernel would read past the end of its scores")
         results = cpu_graph.forward_backward(on_cpu(scores).float(), on_cpu(lengths), on_cpu(graphs))
         return tuple(result.to(GPU) for result in results)
 

@@ -1,22 +1,22 @@
 """The second pass, with Gaussians for letters beside their neighbours."""
 
-import copy
 import itertools
 
 import numpy as np
 import pytest
 import torch
 
-from segtrain.aligner import builtin
 from segtrain.aligner.graph import word_graph
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import ContextParameters, Parameters
 from segtrain.aligner.scoring.contexts import Context, ContextIndex, common_contexts, contexts_in
 from segtrain.aligner.timing import Aligner
-from segtrain.aligner.training.objective import fit_context_gaussians
+from segtrain.aligner.training.second_pass import fit_context_gaussians
 from segtrain.base.records import Line
+from segtrain.base.settings import Settings
 from segtrain.tasks.loading import open_model
 from segtrain.text.alphabet import Alphabet
+from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, Examples
 from tests.helpers import NAMES, REFERENCE, ctm, edges, samples_of, text_of
 
@@ -66,8 +66,9 @@ def error_and_confidences(model, examples, true_starts):
     return np.mean(errors), confidences
 
 
-def test_the_second_pass_brings_joins_nearer_and_leaves_the_confidence_alone():
-    model, truth = copy.copy(builtin.model()), ctm(REFERENCE)
+def test_the_second_pass_brings_joins_nearer_and_leaves_a_narrow_networks_confidence_alone(letter_aligner):
+    model, truth = open_model(letter_aligner), ctm(REFERENCE)
+    model.context_gaussians = None
     examples = [Example(model.front_end.frames([samples_of(name)]), text_of(name).split()) for name in NAMES[::2]]
     true_starts = [edges(truth[name])[:, 0] for name in NAMES[::2]]
     first_pass_error, first_pass_confidences = error_and_confidences(model, examples, true_starts)
@@ -80,7 +81,7 @@ def test_the_second_pass_brings_joins_nearer_and_leaves_the_confidence_alone():
 def coarticulated_speech(random):
     """Made frames, in which a letter's sound is its own plus that of its pair. The network knows only the former."""
     letters = "abcd"
-    model = AlignerModel(builtin.model().settings, builtin.model().pronouncer, Alphabet(letters), 1, 0.0, 1.0)
+    model = AlignerModel(Settings(), Pronouncer.of(Settings()), Alphabet(letters), 1, 0.0, 1.0)
     pause, *own_sounds = means = random.normal(0, 0.4, (1 + len(letters), model.front_end.size))
     pair_sounds = {"".join(pair): random.normal(0, 0.5, len(pause)) for pair in itertools.permutations(letters, 2)}
 

@@ -128,9 +128,9 @@ def test_the_beam_search_tries_few_of_many_equal_letters(monkeypatch):
     assert 0 < len(tried) <= 3 * 4 * 4
 
 
-@pytest.mark.parametrize("blocks", [0, 2])
-def test_the_size_of_the_weights_is_known_without_building_them(blocks):
-    settings = ModelSettings(width=256, blocks=blocks)
+@pytest.mark.parametrize(("blocks", "dilations"), [(0, []), (2, []), (0, [1, 2, 4])])
+def test_the_size_of_the_weights_is_known_without_building_them(blocks, dilations):
+    settings = ModelSettings(width=256, blocks=blocks, dilations=dilations)
     built = sum(weights.nbytes for weights in encoder.Network(settings, 39, 100, embeds=True).parameters())
     assert encoder.weight_bytes(settings, 39, 100, embeds=True) == pytest.approx(built, rel=0.01)
 
@@ -140,7 +140,7 @@ def test_a_network_that_cannot_fit_is_refused_before_it_is_built(large, tmp_path
     monkeypatch.setattr(memory, "usable_bytes", lambda *_: 16 * GIGABYTE)
     monkeypatch.setattr(encoder.Network, "__init__", lambda *_: pytest.fail("it was built"))
     options = [f"--set={setting}" for setting in ("model.width=2048", *shape)]
-    message = refusal("train", large / "dataset", "-o", tmp_path / "run", *options)
+    message = refusal("train", large / "dataset", "-o", tmp_path / "run", "--from-scratch", *options)
     assert "there is room for 16.0 GB; lower model.width" in message
     assert not (tmp_path / "run").exists()
 
@@ -148,7 +148,7 @@ def test_a_network_that_cannot_fit_is_refused_before_it_is_built(large, tmp_path
 def test_a_batch_that_cannot_fit_is_refused_and_the_earlier_run_stays(large, tmp_path, monkeypatch):
     shutil.copytree(large / "run", tmp_path / "run")
     monkeypatch.setattr(memory, "usable_bytes", lambda *_: 2**20)
-    options = "--overwrite", *QUICK, "--set=model.width=8"
+    options = "--overwrite", "--from-scratch", *QUICK, "--set=model.width=8"
     assert "lower train.batch_size" in refusal("train", large / "dataset", "-o", tmp_path / "run", *options)
     assert (tmp_path / "run" / runs.MODEL).read_bytes() == (large / "run" / runs.MODEL).read_bytes()
 

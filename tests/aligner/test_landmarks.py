@@ -10,13 +10,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain import load_model
-from segtrain.acoustic.model_file import save_model
-from segtrain.aligner import builtin
 from segtrain.aligner.parameters import LandmarkParameters
 from segtrain.aligner.refinement.landmarks import snap
 from segtrain.audio.fine_spectrum import STEP_SECONDS, fine_spectrum
-from segtrain.base.storage.folder import output_folder
-from tests.helpers import CORPUS, FIRST, QUICK, RATE, REFERENCE, ctm, edges, run, samples_of, text_of, write_wave
+from tests.helpers import (
+    FIRST,
+    IN_TURN,
+    QUICK,
+    RATE,
+    REFERENCE,
+    ctm,
+    edges,
+    run,
+    samples_of,
+    text_of,
+    write_corpus,
+    write_wave,
+)
 
 
 def sound(kind, seconds, level=1.0):
@@ -119,14 +129,11 @@ def starts_after_pauses(times, truth):
     return np.mean([abs(times[name][0].start - truth[name][0].start) for name in times])
 
 
-def test_landmarks_are_on_by_default_and_bring_first_words_nearer(tmp_path):
-    """With the built-in model, whose weights are the same on every processor."""
-    aligner = tmp_path / "run"
-    with output_folder(aligner) as folder:
-        save_model(folder, builtin.model())
-    run("align", CORPUS / "slt", "--model", aligner, "-o", tmp_path / "on")
-    run("align", CORPUS / "slt", "--model", aligner, "-o", tmp_path / "off", "--set", "aligner.landmarks=false")
-    truth = {name.removeprefix("slt/"): words for name, words in ctm(REFERENCE).items()}
+def test_landmarks_are_on_by_default_and_bring_first_words_nearer(letter_aligner, tmp_path):
+    command = "align", write_corpus(tmp_path / "corpus", IN_TURN[:40]), "--model", letter_aligner, "-o"
+    run(*command, tmp_path / "on")
+    run(*command, tmp_path / "off", "--set", "aligner.landmarks=false")
+    truth = ctm(REFERENCE)
     assert starts_after_pauses(ctm(tmp_path / "on"), truth) < 0.8 * starts_after_pauses(ctm(tmp_path / "off"), truth)
 
 

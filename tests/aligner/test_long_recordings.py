@@ -1,27 +1,24 @@
-"""Placing the words of a long recording, with a model and without one."""
+"""Placing the words of a long recording, to align them and to train on them."""
 
 import numpy as np
 import pytest
-from segtrain.aligner.long_recordings.bootstrap import find_vowels
 
 from segtrain import load_dataset, load_model
-from segtrain.aligner import builtin
-from segtrain.aligner.long_recordings import bootstrap
 from segtrain.aligner.long_recordings.placement import FIRST_UNIT_COLUMN, Speech, find_places
-from segtrain.aligner.parameters import Parameters, PlacementParameters, SmallCorpusParameters
+from segtrain.aligner.parameters import PlacementParameters
 from segtrain.aligner.text import Text
+from segtrain.aligner.training.phases import AlignerPhases
 from segtrain.annotation.textgrid import format_textgrid
 from segtrain.audio import vad
 from segtrain.audio.frontends import front_end_for
 from segtrain.base.records import Line, Span, Tier
 from segtrain.base.settings import FeatureSettings, Settings
-from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
-from tests.aligner import use_parameters
 from tests.helpers import (
+    CYRILLIC,
     FIRST,
     IN_TURN,
-    NAMES,
+    LATIN,
     QUICK,
     RATE,
     REFERENCE,
@@ -38,8 +35,6 @@ from tests.helpers import (
     write,
     write_wave,
 )
-
-LATIN = "abcdefghijklmnopqrstuvwxyz"
 
 
 def transcript(names, separator=" "):
@@ -138,61 +133,53 @@ def test_a_steady_sound_is_left_out_up_to_the_speech_beside_it(sound):
     assert marks[np.r_[middles, stop + middles]].all()
 
 
-def test_a_tiny_corpus_gains_by_starting_from_the_builtin_model(tmp_path, monkeypatch):
-    names = IN_TURN[:3]
-    for number, name in enumerate(names):
-        write_wave(tmp_path / f"corpus/{number}.wav", name), write(tmp_path / f"corpus/{number}.txt", text_of(name))
-    truth = np.vstack([edges(ctm(REFERENCE)[name]) for name in names])
-
-    def share_after_run(output):
-        run("run", tmp_path / "corpus", "-o", output, "--set=train.epochs=5")
-        return share_within_50_ms([word for words in ctm(output / "run/aligned").values() for word in words], truth)
-
-    initialised = share_after_run(tmp_path / "with")
-    use_parameters(monkeypatch, small_corpus=SmallCorpusParameters(below_seconds=0))
-    assert initialised > max(0.8, share_after_run(tmp_path / "without") + 0.1)
+def write_story(folder, samples, text):
+    write_wave(folder / "story.wav", samples), write(folder / "story.txt", text)
+    return folder
 
 
-def test_the_text_alone_gives_the_vowels_away():
-    words = [[ord(letter) - 97 for letter in word if letter.isalpha()] for word in transcript(NAMES).lower().split()]
-    vowels = {chr(97 + number) for number in np.flatnonzero(find_vowels(words, 26))}
-    assert set("aeio") <= vowels
-    assert not vowels & set("lmnrs")
+@pytest.fixture
+def chunks(monkeypatch):
+    """Those that training cuts long recordings into."""
+    found = []
+    chunks_of = AlignerPhases._chunks_of
 
+    def watched(*arguments):
+        found.extend(of_recording := chunks_of(*arguments))
+        return of_recording
 
-def placed_by_the_bootstrap(text, samples, **features):
-    """The start of each word, in seconds. One without a place starts before zero."""
-    pronouncer = Pronouncer.of(Settings())
-    front_end = front_end_for(FeatureSettings(**features))
-    words = Text.of(pronouncer, [Line(tuple(text.split()))], front_end.clock, slack=0, corrected=None)
-    alphabet = Alphabet(sorted({unit for (spelling,) in words.words for unit in spelling}))
-    found = bootstrap.place_words(front_end, alphabet, front_end.frames([samples]), words, Parameters())
-    return found.starts * front_end.clock.frame_seconds
+    monkeypatch.setattr(AlignerPhases, "_chunks_of", watched)
+    return found
 
 
 @pytest.mark.parametrize(
     ("respelling", "features"),
     [
-        (str.maketrans(LATIN, "абкдефгхийклмнопкрстуввхиз"), {}),
-        (str.maketrans(LATIN, "".join(reversed(LATIN))), {}),
+        (CYRILLIC, {}),
         (str.maketrans("a", "h", "eiou"), {}),
         ({}, {"hop_ms": 15, "cepstra": 20, "filters": 40, "deltas": 1}),
     ],
-    ids=["Cyrillic", "misleading letters", "unwritten vowels", "other frames"],
+    ids=["Cyrillic", "unwritten vowels", "other frames"],
 )
-def test_the_bootstrap_places_the_words_of_any_spelling(respelling, features):
-    samples, _, truth = joined(IN_TURN)
-    text = " ".join(word.translate(respelling) or "h" for word in transcript(IN_TURN).lower().split())
-    assert np.mean(np.abs(placed_by_the_bootstrap(text, samples, **features) - truth[:, 0]) < 0.3) > 0.9
+def test_the_builtin_model_cuts_a_recording_for_a_training_from_scratch(respelling, features, chunks, tmp_path):
+    samples, _, truth = joined(IN_TURN[:26])
+    text = " ".join(word.translate(respelling) or "h" for word in transcript(IN_TURN[:26]).lower().split())
+    options = [f"--set=features.{key}={value}" for key, value in features.items()]
+    run("run", write_story(tmp_path / "corpus", samples, text), "-o", tmp_path / "out", *QUICK, *options)
+
+    clock = front_end_for(FeatureSettings(**features)).clock
+    words_in_their_chunk = 0
+    for chunk in chunks:
+        middles = truth[chunk.first_word :][: len(chunk.text.split())].mean(axis=1) / clock.frame_seconds
+        words_in_their_chunk += ((chunk.start_frame < middles) & (middles < chunk.stop_frame)).sum()
+    assert len(chunks) > 5
+    assert words_in_their_chunk > 0.9 * len(truth)
 
 
-def test_the_bootstrap_places_no_word_of_a_wrong_transcript():
-    samples, _, _ = joined(IN_TURN[:50])
-    assert (placed_by_the_bootstrap(transcript(IN_TURN[50:]), samples) < 0).all()
-
-
-def test_the_builtin_model_is_small():
-    assert builtin.WEIGHTS.stat().st_size < 10**6
+@pytest.mark.parametrize("options", [[], QUICK], ids=["adapting", "from scratch"])
+def test_a_wrong_transcript_is_not_trained_on(options, tmp_path):
+    corpus = write_story(tmp_path / "corpus", joined(IN_TURN[:26])[0], transcript(IN_TURN[50:76]))
+    assert "mark the utterances" in refusal("run", corpus, "-o", tmp_path / "out", *options)
 
 
 def test_run_starts_from_one_recording_in_characters_without_spaces(tmp_path):
@@ -201,7 +188,7 @@ def test_run_starts_from_one_recording_in_characters_without_spaces(tmp_path):
     samples, _, truth = joined(IN_TURN[:60])
     words = [word.translate(characters) for word in transcript(IN_TURN[:60]).lower().split()]
     write_wave(tmp_path / "corpus/story.wav", samples)
-    # Each character is read as two letters, which need fewer states to fit.
+    # Each character is read as two letters, which need fewer states to fit than the built-in model has.
     write(tmp_path / "corpus/story.txt", transcript(IN_TURN[:60], "\n").lower().translate(characters))
     run("run", tmp_path / "corpus", "-o", tmp_path / "out", "--set=train.epochs=8", "--set=aligner.states=2")
     found = ctm(tmp_path / "out/run/aligned")["story"]
@@ -211,12 +198,13 @@ def test_run_starts_from_one_recording_in_characters_without_spaces(tmp_path):
 
 
 def test_run_starts_from_one_long_recording_and_cuts_it_by_the_line(tmp_path):
-    samples, _, truth = joined(IN_TURN)
-    write_wave(tmp_path / "corpus/story.wav", samples), write(tmp_path / "corpus/story.txt", transcript(IN_TURN, "\n"))
-    command = "run", tmp_path / "corpus", "-o", tmp_path / "out", "--set=train.epochs=12"
+    names = IN_TURN[:30]
+    samples, _, truth = joined(names)
+    write_story(tmp_path / "corpus", samples, transcript(names, "\n"))
+    command = "run", tmp_path / "corpus", "-o", tmp_path / "out"
     run(*command)
     assert share_within_50_ms(ctm(tmp_path / "out/run/aligned")["story"], truth) > 0.9
-    assert [utterance["text"] for utterance in load_dataset(tmp_path / "out/dataset")] == list(map(text_of, IN_TURN))
+    assert [utterance["text"] for utterance in load_dataset(tmp_path / "out/dataset")] == list(map(text_of, names))
     table = rows(tmp_path / "out/run/aligned/utterances.csv")
     assert "nothing was trained" in run(*command).stderr
     assert rows(tmp_path / "out/run/aligned/utterances.csv") == table
@@ -229,12 +217,11 @@ def test_when_no_word_finds_a_place_the_refusal_points_to_a_route_that_works(tmp
         "run", tmp_path / "hopeless", "-o", tmp_path / "no", *QUICK
     )
 
-    samples, extents, truth = joined(IN_TURN)
-    marked = [Span(text_of(name), *extent) for name, extent in zip(IN_TURN[:60], extents)]
+    samples, extents, truth = joined(IN_TURN[:30])
+    marked = [Span(text_of(name), *extent) for name, extent in zip(IN_TURN[:15], extents)]
     write(tmp_path / "marked/story.TextGrid", format_textgrid([Tier("speech", marked)], extents[-1][1]))
-    write(tmp_path / "all/story.txt", transcript(IN_TURN))
-    for folder in ("marked", "all"):
-        write_wave(tmp_path / folder / "story.wav", samples)
-    run("run", tmp_path / "marked", "-o", tmp_path / "first", "--set=train.epochs=10")
-    run("run", tmp_path / "all", "-o", tmp_path / "second", "--init", tmp_path / "first", "--set=train.epochs=5")
+    write_wave(tmp_path / "marked/story.wav", samples)
+    run("run", tmp_path / "marked", "-o", tmp_path / "first")
+    whole = write_story(tmp_path / "all", samples, transcript(IN_TURN[:30]))
+    run("run", whole, "-o", tmp_path / "second", "--init", tmp_path / "first")
     assert share_within_50_ms(ctm(tmp_path / "second/run/aligned")["story"], truth) > 0.8

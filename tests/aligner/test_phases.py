@@ -1,27 +1,30 @@
-"""The phases before the main training, which a corpus with long recordings needs."""
+"""The phases before the main training, which long recordings and a new wide network need."""
 
 import shutil
 from collections import Counter
 
 import pytest
 
-from segtrain.aligner.long_recordings import bootstrap, placement
+from segtrain.aligner.long_recordings import placement
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
-from tests.helpers import CORPUS, NAMES, QUICK, joined, refusal, run, snapshot, text_of, write, write_wave
+from tests.helpers import CORPUS, NAMES, QUICK, joined, refusal, run, snapshot, text_of, write, write_corpus, write_wave
 
-FIRST_MODEL = "Training a first model"
+TEACHER = "Training a teacher"
 MAIN = "Training"
-OPTIONS = [*QUICK, "--set=train.checkpoint_seconds=0"]
+OPTIONS = [
+    *QUICK,
+    "--set=model.dilations=[1]",
+    "--set=aligner.learn_spelling=false",
+    "--set=train.checkpoint_seconds=0",
+]
 
 
 @pytest.fixture(scope="module")
 def dataset(tmp_path_factory):
-    """Twenty utterances and a long recording: too few for a first model, so all phases are needed."""
+    """A few utterances and a long recording."""
     folder = tmp_path_factory.mktemp("phases")
-    for name in NAMES[:20]:
-        write(folder / f"corpus/{name}.lab", text_of(name))
-        shutil.copy(CORPUS / f"{name}.ogg", folder / f"corpus/{name}.ogg")
+    write_corpus(folder / "corpus", NAMES[:6])
     samples, _, _ = joined(NAMES[:25])
     write_wave(folder / "corpus/story.wav", samples)
     write(folder / "corpus/story.txt", " ".join(map(text_of, NAMES[:25])))
@@ -39,7 +42,6 @@ class Watch:
         self._label = None
         self._before(patch, Trainer, "run", self._start)
         self._before(patch, Trainer, "_learn", self._step)
-        self._before(patch, bootstrap, "place_words", lambda *_: self.work.update(["first chunks"]))
         self._before(patch, placement, "place_words", lambda *_: self.work.update(["chunks"]))
 
     def _before(self, patch, owner, name, observe):
@@ -80,14 +82,14 @@ def phase_lines(result):
 
 def test_a_resumed_run_repeats_no_phase_and_ends_as_an_unbroken_one_does(dataset, watch, tmp_path):
     unbroken = run("train", dataset, "-o", tmp_path / "whole", *OPTIONS)
-    assert phase_lines(unbroken) == ["Phase first-pieces", "Phase first-model", "Phase pieces"]
-    assert "earlier phases: first-pieces, first-model, pieces" in unbroken.stdout
+    assert phase_lines(unbroken) == ["Phase pieces", "Phase teacher"]
+    assert "earlier phases: pieces, teacher" in unbroken.stdout
     unbroken_work = watch.work.copy()
-    assert set(unbroken_work) == {"first chunks", FIRST_MODEL, "chunks", MAIN}
+    assert set(unbroken_work) == {"chunks", TEACHER, MAIN}
     watch.work.clear()
 
     command = "train", dataset, "-o", tmp_path / "broken"
-    watch.interrupt(FIRST_MODEL, *command, *OPTIONS)
+    watch.interrupt(TEACHER, *command, *OPTIONS)
     assert "has not finished" in refusal("align", CORPUS, "--model", tmp_path / "broken", "-o", tmp_path / "out")
     watch.interrupt(MAIN, *command, "--resume")
     assert phase_lines(run(*command, "--resume")) == [f"{line}: resumed" for line in phase_lines(unbroken)]
@@ -96,9 +98,9 @@ def test_a_resumed_run_repeats_no_phase_and_ends_as_an_unbroken_one_does(dataset
     assert not runs.phase_files(tmp_path / "broken")
 
 
-def test_the_first_model_trains_on_the_chosen_device(dataset, watch, tmp_path):
-    watch.interrupt(FIRST_MODEL, "train", dataset, "-o", tmp_path, *OPTIONS, "--device=cpu:0")
-    assert watch.devices == {FIRST_MODEL: "cpu:0"}
+def test_the_teacher_trains_on_the_chosen_device(dataset, watch, tmp_path):
+    watch.interrupt(TEACHER, "train", dataset, "-o", tmp_path, *OPTIONS, "--device=cpu:0")
+    assert watch.devices == {TEACHER: "cpu:0"}
 
 
 @pytest.mark.parametrize(
@@ -111,15 +113,15 @@ def test_the_first_model_trains_on_the_chosen_device(dataset, watch, tmp_path):
 )
 def test_phases_that_are_done_again_say_why(change, reason, dataset, watch, tmp_path):
     command = "train", dataset, "-o", tmp_path, *OPTIONS
-    watch.interrupt(FIRST_MODEL, *command)
-    assert reason in watch.interrupt(FIRST_MODEL, *command, *change)
-    assert watch.work == {"first chunks": 2, FIRST_MODEL: 6}
+    watch.interrupt(TEACHER, *command)
+    assert reason in watch.interrupt(TEACHER, *command, *change)
+    assert watch.work == {"chunks": 2, TEACHER: 6}
 
 
 def test_a_finished_run_stays_whole_until_the_main_training_replaces_it(dataset, aligner, watch, tmp_path):
     folder = shutil.copytree(aligner, tmp_path / "run")
     before = snapshot(folder)
-    watch.interrupt(FIRST_MODEL, "train", dataset, "-o", folder, *OPTIONS, "--overwrite")
+    watch.interrupt(TEACHER, "train", dataset, "-o", folder, *OPTIONS, "--overwrite")
     after = snapshot(folder)
     changed = {path.name for path in before if after[path] != before[path]}
     assert changed <= {".segtrain", ".segtrain.lock"}
@@ -127,18 +129,18 @@ def test_a_finished_run_stays_whole_until_the_main_training_replaces_it(dataset,
 
 def test_a_damaged_phase_is_named_and_can_be_done_again(dataset, watch, tmp_path):
     command = "train", dataset, "-o", tmp_path, *OPTIONS, "--resume"
-    watch.interrupt(FIRST_MODEL, *command)
-    path = tmp_path / "phase-first-model.safetensors"
+    watch.interrupt(TEACHER, *command)
+    path = tmp_path / "phase-teacher.safetensors"
     path.write_bytes(path.read_bytes()[:-10])
     assert f"{path}: it is damaged or incomplete; delete it" in refusal(*command)
     path.unlink()
-    watch.interrupt(FIRST_MODEL, *command)
-    assert watch.work == {"first chunks": 1, FIRST_MODEL: 6}
+    watch.interrupt(TEACHER, *command)
+    assert watch.work == {"chunks": 1, TEACHER: 6}
 
 
 def test_an_edited_lexicon_has_a_resumed_phase_done_again(dataset, watch, tmp_path):
     lexicon = write(tmp_path / "lexicon.txt", "the DH AH\n")
     command = "train", dataset, "-o", tmp_path / "run", *OPTIONS, "--lexicon", lexicon, "--resume"
-    watch.interrupt(FIRST_MODEL, *command)
+    watch.interrupt(TEACHER, *command)
     write(lexicon, "the DH IY AH\n")
-    assert "done again, because there is a change in the lexicon" in watch.interrupt(FIRST_MODEL, *command)
+    assert "done again, because there is a change in the lexicon" in watch.interrupt(TEACHER, *command)

@@ -104,16 +104,16 @@ def test_one_edge_of_a_long_recording_holds_exactly(aligner, tmp_path):
     assert np.median(np.abs(edges(words) - truth)) < 0.015
 
 
-def test_a_users_habit_reaches_the_other_utterances_and_new_audio(demo, aligner, tmp_path):
+def test_a_users_habit_reaches_the_other_utterances_and_new_audio(demo, letter_aligner, tmp_path):
     """This user ends a word before a pause 40 ms later than the reference does."""
     wanted = {
         name: [*words[:-1], replace(words[-1], end=words[-1].end + 0.04)] for name, words in ctm(REFERENCE).items()
     }
     given, others = NAMES[::5], sorted(set(NAMES) - set(NAMES[::5]))
     corrected = write(tmp_path / "corrected.ctm", "".join(format_ctm(name, wanted[name]) for name in given))
-    options = "--init", aligner, "--corrected", corrected, *BRIEFLY
+    options = "--init", letter_aligner, "--corrected", corrected, *BRIEFLY
     assert "it learnt where you put edges" in run("train", demo / "dataset", "-o", tmp_path / "run", *options).stdout
-    before, after = ctm(aligner / "aligned"), ctm(tmp_path / "run/aligned")
+    before, after = ctm(letter_aligner / "aligned"), ctm(tmp_path / "run/aligned")
 
     def end_error(found):
         return np.mean([abs(found[name][-1].end - wanted[name][-1].end) for name in others])

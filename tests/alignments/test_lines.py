@@ -145,7 +145,7 @@ def test_words_typed_into_a_gap_stand_for_the_line_that_the_transcript_gets_ther
         assert words[FIRST_WORDS[6] :][: len(typed)] == typed
 
 
-def test_a_corrected_line_that_is_too_short_for_its_letters_holds_and_moves_no_other(aligner, tmp_path):
+def test_a_corrected_line_that_is_too_short_for_its_letters_holds_and_moves_no_other(letter_aligner, tmp_path):
     write_wave(tmp_path / "corpus/talk.wav", SAMPLES), write(tmp_path / "corpus/talk.txt", "\n".join(LINES))
     corrected = [Span(label, *extent) for label, extent in zip(" ".join(LINES).split(), TRUTH.tolist())]
     line = range(*FIRST_WORDS[6:8])
@@ -153,20 +153,20 @@ def test_a_corrected_line_that_is_too_short_for_its_letters_holds_and_moves_no_o
         start = corrected[line.start - 1].end + 0.03 * position
         corrected[number] = replace(corrected[number], start=start, end=start + 0.03)
     write(tmp_path / "corrected.ctm", format_ctm("talk", corrected))
-    options = "--init", aligner, "--corrected", tmp_path / "corrected.ctm", QUICK[0]
+    options = "--init", letter_aligner, "--corrected", tmp_path / "corrected.ctm", QUICK[0]
     run("run", tmp_path / "corpus", "-o", tmp_path / "out", *options)
     assert edges(ctm(tmp_path / "out/run/aligned")["talk"]) == pytest.approx(edges(corrected), abs=0.0011)
 
 
-def test_a_corrected_line_of_a_long_recording_is_held_in_training(aligner, tmp_path):
+def test_a_corrected_line_of_a_long_recording_is_held_in_training(letter_aligner, tmp_path):
     write_wave(tmp_path / "corpus/talk.wav", SAMPLES), write(tmp_path / "corpus/talk.txt", "\n".join(LINES))
-    run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "first")
+    run("align", tmp_path / "corpus", "--model", letter_aligner, "-o", tmp_path / "first")
     line = slice(*FIRST_WORDS[6:8])
     corrected = [
         replace(word, start=word.start + 0.06, end=word.end + 0.06) for word in ctm(tmp_path / "first")["talk"][line]
     ]
     write(tmp_path / "corrected.ctm", format_ctm("talk", corrected))
-    options = "--init", aligner, "--corrected", tmp_path / "corrected.ctm", QUICK[0]
+    options = "--init", letter_aligner, "--corrected", tmp_path / "corrected.ctm", QUICK[0]
     screen = run("run", tmp_path / "corpus", "-o", tmp_path / "out", *options).stderr
     assert "corrected times" not in screen
     words = ctm(tmp_path / "out/run/aligned")["talk"]

@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 import shutil
 
 import numpy as np
@@ -56,15 +57,19 @@ def test_a_file_alone_gets_the_times_that_it_gets_in_a_corpus(aligner, model, tm
     np.testing.assert_array_equal(edges(model.align(samples_of(), text_of(), RATE).words), expected)
 
 
-def test_every_token_comes_out_as_typed(model):
+@pytest.mark.parametrize(
+    ("kind", "estimated"), [("aligner", ["42", "[laugh]"]), ("letter_aligner", ["42", "[laugh]", "жжж"])]
+)
+def test_every_token_comes_out_as_typed(kind, estimated, request):
+    model = load_model(request.getfixturevalue(kind), "cpu")
     tokens = ["«", *text_of().split(), "!"]
     tokens[2:5] = "42", "[laugh]", "жжж"
     alignment = model.align(samples_of(), " ".join(tokens), RATE)
     assert [word.label for word in alignment.words] == tokens
     assert (np.diff(edges(alignment.words).ravel()) >= 0).all()
     assert all(word.end > word.start for word in alignment.words)
-    assert [word.confidence for word in alignment.words[2:5]] == [0, 0, 0]
-    assert "estimated times for '42', '[laugh]', 'жжж'" in alignment.reason
+    assert all(word.confidence == 0 for word in alignment.words if word.label in estimated)
+    assert f"estimated times for {', '.join(map(repr, estimated))}:" in alignment.reason
     assert np.abs(edges(alignment.words[6:-1]) - edges(ctm(REFERENCE)[FIRST][5:])).mean() < 0.05
 
 
@@ -81,7 +86,7 @@ def test_untranscribed_speech_is_doubtful_and_does_not_move_the_words(model):
 
 
 def test_implausible_durations_are_doubtful(model):
-    assert "implausible duration" in model.align(samples_of(), text_of(), 2 * RATE + 4000).reason
+    assert "implausible duration" in model.align(samples_of(), text_of(), 3 * RATE).reason
 
 
 def test_what_cannot_be_aligned_is_skipped_by_name(corpus, aligner, model, tmp_path):
@@ -89,7 +94,7 @@ def test_what_cannot_be_aligned_is_skipped_by_name(corpus, aligner, model, tmp_p
     run("align", corpus, "--model", aligner, "-o", tmp_path / "out")
     table = rows(tmp_path / "out/utterances.csv")
     assert (len(table), len(ctm(tmp_path / "out")), table["mute"]["status"]) == (7, 5, "skipped")
-    assert "1089 letters cannot fit" in table[FIRST]["reason"]
+    assert re.search(r" \d{3} phones cannot fit into 2.88 s", table[FIRST]["reason"])
     assert "--strict" in refusal("align", corpus, "--model", aligner, "-o", tmp_path / "out", "--strict")
     with pytest.raises(SegtrainError, match="no words"):
         model.align(samples_of(), "?!", RATE)

@@ -13,7 +13,7 @@ import safetensors.numpy
 import torch
 
 from segtrain import SegtrainError, load_dataset, load_model
-from segtrain.aligner.training.objective import AlignerObjective
+from segtrain.aligner.training.self_training import SelfTraining
 from segtrain.audio.reading.reader import FrameReader
 from segtrain.base.storage.folder import output_folder
 from segtrain.base.storage.tensors import load_arrays
@@ -167,8 +167,8 @@ def test_prep_resumes(corpus, tmp_path, monkeypatch):
 
 
 def test_a_loss_that_is_not_finite_is_never_saved(unfinished, tmp_path, monkeypatch):
-    loss, before = AlignerObjective.loss, (tmp_path / "run" / runs.CHECKPOINT).read_bytes()
-    monkeypatch.setattr(AlignerObjective, "loss", lambda *given: loss(*given) * math.nan)
+    loss, before = SelfTraining.loss, (tmp_path / "run" / runs.CHECKPOINT).read_bytes()
+    monkeypatch.setattr(SelfTraining, "loss", lambda *given: loss(*given) * math.nan)
     assert "not finite" in refusal(*unfinished, "--resume", "--set=train.checkpoint_seconds=0")
     assert (tmp_path / "run" / runs.CHECKPOINT).read_bytes() == before
     assert not (tmp_path / "run" / runs.MODEL).exists()

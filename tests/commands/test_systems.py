@@ -60,13 +60,13 @@ def test_the_words_of_a_long_recording_do_not_each_decode_it(tmp_path, monkeypat
 
 
 @linux
-def test_a_failed_write_in_align_is_one_line_and_changes_nothing(demo, aligner, tmp_path):
+def test_a_failed_write_in_align_is_one_line_and_changes_nothing(letter_aligner, tmp_path):
     import resource
 
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    command = "align", REFERENCE.with_name("corpus"), "--model", aligner, "-o", tmp_path / "out", "--device=cpu"
+    command = "align", REFERENCE.with_name("corpus"), "--model", letter_aligner, "-o", tmp_path / "out", "--device=cpu"
     run(*command)
     before = contents(tmp_path)
     result = subprocess.run([*COMMAND, *command], preexec_fn=small_disk, capture_output=True, text=True)

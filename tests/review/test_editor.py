@@ -108,7 +108,9 @@ def test_edges_are_nudged_and_dragged_saved_at_once_and_undone(tab, serve, out):
     assert (server.process.returncode, ctm(out)[FIRST][1].end) == (0, time)
 
 
-def test_a_pause_is_opened_and_a_letter_is_moved_from_the_keyboard(tab, serve, out):
+def test_a_pause_is_opened_and_a_letter_is_moved_from_the_keyboard(tab, serve, corpus, letter_aligner, tmp_path):
+    out = tmp_path / "out"  # A silent letter's share of a phone may be too short to take 5 ms from.
+    run("align", corpus, "--model", letter_aligner, "-o", out)
     before = StoredAlignment(out).recording(FIRST).utterances[0]
     page = tab(serve(out))
     press(page, *TO_SECOND_JOIN, "p")

@@ -77,8 +77,8 @@ def test_a_dataset_that_skipped_much_says_so(page, corpus, tmp_path):
 
 def test_the_search_page_names_what_was_skipped(page, aligner, tmp_path):
     write(tmp_path / "audio/broken.wav", b"junk"), shutil.copy(CORPUS / f"{FIRST}.ogg", tmp_path / "audio")
-    words = write(tmp_path / "words.txt", "ferry\n1984\n<b>вода\n")
+    words = write(tmp_path / "words.txt", "ferry\n1984\n<b>2024\n")
     run("search", tmp_path / "audio", "--model", aligner, "--words", words, "-o", tmp_path / "found")
     text = opened(page, tmp_path / "found")
     assert "Not searched: 2 words and 1 recording" in page.inner_text(".verdict.doubtful")
-    assert all(part in text for part in ("'1984': digits", "spell it out", "<b>вода", "broken.wav: it cannot be read"))
+    assert all(part in text for part in ("'1984': digits", "spell it out", "<b>2024", "broken.wav: it cannot be read"))

@@ -12,7 +12,6 @@ from segtrain.alignments.reader import StoredAlignment
 from tests.helpers import (
     FIRST,
     IN_TURN,
-    QUICK,
     REFERENCE,
     ctm,
     edit_tier,
@@ -207,7 +206,7 @@ def test_a_colon_in_speech_names_no_speaker(text, interview):
 
 def test_a_new_speaker_and_an_added_line_outlive_training_on_the_dataset_that_was_cut_with_them(interview, tmp_path):
     results = tmp_path / "results"
-    options = "--init", interview.aligner, QUICK[0], "--set=train.learning_rate=0.0001"
+    options = "--init", interview.aligner
     interview.align()
     run("run", interview.corpus, "-o", results, *options)
     interview.out = results / "run/aligned"
@@ -320,7 +319,7 @@ def test_a_copy_of_the_corpus_with_other_speakers_replaces_the_lines(interview, 
 def test_another_folder_gets_the_added_lines_the_speakers_and_the_dismissals(interview, tmp_path):
     interview.align()
     expected = edit_much(interview)
-    options = "--init", interview.aligner, QUICK[0], "--corrected", interview.out
+    options = "--init", interview.aligner, "--corrected", interview.out
     screen = run("run", interview.corpus, "-o", tmp_path / "results", *options).stdout
     interview.out = tmp_path / "results/run/aligned"
     assert (said(interview), "sound without text" in screen) == (expected, False)

@@ -250,18 +250,26 @@ def test_realigning_keeps_a_moved_edge_and_frees_the_others(out):
     assert timed["words"][2]["end"] > utterance["words"][2]["end"]
 
 
-def test_without_its_model_a_fixed_transcript_is_estimated_and_says_so(corpus, aligner, tmp_path):
-    model = shutil.copy(aligner / "model.safetensors", tmp_path)
+def test_the_builtin_model_stands_in_for_one_that_has_gone(corpus, letter_aligner, tmp_path):
+    model = shutil.copy(letter_aligner / "model.safetensors", tmp_path)
     run("align", corpus, "--model", model, "-o", tmp_path / "out")
     (tmp_path / "model.safetensors").unlink()
     client = Client(tmp_path / "out")
+    timed = client.retype(client.open(), text_of().replace("ferry", "fer ry"))
+    assert "".join(unit["label"] for unit in timed["units"]).startswith("theferryleaves")
+    assert "estimated" not in timed["remark"]
+
+
+def test_without_its_audio_a_fixed_transcript_is_estimated_and_says_so(out, corpus):
+    (corpus / f"{FIRST}.wav").unlink()
+    client = Client(out)
     utterance = client.open()
     renamed = client.retype(utterance, text_of().replace("ferry", "fairy"))
     assert (times_of(renamed["words"]), renamed["remark"]) == (times_of(utterance["words"]), "")
     split = client.retype(utterance, text_of().replace("ferry", "fer ry [door slams]"))
     assert [word["label"] for word in split["words"][1:4]] == ["fer", "ry", "[door slams]"]
     assert split["words"][3]["end"] == utterance["words"][1]["end"]
-    assert "--model" in split["remark"]
+    assert "only estimated, as the audio is missing" in split["remark"]
 
 
 def test_the_end_of_a_review_brings_the_lists_up_to_date(out):

@@ -72,7 +72,7 @@ def test_words_are_found_by_spelling_ranked_and_timed(untranscribed, aligner, tm
     assert min(abs(word.start - start) + abs(word.end - end) for word in TRUTH[recording]) < 0.1
 
 
-def test_a_long_recording_gives_each_word_once_also_across_windows(aligner, tmp_path):
+def test_a_long_recording_gives_each_word_once_also_across_windows(letter_aligner, tmp_path):
     samples, _, times = joined(NAMES[:25])
     labels = [key(word) for name in NAMES[:25] for word in TRUTH[name]]
     # Moved so that this word lies across the first window's end.
@@ -81,11 +81,11 @@ def test_a_long_recording_gives_each_word_once_also_across_windows(aligner, tmp_
     )
     cut = times[number].mean() - 20
     path = write_wave(tmp_path / "long.wav", samples[round(cut * RATE) :])
-    run("search", path, "--model", aligner, "--word", labels[number], "-o", tmp_path / "out")
+    run("search", path, "--model", letter_aligner, "--word", labels[number], "-o", tmp_path / "out")
     best, *others = hits(tmp_path / "out")[labels[number]]
     assert best[1:3] == pytest.approx(times[number] - cut, abs=0.12)
     assert not any(start < 20 < end for _, start, end, _ in others)
-    in_python = load_model(aligner).search(path, labels[number], top=2)
+    in_python = load_model(letter_aligner).search(path, labels[number], top=2)
     assert [tuple(hit)[1:] for hit in in_python] == [pytest.approx(one, abs=1e-3) for one in (best, others[0])]
 
 
@@ -167,9 +167,8 @@ def test_noise_and_silence_give_no_hits(aligner, tmp_path):
     [
         ("", "no letters"),
         (" ?! ", "no letters"),
-        ("вода", "lacks its letters в"),
         ("42", "spell it"),
-        ("a" * 101, "limit"),
+        ("a" * 101, "101 letters, and the limit"),
     ],
 )
 def test_a_query_that_cannot_be_spelt_is_refused_before_any_work(query, cause, corpus, aligner, tmp_path):
@@ -179,11 +178,20 @@ def test_a_query_that_cannot_be_spelt_is_refused_before_any_work(query, cause, c
         load_model(aligner).search(samples_of(), query, RATE)
 
 
-def test_other_queries_go_on_and_each_oddity_is_named(corpus, aligner, tmp_path):
+def test_only_a_phone_model_searches_in_another_script(corpus, aligner, letter_aligner, tmp_path):
+    search = "search", corpus, "--word", "фери", "-o", tmp_path / "out", "--model"
+    assert "lacks its letters ф" in refusal(*search, letter_aligner)
+    run(*search, aligner)
+    assert is_right("ferry", hits(tmp_path / "out")["фери"][0])
+
+
+def test_other_queries_go_on_and_each_oddity_is_named(corpus, letter_aligner, tmp_path):
     word = key(longest_word())
     phrase = " ".join(map(key, TRUTH[FIRST][1:3]))
     queries = [word, word.upper() + "!", "вода", word[:-1] + "ж", f"={word}", phrase]
-    result = run("search", corpus, "--model", aligner, *(f"--word={one}" for one in queries), "-o", tmp_path / "out")
+    result = run(
+        "search", corpus, "--model", letter_aligner, *(f"--word={one}" for one in queries), "-o", tmp_path / "out"
+    )
     found = hits(tmp_path / "out")
     assert list(found) == [word, word[:-1] + "ж", f"'={word}", phrase]
     assert found[word][0][3] > found[word[:-1] + "ж"][0][3]
@@ -205,7 +213,6 @@ def test_a_list_of_words_is_read_as_users_save_it(text, encoding, corpus, aligne
 
 def test_wrong_requests_say_what_to_do(corpus, aligner, word_encoder, tmp_path, monkeypatch):
     search = ("search", corpus, "-o", tmp_path / "out")
-    assert "--model" in run(*search, "--word", "a", status=2).stderr
     assert "nothing to search for" in run(*search, "--model", aligner, status=2).stderr
     assert "one after the other" in run(*search, "--word", "a", "--example", corpus, status=2).stderr
     assert "cannot search" in refusal(*search, "--model", word_encoder, "--word", "a")

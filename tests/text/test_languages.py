@@ -1,7 +1,6 @@
 """Pronunciations from the real espeak-ng, and from a stand-in that fails."""
 
 import os
-import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,8 +11,8 @@ from segtrain.base.errors import SegtrainError
 from segtrain.text.languages import Language, UnknownLanguageError, espeak, language_for
 from segtrain.text.languages.phones import phones_of, unstressed
 from segtrain.text.languages.tags import voice_for
+from tests.helpers import needs_espeak
 
-needs_espeak = pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
 ANY_VOICE = espeak.Voice("en", "English", "gmw/en", {})
 
 

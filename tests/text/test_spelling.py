@@ -61,13 +61,13 @@ def test_kanji_are_letters_of_their_own_even_in_a_file_without_kana(japanese):
     assert set("私水東京大学ha") <= set(model.alphabet.units)
     assert model.pronouncer.letters("東京") == ("東", "京")
     assert model.pronouncer.letters("飲み") == ("飲", "m", "i")
-    assert all(part in screen for part in ("Japanese", "each kanji", "--lexicon"))
+    assert all(part in screen for part in ("Japanese", "kanji have no readings", "--lexicon"))
     assert "was finished already" in run("run", corpus, "-o", results, "-c", results / "dataset/settings.yaml").stderr
 
 
 def test_another_aligner_does_not_read_japanese_as_mandarin(aligner, tmp_path):
     corpus = small_corpus(tmp_path / "corpus", JAPANESE)
-    assert "each kanji" in run("align", corpus, "--model", aligner, "-o", tmp_path / "out").output
+    assert "kanji have no readings" in run("align", corpus, "--model", aligner, "-o", tmp_path / "out").output
     assert "estimated times for '東京', '大学'" in list(rows(tmp_path / "out/utterances.csv").values())[-1]["reason"]
     model = load_model(aligner)
     assert "estimated times for '私'" in model.align(samples_of(), JAPANESE[0], RATE).reason
@@ -81,7 +81,7 @@ def test_another_aligner_does_not_read_japanese_as_mandarin(aligner, tmp_path):
 def test_a_list_with_kana_is_not_searched_in_mandarin(aligner, tmp_path):
     words = write(tmp_path / "words.txt", "東京\nさくら\n")
     run("search", CORPUS / f"{FIRST}.ogg", "--model", aligner, "--words", words, "-o", tmp_path / "found")
-    assert "the model lacks its letters 東, 京" in rows(tmp_path / "found/skipped.csv")["東京"]["reason"]
+    assert "lacks its letters 東, 京; write it in kana" in rows(tmp_path / "found/skipped.csv")["東京"]["reason"]
 
 
 def test_one_kana_does_not_make_a_chinese_text_japanese():

@@ -84,12 +84,12 @@ def test_a_lexicon_gives_a_phone_tier_and_words_that_it_lacks_get_times(demo, tm
     assert load_model(tmp_path / "run").align(samples_of(), text_of(), RATE).units[-1].label == "N"
 
 
-def test_init_adapts_a_model_and_learns_new_letters(aligner, tmp_path):
+def test_init_adapts_a_model_and_learns_new_letters(letter_aligner, tmp_path):
     shutil.copytree(CORPUS / "awb", tmp_path / "corpus/awb")
     for path in (tmp_path / "corpus/awb").glob("*.lab"):
         write(path, path.read_text().replace("s", "σ"))
-    run("run", tmp_path / "corpus", "-o", tmp_path / "out", "--init", aligner, "--set=train.epochs=4")
-    assert open_model(tmp_path / "out").alphabet.units == [*open_model(aligner).alphabet.units, "σ"]
+    run("run", tmp_path / "corpus", "-o", tmp_path / "out", "--init", letter_aligner, "--set=train.epochs=4")
+    assert open_model(tmp_path / "out").alphabet.units == [*open_model(letter_aligner).alphabet.units, "σ"]
     assert error_of(tmp_path / "out") < 30
     assert not any("estimated" in row["reason"] for row in rows(tmp_path / "out/run/aligned/utterances.csv").values())
 

@@ -2,7 +2,7 @@
 train:
   settled_ms: 1.5         # trains only as many epochs as the amount of speech calls for; null trains all
   epochs: 8
-  learning_rate: 0.0005
+  learning_rate: 0.001
   schedule: cosine
 
 augment:

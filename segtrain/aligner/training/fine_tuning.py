@@ -1,7 +1,7 @@
 """Adapts a trained wide network, such as the built-in model's, to a corpus, as far as the amount of speech allows.
 
-The network is its own teacher, for too few epochs to drift. Gaussians of the corpus's own sounds help it, and they
-alone bring in a pretrained encoder's columns, which the network has never heard.
+The network is its own teacher, for too few epochs to drift. It has never heard a pretrained encoder's columns, so with
+one, Gaussians of the corpus's sounds bring those into its targets.
 """
 
 import math
@@ -36,7 +36,7 @@ class FineTuning(Distillation):
 
     def begin(self) -> None:
         rounds = self._parameters.fine_tuning.gaussian_rounds
-        if self.settings.train.epochs and rounds:
+        if self.settings.train.epochs and self.model.front_end.projected_size:
             sample = self._sample(self._parameters.contexts.sample_seconds)
             weights, prior = fit_context_gaussians(Aligner(self.model, self._parameters), sample, rounds).of_classes
             self.state |= {GAUSSIANS: weights.to(self.model.device), _GAUSSIAN_PRIOR: prior.to(self.model.device)}

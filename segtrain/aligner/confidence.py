@@ -14,6 +14,7 @@ from segtrain.aligner.decoding import TimedWord, Timing
 from segtrain.aligner.parameters import ConfidenceParameters
 from segtrain.base.records import Interval
 from segtrain.base.untranscribed import unexplained_reason
+from segtrain.text.alphabet import is_phone
 from segtrain.text.tokens import is_event
 
 _DOUBTFUL = 0.5
@@ -107,7 +108,8 @@ class Assessment:
             yield f"implausible duration: {self._tokens[slowest]!r} lasts {self._seconds[slowest]:.1f} s"
         seconds, unit_count = self._seconds.sum(), unit_counts.sum()
         if seconds < self._parameters.fastest_unit_seconds * unit_count and not self._is_estimated.all():
-            yield f"implausible duration: {unit_count} letters in {seconds:.2f} s"
+            has_phones = any(is_phone(unit) for word in self._timing.words for unit in word.spelling)
+            yield f"implausible duration: {unit_count} {'phones' if has_phones else 'letters'} in {seconds:.2f} s"
 
     def _unaligned(self, excuses_events: bool) -> Iterator[str]:
         if unplaced := [word for word in self._timing.words if not word.is_placed and not word.is_estimated]:

@@ -168,6 +168,10 @@ class PlacementParameters:
     untranscribed_seconds: float = 1.5  # Several stretches of this length call for a coarse path.
     coarse_path: PathParameters = PathParameters(garbage=240, garbage_between_lines=180)
     coarse_slack_seconds: float = 4  # The coarse path stretches words over short untranscribed speech.
+    # What a text must gain over its words in reverse, to be learnt from.
+    tested_words: int = 500
+    least_advantage: float = 0.07  # For each unit,
+    chance_advantage: float = 2  # and for the root of their number.
 
 
 @dataclass(frozen=True)

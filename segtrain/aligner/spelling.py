@@ -18,7 +18,7 @@ from torch import Tensor
 from segtrain.aligner.decoding import forward_backward
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, Hmm, word_graph
 from segtrain.aligner.long_recordings.chunks import cut_into_chunks
-from segtrain.aligner.long_recordings.placement import place_words
+from segtrain.aligner.long_recordings.placement import places_to_learn_from
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters, SpellingParameters
 from segtrain.aligner.scoring.scores import emissions
@@ -128,7 +128,7 @@ def _utterances(
     opening = frames[: max(most_frames, longest)]
     tokens = tokens[: math.ceil(_SPARE_TEXT * len(tokens) * len(opening) / len(frames))]
     text = Text.of(model.pronouncer, [Line(tuple(tokens))], model.clock, slack=0, corrected=None)
-    placed, _ = place_words(model, opening, text, parameters.placement)
+    placed = places_to_learn_from(model, opening, text, parameters.placement)
     for chunk in cut_into_chunks(placed, text, len(opening), model.clock, parameters.chunks):
         if 0 < len(opening[chunk.frames]) <= longest:
             yield model.front_end.renormalised(opening[chunk.frames]), tokens[chunk.words]

@@ -23,7 +23,7 @@ class AlignmentManifest:
     corpus: str
     """The source that the folder began with, or that its model was last trained on."""
     units: str
-    """The name of the tier below the words: `letters` or `phones`."""
+    """The name of the tier below the words, `letters` or `phones`, for the records that do not name their own."""
     records_checksum: int | None = None
     """Format version 1 has none."""
     origin: str = ALIGN
@@ -59,7 +59,7 @@ def encode_record(record: Alignment | SkippedRecord) -> str:
     if record.parent:
         fields |= {"whole": record.parent, "unexplained": record.unexplained}
     optional = {"annotation": str(record.annotation or ""), "held": record.held, "typed": record.typed}
-    optional["language"] = record.language
+    optional |= {"language": record.language, "tier": record.unit_tier}
     return json.dumps(fields | {key: value for key, value in optional.items() if value}) + "\n"
 
 
@@ -69,7 +69,8 @@ def decode_record(line: bytes, manifest: AlignmentManifest, with_units: bool = T
     if fields.pop("status") == SKIPPED:
         return SkippedRecord(fields["id"], fields["reason"], fields["source"])
     words, units = fields.pop("words"), fields.pop("units")
-    tiers = {WORDS: [Span(*word) for word in words], manifest.units: [Span(*unit) for unit in units if with_units]}
+    unit_tier = fields.pop("tier", manifest.units)
+    tiers = {WORDS: [Span(*word) for word in words], unit_tier: [Span(*unit) for unit in units if with_units]}
     if "whole" in fields:
         fields["parent"] = Parent(*fields.pop("whole"))
         fields["unexplained"] = tuple(Interval(*stretch) for stretch in fields["unexplained"])

@@ -106,7 +106,7 @@ class SpellingFinder:
         """[steps, classes + 1]. The last is for a unit that the model lacks, and says nothing."""
         model = self._model
         # A network that sees only a frame's neighbours, as on a pretrained encoder, does as well on every other frame.
-        if sum(kernel // 2 for kernel in model.settings.model.kernels) <= 1:
+        if not model.is_wide and sum(kernel // 2 for kernel in model.settings.model.kernels) <= 1:
             log_probs = model.log_probs(frames[:: self._step])
         else:
             log_probs = model.log_probs(frames)[:: self._step]

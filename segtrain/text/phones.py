@@ -13,6 +13,12 @@ from collections.abc import Iterable, Sequence
 Sound = tuple[str, ...]
 """Broad phones in a row. A silent letter has none."""
 
+
+def sound_table(entries: str) -> dict[str, Sound]:
+    """Parses a table that is written as `x:ks y:j`."""
+    return {symbol: tuple(sound) for symbol, sound in (entry.split(":") for entry in entries.split())}
+
+
 # Each broad phone comes first in its group, before the IPA letters that it stands for.
 _VOWELS = "i ɪᵻ eɘ ɛ æ a ɑɒ ɔ o ʊ u əɵɜɞ ʌɐɤ ɨɯɿʅ yʏʉ øœɶ ɚɝ"
 _CONSONANTS = (
@@ -22,79 +28,14 @@ _BROAD = {letter: group[0] for group in f"{_VOWELS} {_CONSONANTS}".split() for l
 _LIGATURES = str.maketrans({"ʦ": "ts", "ʣ": "dz", "ʧ": "tʃ", "ʤ": "dʒ", "ʨ": "tɕ", "ʥ": "dʑ"})
 VOWELS = frozenset(group[0] for group in _VOWELS.split())
 
-_ARPABET = {
-    "AA": "ɑ",
-    "AE": "æ",
-    "AH": "ʌ",
-    "AH0": "ə",
-    "AO": "ɔ",
-    "AW": "aʊ",
-    "AY": "aɪ",
-    "EH": "ɛ",
-    "ER": "ɚ",
-    "EY": "eɪ",
-    "IH": "ɪ",
-    "IY": "i",
-    "OW": "oʊ",
-    "OY": "ɔɪ",
-    "UH": "ʊ",
-    "UW": "u",
-    "B": "b",
-    "CH": "tʃ",
-    "D": "d",
-    "DH": "ð",
-    "F": "f",
-    "G": "ɡ",
-    "HH": "h",
-    "JH": "dʒ",
-    "K": "k",
-    "L": "l",
-    "M": "m",
-    "N": "n",
-    "NG": "ŋ",
-    "P": "p",
-    "R": "ɹ",
-    "S": "s",
-    "SH": "ʃ",
-    "T": "t",
-    "TH": "θ",
-    "V": "v",
-    "W": "w",
-    "Y": "j",
-    "Z": "z",
-    "ZH": "ʒ",
-}
-_TIMIT = {
-    "AX": "ə",
-    "AXR": "ɚ",
-    "IX": "ɪ",
-    "UX": "u",
-    "DX": "ɾ",
-    "NX": "n",
-    "Q": "ʔ",
-    "HV": "h",
-    "WH": "w",
-    "EL": "əl",
-    "EM": "əm",
-    "EN": "ən",
-    "ENG": "ŋ",
-}
-# CMUdict's symbol for each sound, or the nearest where English lacks the sound.
-_AS_ARPABET = {tuple(ipa): symbol.rstrip("0") for symbol, ipa in _ARPABET.items()} | {
-    (phone,): symbol
-    for symbol, phones in {
-        "AA": "a",
-        "EH": "e",
-        "OW": "o",
-        "IH": "ɨ",
-        "UW": "y",
-        "ER": "ø",
-        "HH": "ʔçx",
-        "N": "ɲ",
-        "G": "ɣ",
-        "R": "ʁrɾ",
-    }.items()
-    for phone in phones
+_CMUDICT = sound_table(
+    "AA:ɑ AE:æ AH:ʌ AH0:ə AO:ɔ AW:aʊ AY:aɪ EH:ɛ ER:ɚ EY:eɪ IH:ɪ IY:i OW:oʊ OY:ɔɪ UH:ʊ UW:u B:b CH:tʃ D:d DH:ð F:f G:ɡ "
+    "HH:h JH:dʒ K:k L:l M:m N:n NG:ŋ P:p R:ɹ S:s SH:ʃ T:t TH:θ V:v W:w Y:j Z:z ZH:ʒ"
+)
+_ARPABET = _CMUDICT | sound_table("AX:ə AXR:ɚ IX:ɪ UX:u DX:ɾ NX:n Q:ʔ HV:h WH:w EL:əl EM:əm EN:ən ENG:ŋ")
+_NEAREST_IN_ENGLISH = sound_table("AA:a EH:e OW:o IH:ɨ UW:y ER:ø HH:ʔçx N:ɲ G:ɣ R:ʁrɾ")
+_AS_ARPABET = {sound: symbol.rstrip("0") for symbol, sound in _CMUDICT.items()} | {
+    (phone,): symbol for symbol, phones in _NEAREST_IN_ENGLISH.items() for phone in phones
 }
 _STRESS_DIGIT = re.compile("[012]$")
 _SEPARATORS = ".‿"
@@ -106,8 +47,8 @@ _LEAST_READABLE_SHARE = 0.95  # Of a lexicon's phones. X-SAMPA shares its small 
 def from_ipa(phone: str) -> Sound:
     """Folds an IPA phone, as `ˈaɪ` to (a, ɪ) or `kʰ` to (k,). What is no IPA letter is left out."""
     letters = []
-    long_vowel_as_in_bird = unicodedata.normalize("NFC", phone).replace("ɜː", "ɚ")
-    for character in long_vowel_as_in_bird.translate(_LIGATURES):
+    # The long ɜ is the vowel of "bird", and the short one is nearer to a schwa.
+    for character in unicodedata.normalize("NFC", phone).replace("ɜː", "ɚ").translate(_LIGATURES):
         base = character if character in _BROAD else unicodedata.normalize("NFD", character)[0]
         if base in _BROAD:
             letters.append(_BROAD[base])
@@ -117,8 +58,7 @@ def from_ipa(phone: str) -> Sound:
 def from_arpabet(phone: str) -> Sound:
     """Folds a phone of CMUdict or TIMIT, in either case. Any other gives nothing."""
     symbol = phone.upper()
-    unstressed = _STRESS_DIGIT.sub("", symbol)
-    return tuple(_ARPABET.get(symbol) or _ARPABET.get(unstressed) or _TIMIT.get(unstressed, ""))
+    return _ARPABET.get(symbol) or _ARPABET.get(_STRESS_DIGIT.sub("", symbol), ())
 
 
 def as_arpabet(phones: Sequence[str]) -> list[tuple[str, Sound]]:

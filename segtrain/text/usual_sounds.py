@@ -7,80 +7,15 @@ from collections.abc import Sequence
 from anyascii import anyascii
 
 from segtrain.text.alphabet import LENGTH_MARKS, UNKNOWN
-from segtrain.text.phones import VOWELS, Sound, from_ipa
+from segtrain.text.phones import VOWELS, Sound, from_ipa, sound_table
 
 # Where spellings mostly differ from IPA. Other Latin letters have their IPA values.
-_LETTERS = {
-    "x": "ks",
-    "y": "j",
-    "ä": "ɛ",
-    "å": "o",
-    "ö": "ø",
-    "ő": "ø",
-    "ü": "y",
-    "ű": "y",
-    "ë": "ə",
-    "ă": "ə",
-    "è": "ɛ",
-    "ẹ": "ɛ",
-    "ò": "ɔ",
-    "ọ": "ɔ",
-    "ı": "ɨ",
-    "ư": "ɨ",
-    "ơ": "ə",
-    "ǝ": "ə",
-    "ñ": "ɲ",
-    "ň": "ɲ",
-    "ń": "ɲ",
-    "š": "ʃ",
-    "ş": "ʃ",
-    "ș": "ʃ",
-    "ś": "ʃ",
-    "ṣ": "ʃ",
-    "ž": "ʒ",
-    "ż": "ʒ",
-    "ź": "ʒ",
-    "č": "tʃ",
-    "ć": "tʃ",
-    "ċ": "tʃ",
-    "ǰ": "dʒ",
-    "ġ": "dʒ",
-    "ț": "ts",
-    "ţ": "ts",
-    "ł": "w",
-    "ß": "s",
-    "þ": "θ",
-    "ğ": "ɣ",
-    "ы": "ɨ",
-    "ү": "y",
-    "ө": "ø",
-    "ә": "æ",
-    "х": "x",
-    "ј": "j",
-    "љ": "l",
-    "њ": "ɲ",
-    "θ": "θ",
-    "δ": "ð",
-    "γ": "ɣ",
-    "η": "i",
-    "υ": "i",
-}
-_DIGRAPHS = {
-    "sh": "ʃ",
-    "zh": "ʒ",
-    "ch": "tʃ",
-    "dh": "d",
-    "th": "t",
-    "kh": "k",
-    "gh": "ɡ",
-    "bh": "b",
-    "ph": "p",
-    "ny": "ɲ",
-    "ck": "k",
-    "ou": "u",
-    "ου": "u",
-    "ού": "u",
-}
+_LETTERS = sound_table(
+    "x:ks y:j ä:ɛ å:o ö:ø ő:ø ü:y ű:y ë:ə ă:ə è:ɛ ẹ:ɛ ò:ɔ ọ:ɔ ı:ɨ ư:ɨ ơ:ə ǝ:ə ñ:ɲ ň:ɲ ń:ɲ š:ʃ ş:ʃ ș:ʃ ś:ʃ ṣ:ʃ "
+    "ž:ʒ ż:ʒ ź:ʒ č:tʃ ć:tʃ ċ:tʃ ǰ:dʒ ġ:dʒ ț:ts ţ:ts ł:w ß:s þ:θ ğ:ɣ "
+    "ы:ɨ ү:y ө:ø ә:æ х:x ј:j љ:l њ:ɲ θ:θ δ:ð γ:ɣ η:i υ:i"
+)
+_DIGRAPHS = sound_table("sh:ʃ zh:ʒ ch:tʃ dh:d th:t kh:k gh:ɡ bh:b ph:p ny:ɲ ck:k ou:u ου:u ού:u")
 _FRONT_VOWELS = ("e", "i", "é", "è", "í", "ì")
 _MODIFIER_LETTER = "Lm"  # Such as IPA's stress marks and its raised h.
 
@@ -92,7 +27,7 @@ def usual_sounds(letters: Sequence[str]) -> list[Sound]:
         if not sounds[position]:
             continue
         if following and letter + following in _DIGRAPHS:
-            sounds[position : position + 2] = tuple(_DIGRAPHS[letter + following]), ()
+            sounds[position : position + 2] = _DIGRAPHS[letter + following], ()
         elif letter == "c" and following in _FRONT_VOWELS:
             sounds[position] = ("t", "ʃ")
         elif letter == "n" and following in ("g", "k"):
@@ -119,7 +54,7 @@ def _sound_of(letter: str) -> Sound:
     if letter == UNKNOWN:
         return (UNKNOWN,)
     if known := _LETTERS.get(letter) or _DIGRAPHS.get(letter):
-        return tuple(known)
+        return known
     if sound := from_ipa(letter):
         return sound
     if unicodedata.category(letter[0]) == _MODIFIER_LETTER:

@@ -42,7 +42,7 @@ class Watch:
         self._label = None
         self._before(patch, Trainer, "run", self._start)
         self._before(patch, Trainer, "_learn", self._step)
-        self._before(patch, placement, "place_words", lambda *_: self.work.update(["chunks"]))
+        self._before(patch, placement, "places_to_learn_from", lambda *_: self.work.update(["chunks"]))
 
     def _before(self, patch, owner, name, observe):
         original = getattr(owner, name)

@@ -4,8 +4,9 @@ Silence and steady noise are left out. On the rest, the transcript competes with
 below random text. So music and untranscribed talk go to that state, however strong or weak the model is.
 """
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -21,7 +22,6 @@ from segtrain.audio import vad
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.base.arrays import Frames, Integers, Mask
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.alphabet import Alphabet
 
 UNKNOWN_COLUMN = FIRST_LETTER_COLUMN
 """For the units that the model lacks."""
@@ -36,6 +36,49 @@ def place_words(model: AlignerModel, frames: Frames, text: Text, parameters: Pla
     speech = Speech.of(frames, model.front_end, parameters)
     if not len(speech):
         return FrameSpans.none_found(len(text.words)), np.zeros(len(frames), bool)
+    scores, words = _scores_and_columns(model, speech, text)
+    return find_places(scores, speech, text, words)
+
+
+def places_to_learn_from(
+    model: AlignerModel, frames: Frames, text: Text, parameters: PlacementParameters
+) -> FrameSpans:
+    """As `place_words`, but no word is placed if the text does not fit the audio, unless its own times vouch for it."""
+    nowhere = FrameSpans.none_found(len(text.words))
+    speech = Speech.of(frames, model.front_end, parameters)
+    if not len(speech):
+        return nowhere
+    scores, words = _scores_and_columns(model, speech, text)
+    spans, _ = find_places(scores, speech, text, words)
+    return spans if text.windows.is_found.mean() > 1 / 2 or _fits(scores, speech, text, words, spans) else nowhere
+
+
+def _fits(scores: Scores, speech: "Speech", text: Text, words: Sequence[Sequence[int]], spans: FrameSpans) -> bool:
+    """A wrong text also finds places. So some words from the middle must score clearly better than in reverse order."""
+    parameters = speech.parameters
+    found = np.flatnonzero(spans.is_found)
+    tested_count = min(parameters.tested_words, len(found))
+    if not tested_count:
+        return False
+    first, last = found[(len(found) - tested_count) // 2 :][[0, tested_count - 1]]
+    step_starts = speech.frame_numbers[:, 0]
+    is_tested = (spans.starts[first] <= step_starts) & (step_starts < spans.stops[last])
+    excerpt, tested_scores = replace(speech, frame_numbers=speech.frame_numbers[is_tested]), scores[is_tested]
+    tested, starts_line = words[first : last + 1], text.starts_line[first : last + 1]
+
+    def total(in_order: Sequence[Sequence[int]]) -> float:
+        _, taken = excerpt.decode(
+            tested_scores, in_order, starts_line, parameters.path, FrameSpans.none_found(len(tested))
+        )
+        return float(tested_scores[np.arange(len(taken)), taken].sum())
+
+    unit_count = sum(map(len, tested))
+    least = parameters.least_advantage * unit_count + parameters.chance_advantage * math.sqrt(unit_count)
+    return total(tested) - total(tested[::-1]) >= least
+
+
+def _scores_and_columns(model: AlignerModel, speech: "Speech", text: Text) -> tuple[Scores, list[list[int]]]:
+    """The steps' scores, and the column of each unit of each word's usual variant."""
     if model.ties is None:  # A column sums a unit's states.
         classes, unit_columns = model.units.state_classes, FIRST_UNIT_COLUMN + np.arange(len(model.alphabet))
     else:  # Each class has a column, and a unit takes that of its middle state.
@@ -43,8 +86,10 @@ def place_words(model: AlignerModel, frames: Frames, text: Text, parameters: Pla
         middle_classes = model.ties[:, model.states_per_unit // 2]
         unit_columns = np.where(middle_classes == NO_CLASS, UNKNOWN_COLUMN, FIRST_UNIT_COLUMN + middle_classes)
     ratios = speech.ratios(model.log_probs, classes)
-    scores = path_scores(ratios[:, PAUSE], ratios[:, 1:], parameters)
-    return find_places(scores, speech, text, word_columns(text, model.alphabet, unit_columns))
+    columns = unit_columns.tolist()
+    numbered = (map(model.alphabet.number, usual) for usual, *_ in text.words)
+    words = [[UNKNOWN_COLUMN if number is None else columns[number] for number in word] for word in numbered]
+    return path_scores(ratios[:, PAUSE], ratios[:, 1:], speech.parameters), words
 
 
 def find_places(scores: Scores, speech: "Speech", text: Text, words: Sequence[Sequence[int]]) -> Placement:
@@ -73,13 +118,6 @@ def find_places(scores: Scores, speech: "Speech", text: Text, words: Sequence[Se
     windows.forget(~coarse.is_found)
     windows.take_found(text.windows)
     return placed(parameters.path, windows)
-
-
-def word_columns(text: Text, alphabet: Alphabet, unit_columns: Integers) -> list[list[int]]:
-    """The column of each unit of each word's usual variant."""
-    columns = unit_columns.tolist()
-    numbered = (map(alphabet.number, usual) for usual, *_ in text.words)
-    return [[UNKNOWN_COLUMN if number is None else columns[number] for number in word] for word in numbered]
 
 
 def path_scores(pause_ratios: Frames, unit_ratios: Frames, parameters: PlacementParameters) -> Scores:

@@ -4,7 +4,7 @@ A wide network tells sounds apart far better than a narrow one, above all in noi
 would drift. So a narrow network aligns the clean frames, and the wide one learns that from augmented ones.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -68,6 +68,10 @@ class Distillation(AlignerObjective):
             targets = earlier.lerp(later, batch.places.frac()[..., None]) * (time < batch.lengths[:, None])[..., None]
             self._update_prior(log_probs, batch.lengths)
         return -(targets * log_probs).sum() / batch.lengths.sum()
+
+    def check_kernel(self, batch: AlignerBatch) -> None:
+        """The graphs belong to the clean frames, whose pace is unchanged."""
+        super().check_kernel(replace(batch, frames=batch.clean.frames))
 
     def _teachers_targets(self, batch: AlignerBatch) -> Tensor:
         frames = batch.clean.frames

@@ -182,7 +182,7 @@ class AlignerPhases:
         pronouncer = model.pronouncer.for_text(utterance.tokens, utterance.language)
         slack = parameters.placement.hint_slack_seconds
         text = Text.of(pronouncer, utterance.all_lines, clock, slack, self._long_corrections[number])
-        placed, _ = placement.place_words(model, frames, text, parameters.placement)
+        placed = placement.places_to_learn_from(model, frames, text, parameters.placement)
         tokens = self._spoken_tokens(number)
         return [
             _TrainingChunk(number, one.frames.start, one.frames.stop, " ".join(tokens[one.words]), one.words.start)

@@ -105,7 +105,7 @@ class Realigner:
 
         with self._lock:
             self._aligner = self._aligner or StretchAligner(self._run, self._manifest, Progress())
-            alignment = self._aligner.align(replace(record.utterance, audio=audio), tokens, stretch, fixed)
+            alignment = self._aligner.align(replace(record, audio=audio), tokens, stretch, fixed)
         return _with_own_spans(alignment, record, kept, fixed)
 
 

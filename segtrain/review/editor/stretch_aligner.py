@@ -13,7 +13,7 @@ from segtrain.base.alignment import PHONES, Alignment
 from segtrain.base.arrays import Floats
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
-from segtrain.base.records import Interval, Line, Utterance
+from segtrain.base.records import Interval, Line
 from segtrain.corpus.frame_spans import CorrectedSpans
 from segtrain.tasks.audio_frames import aligning_reader
 from segtrain.tasks.loading import apply_choices, open_model, require_task
@@ -22,7 +22,7 @@ from segtrain.text.phone_pronunciation import PhonePronouncer
 
 
 class StretchAligner:
-    """Reads text as the folder's `align` did, and labels it as the folder's tier is labelled."""
+    """Reads text as the folder's `align` did, and labels it as the line's tier is labelled."""
 
     def __init__(self, run: Path | None, manifest: AlignmentManifest, progress: Progress) -> None:
         model = self._model = require_task(open_model(run), ALIGNER, run)
@@ -31,15 +31,17 @@ class StretchAligner:
         if isinstance(pronouncer := model.pronouncer, PhonePronouncer):
             known = pronouncer.letter_sounds
             model.pronouncer = pronouncer.with_letter_sounds(replace(known, learnt=known.learnt | manifest.spelling))
-            model.pronouncer.gives_phones |= manifest.units == PHONES
         self._reader = aligning_reader(model, None, progress)
         self._progress = progress
 
-    def align(self, utterance: Utterance, tokens: Sequence[str], stretch: Interval, fixed: Floats) -> Alignment:
-        """Aligns tokens in the utterance's audio. `fixed` is [tokens, 2]: times on the recording's clock, or NaN."""
-        line = Line(tuple(tokens))
+    def align(self, record: Alignment, tokens: Sequence[str], stretch: Interval, fixed: Floats) -> Alignment:
+        """Aligns tokens in the record's audio. `fixed` is [tokens, 2]: times on the recording's clock, or NaN."""
+        line, utterance = Line(tuple(tokens)), record.utterance
         pronouncer = self._model.pronouncer.for_corpus([replace(utterance, lines=(line,))], self._progress.warn)
-        model = self._model.with_pronouncer(pronouncer.for_text(tokens, utterance.language))
+        pronouncer = pronouncer.for_text(tokens, utterance.language)
+        if isinstance(pronouncer, PhonePronouncer):
+            pronouncer.gives_phones |= record.unit_tier == PHONES
+        model = self._model.with_pronouncer(pronouncer)
         (frames, spectrum), sound = self._reader.read(utterance.audio, *stretch, utterance.channel)
         of_words = fixed[list(map(pronouncer.is_word, tokens))] - stretch.start
         corrected = None if np.isnan(of_words).all() else CorrectedSpans.of_edges(of_words, len(frames), model.clock)

@@ -1,6 +1,7 @@
 """The manual's examples work, its links lead somewhere, and it names every option, setting and public name.
 
-Commands in a `bash` block are run, beginning with the README's. Those in an `sh` block are only parsed.
+Commands in a `bash` block are run, beginning with the README's. Those in an `sh` block are only parsed, so
+examples that need espeak-ng belong there.
 """
 
 import re
@@ -13,7 +14,7 @@ from segtrain_cli.main import segtrain as commands
 
 import segtrain
 from segtrain.tasks.user_settings import Choices
-from tests.helpers import QUICK, ROOT, run, write, write_wave
+from tests.helpers import CORPUS, FIRST, QUICK, ROOT, run, write, write_wave
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.glob("*.md"))]
@@ -43,6 +44,7 @@ def test_the_usage_commands_and_python_examples_run(corpus, tmp_path, monkeypatc
     shutil.copytree(corpus, "my-corpus")
     shutil.copytree(corpus, "more-recordings")
     write_wave(tmp_path / "story.wav")
+    shutil.copy(CORPUS / f"{FIRST}.lab", "story.txt")
     assert {arguments[0] for arguments in examples("bash")} == set(commands.commands) - {"demo", "review"}
     for name, *arguments in examples("bash"):
         screen = run(name, *arguments, *(QUICK if name in ("run", "train") else [])).stdout

@@ -225,7 +225,10 @@ def _show_run(record: "RunRecord", path: Path, also: Sequence[str]) -> None:
     else:
         say(f"Model: {path}, whose network stays as it was, since this is too little speech to improve it")
     if 0 < len(summary.history) < record.settings.train.epochs:
-        say(f"  the word edges needed no more; --set train.settled_ms=null trains all {record.settings.train.epochs}")
+        reason = (
+            "this much speech needs no more" if record.settings.model.dilations else "the word edges needed no more"
+        )
+        say(f"  {reason}; --set train.settled_ms=null trains all {record.settings.train.epochs}")
     if summary.phases:
         say(f"  earlier phases: {', '.join(summary.phases)}")
     _show_validation(summary)

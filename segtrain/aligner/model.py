@@ -60,11 +60,6 @@ class AlignerModel(Model):
         return bool(self.settings.model.dilations)
 
     @property
-    def is_general(self) -> bool:
-        """Whether it is a phone model that has been adapted to no corpus, and so learns the spelling of each anew."""
-        return self.settings.aligner.phones and self.settings.aligner.from_scratch
-
-    @property
     def topology(self) -> Topology:
         """The one that the network was trained with."""
         return Topology(self.states_per_unit, self.skip_weight)

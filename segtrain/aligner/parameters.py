@@ -199,6 +199,8 @@ class SpellingParameters:
     least_letters: int = 8
     least_words: int = 4
     least_gain: float = 1.5  # In LLR on each frame, over the sound that it replaces.
+    # Of all letters. A spelling with fewer faults stays, so that its files get the same times alone and in a batch.
+    least_changed_share: float = 0.03
 
 
 @dataclass(frozen=True)

@@ -80,11 +80,7 @@ def with_learnt_spelling(
     Only a phone model learns, and only without a language or a lexicon.
     """
     pronouncer = model.pronouncer
-    if (
-        not isinstance(pronouncer, PhonePronouncer)
-        or pronouncer.gives_phones
-        or not model.settings.aligner.learn_spelling
-    ):
+    if not isinstance(pronouncer, PhonePronouncer) or pronouncer.gives_phones:
         return model
     heard = list(_sample(model, pronouncer, read, count, parameters))
     rules = _rules(model, heard, parameters.spelling) if heard else {}
@@ -214,6 +210,7 @@ def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingPar
     present = np.array([by_sound[letter.sound][number] for number, letter in enumerate(letters)])
 
     rules: Rules = {}
+    is_changed = np.zeros(len(letters), bool)
     for size in _CONTEXT_SIZES:
         members = defaultdict(list)
         for number, letter in enumerate(letters):
@@ -228,4 +225,5 @@ def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingPar
             if found.mean() > 0 and np.median(found - present[numbers]) > parameters.least_gain:
                 rules[key] = "".join(candidates[best])
                 present[numbers] = found
-    return rules
+                is_changed[numbers] = True
+    return rules if is_changed.mean() >= parameters.least_changed_share else {}

@@ -89,7 +89,7 @@ class LoadedModel:
             raise SegtrainError(f"the audio cannot be aligned: {problem}")
         model = self._in_language(language)
         (frames, spectrum), sound = self._listen(audio, sample_rate)
-        if isinstance(model, AlignerModel) and model.is_general:
+        if isinstance(model, AlignerModel) and model.settings.aligner.learn_spelling:
             model = with_learnt_spelling(model, lambda _: Passage(frames, tokens), 1, ALIGNER.parameters, Progress())
         alignment = task_of(model.settings).align(
             model, frames, lines, start=0, seconds=sound.seconds, spectrum=spectrum

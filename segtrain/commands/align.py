@@ -72,7 +72,7 @@ def align_corpus(
     corpus = read_corpus(path, settings, text=text)
     tell_how_read(corpus.path, corpus, strict, progress)
     settle_readings(model, corpus.utterances, choices, progress)
-    if isinstance(model, AlignerModel) and model.is_general:
+    if isinstance(model, AlignerModel) and model.settings.aligner.learn_spelling:
         model = _having_listened(model, corpus.utterances, progress)
     chosen = {
         key: value for key, value in model.settings.flat().items() if key in keys_among("text") & set(choices.entries)

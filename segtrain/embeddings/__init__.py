@@ -15,7 +15,7 @@ class WordsTask(Task["WordsModel"]):
     name = "words"
     verb = "embed"
     needs_segments = True
-    unused_settings = ("aligner", "decode", "text.lexicon", "text.language", "train.settled_ms")
+    unused_settings = ("aligner", "decode", "text.lexicon", "text.language", "augment.degrade", "train.settled_ms")
 
     def model_class(self) -> type["WordsModel"]:
         from segtrain.embeddings.model import WordsModel

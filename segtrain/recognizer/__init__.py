@@ -17,6 +17,7 @@ class RecognizerTask(Task["RecognizerModel"]):
         "aligner",
         "text.lexicon",
         "text.language",
+        "augment.degrade",
         "train.contrast",
         "train.settled_ms",
         "model.embedding",

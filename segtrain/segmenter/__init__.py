@@ -26,6 +26,7 @@ class SegmenterTask(Task["SegmenterModel"]):
         "aligner",
         "text.lexicon",
         "text.language",
+        "augment.degrade",
         "train.validation",
         "train.contrast",
         "train.settled_ms",

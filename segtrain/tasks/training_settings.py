@@ -71,7 +71,7 @@ def _adapting_settings(choices: Choices, dataset: StoredDataset, initial: Model)
         from_model.append("text")
     inherited = saved_entries(dataset.settings, DATASET_SECTIONS)
     inherited |= saved_entries(initial.settings, from_model)
-    del inherited["aligner.corrected"], inherited["aligner.from_scratch"]
+    del inherited["aligner.corrected"], inherited["aligner.from_scratch"], inherited["aligner.learn_spelling"]
     if initial.settings.aligner.mandarin:
         del inherited["aligner.mandarin"]  # The new text may be Japanese.
     return choices.resolve_over(inherited)

@@ -93,7 +93,7 @@ def phase_names(run: Path) -> list[str]:
 
 
 def save_metrics(folder: OutputFolder, history: list[EpochFigures]) -> None:
-    names = list(dict.fromkeys(name for figures in history for name in figures))
+    names = list(dict.fromkeys(name for figures in history for name in figures)) or ["epoch"]
     lines = [csv_line(names)]
     for figures in history:
         lines.append(csv_line(map(figures.get, names)))

@@ -99,9 +99,7 @@ def test_a_corpus_is_timed_well(tmp_path):
 def test_a_file_gets_the_same_times_alone_in_a_batch_and_in_python(tmp_path):
     alone = edges(aligned_alone(tmp_path / "alone", text_of())["words"])
     np.testing.assert_array_equal(edges(load_model().align(AUDIO, text_of()).words), alone)
-    # What is learnt about the spelling would depend on the other files.
-    corpus = write_corpus(tmp_path / "corpus", IN_TURN[:5])
-    run("align", corpus, "-o", tmp_path / "batch", "--set=aligner.learn_spelling=false")
+    run("align", write_corpus(tmp_path / "corpus", IN_TURN[:40]), "-o", tmp_path / "batch")
     np.testing.assert_array_equal(edges(ctm(tmp_path / "batch")[FIRST]), alone)
 
 

@@ -113,7 +113,7 @@ def test_the_multilingual_preset_makes_a_model_that_serves_as_the_builtin_one_do
     assert "earlier phases: teacher" in screen
 
     model = open_model(tmp_path / "run")
-    assert model.is_wide and model.is_general
+    assert model.is_wide and model.settings.aligner.learn_spelling
     orthographies = model.pronouncer.letter_sounds.orthographies
     assert set(orthographies) == {"en", "de"}
     assert model.pronouncer.letter_sounds.read(tuple("the"), orthographies["en"]) != [("t",), (), ("e",)]

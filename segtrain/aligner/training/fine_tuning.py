@@ -50,5 +50,7 @@ class FineTuning(Distillation):
         return llrs.lerp(gaussians.llrs(statistics), parameters.gaussian_share)
 
     def finish(self) -> None:
+        """An adapted model keeps the spelling that it was trained with."""
         if self.settings.train.epochs:
+            self.model.settings = self.model.settings.with_values({"aligner.learn_spelling": False})
             super().finish()

@@ -40,7 +40,7 @@ from segtrain.training.job import Job
 from segtrain.training.task import Phase, Preparation, Training
 
 _MARK_UTTERANCES = (
-    "check that each transcript belongs to its audio; if so, mark the utterances of a few minutes "
+    "check that each transcript belongs to its audio; if so, mark the utterances of five minutes or more "
     "in a TextGrid or ELAN file and train on those, "
     "then train on everything with --init (see Long recordings in docs/corpora.md)"
 )

@@ -115,6 +115,7 @@ def _with_given_text(text: str, files: CorpusFiles) -> list[Utterance]:
     if not path.is_file() or len(files.audio) != 1:
         raise SegtrainError(f"{path}: --text goes with one audio file; leave it out for a corpus")
     files.report.note(TRANSCRIPTS, "--text")
+    files.report.used_files.update(files.names)  # The user has said which transcript counts.
     speaker = speaker_from_name(path, files.settings, files.report)
     parent = Utterance(id=path.stem, recording=path.stem, audio=path.absolute(), text=text, speaker=speaker)
     return transcripts.utterances_of(parent, "--text", files.settings, files.report)

@@ -116,4 +116,5 @@ class Assessment:
             yield f"no sure place for {len(unplaced)} words, the first near {self._time(unplaced[0].start):.1f} s"
         estimated = itertools.compress(self._tokens, self._is_estimated)
         if names := [repr(token) for token in dict.fromkeys(estimated) if not (excuses_events and is_event(token))]:
-            yield f"estimated times for {', '.join(names[:_NAMED_WORDS])}: no known letters to align"
+            hint = " (--language reads numbers)" if any(map(str.isdigit, "".join(names))) else ""
+            yield f"estimated times for {', '.join(names[:_NAMED_WORDS])}: no known letters to align{hint}"

@@ -31,7 +31,7 @@ class AlignmentManifest:
     model: str = ""
     """Where the aligner was that last wrote there, unless that is the built-in one or the run around the folder."""
     text: dict[str, Any] = field(default_factory=dict)
-    """The text settings that the user chose for it, such as the language, by their dotted keys."""
+    """The text settings that the user chose for it, such as a lexicon, by their dotted keys."""
     spelling: dict[str, str] = field(default_factory=dict)
     """What it had learnt from the audio about the letters' sounds."""
 
@@ -93,7 +93,6 @@ def placed(alignment: Alignment, utterance: Utterance, sound: Sound) -> Alignmen
         channel=utterance.channel,
         audio_checksum=sound.checksum,
         annotation=utterance.annotation,
-        language=utterance.language,
     )
 
 

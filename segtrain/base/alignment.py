@@ -71,7 +71,7 @@ class Alignment:
     annotation: Path | None = None
     """The user's TextGrid or ELAN file, whose tiers the output keeps."""
     language: str = ""
-    """If the corpus names one."""
+    """That its words were pronounced in, if any."""
     typed: str = ""
     """The text of the model's words, unless it has a space between each two, as `dawn—The` has not."""
     held: tuple[float, ...] = ()

@@ -11,10 +11,10 @@ from segtrain.aligner import ALIGNER
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.refinement.edges import close_join
 from segtrain.aligner.spelling import Passage, with_learnt_spelling
-from segtrain.alignments.layout import FORMAT, MANIFEST, MISSING_WORDS
+from segtrain.alignments.layout import MISSING_WORDS
 from segtrain.alignments.missing_words import list_missing_words
 from segtrain.alignments.reader import StoredAlignment, is_alignment
-from segtrain.alignments.records import AlignmentManifest, placed, records_of
+from segtrain.alignments.records import placed, records_of
 from segtrain.alignments.rewriting import refresh
 from segtrain.alignments.update import Result, Update
 from segtrain.alignments.writers.base import Recording
@@ -28,12 +28,10 @@ from segtrain.base.progress import Progress
 from segtrain.base.read_report import tell_how_read
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.settings import keys_among
-from segtrain.base.settings_files import Entry
 from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
 from segtrain.base.storage.folder import OutputFolder
-from segtrain.base.storage.manifests import read_manifest
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.frame_spans import CorrectedSpans
 from segtrain.corpus.layouts import Corpus, read_corpus
@@ -64,32 +62,35 @@ def align_corpus(
     strict: bool = False,
 ) -> AlignmentCounts | None:
     """Does `segtrain align`, by default with the built-in model. Returns the counts of this corpus on rank 0."""
-    choices = _with_folders_language(choices, run, output, progress)
     model = model_for_command(ALIGNER, run, choices, device, group, progress)
     settings = model.settings.corpus
     if text:
         text = _typed_or_read(text, settings.encoding)
     corpus = read_corpus(path, settings, text=text)
     tell_how_read(corpus.path, corpus, strict, progress)
+    if model.settings.aligner.phones and _LANGUAGE not in choices.entries and not model.settings.text.language:
+        corpus = _with_earlier_languages(corpus, output, progress)
     settle_readings(model, corpus.utterances, choices, progress)
     if isinstance(model, AlignerModel) and model.settings.aligner.learn_spelling:
         model = _having_listened(model, corpus.utterances, progress)
-    chosen = {
-        key: value for key, value in model.settings.flat().items() if key in keys_among("text") & set(choices.entries)
-    }
+    chosen_keys = keys_among("text").intersection(choices.entries) - {_LANGUAGE}  # Each record has its language.
+    chosen = {key: value for key, value in model.settings.flat().items() if key in chosen_keys}
     return write_times(model, corpus, output, group, progress, also, strict, run, chosen)
 
 
-def _with_folders_language(choices: Choices, run: Path | None, output: Path, progress: Progress) -> Choices:
-    """Aligning into a folder again with the same model keeps the language that was given for it."""
-    if _LANGUAGE in choices.entries or not is_alignment(output):
-        return choices
+def _with_earlier_languages(corpus: Corpus, output: Path, progress: Progress) -> Corpus:
+    """An utterance that is aligned into its folder again keeps the language that it had there."""
+    languages = {}
     with suppress(DamagedError):  # Aligning repairs it.
-        manifest = read_manifest(AlignmentManifest, output / MANIFEST, FORMAT, remedy="")
-        if (tag := manifest.text.get(_LANGUAGE)) and manifest.model == (str(run.resolve()) if run else ""):
-            progress.note(f"Settings inherited from {output}: {_LANGUAGE}={tag}")
-            return Choices(choices.entries | {_LANGUAGE: Entry(tag, str(output))})
-    return choices
+        for record in StoredAlignment(output).outlines() if is_alignment(output) else ():
+            if record.language:
+                languages[record.audio, (record.parent or record).id] = record.language
+    utterances = [
+        replace(one, language=one.language or languages.get((one.audio, one.id), "")) for one in corpus.utterances
+    ]
+    if tags := sorted({new.language for new, old in zip(utterances, corpus.utterances) if new != old}):
+        progress.note(f"Language inherited from {output}: {first_few(tags)}; --set {_LANGUAGE}=null drops it")
+    return replace(corpus, utterances=utterances)
 
 
 def _having_listened(model: AlignerModel, utterances: Sequence[Utterance], progress: Progress) -> AlignerModel:
@@ -236,6 +237,8 @@ def _aligned(
     except SegtrainError as error:
         return Skipped(utterance.id, f"{utterance.audio}: {error}")
     alignment = placed(alignment, utterance, sound)
+    if model.settings.aligner.phones:
+        alignment = replace(alignment, language=utterance.language or model.settings.text.language or "")
     if corrected is not None:
         wanted = set((utterance.start + corrected.seconds).round(3).ravel().tolist())
         edges = {time for word in alignment.words for time in (word.start, word.end)}

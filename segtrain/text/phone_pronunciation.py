@@ -23,6 +23,9 @@ _Reading = list[tuple[str, Sound]]
 """One way to say a word: its labels, each with its broad phones."""
 
 _FEWEST_PHONES_TO_REDUCE = 3
+_STRESS_MARKS = ("ˈ", "ˌ")
+_ONLY_IN_IPA = frozenset("ˈˌːʔɪʊʃʒɡɾɹʁɐɑɒɜʌ")  # A language's voice would misread a word that has one.
+_KANA_VOICING_MARKS = ("\u3099", "\u309a")
 
 
 def pronouncer_for(settings: Settings, lexicon: Lexicon | None, earlier: Pronouncer | None = None) -> Pronouncer:
@@ -137,7 +140,7 @@ class PhonePronouncer(Pronouncer):
         return [(symbol, fold(symbol) or (UNKNOWN,)) for symbol in spoken]
 
     def _in_ipa(self, token: str) -> list[_Reading]:
-        if self._language is None or is_event(token):
+        if self._language is None or is_event(token) or not _ONLY_IN_IPA.isdisjoint(token):
             return []
         said = filter(phones.from_ipa, self._language.pronunciations(token))
         return [self._in_own_symbols([(phone, phones.from_ipa(phone)) for phone in one.split()]) for one in said]
@@ -150,13 +153,36 @@ class PhonePronouncer(Pronouncer):
         for label, letter_count in self._letter_labels(token):
             own = [next(remaining) for _ in range(letter_count)]
             labelled.append((label, tuple(phone for sound in own for phone in sound)))
-        return labelled
+        return _with_marks_attached(labelled)
+
+    def _graphemes(self, token: str) -> list[str]:
+        """A kana keeps its voicing mark, which changes its consonant."""
+        graphemes: list[str] = []
+        for grapheme in super()._graphemes(token):
+            if graphemes and grapheme in _KANA_VOICING_MARKS:
+                graphemes[-1] += grapheme
+            else:
+                graphemes.append(grapheme)
+        return graphemes
 
     def _in_own_symbols(self, in_ipa: _Reading) -> _Reading:
         """Beside a lexicon in ARPAbet, the words that it lacks are shown in ARPAbet too."""
         if not self._is_arpabet:
             return in_ipa
         return phones.as_arpabet([phone for _, sound in in_ipa for phone in sound])
+
+
+def _with_marks_attached(letters: _Reading) -> _Reading:
+    """A silent mark gets no time of its own. A stress mark joins the letter after it, and any other the one before."""
+    joined: _Reading = []
+    for label, sound in letters:
+        if joined and (
+            joined[-1][0] in _STRESS_MARKS or (not sound and phones.is_mark(label) and label not in _STRESS_MARKS)
+        ):
+            earlier_label, earlier_sound = joined.pop()
+            label, sound = earlier_label + label, earlier_sound + sound
+        joined.append((label, sound))
+    return joined
 
 
 def _reductions(reading: _Reading) -> Iterator[_Reading]:

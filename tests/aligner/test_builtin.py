@@ -148,3 +148,9 @@ def test_review_times_a_word_that_the_transcript_lacked(tmp_path):
     client = Client(tmp_path)
     word = client.retype(client.open(AUDIO.stem), text_of())["words"][5]
     assert (word["start"], word["end"]) == pytest.approx(tuple(edges(TRUTH)[5]), abs=0.08)
+
+
+@pytest.mark.parametrize(("typed", "shown"), [("ˈfʲɛɹi", ["ˈfʲ", "ɛ", "ɹ", "i"]), ("ベ", ["ベ"])], ids=["IPA", "kana"])
+def test_a_mark_gets_no_interval_of_its_own(typed, shown):
+    alignment = load_model().align(AUDIO, text_of().replace("ferry", typed))
+    assert [unit.label for unit in alignment.units_by_word()[1]] == shown

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from segtrain import SegtrainError, load_model
+from segtrain.alignments.reader import StoredAlignment
 from segtrain.text import languages
 from segtrain.text.languages import espeak
 from tests.helpers import (
@@ -125,7 +126,7 @@ def test_train_inherits_it_from_prep_and_align_from_the_run(options, corpus, tmp
 def test_the_output_folder_keeps_it_for_align_and_for_the_editor(corpus, tmp_path):
     out = tmp_path / "out"
     run("align", corpus, "--language", "en", "-o", out)
-    assert "text.language=en" in run("align", corpus, "-o", out).stdout
+    assert f"Language inherited from {out}: en" in run("align", corpus, "-o", out).stdout
     assert FERRY in phones_in(out)
     client = Client(out)
     retyped = client.retype(client.open(), text_of().replace("harbour", "40"))
@@ -133,6 +134,20 @@ def test_the_output_folder_keeps_it_for_align_and_for_the_editor(corpus, tmp_pat
 
     run("align", corpus, "-o", out, "--set=text.language=null")
     assert "letters" in tiers_of(out / f"textgrids/{FIRST}.TextGrid")
+
+
+@needs_espeak
+def test_another_recording_in_the_folder_inherits_no_language_and_each_keeps_its_tier(tmp_path):
+    run("align", CORPUS / f"{IN_TURN[0]}.ogg", "--language", "en", "-o", tmp_path)
+    run("align", CORPUS / f"{IN_TURN[1]}.ogg", "-o", tmp_path)
+    tiers = {(record.language, record.unit_tier) for record in StoredAlignment(tmp_path).utterances()}
+    assert tiers == {("en", "phones"), ("", "letters")}
+
+
+@needs_espeak
+def test_words_in_ipa_are_read_as_they_are_typed():
+    alignment = load_model().align(CORPUS / f"{FIRST}.ogg", text_of().replace("ferry", "ˈfɛɹi"), language="de")
+    assert [unit.label for unit in alignment.units_by_word()[1]] == ["f", "ɛ", "ɹ", "i"]
 
 
 @needs_espeak

@@ -26,6 +26,13 @@ def test_degraded_frames_keep_their_shape_and_an_encoders_columns(length):
         assert (changed[:, -4:] == 7).all()
 
 
+@pytest.mark.parametrize("outlier", [-1000, 1000])
+def test_a_frame_far_outside_the_speech_stays_finite(outlier):
+    frames = FRAMES.copy()
+    frames[0] = outlier
+    assert np.isfinite(FRONT_END.frames_of_bands(FRONT_END.band_powers(frames))).all()
+
+
 def test_frames_come_back_from_their_bands():
     back = FRONT_END.frames_of_bands(FRONT_END.band_powers(FRAMES))
     np.testing.assert_allclose(back, FRAMES, atol=0.01)

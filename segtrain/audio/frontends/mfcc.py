@@ -24,6 +24,7 @@ _LIFTER = 22
 _ENERGY_SPREAD = 3.8
 _FIRST_CEPSTRUM_SPREAD = 7.0
 _SPREAD_DECAY = 0.8
+_MOST_DEVIATIONS = 8  # Outside the speech, a normalised frame may lie so far out that its power would overflow.
 
 
 def _dct_matrix(size: int) -> Floats:
@@ -125,12 +126,13 @@ class Mfcc(FrontEnd):
 
     def band_powers(self, frames: Frames) -> Frames:
         """About the mel bands' powers that gave normalised frames, with the utterance's mean spectrum taken as flat."""
-        cepstra = frames[:, : self.static_size] * self._usual_spreads
+        cepstra = frames[:, : self.static_size].clip(-_MOST_DEVIATIONS, _MOST_DEVIATIONS) * self._usual_spreads
         shapes = np.exp(cepstra[:, 1:] @ self._dct.T[1:].astype(np.float32))
         return shapes * np.exp(cepstra[:, :1]) / shapes.sum(axis=1, keepdims=True)
 
     def frames_of_bands(self, powers: Frames) -> Frames:
         """The inverse of `band_powers`."""
+        powers = np.maximum(powers, np.finfo(np.float32).tiny)
         static = np.log(powers) @ self._liftered_dct
         static[:, self.energy_column] = np.log(powers.sum(axis=1))
         return self.renormalised(transforms.with_deltas(static, self.settings.deltas))

@@ -23,7 +23,8 @@ class CorpusFiles(Listing):
         elif path.is_file():
             names = [path.name]
             if is_audio(path.name):
-                siblings = [other.name for other in path.parent.iterdir() if other.name.startswith(path.stem)]
+                alike = [other for other in path.parent.iterdir() if other.name.startswith(path.stem)]
+                siblings = [other.name for other in alike if not other.is_dir()]
                 names += Listing(path.parent, names=siblings).companions(path.stem)
             super().__init__(path.parent, names=names)
         else:

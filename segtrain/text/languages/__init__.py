@@ -64,6 +64,8 @@ class Language:
         self._voice = voice
         self._code = voice.tag.split("-")[0]
         self._scripts = {"LATIN", *(script for script, codes in _SCRIPTS.items() if self._code in codes.split())}
+        if self._code == "ja":  # Its voice would spell out romaji in English.
+            self._scripts.remove("LATIN")
         self._pronunciations: dict[str, list[str]] = {}
         self._lock = threading.Lock()
 

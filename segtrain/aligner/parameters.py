@@ -53,6 +53,7 @@ class EdgeParameters:
     shortest_pause_seconds: float = 0.05  # Neighbours with less between them share an edge.
     # Sounds decay more slowly than they begin, so a change is heard late: this much on speech with exact times.
     lag_seconds: float = 0.005
+    wide_lag_seconds: float = 0.0025  # Of a wide network.
     longest_fade_seconds: float = 0.1
     fade_context_seconds: float = 0.35  # On each side of the edge, for the word's peak and the pause's floor.
     fade_smoothing_frames: int = 3

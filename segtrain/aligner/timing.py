@@ -97,9 +97,11 @@ class Aligner:
         second_pass = self._second_pass(frames, scores, posteriors)
         edges = median_edges(second_pass, self.model.states_per_unit)
 
-        rules.subtract_lag(edges, len(frames), scores.clock, self.parameters.edges)
+        parameters = self.parameters.edges
+        lag = parameters.wide_lag_seconds if self.model.is_wide else parameters.lag_seconds
+        rules.subtract_lag(edges, len(frames), scores.clock, lag)
         if not posteriors.is_corrected:
-            rules.follow_fade(edges, self.model.front_end.energy(frames), scores.clock, self.parameters.edges)
+            rules.follow_fade(edges, self.model.front_end.energy(frames), scores.clock, parameters)
         return Timing.of(edges, second_pass if self.model.is_wide else posteriors, scores)
 
     def first_pass(

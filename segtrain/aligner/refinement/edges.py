@@ -25,9 +25,9 @@ def outer_edges(words: Sequence[Floats]) -> Floats:
     return np.array([(word[0], word[-1]) for word in words])
 
 
-def subtract_lag(words: list[Floats], frame_count: int, clock: Clock, parameters: EdgeParameters) -> None:
+def subtract_lag(words: list[Floats], frame_count: int, clock: Clock, lag_seconds: float) -> None:
     """Moves edges in frames earlier, in place. One at the audio's end was cut off and not heard, so it has no lag."""
-    lag = parameters.lag_seconds / clock.frame_seconds
+    lag = lag_seconds / clock.frame_seconds
     for edges in words:
         edges[edges < frame_count - 1] -= lag
         edges.clip(min=0, out=edges)

@@ -2,7 +2,7 @@
 
 What a user may choose is in the settings instead. To try other values, pass them to `Aligner` or `AlignerTask`:
 
-    Aligner(model, Parameters(edges=EdgeParameters(lag_seconds=0)))
+    Aligner(model, Parameters(edges=EdgeParameters(wide_lag_seconds=0)))
 
 A unit is a letter or a phone. LLR is the log-likelihood ratio of a class on a frame, against speech in general.
 A model's typical LLR is the mean that right transcripts reach on its training data, and thresholds are shares of it.

@@ -21,7 +21,7 @@ from segtrain.base.progress import Progress
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import Settings
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.text.alphabet import Alphabet
+from segtrain.text.alphabet import UNKNOWN, Alphabet
 from segtrain.text.lexicon import Lexicon
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training.examples import Example, Examples
@@ -109,10 +109,9 @@ class Job:
     def alphabet(self, unit_counts: Counter[str], share_rare: bool = False) -> Alphabet:
         """The alphabet of a new model. The units of the model to adapt keep their numbers."""
         known = self.initial.alphabet.units if self.initial else []
-        alphabet = Alphabet.of(unit_counts, known, share_rare)
-        if not len(alphabet):
+        if not unit_counts.keys() - {UNKNOWN}:
             raise self.unusable("its transcripts have no letters; spell the words out")
-        return alphabet
+        return Alphabet.of(unit_counts, known, share_rare)
 
     def new_model(self, model_class: type[ModelT], pronouncer: Pronouncer, alphabet: Alphabet, **fields: Any) -> ModelT:
         """Builds a model, with the weights of the model to adapt if there is one."""

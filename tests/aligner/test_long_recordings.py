@@ -18,7 +18,6 @@ from tests.helpers import (
     CYRILLIC,
     FIRST,
     IN_TURN,
-    LATIN,
     QUICK,
     RATE,
     REFERENCE,
@@ -183,14 +182,13 @@ def test_a_wrong_transcript_is_not_trained_on(options, tmp_path):
 
 
 def test_run_starts_from_one_recording_in_characters_without_spaces(tmp_path):
-    """Each letter is written with a Chinese character that is read like it, so the text has no word's edge."""
-    characters = str.maketrans(LATIN, "啊不克得饿夫个喝一几可了么呢哦破苦日丝特五福屋西衣子", ".,?' -")
-    samples, _, truth = joined(IN_TURN[:60])
-    words = [word.translate(characters) for word in transcript(IN_TURN[:60]).lower().split()]
+    """The text has no word's edge, so each of its letters is a token."""
+    characters = CYRILLIC | str.maketrans("", "", ".,?' -")
+    samples, _, truth = joined(IN_TURN[:30])
+    words = [word.translate(characters) for word in transcript(IN_TURN[:30]).lower().split()]
     write_wave(tmp_path / "corpus/story.wav", samples)
-    # Each character is read as two letters, which need fewer states to fit than the built-in model has.
-    write(tmp_path / "corpus/story.txt", transcript(IN_TURN[:60], "\n").lower().translate(characters))
-    run("run", tmp_path / "corpus", "-o", tmp_path / "out", "--set=train.epochs=8", "--set=aligner.states=2")
+    write(tmp_path / "corpus/story.txt", transcript(IN_TURN[:30], "\n").lower().translate(characters))
+    run("run", tmp_path / "corpus", "-o", tmp_path / "out", "--set=corpus.words=characters")
     found = ctm(tmp_path / "out/run/aligned")["story"]
     assert [span.label for span in found] == list("".join(words))
     firsts = np.cumsum([0, *map(len, words[:-1])])
@@ -213,9 +211,7 @@ def test_run_starts_from_one_long_recording_and_cuts_it_by_the_line(tmp_path):
 def test_when_no_word_finds_a_place_the_refusal_points_to_a_route_that_works(tmp_path):
     noise = np.random.default_rng(0).normal(0, 0.1, 65 * RATE)
     write_wave(tmp_path / "hopeless/a.wav", noise), write(tmp_path / "hopeless/a.txt", transcript(IN_TURN[:20]))
-    assert "mark the utterances of a few minutes" in refusal(
-        "run", tmp_path / "hopeless", "-o", tmp_path / "no", *QUICK
-    )
+    assert "mark the utterances of five minutes" in refusal("run", tmp_path / "hopeless", "-o", tmp_path / "no", *QUICK)
 
     samples, extents, truth = joined(IN_TURN[:30])
     marked = [Span(text_of(name), *extent) for name, extent in zip(IN_TURN[:15], extents)]

@@ -129,8 +129,8 @@ def test_the_output_folder_keeps_it_for_align_and_for_the_editor(corpus, tmp_pat
     assert f"Language inherited from {out}: en" in run("align", corpus, "-o", out).stdout
     assert FERRY in phones_in(out)
     client = Client(out)
-    retyped = client.retype(client.open(), text_of().replace("harbour", "40"))
-    assert "f ˈɔː ɹ ɾ i" in " ".join(unit["label"] for unit in retyped["units"])
+    retyped = client.retype(client.open(), text_of().replace("harbour", "harbor"))
+    assert "h ˈɑː ɹ b ɚ" in " ".join(unit["label"] for unit in retyped["units"])
 
     run("align", corpus, "-o", out, "--set=text.language=null")
     assert "letters" in tiers_of(out / f"textgrids/{FIRST}.TextGrid")

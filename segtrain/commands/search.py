@@ -15,7 +15,7 @@ from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
 from segtrain.base.parallel.threads import cores_for, shared_map
 from segtrain.base.progress import Progress
 from segtrain.base.records import Hit, Skipped, Utterance
-from segtrain.base.settings import Settings
+from segtrain.base.settings import FeatureSettings, Settings
 from segtrain.base.storage.folder import require_none_skipped
 from segtrain.commands.prep import build_dataset
 from segtrain.corpus.dataset import StoredDataset, is_dataset
@@ -77,17 +77,19 @@ def search(
     device: str | None = None,
     strict: bool = False,
 ) -> Found | None:
-    """Writes the best hits to `output`, and returns them on rank 0. Without a `run`, words take the built-in model."""
+    """Writes the best hits to `output`, and returns them on rank 0.
+
+    Without a `run`, it takes the built-in model. Only examples can do without, on frames that this does not take.
+    """
     chosen_device = choose_device(device, group, progress.warn)
     aligner = None
-    if run or not request.examples:
+    without_model = None if run or not request.examples else _settings_without_model(audio, choices)
+    if without_model and without_model.features != FeatureSettings():
+        settings = without_model
+    else:
         aligner = require_task(open_model(run), ALIGNER, run, "search")
         apply_choices(aligner, run, choices, chosen_device)
         settings = aligner.settings
-    elif is_dataset(audio):
-        settings = choices.resolve(StoredDataset(audio).settings, ["features"])
-    else:
-        settings = choices.resolve()
     choices.name_unused(settings, settings_by_command.USED_BY_SEARCH, "search", progress)
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.
@@ -130,6 +132,10 @@ def search(
     for item in skipped[:_MOST_SKIPPED_NAMED]:
         progress.warn(f"skipped {item.reason}")
     return Found(queries, [one.hit for one in located], dataset.manifest.summary.seconds, skipped, dataset.path)
+
+
+def _settings_without_model(audio: Path, choices: Choices) -> Settings:
+    return choices.resolve(StoredDataset(audio).settings, ["features"]) if is_dataset(audio) else choices.resolve()
 
 
 def _usable_words(

@@ -56,7 +56,7 @@ class AlignerModel(Model):
 
     @property
     def is_wide(self) -> bool:
-        """Whether its network hears half a second, and so cannot learn from its own alignments."""
+        """Whether its network has dilated blocks, and so hears half a second and not only a frame's neighbours."""
         return bool(self.settings.model.dilations)
 
     @property

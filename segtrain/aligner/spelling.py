@@ -138,9 +138,10 @@ def _listen(
     letters: list[_Letter] = []
     columns_by_word = []
     for token in tokens:
+        word = pronouncer.letters(token)
         sounds, *_ = pronouncer.letter_readings(token)
         first_column = FIRST_UNIT_CLASS + states * len(letters)
-        letters += [_Letter(pronouncer.letters(token), *placed) for placed in enumerate(sounds) if placed[1]]
+        letters += [_Letter(word, position, sound) for position, sound in enumerate(sounds) if sound]
         columns_by_word.append([range(first_column, FIRST_UNIT_CLASS + states * len(letters))])
     if not 0 < states * len(letters) <= len(frames):
         return None

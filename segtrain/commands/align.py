@@ -71,7 +71,7 @@ def align_corpus(
     if model.settings.aligner.phones and _LANGUAGE not in choices.entries and not model.settings.text.language:
         corpus = _with_earlier_languages(corpus, output, progress)
     settle_readings(model, corpus.utterances, choices, progress)
-    if isinstance(model, AlignerModel) and model.settings.aligner.learn_spelling:
+    if isinstance(model, AlignerModel) and model.settings.aligner.phones and model.settings.aligner.learn_spelling:
         model = _having_listened(model, corpus.utterances, progress)
     chosen_keys = keys_among("text").intersection(choices.entries) - {_LANGUAGE}  # Each record has its language.
     chosen = {key: value for key, value in model.settings.flat().items() if key in chosen_keys}

@@ -79,7 +79,7 @@ def search(
 ) -> Found | None:
     """Writes the best hits to `output`, and returns them on rank 0.
 
-    Without a `run`, it takes the built-in model. Only examples can do without, on frames that this does not take.
+    Without a `run`, it takes the built-in model. A search by example does without one if the frames do not suit it.
     """
     chosen_device = choose_device(device, group, progress.warn)
     aligner = None

@@ -1,12 +1,12 @@
 """The record of an alignment. Models give it, folders store it, users edit it and writers export it."""
 
 import bisect
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.base.records import Interval, Span, Utterance
+from segtrain.base.records import Interval, Mismatch, Span, Utterance
 from segtrain.base.untranscribed import long_ones, still_untranscribed, unexplained_reason
 
 WORDS = "words"
@@ -52,8 +52,10 @@ class Alignment:
     """Why it is doubtful, if it is."""
     parts: tuple["Alignment", ...] = field(default=(), compare=False)
     """The same words line by line, if the recording is long or its transcript has turns. A folder stores only these."""
+    mismatches: tuple[Mismatch, ...] = ()
+    """In the order of time. An unsaid word keeps a span of a millisecond in `words`, and has no units."""
     unexplained: tuple[Interval, ...] = ()
-    """The speech beside a line that the transcript lacks."""
+    """The longer stretches of speech beside a line that the transcript lacks. They belong to no line."""
 
     # What was aligned.
     id: str = ""
@@ -149,7 +151,8 @@ class Alignment:
 
     def with_times_of(self, other: "Alignment") -> "Alignment":
         """The same utterance with another version's words and units, and its confidence in them."""
-        return replace(self.with_spans(other.words, other.units), confidence=other.confidence, reason=other.reason)
+        timed = self.with_spans(other.words, other.units)
+        return replace(timed, confidence=other.confidence, reason=other.reason, mismatches=other.mismatches)
 
     def said_by(self, speaker: str) -> "Alignment":
         """As the user gives it to a speaker. It remembers whom the corpus names."""
@@ -210,4 +213,13 @@ def joined(lines: Sequence[Alignment]) -> Alignment:
     if sum(len(line.words) for line in doubtful) > _MOST_DOUBTFUL_SHARE * word_count:
         reasons.append(f"{len(doubtful)} of its {len(spoken)} lines or stretches are doubtful")
     confidence = min(confidence, _HIGHEST_DOUBTFUL_CONFIDENCE) if reasons else max(confidence, _LOWEST_OK_CONFIDENCE)
-    return Alignment(tiers, round(confidence, 3), "; ".join(reasons), parts=tuple(lines))
+    return Alignment(tiers, round(confidence, 3), "; ".join(reasons), tuple(lines), tuple(_mismatches_of(lines)))
+
+
+def _mismatches_of(lines: Sequence[Alignment]) -> Iterator[Mismatch]:
+    """With the words counted through all of the lines."""
+    first_word = 0
+    for line in lines:
+        for mismatch in line.mismatches:
+            yield mismatch if mismatch.word is None else mismatch._replace(word=first_word + mismatch.word)
+        first_word += len(line.words)

@@ -3,12 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from segtrain.base import limits
 
 Level = Literal["words", "units"]
 """Which spans are meant: the words, or their letters or phones."""
+
+MismatchKind = Literal["unsaid", "unwritten"]
+UNSAID: Final = "unsaid"
+"""A word that is written, but not said."""
+UNWRITTEN: Final = "unwritten"
+"""Speech that is said, but not written."""
 
 UNTYPED = "<word>"
 """The label of a word of which nothing more is known."""
@@ -50,6 +56,16 @@ class Interval(NamedTuple):
 
     start: float
     end: float
+
+
+class Mismatch(NamedTuple):
+    """A place where the transcript and the audio disagree."""
+
+    kind: MismatchKind
+    start: float
+    end: float
+    word: int | None = None
+    """An unsaid word's index among its utterance's tokens, from 0."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -163,6 +163,7 @@ class AlignerSettings(Section):
     states: int | None = Field(default=None, ge=1, le=8)
     flat_start_rounds: int = Field(default=20, ge=1, le=1_000)
     scale: float = Field(default=0.3, gt=0, le=2)
+    mismatches: bool = True
     landmarks: bool = True
     romanise: bool = True
     mandarin: bool | None = None

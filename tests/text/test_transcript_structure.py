@@ -58,7 +58,6 @@ def test_what_recurs_at_the_start_of_turns_is_a_label(form, pair):
     names = [*pair, *pair, pair[0]]
     text = typed_as(form, names)
     assert spoken(text) == [(name, words) for name, (_, words) in zip(names, TURNS)]
-    assert guesses_of(text) == ""
 
 
 @pytest.mark.parametrize(
@@ -106,13 +105,12 @@ def test_a_tale_keeps_its_words_of_saying():
 
 
 @pytest.mark.parametrize("pair", [("Yes.", "No."), ("He said:", "She said:"), ("Ana Reed ", "Ben Ash ")])
-def test_what_may_be_a_label_stays_speech_with_a_warning_until_it_is_listed(pair):
+def test_what_may_be_a_label_stays_speech_until_it_is_listed(pair):
     text = typed_as("{name} {text}", [*pair, *pair, pair[0]]).replace("  ", " ")
     assert spoken(text) == as_words(text)
-    assert "may be speakers' labels" in guesses_of(text)
+    assert guesses_of(text) == ""
     names = [name[:-1] for name in pair]
     assert spoken(text, speakers=names)[1] == (names[1], "We|stayed|behind.")
-    assert guesses_of(text, speakers=names) == guesses_of(text, speakers=[]) == ""
 
 
 @pytest.mark.parametrize(
@@ -127,21 +125,18 @@ def test_one_odd_line_changes_only_itself(odd, between):
     turns[1] = turns[1].replace("down to the shore", odd)
     expected[4] = ("Ben", odd.replace(" ", "|"))
     assert spoken(between.join(turns)) == expected
-    assert guesses_of(between.join(turns)) == ""
 
 
 def test_two_speakers_who_each_have_one_wrapped_turn():
     text = "Ana: The ferry leaves\nshortly after dawn. The\nchildren built a bridge\nfrom driftwood.\nBen: We watched."
     assert [speaker for speaker, _ in spoken(text)] == 4 * ["Ana"] + ["Ben"]
-    assert guesses_of(text) == ""
-    assert "labels ('Ben')" in guesses_of(text.replace("driftwood.", "driftwood for"))
+    assert spoken(text.replace("driftwood.", "driftwood for"))[-1] == ("Ana", "Ben:|We|watched.")
 
 
 def test_a_lone_name_inside_a_wrapped_turn_changes_no_speaker():
     turns = typed_as("{name}: and so\n{text}")
     text = f"{turns}\nListen: go home\nand sleep.\n{turns}"
     assert spoken(text)[10:12] == [("Ana Reed", "Listen:|go|home"), ("Ana Reed", "and|sleep.")]
-    assert "labels ('Listen')" in guesses_of(text)
 
 
 def test_names_before_full_stops_are_labels_unless_they_are_also_said():
@@ -173,8 +168,10 @@ def test_a_name_in_lower_case_that_stands_once_among_saved_captions():
     assert spoken(text)[-1] == ("cy moss", "I|see.")
 
 
-def test_a_heading_below_the_top_is_not_read_in_silence():
-    assert "may be comments ('## The storm')" in guesses_of("We left.\n\n## The storm\n\nIt was raining.")
+@pytest.mark.parametrize("text", ["We left.\n\n## The storm\n\nIt was raining.", 3 * "ja (lacht) gut\n"])
+def test_what_may_be_a_comment_stays_speech(text):
+    assert spoken(text) == as_words(text)
+    assert guesses_of(text) == ""
 
 
 def test_a_listed_name_at_the_start_of_a_sentence_is_said():
@@ -182,14 +179,15 @@ def test_a_listed_name_at_the_start_of_a_sentence_is_said():
     assert spoken(text, speakers=["Ana", "B"]) == as_words(text)
 
 
-def test_a_line_without_a_label_among_full_names_is_no_guess():
-    assert guesses_of(typed_as("{name}: {text}") + "\nSo I went.\nSo I left.") == ""
+def test_a_line_without_a_label_among_full_names_is_said():
+    text = typed_as("{name}: {text}") + "\nSo I went.\nSo I left."
+    assert spoken(text) == [*TURNS, ("Ana Reed", "So|I|went."), ("Ana Reed", "So|I|left.")]
 
 
 def test_a_speaker_whose_labels_all_stand_inside_lines():
     text = "Host: Where? Reed:At sea.\nHost: When? Reed:In May.\nHost: And— Reed: No more."
     assert [speaker for speaker, _ in spoken(text)] == 3 * ["Host", "Reed"]
-    assert "labels ('Reed')" in guesses_of(text + 3 * "\nHost: so Reed: yes")
+    assert spoken(text + 3 * "\nHost: so Reed: yes")[-1] == ("Host", "so|Reed:|yes")
 
 
 @pytest.mark.parametrize(
@@ -201,11 +199,13 @@ def test_opening_turns_above_a_blank_line_are_said(opening):
     assert spoken(opening + typed_as("{name}: {text}")) == expected + TURNS
 
 
-@pytest.mark.parametrize("top", ["once there was a fox", "Hello", "We met in her kitchen.", "it was dawn\n-----"])
-def test_what_may_be_a_header_stays_speech_with_a_warning(top):
+@pytest.mark.parametrize(
+    "top", ["once there was a fox", "Hello", "Good Morning", "We met in her kitchen.", "it was dawn\n-----"]
+)
+def test_what_may_be_a_header_stays_speech(top):
     text = f"{top}\n{typed_as('{name}: {text}')}"
     assert spoken(text) == [("unnamed", top.split("\n")[0].replace(" ", "|")), *TURNS]
-    assert "may be a header" in guesses_of(text)
+    assert guesses_of(text) == ""
 
 
 def test_a_markdown_file_has_its_metadata_left_out():
@@ -214,10 +214,12 @@ def test_a_markdown_file_has_its_metadata_left_out():
     ]
 
 
-def test_a_footer_is_not_read_in_silence():
-    text = typed_as("{name}  0:0{n}\n{text}\n")
-    assert "may be a footer" in guesses_of(text + "\nTranscribed by https://example.org")
-    assert "may be a footer" in guesses_of(text + "\nEnd of the first tape")
+@pytest.mark.parametrize("form", ["{name}  0:0{n}\n{text}\n", "{name}: {text}", "{n}.0\t{n}.5\t{name}\t{text}"])
+@pytest.mark.parametrize("footer", ["Transcribed by https://example.org", "End of the first tape"])
+def test_a_footer_stays_as_a_line_of_its_own(form, footer):
+    text = f"{typed_as(form)}\n\n{footer}"
+    assert spoken(text) == [*TURNS, ("Ana Reed", footer.replace(" ", "|"))]
+    assert guesses_of(text) == ""
 
 
 @pytest.mark.parametrize(
@@ -238,8 +240,10 @@ def test_a_table_without_times(header, form, tmp_path):
     assert read_corpus(tmp_path, CorpusSettings()).utterances[0].text == " ".join(TEXTS)
 
 
-def test_a_first_row_that_may_name_the_columns_is_a_guess():
-    assert "may be a header" in guesses_of("locuteur;paroles\n" + typed_as("{name};{text}"))
+def test_a_first_row_that_may_name_the_columns_stays_speech():
+    text = "locuteur;paroles\n" + typed_as("{name};{text}")
+    assert spoken(text) == [("locuteur", "paroles"), *TURNS]
+    assert guesses_of(text) == ""
 
 
 def test_a_table_of_measurements_is_no_transcript(tmp_path):
@@ -316,8 +320,3 @@ def test_names_in_a_column_of_their_own_that_only_the_first_row_of_a_turn_fills(
 
 def test_a_dash_from_a_web_page_parts_two_words():
     assert spoken("at dawn&#8212;The R&D") == [("", "at|dawn—|The|R&D")]
-
-
-def test_a_word_that_is_only_ever_enclosed_is_a_guess():
-    assert "may be comments ('(lacht)')" in guesses_of(3 * "ja (lacht) gut\n")
-    assert guesses_of(3 * "ja (gut) so gut (laughs)\n") == ""

@@ -115,10 +115,10 @@ def test_sentences_at_the_top_are_said(below):
     assert [text for _, text in spoken("It was dawn.\nA fox came.\n" + below)[:2]] == ["It|was|dawn.", "A|fox|came."]
 
 
-def test_a_header_that_may_be_speech_is_a_guess():
+def test_a_header_that_may_be_speech_stays_until_its_length_is_given():
     text = "once there was a fox\n" + TURNS
-    assert "may be a header ('once there was a fox'); give" in guesses_of(text)
-    assert guesses_of(text, header_lines=1) == guesses_of("Tape 4\nDate: 3 May\n" + TURNS) == ""
+    assert spoken(text) == [("unnamed", "once|there|was|a|fox"), *spoken(TURNS)]
+    assert spoken(text, header_lines=1) == spoken(TURNS)
 
 
 @pytest.mark.parametrize(

@@ -1,15 +1,16 @@
 """Reads a transcript, as people type it, into the lines that are said.
 
 The reader of its format (subtitles.py, chat.py, tables.py or plain.py) turns the text into rows, with their speakers
-and times, and leaves out what is not said. tokenising.py then divides each row into tokens. Whatever was guessed goes
-into the read report, under the file's `name`.
+and times, and leaves out what is plainly not said. tokenising.py then divides each row into tokens. What was left out
+goes into the read report, under the file's `name`.
+
+Text that may be speech is kept, with no warning. If it is not said, the aligner finds that from the audio.
 """
 
 import html
 import itertools
 import math
 import re
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,9 +21,8 @@ from segtrain.base.read_report import SPEAKERS, ReadReport
 from segtrain.base.records import Line, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import read_text
-from segtrain.text.tokens import is_event
 from segtrain.text.transcripts import chat, overlaps, plain, subtitles, tables
-from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, Row
+from segtrain.text.transcripts.rows import Row
 from segtrain.text.transcripts.speakers import with_speakers
 from segtrain.text.transcripts.tokenising import tokenised
 
@@ -40,8 +40,6 @@ _UNREADABLE_FORMATS = {
 _MARKUP = re.compile(r"\s*(\{\\rtf|<\?xml|<!doctype|<html)", re.IGNORECASE)
 _TOOLBOX = re.compile(r"^\\(_sh|ref|tx) ", re.MULTILINE)
 _CHARACTER_NUMBER = re.compile(r"&#\d{2,6};")  # Text from a web page has `&#8212;` for a dash.
-_ENCLOSED_WORD = re.compile(r"(?<!\S)[(#*]([^\W\d_]{2,})[)#*](?![\w*])")
-_HEADING = re.compile(r"#+ +\w")
 _UNNAMED = "unnamed"
 _OUT_OF_ORDER_SECONDS = 5
 
@@ -110,34 +108,18 @@ def _rows_of(text: str, name: str, settings: CorpusSettings, report: ReadReport)
     elif chat.fits(text):
         rows = chat.parse(text, report)
     elif table := tables.parse(text, name, settings, report):
-        rows = with_speakers([row for row in table if row.words], name, settings, report)
+        rows = with_speakers([row for row in table if row.words], settings, report)
     else:
-        rows = plain.parse(text, name, settings, report)
+        rows = plain.parse(text, settings, report)
     if not settings.verbatim:
         rows = [replace(row, text=_CHARACTER_NUMBER.sub(lambda code: html.unescape(code[0]), row.text)) for row in rows]
-        _warn_of_comments(rows, name, report)
     rows = [row for row in rows if row.words]
     if any(row.start is not None for row in rows):
         report.note("times, taken as hints", Path(name).name)
     if any(row.speaker for row in rows):
         report.note(SPEAKERS, "transcripts")
         rows = [replace(row, speaker=row.speaker or _UNNAMED) for row in rows]
-    if not settings.verbatim and plain.may_end_with_footer(rows):
-        cause = "its last line was read as speech, but may be a footer"
-        report.guess(Path(name), cause, "if it is not said, remove it", [repr(rows[-1].text.strip())])
     return _in_order(rows, name, report, may_sort=not chat.fits(text))
-
-
-def _warn_of_comments(rows: list[Row], name: str, report: ReadReport) -> None:
-    """Warns of a `# heading`, and of a word such as `(lacht)` that recurs and is always enclosed."""
-    text = " ".join(row.text for row in rows)
-    enclosed = Counter(match[0] for match in _ENCLOSED_WORD.finditer(text) if not is_event(match[0]))
-    recurring = [word for word, count in enclosed.items() if count >= FEWEST_FOR_A_PATTERN]
-    said = set(re.findall(r"\w+", _ENCLOSED_WORD.sub(" ", text))) if recurring else set()
-    headings = [row.text.strip() for row in rows if row.start is None and _HEADING.match(row.text)]
-    if unsure := [word for word in recurring if word[1:-1] not in said] + headings:
-        cause = "some words were read as speech, but may be comments"
-        report.guess(Path(name), cause, "if they are not said, put them in square brackets", map(repr, unsure))
 
 
 def _in_order(rows: list[Row], name: str, report: ReadReport, may_sort: bool) -> list[Row]:

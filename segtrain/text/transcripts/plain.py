@@ -1,6 +1,6 @@
 """Reads a transcript of plain lines, and leaves out its header, time stamps, line numbers and speakers' labels.
 
-A line that may be speech is kept.
+A line that may be speech is kept, and so is a footer.
 """
 
 import itertools
@@ -8,12 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from segtrain.base.read_report import ReadReport
 from segtrain.base.settings import CorpusSettings
 from segtrain.text import scripts
-from segtrain.text.tokens import is_event
 from segtrain.text.transcripts.label_patterns import STAMP, TIME, openings_of
 from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, Row, between_spaces, ends_sentence
 from segtrain.text.transcripts.speakers import SOME_TURNS, labels_of, share_of_turns, with_speakers
@@ -34,7 +32,7 @@ _MOST_TITLE_WORDS = 14
 _MOST_UNSPACED_CHARACTERS = 8
 
 
-def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
+def parse(text: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
     lines = text.replace("\ufeff", "").split("\n")
     is_taken_as_typed = settings.verbatim or settings.one_word
     header_length = settings.header_lines
@@ -45,8 +43,8 @@ def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) ->
         return list(map(Row, lines[header_length:]))
     rows = _rows(_without_line_numbers(lines[header_length:], report))
     if settings.header_lines is None:
-        rows = _without_header(rows, name, settings.speakers, report)
-    return _without_stamps(with_speakers(rows, name, settings, report), report)
+        rows = _without_header(rows, settings.speakers, report)
+    return _without_stamps(with_speakers(rows, settings, report), report)
 
 
 def _rows(lines: Sequence[str]) -> list[Row]:
@@ -111,9 +109,9 @@ class _TopLine:
         self.is_unlike_turn = self.is_caption and (is_dated or not self.key or self.key.startswith("Interview"))
 
 
-def _without_header(rows: list[Row], name: str, speakers: Sequence[str] | None, report: ReadReport) -> list[Row]:
-    """Drops the fields, titles and remarks above the first turn, and warns of lines that only may be such."""
-    labels, _ = labels_of(rows, speakers)
+def _without_header(rows: list[Row], speakers: Sequence[str] | None, report: ReadReport) -> list[Row]:
+    """Drops the fields, titles and remarks above the first turn. A field that stayed would become a speaker."""
+    labels = labels_of(rows, speakers)
     counts = Counter(label.key for label in labels.values())
     turns = {at for at, label in labels.items() if counts[label.key] > 1 or label.form != "colon"}
     top = _lines_above_turns(rows, turns)
@@ -131,19 +129,12 @@ def _without_header(rows: list[Row], name: str, speakers: Sequence[str] | None, 
         if stop - start > 1 and top[stop - 1].key and unlike_turns.intersection(range(start, stop)):
             end = max(end, stop)
 
-    # The header is every line above `end` that cannot be speech, the names above the first label, and leading remarks.
-    first_label = min((at for at in labels if at >= end), default=end)
+    # The header is every line above `end` that cannot be speech, and the leading remarks.
     header = proven | {at for at, line in enumerate(top[:end]) if line.is_caption or not (line.key or line.is_sentence)}
-    header |= {at for at, line in enumerate(top[:first_label]) if line.is_name}
     for at, line in enumerate(top):
         if line.is_remark and header.issuperset(range(at)):
             header.add(at)
     report.note(_HEADER_TOPIC, *(repr(rows[at].text.strip()) for at in sorted(header)))
-
-    unsure = {*range(first_label), *(at for at, line in enumerate(top) if turns and line.key and line.is_caption)}
-    if doubted := [repr(text) for at in sorted(unsure - header) if not is_event(text := rows[at].text.strip())]:
-        remedy = "give the header's number of lines, or 0, with --set corpus.header_lines=N"
-        report.guess(Path(name), "some of its first lines were read as speech, but may be a header", remedy, doubted)
     return [row for at, row in enumerate(rows) if at not in header]
 
 
@@ -163,13 +154,3 @@ def _front_matter_length(lines: list[str]) -> int:
     """Counts the lines of a Markdown file's metadata, which stands between two `---`."""
     has_it = lines[0] == "---" and "---" in lines[2:_MOST_HEADER_LINES] and lines[1].partition(" ")[0].endswith(":")
     return lines.index("---", 2) + 1 if has_it else 0
-
-
-def may_end_with_footer(rows: Sequence[Row]) -> bool:
-    """Whether the last row holds a web address, or is a paragraph that looks unlike the labelled turns above it."""
-    if len(rows) <= 1:
-        return False
-    *_, above, last = rows
-    is_set_apart = last.speaker == above.speaker != "" and not last.continues and last.start is None
-    is_unlike_turns = ends_sentence(above.text) and not ends_sentence(last.text) and not is_event(last.text.strip())
-    return "://" in last.text or (is_set_apart and is_unlike_turns)

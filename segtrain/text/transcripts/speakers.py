@@ -2,14 +2,13 @@
 
 An opening such as `Ana:` gets points of its own: for its mark, for a name that looks like one, and for recurring. It
 gets up to two more if many of the file's turns begin in the same form, here with a name and a colon. With five points
-it is a label. With four it stays speech, but the user is warned.
+it is a label, and with fewer it stays speech.
 """
 
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import replace
-from pathlib import Path
 
 from segtrain.base.read_report import LABELS, ReadReport
 from segtrain.base.settings import CorpusSettings
@@ -18,8 +17,6 @@ from segtrain.text.transcripts.label_patterns import Opening, openings_of
 from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, SENTENCE_ENDS, Row, ends_sentence
 
 _SENTENCE_WITH_COLON = re.compile(rf"(?:^|(?<=[{SENTENCE_ENDS}\])\"”—–-])\s+)(?=\S[^:：?!]{{0,50}}[:：])")
-_BEFORE_COLON = re.compile(r"(?<![\w-])([\w-]+):(?![:\d])")
-_LIST_THEM = "begin a line with each label, and list all speakers, or none, as in --set corpus.speakers=[Ana,Ben]"
 
 # A row keeps its label of the earliest form, so the label of `DR. RUIZ: text` is not `DR.`.
 _FORMS = ("colon", "gap", "symbol", "dash", "line end", "full stop", "space after 2", "space after 1")
@@ -34,7 +31,7 @@ _LENGTH_MARK_SHARE = 0.03  # If more of the words have a colon, as `ka:` has, co
 _Openings = dict[int, Opening]  # By the number of their row.
 
 
-def with_speakers(rows: Sequence[Row], name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
+def with_speakers(rows: Sequence[Row], settings: CorpusSettings, report: ReadReport) -> list[Row]:
     """Moves each label from a row's text to its `speaker`, and splits a row where a label stands inside it.
 
     A row without a label goes on with the speaker before it. No row may be blank.
@@ -42,7 +39,7 @@ def with_speakers(rows: Sequence[Row], name: str, settings: CorpusSettings, repo
     if settings.verbatim:
         return list(rows)
     has_own_speakers = sum(bool(row.speaker) for row in rows) > len(rows) / 2  # From a column, or from voices.
-    labels, doubted = labels_of(rows, settings.speakers or [] if has_own_speakers else settings.speakers)
+    labels = labels_of(rows, settings.speakers or [] if has_own_speakers else settings.speakers)
     candidates = [dict(_possible_labels(row.text, labels.get(at))) for at, row in enumerate(rows)]
     names = [label.name for label in labels.values()]
     # Where each line holds a question and its answer, one speaker's labels all stand inside lines.
@@ -69,13 +66,6 @@ def with_speakers(rows: Sequence[Row], name: str, settings: CorpusSettings, repo
             is_comment = parenthetical_counts[label.parenthetical] < 2 and is_event(label.parenthetical)
             said = f"{label.parenthetical if is_comment else ''} {row.text[start + label.length : stop]}"
             spoken.append(replace(row, text=said, speaker=speaker, continues=False))
-
-    before_colons = Counter(word for row in spoken if row.speaker for word in _BEFORE_COLON.findall(row.text))
-    unsure = [one.name for one in doubted]
-    unsure += [word for word, count in before_colons.items() if count > 1 and (word in names or word.isupper())]
-    if settings.speakers is None and unsure:
-        cause = "some words were read as speech, but may be speakers' labels"
-        report.guess(Path(name), cause, _LIST_THEM, map(repr, unsure))
     return spoken
 
 
@@ -95,15 +85,14 @@ def _possible_labels(text: str, label: Opening | None) -> Iterator[tuple[int, Op
             yield space.end(), opening
 
 
-def labels_of(rows: Sequence[Row], speakers: Sequence[str] | None) -> tuple[_Openings, list[Opening]]:
-    """Finds the rows' labels, and the openings that fall one point short of being labels.
+def labels_of(rows: Sequence[Row], speakers: Sequence[str] | None) -> _Openings:
+    """Finds the openings that are speakers' labels.
 
     If the user has listed the `speakers`, their names are the labels, and no points are counted.
     """
     openings = [openings_of(row.text) for row in rows]
     word_counts = Counter(re.findall(r"\w\w+", " ".join(row.text for row in rows)))
     labels: _Openings = {}
-    doubted: _Openings = {}
     for form in _FORMS:
         found = {at: of_row[form] for at, of_row in enumerate(openings) if form in of_row and at not in labels}
         if speakers is not None:
@@ -113,8 +102,7 @@ def labels_of(rows: Sequence[Row], speakers: Sequence[str] | None) -> tuple[_Ope
             # A name that is a label once is a label wherever it opens a row in this form.
             keys = {found[at].key for at in points if points[at] >= _LABEL_POINTS}
             labels |= {at: opening for at, opening in found.items() if opening.key in keys}
-            doubted |= {at: found[at] for at in points if points[at] == _LABEL_POINTS - 1}
-    return dict(sorted(labels.items())), [doubted[at] for at in sorted(doubted.keys() - labels.keys())]
+    return dict(sorted(labels.items()))
 
 
 def _of_listed_speakers(found: _Openings, rows: Sequence[Row], speakers: Sequence[str]) -> _Openings:

@@ -7,7 +7,6 @@ read alike, since programs mix their conventions.
 import html
 import itertools
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from typing import NamedTuple
 from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import ReadReport
 from segtrain.base.settings import CorpusSettings
-from segtrain.text.transcripts.rows import FEWEST_FOR_A_PATTERN, Row, ends_sentence
+from segtrain.text.transcripts.rows import Row
 from segtrain.text.transcripts.speakers import with_speakers
 
 _TIME = r"(?:\d+:)?\d+:\d+[.,]\d+|\d+:\d+:\d+"
@@ -33,7 +32,6 @@ _NEXT_SPEAKER = re.compile(r"^\s*[-–](?!-)\s*|(?<!\S)>>+\s*")
 _PHRASE_WORDS = 3  # Fewer words than this may well be said twice.
 _MOST_CARRIED_WORDS = 200
 _TOUCHING_SECONDS = 0.05
-_NEARLY_ALL = 0.8
 
 
 class _Cue(NamedTuple):
@@ -70,12 +68,9 @@ def _is_webvtt(text: str) -> bool:
 def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
     """Gives a row for each cue, or for each speaker in it."""
     said = _said_once(list(_cues(text.replace("\ufeff", ""), name)), name, report)
-    if _seem_bilingual(said):
-        cause = "nearly every cue has two lines of which one may translate the other, and both were read as speech"
-        report.guess(Path(name), cause, "if so, remove the translation")
     lines = [row for cue in said for row in _rows_of(cue)]
     turns: list[list[Row]] = []
-    for line in with_speakers(lines, name, settings, report):
+    for line in with_speakers(lines, settings, report):
         if line.continues:
             turns[-1].append(line)
         else:
@@ -168,11 +163,6 @@ def _said_once(cues: Sequence[_Cue], name: str, report: ReadReport) -> list[_Cue
     if rolled and len(rolled) >= len(evidence) / 2 and max(sum(rolled), *carried) >= _PHRASE_WORDS:
         report.note("rolling captions, whose repeated text is said once", Path(name).name)
         cues[1:] = [cue.without_first(count) for cue, count in zip(cues[1:], carried)]
-    else:
-        longer = [cue for count, (previous, cue) in zip(carried, pairs) if _adds_line(previous, cue, count)]
-        if longer:
-            cause = "some cues begin with the last one's text, which was read as said twice"
-            report.guess(Path(name), cause, "if it is said once, remove it", [repr(longer[0].lines[0].text)])
     return [cue for cue in cues if cue.lines]
 
 
@@ -186,26 +176,3 @@ def _carried_words(previous: _Cue, cue: _Cue) -> int:
         if (count in line_starts or count >= _PHRASE_WORDS) and earlier[-count:] == later[:count]:
             return count
     return 0
-
-
-def _adds_line(previous: _Cue, cue: _Cue, carried: int) -> bool:
-    keeps_line = len(cue.lines) > 1 and previous.lines[-1:] == cue.lines[:1]
-    return keeps_line and carried >= _PHRASE_WORDS and previous.touches(cue)
-
-
-def _seem_bilingual(cues: Sequence[_Cue]) -> bool:
-    """Whether nearly every cue has two lines that both end a sentence or are in two scripts, unlike wrapped text."""
-    parallel = [cue for cue in cues if len(cue.lines) == 2 and _are_parallel(*cue.lines)]
-    return len(parallel) >= max(FEWEST_FOR_A_PATTERN, _NEARLY_ALL * len(cues))
-
-
-def _are_parallel(first: Row, second: Row) -> bool:
-    is_dialogue = (
-        first.speaker != second.speaker or second.text.lstrip().startswith(("-", "–", ">>")) or ":" in second.text
-    )
-    both_end = ends_sentence(first.text) and ends_sentence(second.text)
-    return not is_dialogue and (both_end or _scripts_of(first.text).isdisjoint(_scripts_of(second.text)))
-
-
-def _scripts_of(text: str) -> set[str]:
-    return {unicodedata.name(letter, "").partition(" ")[0] for letter in set(text) if letter.isalpha()}

@@ -222,11 +222,6 @@ def _report_columns(table: _Table, name: str, report: ReadReport) -> None:
     for column in columns.unread:
         if values := _values_in(body, column):
             report.guess(Path(name), f"column {column + 1} was not read", _NAME_THE_COLUMNS, [repr(values[0])])
-    first = body[0] if body and not table.header and columns.start is None else []
-    is_like_titles = bool(first) and not any(" " in title or ends_sentence(title) for title in first)
-    if is_like_titles and _values_in(body, columns.speaker).count(_cell(first, columns.speaker)) == 1:
-        remedy = "if so, call its columns speaker and text"
-        report.guess(Path(name), "its first row was read as speech, but may be a header", remedy, map(repr, first))
 
 
 def _of_chosen_tiers(

@@ -46,7 +46,7 @@ def test_a_cue_holds_what_is_shown(cue, expected):
 @pytest.mark.parametrize("between", ["\n\n2\n", "\n2\n", "\n \n7\n", "\n\n", "\n\n\n2\n"])
 def test_a_number_at_the_end_of_a_subrip_cue_is_said(between):
     text = f"1\n00:00:01,000 --> 00:00:02,000 X1:4 X2:9\nin\n1950{between}00:00:03,000 --> 00:00:04,000\nor\n\nat\n12\n"
-    assert spoken_with_times(text) == [("", "in|1950", 1, 2), ("", "or|at|12", 3, 4)]
+    assert spoken_with_times(text) == [("", "in|1950", 1, 2), ("", "or", 3, 4), ("", "at|12", 3, 4)]
 
 
 def test_times_and_names_as_meeting_software_writes_them():
@@ -96,11 +96,40 @@ def test_a_real_repetition_stays(cues):
     assert words(webvtt(*cues)) == " ".join(cues).replace("\n", " ")
 
 
-@pytest.mark.parametrize("second", ["Salimos temprano.", "Мы ушли рано."])
-def test_a_translation_in_the_cues_is_left_for_the_audio_to_settle(second):
-    text = webvtt(*(f"We left at {n}0 sharp.\n{second}" for n in range(4)))
-    assert words(text) == " ".join(f"We left at {n}0 sharp. {second}" for n in range(4))
+@pytest.mark.parametrize("second", ["Salimos temprano.", "¿Salimos?", "Мы ушли рано."])
+def test_a_translation_stays_as_a_line_of_its_own(second):
+    text = webvtt(*4 * [f"We left early.\n{second}", f"We stayed behind.\n{second}"])
+    assert spoken_with_times(text)[:2] == [("", "We|left|early.", 0, 1), ("", second.replace(" ", "|"), 0, 1)]
+    assert len(spoken(text)) == 16
     assert guesses_of(text) == ""
+
+
+@pytest.mark.parametrize(
+    "cue",
+    [
+        "We left with\nAna Reed.",
+        "We left. It was\nlate.",
+        "We left with Prof.\nReed.",
+        "We left with...\nAna.",
+        "“Go home!”\nshe said.",
+        "We left. [A door slams.\nSteps.]",
+        "\nWe left\n\nat dawn.",
+    ],
+)
+def test_text_that_is_wrapped_in_a_cue_is_one_line(cue):
+    assert spoken(webvtt(cue)) == spoken(webvtt(" ".join(cue.split())))
+    assert len(spoken(webvtt(cue))) == 1
+
+
+@pytest.mark.parametrize("cues", [webvtt("so tell\nme"), subrip(("so tell\nme", 0, 1))])
+def test_a_footer_below_the_last_cue_is_a_line_of_its_own(cues):
+    assert spoken(f"{cues}\nsubtitles by Ana\n") == [("", "so|tell|me"), ("", "subtitles|by|Ana")]
+
+
+def test_a_cue_of_two_sentences_during_another_turn_is_one_utterance(tmp_path):
+    write_wave(tmp_path / "a.wav")
+    write(tmp_path / "a.srt", subrip(("A: so tell me", 0, 9), ("B: Of course.\nGo on.", 3, 4)))
+    assert said(read_corpus(tmp_path, CorpusSettings())) == [("A", "so tell me"), ("B", "Of course. Go on.")]
 
 
 @pytest.mark.parametrize(

@@ -24,17 +24,17 @@ class Passage:
 
 
 def without_interjections(rows: Sequence[Row]) -> tuple[list[Row], list[Passage]]:
-    """Takes out the rows that lie well inside another speaker's turn, and gives each a passage of its own."""
+    """Takes out the rows that lie well inside another speaker's turn, in a passage for each remark."""
     in_turn: list[Row] = []
-    interjections = []
+    interjections: dict[tuple[float, float, str], list[Row]] = {}  # A cue may have several rows.
     for row in rows:
         if in_turn and row.start is not None and row.end is not None and _lies_within(row, in_turn[-1]):
             start = round(max(0, row.start - _INTERJECTION_MARGIN_SECONDS), 3)
             end = round(row.end + _INTERJECTION_MARGIN_SECONDS, 3)
-            interjections.append(Passage([Row(row.text, row.speaker)], start, end, row.speaker))
+            interjections.setdefault((start, end, row.speaker), []).append(Row(row.text, row.speaker))
         else:
             in_turn.append(row)
-    return in_turn, interjections
+    return in_turn, [Passage(said, start, end, speaker) for (start, end, speaker), said in interjections.items()]
 
 
 def _lies_within(row: Row, turn: Row) -> bool:

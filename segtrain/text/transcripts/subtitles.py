@@ -14,7 +14,9 @@ from typing import NamedTuple
 
 from segtrain.base.errors import SegtrainError
 from segtrain.base.read_report import ReadReport
+from segtrain.base.records import Span
 from segtrain.base.settings import CorpusSettings
+from segtrain.text.sentences import Ending, endings_of
 from segtrain.text.transcripts.rows import Row
 from segtrain.text.transcripts.speakers import with_speakers
 
@@ -28,6 +30,7 @@ _STYLE = re.compile(
     r"<rt>[^<>]*|</?(?:[biuscv]|font|lang|ruby|rt)(?:[. ][^<>]*)?>|<[\d:.]+>|\{\\[^{}]*\}|\{/?[biu]\}", re.IGNORECASE
 )
 _NEXT_SPEAKER = re.compile(r"^\s*[-–](?!-)\s*|(?<!\S)>>+\s*")
+_OPEN_BRACKET = re.compile(r"[\[(<{【（][^\[\]()<>{}【】（）]*$")
 
 _PHRASE_WORDS = 3  # Fewer words than this may well be said twice.
 _MOST_CARRIED_WORDS = 200
@@ -66,16 +69,24 @@ def _is_webvtt(text: str) -> bool:
 
 
 def parse(text: str, name: str, settings: CorpusSettings, report: ReadReport) -> list[Row]:
-    """Gives a row for each cue, or for each speaker in it."""
+    """Gives a row for each cue, or for each speaker in it. A sentence that begins on a new line gets its own row."""
     said = _said_once(list(_cues(text.replace("\ufeff", ""), name)), name, report)
     lines = [row for cue in said for row in _rows_of(cue)]
-    turns: list[list[Row]] = []
+    rows: list[list[Row]] = []
     for line in with_speakers(lines, settings, report):
-        if line.continues:
-            turns[-1].append(line)
+        if line.continues and not _begins_sentence(line, above=rows[-1][-1]):
+            rows[-1].append(line)
         else:
-            turns.append([line])
-    return [replace(turn[0], text=" ".join(line.text for line in turn)) for turn in turns]
+            rows.append([line])
+    return [replace(wrapped[0], text=" ".join(line.text for line in wrapped)) for wrapped in rows]
+
+
+def _begins_sentence(line: Row, above: Row) -> bool:
+    """Whether a cue's line is no wrapped text. The aligner can then pass over a translation as a whole line."""
+    if not above.words or _OPEN_BRACKET.search(above.text):  # A label alone, or a comment that goes on.
+        return False
+    without_pauses = [Span(word, 0, 0) for word in above.words + line.words]
+    return endings_of(without_pauses)[len(above.words) - 1] is Ending.SENTENCE
 
 
 def _cues(text: str, name: str) -> Iterator[_Cue]:
@@ -96,9 +107,17 @@ def _cues(text: str, name: str) -> Iterator[_Cue]:
         below = lines[number + 1 : stop]
         if stop < len(lines):
             below = _without_identifier(below, str(count + 1), is_webvtt)
-        shown = [lines[number][times.end() :], *(_without_notes(below) if is_webvtt else below)]
+        below = list(_without_notes(below)) if is_webvtt else below
+        own_length = _length_above_footer(below) if stop == len(lines) else len(below)
         start, end = (_seconds(time, counts_milliseconds) for time in times.groups())
-        yield _Cue(start, end, _spoken(shown))
+        yield _Cue(start, end, _spoken([lines[number][times.end() :], *below[:own_length]]))
+        if footer := _spoken(below[own_length:]):
+            yield _Cue(start, end, footer)
+
+
+def _length_above_footer(lines: list[str]) -> int:
+    """Counts the last cue's lines down to a blank one. If it begins with a blank line, such lines part nothing."""
+    return len(list(itertools.takewhile(str.strip, lines))) or len(lines)
 
 
 def _without_identifier(lines: list[str], counter: str, is_webvtt: bool) -> list[str]:

@@ -130,5 +130,7 @@ def export(alignment: Path, kinds: tuple[str, ...], output: Path, corpus: Path |
         say(f"  without {counted(counts.skipped, 'input')} that got no times; see the alignment's utterances.csv")
     if counts.emptied:
         say(f"  without {counted(counts.emptied, 'utterance')} that you have emptied")
+    if counts.unsaid_words:
+        say(f"  subtitles, clips and the dictionary leave out {counted(counts.unsaid_words, 'unsaid word')}")
     if counts.doubtful:
         say(f"  {counts.doubtful:,} of the utterances are doubtful; segtrain review shows those first")

@@ -166,6 +166,7 @@ def transcribe(corpus: Path, model: Path, output: Path, also: tuple[str, ...], c
     say(f"Transcripts: {counts.transcribed} in {output / 'transcripts.txt'}")
     if counts.timed:
         show_alignment(counts.timed, output, also)
+        say(f"  a draft's lines are doubtful until you check them: {command_line('review', output)}")
     if counts.skipped:
         say(f"Skipped: {counts.skipped}, listed in {output / 'skipped.csv'}")
     say(f"Next, if the corpus has transcripts to score against: {command_line('evaluate', corpus, output)}")
@@ -205,7 +206,11 @@ def show_alignment(counts: AlignmentCounts, path: Path, also: Sequence[str]) -> 
         statuses += f", {counts.emptied} emptied by you"
     say(f"Word times: {counted(counts.words, 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
     say(f"  utterances: {statuses}; each is listed, with the reason, in {path / 'utterances.csv'}")
-    if counts.untranscribed_stretches:
-        say(f"  sound without text: {sound_without_text(counts)}, listed there too")
+    if counts.unsaid_words or counts.untranscribed_stretches:
+        unwritten = f"unwritten speech in {counted(counts.untranscribed_stretches, 'place')}"
+        listing = f"each is listed in {path / 'mismatches.csv'}"
+        say(f"  mismatches: {counted(counts.unsaid_words, 'unsaid word')}, and {unwritten}; {listing}")
+    if counts.untranscribed_seconds >= 1:
+        say(f"  sound without text: {sound_without_text(counts)}")
     for name in also:
         say(f"  also {path / ON_REQUEST[name].output}")

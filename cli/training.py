@@ -126,6 +126,8 @@ def prep(corpus: Path, output: Path, times: Path | None, common: options.Common)
     _show_dataset(manifest, output, prepared.reused)
     if manifest.statistics:
         say(f"Next, for word vectors: {command_line('train', output, '-c', 'words', '-o', output.parent / 'words')}")
+    elif manifest.unsaid:
+        say("Next, check that the transcripts belong to these recordings, and align them again.")
     elif not task_of(manifest.settings).needs_text:
         say(f"Next: {command_line('train', output, '-c', manifest.settings.task, '-o', output.parent / 'run')}")
     else:
@@ -214,6 +216,8 @@ def _show_dataset(manifest: "DatasetManifest", path: Path, reused: int = 0) -> N
         clock = front_end_for(manifest.settings.features).clock
         say("Word segments:")
         _show_facts(segment_facts(manifest.statistics, manifest.settings.segments, clock))
+    elif manifest.unsaid:
+        say(f"Word segments: none, as every word is unsaid; they are listed in {path / 'skipped.csv'}")
 
 
 def _show_run(record: "RunRecord", path: Path, also: Sequence[str]) -> None:

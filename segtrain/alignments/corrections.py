@@ -91,7 +91,9 @@ class Corrections:
             if self._folder.is_outdated(utterance, sound):
                 return "the audio has changed since it was aligned"
             self._same_audio.add(name)
-        if not words or (self._folder and (not reviewed or reviewed.held.keys().isdisjoint(words))):
+        if all(word.is_soundless for word in words):
+            return ""
+        if self._folder and (not reviewed or reviewed.held.keys().isdisjoint(words)):
             return ""
 
         lines = [list(map(word_key, filter(self._pronouncer.is_word, line.tokens))) for line in utterance.all_lines]
@@ -107,7 +109,9 @@ class Corrections:
 
         kept = [words[position] for position in pairs]
         seconds = np.full((sum(map(len, lines)), 2), np.nan)
-        seconds[numbers] = np.array([(word.start, word.end) for word in kept]) - utterance.start
+        for number, word in zip(numbers, kept):
+            if not word.is_soundless:  # An unsaid word has no edges to hold or to learn from.
+                seconds[number] = word.start - utterance.start, word.end - utterance.start
         is_held, is_judged, is_moved = np.ones((3, *seconds.shape), bool)
         if reviewed:
             is_held[numbers] = [reviewed.held.get(word, _NEITHER) for word in kept]

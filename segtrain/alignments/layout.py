@@ -11,6 +11,7 @@ MANIFEST = "alignment.json"
 RECORDS = "alignment.jsonl"
 CTM = OWN_CTM
 UTTERANCE_TABLE = "utterances.csv"
+MISMATCH_TABLE = "mismatches.csv"
 MISSING_WORDS = "missing_words.csv"
 TEXTGRIDS = "textgrids"
 HISTORY = ".segtrain-history"

@@ -2,18 +2,24 @@
 
 import itertools
 import json
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from segtrain.base.alignment import SKIPPED, WORDS, Alignment, Parent
 from segtrain.base.ids import inner_id
-from segtrain.base.records import Interval, Sound, Span, Utterance
+from segtrain.base.mismatches import mismatch_reasons
+from segtrain.base.records import UNWRITTEN, Interval, Mismatch, Sound, Span, Utterance
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.text.spacing import spaced
 
 ALIGN = "align"
+TRANSCRIBE = "transcribe"
 COLUMNS = ("id", "status", "confidence", "reason", "recording", "speaker", "start", "end")
+
+_EARLIER_FINDING = re.compile(r"(?:^|; )unexplained speech (from [^;]*)")
+_EARLIER_PLACE = re.compile(r"from ([\d.]+) to ([\d.]+) s")
 
 
 @dataclass
@@ -59,7 +65,7 @@ def encode_record(record: Alignment | SkippedRecord) -> str:
     if record.parent:
         fields |= {"whole": record.parent, "unexplained": record.unexplained}
     optional = {"annotation": str(record.annotation or ""), "held": record.held, "typed": record.typed}
-    optional |= {"language": record.language, "tier": record.unit_tier}
+    optional |= {"language": record.language, "tier": record.unit_tier, "mismatches": record.mismatches}
     return json.dumps(fields | {key: value for key, value in optional.items() if value}) + "\n"
 
 
@@ -77,7 +83,25 @@ def decode_record(line: bytes, manifest: AlignmentManifest, with_units: bool = T
     fields["audio"] = Path(fields["audio"])
     fields["annotation"] = Path(fields["annotation"]) if fields.get("annotation") else None
     fields["held"] = tuple(fields.get("held", ()))
-    return Alignment(tiers, **fields)
+    fields["mismatches"] = tuple(Mismatch(*mismatch) for mismatch in fields.get("mismatches", ()))
+    record = Alignment(tiers, **fields)
+    if manifest.origin == TRANSCRIBE and not record.reason:  # Earlier releases called a draft's lines ok.
+        return record.as_draft()
+    return record if record.mismatches else _with_speech_named_in_reason(record)
+
+
+def _with_speech_named_in_reason(record: Alignment) -> Alignment:
+    """Earlier releases recorded the unwritten speech inside an utterance only in its reason for doubt."""
+    finding = _EARLIER_FINDING.search(record.reason)
+    if finding is None:
+        return record
+    places = [(float(start), float(end)) for start, end in _EARLIER_PLACE.findall(finding[1])]
+    mismatches = tuple(Mismatch(UNWRITTEN, start, end) for start, end in places if start < end)
+    if not mismatches:
+        return record
+    others = _EARLIER_FINDING.sub("", record.reason, count=1).removeprefix("; ")
+    reason = "; ".join(filter(None, [*mismatch_reasons(mismatches, record.words), others]))
+    return replace(record, mismatches=mismatches, reason=reason)
 
 
 def placed(alignment: Alignment, utterance: Utterance, sound: Sound) -> Alignment:

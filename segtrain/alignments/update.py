@@ -7,8 +7,8 @@ from pathlib import Path
 
 from segtrain.alignments import layout, writers
 from segtrain.alignments.edits.carrying_over import merge, with_borrowed
+from segtrain.alignments.edits.mismatches import as_reviewed
 from segtrain.alignments.edits.reader import EditReader, StoredRecording
-from segtrain.alignments.edits.stretches import with_covered
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import ALIGN, SkippedRecord
 from segtrain.alignments.rewriting import Maker, Rewrite
@@ -225,7 +225,7 @@ class Update:
         dismissed = (earlier and earlier.dismissed) or borrowed.dismissed
         if stored:
             new, outranked = merge(new, stored, {*self._replaced, self._source})
-            new = with_covered(new, dismissed)
+            new = as_reviewed(new, dismissed)
             self._outranked += outranked
         if earlier and earlier.is_edited:
             self._edited.append(name)

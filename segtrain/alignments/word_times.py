@@ -7,9 +7,9 @@ from pathlib import Path
 from segtrain.alignments import layout
 from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.reader import StoredAlignment, alignment_behind
-from segtrain.alignments.utterance_table import read_table
+from segtrain.alignments.utterance_table import UtteranceTable, read_table
 from segtrain.annotation.tracks import Track, Tracks, in_order
-from segtrain.base.alignment import EMPTIED, WORDS, Alignment
+from segtrain.base.alignment import DRAFT, EMPTIED, WORDS, Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.ids import comparable_id
@@ -54,14 +54,23 @@ class AlignmentTimes(WordTimes):
     """The recordings that have several, for a corpus whose utterances have other ids."""
     reviewed: dict[str, Reviewed] = field(default_factory=dict)
     """By recording, for those in which the user has changed or checked something."""
+    unsaid: dict[str, set[Span]] = field(default_factory=dict)
+    """The unsaid words, by recording."""
     folder: Path = Path()
 
     def divide(self, utterance: Utterance) -> list[Utterance]:
-        """The utterances to cut it into: its lines, itself, or none if the user has emptied it."""
+        """The utterances to cut it into: its lines that are said, itself, or none if the user has emptied it."""
+        if lines := [line for line in self.lines.get(_key(utterance), []) if line.words]:
+            return [_as_utterance(line, utterance) for line in lines if not line.is_all_unsaid] or [utterance]
         if _key(utterance) in self.lines:
-            return self.lines_of(utterance)
+            return []
         record = self._record_of(utterance)
         return [] if record and record.reason == EMPTIED else super().divide(utterance)
+
+    def unsaid_lines(self, utterance: Utterance) -> list[Utterance]:
+        lines = [line for line in self.lines.get(_key(utterance), []) if line.words]
+        unsaid = [_as_utterance(line, utterance) for line in lines if line.is_all_unsaid]
+        return unsaid if len(unsaid) < len(lines) else []
 
     def lines_of(self, utterance: Utterance) -> list[Utterance]:
         """An utterance for each line, or just itself if it was not aligned by line."""
@@ -79,6 +88,13 @@ class AlignmentTimes(WordTimes):
         return self.speakers.get(comparable_id(utterance.recording)) or super()._tracks_of(utterance)
 
     def attach(self, utterance: Utterance) -> Utterance:
+        """An unsaid word has its millisecond again, even if moving its neighbour has stretched it."""
+        attached = self._with_words(utterance)
+        unsaid = self.unsaid.get(comparable_id(utterance.recording), set())
+        words = (word.as_soundless() if word in unsaid else word for word in attached.words)
+        return replace(attached, words=tuple(words))
+
+    def _with_words(self, utterance: Utterance) -> Utterance:
         attached = super().attach(utterance)
         record = self._record_of(utterance)
         if record is None:
@@ -179,10 +195,10 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
             times.speakers[name] = Tracks(tracks)
         if reviewed := _reviewed_in(recording):
             times.reviewed[name] = reviewed
-        times.doubtful -= {as_text_cell(record.id) for record in recording.utterances if record.is_checked}
-        # Until a review has ended, the table has the row of the stretch that an added line was typed into.
-        added_ids = {record.id for record in recording.utterances if record.is_added}
-        times.doubtful -= added_ids - recording.users_statuses(table).keys()
+        times.unsaid[name] = {word for record in recording.utterances for word in record.unsaid_words}
+        newer = _newer_than(table, recording)
+        times.doubtful -= {as_text_cell(record.id) for record in newer}
+        times.doubtful |= {as_text_cell(record.id) for record in newer if record.reason}
         unread_tiers += _unread_word_tiers(recording)
 
     times.reading = [f"the alignment of {counted(len(times.recordings), 'recording')}"]
@@ -198,6 +214,13 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
     return times
 
 
+def _newer_than(table: UtteranceTable, recording: StoredRecording) -> list[Alignment]:
+    """The records whose rows may be outdated: edits reach the table later, and earlier releases called drafts ok."""
+    users_statuses = recording.users_statuses(table)
+    records = (record for record in recording.utterances if record.unedited or record.reason == DRAFT)
+    return [record for record in records if record.id not in users_statuses]
+
+
 def _reviewed_in(recording: StoredRecording) -> Reviewed | None:
     reviewed = Reviewed(dismissed=recording.dismissed)
     for record in recording.utterances:
@@ -208,20 +231,20 @@ def _reviewed_in(recording: StoredRecording) -> Reviewed | None:
         is_retyped = record.labels != unedited.labels
         # A model has timed retyped words, so it is not known which of their edges a person has moved.
         moved = {} if is_retyped else _moved_edges(record, unedited)
-        reviewed.held |= dict.fromkeys(record.words, (True, True)) if record.is_checked or is_retyped else moved
+        reviewed.held |= dict.fromkeys(record.said_words, (True, True)) if record.is_checked or is_retyped else moved
         if record.is_checked or moved:
-            reviewed.judged |= dict.fromkeys(record.words, (False, False)) | moved
+            reviewed.judged |= dict.fromkeys(record.said_words, (False, False)) | moved
         if record.is_checked or is_retyped or record.speaker != unedited.speaker or _has_own_units(record, unedited):
             reviewed.lines[-1] = record
     return reviewed if reviewed.held or reviewed.dismissed or any(one.unedited for one in reviewed.lines) else None
 
 
 def _moved_edges(record: Alignment, unedited: Alignment) -> dict[Span, tuple[bool, bool]]:
-    """The words with an edge that the user has moved, here or in the corrections that this was aligned with."""
+    """The said words with an edge that the user has moved, here or in the corrections that this was aligned with."""
     times = set(record.held)
     for word, old in zip(record.words, unedited.words):
         times.update(time for time, before in ((word.start, old.start), (word.end, old.end)) if time != before)
-    sides = {word: (word.start in times, word.end in times) for word in record.words}
+    sides = {word: (word.start in times, word.end in times) for word in record.said_words}
     return {word: is_moved for word, is_moved in sides.items() if any(is_moved)}
 
 

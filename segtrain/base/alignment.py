@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from segtrain.base.records import Interval, Mismatch, Span, Utterance
+from segtrain.base.records import UNWRITTEN, Interval, Mismatch, Span, Utterance
 from segtrain.base.untranscribed import long_ones, still_untranscribed, unexplained_reason
 
 WORDS = "words"
@@ -19,6 +19,8 @@ NO_SPEECH = "no words were found; it may hold only silence or noise"
 """Why an alignment that needs no transcript is empty."""
 EMPTIED = "you have removed its words"
 """Why an utterance that was aligned is left out of all results."""
+DRAFT = "a draft that nobody has checked"
+"""Why a recogniser's words are doubtful, however sure it is of them."""
 
 _MOST_DOUBTFUL_SHARE = 0.25  # Of the words. In field recordings, a tenth of the lines are doubtful as a rule.
 _LOWEST_OK_CONFIDENCE = 0.5
@@ -110,6 +112,30 @@ class Alignment:
         return [word.label for word in self.words]
 
     @property
+    def unsaid(self) -> set[int]:
+        """The indices of the words that are written, but not said."""
+        return {mismatch.word for mismatch in self.mismatches if mismatch.word is not None}
+
+    @property
+    def unsaid_words(self) -> list[Span]:
+        return [self.words[number] for number in sorted(self.unsaid)]
+
+    @property
+    def said_words(self) -> list[Span]:
+        """The tokens without the unsaid words."""
+        unsaid = self.unsaid
+        return [word for number, word in enumerate(self.words) if number not in unsaid]
+
+    @property
+    def is_all_unsaid(self) -> bool:
+        """Whether it has unsaid words, and beside them only tokens without a sound, as a header or a footer has."""
+        return bool(self.unsaid) and all(word.lasts_a_millisecond for word in self.said_words)
+
+    @property
+    def unwritten(self) -> list[Mismatch]:
+        return [mismatch for mismatch in self.mismatches if mismatch.kind == UNWRITTEN]
+
+    @property
     def status(self) -> str:
         if self.reason == EMPTIED:
             return SKIPPED
@@ -147,12 +173,23 @@ class Alignment:
         return self.speaker if self.corpus_speaker is None else self.corpus_speaker
 
     def with_spans(self, words: list[Span], units: list[Span]) -> "Alignment":
+        """It leaves the mismatches as they are. `with_words`, in `alignments/edits/mismatches.py`, updates them."""
         return replace(self, tiers={WORDS: words, self.unit_tier: units})
 
     def with_times_of(self, other: "Alignment") -> "Alignment":
         """The same utterance with another version's words and units, and its confidence in them."""
         timed = self.with_spans(other.words, other.units)
         return replace(timed, confidence=other.confidence, reason=other.reason, mismatches=other.mismatches)
+
+    def with_reason(self, reason: str) -> "Alignment":
+        """With another reason for doubt or none, and a confidence on the side of 0.5 that goes with that."""
+        if reason:
+            return replace(self, reason=reason, confidence=min(self.confidence, _HIGHEST_DOUBTFUL_CONFIDENCE))
+        return replace(self, reason="", confidence=max(self.confidence, _LOWEST_OK_CONFIDENCE))
+
+    def as_draft(self) -> "Alignment":
+        """Doubtful until it is checked. Its confidence is halved, so that drafts keep their order."""
+        return replace(self, confidence=round(self.confidence / 2, 3)).with_reason(DRAFT)
 
     def said_by(self, speaker: str) -> "Alignment":
         """As the user gives it to a speaker. It remembers whom the corpus names."""
@@ -170,13 +207,14 @@ class Alignment:
     def units_by_word(self) -> list[list[Span]]:
         """Each word's letters or phones. They fill it, even if its edge was moved in Praat without its letter's."""
         as_laid_out = self.words
-        if self.unedited and self.unedited.units == self.units and len(self.unedited.words) == len(self.words):
+        if self.unedited and self.unedited.units == self.units and _are_same_words(self.unedited.words, self.words):
             as_laid_out = self.unedited.words
         groups: list[list[Span]] = [[] for _ in self.words]
-        starts = [word.start for word in as_laid_out]
-        for unit in self.units if self.words else ():
+        said = sorted(set(range(len(self.words))) - self.unsaid)
+        starts = [as_laid_out[number].start for number in said]
+        for unit in self.units if said else ():
             following = bisect.bisect(starts, unit.middle)
-            neighbours = range(max(0, following - 1), min(following + 1, len(starts)))
+            neighbours = said[max(0, following - 1) : following + 1]
             groups[min(neighbours, key=lambda number: distance(as_laid_out[number], unit.middle))].append(unit)
         return [_filling(word, group) if group else [] for word, group in zip(self.words, groups)]
 
@@ -184,6 +222,13 @@ class Alignment:
 def distance(timed: Span | Alignment, time: float) -> float:
     """How far a time lies outside a word or an utterance. It is negative inside."""
     return max(timed.start - time, time - timed.end)
+
+
+def _are_same_words(old: Sequence[Span], new: Sequence[Span]) -> bool:
+    """Whether each was at most moved or respelt. Deleting one word and typing another also keeps the count."""
+    return len(old) == len(new) and all(
+        one.label == other.label or (one.start < other.end and other.start < one.end) for one, other in zip(old, new)
+    )
 
 
 def _filling(word: Span, units: Sequence[Span]) -> list[Span]:
@@ -202,7 +247,8 @@ def _filling(word: Span, units: Sequence[Span]) -> list[Span]:
 
 def joined(lines: Sequence[Alignment]) -> Alignment:
     """The alignment of these lines' parent. A few doubtful lines or short untranscribed stretches leave it `ok`."""
-    tiers = {name: [span for line in lines for span in line.tiers[name]] for name in lines[0].tiers}
+    names = dict.fromkeys(name for line in lines for name in line.tiers)
+    tiers = {name: [span for line in lines for span in line.tiers.get(name, [])] for name in names}
     spoken = [line for line in lines if line.words]
     word_count = max(1, len(tiers[WORDS]))
     confidence = sum(line.confidence * len(line.words) for line in spoken) / word_count
@@ -212,8 +258,8 @@ def joined(lines: Sequence[Alignment]) -> Alignment:
         reasons.append(unexplained_reason(long_stretches))
     if sum(len(line.words) for line in doubtful) > _MOST_DOUBTFUL_SHARE * word_count:
         reasons.append(f"{len(doubtful)} of its {len(spoken)} lines or stretches are doubtful")
-    confidence = min(confidence, _HIGHEST_DOUBTFUL_CONFIDENCE) if reasons else max(confidence, _LOWEST_OK_CONFIDENCE)
-    return Alignment(tiers, round(confidence, 3), "; ".join(reasons), tuple(lines), tuple(_mismatches_of(lines)))
+    whole = Alignment(tiers, round(confidence, 3), parts=tuple(lines), mismatches=tuple(_mismatches_of(lines)))
+    return whole.with_reason("; ".join(reasons))
 
 
 def _mismatches_of(lines: Sequence[Alignment]) -> Iterator[Mismatch]:

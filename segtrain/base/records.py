@@ -16,6 +16,9 @@ UNSAID: Final = "unsaid"
 UNWRITTEN: Final = "unwritten"
 """Speech that is said, but not written."""
 
+MILLISECOND = 0.001
+"""The length of a token that has no sound: an unsaid word, or bare punctuation. Praat allows no less."""
+
 UNTYPED = "<word>"
 """The label of a word of which nothing more is known."""
 
@@ -32,6 +35,18 @@ class Span:
     @property
     def middle(self) -> float:
         return (self.start + self.end) / 2
+
+    @property
+    def lasts_a_millisecond(self) -> bool:
+        return round(self.end - self.start, 3) == MILLISECOND
+
+    @property
+    def is_soundless(self) -> bool:
+        """Among word times without their records, this is all that shows a word to be unsaid."""
+        return self.lasts_a_millisecond and self.confidence == 0
+
+    def as_soundless(self) -> "Span":
+        return Span(self.label, self.start, round(self.start + MILLISECOND, 6), confidence=0.0)
 
 
 @dataclass(frozen=True, slots=True)

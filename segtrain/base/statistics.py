@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from segtrain.base.alignment import Alignment
 from segtrain.base.formatting import counted, duration
-from segtrain.base.untranscribed import still_untranscribed, unexplained_in
+from segtrain.base.records import Interval
 
 EpochFigures = dict[str, int | float]
 """The `epoch`, the `seconds` so far and the `loss`, then the figures of the task's validation."""
@@ -51,6 +51,8 @@ class SegmentStatistics:
     max_words_for_99_percent: int
     reconstitution: str
     resampling_error: float
+    unsaid_words: int = 0
+    """They have no frames, so they are in none of the other figures."""
 
 
 @dataclass
@@ -65,14 +67,16 @@ class AlignmentCounts:
     untranscribed_seconds: float = 0
     emptied: int = 0
     """Left out as the skipped ones are, but by the user's own choice."""
+    unsaid_words: int = 0
+    """They are among the `words`."""
 
     def add(self, alignment: Alignment) -> None:
         """Counts an utterance, with the untranscribed stretches beside it and inside it."""
-        inside = still_untranscribed(unexplained_in(alignment.reason), alignment.words, ())
-        stretches = [*alignment.open_stretches, *inside]
+        stretches = [*alignment.open_stretches, *(Interval(one.start, one.end) for one in alignment.unwritten)]
         self.untranscribed_stretches += len(stretches)
         self.untranscribed_seconds += sum(stretch.end - stretch.start for stretch in stretches)
         self.words += len(alignment.words)
+        self.unsaid_words += len(alignment.unsaid)
         if alignment.status == "ok":
             self.ok += 1
         elif alignment.status == "doubtful":

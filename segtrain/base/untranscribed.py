@@ -1,6 +1,5 @@
 """Stretches of speech that the transcript lacks. Stored records and messages call them unexplained."""
 
-import re
 from collections.abc import Sequence
 
 from segtrain.base.formatting import first_few
@@ -9,20 +8,12 @@ from segtrain.base.records import Interval, Span
 _LONG_SECONDS = 10
 _NAMED_STRETCHES = 10
 _SHORTEST_REMAINDER_SECONDS = 1.5  # As long as a stretch must be for the aligner to name it.
-_FINDING = re.compile(r"(?:^|; )unexplained speech ([^;]*)")
-_PLACE = re.compile(r"from ([\d.]+) to ([\d.]+) s")
 
 
 def unexplained_reason(stretches: Sequence[Interval], most: int = _NAMED_STRETCHES) -> str:
     """The reason for doubt that names these stretches."""
     places = [f"from {stretch.start:.1f} to {stretch.end:.1f} s" for stretch in stretches]
     return f"unexplained speech {first_few(places, most)}"
-
-
-def unexplained_in(reason: str) -> list[Interval]:
-    """The stretches that a reason for doubt names. Those inside an utterance are recorded nowhere else."""
-    places = _PLACE.findall(" ".join(_FINDING.findall(reason)))
-    return [Interval(float(start), float(end)) for start, end in places]
 
 
 def long_ones(stretches: Sequence[Interval]) -> list[Interval]:

@@ -263,7 +263,8 @@ def _write(
         for later in utterances:
             if later.parent or not later.units or corrections(later.utterance):
                 continue
-            if earlier := latest_by_speaker.get(later.speaker):
+            earlier = latest_by_speaker.get(later.speaker)
+            if earlier and len(earlier.words) - 1 not in earlier.unsaid and 0 not in later.unsaid:
                 close_join(earlier, later, ALIGNER.parameters.edges)
             latest_by_speaker[later.speaker] = later
 

@@ -85,6 +85,8 @@ class DatasetManifest:
     pretrained: StoredLayers | None = None
     spare_files: list[str] = field(default_factory=list)
     """The frames of long recordings before they were divided into lines. Another `run` reuses them."""
+    unsaid: list[Skipped] = field(default_factory=list)
+    """The utterances and lines with words that were not cut, because they are not said."""
 
     @property
     def frame_files(self) -> list[str]:

@@ -45,6 +45,8 @@ def segment_facts(statistics: SegmentStatistics, settings: SegmentSettings, cloc
     words = f"{statistics.words:,} segments of {settings.length} frames"
     if statistics.doubtful_words:
         words += f", {statistics.doubtful_words:,} of them doubtful"
+    if statistics.unsaid_words:
+        words += f"; {counted(statistics.unsaid_words, 'unsaid word')} left out, listed in skipped.csv"
     frame_ms = round(1000 * clock.frame_seconds, 1)
     percentiles = [f"{rank}%: {frames}" for rank, frames in statistics.duration_percentiles.items()]
     clipped = f"in {counted(statistics.clipped_words, 'word')} longer than max_frames={settings.max_frames}"

@@ -85,6 +85,10 @@ class WordTimes:
         """A whole recording becomes its speakers' turns, if these times have several speakers for it."""
         return self._tracks_of(utterance).divide(utterance)
 
+    def unsaid_lines(self, utterance: Utterance) -> list[Utterance]:
+        """Those that `divide` leaves out, as none of their words is said. Only an alignment folder knows of lines."""
+        return []
+
     def attach(self, utterance: Utterance) -> Utterance:
         """The utterance with these times in place of its own. Without a transcript, it takes their words."""
         is_doubtful = as_text_cell(utterance.id) in self.doubtful

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from segtrain.alignments import matching
+from segtrain.alignments.edits.mismatches import with_words
 from segtrain.alignments.matching import Index, id_of, is_same_utterance, overlap
 from segtrain.base.alignment import WORDS, Alignment, distance
 from segtrain.base.ids import comparable_id, inner_id
@@ -230,7 +231,7 @@ def _with_line_for(edited: Alignment, new: list[Alignment]) -> list[Alignment]:
             losers.append(line)
             rests += [_rest_of(line, rest) for rest in (words[first : run.start], words[run.stop : stop]) if rest]
         first = stop
-    made = replace(losers[0].with_spans(words[run], []), id=edited.id, start=edited.start, end=edited.end)
+    made = with_words(replace(losers[0], id=edited.id, start=edited.start, end=edited.end), words[run], [])
     return [*(one for one in new if one not in losers), *rests, made]
 
 
@@ -238,5 +239,5 @@ def _rest_of(line: Alignment, words: list[Span]) -> Alignment:
     """A line of just those words."""
     assert line.parent
     start, end = words[0].start, words[-1].end
-    rest = line.with_spans(words, [unit for unit in line.units if start <= unit.middle <= end])
-    return replace(rest, id=inner_id(line.parent.id, line.speaker, start), start=start, end=end, unexplained=())
+    rest = replace(line, id=inner_id(line.parent.id, line.speaker, start), start=start, end=end, unexplained=())
+    return with_words(rest, words, [unit for unit in line.units if start <= unit.middle <= end])

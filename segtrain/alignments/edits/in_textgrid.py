@@ -16,6 +16,7 @@ from typing import NamedTuple
 from segtrain.alignments import layout
 from segtrain.alignments.edits import marks, stretches
 from segtrain.alignments.edits.marks import Marks
+from segtrain.alignments.edits.mismatches import as_reviewed
 from segtrain.annotation.pauses import is_pause_label
 from segtrain.annotation.textgrid import tiled
 from segtrain.base.alignment import EMPTIED, UNIT_TIERS, WORDS, Alignment, distance
@@ -135,7 +136,7 @@ def with_textgrid_edits(stored: Sequence[Alignment], textgrid: EditedTextGrid) -
         words, units = (tier.spans if tier else [] for tier in textgrid.tiers_of_speaker(prefix))
         marked = {name: tier.spans for name, tier in textgrid.mark_tiers(prefix).items()}
         edited |= {record.id: record for record in as_tiers_have_them(own, words, units, marked, textgrid.seconds)}
-    return stretches.with_covered([as_edit_of(one, edited[one.id]) for one in unedited], textgrid.dismissed)
+    return as_reviewed([as_edit_of(one, edited[one.id]) for one in unedited], textgrid.dismissed)
 
 
 def as_edit_of(unedited: Alignment, changed: Alignment) -> Alignment:
@@ -159,7 +160,7 @@ def as_tiers_have_them(
         if record.is_added and own_words:
             record = stretches.around(record, marks.spoken_span(record), seconds)
         if marks.label_at(marked.get(marks.CHECKS, []), marks.spoken_span(record).middle):
-            record = replace(record, is_checked=True, reason=EMPTIED if record.reason == EMPTIED else "")
+            record = replace(record, is_checked=True)
         edited.append(record)
     return edited
 

@@ -13,6 +13,7 @@ from operator import attrgetter
 from segtrain.alignments import layout
 from segtrain.annotation import tiers
 from segtrain.annotation.textgrid import tiled
+from segtrain.annotation.tiers.mismatches import MISMATCHES, mismatch_spans
 from segtrain.base.alignment import WORDS, Alignment, distance
 from segtrain.base.records import Interval, Span, Tier
 
@@ -58,7 +59,23 @@ def tiers_of(marks: Marks, prefix: str) -> list[Tier]:
 
 
 def dismissal_tiers(stretches: Sequence[Interval]) -> list[Tier]:
-    return tiers_of({DISMISSALS: [Span(_DISMISSED, *stretch) for stretch in sorted(stretches)]}, prefix="")
+    """Two speakers' dismissals may overlap, and then they become one."""
+    spans: list[Span] = []
+    for start, end in sorted(stretches):
+        if spans and start < spans[-1].end:
+            spans[-1] = replace(spans[-1], end=max(spans[-1].end, end))
+        else:
+            spans.append(Span(_DISMISSED, start, end))
+    return tiers_of({DISMISSALS: spans}, prefix="")
+
+
+def mismatch_tiers(records: Sequence[Alignment]) -> list[Tier]:
+    """A tier for each speaker who has mismatches."""
+    new_tiers = []
+    for speaker, prefix in layout.tier_prefixes(record.speaker for record in records).items():
+        spans = mismatch_spans(record for record in records if record.speaker == speaker)
+        new_tiers += tiers_of({MISMATCHES: spans}, prefix)
+    return new_tiers
 
 
 def holds_only_marks(tier: Tier, name: str) -> bool:

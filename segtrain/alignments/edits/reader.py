@@ -16,6 +16,7 @@ from segtrain.alignments.edits.in_textgrid import (
     with_edited_spans,
     with_textgrid_edits,
 )
+from segtrain.alignments.edits.mismatches import as_reviewed, with_words
 from segtrain.alignments.history.textgrid_file import TextGridFile
 from segtrain.alignments.history.tier_merging import merged_words
 from segtrain.alignments.history.versions import Entry, History, Origin
@@ -97,6 +98,7 @@ class EditReader:
         utterances = self._with_ctm_edits(name, recording.utterances, listed, file.history)
         if utterances == recording.utterances:
             return recording
+        utterances = as_reviewed(utterances, recording.dismissed)
         textgrid = file.content if file.exists else None
         return replace(recording, utterances=utterances, textgrid=textgrid, has_ctm_edits=True)
 
@@ -142,7 +144,7 @@ class EditReader:
         file = self.textgrid_file(name)
         if file.may_have_edits and file.history.versions:
             earlier = EditedTextGrid(file.path, file.model_tiers_at(len(file.history.versions) - 1))
-            new = [one.with_spans(old.words, old.units) for one, old in zip(new, with_textgrid_edits(new, earlier))]
+            new = [with_words(one, old.words, old.units) for one, old in zip(new, with_textgrid_edits(new, earlier))]
         return self.recording(name, new)
 
     def textgrid_file(self, recording: str) -> TextGridFile:

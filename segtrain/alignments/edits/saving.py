@@ -11,6 +11,7 @@ from segtrain.alignments import layout
 from segtrain.alignments.edits import marks, stretches
 from segtrain.alignments.edits.in_textgrid import EditedTextGrid, as_edit_of, as_tiers_have_them, with_textgrid_edits
 from segtrain.alignments.edits.marks import filled, model_tiers, out_of_the_way, speakers_tiers
+from segtrain.alignments.edits.mismatches import as_reviewed, dismissed_in
 from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.history.textgrid_file import NewTextGrid
 from segtrain.alignments.history.tier_merging import merged_tiers
@@ -19,7 +20,7 @@ from segtrain.alignments.reader import StoredAlignment
 from segtrain.annotation.textgrid import tiled
 from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.errors import SegtrainError
-from segtrain.base.records import Interval, Span, Tier
+from segtrain.base.records import Interval, Mismatch, Span, Tier
 from segtrain.base.storage.checksums import checksum_or_zero
 from segtrain.base.storage.folder import OutputFolder
 
@@ -57,7 +58,7 @@ class EditableRecording:
         self._take(stored.utterances, stored.dismissed)
 
     def _take(self, utterances: Sequence[Alignment], dismissed: list[Interval]) -> None:
-        self.utterances = stretches.with_covered(sorted(utterances, key=attrgetter("start")), dismissed)
+        self.utterances = sorted(utterances, key=attrgetter("start"))
         self.stretches = stretches.as_items(self.utterances, dismissed)
         self.items = {record.id: record for record in (*self.stretches, *self.utterances)}
         self._stretch_ids = {stretch.id for stretch in self.stretches}
@@ -78,6 +79,10 @@ class EditableRecording:
     def unedited(self, item: Alignment) -> Alignment:
         return replace(item, is_checked=False) if item.id in self._stretch_ids else item.unedited or item
 
+    def dismissed_in(self, item: Alignment) -> list[Mismatch]:
+        """The unwritten speech in an utterance that the user has dismissed."""
+        return [] if self.is_stretch(item) else dismissed_in(item, self._dismissed)
+
     def room_of(self, item: Alignment) -> Interval:
         """The time that an item's words may take: between those of its speaker's other utterances."""
         middle = marks.spoken_span(item).middle
@@ -89,10 +94,13 @@ class EditableRecording:
     def _same_speaker(self, item: Alignment) -> list[Alignment]:
         return [other for other in self.utterances if other.id != item.id and other.speaker == item.speaker]
 
-    def save(self, folder: OutputFolder, changed: Alignment, seconds: float) -> Alignment:
+    def save(
+        self, folder: OutputFolder, changed: Alignment, seconds: float, dismissals: Sequence[Interval] | None = None
+    ) -> Alignment:
         """Writes a changed item into the TextGrid, and returns it as stored. `seconds` is the recording's length.
 
-        A stretch with words becomes an added line. One without is dismissed if it is checked.
+        A stretch with words becomes an added line. One without is dismissed if it is checked. `dismissals` are the
+        times of all the unwritten speech in an utterance that is to be dismissed from now on; None changes none.
         """
         old = self.items[changed.id]
         self._require_room(old, changed, seconds)
@@ -101,7 +109,7 @@ class EditableRecording:
             textgrid = EditedTextGrid(self._file.path, filled(speakers_tiers(self.utterances), seconds))
         seconds = max([textgrid.seconds, *(word.end for word in changed.words)])
         utterances = [record for record in self.utterances if record.id != changed.id]
-        dismissed = [stretch for stretch in self._dismissed if stretch != old.extent]
+        dismissed = self._dismissed_after(old, dismissals)
         if changed.words or not self.is_stretch(old):
             unedited = old.unedited or old
             if self.is_stretch(old):
@@ -113,9 +121,19 @@ class EditableRecording:
         elif changed.is_checked:
             dismissed.append(old.extent)
 
-        self._write(folder, NewTextGrid(self._tiers_with(textgrid, old, utterances, dismissed), seconds))
+        utterances = as_reviewed(utterances, dismissed)
+        self._write(folder, NewTextGrid(self._tiers_with(textgrid, old, utterances, dismissed), seconds, utterances))
         self._take(utterances, dismissed)
         return self.items.get(changed.id, changed)
+
+    def _dismissed_after(self, old: Alignment, dismissals: Sequence[Interval] | None) -> list[Interval]:
+        """The recording's dismissals, with these in place of the item's own."""
+        if self.is_stretch(old):
+            return [stretch for stretch in self._dismissed if stretch != old.extent]
+        if dismissals is None:
+            return list(self._dismissed)
+        others = [stretch for stretch in self._dismissed if not dismissed_in(old, [stretch])]
+        return others + [Interval(speech.start, speech.end) for speech in dismissed_in(old, dismissals)]
 
     def _write(self, folder: OutputFolder, new: NewTextGrid) -> None:
         path = self._file.path
@@ -207,8 +225,9 @@ def restore(folder: OutputFolder, recording: StoredRecording, number: int, is_al
     seconds = EditedTextGrid(file.path, wanted).seconds
     of_model = model_tiers(recording.unedited, seconds)
     current = file.content.tiers if file.exists and not is_alone else of_model
-    new = NewTextGrid(merged_tiers(file.model_tiers_at(number), current, wanted), seconds)
-    with_textgrid_edits(recording.unedited, EditedTextGrid(file.path, new.tiers))  # Refuses what could not be read.
+    merged = filled(merged_tiers(file.model_tiers_at(number), current, wanted), seconds)
+    records = with_textgrid_edits(recording.unedited, EditedTextGrid(file.path, merged))  # It refuses unreadable tiers.
+    new = NewTextGrid(merged, seconds, records)
     if new.checksum == file.checksum and not file.content.older_copy:
         return False
     with folder.together():

@@ -8,11 +8,10 @@ from dataclasses import replace
 
 from segtrain.base.alignment import Alignment, distance
 from segtrain.base.ids import inner_id
-from segtrain.base.records import Interval, Span
+from segtrain.base.records import MILLISECOND, UNWRITTEN, Interval, Mismatch, Span
 from segtrain.base.untranscribed import unexplained_reason
 
 _MARGIN_SECONDS = 0.1  # The frames at a word's edges need some audio around them.
-_MILLISECOND = 0.001
 
 
 def open_stretches_of(line: Alignment) -> list[Alignment]:
@@ -25,6 +24,7 @@ def _stretch_beside(line: Alignment, stretch: Interval) -> Alignment:
         {name: [] for name in line.tiers},
         confidence=0.0,
         reason=unexplained_reason([stretch]),
+        mismatches=(Mismatch(UNWRITTEN, *stretch),),
         id=inner_id(line.parent.id if line.parent else line.recording, "untranscribed", stretch.start),
         recording=line.recording,
         start=stretch.start,
@@ -41,7 +41,8 @@ def _stretch_beside(line: Alignment, stretch: Interval) -> Alignment:
 def blank_line(added_at: float, speaker: str, words: Span, records: Sequence[Alignment], seconds: float) -> Alignment:
     """The record that an added line's words go into. It has the id of its stretch, and the source of its neighbour."""
     stretch = _stretch_beside(_nearest(records, added_at), Interval(added_at, words.end))
-    return around(replace(stretch, confidence=1.0, reason="", speaker=speaker, added_at=added_at), words, seconds)
+    blank = replace(stretch, confidence=1.0, reason="", mismatches=(), speaker=speaker, added_at=added_at)
+    return around(blank, words, seconds)
 
 
 def around(added: Alignment, words: Span, seconds: float) -> Alignment:
@@ -59,11 +60,15 @@ def as_items(lines: Sequence[Alignment], dismissed: Sequence[Interval]) -> list[
     for line in lines:
         found += [(line, extent, True) for extent in line.unexplained]
         found += [(line, extent, False) for extent in line.open_stretches]
-    found += [(_nearest(lines, extent.start), extent, True) for extent in dismissed]
+    for extent in dismissed:
+        middle = (extent.start + extent.end) / 2
+        is_inside_a_line = any(distance(line, middle) < 0 for line in lines if not line.is_added)
+        if not is_inside_a_line:  # There it settles one of the line's mismatches.
+            found.append((_nearest(lines, extent.start), extent, True))
     items = {}
     for neighbour, extent, is_checked in found:
         item = replace(_stretch_beside(neighbour, extent), speaker=neighbour.speaker, is_checked=is_checked)
-        items[item.id] = replace(item, reason="") if is_checked else item
+        items[item.id] = replace(item, reason="", mismatches=()) if is_checked else item
     taken_ids = {line.id for line in lines}
     return [item for item in items.values() if item.id not in taken_ids]
 
@@ -78,5 +83,5 @@ def with_covered(lines: Sequence[Alignment], dismissed: Iterable[Interval]) -> l
     for line in lines:
         if line.added_at is not None:
             # Ids are made of starts, so what remains before the line must not start where its stretch did.
-            covered += [line.extent, Interval(line.added_at, round(line.added_at + _MILLISECOND, 3))]
+            covered += [line.extent, Interval(line.added_at, round(line.added_at + MILLISECOND, 3))]
     return [replace(line, covered=tuple(sorted(covered))) if line.unexplained else line for line in lines]

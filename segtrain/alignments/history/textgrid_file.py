@@ -2,6 +2,9 @@
 
 Praat saves what it read, so a file may be an older copy that lacks what was saved here since. The history tells which
 version the file was made from. Only the changes from that version are the user's, and they join the latest one.
+
+The tiers of mismatches only show what follows from the other tiers and the records. They are added as the file is
+written and dropped as it is read, so neither the history nor a merge meets them.
 """
 
 import functools
@@ -13,13 +16,14 @@ from operator import attrgetter
 from pathlib import Path
 
 from segtrain.alignments import layout
-from segtrain.alignments.edits.in_textgrid import DECIMALS, EditedTextGrid, OlderCopy, plain_name
-from segtrain.alignments.edits.marks import filled, model_tiers
+from segtrain.alignments.edits.in_textgrid import DECIMALS, EditedTextGrid, OlderCopy, have_same_content, plain_name
+from segtrain.alignments.edits.marks import filled, mismatch_tiers, model_tiers, out_of_the_way
 from segtrain.alignments.history.tier_merging import is_own_tier, merged_tiers
 from segtrain.alignments.history.versions import Entry, History, Origin, entries_of
 from segtrain.alignments.matching import spans_overlap
 from segtrain.annotation import tiers
 from segtrain.annotation.textgrid import format_textgrid
+from segtrain.annotation.tiers.mismatches import is_mismatch_tier, without_mismatch_tiers
 from segtrain.base.alignment import UNIT_TIERS, WORDS, Alignment
 from segtrain.base.records import Span, Tier
 from segtrain.base.storage.checksums import file_checksum
@@ -32,10 +36,12 @@ _BY_A_MODEL = (Origin.MODEL, Origin.REALIGNED, Origin.DELETED)
 class NewTextGrid:
     """A TextGrid that is ready to be written, with its checksum."""
 
-    def __init__(self, new_tiers: Sequence[Tier], seconds: float) -> None:
+    def __init__(self, new_tiers: Sequence[Tier], seconds: float, records: Sequence[Alignment]) -> None:
+        """The mismatches of the `records` go last, so that the other tiers have the same numbers in every file."""
         self.seconds = seconds
-        self.tiers = filled(new_tiers, seconds)
-        self.text = format_textgrid(self.tiers, seconds)
+        self.mismatch_tiers = filled(mismatch_tiers(sorted(records, key=attrgetter("start"))), seconds)
+        self.tiers = filled(out_of_the_way(new_tiers, self.mismatch_tiers), seconds)
+        self.text = format_textgrid(self.tiers + self.mismatch_tiers, seconds)
         self.checksum = zlib.crc32(self.text.encode(errors="replace"))
 
 
@@ -64,8 +70,20 @@ class TextGridFile:
         return self.exists and (self._is_changed or self._is_news)
 
     @functools.cached_property
-    def saved_tiers(self) -> list[Tier]:
+    def _all_tiers(self) -> list[Tier]:
         return tiers.read_tiers(self.path, "utf-8") if self.exists else []
+
+    @property
+    def saved_tiers(self) -> list[Tier]:
+        return without_mismatch_tiers(self._all_tiers)
+
+    def shows_mismatches_of(self, records: Sequence[Alignment]) -> bool:
+        """Whether its tiers of mismatches are up to date. An edit in Praat leaves them as they were."""
+        shown = {tier.name: tier for tier in self._all_tiers if is_mismatch_tier(tier)}
+        wanted = mismatch_tiers(records)
+        if shown.keys() != {tier.name for tier in wanted}:
+            return False
+        return all(have_same_content(tier, shown[tier.name], self.content.seconds) for tier in wanted)
 
     @functools.cached_property
     def content(self) -> EditedTextGrid:
@@ -149,7 +167,7 @@ class TextGridFile:
         folder.write(self.name, new.text, durable, self.checksum if is_users else None)
         self.history.save(folder)  # Second, or a reader in between would take the file for an older copy.
         self.checksum, self.exists, self._is_changed = new.checksum, True, is_users
-        self.saved_tiers = new.tiers
+        self._all_tiers = new.tiers + new.mismatch_tiers
         self.content = EditedTextGrid(self.path, new.tiers)
 
 

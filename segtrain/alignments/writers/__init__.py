@@ -10,6 +10,7 @@ from segtrain.alignments.writers.elan import ElanWriter
 from segtrain.alignments.writers.listings import (
     CtmWriter,
     JsonWriter,
+    MismatchTableWriter,
     UnitTableWriter,
     UtteranceTableWriter,
     WordTableWriter,
@@ -19,7 +20,7 @@ from segtrain.alignments.writers.textgrids import TextGridWriter
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import OutputFolder
 
-ALWAYS: list[type[Writer]] = [CtmWriter, UtteranceTableWriter, TextGridWriter]
+ALWAYS: list[type[Writer]] = [CtmWriter, UtteranceTableWriter, MismatchTableWriter, TextGridWriter]
 ON_REQUEST: dict[str, type[Writer]] = {
     "eaf": ElanWriter,
     "srt": SrtWriter,

@@ -30,7 +30,8 @@ class ClipWriter(Writer):
 
     def _clips_of(self, utterance: Alignment) -> Iterator[tuple[str, Span]]:
         folder_name = self.output + ids.file_name(utterance.id)
-        for number, word in enumerate(utterance.words, 1):
-            if any(map(str.isalnum, word.label)):
+        unsaid = utterance.unsaid
+        for number, word in enumerate(utterance.words):
+            if number not in unsaid and any(map(str.isalnum, word.label)):
                 label = _ASCII_NON_ALPHANUMERIC.sub("", word.label)[:_LONGEST_LABEL]
-                yield f"{folder_name}/{number:03d}_{label}.wav", word
+                yield f"{folder_name}/{number + 1:03d}_{label}.wav", word

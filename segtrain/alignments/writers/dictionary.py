@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,8 +62,8 @@ class DictionaryWriter(Writer):
         return cls._PAGE, cls._TABLE
 
     def add_utterance(self, utterance: Alignment) -> None:
-        words = utterance.words
-        labels = utterance.labels
+        words = utterance.said_words
+        labels = [word.label for word in words]
         for number, word in enumerate(words):
             if is_event(word.label) or not self._pronouncer.is_word(word.label):
                 continue
@@ -71,13 +71,12 @@ class DictionaryWriter(Writer):
             before = " ".join(labels[max(0, number - _CONTEXT_WORDS) : number])
             after = " ".join(labels[number + 1 : number + 1 + _CONTEXT_WORDS])
             source = utterance.id, utterance.speaker, utterance.audio, utterance.channel
-            occurrence = _Occurrence(self._merit(utterance, number), word, *source, (before, after))
+            occurrence = _Occurrence(self._merit(utterance, words, number), word, *source, (before, after))
             ranked = sorted([*self._best[key], occurrence], key=lambda one: one.merit, reverse=True)
             self._best[key] = ranked[:_CLIPS_A_WORD]
             self._counts[key] += 1
 
-    def _merit(self, utterance: Alignment, number: int) -> float:
-        words = utterance.words
+    def _merit(self, utterance: Alignment, words: Sequence[Span], number: int) -> float:
         word = words[number]
         merit = word.confidence
         if utterance.is_checked:

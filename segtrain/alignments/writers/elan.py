@@ -14,6 +14,7 @@ from segtrain.alignments import layout
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
 from segtrain.annotation import tiers
 from segtrain.annotation.elan_writing import Annotation, ElanFile
+from segtrain.annotation.tiers.mismatches import MISMATCHES, mismatch_spans
 from segtrain.base import limits
 from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.errors import SegtrainError
@@ -57,6 +58,7 @@ class ElanWriter(RecordingFileWriter):
             texts = _utterance_texts(utterances, words)
             parent = file.add_tier(prefix + _UTTERANCE_TIER, _UTTERANCE_TIER, texts, speaker, parent="")
             self._add_tiers(file, prefix, words, units, speaker, parent)
+            _add_mismatches(file, prefix, utterances, speaker, shift=0)
         return file.text()
 
     def _extended(self, original: Path, audio: Path, by_speaker: dict[str, list[Alignment]]) -> str:
@@ -77,11 +79,12 @@ class ElanWriter(RecordingFileWriter):
                 self._without_parent.append(f"{parent.name!r} in {original.name}")
                 parent = None
             prefix = f"{speaker} - " if speaker else ""
-            while prefix + WORDS in taken_names or prefix + self._unit_tier in taken_names:
+            while any(prefix + kind in taken_names for kind in (WORDS, self._unit_tier, MISMATCHES)):
                 prefix += "new "  # The tiers of an earlier export stay, as the user may have changed them.
             taken_names.add(prefix + WORDS)
             participant = parent.participant if parent else speaker
             self._add_tiers(file, prefix, words, units, participant, parent.name if parent else "")
+            _add_mismatches(file, prefix, utterances, participant, shift)
         return file.text()
 
     def _add_tiers(
@@ -98,6 +101,15 @@ class ElanWriter(RecordingFileWriter):
             cause = f"some words lie outside the annotations of {first_few(self._without_parent)}"
             remedy = "widen those in ELAN to have the word tier hang on it"
             self.destination.progress.warn(f"{cause}, so their tier stands by itself; {remedy}")
+
+
+def _add_mismatches(file: ElanFile, prefix: str, utterances: Iterable[Alignment], speaker: str, shift: float) -> None:
+    annotations: list[Annotation] = []
+    for label, start, end in (_in_milliseconds(span, shift) for span in mismatch_spans(utterances)):
+        start = max(start, annotations[-1].end if annotations else 0)
+        annotations.append(Annotation(label, start, max(end, start + 1)))
+    if annotations:
+        file.add_tier(prefix + MISMATCHES, MISMATCHES, annotations, speaker, parent="")
 
 
 def _linked_to(audio: Path, path: Path) -> ElanFile:

@@ -17,7 +17,7 @@ from segtrain.base.alignment import SKIPPED, Alignment, joined
 from segtrain.base.ids import stem
 from segtrain.base.records import Span
 from segtrain.base.storage.files import as_text_cell, csv_line
-from segtrain.base.storage.manifests import to_json
+from segtrain.base.storage.manifests import fields_of, to_json
 
 _WORD_EDGE = "_"  # R's read.table would take a "#" for a comment.
 
@@ -101,14 +101,27 @@ def _with_stretches(records: Sequence[Alignment]) -> list[Alignment]:
     return sorted([*records, *stretches], key=lambda record: record.start)
 
 
+class MismatchTableWriter(SingleFileWriter):
+    output = layout.MISMATCH_TABLE
+    header = csv_line(["utterance", "recording", "speaker", "kind", "word_number", "word", "start", "end"])
+
+    def add_recording(self, recording: Recording) -> None:
+        for record in _with_stretches(recording.utterances):
+            for kind, start, end, number in record.mismatches:
+                word = ("", "") if number is None else (number + 1, record.words[number].label)
+                self.write(csv_line([record.id, record.recording, record.speaker, kind, *word, start, end]))
+
+
 class WordTableWriter(SingleFileWriter):
     output = "words.csv"
-    header = csv_line(["utterance", "recording", "speaker", "word", "start", "end", "confidence", "status"])
+    header = csv_line(["utterance", "recording", "speaker", "word", "start", "end", "confidence", "status", "unsaid"])
 
     def add_utterance(self, utterance: Alignment) -> None:
         source = utterance.id, utterance.recording, utterance.speaker
-        for word in utterance.words:
-            self.write(csv_line([*source, word.label, word.start, word.end, word.confidence, utterance.status]))
+        unsaid = utterance.unsaid
+        for number, word in enumerate(utterance.words):
+            doubts = word.confidence, utterance.status, "true" if number in unsaid else "false"
+            self.write(csv_line([*source, word.label, word.start, word.end, *doubts]))
 
 
 class UnitTableWriter(SingleFileWriter):
@@ -134,7 +147,10 @@ class JsonWriter(SingleFileWriter):
 
     def add_utterance(self, utterance: Alignment) -> None:
         shown = heading_of(utterance) | {"audio": _audio_in_corpus(utterance)}
-        shown |= {"words": utterance.words, "units": utterance.units, "channel": utterance.channel}
+        unsaid = utterance.unsaid
+        words = [fields_of(word) | {"unsaid": number in unsaid} for number, word in enumerate(utterance.words)]
+        shown |= {"words": words, "units": utterance.units, "channel": utterance.channel}
+        shown["unwritten"] = [{"start": speech.start, "end": speech.end} for speech in utterance.unwritten]
         self.write(self._separator + to_json(shown, ensure_ascii=False))
         self._separator = ",\n"
 

@@ -61,7 +61,7 @@ def _speakers_to_name(recording: Recording) -> set[str]:
 def _cues(recording: Recording, label_columns: int = 0) -> list[Cue]:
     lines_by_parent = defaultdict(list)
     for utterance in recording.utterances:
-        if utterance.words:
+        if utterance.words and not utterance.is_all_unsaid:
             lines_by_parent[(utterance.parent or utterance).id].append(utterance)
     return cues_of([turn for lines in lines_by_parent.values() for turn in _turns(lines)], label_columns)
 
@@ -76,7 +76,7 @@ def _turns(lines: Sequence[Alignment]) -> Iterator[tuple[str, list[Span]]]:
 
     In a transcript that marks no sentences, a line that a pause follows is taken for one.
     """
-    endings = endings_of([word for line in lines for word in line.words])
+    endings = endings_of([word for line in lines for word in line.said_words])
     marks_sentences = Ending.SENTENCE in endings[:-1]
     for speaker, of_speaker in itertools.groupby(lines, _speaker_of):
         turn: list[Span] = []
@@ -91,11 +91,19 @@ def _turns(lines: Sequence[Alignment]) -> Iterator[tuple[str, list[Span]]]:
 
 
 def _as_typed(utterance: Alignment) -> list[Span]:
-    """Its words, each with the space that the transcript has before it."""
+    """Its said words, each with the space that the transcript has before it or before the unsaid words there."""
     labels = spaced((utterance.unedited or utterance).labels, utterance.typed)
     if utterance.unedited:
         labels = spaced_like(utterance.labels, labels)
-    return [replace(word, label=label) for word, label in zip(utterance.words, labels)]
+    unsaid = utterance.unsaid
+    words = []
+    is_spaced = False
+    for number, (word, label) in enumerate(zip(utterance.words, labels)):
+        is_spaced = is_spaced or label.startswith(" ")
+        if number not in unsaid:
+            words.append(replace(word, label=f" {word.label}" if is_spaced else word.label))
+            is_spaced = False
+    return words
 
 
 def _clock(time: float, decimal_sign: str) -> str:

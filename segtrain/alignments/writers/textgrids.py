@@ -12,6 +12,7 @@ from segtrain.alignments.history.textgrid_file import NewTextGrid
 from segtrain.alignments.history.versions import Origin
 from segtrain.alignments.writers.base import Destination, Recording, Writer
 from segtrain.annotation import tiers
+from segtrain.annotation.tiers.mismatches import without_mismatch_tiers
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
@@ -64,13 +65,15 @@ class TextGridWriter(Writer):
         if not (earlier and earlier.dismissed):
             corpus_tiers += marks.dismissal_tiers(recording.dismissed)
         if earlier is None or edited is None:
-            return NewTextGrid(_with_new_tiers(corpus_tiers, utterances), seconds)
+            return NewTextGrid(_with_new_tiers(corpus_tiers, utterances), seconds, utterances)
 
         kept_tiers = edited.other_tiers(record.speaker for record in earlier.utterances)
         added_tiers = self._not_yet_copied(corpus_tiers, kept_tiers, edited)
-        if is_outdated or added_tiers or speakers_tiers(utterances) != speakers_tiers(earlier.utterances):
-            return NewTextGrid(_with_new_tiers(kept_tiers + added_tiers, utterances), max(seconds, edited.seconds))
-        return None
+        has_same_spans = speakers_tiers(utterances) == speakers_tiers(earlier.utterances)
+        if has_same_spans and not is_outdated and not added_tiers and earlier.file.shows_mismatches_of(utterances):
+            return None
+        new_tiers = _with_new_tiers(kept_tiers + added_tiers, utterances)
+        return NewTextGrid(new_tiers, max(seconds, edited.seconds), utterances)
 
     def _not_yet_copied(self, corpus_tiers: list[Tier], kept_tiers: list[Tier], edited: EditedTextGrid) -> list[Tier]:
         """The corpus's tiers that the file lacks. A copy that differs stays, since the user may have changed either."""
@@ -97,10 +100,11 @@ class TextGridWriter(Writer):
         annotation = next((one.annotation for one in recording.utterances if one.annotation), None)
         audio = recording.utterances[0].audio
         try:
-            return tiers.read_tiers(annotation, self.destination.encoding, audio) if annotation else []
+            found = tiers.read_tiers(annotation, self.destination.encoding, audio) if annotation else []
         except SegtrainError as error:
             self.destination.progress.warn(f"your own tiers are missing from the TextGrid: {error}")
             return []
+        return without_mismatch_tiers(found)  # The file may be an earlier result.
 
 
 def _with_new_tiers(users_tiers: list[Tier], utterances: Sequence[Alignment]) -> list[Tier]:

@@ -3,7 +3,7 @@
 import itertools
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from segtrain.annotation.elan import TYPE_PREFIX
@@ -55,17 +55,24 @@ class Speech:
         is_lone = len(self.words) == 1 and not self.utterances
         names = named_apart([tier.speaker_of_words for tier in self.words])
         units = in_order(tier.spans for tier in self.left if tier.kind is Kind.UNITS)
-        return [
-            Track(_words_of(tier, units), tier.labelled, tier.speaker if is_lone else name)
-            for tier, name in zip(self.words, names)
-        ]
+        tracks = []
+        for tier, name in zip(self.words, names):
+            words, labelled = (self._with_unsaid(tier, spans) for spans in (_words_of(tier, units), tier.labelled))
+            tracks.append(Track(words, labelled, tier.speaker if is_lone else name))
+        return tracks
+
+    def _with_unsaid(self, tier: Candidate, words: list[Span]) -> list[Span]:
+        """A tier has no confidences. On one that an aligner wrote, a millisecond is enough to show an unsaid word."""
+        if tier not in self.aligned:
+            return words
+        return [replace(word, confidence=0.0) if word.lasts_a_millisecond else word for word in words]
 
     def outdated_words(self) -> set[Span]:
         """The words of an exported ELAN file whose utterance has been retyped since."""
         outdated = set()
         for words, tier in itertools.product(self.words, self.utterances):
             if self.aligned and hangs_on(words, tier):
-                outdated.update(outdated_words(words, tier))
+                outdated.update(self._with_unsaid(words, outdated_words(words, tier)))
         return outdated
 
     def note_in(self, report: ReadReport) -> None:

@@ -49,6 +49,8 @@ class Corpus:
     """A line or two on how it was read, and on what in it was left."""
     guesses: list[str]
     """Each guess that may have dropped speech, with the way to overrule it."""
+    unsaid_lines: list[Utterance]
+    """The lines that are no utterances, because the word times say that none of their words is said."""
 
 
 def read_corpus(
@@ -72,9 +74,11 @@ def read_corpus(
     utterances = [transcripts.with_tokens(utterance, settings, report) for utterance in utterances]
     if layout != "audio":
         utterances = elan_exports.with_exports(utterances, files)
+    unsaid_lines = []
     if times:
         report.found_tiers |= times.found_tiers
         times.expect(utterance.recording for utterance in utterances)
+        unsaid_lines = [times.attach(line) for utterance in utterances for line in times.unsaid_lines(utterance)]
         utterances = [turn for utterance in utterances for turn in times.divide(utterance)]
     # The channels tell whose words are whose, so they are found before the times are attached.
     if settings.channel is None:
@@ -91,7 +95,7 @@ def read_corpus(
     reading = summary.reading(layout, utterances, files)
     if settings.channel is not None:  # Results keep it, so that the sound that was timed is played and cut.
         utterances = [replace(utterance, channel=settings.channel) for utterance in utterances]
-    return Corpus(path, layout, utterances, files.unreadable + files.skipped, reading, report.guesses())
+    return Corpus(path, layout, utterances, files.unreadable + files.skipped, reading, report.guesses(), unsaid_lines)
 
 
 def layout_of(path: Path, settings: CorpusSettings) -> str:

@@ -14,7 +14,7 @@ from segtrain.audio import vad
 from segtrain.audio.frontends import front_end_for
 from segtrain.base import limits
 from segtrain.base.arrays import Frames
-from segtrain.base.formatting import first_few
+from segtrain.base.formatting import counted, first_few
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped, Sound, Span, Utterance, has_turns
 from segtrain.base.settings import Settings
@@ -58,6 +58,8 @@ class Assembler:
         self._shard_files: list[str] = []
         self._skipped = list(self.corpus.skipped)
         self._uncut: list[Skipped] = []
+        self._unsaid: list[Skipped] = []
+        self._unsaid_counts: Counter[str] = Counter()
         self._warnings: list[str] = []
         self._other_files: dict[str, None] = {}
         self.places: list[tuple[int, int]] = []
@@ -73,6 +75,8 @@ class Assembler:
             self._cutter.flush()
             if not self.places:
                 raise nothing_usable(self.corpus.path, self._skipped)
+        for line in self.corpus.unsaid_lines if self.cuts else ():
+            self._without_unsaid_words(line)
         if self._other_files:
             cause = f"the times were made on other files than {first_few(list(self._other_files))}"
             summary.warnings.insert(0, f"{cause}; align again, unless these are copies of the same recordings")
@@ -84,12 +88,13 @@ class Assembler:
             files=DatasetFiles(*(file.name for file in files)),
             shards=self._shard_files,
             summary=summary,
-            statistics=self._cutter.statistics(),
+            statistics=self._cutter.statistics(self._unsaid_counts.total()),
             skipped=self._skipped,
             uncut=self._uncut,
             receipts=[self.store.receipt(shard.key).name for shard in shards],
             reading=self.corpus.reading,
             guesses=self.corpus.guesses,
+            unsaid=self._unsaid,
         )
 
     def _write_utterances(
@@ -135,12 +140,26 @@ class Assembler:
             reason = f"{utterance.audio}: it has changed since it was aligned; align it again"
             self._uncut.append(Skipped(utterance.id, reason))
             return replace(utterance, words=()), 0
+        utterance = self._without_unsaid_words(utterance)
+        if not utterance.words and utterance.id in self._unsaid_counts:
+            return utterance, 0
         if problem := self._cutter.problem(utterance, sound, len(frames)):
             self._uncut.append(Skipped(utterance.id, f"{utterance.audio}: {problem}"))
             return utterance, 0
         if self.aligned and self.aligned.is_of_other_bytes(utterance, sound):
             self._other_files[str(utterance.audio)] = None
         return utterance, self._cutter.add(len(self.places), utterance, frames)
+
+    def _without_unsaid_words(self, utterance: Utterance) -> Utterance:
+        """Counts and lists them. The dataset keeps no times for them, so nothing can cut them or learn from them."""
+        unsaid = [word for word in utterance.words if word.is_soundless and self._pronouncer.is_word(word.label)]
+        if not unsaid:
+            return utterance
+        labels = first_few([repr(word.label) for word in unsaid])
+        self._unsaid.append(Skipped(utterance.id, f"{counted(len(unsaid), 'unsaid word')} left out: {labels}"))
+        self._unsaid_counts[utterance.id] = len(unsaid)
+        left_out = set(unsaid)
+        return replace(utterance, words=tuple(word for word in utterance.words if word not in left_out))
 
     def _only_word(self, utterance: Utterance, sound: Sound, frames: Frames) -> Span:
         energy = self._front_end.energy(frames)
@@ -164,6 +183,7 @@ class Assembler:
             letters.update(letter for spelling in spellings for letter in spelling)
 
             timed_count = sum(self._pronouncer.is_word(word.label) for word in utterance.words)
+            timed_count += self._unsaid_counts[utterance.id]
             is_one_phrase = [word.label for word in utterance.words] == [utterance.text]
             if timed_count and timed_count != len(spellings) and not is_one_phrase:
                 mismatch = f"its times have {timed_count} words, and its transcript {len(spellings)}"

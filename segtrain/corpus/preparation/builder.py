@@ -104,7 +104,7 @@ class DatasetBuilder:
         with self._folder.together():
             self._folder.write(dataset.MANIFEST, to_manifest(manifest))
             self._folder.write(SETTINGS, _settings_file(manifest.settings))
-            save_skipped(self._folder, manifest.skipped + manifest.uncut)
+            save_skipped(self._folder, manifest.skipped + manifest.uncut + manifest.unsaid)
             figures = {"corpus": manifest.summary, "segments": manifest.statistics}
             self._folder.write(STATISTICS, to_json(figures, indent=1, ensure_ascii=False) + "\n")
             self._folder.remove(REPORT)

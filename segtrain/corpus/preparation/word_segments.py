@@ -126,7 +126,7 @@ class Cutter:
         self._squared_error += float(squared_errors.sum())
         self._squared_size += float(squared_sizes.sum())
 
-    def statistics(self) -> SegmentStatistics | None:
+    def statistics(self, unsaid_words: int) -> SegmentStatistics | None:
         if not self._cut_durations:
             return None
         sizes, counts = np.array(list(self._cut_durations.items())).T
@@ -152,6 +152,7 @@ class Cutter:
             max_words_for_99_percent=_percentile(self._words_per_utterance, 99),
             reconstitution="passed",  # A failed check has stopped the command.
             resampling_error=round(relative_error, 6),
+            unsaid_words=unsaid_words,
         )
 
 

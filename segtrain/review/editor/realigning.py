@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from segtrain.alignments import layout
+from segtrain.alignments.edits.mismatches import with_unsaid_put_back, with_words
 from segtrain.alignments.matching import unchanged
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.alignments.records import ALIGN
@@ -71,14 +72,28 @@ class Realigner:
         The same text is timed anew around the edges that the user has moved, or freely inside a chosen range. A label
         before the same text changes the speaker, and no time.
         """
-        shown = replace(line.record, unedited=None).with_spans(spans_of(wanted.words), spans_of(wanted.units))
+        shown = with_words(replace(line.record, unedited=None), spans_of(wanted.words), spans_of(wanted.units))
         speaker, speech = _split_label(wanted.text, shown.words, line.speakers)
         tokens = _tokens_of(speech, shown.words)
         if speaker is not None and not wanted.range and tokens == shown.labels:
             words, units, remark = shown.words, shown.units, ""
         else:
-            words, units, remark = self._timed(line, shown, tokens, wanted.range)
+            words, units, remark = self._timed_around_unsaid(line, shown, tokens, wanted.range)
         return spans_message(words, units) | {"remark": remark} | ({} if speaker is None else {"speaker": speaker})
+
+    def _timed_around_unsaid(
+        self, line: LineToTime, record: Alignment, tokens: list[str], chosen: Stretch | None
+    ) -> _Timed:
+        """An unsaid word that the user has left in the text stays unsaid, unless a range is chosen."""
+        kept = {} if chosen else unchanged(record.labels, tokens)
+        staying = record.unsaid & kept.keys()
+        if not staying:
+            return self._timed(line, record, tokens, chosen)
+        unsaid = {kept[old]: record.words[old] for old in staying}
+        rest = with_words(record, [word for old, word in enumerate(record.words) if old not in staying], record.units)
+        other_tokens = [token for number, token in enumerate(tokens) if number not in unsaid]
+        words, units, remark = self._timed(line, rest, other_tokens, chosen)
+        return *with_unsaid_put_back(with_words(rest, words, units), unsaid, line.room), remark
 
     def _timed(self, line: LineToTime, record: Alignment, tokens: list[str], chosen: Stretch | None) -> _Timed:
         stored, audio, room, _ = line

@@ -20,7 +20,6 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.records import Interval, Span
 from segtrain.base.statistics import AlignmentCounts, sound_without_text
 from segtrain.base.storage.manifests import fields_of
-from segtrain.base.untranscribed import unexplained_in
 from segtrain.corpus.time_files import WordTimes
 from segtrain.review.reports import media
 from segtrain.segmenter import SEGMENTER
@@ -159,7 +158,7 @@ def _card(row: _Row, record: Alignment, extent: Interval, reference: WordTimes |
     tiers = [("words", "words", record.words), ("units", record.unit_tier, record.units)]
     if reference:
         tiers.append(("reference", "reference", list(reference.attach(record.utterance).words)))
-    unexplained = unexplained_in(record.reason)
+    unexplained = [Interval(speech.start, speech.end) for speech in record.unwritten]
     picture = {
         "start": start,
         "end": end,

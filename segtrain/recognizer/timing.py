@@ -91,4 +91,5 @@ def utterances_of(words: Sequence[TimedWord]) -> list[Alignment]:
         cut = 1 + np.lexsort((off_centre, -pauses))[0]
         return utterances_of(words[:cut]) + utterances_of(words[cut:])
     confidence = round(float(np.mean([span.confidence for span in spans])), 3)
-    return [Alignment({WORDS: spans, LETTERS: [letter for one in words for letter in one.letters]}, confidence)]
+    letters = [letter for one in words for letter in one.letters]
+    return [Alignment({WORDS: spans, LETTERS: letters}, confidence).as_draft()]

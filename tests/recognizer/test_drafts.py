@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from segtrain import load_dataset
+from segtrain.base.alignment import DRAFT
 from segtrain.base.records import Span
 from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
@@ -16,6 +17,7 @@ from segtrain.tasks.user_settings import Choices
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
 from tests.helpers import NAMES, RATE, REFERENCE, ctm, joined, rows, run, tiers_of, write_wave
+from tests.reviewing import Client
 
 
 def test_the_drafts_words_are_those_of_its_text_and_lie_on_the_spoken_ones(recognizer, untranscribed, tmp_path):
@@ -45,6 +47,23 @@ def test_a_long_recording_is_split_at_its_pauses(recognizer, tmp_path):
     run("prep", audio.parent, "-o", tmp_path / "dataset", "--times", tmp_path / "draft")
     assert len(load_dataset(tmp_path / "dataset").segments) == len(tiers["words"])
     run("report", tmp_path / "draft")
+
+
+def test_a_drafts_line_is_doubtful_until_it_is_checked(recognizer, corpus, tmp_path):
+    draft = tmp_path / "draft"
+    result = run("transcribe", corpus, "--model", recognizer, "-o", draft, "--beam", 1, "--strict")
+    assert "doubtful until you check them" in result.stdout
+    table = rows(draft / "utterances.csv")
+    assert {(row["status"], row["reason"]) for row in table.values()} == {("doubtful", DRAFT)}
+    assert len({row["confidence"] for row in table.values()}) > 1
+
+    client = Client(draft)
+    first = client.open(next(iter(table)))
+    assert client.save(first, checked=True).json["status"] == "ok"
+    run("prep", corpus, "-o", tmp_path / "dataset", "--times", draft, "--strict")
+    words = list(load_dataset(tmp_path / "dataset").words)
+    assert len(words) == sum(map(len, ctm(draft).values()))
+    assert {word["utterance"] for word in words if not word["doubtful"]} == {first["id"]}
 
 
 def test_speech_without_a_long_pause_is_split_at_its_longest():

@@ -50,7 +50,7 @@ def test_a_stretch_shows_nothing_of_its_neighbour_and_is_dismissed_and_brought_b
     expect(page.locator("#state")).to_have_text("no transcript")
     expect(page.locator("#transcript")).to_have_value("")
     expect(page.locator("#realign")).to_be_disabled()
-    page.get_by_role("button", name="Dismiss").click()
+    page.get_by_role("button", name="Dismiss", exact=True).click()
     expect(page.locator("#id")).not_to_have_text(stretch)
     row = page.locator(f'[data-id="{stretch}"]')
     expect(row).to_contain_text("dismissed")
@@ -61,6 +61,14 @@ def test_a_stretch_shows_nothing_of_its_neighbour_and_is_dismissed_and_brought_b
     row.click()
     page.get_by_role("button", name="Bring back").click()
     assert sum(len(line.open_stretches) for line in lines_of(page, talk)) == 1
+
+    press(page, "ArrowDown")
+    expect(page.locator("#id")).not_to_have_text(stretch)
+    page.fill("#search", stretch)
+    press(page, "F3")
+    expect(page.locator("#position")).to_contain_text("said, but not written")
+    press(page, "F4")
+    assert not any(line.open_stretches for line in lines_of(page, talk))
 
 
 def test_a_stretch_is_typed_piece_by_piece_into_lines_of_their_own(tab, talk):

@@ -158,7 +158,8 @@ def label_at(spans: Sequence[Span], time: float) -> str:
 
 def _strays(record: Alignment) -> bool:
     outermost = record.words[:1] + record.words[-1:]
-    return any(distance(record, word.middle) > _SLACK_SECONDS for word in outermost)
+    slack = 0 if all(word.lasts_a_millisecond for word in record.words) else _SLACK_SECONDS
+    return any(distance(record, word.middle) > slack for word in outermost)
 
 
 def speakers_tiers(records: Sequence[Alignment], users_tiers: Sequence[Tier] = ()) -> list[Tier]:

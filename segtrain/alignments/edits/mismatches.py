@@ -111,12 +111,12 @@ def with_unsaid_put_back(timed: Alignment, unsaid: Mapping[int, Span], room: Int
         if word.start < earliest or latest < word.end:
             word = replace(word, start=max(earliest, min(word.start, round(latest - MILLISECOND, 6)))).as_soundless()
         words.insert(number, word)
-    words = _without_overlaps(words, room)
+    words = without_overlaps(words, room)
     said = timed.with_spans([word for number, word in enumerate(words) if number not in unsaid], timed.units)
     return words, [unit for units in said.units_by_word() for unit in units]
 
 
-def _without_overlaps(words: Sequence[Span], room: Interval) -> list[Span]:
+def without_overlaps(words: Sequence[Span], room: Interval) -> list[Span]:
     """A word gives way to the one before it, or at the end of the room to the one after it."""
     forwards = []
     earliest = room.start

@@ -13,6 +13,7 @@ from segtrain.alignments.edits.in_textgrid import EditedTextGrid, as_edit_of, as
 from segtrain.alignments.edits.marks import filled, model_tiers, out_of_the_way, speakers_tiers
 from segtrain.alignments.edits.mismatches import as_reviewed, dismissed_in
 from segtrain.alignments.edits.reader import StoredRecording
+from segtrain.alignments.edits.room import Room
 from segtrain.alignments.history.textgrid_file import NewTextGrid
 from segtrain.alignments.history.tier_merging import merged_tiers
 from segtrain.alignments.history.versions import Origin
@@ -83,13 +84,9 @@ class EditableRecording:
         """The unwritten speech in an utterance that the user has dismissed."""
         return [] if self.is_stretch(item) else dismissed_in(item, self._dismissed)
 
-    def room_of(self, item: Alignment) -> Interval:
+    def room_of(self, item: Alignment, seconds: float) -> Interval:
         """The time that an item's words may take: between those of its speaker's other utterances."""
-        middle = marks.spoken_span(item).middle
-        others = [marks.spoken_span(other) for other in self._same_speaker(item) if other.words]
-        start = max((other.end for other in others if other.middle < middle), default=0.0)
-        end = min((other.start for other in others if other.middle >= middle), default=math.inf)
-        return Interval(start, end)
+        return Room(item, self._same_speaker(item), seconds).extent
 
     def _same_speaker(self, item: Alignment) -> list[Alignment]:
         return [other for other in self.utterances if other.id != item.id and other.speaker == item.speaker]
@@ -101,14 +98,17 @@ class EditableRecording:
 
         A stretch with words becomes an added line. One without is dismissed if it is checked. `dismissals` are the
         times of all the unwritten speech in an utterance that is to be dismissed from now on; None changes none.
+        Lines that are never said move out of the way.
         """
         old = self.items[changed.id]
-        self._require_room(old, changed, seconds)
+        room = Room(old if old.speaker == changed.speaker else changed, self._same_speaker(changed), seconds)
+        _require_room(old, changed, room.extent, seconds)
+        moved = {line.id: line for line in room.giving_way_to(changed.words)}
         textgrid = self._file.content
         if not self._file.exists:
             textgrid = EditedTextGrid(self._file.path, filled(speakers_tiers(self.utterances), seconds))
         seconds = max([textgrid.seconds, *(word.end for word in changed.words)])
-        utterances = [record for record in self.utterances if record.id != changed.id]
+        utterances = [moved.get(record.id, record) for record in self.utterances if record.id != changed.id]
         dismissed = self._dismissed_after(old, dismissals)
         if changed.words or not self.is_stretch(old):
             unedited = old.unedited or old
@@ -116,13 +116,15 @@ class EditableRecording:
                 stretch_start = changed.start if changed.added_at is None else changed.added_at
                 spoken = marks.spoken_span(changed)
                 unedited = stretches.blank_line(stretch_start, changed.speaker, spoken, self.utterances, seconds)
-            changed = self._read_back(unedited, changed, seconds)
+            changed = _read_back(unedited, changed, utterances, seconds)
             utterances.append(changed)
         elif changed.is_checked:
             dismissed.append(old.extent)
 
         utterances = as_reviewed(utterances, dismissed)
-        self._write(folder, NewTextGrid(self._tiers_with(textgrid, old, utterances, dismissed), seconds, utterances))
+        replaced = [old, *(self.items[line_id] for line_id in moved)]
+        tiers = self._tiers_with(textgrid, replaced, utterances, dismissed)
+        self._write(folder, NewTextGrid(tiers, seconds, utterances))
         self._take(utterances, dismissed)
         return self.items.get(changed.id, changed)
 
@@ -148,18 +150,12 @@ class EditableRecording:
         if checksum_or_zero(path) == new.checksum:  # If not, the history has the change, and the next reading has both.
             self.signature = signature
 
-    def _require_room(self, old: Alignment, changed: Alignment, seconds: float) -> None:
-        room = self.room_of(old if old.speaker == changed.speaker else changed)
-        earlier_end = max((word.end for word in old.words), default=0)
-        for word in changed.words:
-            if word.start < room.start or room.end < word.end:
-                cause = f"{word.label!r} overlaps another utterance of {changed.speaker or 'the same speaker'}"
-                raise SegtrainError(f"{changed.id}: {cause}; move that one's words first")
-            if word.end > max(seconds, earlier_end):
-                raise SegtrainError(f"{changed.id}: {word.label!r} ends after the recording does; move it")
-
     def _tiers_with(
-        self, textgrid: EditedTextGrid, old: Alignment, utterances: list[Alignment], dismissed: list[Interval]
+        self,
+        textgrid: EditedTextGrid,
+        replaced: list[Alignment],
+        utterances: list[Alignment],
+        dismissed: list[Interval],
     ) -> list[Tier]:
         """The TextGrid's tiers after the change. The user's own tiers and empty intervals stay as they are."""
         old_prefixes = layout.tier_prefixes(self.speakers)
@@ -168,7 +164,7 @@ class EditableRecording:
         for speaker, prefix in new_prefixes.items():
             own = [record for record in utterances if record.speaker == speaker]
             before = textgrid.tiers_of_speaker(old_prefixes[speaker]) if speaker in old_prefixes else None
-            new_tiers[speaker] = self._speakers_tiers(before or (Tier("", []), None), prefix, old, own)
+            new_tiers[speaker] = self._speakers_tiers(before or (Tier("", []), None), prefix, replaced, own)
         written = [tier for own_tiers in new_tiers.values() for tier in own_tiers]
 
         speaker_of = {id(tier): one for one, prefix in old_prefixes.items() for tier in textgrid.own_tiers(prefix)}
@@ -181,34 +177,47 @@ class EditableRecording:
         return [*all_tiers, *itertools.chain(*new_tiers.values()), *marks.dismissal_tiers(dismissed)]
 
     def _speakers_tiers(
-        self, before: tuple[Tier, Tier | None], prefix: str, old: Alignment, own: list[Alignment]
+        self, before: tuple[Tier, Tier | None], prefix: str, replaced: list[Alignment], own: list[Alignment]
     ) -> list[Tier]:
-        """One speaker's tiers: without the changed item if it was theirs, and with it if it is now."""
-        nothing = old.with_spans([], [])
-        gone = old if old.speaker == own[0].speaker else nothing
-        new = next((record for record in own if record.id == old.id), nothing)
+        """One speaker's tiers: without the `replaced` items that were theirs, and with those that are now."""
+        ids = {record.id for record in replaced}
+        gone = [record for record in replaced if record.speaker == own[0].speaker]
+        new = [record for record in own if record.id in ids]
+        old_words, new_words = ([word for record in records for word in record.words] for records in (gone, new))
+        old_units, new_units = ([unit for record in records for unit in record.units] for records in (gone, new))
         word_tier, unit_tier = before
-        own_tiers = [_spliced(word_tier, prefix + WORDS, gone.words, new.words)]
-        if unit_tier or new.units:
-            kind = layout.kind_of_tier(unit_tier.name) if unit_tier else new.unit_tier
-            own_tiers.append(_spliced(unit_tier or Tier("", []), prefix + kind, gone.units, new.units))
+        own_tiers = [_spliced(word_tier, prefix + WORDS, old_words, new_words)]
+        if unit_tier or new_units:
+            kind = layout.kind_of_tier(unit_tier.name) if unit_tier else new[0].unit_tier
+            own_tiers.append(_spliced(unit_tier or Tier("", []), prefix + kind, old_units, new_units))
         return own_tiers + marks.tiers_of(marks.marks_of(own), prefix)
 
-    def _read_back(self, unedited: Alignment, changed: Alignment, seconds: float) -> Alignment:
-        """The changed item as a reader of the file will find it. Refuses if a word would go to a neighbour."""
-        blank = unedited.said_by(changed.speaker)
-        changed = replace(blank.with_spans(changed.words, changed.units), is_checked=changed.is_checked)
-        others = self._same_speaker(changed)
-        before = [other for other in others if other.start < changed.start]
-        records = [*before[-1:], changed, *others[len(before) :][:1]]
-        words = tiled([word for record in records for word in record.words], seconds)
-        units = tiled([unit for record in records for unit in record.units], seconds)
-        blanks = [blank if one is changed else (one.unedited or one).said_by(one.speaker) for one in records]
-        found = as_tiers_have_them(blanks, words, units, marks.marks_of(records), seconds)
-        for meant, read in zip(records, found):
-            if meant is not changed and len(read.words) > len(meant.words):
-                raise SegtrainError(f"{changed.id}: a word would count as one of {meant.id}; type it there")
-        return as_edit_of(unedited, found[len(before[-1:])])
+
+def _require_room(old: Alignment, changed: Alignment, room: Interval, seconds: float) -> None:
+    earlier_end = max((word.end for word in old.words), default=0)
+    for word in changed.words:
+        if word.start < room.start or room.end < word.end:
+            cause = f"{word.label!r} overlaps another utterance of {changed.speaker or 'the same speaker'}"
+            raise SegtrainError(f"{changed.id}: {cause}; move that one's words first")
+        if word.end > max(seconds, earlier_end):
+            raise SegtrainError(f"{changed.id}: {word.label!r} ends after the recording does; move it")
+
+
+def _read_back(unedited: Alignment, changed: Alignment, utterances: Sequence[Alignment], seconds: float) -> Alignment:
+    """The changed item as a reader will find it among the other `utterances`. Refuses if a word would go to them."""
+    blank = unedited.said_by(changed.speaker)
+    changed = replace(blank.with_spans(changed.words, changed.units), is_checked=changed.is_checked)
+    others = [other for other in utterances if other.speaker == changed.speaker]
+    before = [other for other in others if other.start < changed.start]
+    records = [*before[-1:], changed, *others[len(before) :][:1]]
+    words = tiled([word for record in records for word in record.words], seconds)
+    units = tiled([unit for record in records for unit in record.units], seconds)
+    blanks = [blank if one is changed else (one.unedited or one).said_by(one.speaker) for one in records]
+    found = as_tiers_have_them(blanks, words, units, marks.marks_of(records), seconds)
+    for meant, read in zip(records, found):
+        if meant is not changed and len(read.words) > len(meant.words):
+            raise SegtrainError(f"{changed.id}: a word would count as one of {meant.id}; type it there")
+    return as_edit_of(unedited, found[len(before[-1:])])
 
 
 def restore(folder: OutputFolder, recording: StoredRecording, number: int, is_alone: bool) -> bool:

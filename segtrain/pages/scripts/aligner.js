@@ -36,10 +36,10 @@ export class Aligner {
     return result;
   }
 
-  /** For a new transcript of the whole utterance, inside `range` if there is one. */
-  retimed(text, range = null) {
+  /** For a new transcript of the whole utterance, inside a `range` or to settle a `mismatch`. */
+  retimed(text, { range, mismatch }) {
     const { words, units } = this.store.utterance;
-    return this.#timed({ text, words, units, range });
+    return this.#timed({ text, words, units, range, mismatch });
   }
 
   /** For more words, which are said in a gap. It also gives the words `before` and `after` them. */

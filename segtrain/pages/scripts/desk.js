@@ -2,12 +2,16 @@
 import * as api from "api";
 import { clamp, find } from "dom";
 import { edgesOf, moveEdge, openPause } from "edges";
+import { withContext } from "markers";
+import { aboutMismatch } from "mismatchbar";
 import { tell } from "notices";
 import { extentOf, isEdge, isGap, isOpenStretch, isRange, spanOf, stepped } from "selection";
 import { NARROW_BAND_SECONDS, WIDE_BAND_SECONDS } from "spectrogram";
 import { Stage } from "stage";
+import { textOf } from "transcript";
 
 const MARGIN_SECONDS = 0.2;
+const SHORTEST_OPENING_SECONDS = 1.5; // A line that is never said lasts only milliseconds.
 const BESIDE_EDGE_SECONDS = 0.5;
 const RANGE_NUDGE_FACTOR = 10; // A range need not be as exact as an edge.
 const SHORTEST_RANGE_SECONDS = 0.01;
@@ -44,7 +48,16 @@ export class Desk {
     const { utterance } = this.store;
     if (!utterance) return null;
     const speaker = (isOpenStretch(utterance) && this.speakerToBe) || utterance.speaker;
-    return { ...utterance, ...this.preview, speaker };
+    // They go by the numbers of the stored words, so those of a new text come with its saving.
+    const mismatches = textOf(utterance.words) === utterance.text ? utterance.mismatches : [];
+    return { ...utterance, ...this.preview, speaker, mismatches };
+  }
+
+  /** The selected one. An untranscribed stretch is one as a whole, so it need not be selected. */
+  get mismatch() {
+    const { utterance, selection } = this;
+    if (selection?.mismatch) return spanOf(selection, utterance);
+    return (!selection && isOpenStretch(utterance) && !utterance.checked && utterance.mismatches[0]) || null;
   }
 
   get extent() {
@@ -58,9 +71,10 @@ export class Desk {
     const { start, end } = this.extent;
     stage.forgetSound();
     stage.bounds = this.utterance.bounds;
-    const first = start - MARGIN_SECONDS;
+    const margin = Math.max(MARGIN_SECONDS, (SHORTEST_OPENING_SECONDS - (end - start)) / 2);
+    const first = start - margin;
     const readable = isOpenStretch(this.utterance) ? Infinity : stage.strip.clientWidth / PIXELS_A_SECOND;
-    stage.show(first, Math.min(end + MARGIN_SECONDS, first + readable));
+    stage.show(first, Math.min(end + margin, first + readable));
     this.selection = null;
     this.speakerToBe = null;
     this.#rangeStart = null;
@@ -101,6 +115,11 @@ export class Desk {
     this.draw();
   }
 
+  selectMismatch(mismatch) {
+    this.stage.reveal(withContext(mismatch, this.stage.bounds));
+    this.select({ mismatch });
+  }
+
   draw() {
     const { utterance, stage } = this;
     const extent = extentOf(this.selection, utterance);
@@ -118,9 +137,10 @@ export class Desk {
     stage.lines = times.map((time) => ({ time, kind: ofModel.has(time) ? "edge" : "edge moved" }));
     stage.bands = utterance.stretches.map((stretch) => ({ ...stretch, kind: "untranscribed", label: "no transcript" }));
     if (this.#typingGap) stage.bands.push({ ...this.#typingGap, kind: "typing", label: "new words" });
+    stage.mismatches = this.#markers();
     if (isEdge(this.selection)) {
       stage.lines.push({ time: extent.start, kind: `selected on-${this.selection.tier}` });
-    } else if (extent) {
+    } else if (extent && !this.selection.mismatch) {
       stage.bands.push({ ...extent, kind: `selected on-${this.selection.tier ?? "sound"}`, label: "" });
     }
     stage.update();
@@ -128,7 +148,19 @@ export class Desk {
     this.onDraw();
   }
 
+  /** Those of unsaid words follow an edge that is dragged. An untranscribed stretch has a band already. */
+  #markers() {
+    const { mismatch: selected, utterance } = this;
+    const { words, mismatches } = utterance;
+    if (!words.length) return [];
+    return mismatches.map((one) => {
+      const times = one.kind === "unsaid" && { start: words[one.first].start, end: words[one.stop - 1].end };
+      return { ...one, ...times, isSelected: one === selected };
+    });
+  }
+
   #describe(extent) {
+    if (this.selection?.mismatch) return `${aboutMismatch(extent)} Space plays it, F2 accepts and F4 dismisses.`;
     if (!extent && !this.utterance.words.length)
       return "Space plays it all. To take it piece by piece, drag across a part and type that.";
     if (!extent) return "Click a word to hear it, or drag an edge. The arrow keys go from edge to edge.";
@@ -140,8 +172,23 @@ export class Desk {
     return label ? `“${label}” from ${place}` : place;
   }
 
+  /** What is played and zoomed to. */
+  get selectedSound() {
+    const span = spanOf(this.selection, this.utterance) ?? this.extent;
+    return this.selection?.mismatch ? withContext(span, this.stage.bounds) : span;
+  }
+
+  /** The one of that number, for a click on its flag or on its mark in the text. */
+  playMismatch(number) {
+    const mismatch = this.utterance.mismatches[number];
+    if (!mismatch) return;
+    this.selectMismatch(mismatch);
+    const { start, end } = this.selectedSound;
+    this.stage.play(start, end);
+  }
+
   playSelection() {
-    const { start, end } = spanOf(this.selection, this.utterance) ?? this.extent;
+    const { start, end } = this.selectedSound;
     this.stage.toggle(start, end);
   }
 

@@ -6,10 +6,12 @@ import { find, isComposing } from "dom";
 import { drawHeading, enableRealigning } from "heading";
 import { bind } from "keys";
 import { Listing } from "listing";
+import { drawMismatchBar } from "mismatchbar";
+import { Mismatches } from "mismatches";
 import { showAlert, tell, telling } from "notices";
 import * as player from "player";
 import { followPointer } from "pointing";
-import { isRange, onOtherTier, spanOf } from "selection";
+import { isRange, onOtherTier } from "selection";
 import { Speaker } from "speaker";
 import { Store } from "store";
 import { Transcript, textOf } from "transcript";
@@ -26,6 +28,7 @@ const aligner = new Aligner(store);
 const transcript = new Transcript(desk, aligner);
 const speaker = new Speaker(desk);
 const listing = new Listing(telling(open));
+const mismatches = new Mismatches({ desk, listing, transcript, aligner, open });
 let revision = "";
 let overwritten = [];
 let silence = "";
@@ -60,8 +63,11 @@ function draw() {
   desk.draw();
   speaker.update();
   drawSaving();
-  // A stretch that has become a line must not go on looking like the next one to type into.
-  if (utterance.isStretch && store.isSaved && listing.row(utterance.id)?.text !== utterance.text) poll();
+  // A row must not go on looking like the next one to type into, or to settle.
+  const row = listing.row(utterance.id);
+  const isOutdated =
+    (utterance.isStretch && row?.text !== utterance.text) || row?.mismatchCount !== utterance.mismatchCount;
+  if (isOutdated && store.isSaved) poll();
 }
 
 function drawSaving() {
@@ -157,7 +163,7 @@ async function realign(range = null) {
   if (!store.utterance.words.length) throw new Error("There are no words to align yet. Type them first.");
   await aligner.inTurn(async () => {
     const { arrivals } = store;
-    const { words, units } = await aligner.retimed(textOf(store.utterance.words), range);
+    const { words, units } = await aligner.retimed(textOf(store.utterance.words), { range });
     store.changeSince(arrivals, { words, units });
   });
 }
@@ -172,9 +178,14 @@ async function realignIntoRange() {
 
 const command = (keys, help, run, button) => ({ keys, help, run, button });
 const single = (...parts) => ({ ...command(...parts), isSingle: true });
+const anywhere = (made) => ({ ...made, worksInFields: true });
 const commands = [
   command(["↓", "J"], "Next utterance", () => open(listing.neighbour(1)), "next"),
   command(["↑", "K"], "Previous utterance", () => open(listing.neighbour(-1)), "previous"),
+  anywhere(command(["F3", "Ctrl+G"], "Next mismatch", () => mismatches.go(1), "next-mismatch")),
+  anywhere(command(["Shift+F3", "Ctrl+Shift+G"], "Previous mismatch", () => mismatches.go(-1), "previous-mismatch")),
+  anywhere(single(["F2"], "Accept it: delete the word, or type what is said", () => mismatches.accept(), "accept")),
+  anywhere(single(["F4"], "Dismiss it: the transcript is right", () => mismatches.dismiss(), "dismiss")),
   command(["/"], "Search the list", () => find("#search").select()),
   command(["→"], "Next edge or word", () => desk.step(1)),
   command(["←"], "Previous edge or word", () => desk.step(-1)),
@@ -202,7 +213,7 @@ const commands = [
   command(["Ctrl+Shift+Z", "Ctrl+Y"], "Redo", redo, "redo"),
   command(["+", "="], "Zoom in", () => desk.zoom(2), "zoom-in"),
   command(["-"], "Zoom out", () => desk.zoom(1 / 2), "zoom-out"),
-  command(["Z"], "Zoom to the selection", () => desk.zoomTo(spanOf(desk.selection, desk.utterance) ?? desk.extent)),
+  command(["Z"], "Zoom to the selection", () => desk.zoomTo(desk.selectedSound)),
   command(["0"], "Show the whole utterance", () => desk.zoomTo(desk.extent), "zoom-all"),
   command(["PageDown"], "Later", () => desk.stage.pan(desk.stage.seconds / 2)),
   command(["PageUp"], "Earlier", () => desk.stage.pan(-desk.stage.seconds / 2)),
@@ -214,9 +225,11 @@ store.onChange = draw;
 store.mayLeave = async () => (await transcript.mayLeave()) && !speaker.isTyped;
 aligner.onChange = drawSaving;
 transcript.onChange = drawSaving;
+mismatches.onSettled = tellUndoable;
 Object.assign(transcript.actions, { Tab: () => desk.playSelection(), "Ctrl+Enter": checkTyped });
 desk.onDraw = () => {
   enableRealigning(store.utterance, desk.selection);
+  drawMismatchBar(desk.utterance, desk.mismatch);
   transcript.update();
 };
 listing.onSearch = () => {

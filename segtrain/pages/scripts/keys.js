@@ -15,31 +15,33 @@ export function nameOf(event) {
   return control + shift + (key.length === 1 ? key.toUpperCase() : key);
 }
 
-function isMeantForControl(event) {
-  if (event.target.closest("input, select, textarea, dialog")) return true;
+function isMeantForControl(event, worksInFields) {
+  if (event.target.closest("dialog")) return true;
+  if (event.target.closest("input, select, textarea")) return !worksInFields || isComposing(event);
   return event.target.matches("button:focus-visible") && [" ", "Enter"].includes(event.key);
 }
 
 /**
- * Each command has `keys`, `help` and `run`. It may name the id of its `button`, and one that `isSingle` is not repeated
- * by a held key or a double click. `isText` says of a key that it is typing, and so no command.
+ * Each command has `keys`, `help` and `run`. It may name the id of its `button`. One that `isSingle` is not repeated by
+ * a held key or a double click, and one that `worksInFields` has keys that are never text.
+ * `isText` says of a key that it is typing, and so no command.
  */
 export function bind(commands, { isReady, isText }) {
   const byKey = new Map();
-  for (const { keys, help, run, button, isSingle } of commands) {
+  for (const { keys, help, run, button, isSingle, worksInFields } of commands) {
     const action = telling((event) => {
       if (!isReady() || (isSingle && (event.repeat || event.detail > 1))) return;
       tell("");
       return run();
     });
-    for (const key of keys) byKey.set(key, action);
+    for (const key of keys) byKey.set(key, { action, worksInFields });
     if (button) Object.assign(find(`#${button}`), { onclick: action, title: `${help} (${keys[0]})` });
     const shown = keys.map((key) => element("kbd", {}, key));
     find("#keys").append(element("div", {}, element("dt", {}, ...shown), element("dd", {}, help)));
   }
   addEventListener("keydown", (event) => {
-    const action = byKey.get(nameOf(event));
-    if (isMeantForControl(event) || (isReady() && isText(event, Boolean(action)))) return;
+    const { action, worksInFields } = byKey.get(nameOf(event)) ?? {};
+    if (isMeantForControl(event, worksInFields) || (isReady() && isText(event, Boolean(action)))) return;
     // Many keyboards need Alt for a bracket.
     if (!action || (event.altKey && !SIGN.test(event.key))) return;
     event.preventDefault();

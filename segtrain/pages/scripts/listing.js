@@ -1,6 +1,7 @@
 // The editor's list of all utterances. Only the rows in sight are elements, so its length does not matter.
 import { element, find } from "dom";
 import { badgeOf } from "heading";
+import { countedMismatches } from "mismatchbar";
 import { Entry, markedName, markedWords, Search } from "search";
 
 const ROW_PIXELS = 48;
@@ -10,6 +11,7 @@ const FILTERS = {
   all: () => true,
   unchecked: (row) => !row.checked,
   doubtful: (row) => row.status !== "ok",
+  mismatches: (row) => row.mismatchCount > 0,
   edited: (row) => row.edited,
   checked: (row) => row.checked,
 };
@@ -97,6 +99,13 @@ export class Listing {
     return position < 0 ? this.first() : this.#rows.get(this.#shown[position + step]);
   }
 
+  /** All listed rows but the current one, from its neighbour on and round the end of the list. */
+  othersInTurn(step) {
+    const ids = step > 0 ? this.#shown : this.#shown.toReversed();
+    const position = ids.indexOf(this.current);
+    return [...ids.slice(position + 1), ...ids.slice(0, Math.max(0, position))].map((id) => this.#rows.get(id));
+  }
+
   mark(id) {
     this.current = id;
     const top = this.#shown.indexOf(id) * ROW_PIXELS;
@@ -113,7 +122,12 @@ export class Listing {
     this.#spacer.style.paddingTop = `${first * ROW_PIXELS}px`;
     this.#spacer.replaceChildren(...ids.map((id) => this.#rowElement(this.#rows.get(id))));
     let checked = 0;
-    for (const row of this.#rows.values()) checked += row.checked;
+    let mismatchCount = 0;
+    for (const row of this.#rows.values()) {
+      checked += row.checked;
+      mismatchCount += row.mismatchCount;
+    }
+    find("#mismatch-tally").textContent = `${countedMismatches(mismatchCount)} left`;
     const [shown, all] = [this.#shown.length, this.#rows.size].map((count) => count.toLocaleString("en"));
     find("#tally").textContent = `${shown === all ? all : `${shown} of ${all}`} listed, ${checked} checked`;
   }
@@ -133,6 +147,10 @@ export class Listing {
     const words = row.text ? markedWords(entryOf(row), hits, first) : [absence];
     const text = element("div", { className: "said", dir: "auto" }, first ? "… " : "", ...words);
     const heading = element("div", {}, element("span", { className: "id" }, markedName(row.id, hits)), badge);
+    if (row.mismatchCount && !isOpen) {
+      const title = countedMismatches(row.mismatchCount);
+      badge.before(element("span", { className: "mismatch-count", title, ariaLabel: title }, `≠ ${row.mismatchCount}`));
+    }
     const made = element("div", { title: `${row.id}\n${row.text}` }, heading, text);
     made.setAttribute("role", "option");
     made.setAttribute("aria-selected", row.id === this.current);

@@ -1,5 +1,5 @@
 // The mouse on the editor's stage: an edge is dragged, a span is clicked, and a range is swept out.
-import { clamp, followDrag } from "dom";
+import { clamp, find, followDrag } from "dom";
 import { moveEdge } from "edges";
 import { tell } from "notices";
 import { edgeNear, spanOf } from "selection";
@@ -12,12 +12,16 @@ const LEAST_DRAG_PIXELS = 3;
 export function followPointer(desk, onNearby) {
   const { stage } = desk;
   const tierAt = (event) => event.target.closest(".tier")?.dataset.kind;
+  const flagAt = (event) => event.target.closest("[data-mismatch]");
   const edgeAt = (event) => {
-    if (!desk.utterance || tierAt(event) === "nearby") return null;
+    if (!desk.utterance || tierAt(event) === "nearby" || flagAt(event)) return null;
     const reach = (REACH_PIXELS * stage.seconds) / stage.strip.clientWidth;
     return edgeNear(desk.utterance, tierAt(event) ?? "words", stage.timeAt(event.clientX), reach);
   };
 
+  find("#marked").addEventListener("click", (event) => {
+    if (flagAt(event)) desk.playMismatch(flagAt(event).dataset.mismatch);
+  });
   stage.strip.addEventListener("pointermove", (event) => {
     if (!event.buttons) stage.strip.classList.toggle("at-edge", Boolean(edgeAt(event)));
   });
@@ -27,6 +31,8 @@ export function followPointer(desk, onNearby) {
   });
   stage.strip.addEventListener("pointerdown", (press) => {
     if (press.button !== 0 || !desk.utterance) return;
+    const flag = flagAt(press);
+    if (flag) return desk.playMismatch(flag.dataset.mismatch);
     const edge = edgeAt(press);
     const tier = tierAt(press);
     const { index } = press.target.dataset;

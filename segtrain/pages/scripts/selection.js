@@ -1,9 +1,10 @@
-// What is selected in the editor: a span `{tier, index}`, an edge `{tier, edge}`, a range `{start, end}`, or null.
+// What is selected in the editor: a span `{tier, index}`, an edge `{tier, edge}`, a range `{start, end}`,
+// a `{mismatch}`, or null.
 import { clamp } from "dom";
 import { edgesOf } from "edges";
 
 export const isEdge = (selection) => selection?.edge !== undefined;
-export const isRange = (selection) => Boolean(selection) && !selection.tier;
+export const isRange = (selection) => Boolean(selection) && !selection.tier && !selection.mismatch;
 
 /** Whether it is a range in which no word is said. */
 export function isGap(selection, { words }) {
@@ -14,8 +15,14 @@ export function isGap(selection, { words }) {
 /** Sound that no transcript covered, and into which nothing has been typed. It may have been dismissed. */
 export const isOpenStretch = ({ isStretch, words }) => Boolean(isStretch) && words.length === 0;
 
+/** That mismatch among the utterance's own, if it is still open. */
+export function stillOpen(mismatch, { mismatches }) {
+  return mismatches.find((one) => JSON.stringify(one) === JSON.stringify(mismatch)) ?? null;
+}
+
 /** An edge gives the span that it belongs to. */
 export function spanOf(selection, utterance) {
+  if (selection?.mismatch) return stillOpen(selection.mismatch, utterance);
   if (!selection?.tier) return selection;
   return utterance[selection.tier][isEdge(selection) ? selection.edge >> 1 : selection.index] ?? null;
 }

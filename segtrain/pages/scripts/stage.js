@@ -1,5 +1,6 @@
 // A waveform and a spectrogram with tiers, which can be zoomed, panned and played. The reports and the editor share it.
 import { clamp, element, followDrag } from "dom";
+import { markerElements } from "markers";
 import * as player from "player";
 import { drawSpectrogram, highestHertz, WIDE_BAND_SECONDS } from "spectrogram";
 import { isInView, lineElements, place, spanElements, tickElements } from "tiers";
@@ -22,6 +23,7 @@ export class Stage {
   /** Drawn over the pictures: lines have a `time`, and bands a `start`, an `end` and a `label`. Both have a `kind`. */
   lines = [];
   bands = [];
+  mismatches = [];
   windowSeconds = WIDE_BAND_SECONDS;
   isPlaying = false;
   /** Where the cursor is, while it plays. */
@@ -154,7 +156,7 @@ export class Stage {
       );
     const lines = lineElements(this.lines, view);
     this.overlay.classList.toggle("crowded", lines.length * PIXELS_TO_A_LINE > pixels);
-    this.overlay.replaceChildren(...bands, ...lines);
+    this.overlay.replaceChildren(...bands, ...lines, ...markerElements(this.mismatches, view));
     this.ruler.replaceChildren(...tickElements(view, pixels));
     place(this.thumb, view, this.bounds);
     this.thumb.hidden = this.seconds >= this.bounds.end - this.bounds.start - 1e-6;

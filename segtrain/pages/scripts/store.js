@@ -1,7 +1,7 @@
 // The open utterance, its saving and the history of changes. A change shows at once, and is saved behind it.
 import * as api from "api";
 
-const contentOf = ({ words, units, checked, speaker }) => ({ words, units, checked, speaker });
+const contentOf = ({ words, units, checked, speaker, dismissals }) => ({ words, units, checked, speaker, dismissals });
 const isSame = (one, other) => JSON.stringify(contentOf(one)) === JSON.stringify(contentOf(other));
 
 export class Store {

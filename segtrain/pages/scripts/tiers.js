@@ -6,6 +6,7 @@ const SMALLEST_FONT_PIXELS = 10; // A label that is still too wide wraps.
 const UNREADABLE_FONT_PIXELS = 4; // One that would need less is left out.
 const NARROWEST_PIXELS = 1.5;
 const TICK_PIXELS = 90;
+const LEAST_SURE_CONFIDENCE = 0.5;
 
 const ruler = new OffscreenCanvas(1, 1).getContext("2d");
 ruler.font = `${FONT_PIXELS}px system-ui, sans-serif`;
@@ -28,13 +29,15 @@ export function spanElements(spans, view, pixels) {
     const width = pixels * (Math.min(1, shareOf(span.end, view)) - Math.max(0, shareOf(span.start, view)));
     if (width < NARROWEST_PIXELS) continue;
     const name = span.speaker ? `${span.label} (${span.speaker})` : span.label;
-    const title = `${name}: ${span.start.toFixed(3)} to ${span.end.toFixed(3)} s`;
+    const isUnsure = span.confidence < LEAST_SURE_CONFIDENCE;
+    const doubt = isUnsure ? `, confidence ${span.confidence.toFixed(2)}` : "";
+    const title = `${name}: ${span.start.toFixed(3)} to ${span.end.toFixed(3)} s${doubt}`;
     const button = element("button", { title, tabIndex: -1, dir: "auto" }, span.label);
     const fitting = (FONT_PIXELS * (width - 4)) / ruler.measureText(span.label).width;
     if (fitting < UNREADABLE_FONT_PIXELS) button.style.color = "transparent";
     button.style.fontSize = `${clamp(fitting, SMALLEST_FONT_PIXELS, FONT_PIXELS)}px`;
     button.dataset.index = index;
-    button.classList.toggle("unsure", span.confidence < 0.5);
+    button.classList.toggle("unsure", isUnsure);
     button.classList.toggle("found", Boolean(span.isFound));
     made.push(place(button, span, view));
   }

@@ -3,7 +3,7 @@
 import { find, isComposing } from "dom";
 import { nameOf } from "keys";
 import { tell, telling } from "notices";
-import { isGap, isOpenStretch, spanOf } from "selection";
+import { isGap, isOpenStretch, spanOf, stillOpen } from "selection";
 
 export const textOf = (words) => words.map((word) => word.label).join(" ");
 const isSameText = (one, other) => one.trim().replace(/\s+/g, " ") === other.trim().replace(/\s+/g, " ");
@@ -18,6 +18,8 @@ export class Transcript {
   #begun = { text: "", arrivals: 0, gap: null };
   /** Where Esc last left the field. Keys are commands there, whatever the field holds. */
   #left = null;
+  /** The unwritten speech at which typing was last opened. */
+  #mismatch = null;
 
   constructor(desk, aligner) {
     this.desk = desk;
@@ -49,14 +51,15 @@ export class Transcript {
 
   /** Takes the focus for a key that is pressed outside the field, if that can only be meant as text. */
   claims(event, isCommand) {
-    const { utterance, selection } = this.desk;
+    const { utterance, selection, mismatch } = this.desk;
     const hasLeft = this.#left?.id === utterance.id && this.#left.selection === selection;
     if (hasLeft || event.ctrlKey || event.metaKey) return false;
     if (!/^(.|Backspace|Dead|Process)$/u.test(event.key)) return false;
     const mayBeginText = !isCommand || /\p{L}/u.test(event.key);
-    const awaitsText = !utterance.words.length || (utterance.isStretch && isGap(selection, utterance));
-    if (!this.isTyped && !(awaitsText && mayBeginText)) return false;
-    this.#field.focus();
+    const isForNewWords = !utterance.words.length || (utterance.isStretch && isGap(selection, utterance));
+    if (!this.isTyped && !((isForNewWords || mismatch) && mayBeginText)) return false;
+    if (mismatch && !this.isTyped) this.typeAt(mismatch);
+    else this.#field.focus();
     return true;
   }
 
@@ -93,18 +96,36 @@ export class Transcript {
 
   /** For Enter outside the field. The selected word is marked, so that typing replaces it. */
   enter() {
-    const { selection, utterance } = this.desk;
+    const { selection, utterance, mismatch } = this.desk;
     this.#field.focus();
     if (this.isTyped) return this.submit();
+    if (mismatch) return this.typeAt(mismatch);
     if (selection?.tier !== "words") return;
     const word = spanOf(selection, utterance);
     const end = textOf(utterance.words.slice(0, utterance.words.indexOf(word) + 1)).length;
     this.#field.setSelectionRange(end - word.label.length, end);
   }
 
+  /** Puts the caret where unwritten speech belongs, between two spaces. Typing replaces the mismatch's own words. */
+  typeAt(mismatch) {
+    const field = this.#field;
+    const { words } = this.desk.utterance;
+    const { kind, first, stop } = mismatch;
+    field.focus();
+    field.value = textOf(words.slice(first, stop));
+    field.select();
+    this.#surround(words.slice(0, first), words.slice(stop));
+    this.#mismatch = kind === "unsaid" ? null : mismatch;
+  }
+
   /** Waits for text that is being aligned, and resolves to whether no typing is left unsaved. */
   async mayLeave() {
     await this.aligner.idle();
+    return this.isAllSaved();
+  }
+
+  /** If not, it says so, and returns to the typing. */
+  isAllSaved() {
     if (!this.isTyped) return true;
     this.#field.focus();
     tell("The transcript is not saved yet: Enter aligns it, and Esc takes your typing back.");
@@ -121,7 +142,8 @@ export class Transcript {
     if (this.#begun.gap) await this.#goToStretchAt(this.#begun.gap);
     const { arrivals, gap } = this.#begun;
     const sent = field.value;
-    const timed = gap ? await aligner.inserted(sent, gap) : { changes: await aligner.retimed(sent) };
+    const mismatch = isOpenStretch(desk.utterance) ? null : stillOpen(this.#mismatch, desk.utterance);
+    const timed = gap ? await aligner.inserted(sent, gap) : { changes: await aligner.retimed(sent, { mismatch }) };
     const { changes } = timed;
 
     const text = textOf(changes.words);
@@ -147,7 +169,7 @@ export class Transcript {
     this.#begun.arrivals = desk.store.arrivals;
   }
 
-  /** Makes the words of a gap part of the whole transcript, and leaves the caret where it is among them. */
+  /** Makes the field's words part of the whole transcript, and leaves the caret where it is among them. */
   #surround(before, after) {
     const field = this.#field;
     const { selectionStart, selectionEnd } = field;

@@ -8,8 +8,9 @@ from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from segtrain.base import limits
 from segtrain.base.alignment import Alignment
-from segtrain.base.records import Span
+from segtrain.base.records import Interval, Span
 from segtrain.base.storage.checksums import digest_of
+from segtrain.review.mismatch_places import Place, PlaceKind, places_of
 
 LONGEST_SOUND_SECONDS = 400  # The page's widest view, with its margins.
 _LONGEST_NAME = 200
@@ -26,6 +27,20 @@ class Stretch(BaseModel):
         if self.end < self.start:
             raise ValueError("it ends before it starts")
         return self
+
+    @property
+    def extent(self) -> Interval:
+        return Interval(self.start, self.end)
+
+
+class _Place(Stretch):
+    kind: PlaceKind
+    first: int = Field(ge=0)
+    stop: int = Field(ge=0)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.kind, self.start, self.end, self.first, self.stop)
 
 
 class _Span(Stretch):
@@ -51,6 +66,8 @@ class Change(BaseModel):
     units: _Spans
     checked: bool
     speaker: Annotated[str, Field(max_length=_LONGEST_NAME, pattern=r"^[^\x00]*$")] | None = None
+    dismissals: list[Stretch] | None = None
+    """All of its unwritten speech that needs no transcript."""
 
 
 class Retyping(BaseModel):
@@ -61,6 +78,8 @@ class Retyping(BaseModel):
     """Those that the text replaces."""
     units: _Spans
     range: Stretch | None = None
+    mismatch: _Place | None = None
+    """The one that the text settles. Whatever the text has in its place is said."""
 
 
 def spans_of(spans: Sequence[_Span]) -> list[Span]:
@@ -76,14 +95,14 @@ def spans_message(words: Sequence[Span], units: Sequence[Span]) -> dict[str, Any
 
 
 def content_message(record: Alignment) -> dict[str, Any]:
-    """All that a change can change."""
+    """All that a change can change, but for the dismissals, which a record does not hold."""
     return spans_message(record.words, record.units) | {"checked": record.is_checked, "speaker": record.speaker}
 
 
-def version_of(record: Alignment) -> str:
+def version_of(record: Alignment, dismissals: Sequence[Interval]) -> str:
     """A digest of an utterance's content. A change names it, so that none overwrites another unseen."""
     spans = [(span.label, span.start, span.end) for span in (*record.words, *record.units)]
-    return digest_of([record.is_checked, record.speaker, len(record.words), spans])
+    return digest_of([record.is_checked, record.speaker, len(record.words), spans, dismissals])
 
 
 def row_message(record: Alignment, is_edited: bool = False, is_stretch: bool = False) -> dict[str, Any]:
@@ -99,4 +118,5 @@ def row_message(record: Alignment, is_edited: bool = False, is_stretch: bool = F
         "checked": record.is_checked,
         "edited": is_edited,
         "isStretch": is_stretch,
+        "mismatchCount": len(places_of(record)),
     }

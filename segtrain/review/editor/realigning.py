@@ -1,5 +1,6 @@
 """Times a line that the user has retyped, with any speaker's label, and leaves unchanged words where they are."""
 
+import itertools
 import math
 import re
 import threading
@@ -12,7 +13,6 @@ import numpy as np
 
 from segtrain.alignments import layout
 from segtrain.alignments.edits.mismatches import with_unsaid_put_back, with_words
-from segtrain.alignments.matching import unchanged
 from segtrain.alignments.reader import StoredAlignment
 from segtrain.alignments.records import ALIGN
 from segtrain.annotation.pauses import word_key
@@ -22,9 +22,12 @@ from segtrain.base.arrays import Floats
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import ReadReport
-from segtrain.base.records import Interval, Span
+from segtrain.base.records import UNSAID, Interval, Span
 from segtrain.base.settings import CorpusSettings
-from segtrain.review.editor.messages import Retyping, Stretch, spans_message, spans_of
+from segtrain.review.editor.kept_words import kept_words, settled_place, typed_for
+from segtrain.review.editor.messages import Retyping, spans_message, spans_of
+from segtrain.review.mismatch_places import Place
+from segtrain.text.tokens import is_event
 from segtrain.text.transcripts.rows import Row
 from segtrain.text.transcripts.tokenising import tokenised
 from segtrain.training import runs
@@ -35,6 +38,9 @@ if TYPE_CHECKING:
 _START, _END = 0, 1
 _LABEL = re.compile(r"\s*(?P<name>[^\s:：][^:：]{0,60}?)\s*(:\s+|：\s*)(?P<speech>\S.*)", re.DOTALL)
 _MOST_WORDS_OF_A_NAME = 3
+_SHORTEST_WORD_SECONDS = 0.02
+_SHORTEST_LETTER_SECONDS = 0.03  # On average, over a whole line.
+_NO_ROOM = "There is no room for these words here. Select the range in which the whole line is said, and press Shift+R."
 
 _Timed = tuple[list[Span], list[Span], str]
 """A line's new words and units, and a remark for the user."""
@@ -77,25 +83,63 @@ class Realigner:
         tokens = _tokens_of(speech, shown.words)
         if speaker is not None and not wanted.range and tokens == shown.labels:
             words, units, remark = shown.words, shown.units, ""
+        elif wanted.range:
+            words, units, remark = self._timed(line, shown, tokens, {}, wanted.range.extent)
+        elif place := settled_place(shown, tokens, wanted.mismatch.place if wanted.mismatch else None):
+            words, units, remark = self._settling(line, shown, tokens, place)
         else:
-            words, units, remark = self._timed_around_unsaid(line, shown, tokens, wanted.range)
+            words, units, remark = self._timed_around_unsaid(line, shown, tokens, kept_words(shown, tokens, None))
         return spans_message(words, units) | {"remark": remark} | ({} if speaker is None else {"speaker": speaker})
 
+    def _settling(self, line: LineToTime, record: Alignment, tokens: list[str], place: Place) -> _Timed:
+        """Times the tokens that stand in a mismatch's place. Of the other words, only the adjoining edges move."""
+        typed = typed_for(place, record, tokens)
+        has_speech = bool(typed) and place.kind != UNSAID
+        if has_speech and (line.audio is None or all(map(is_event, typed))):
+            return self._timed_in_speech(line, record, typed, place)
+        if typed and line.audio is None:
+            raise SegtrainError("Nothing was aligned, as the audio is missing.")
+        if record.is_all_unsaid and record.end - record.start < _SHORTEST_LETTER_SECONDS * len("".join(typed)):
+            raise SegtrainError(_NO_ROOM)
+        words, units, remark = self._timed_around_unsaid(line, record, tokens, kept_words(record, tokens, place))
+        new = words[place.first : place.first + len(typed)]
+        if has_speech and not place.start < (new[0].start + new[-1].end) / 2 < place.end:
+            return self._timed_in_speech(line, record, typed, place)
+        if place.kind == UNSAID and new and new[-1].end - new[0].start < _SHORTEST_WORD_SECONDS * len(new):
+            raise SegtrainError(_NO_ROOM)
+        return words, units, remark
+
+    def _timed_in_speech(self, line: LineToTime, record: Alignment, typed: list[str], place: Place) -> _Timed:
+        """Times new words alone, within unwritten speech, for when timing their line cannot put them there."""
+        before, after = record.words[: place.first], record.words[place.stop :]
+        start = max([place.start, *(word.end for word in before)])
+        speech = Interval(start, min([place.end, *(word.start for word in after)]))
+        if all(map(is_event, typed)):
+            timed: _Timed = _spread(typed, speech), [], ""
+        else:
+            timed = self._timed(line, with_words(record, [], []), typed, {}, speech)
+        words, units, remark = timed
+        return [*before, *words, *after], sorted([*record.units, *units], key=lambda unit: unit.start), remark
+
     def _timed_around_unsaid(
-        self, line: LineToTime, record: Alignment, tokens: list[str], chosen: Stretch | None
+        self, line: LineToTime, record: Alignment, tokens: list[str], kept: dict[int, int]
     ) -> _Timed:
-        """An unsaid word that the user has left in the text stays unsaid, unless a range is chosen."""
-        kept = {} if chosen else unchanged(record.labels, tokens)
+        """An unsaid word that is `kept` stays unsaid, so the line is timed without it."""
         staying = record.unsaid & kept.keys()
-        if not staying:
-            return self._timed(line, record, tokens, chosen)
         unsaid = {kept[old]: record.words[old] for old in staying}
-        rest = with_words(record, [word for old, word in enumerate(record.words) if old not in staying], record.units)
-        other_tokens = [token for number, token in enumerate(tokens) if number not in unsaid]
-        words, units, remark = self._timed(line, rest, other_tokens, chosen)
+        olds = {old: number for number, old in enumerate(sorted(set(range(len(record.words))) - staying))}
+        news = {new: number for number, new in enumerate(sorted(set(range(len(tokens))) - unsaid.keys()))}
+        rest = with_words(record, [record.words[old] for old in olds], record.units)
+        kept_said = {news[kept[old]]: olds[old] for old in olds if old in kept}
+        words, units, remark = self._timed(line, rest, [tokens[new] for new in news], kept_said, None)
+        if not unsaid:
+            return words, units, remark
         return *with_unsaid_put_back(with_words(rest, words, units), unsaid, line.room), remark
 
-    def _timed(self, line: LineToTime, record: Alignment, tokens: list[str], chosen: Stretch | None) -> _Timed:
+    def _timed(
+        self, line: LineToTime, record: Alignment, tokens: list[str], kept: dict[int, int], chosen: Interval | None
+    ) -> _Timed:
+        """`kept` has, for each token that was there before, its position among the record's words."""
         stored, audio, room, _ = line
         if not tokens:
             return [], [], ""
@@ -105,8 +149,7 @@ class Realigner:
         if stretch.end - stretch.start < 0.001 * len(tokens):
             raise SegtrainError("There is no room for these words; select a longer stretch.")
 
-        is_same_text = tokens == record.labels
-        kept = {} if chosen else {new: old for old, new in unchanged(record.labels, tokens).items()}
+        is_same_text = tokens == record.labels and (chosen is not None or len(kept) == len(tokens))
         if audio is None:
             if is_same_text:
                 raise SegtrainError("Nothing was aligned, as the audio is missing.")
@@ -168,7 +211,7 @@ def _fixed_edges(
 ) -> Floats:
     """The edges that the aligner must hold, as [tokens, 2] with NaN for a free one.
 
-    An edge beside a change is free, unless the user has put it there.
+    An edge beside a change is free, unless the user has put it there and has left room for the new words.
     """
     of_model = {edge for word in unedited.words for edge in (word.start, word.end)} - set(unedited.held)
     with_ends = kept | {-1: -1, count: len(words)}
@@ -178,6 +221,10 @@ def _fixed_edges(
             has_same_neighbour = with_ends.get(number + step) == old + step
             if time not in of_model or (has_same_neighbour and not is_same_text):
                 fixed[number, side] = time
+    for earlier, later in itertools.pairwise(kept):
+        new_count = later - earlier - 1
+        if new_count and fixed[later, _START] - fixed[earlier, _END] < _SHORTEST_WORD_SECONDS * new_count:
+            fixed[earlier, _END] = fixed[later, _START] = np.nan
     return fixed
 
 

@@ -22,11 +22,13 @@ from segtrain.base.records import Interval
 from segtrain.base.storage.folder import output_folder
 from segtrain.review.editor import messages
 from segtrain.review.editor.realigning import LineToTime, speaker_called
+from segtrain.review.mismatch_places import place_message, places_of
 
 _SHARED_FILES = (layout.MANIFEST, layout.CTM)
 _MOST_KEPT_UTTERANCES = 12_000
 _LONG_UTTERANCES = 300
 _NEARBY_SECONDS = 300
+_UNSAID_LINE_REACH_SECONDS = 15
 
 
 class OutdatedError(SegtrainError):
@@ -180,8 +182,10 @@ class Review:
             "channel": record.channel,
             "reason": record.reason,
             "problem": problem,
-            "model": messages.content_message(recording.unedited(record)),
-            "room": _within(recording.room_of(record), seconds)._asdict(),
+            "mismatches": [place_message(place, record) for place in places_of(record)],
+            "dismissals": [dismissal._asdict() for dismissal in _dismissals_in(recording, record)],
+            "model": messages.content_message(recording.unedited(record)) | {"dismissals": []},
+            "room": _room_of(recording, record, seconds)._asdict(),
             "bounds": bounds._asdict(),
             "nearby": nearby,
             "speakers": recording.speakers,
@@ -205,11 +209,13 @@ class Review:
             recording, record = self._find(item_id)
             seconds, problem = self._length_of(recording)
             audio = None if problem else self._finder.audio_of(record)
-            room = _within(recording.room_of(record), seconds)
+            room = _room_of(recording, record, seconds)
             if record.is_added:  # Further words may be said in the open stretches that touch it.
                 still_open = [one for one in recording.stretches if not one.is_checked]
                 extents = [record, *(one for one in still_open if one.start <= record.end and record.start <= one.end)]
                 record = replace(record, start=min(one.start for one in extents), end=max(one.end for one in extents))
+            elif record.parent and (record.unedited or record).is_all_unsaid:
+                record = _with_pause_around(record, recording.utterances)
             return LineToTime(record, audio, room, recording.speakers)
 
     def save(self, item_id: str, change: messages.Change) -> dict[str, Any]:
@@ -219,7 +225,8 @@ class Review:
             if self.alignment.edits.edited_ctm is not None:  # Or else an edit that is undone here would come back.
                 refresh(folder, self._progress)
             recording, record = self._find(item_id)
-            if change.version != messages.version_of(record):
+            dismissals = _dismissals_in(recording, record)
+            if change.version != messages.version_of(record, dismissals):
                 raise OutdatedError(self._described(recording, record))
             words, units = messages.spans_of(change.words), messages.spans_of(change.units)
             speaker = record.speaker
@@ -227,9 +234,12 @@ class Review:
                 speaker = speaker_called(change.speaker, [*recording.speakers, recording.unedited(record).speaker])
             changed = replace(record.with_spans(words, units), is_checked=change.checked, speaker=speaker)
             seconds, _ = self._length_of(recording)
-            saved = recording.save(folder, changed, seconds)
+            wanted = dismissals if change.dismissals is None else [one.extent for one in change.dismissals]
+            before = recording.items
+            saved = recording.save(folder, changed, seconds, None if wanted == dismissals else wanted)
             self._seen[record.recording] = recording.signature
-            self._list(recording, [saved] if item_id in recording.items else [])
+            # An unsaid line may have moved too, and a dismissal also settles other speakers' mismatches.
+            self._list(recording, [one for one in recording.utterances if one != before.get(one.id)])
             self._saved.add(item_id)
             self._overwritten.pop(item_id, None)
             return self._described(recording, saved)
@@ -245,9 +255,26 @@ class Review:
 
 def _row_of(recording: EditableRecording, item: Alignment) -> dict[str, Any]:
     unedited = recording.unedited(item)
+    dismissals = _dismissals_in(recording, item)
     is_edited = (item.words, item.units, item.speaker) != (unedited.words, unedited.units, unedited.speaker)
-    return messages.row_message(item, is_edited, recording.is_stretch(item)) | {"version": messages.version_of(item)}
+    row = messages.row_message(item, is_edited or bool(dismissals), recording.is_stretch(item))
+    return row | {"version": messages.version_of(item, dismissals)}
 
 
-def _within(room: Interval, seconds: float) -> Interval:
+def _dismissals_in(recording: EditableRecording, item: Alignment) -> list[Interval]:
+    return [Interval(speech.start, speech.end) for speech in recording.dismissed_in(item)]
+
+
+def _room_of(recording: EditableRecording, item: Alignment, seconds: float) -> Interval:
+    room = recording.room_of(item, seconds)
     return Interval(room.start, min(room.end, int(1000 * seconds) / 1000))
+
+
+def _with_pause_around(line: Alignment, utterances: Iterable[Alignment]) -> Alignment:
+    """A line that the model took for unsaid has no time of its own. If it is said, that is between the others."""
+    said = [word for other in utterances if other.id != line.id and not other.is_all_unsaid for word in other.words]
+    earlier_ends = [word.end for word in said if word.start < line.start]
+    later_starts = [word.start for word in said if line.end < word.end]
+    start = max([line.start - _UNSAID_LINE_REACH_SECONDS, *earlier_ends])
+    end = min([line.end + _UNSAID_LINE_REACH_SECONDS, *later_starts])
+    return replace(line, start=min(start, line.start), end=max(end, line.end))

@@ -28,6 +28,8 @@ class StretchAligner:
         model = self._model = require_task(open_model(run), ALIGNER, run)
         with suppress(SegtrainError):  # Where the lexicon or espeak-ng has gone, phones are guessed.
             apply_choices(model, run, Choices.of(options=manifest.text), model.device)
+        # What a user types or vouches for is said.
+        model.settings = model.settings.with_values({"aligner.mismatches": False})
         if isinstance(pronouncer := model.pronouncer, PhonePronouncer):
             known = pronouncer.letter_sounds
             model.pronouncer = pronouncer.with_letter_sounds(replace(known, learnt=known.learnt | manifest.spelling))

@@ -1,13 +1,21 @@
 // The utterances that a report holds with their sound.
 import { clamp, find } from "dom";
+import { withContext } from "markers";
 import { Sound } from "sound";
 import { Stage } from "stage";
 
 const PIXELS_A_SECOND = 240; // The least at which most labels fit.
+const SLACK_SECONDS = 0.1; // Earlier releases rounded the times of unwritten speech.
+
+/** For each card, the function that plays its mismatch of a given number. */
+const mismatchPlayers = new Map();
+
+/** Returns whether the page holds that sound. */
+export const playOnCard = (card, number) => mismatchPlayers.get(card)?.(number) ?? false;
 
 function setUp(card) {
   const root = find(".stage", card);
-  const { start, end, focus, tiers, bands } = JSON.parse(root.dataset.picture);
+  const { start, end, focus, tiers, mismatches } = JSON.parse(root.dataset.picture);
   const audio = find("audio", card);
   let sound = null;
   const stage = new Stage(root, async () => {
@@ -16,13 +24,13 @@ function setUp(card) {
   });
   const words = tiers.find((tier) => tier.kind === "words")?.spans ?? [];
   const lines = words.flatMap((word) => [word.start, word.end]).map((time) => ({ time, kind: "edge" }));
-  Object.assign(stage, { bounds: { start, end }, tiers, bands, lines });
+  Object.assign(stage, { bounds: { start, end }, tiers, mismatches, lines });
   const seconds = document.body.clientWidth / PIXELS_A_SECOND;
   stage.show(focus - seconds / 4, focus + (3 * seconds) / 4);
 
   let wordNumber = -1;
   const playSpan = (span) => {
-    stage.bands = [...bands, { ...span, kind: "selected", label: "" }];
+    stage.bands = [{ ...span, kind: "selected", label: "" }];
     stage.reveal(span);
     stage.update();
     stage.play(span.start, span.end);
@@ -32,6 +40,18 @@ function setUp(card) {
     if (words.length) playSpan(words[wordNumber]);
   };
 
+  mismatchPlayers.set(card, (number) => {
+    const mismatch = mismatches[number];
+    if (!audio || mismatch.start < start - SLACK_SECONDS || end <= mismatch.start) return false;
+    const heard = withContext(mismatch, stage.bounds);
+    root.focus({ preventScroll: true });
+    Object.assign(stage, { bands: [], mismatches: mismatches.with(number, { ...mismatch, isSelected: true }) });
+    stage.reveal(heard);
+    stage.update();
+    stage.play(heard.start, heard.end);
+    return true;
+  });
+
   const button = find(".whole", card);
   button?.addEventListener("click", () => stage.toggle(start, end));
   stage.onPlayingChange = () => {
@@ -39,6 +59,7 @@ function setUp(card) {
     button.classList.toggle("playing", stage.isPlaying);
   };
   stage.strip.addEventListener("click", (event) => {
+    if (event.target.closest("[data-mismatch]")) return; // The tour plays it.
     root.focus({ preventScroll: true });
     const kind = event.target.closest(".tier")?.dataset.kind;
     const span = tiers.find((tier) => tier.kind === kind)?.spans[event.target.dataset.index];

@@ -2,7 +2,7 @@
 import * as player from "player";
 import { Sound } from "sound";
 
-const CANNOT_PLAY = "The file has moved, or this browser cannot play it. Try segtrain review, or Praat.";
+export const CANNOT_PLAY = "The file has moved, or this browser cannot play it. Try segtrain review, or Praat.";
 
 document.addEventListener("click", (event) => {
   const button = event.target.closest(".clip button");

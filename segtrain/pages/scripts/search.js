@@ -131,7 +131,7 @@ export class Search {
   }
 }
 
-function marked(text, isHit) {
+export function marked(text, isHit) {
   return isHit ? Object.assign(document.createElement("mark"), { textContent: text }) : text;
 }
 

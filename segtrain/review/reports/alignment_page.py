@@ -21,6 +21,7 @@ from segtrain.base.records import Interval, Span
 from segtrain.base.statistics import AlignmentCounts, sound_without_text
 from segtrain.base.storage.manifests import fields_of
 from segtrain.corpus.time_files import WordTimes
+from segtrain.review.mismatch_places import Place, place_message, places_of
 from segtrain.review.reports import media
 from segtrain.segmenter import SEGMENTER
 from segtrain.text.word_lists import TYPE_LABEL
@@ -34,6 +35,7 @@ _MOST_SHOWN = 120
 _MOST_SPANS = 1_200
 _LONGEST_LABEL = 60
 _LONGEST_TEXT = 1_000
+_BESIDE_UNSAID_LINE_SECONDS = 1
 
 _WORST_SHARE = 0.7  # The rest of the room shows ordinary utterances, so that the page is not all failures.
 _WHOLE_STRETCHES_SHARE = 0.5  # Of the room. Long untranscribed stretches may take this much, or all that is spare.
@@ -61,7 +63,7 @@ def content(alignment: StoredAlignment, reference: WordTimes | None, finder: Aud
         for one in (record, *open_stretches_of(record)):
             if one is not record:
                 stretches[len(extents)] = Interval(one.start, one.end)
-            confidences.append(one.confidence)
+            confidences.append(1.0 if _has_no_sound(one) else one.confidence)  # Headers must not fill the page.
             extents.append(_shown_extent(one))
     for number in _held_whole(stretches, max(_WHOLE_STRETCHES_SHARE * room, room - sum(map(_media_bytes, extents)))):
         extents[number] = stretches[number]
@@ -134,9 +136,6 @@ def _choose(ranked: Integers, extents: list[Interval], room: int) -> tuple[Integ
 
 def _row(record: Alignment, finder: AudioFinder, playback_of: Callable[[Path, int | None], media.Playback]) -> _Row:
     """Gives what the page lists of an utterance."""
-    text = " ".join(record.labels)
-    if len(text) > _LONGEST_TEXT:
-        text = text[:_LONGEST_TEXT] + "…"
     audio = record.audio
     with suppress(SegtrainError):  # The cards say what is wrong with the audio.
         audio = finder.place_of(record)
@@ -145,11 +144,27 @@ def _row(record: Alignment, finder: AudioFinder, playback_of: Callable[[Path, in
         "status": "checked" if record.is_checked else record.status,
         "confidence": record.confidence,
         "reason": record.reason,
-        "text": text,
+        "pieces": list(_pieces_of_text(record)),
         "start": record.start,
         "end": record.end,
         "playback": playback_of(audio, record.channel),
     }
+
+
+def _pieces_of_text(record: Alignment) -> Iterator[tuple[str, Place | None]]:
+    """The transcript, cut where each mismatch begins and ends. A very long one is abridged, but keeps them all."""
+    cuts: list[tuple[int, Place | None]] = []
+    for place in places_of(record):
+        cuts += [(place.first, None), (place.stop, place)]
+    first = length = 0
+    for stop, of_piece in [*cuts, (len(record.words), None)]:
+        text = " ".join(word.label for word in record.words[first:stop])
+        room = max(_LONGEST_TEXT - length, _LONGEST_LABEL)
+        if text and first:
+            yield " ", None
+        if text or of_piece:
+            yield text[:room] + "…" * (len(text) > room), of_piece
+        first, length = stop, length + len(text)
 
 
 def _card(row: _Row, record: Alignment, extent: Interval, reference: WordTimes | None, finder: AudioFinder) -> _Row:
@@ -158,15 +173,15 @@ def _card(row: _Row, record: Alignment, extent: Interval, reference: WordTimes |
     tiers = [("words", "words", record.words), ("units", record.unit_tier, record.units)]
     if reference:
         tiers.append(("reference", "reference", list(reference.attach(record.utterance).words)))
-    unexplained = [Interval(speech.start, speech.end) for speech in record.unwritten]
+    places = places_of(record)
     picture = {
         "start": start,
         "end": end,
-        "focus": unexplained[0].start if unexplained else start,
+        "focus": places[0].start if places else start,
         "tiers": [
             {"kind": kind, "name": name, "spans": _visible(spans, *extent)} for kind, name, spans in tiers if spans
         ],
-        "bands": [{"kind": "untranscribed", "label": "no transcript"} | one._asdict() for one in unexplained],
+        "mismatches": [place_message(place, record) for place in places],
     }
     card = row | {"is_excerpt": record.start < start or end < record.end, "picture": picture}
     try:
@@ -176,10 +191,18 @@ def _card(row: _Row, record: Alignment, extent: Interval, reference: WordTimes |
     return card | {"sound": clip.sound, "problem": ""}
 
 
+def _has_no_sound(record: Alignment) -> bool:
+    """Whether it is a line that is never said, with no other speech in its place."""
+    return record.parent is not None and record.is_all_unsaid and not record.unwritten
+
+
 def _shown_extent(record: Alignment) -> Interval:
     """The time that an utterance's card shows. A doubtful one is shown in full, since the cause may be anywhere."""
     start = min([record.start, *(word.start for word in record.words[:1])])
     end = max([record.end, *(word.end for word in record.words[-1:])])
+    if record.parent and _has_no_sound(record):
+        start = max(record.parent.start, round(start - _BESIDE_UNSAID_LINE_SECONDS, 3))
+        end = min(record.parent.end, round(end + _BESIDE_UNSAID_LINE_SECONDS, 3))
     longest = limits.UTTERANCE_SECONDS if record.reason and record.words else _EXCERPT_SECONDS
     if end - start <= longest:
         return Interval(start, end)

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.helpers import CORPUS, FIRST, IN_TURN, QUICK, REFERENCE, joined, move_end, run, text_of, write, write_wave
+from tests.mismatching import Talk
 
 
 def opened(page, folder):
@@ -47,6 +48,23 @@ def test_a_run_with_much_untranscribed_sound_did_not_simply_go_well(page, demo, 
     assert " s in 1 place" in page.inner_text(".verdict")
     assert "transcript" in page.locator("li").first.inner_text()
     assert "more speech" not in page.inner_text("ul")
+
+
+@pytest.mark.parametrize(("extra", "opening"), [("zebra", "It went well"), ("zebra " * 8, "It needs a look")])
+def test_a_run_and_its_dataset_are_judged_by_their_words_and_not_by_their_lines(extra, opening, demo, tmp_path):
+    folder = shutil.copytree(demo / "run", tmp_path / "run", ignore=shutil.ignore_patterns("aligned"))
+    talk = Talk(tmp_path, IN_TURN[:2])
+    talk.out = folder / "aligned"
+    talk.align(f"ANA: {text_of()} {extra}\nBEN: {text_of(IN_TURN[1])}")
+    run("prep", talk.corpus, "-o", tmp_path / "dataset", "--times", talk.out, "--set=segments.max_frames=90")
+    run("report", folder), run("report", tmp_path / "dataset")
+    of_run, of_dataset = ((one / "report.html").read_text(encoding="utf-8") for one in (folder, tmp_path / "dataset"))
+    assert f"{opening}: 1 of 2 utterances are ok" in of_run
+    assert f"with {len(extra.split())} unsaid" in of_run
+    assert "zebra" in of_dataset
+    assert (
+        ("of the words are not said" in of_dataset) == ("It needs a look" in of_dataset) == (opening != "It went well")
+    )
 
 
 @pytest.mark.parametrize(

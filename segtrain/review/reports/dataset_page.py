@@ -10,7 +10,7 @@ from segtrain.corpus.dataset import DatasetManifest, StoredDataset
 from segtrain.corpus.frame_spans import spoken_words
 from segtrain.corpus.summary_table import corpus_facts, segment_facts
 from segtrain.review.reports import media
-from segtrain.review.reports.verdict import MOST_DOUBTFUL_SHARE, Step, Verdict, command
+from segtrain.review.reports.verdict import MOST_SUSPECT_SHARE, Step, Verdict, command
 from segtrain.tasks.registry import task_of
 from segtrain.text.pronunciation import Pronouncer
 
@@ -20,7 +20,9 @@ _CHART_INCHES = 9
 _CHART_REACH = 1.3  # Times the longest duration of interest.
 
 _MOST_LOST_SHARE = 0.05  # Of the words, or of the inputs.
+_MOST_DOUBTFUL_SHARE = 0.75  # Of the words. In good field recordings, half of the lines may be doubtful.
 _AGAIN = "repeat the command that made this dataset, and add:"
+_CHECK_TRANSCRIPTS = "Check that the transcripts belong to these recordings; the unsaid words are listed below."
 
 
 def content(dataset: StoredDataset) -> dict[str, Any]:
@@ -32,6 +34,8 @@ def content(dataset: StoredDataset) -> dict[str, Any]:
         "corpus": corpus_facts(manifest.summary),
         "skipped": problems[:_MOST_LISTED],
         "skipped_total": len(problems),
+        "unsaid": manifest.unsaid[:_MOST_LISTED],
+        "unsaid_total": len(manifest.unsaid),
         "warnings": manifest.summary.warnings[:_MOST_LISTED],
         "segments": None,
     }
@@ -88,6 +92,8 @@ def _verdict_on(manifest: DatasetManifest) -> Verdict:
     if lost_count > _MOST_LOST_SHARE * total:
         mend = Step("Mend the skipped files, whose reasons are below, and repeat the command that made this dataset.")
         remedies[f"{lost_count:,} of {counted(total, 'input')} could not be used"] = mend
+    if manifest.unsaid and not manifest.statistics:
+        remedies["none of the words is said"] = Step(_CHECK_TRANSCRIPTS)
     if manifest.statistics:
         remedies |= _remedies_for_segments(manifest.statistics)
         ready = f"{counted(manifest.statistics.words, 'word segment')} cut, and ready for use."
@@ -111,7 +117,10 @@ def _remedies_for_segments(statistics: SegmentStatistics) -> dict[str, Step]:
     if (share := statistics.one_letter_words / statistics.words) > _MOST_LOST_SHARE:
         check = Step("Check that the word times are in seconds, and belong to these recordings.")
         remedies[f"{share:.0%} of the words last a single frame"] = check
-    if (share := statistics.doubtful_words / statistics.words) > MOST_DOUBTFUL_SHARE:
+    written_count = statistics.words + statistics.dropped_words + statistics.unsaid_words
+    if (share := statistics.unsaid_words / written_count) > MOST_SUSPECT_SHARE:
+        remedies[f"{share:.0%} of the words are not said"] = Step(_CHECK_TRANSCRIPTS)
+    if (share := statistics.doubtful_words / statistics.words) > _MOST_DOUBTFUL_SHARE:
         review = Step("Correct the alignment with segtrain review, and then cut the words again.")
         remedies[f"{share:.0%} of the words are in doubtful utterances"] = review
     return remedies

@@ -6,6 +6,7 @@ from typing import Any
 from segtrain.alignments import layout
 from segtrain.alignments.layout import MISSING_WORDS
 from segtrain.alignments.reader import StoredAlignment, is_alignment
+from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import Fact, counted, duration
 from segtrain.base.settings import Settings
@@ -14,8 +15,9 @@ from segtrain.base.storage.folder import SETTINGS
 from segtrain.base.storage.tensors import load_arrays
 from segtrain.corpus.dataset import StoredDataset, is_dataset
 from segtrain.review.reports import media
-from segtrain.review.reports.verdict import MOST_DOUBTFUL_SHARE, Step, Verdict, command
+from segtrain.review.reports.verdict import MOST_SUSPECT_SHARE, Step, Verdict, command
 from segtrain.tasks.registry import task_of
+from segtrain.text.tokens import is_event
 from segtrain.training import runs
 
 _CURVE_TITLES = {
@@ -27,11 +29,14 @@ _CURVE_TITLES = {
 }
 _MOST_POINTS = 2_000
 
-_MOST_UNTRANSCRIBED_SHARE = 0.1  # Relative to the length of the transcribed utterances.
-_MOST_UNTRANSCRIBED_SECONDS = 300
+_MOST_BETWEEN_LINES_SHARE = 0.1  # Of untranscribed sound, relative to the length of the transcribed utterances.
+_MOST_BETWEEN_LINES_SECONDS = 300
+_MOST_SKIPPED_SHARE = 0.25
+_LEAST_SURE_CONFIDENCE = 0.5
 _MOST_LETTER_ERROR = 30
 _LEAST_AVERAGE_PRECISION = 0.5
 _UTTERANCE_TABLE = f"{layout.WITHIN_RUN}/{layout.UTTERANCE_TABLE}"
+_MISMATCH_TABLE = f"{layout.WITHIN_RUN}/{layout.MISMATCH_TABLE}"
 
 
 def content(folder: Path, record: runs.RunRecord) -> dict[str, Any]:
@@ -136,32 +141,57 @@ def _of_aligner(aligned: Path, settings: Settings, dataset: str) -> Verdict:
         return Verdict(False, "The training has finished, but its word times are no longer in this folder.", [again])
     alignment = StoredAlignment(aligned)
     counts = AlignmentCounts(skipped=alignment.manifest.counts.skipped)
-    transcribed_seconds = 0.0
+    transcribed_seconds = between_lines_seconds = 0.0
+    unsure_count = 0
     for record in alignment.utterances():
         counts.add(record)
         transcribed_seconds += record.end - record.start
+        between_lines_seconds += sum(stretch.end - stretch.start for stretch in record.open_stretches)
+        unsure_count += _unsure_count(record)
+
+    remedies = []
+    tolerated_seconds = min(_MOST_BETWEEN_LINES_SHARE * transcribed_seconds, _MOST_BETWEEN_LINES_SECONDS)
+    is_much_unwritten = counts.untranscribed_seconds > MOST_SUSPECT_SHARE * transcribed_seconds
+    if is_much_unwritten or between_lines_seconds > tolerated_seconds:
+        listen = f"Listen to the sound without a transcript, which {_MISMATCH_TABLE} lists."
+        remedies.append(Step(f"{listen} If it is speech, add its text to the transcript, or type it in the editor."))
+    is_much_skipped = counts.skipped > _MOST_SKIPPED_SHARE * (counts.ok + counts.doubtful + counts.skipped)
+    if is_much_skipped or counts.unsaid_words + unsure_count > MOST_SUSPECT_SHARE * counts.words:
+        remedies.append(
+            Step(f"Read the reasons in {_UTTERANCE_TABLE}, and check that the transcripts fit their audio.")
+        )
+        if unsure_count > counts.unsaid_words:
+            remedies.append(_more_speech(settings))
+    summary = f"{'It needs a look' if remedies else 'It went well'}: {_figures(counts, unsure_count)}"
+    return Verdict(not remedies, summary, remedies + _steps_with_times(aligned, dataset, counts))
+
+
+def _unsure_count(record: Alignment) -> int:
+    """Punctuation and comments have no confidence, and the user has vouched for a checked utterance."""
+    words = [word for word in record.said_words if not word.lasts_a_millisecond and not is_event(word.label)]
+    return 0 if record.is_checked else sum(word.confidence < _LEAST_SURE_CONFIDENCE for word in words)
+
+
+def _figures(counts: AlignmentCounts, unsure_count: int) -> str:
     total = counts.ok + counts.doubtful + counts.skipped
     figures = f"{counts.ok:,} of {counted(total, 'utterance')} are ok, {counts.doubtful:,} doubtful"
     figures += f" and {counts.skipped:,} skipped."
+    if counts.unsaid_words or unsure_count:
+        share = (counts.unsaid_words + unsure_count) / counts.words
+        figures += f" Words in doubt: {share:.1%}, with {counts.unsaid_words:,} unsaid and {unsure_count:,} unsure."
     if counts.untranscribed_stretches:
         figures += f" Sound without a transcript: {sound_without_text(counts)}."
-
-    remedies = []
-    if counts.untranscribed_seconds > min(_MOST_UNTRANSCRIBED_SHARE * transcribed_seconds, _MOST_UNTRANSCRIBED_SECONDS):
-        listen = f"Listen to the sound without a transcript, which {_UTTERANCE_TABLE} lists."
-        remedies.append(Step(f"{listen} If it is speech, add its text to the transcript, or type it in the editor."))
-    if total - counts.ok > MOST_DOUBTFUL_SHARE * total:
-        reasons = f"Read the reasons in {_UTTERANCE_TABLE}, and check that the transcripts fit their audio."
-        remedies += [Step(reasons), _more_speech(settings)]
-    opening = "It needs a look" if remedies else "It went well"
-    return Verdict(not remedies, f"{opening}: {figures}", remedies + _steps_with_times(aligned, dataset))
+    return figures
 
 
-def _steps_with_times(aligned: Path, dataset: str) -> list[Step]:
+def _steps_with_times(aligned: Path, dataset: str, counts: AlignmentCounts) -> list[Step]:
+    listen = "Listen to the least confident utterances, and correct them:"
+    if counts.unsaid_words or counts.untranscribed_stretches:
+        listen = f"Settle the places where text and audio disagree; F3 goes from one to the next. {listen}"
     learn = command("train", dataset, "-o", ".", "-c", SETTINGS, "--overwrite", "--corrected", layout.WITHIN_RUN)
     export = command("export", layout.WITHIN_RUN, "--to", "eaf", "-o", "OUT")
     steps = [
-        Step("Listen to the least confident utterances, and correct them:", command("review", layout.WITHIN_RUN)),
+        Step(listen, command("review", layout.WITHIN_RUN)),
         Step("Once you have checked ten or more, let the model learn from them:", learn),
         Step("Take the words to ELAN, R or subtitles:", export),
     ]

@@ -4,7 +4,11 @@ from typing import NamedTuple
 
 from segtrain.base.shell import shell_command
 
-MOST_DOUBTFUL_SHARE = 0.25  # In field recordings, a tenth are doubtful as a rule.
+MOST_SUSPECT_SHARE = 0.2
+"""Of the words that are unsaid or unsure, or of the time that is unwritten.
+
+Doubtful utterances are a poor measure: one such word makes its utterance doubtful, and good field recordings have many.
+"""
 
 
 class Step(NamedTuple):

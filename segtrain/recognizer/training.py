@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
@@ -18,7 +19,7 @@ from segtrain.recognizer.model import RecognizerModel
 from segtrain.recognizer.ngrams import count_ngrams
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import augmentation
-from segtrain.training.examples import Examples
+from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
 from segtrain.training.objective import Forward
 from segtrain.training.standard_ctc import LabelledBatch, StandardCtcObjective, count_letters
@@ -34,14 +35,26 @@ def phases(job: Job) -> Iterator[Phase]:
 
     is_usable = []
     for utterance, frame_count, is_long in zip(job.data.utterances(), job.data.frame_counts, job.is_long):
-        needed = frames_needed(model.labels(utterance.tokens))
+        needed = frames_needed(model.labels(_said_tokens(utterance)))
         available = output_frames(frame_count, job.settings.model.subsampling)
         is_usable.append(not is_long and 0 < needed <= available)
     problem = f"utterances are over {limits.UTTERANCE_SECONDS} s, or have no letters or too many for model.subsampling"
-    examples = job.keep_usable(Examples.of(job.example, job.data.frame_counts), is_usable, problem)
+
+    def example(number: int) -> Example:
+        return replace(job.example(number), tokens=_said_tokens(job.data.utterance(number)))
+
+    examples = job.keep_usable(Examples.of(example, job.data.frame_counts), is_usable, problem)
     job.warn_if_little_speech(examples, _ENOUGH_MINUTES)
     _learn_the_text(model, job.data.utterances())
     yield Training(RecognizerObjective(model, examples, job.group, job.progress))
+
+
+def _said_tokens(utterance: Utterance) -> list[str]:
+    """The transcript without the words that an aligner has found unsaid, for which the dataset keeps no times."""
+    timed = [word.label for word in utterance.words]
+    remaining = iter(utterance.tokens)
+    is_subsequence = all(label in remaining for label in timed)
+    return timed if utterance.doubtful and timed and is_subsequence else utterance.tokens
 
 
 def _learn_the_text(model: RecognizerModel, utterances: Iterable[Utterance]) -> None:

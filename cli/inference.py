@@ -207,10 +207,8 @@ def show_alignment(counts: AlignmentCounts, path: Path, also: Sequence[str]) -> 
     say(f"Word times: {counted(counts.words, 'word')} in {path / 'words.ctm'} and {path / 'textgrids'}")
     say(f"  utterances: {statuses}; each is listed, with the reason, in {path / 'utterances.csv'}")
     if counts.unsaid_words or counts.untranscribed_stretches:
-        unwritten = f"unwritten speech in {counted(counts.untranscribed_stretches, 'place')}"
-        listing = f"each is listed in {path / 'mismatches.csv'}"
-        say(f"  mismatches: {counted(counts.unsaid_words, 'unsaid word')}, and {unwritten}; {listing}")
-    if counts.untranscribed_seconds >= 1:
-        say(f"  sound without text: {sound_without_text(counts)}")
+        found = [counted(counts.unsaid_words, "unsaid word")] if counts.unsaid_words else []
+        found += [f"sound without text: {sound_without_text(counts)}"] if counts.untranscribed_stretches else []
+        say(f"  {'; '.join(found)}; each is listed in {path / 'mismatches.csv'}")
     for name in also:
         say(f"  also {path / ON_REQUEST[name].output}")

@@ -57,7 +57,7 @@ def read_model(path: Path, run_settings: Settings | None, class_for: Callable[[S
         if isinstance(pronouncer, PhonePronouncer):
             pronouncer.letter_sounds = from_fields(LetterSounds, notes[_LETTER_SOUNDS])
         model_class = class_for(settings)
-        fields = {name: notes[key] for key, name in model_class.stored_fields.items()}
+        fields = {name: notes[key] for key, name in model_class.stored_fields.items() if key in notes}
         model = model_class(settings, pronouncer, Alphabet(from_fields(list[str], notes["units"])), **fields)
         if source := notes.get(_PRETRAINED):
             encoder = from_fields(EncoderSpec, source["encoder"])

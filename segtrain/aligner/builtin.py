@@ -13,6 +13,7 @@ from segtrain.base.arrays import Frames
 from segtrain.base.settings import Settings
 from segtrain.text.lexicon import Lexicon
 from segtrain.text.phone_pronunciation import lexicon_notation, pronouncer_for
+from segtrain.text.pronunciation import Pronouncer
 
 FILE = Path(__file__).with_name("builtin.safetensors")
 
@@ -26,9 +27,14 @@ def model() -> AlignerModel:
 def reading(settings: Settings, lexicon: Lexicon) -> AlignerModel:
     """The built-in model for the text of a training with these settings. It ignores a lexicon that it cannot use."""
     own = model()
+    return own.with_pronouncer(pronouncer_of(own, settings, lexicon))
+
+
+def pronouncer_of(own: AlignerModel, settings: Settings, lexicon: Lexicon) -> Pronouncer:
+    """How the built-in model reads the text of another model, which has these settings."""
     for_phones = settings.with_values({"aligner.phones": True, "aligner.romanise": True})
     usable_lexicon = lexicon if lexicon and lexicon_notation(lexicon) else None
-    return own.with_pronouncer(pronouncer_for(for_phones, usable_lexicon, own.pronouncer))
+    return pronouncer_for(for_phones, usable_lexicon, own.pronouncer)
 
 
 def converted(frames: Frames, source: FrontEnd, wanted: FrontEnd) -> Frames:

@@ -1,19 +1,17 @@
 """Decoding: forward-backward over an HMM with an utterance's scores, and the timed words that the posteriors give."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from segtrain.aligner.graph import PAUSE, Hmm, HmmBuilder
+from segtrain.aligner.graph import Hmm, HmmBuilder
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Word
 from segtrain.base.arrays import Floats
-from segtrain.base.clock import Clock
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.ctc import cpu_graph
 from segtrain.ctc.graph import GraphBatch
@@ -90,86 +88,23 @@ def median_edges(posteriors: Posteriors, states_per_unit: int) -> list[Floats]:
 
 @dataclass
 class TimedWord:
-    """A word's edges in frames, and the sums that its confidence is judged by."""
+    """A word's edges in frames."""
 
     spelling: Spelling
     edges: Floats
     is_estimated: bool
     """Whether the model knows none of its units."""
-    known_frames: float = 0
-    """Those of the units that the model knows."""
-    summed_llr: float = 0
-    """Of those units' states on those frames."""
-    expected_llr: float = 0
-    """The sum that the network itself expects there, whatever the transcript."""
     is_corrected: bool = False
     """Whether it was held to the user's corrections."""
-    is_placed: bool = True
-    """False where a long recording gave no sure place for it."""
+    is_spread: bool = False
+    """Whether its frames were too few to decode, so that its units share them evenly."""
     starts_chunk: bool = False
 
-    @property
-    def start(self) -> float:
-        return float(self.edges[0])
 
-    @property
-    def end(self) -> float:
-        return float(self.edges[-1])
-
-    @property
-    def mean_llr(self) -> float:
-        return self.summed_llr / max(self.known_frames, _LEAST_FRAMES)
-
-
-@dataclass
-class Timing:
-    """The timed words of an utterance or of a long recording, and the speech between them."""
-
-    words: list[TimedWord]
-    untranscribed: NDArray[np.float32]
-    """For each frame, the probability that it is speech that no word explains."""
-    clock: Clock
-    typical_llr: float
-
-    @classmethod
-    def of(cls, edges: list[Floats], posteriors: Posteriors, scores: AcousticScores) -> Self:
-        """Gives the words these edges, and sums their LLRs under the posteriors."""
-        hmm = posteriors.hmm
-        probabilities = posteriors.probabilities
-        is_known = ~hmm.is_gap & (hmm.graph.classes < scores.units.unknown_class)
-        state_llrs = scores.llrs.numpy()[:, np.where(is_known, hmm.graph.classes, PAUSE)]
-        occupancies = probabilities.sum(axis=0)
-        summed_llrs = np.einsum("ts,ts->s", probabilities, state_llrs)
-        expected_llrs = scores.expected_llrs().numpy() @ probabilities
-
-        by_state = (np.where(is_known, values, 0) for values in (occupancies, summed_llrs, expected_llrs))
-        by_word = (np.bincount(hmm.word, values).tolist() for values in by_state)
-        words = [
-            TimedWord(spelling, word_edges, not known_frames, known_frames, summed, expected, posteriors.is_corrected)
-            for spelling, word_edges, known_frames, summed, expected in zip(posteriors.spellings, edges, *by_word)
-        ]
-        untranscribed = np.where(scores.is_speech.numpy(), probabilities[:, hmm.is_gap].sum(axis=1), 0)
-        return cls(words, untranscribed, scores.clock, scores.typical_llr)
-
-    @property
-    def _known_frames(self) -> float:
-        return max(sum(word.known_frames for word in self.words), _LEAST_FRAMES)
-
-    @property
-    def mean_llr(self) -> float:
-        """How well the transcript matches the audio."""
-        return sum(word.summed_llr for word in self.words) / self._known_frames
-
-    @property
-    def clarity(self) -> float:
-        """The mean LLR that the network itself expects on the words' frames."""
-        return sum(word.expected_llr for word in self.words) / self._known_frames
-
-    def extent(self, words: slice) -> tuple[float, float]:
-        return self.words[words.start].start, self.words[words.stop - 1].end
-
-    def excerpt(self, words: slice) -> tuple[Self, int]:
-        """The timing from the first of those words to the last, and the frame at which it begins."""
-        first, stop = map(round, self.extent(words))
-        shifted = [replace(word, edges=word.edges - first) for word in self.words[words]]
-        return replace(self, words=shifted, untranscribed=self.untranscribed[first:stop]), first
+def mean_llr(posteriors: Posteriors, scores: AcousticScores) -> float:
+    """How well a transcript matches the audio: the mean LLR of its known units' states, under their posteriors."""
+    classes = posteriors.hmm.graph.classes
+    is_known = ~posteriors.hmm.is_gap & (classes < scores.units.unknown_class)
+    probabilities = posteriors.probabilities[:, is_known]
+    summed = np.einsum("ts,ts->", probabilities, scores.llrs.numpy()[:, classes[is_known]])
+    return float(summed / max(probabilities.sum(), _LEAST_FRAMES))

@@ -8,7 +8,7 @@ the transcript lacks becomes one stretch, and the words around it stay together.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +35,7 @@ class Units:
     state_classes: Integers
     """[units, states]"""
     class_count: int
-    """The pause's class is among them. The next two have no output of the network."""
+    """The pause's class is among them. The next three have no output of the network."""
 
     @property
     def unknown_class(self) -> int:
@@ -46,6 +46,14 @@ class Units:
     def garbage_class(self) -> int:
         """For speech that the transcript lacks."""
         return self.class_count + 1
+
+    @property
+    def unsaid_class(self) -> int:
+        """For passing over a word."""
+        return self.class_count + 2
+
+    def knows_any(self, spelling: Spelling) -> bool:
+        return any(one != self.unknown_class for one in self.classes_of(spelling))
 
     def classes_of(self, spelling: Spelling) -> list[int]:
         """The class of each state of a word."""
@@ -115,6 +123,9 @@ class Hmm:
         return replace(self, graph=replace(self.graph, opens=opens.astype(np.int32), closes=closes.astype(np.int32)))
 
 
+HmmT = TypeVar("HmmT", bound=Hmm)
+
+
 @dataclass(frozen=True)
 class HmmBuilder:
     """Makes the HMM of any words. With `corrected` frames, each word is held to those."""
@@ -134,7 +145,10 @@ class HmmBuilder:
         self, words: Sequence[Word], corrected: FrameSpans | None, gap_weight: float, garbage: Garbage | None
     ) -> Hmm:
         classes = [list(map(self.units.classes_of, word)) for word in words]
-        hmm = word_graph(classes, gap_weight, self.topology.skip_weight, garbage)
+        return self.held(word_graph(classes, gap_weight, self.topology.skip_weight, garbage), words, corrected)
+
+    def held(self, hmm: HmmT, words: Sequence[Word], corrected: FrameSpans | None) -> HmmT:
+        """Holds an HMM of these words to the user's edges."""
         if not corrected or (corrected.edges < 0).all():
             return hmm
         # A corrected word that is too short for its states gets the frames that it lacks.

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import torch
 
 from segtrain.acoustic.model import Model
-from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, Topology, Units
+from segtrain.aligner.graph import FIRST_UNIT_CLASS, Topology, Units
 from segtrain.aligner.parameters import ScoreParameters
 from segtrain.aligner.refinement.adaptation import BoundaryAdaptation
 from segtrain.aligner.scoring.contexts import ContextGaussians
@@ -28,6 +27,8 @@ class AlignerModel(Model):
     skip_weight: float = 0.0
     typical_llr: float = 1.0
     """The mean log-likelihood ratio of an ordinary utterance of its training data."""
+    is_judged_by_builtin: bool = False
+    """Whether the built-in model finds mismatches for it, since it may have learnt those of its corpus."""
     # The remaining fields are stored among the weights.
     ties: Integers | None = None
     """[units, states]: the class of each state, where states share classes."""
@@ -40,6 +41,7 @@ class AlignerModel(Model):
         "states": "states_per_unit",
         "skip_weight": "skip_weight",
         "typical_fit": "typical_llr",
+        "judged_by_builtin": "is_judged_by_builtin",
     }
 
     @property
@@ -69,11 +71,9 @@ class AlignerModel(Model):
         log_prior = self.log_prior()
         llrs = self.log_probs(frames) - log_prior
         shortest_tone = self.clock.frames_in(parameters.room_tone_seconds)
-        is_room_tone = torch.from_numpy(vad.steady_and_quiet(self.front_end.energy(frames), shortest_tone))
-        llrs[is_room_tone] = llrs[is_room_tone].clamp(max=-parameters.room_tone_llr)
-        llrs[is_room_tone, PAUSE] = parameters.room_tone_llr
         scale = self.settings.aligner.scale
-        return AcousticScores(llrs, self.clock, self.units, log_prior, self.typical_llr, scale, parameters)
+        scores = AcousticScores(llrs, self.clock, self.units, log_prior, self.typical_llr, scale, parameters)
+        return scores.with_pauses(vad.steady_and_quiet(self.front_end.energy(frames), shortest_tone))
 
     def weights(self) -> NamedArrays:
         weights = super().weights()

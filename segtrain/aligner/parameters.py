@@ -8,7 +8,22 @@ A unit is a letter or a phone. LLR is the log-likelihood ratio of a class on a f
 A model's typical LLR is the mean that right transcripts reach on its training data, and thresholds are shares of it.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+# benchmarks/fit_confidence.py prints them. Fit them again when the judge or the built-in model changes.
+_CONFIDENCE_WEIGHTS = {
+    "elsewhere": -0.122,
+    "llr": 0.786,
+    "deficit": 0.268,
+    "edge_deficit": -0.142,
+    "gaps": -0.615,
+    "length": -0.539,
+    "disagreement": -0.141,
+    "neighbours_disagreement": -0.173,
+    "unit_length": -1.459,
+    "constant": -3.769,
+}
 
 
 @dataclass(frozen=True)
@@ -32,8 +47,67 @@ class ScoreParameters:
     training_pause: PauseParameters = PauseParameters(speech_penalty=0.1)
     decoding_pause: PauseParameters = PauseParameters(speech_penalty=0.5)
     garbage_llr_share: float = 0.45
+    unwritten_bonus: float = 0.5  # Of the pause over the best class, where the judge has found unwritten speech.
     room_tone_seconds: float = 0.6  # No speech sound stays steady and quiet for this long.
     room_tone_llr: float = 1
+
+
+@dataclass(frozen=True)
+class MismatchCosts:
+    """What the judge's path pays, in nats of unscaled LLRs."""
+
+    unsaid: float = 27
+    run_discount: float = 18  # For each unsaid word in a row, after the second.
+    unwritten: float = 25
+    replacement_discount: float = 12  # For unwritten speech in an unsaid word's place.
+    parted_unwritten: float = 11  # For a sound with a pause on each side,
+    parting_frames: int = 3  # of this length.
+    pause: float = 10  # So that a word stays with its phrase.
+    skipped_state: float = 15
+
+    # The rest are for each frame. Garbage scores a share of the LLR that the network expects there, and a bonus.
+    garbage_share: float = 0.6
+    garbage_bonus: float = 0.5
+    unknown_margin: float = 0.2  # Below garbage, so that no number or tag swallows unwritten speech.
+    pause_bonus: float = 1.2
+    silent_garbage_margin: float = 0.3  # Below the pause.
+    most_deficit: float = 12  # Below the expected LLR.
+    faint_word: float = 1.6
+
+
+@dataclass(frozen=True)
+class EvidenceParameters:
+    tolerance_seconds: float = 0.1
+    acoustic_scale: float = 0.17
+    slack_seconds: float = 4  # By which a rival path's edge may differ.
+    edge_seconds: float = 0.06
+    beside_seconds: float = 0.15
+
+
+@dataclass(frozen=True)
+class JudgeParameters:
+    costs: MismatchCosts = MismatchCosts()
+    # With an adapted network beside the built-in one, a right text fits better, so less evidence will do.
+    adapted_costs: MismatchCosts = MismatchCosts(unsaid=22, unwritten=20, replacement_discount=10, garbage_bonus=0.65)
+    builtin_share: float = 0.5
+    # Clarity is the LLR that the network expects of the speech: about 2.5 in a studio, and 1.8 in the field.
+    clarities: tuple[float, ...] = (1.6, 2.0, 2.35)
+    cautions: tuple[float, ...] = (2.2, 1.4, 1)
+    binding_caution: float = 1.2  # With more, the timing's sum over paths places words better than the judge does.
+    shortest_faint_seconds: float = 0.5  # Of talk that is normalised by itself.
+    settled_seconds: float = 0.3  # By which a word may move when its neighbours get a second chance.
+    bridged_seconds: float = 0.3
+    evidence: EvidenceParameters = EvidenceParameters()
+
+
+@dataclass(frozen=True)
+class FaintnessParameters:
+    smoothing_frames: int = 5
+    reach_seconds: float = 0.25  # On each side of a frame, for the peak of its syllable.
+    context_seconds: float = 30  # On each side, for the level of the talk.
+    talk_percentile: float = 95
+    drop_db: tuple[float, float] = (11, 20)  # From where a peak begins to be faint, to where it wholly is.
+    decibels_a_deviation: float = 9  # Of the log energy, where there is no spectrum.
 
 
 @dataclass(frozen=True)
@@ -110,21 +184,9 @@ class LandmarkParameters:
 
 @dataclass(frozen=True)
 class ConfidenceParameters:
-    # In noise, no transcript scores well. So an utterance is held to what its clarity allows, if that is less.
-    llr_per_clarity: float = 1.15  # What a right transcript reaches.
-    least_expected_share: float = 0.5
-    poor_utterance_share: float = 0.62  # Of what is expected.
-    poor_word_share: float = 0.31  # A single word's LLR scatters more than an utterance's, so its bar is lower.
-    steepness: float = 6  # Of the logistic curve from a share to a confidence.
-    run_words: int = 12
-    poor_run_confidence: float = 0.25
-
-    untranscribed_stretch_seconds: float = 1.0
-    untranscribed_total_seconds: float = 0.5  # In all, if it is also this share of the speech:
-    untranscribed_share: float = 0.4
-    bridged_seconds: float = 0.5  # A pause that does not end a stretch.
-    slowest_unit_seconds: float = 0.4
-    fastest_unit_seconds: float = 0.035
+    least_sure: float = 0.5  # A word with less makes its line doubtful.
+    least_fit: float = 0.55  # Of a line's words, as a share of the typical LLR.
+    weights: Mapping[str, float] = field(default_factory=lambda: _CONFIDENCE_WEIGHTS)
 
 
 @dataclass(frozen=True)
@@ -133,7 +195,10 @@ class LineParameters:
     shortest_seconds: float = 4  # into lines of this much.
     margin_seconds: float = 0.25
     unexplained_seconds: float = 1.5  # Of sound between two lines, for it to be named.
-    click_seconds: float = 0.08
+    shortest_remark_seconds: float = 0.3  # The same, if it is as loud as the words.
+    touching_seconds: float = 0.4  # Unwritten speech that is this near to a line belongs to it.
+    bridged_seconds: float = 1.5  # A pause that does not end a stretch.
+    click_seconds: float = 0.04
     longest_comment_seconds: float = 8  # Between the words around it.
 
 
@@ -161,6 +226,8 @@ class PlacementParameters:
     local_prior_share: float = 0.8
     least_ratio: float = 0.05  # A letter that is silent, or said in another way, must not cost too much.
     scale: float = 0.6
+    loud_pause: float = 5  # Below the garbage state, for speech that is not faint at all.
+    faint_word: float = 0.4  # On each step, so that cross-talk attracts no words.
     unknown_margin: float = 0.1  # Below the garbage state, so that no number or tag swallows untranscribed speech.
     parting_pause_seconds: float = 1  # No word reaches across a pause that was left out and is this long.
     parting_pause_cost: float = 20
@@ -184,9 +251,19 @@ class ChunkParameters:
     shortest_seconds: float = 1.0
     margin_seconds: float = 0.8  # Kept before a chunk's first word and after its last.
     most_passed_units: int = 15
-    unplaced_unit_seconds: float = 0.05
     spoiling_pause_seconds: float = 5  # An utterance with such a pause is cut into chunks too.
+    spoiling_faint_seconds: float = 5  # So is one with this much silence and cross-talk inside it.
     least_placed_share: float = 0.3  # Of the words, for training to use the chunks.
+
+
+@dataclass(frozen=True)
+class SectionParameters:
+    """For judging a long recording."""
+
+    seconds: float = 30
+    reach_seconds: float = 8  # Of the audio that is heard beside a chunk.
+    slack_seconds: float = 12  # By which a word may leave its rough place.
+    most_unplaced_words: int = 300  # In a row. The judge is not asked about more.
 
 
 @dataclass(frozen=True)
@@ -254,6 +331,9 @@ class TrainingParameters:
     most_gaussian_share: float = 0.75
     momentum: float = 0.95  # Of the running class prior and the running LLR.
     trusted_llr_share: float = 0.5  # Of the running LLR. An utterance below it trains nothing.
+    # Of the median utterance's words, the share that the judge calls unsaid. With more, it cannot read the text.
+    most_unsaid_to_screen: float = 0.25
+    most_unsaid_to_judge: float = 0.05  # For the built-in model to stay the judge of one that is trained from scratch.
     spelt_out_one_in: int = 10  # Words that ignore the lexicon, which trains letters for the words that it lacks.
     known_units_share: float = 0.7  # A model to adapt needs no flat start if it knows this much of the text.
     calibration_seconds: float = 5 * 60  # The typical LLR is measured on this much.
@@ -334,6 +414,8 @@ class Parameters:
     # Word timing.
     graph: GraphParameters = GraphParameters()
     scores: ScoreParameters = ScoreParameters()
+    judge: JudgeParameters = JudgeParameters()
+    faintness: FaintnessParameters = FaintnessParameters()
     contexts: ContextParameters = ContextParameters()
     edges: EdgeParameters = EdgeParameters()
     landmarks: LandmarkParameters = LandmarkParameters()
@@ -343,6 +425,7 @@ class Parameters:
     # Long recordings.
     placement: PlacementParameters = PlacementParameters()
     chunks: ChunkParameters = ChunkParameters()
+    sections: SectionParameters = SectionParameters()
     # Training.
     topology: TopologyParameters = TopologyParameters()
     flat_start: FlatStartParameters = FlatStartParameters()

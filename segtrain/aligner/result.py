@@ -1,74 +1,42 @@
-"""Builds the `Alignment`: from the timed words to a span for each token and each of its units, divided into lines."""
+"""Builds the `Alignment`: a span for each token and each of its units, the mismatches, and the division into lines."""
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from segtrain.aligner.confidence import Assessment
-from segtrain.aligner.decoding import Timing
-from segtrain.aligner.long_recordings.chunks import runs_of
+from segtrain.aligner import doubts
+from segtrain.aligner.clock import UtteranceClock
+from segtrain.aligner.doubts import SaidWord
+from segtrain.aligner.mismatches.unwritten import UnwrittenSpeech
 from segtrain.aligner.parameters import Parameters
 from segtrain.base.alignment import LETTERS, PHONES, WORDS, Alignment, joined
-from segtrain.base.arrays import Floats
-from segtrain.base.clock import Clock
-from segtrain.base.records import Interval, Line, Span
+from segtrain.base.records import UNSAID, UNWRITTEN, Interval, Line, Mismatch, Span
 from segtrain.corpus.segments import at_least_one_long
 from segtrain.text.pronunciation import Labels, Pronouncer
 from segtrain.text.tokens import is_event
 
 
-@dataclass
-class UtteranceClock:
-    """Converts an utterance's frames to whole milliseconds of its recording, so that all formats agree."""
-
-    clock: Clock
-    frame_count: int
-    start: float
-    seconds: float
-
-    @property
-    def first_ms(self) -> int:
-        return round(self.start * 1000)
-
-    @property
-    def last_ms(self) -> int:
-        return int((self.start + self.seconds) * 1000)
-
-    def seconds_in(self, edges: Floats) -> Floats:
-        """The edges' times from the audio's start. An edge outside all frames is at its very start or end."""
-        seconds = self.clock.edge_time(0) + edges * self.clock.frame_seconds
-        seconds[edges <= 0] = 0
-        seconds[edges >= self.frame_count] = self.seconds
-        return seconds.clip(max=self.seconds)
-
-    def milliseconds(self, seconds_in: Floats) -> list[int]:
-        times = np.rint(1000 * (self.start + seconds_in)).astype(int)
-        return times.clip(self.first_ms, self.last_ms).tolist()
-
-    def extent_ms(self, frames: slice) -> list[int]:
-        return self.milliseconds(self.seconds_in(np.array([frames.start, frames.stop])))
-
-
 class _ResultLine(NamedTuple):
     """What is judged and listed as one: a line of the transcript, or a stretch of a very long one."""
 
-    tokens: slice
-    words: slice
+    tokens: range
+    said: range
+    """Among the words that are said. It is empty for a header or a footer."""
     speaker: str
 
 
 class AlignmentBuilder:
-    """`times` has each word's final edges, in seconds from the audio's start."""
+    """Every word of the lines that is not among the `said` ones is unsaid."""
 
     def __init__(
         self,
         pronouncer: Pronouncer,
         lines: Sequence[Line],
-        timing: Timing,
-        times: Sequence[Floats],
+        said: Sequence[SaidWord],
+        unwritten: UnwrittenSpeech,
         clock: UtteranceClock,
         parameters: Parameters,
     ) -> None:
@@ -76,144 +44,161 @@ class AlignmentBuilder:
         self._transcript = lines
         self._tokens = [token for line in lines for token in line.tokens]
         self._is_word = list(map(pronouncer.is_word, self._tokens))
-        self._timing = timing
-        self._word_ms = list(map(clock.milliseconds, times))
+        self._said = said
+        self._said_by_token = {word.token: word for word in said}
+        self._unwritten = unwritten
         self._clock = clock
         self._parameters = parameters
 
     def build(self, is_by_line: bool) -> Alignment:
-        if not is_by_line:
-            line = _ResultLine(slice(0, len(self._tokens)), slice(0, len(self._word_ms)), "")
-            return self._alignment(line, self._token_extents([line]), is_by_line)
-
-        lines = self._lines()
+        lines = self._lines() if is_by_line else [_ResultLine(range(len(self._tokens)), range(len(self._said)), "")]
         extents = self._token_extents(lines)
-        alignments = [self._alignment(line, extents, is_by_line) for line in lines]
-        places = zip(lines, self._with_margins(alignments), self._unexplained_beside(lines))
+        if not is_by_line:
+            speech = [one for gap in range(len(self._said) + 1) for one in self._unwritten.clear_in(self._gap(gap))]
+            return self._alignment(lines[0], extents, speech, is_by_line)
+
+        own_speech, unexplained = self._share_unwritten(lines)
+        alignments = [self._alignment(line, extents, speech, is_by_line) for line, speech in zip(lines, own_speech)]
+        places = zip(lines, self._with_margins(lines, alignments), unexplained)
         placed = [
-            replace(alignment, start=start, end=end, speaker=line.speaker, unexplained=tuple(unexplained))
-            for alignment, (line, (start, end), unexplained) in zip(alignments, places)
+            replace(alignment, start=start, end=end, speaker=line.speaker, unexplained=tuple(beside))
+            for alignment, (line, (start, end), beside) in zip(alignments, places)
         ]
         return joined(placed)
 
+    def _gap(self, following: int) -> tuple[int, int]:
+        """The time before that said word, in ms. One more than the last has the time after it."""
+        start = self._said[following - 1].edges_ms[-1] if following else self._clock.first_ms
+        end = self._said[following].edges_ms[0] if following < len(self._said) else self._clock.last_ms
+        return start, max(start, end)
+
     def _lines(self) -> list[_ResultLine]:
         """Each has a word. A line without any, such as a comment, joins the one before it, or else the first."""
-        token_of_word = np.flatnonzero(self._is_word)
+        said_tokens = np.array([word.token for word in self._said], int)
         firsts: list[tuple[int, int, str]] = []
         first_token = 0
         for line in self._transcript:
             stop_token = first_token + len(line.tokens)
-            first_word, stop_word = np.searchsorted(token_of_word, [first_token, stop_token]).tolist()
-            if first_word < stop_word:
-                firsts.append((first_token if firsts else 0, first_word, line.speaker))
-                later_words = self._cuts_in_line(slice(first_word, stop_word))
-                firsts += [(int(token_of_word[word]), word, line.speaker) for word in later_words]
+            if any(self._is_word[first_token:stop_token]):
+                said = range(*np.searchsorted(said_tokens, [first_token, stop_token]).tolist())
+                firsts.append((first_token if firsts else 0, said.start, line.speaker))
+                firsts += [(self._said[word].token, word, line.speaker) for word in self._cuts_in_line(said)]
             first_token = stop_token
-        firsts.append((len(self._tokens), len(token_of_word), ""))
+        firsts.append((len(self._tokens), len(self._said), ""))
         return [
-            _ResultLine(slice(token, stop_token), slice(word, stop_word), speaker)
+            _ResultLine(range(token, stop_token), range(word, stop_word), speaker)
             for (token, word, speaker), (stop_token, stop_word, _) in itertools.pairwise(firsts)
         ]
 
-    def _cuts_in_line(self, line: slice) -> list[int]:
-        """A long line is cut where its chunks meet, unless they are short and close, and both placed or both not."""
-        words, frames_in, parameters = self._timing.words, self._timing.clock.frames_in, self._parameters.lines
-        if words[line.stop - 1].end - words[line.start].start <= frames_in(parameters.longest_seconds):
+    def _cuts_in_line(self, line: range) -> list[int]:
+        """A long line is cut where its chunks meet, unless they are short and close."""
+        parameters = self._parameters.lines
+
+        def seconds(first: int, last: int) -> float:
+            return (self._said[last].edges_ms[-1] - self._said[first].edges_ms[0]) / 1000
+
+        if not line or seconds(line[0], line[-1]) <= parameters.longest_seconds:
             return []
         cuts = [line.start]
-        for number in range(line.start + 1, line.stop):
-            word, previous = words[number], words[number - 1]
-            if not word.starts_chunk:
-                continue
-            is_long_enough = previous.end - words[cuts[-1]].start >= frames_in(parameters.shortest_seconds)
-            is_apart = word.start - previous.end >= frames_in(parameters.unexplained_seconds)
-            if is_long_enough or is_apart or word.is_placed != previous.is_placed:
+        for number in line[1:]:
+            pause_start, pause_end = self._gap(number)
+            is_apart = (pause_end - pause_start) / 1000 >= parameters.unexplained_seconds
+            is_long_enough = seconds(cuts[-1], number - 1) >= parameters.shortest_seconds
+            if self._said[number].timed.starts_chunk and (is_long_enough or is_apart):
                 cuts.append(number)
         return cuts[1:]
 
     def _token_extents(self, lines: Sequence[_ResultLine]) -> list[list[int]]:
-        """Each token's start and end, in ms. What is no word follows the word before it, or precedes a line's first."""
-        extents = []
+        """Each token's start and end, in ms. What is not said follows a word, or precedes a line's first."""
+        extents: list[int] = []
         for line in lines:
-            is_word = self._is_word[line.tokens]
-            next_word = line.words.start
-            end = max(self._clock.first_ms, self._word_ms[next_word][0] - is_word.index(True))
-            for token, is_spoken in zip(self._tokens[line.tokens], is_word):
-                if is_spoken:
-                    start, *_, end = self._word_ms[next_word]
-                    next_word += 1
+            following = line.said.start
+            end = self._start_of(line)
+            for number in line.tokens:
+                if word := self._said_by_token.get(number):
+                    start, *_, end = word.edges_ms
+                    following += 1
                 else:
-                    sound = self._take_sound_before(next_word) if is_event(token) else None
+                    is_comment = not self._is_word[number] and is_event(self._tokens[number])
+                    sound = self._unwritten.take_for_comment(self._gap(following)) if is_comment else None
                     start, end = sound or (end, end)
                 extents += [start, end]
         # Every token gets a millisecond, since Praat allows no less.
         latest_start = max(self._clock.first_ms, self._clock.last_ms - len(self._tokens))
         return at_least_one_long(np.array(extents), latest_start).tolist()
 
-    def _take_sound_before(self, word: int) -> list[int] | None:
-        """Gives a comment the sound that no word explains there, which then no longer counts as untranscribed."""
-        words, clock = self._timing.words, self._clock
-        start = words[word - 1].end if word else 0
-        stop = words[word].start if word < len(words) else clock.frame_count
-        frames, seconds = self._sound_between(start, stop)
-        if not seconds or stop - start > self._timing.clock.frames_in(self._parameters.lines.longest_comment_seconds):
-            return None
-        earliest = self._word_ms[word - 1][-1] if word else clock.first_ms
-        latest = self._word_ms[word][0] if word < len(words) else clock.last_ms
-        self._timing.untranscribed[frames] = 0
-        return np.clip(clock.extent_ms(frames), earliest, max(earliest, latest)).tolist()
+    def _start_of(self, line: _ResultLine) -> int:
+        """Where a line's first token goes if it has no sound. A line that is not said stands in the pause."""
+        start, end = self._gap(line.said.start)
+        has_word_after = line.said.start < len(self._said)
+        stop_token = self._said[line.said.start].token if has_word_after else len(self._tokens)
+        latest = max(start, end - (stop_token - line.tokens.start))
+        if line.said:
+            return latest
+        margin = min(round(1000 * self._parameters.lines.margin_seconds), (latest - start) // 2)
+        return latest - margin if has_word_after and not line.said.start else start + margin
 
-    def _sound_between(self, start: float, stop: float) -> tuple[slice, float]:
-        """From the first to the last of those frames that no word explains, and their seconds. Clicks do not count."""
-        first = round(start)
-        shortest = self._timing.clock.frames_in(self._parameters.lines.click_seconds)
-        runs = runs_of(self._timing.untranscribed[first : round(stop)] > 0.5)
-        lasting = [run for run in runs if run.stop - run.start >= shortest]
-        if not lasting:
-            return slice(first, first), 0
-        frame_count = sum(run.stop - run.start for run in lasting)
-        return slice(first + lasting[0].start, first + lasting[-1].stop), frame_count * self._timing.clock.frame_seconds
+    def _alignment(
+        self, line: _ResultLine, extents: list[list[int]], unwritten: Sequence[Interval], is_by_line: bool
+    ) -> Alignment:
+        """The spans, the mismatches and the doubts of one of several lines, or of a whole utterance."""
+        words: list[Span] = []
+        units = []
+        said = {}
+        mismatches = [Mismatch(UNWRITTEN, *speech) for speech in unwritten]
+        for position, number in enumerate(line.tokens):
+            token, (start_ms, end_ms) = self._tokens[number], extents[number]
+            word = self._said_by_token.get(number)
+            words.append(Span(token, start_ms / 1000, end_ms / 1000, word.confidence if word else 0.0))
+            if word:
+                said[position] = word
+                labels = self._pronouncer.labels(token, word.timed.spelling)
+                units += _unit_spans(labels, word.edges_ms, start_ms, end_ms, word.confidence)
+            elif self._is_word[number]:
+                mismatches.append(Mismatch(UNSAID, start_ms / 1000, end_ms / 1000, position))
+        mismatches.sort(key=lambda mismatch: mismatch.start)
+        tiers = {WORDS: words, PHONES if self._pronouncer.gives_phones else LETTERS: units}
+        return doubts.assessed(tiers, mismatches, said, is_by_line, self._parameters.confidence)
 
-    def _alignment(self, line: _ResultLine, extents: list[list[int]], is_by_line: bool) -> Alignment:
-        """The spans and the confidence of one of several lines, or of a whole utterance."""
-        timing, first_frame = self._timing.excerpt(line.words) if is_by_line else (self._timing, 0)
-        tokens, is_word = self._tokens[line.tokens], self._is_word[line.tokens]
-        start = self._clock.start + first_frame * timing.clock.frame_seconds
-        spoken = list(itertools.compress(tokens, is_word))
-        assessment = Assessment(timing, spoken, start, is_by_line, self._parameters.confidence)
+    def _share_unwritten(self, lines: Sequence[_ResultLine]) -> tuple[list[list[Interval]], list[list[Interval]]]:
+        """For each line, its own unwritten speech, and the stretches after it. The first also has those before it.
 
-        timed_words = zip(timing.words, self._word_ms[line.words], assessment.word_confidences)
-        token_spans = []
-        unit_spans = []
-        for token, is_spoken, (start_ms, end_ms) in zip(tokens, is_word, extents[line.tokens]):
-            confidence = 0.0
-            if is_spoken:
-                word, unit_ms, confidence = next(timed_words)
-                labels = self._pronouncer.labels(token, word.spelling)
-                unit_spans += _unit_spans(labels, unit_ms, start_ms, end_ms, confidence)
-            token_spans.append(Span(token, start_ms / 1000, end_ms / 1000, confidence))
-        unit_tier = PHONES if self._pronouncer.gives_phones else LETTERS
-        return Alignment({WORDS: token_spans, unit_tier: unit_spans}, assessment.confidence, assessment.reason)
-
-    def _unexplained_beside(self, lines: Sequence[_ResultLine]) -> list[list[Interval]]:
-        """For each line, the untranscribed speech after it. The first line also has what comes before it."""
+        A few words that touch a line are missing from it. Other speech between two lines belongs to neither.
+        """
+        own: list[list[Interval]] = [[] for _ in lines]
         unexplained: list[list[Interval]] = [[] for _ in lines]
-        edges = [0, *(edge for line in lines for edge in self._timing.extent(line.words)), self._clock.frame_count]
-        for number, (start, stop) in enumerate(np.reshape(edges, (-1, 2))):
-            frames, seconds = self._sound_between(start, stop)
-            if seconds >= self._parameters.lines.unexplained_seconds:
-                start_ms, end_ms = self._clock.extent_ms(frames)
-                unexplained[max(0, number - 1)].append(Interval(start_ms / 1000, end_ms / 1000))
-        return unexplained
+        line_of_word = [number for number, line in enumerate(lines) for _ in line.said]
+        parameters = self._parameters.lines
+        for following, (earlier, later) in enumerate(itertools.pairwise([None, *line_of_word, None])):
+            gap = self._gap(following)
+            if earlier is not None and earlier == later:
+                own[earlier] += self._unwritten.clear_in(gap)
+            elif stretch := self._unwritten.long_in(gap):
+                unexplained[earlier or 0].append(stretch)
+            else:
+                for speech in self._unwritten.clear_in(gap):
+                    distances = [(speech.start - gap[0] / 1000, earlier), (gap[1] / 1000 - speech.end, later)]
+                    near = [
+                        (far, line) for far, line in distances if line is not None and far < parameters.touching_seconds
+                    ]
+                    if near:
+                        own[min(near)[1]].append(speech)
+                    elif speech.end - speech.start >= parameters.shortest_remark_seconds:
+                        unexplained[earlier or 0].append(speech)
+        return own, unexplained
 
-    def _with_margins(self, alignments: Sequence[Alignment]) -> list[Interval]:
-        """Each line's words with a margin. Neighbours meet in the middle of a short pause."""
+    def _with_margins(self, lines: Sequence[_ResultLine], alignments: Sequence[Alignment]) -> list[Interval]:
+        """Each line's sound with a margin. Neighbours meet in the middle of a short pause, or at an unsaid line."""
         margin = self._parameters.lines.margin_seconds
-        starts = np.array([alignment.words[0].start for alignment in alignments])
-        ends = np.array([alignment.words[-1].end for alignment in alignments])
-        middles = np.r_[self._clock.first_ms / 1000, (ends[:-1] + starts[1:]) / 2, self._clock.last_ms / 1000]
-        starts = np.maximum(starts - margin, middles[:-1]).round(3)
-        ends = np.minimum(ends + margin, middles[1:]).round(3)
+        is_said = np.array([bool(line.said) for line in lines])
+        starts = np.array(
+            [min([one.words[0].start, *(speech.start for speech in one.unwritten)]) for one in alignments]
+        )
+        ends = np.array([max([one.words[-1].end, *(speech.end for speech in one.unwritten)]) for one in alignments])
+        middles = np.select([~is_said[1:], ~is_said[:-1]], [starts[1:], ends[:-1]], (ends[:-1] + starts[1:]) / 2)
+        middles = np.r_[self._clock.first_ms / 1000, middles, self._clock.last_ms / 1000]
+        starts = np.maximum(starts - margin * is_said, middles[:-1]).round(3)
+        ends = np.minimum(ends + margin * is_said, middles[1:]).round(3)
         return list(map(Interval, starts.tolist(), ends.tolist()))
 
 

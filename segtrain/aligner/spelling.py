@@ -124,7 +124,7 @@ def _utterances(
     opening = frames[: max(most_frames, longest)]
     tokens = tokens[: math.ceil(_SPARE_TEXT * len(tokens) * len(opening) / len(frames))]
     text = Text.of(model.pronouncer, [Line(tuple(tokens))], model.clock, slack=0, corrected=None)
-    placed = places_to_learn_from(model, opening, text, parameters.placement)
+    placed = places_to_learn_from(model, opening, text, parameters)
     for chunk in cut_into_chunks(placed, text, len(opening), model.clock, parameters.chunks):
         if 0 < len(opening[chunk.frames]) <= longest:
             yield model.front_end.renormalised(opening[chunk.frames]), tokens[chunk.words]

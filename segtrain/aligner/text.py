@@ -57,3 +57,9 @@ class Text:
         corrected = corrected or FrameSpans.none_found(len(words))
         windows.take_found(corrected)
         return cls(words, starts_line, windows, corrected)
+
+    def subset(self, numbers: Integers) -> "Text":
+        """Some of the words, in their order. Each line begins with the first that it keeps."""
+        starts_line = np.diff(self.starts_line.cumsum()[numbers], prepend=-1) > 0
+        words = [self.words[number] for number in numbers.tolist()]
+        return Text(words, starts_line, self.windows[numbers], self.corrected[numbers])

@@ -22,7 +22,7 @@ EMPTIED = "you have removed its words"
 DRAFT = "a draft that nobody has checked"
 """Why a recogniser's words are doubtful, however sure it is of them."""
 
-_MOST_DOUBTFUL_SHARE = 0.25  # Of the words. In field recordings, a tenth of the lines are doubtful as a rule.
+_MOST_DOUBTFUL_SHARE = 0.25  # Of the words. A doubtful line or two leave a recording ok.
 _LOWEST_OK_CONFIDENCE = 0.5
 _HIGHEST_DOUBTFUL_CONFIDENCE = 0.499
 

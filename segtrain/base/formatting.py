@@ -32,6 +32,8 @@ def first_few(names: Sequence[str], most: int = 5) -> str:
 
 def duration(seconds: float) -> str:
     """A length of time in the unit that suits it."""
+    if 0 < seconds < 1:
+        return f"{seconds:.1f} s"
     if seconds < 120:
         return f"{seconds:.0f} s"
     if seconds < TWO_HOURS:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from segtrain.base.arrays import Floats, Integers, Mask
 from segtrain.base.clock import Clock
@@ -40,13 +41,22 @@ class FrameSpans:
         return cls(starts, stops)
 
     @classmethod
+    def of_frames(cls, frames: Integers, word_of_frame: ArrayLike, word_count: int) -> Self:
+        """From the frames that a path gives to words, in order. A word that has none is not found."""
+        words, firsts, lengths = np.unique(word_of_frame, return_index=True, return_counts=True)
+        spans = cls.none_found(word_count)
+        spans.starts[words] = frames[firsts]
+        spans.stops[words] = frames[firsts] + lengths
+        return spans
+
+    @classmethod
     def none_found(cls, word_count: int) -> Self:
         return cls(np.full(word_count, _NOWHERE), np.full(word_count, _NOWHERE))
 
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, words: slice) -> "FrameSpans":
+    def __getitem__(self, words: slice | Integers) -> "FrameSpans":
         return FrameSpans(self.starts[words], self.stops[words])
 
     @property
@@ -74,6 +84,12 @@ class FrameSpans:
         starts, stops = np.where(edges >= 0, np.maximum(0, edges - frames.start), _NOWHERE).reshape(-1, 2).T
         return FrameSpans(starts, stops)
 
+    def among(self, frame_numbers: Integers) -> "FrameSpans":
+        """The spans as counted in only those frames, which are in order."""
+        edges = self.edges
+        starts, stops = np.where(edges >= 0, np.searchsorted(frame_numbers, edges), _NOWHERE).reshape(-1, 2).T
+        return FrameSpans(starts, stops)
+
     def shifted(self, frames: int) -> "FrameSpans":
         return FrameSpans(self.starts + frames, self.stops + frames)
 
@@ -81,7 +97,7 @@ class FrameSpans:
         self.starts[other.is_found] = other.starts[other.is_found]
         self.stops[other.is_found] = other.stops[other.is_found]
 
-    def forget(self, words: slice | Mask) -> None:
+    def forget(self, words: slice | Mask | Integers) -> None:
         self.starts[words] = _NOWHERE
         self.stops[words] = _NOWHERE
 
@@ -101,6 +117,9 @@ class CorrectedSpans(FrameSpans):
 
     seconds: Floats
     """[words, 2], from the start of the audio. NaN where the edge is left to the model."""
+
+    def __getitem__(self, words: slice | Integers) -> "CorrectedSpans":
+        return CorrectedSpans(self.starts[words], self.stops[words], self.seconds[words])
 
     @classmethod
     def of_edges(cls, seconds: Floats, frame_count: int, clock: Clock) -> Self:

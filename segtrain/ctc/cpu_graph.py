@@ -12,11 +12,16 @@ from segtrain.ctc.threads import Kernel, launch
 
 
 def forward_backward(
-    scores: torch.Tensor, lengths: torch.Tensor, graphs: GraphBatch, by_state: bool = False
+    scores: torch.Tensor,
+    lengths: torch.Tensor,
+    graphs: GraphBatch,
+    by_state: bool = False,
+    groups: torch.Tensor | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Log totals [batch] and posteriors [batch, time, classes] of float scores [batch, time, classes].
 
-    With `by_state` the posteriors are [batch, time, states].
+    With `by_state` the posteriors are [batch, time, states]. With a group's number for each of the batch's states, they
+    are [batch, time, groups].
     """
     values = scores.detach().contiguous().numpy()
     items, _, columns = values.shape
@@ -25,6 +30,9 @@ def forward_backward(
     if by_state:
         _, columns = state_classes.shape
         posterior_columns = np.tile(np.arange(columns, dtype=np.int32), (items, 1))
+    elif groups is not None:
+        columns = int(groups.max()) + 1
+        posterior_columns = groups.numpy()
     # Plain arguments, because numba is slow to find the type of a named tuple that comes from Python.
     arguments = [
         values,

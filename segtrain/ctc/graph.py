@@ -29,7 +29,7 @@ class Graph:
     classes: NDArray[np.int32]
     sources: NDArray[np.int32]  # [arcs]
     destinations: NDArray[np.int32]  # [arcs]
-    weights: NDArray[np.float32]  # [arcs]: a factor between 0.00001 and 1000
+    weights: NDArray[np.float32]  # [arcs]: a factor, which the kernels need between 0.00001 and 1000
     initial: list[int]
     final: list[int]
     opens: NDArray[np.int32]

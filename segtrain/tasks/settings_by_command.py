@@ -12,6 +12,7 @@ _IN_USING_A_MODEL = (
     "aligner.learn_spelling",
     "aligner.scale",
     "aligner.landmarks",
+    "aligner.mismatches",
     "decode",
     *FIXED_BY_TRAINING,
 )

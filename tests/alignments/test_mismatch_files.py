@@ -1,6 +1,7 @@
 """Mismatches in the records, the table, the TextGrids, the exports and the datasets."""
 
 import json
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -56,7 +57,9 @@ def test_the_table_the_tier_and_the_screen_name_each_mismatch_and_the_ctm_keeps_
     assert list(tiers) == ["words", "letters", "mismatches"]
     assert tiers["mismatches"] == [Span("[unsaid: zebra]", *zebra), Span("[unwritten]", shortly.start, after.end)]
     assert [word.label for word in ctm(talk.out)["talk"]] == LOOSE.split()
-    assert f"1 unsaid word, and unwritten speech in 1 place; each is listed in {talk.out / 'mismatches.csv'}" in screen
+    assert re.search(
+        r"1 unsaid word; sound without text: [\d.]+ s in 1 place; each is listed in .*mismatches.csv", screen
+    )
 
     assert "mismatches" not in talk.align(text_of()).stdout.replace(str(talk.out), "")
     assert (talk.out / "mismatches.csv").read_text() == HEADER

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segtrain.aligner.mismatches.faintness import Faintness
 from segtrain.aligner.parameters import ChunkParameters
 from segtrain.aligner.text import Text, unit_counts
 from segtrain.audio import vad
@@ -32,16 +33,11 @@ class Chunk:
         stop = int(noisy_frames[noisy_frames >= own.stops[own.is_found][-1]].min(initial=stop))
         return Chunk(slice(start, stop), self.words)
 
-    def beside_neighbour(self, most_frames: int) -> "Chunk":
-        """Shortens it towards the word before it, or towards the one after it if it begins the text."""
-        start, stop = self.frames.start, self.frames.stop
-        if self.words.start:
-            return Chunk(slice(start, min(stop, start + most_frames)), self.words)
-        return Chunk(slice(max(start, stop - most_frames), stop), self.words)
 
-
-def has_long_pause(energy: Energy, clock: Clock, parameters: ChunkParameters) -> bool:
-    """Whether a pause inside an utterance is so long that it would spoil the normalisation of its frames."""
+def needs_chunks(energy: Energy, faintness: Faintness, clock: Clock, parameters: ChunkParameters) -> bool:
+    """Whether the pauses inside an utterance are so long that they would spoil the normalisation of its frames."""
+    if faintness[vad.spoken_span(energy)].sum() > clock.frames_in(parameters.spoiling_faint_seconds):
+        return True
     longest = clock.frames_in(parameters.spoiling_pause_seconds)
     if len(energy) <= longest:
         return False
@@ -59,7 +55,7 @@ def cut_into_chunks(
     placed: FrameSpans, text: Text, frame_count: int, clock: Clock, parameters: ChunkParameters
 ) -> list[Chunk]:
     """Cuts at pauses. Audio far from any word is in no chunk, nor is a longer run of words that have no place."""
-    spans = _with_corrections(placed, text.corrected.whole_words())
+    spans = with_corrections(placed, text.corrected)
     _fill_short_runs(spans, text, parameters.most_passed_units)
     word_ranges = list(_word_ranges(spans, text, clock, parameters))
 
@@ -77,8 +73,9 @@ def runs_of(mask: Mask) -> list[slice]:
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
 
 
-def _with_corrections(placed: FrameSpans, corrected: FrameSpans) -> FrameSpans:
+def with_corrections(placed: FrameSpans, corrected: FrameSpans) -> FrameSpans:
     """Puts the corrected words where the user did. The others give way."""
+    corrected = corrected.whole_words()
     never = np.iinfo(np.int64).max
     earliest = np.maximum.accumulate(corrected.stops)
     latest = np.minimum.accumulate(np.where(corrected.is_found, corrected.starts, never)[::-1])[::-1]

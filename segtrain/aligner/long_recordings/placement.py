@@ -7,7 +7,7 @@ below random text. So music and untranscribed talk go to that state, however str
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from torch import Tensor
@@ -15,8 +15,9 @@ from torch import Tensor
 from segtrain.aligner.graph import NO_CLASS, PAUSE
 from segtrain.aligner.long_recordings import text_path
 from segtrain.aligner.long_recordings.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN, Scores
+from segtrain.aligner.mismatches.faintness import FAINT, Faintness, faintness_of
 from segtrain.aligner.model import AlignerModel
-from segtrain.aligner.parameters import PathParameters, PlacementParameters
+from segtrain.aligner.parameters import Parameters, PathParameters, PlacementParameters
 from segtrain.aligner.text import Text
 from segtrain.audio import vad
 from segtrain.audio.frontends.base import FrontEnd
@@ -27,29 +28,50 @@ UNKNOWN_COLUMN = FIRST_LETTER_COLUMN
 """For the units that the model lacks."""
 FIRST_UNIT_COLUMN = UNKNOWN_COLUMN + 1
 
-Placement = tuple[FrameSpans, Mask]
-"""The frames of each word that seems to be said, and a mask of the frames that are untranscribed speech."""
+
+class Placement(NamedTuple):
+    spans: FrameSpans
+    """The frames of each word that seems to be said."""
+    is_untranscribed: Mask
+    """For each frame."""
+    has_faint_speaker: bool = False
+    """Whether the recording's faint talk is in the transcript, and so is no cross-talk."""
 
 
-def place_words(model: AlignerModel, frames: Frames, text: Text, parameters: PlacementParameters) -> Placement:
+def place_words(
+    model: AlignerModel, frames: Frames, faintness: Faintness, text: Text, parameters: PlacementParameters
+) -> Placement:
     """Scores the recording's speech in coarse steps, and finds the text's path through them."""
-    speech = Speech.of(frames, model.front_end, parameters)
+    speech = Speech.of(frames, faintness, model.front_end, parameters)
     if not len(speech):
-        return FrameSpans.none_found(len(text.words)), np.zeros(len(frames), bool)
+        return Placement(FrameSpans.none_found(len(text.words)), np.zeros(len(frames), bool))
     scores, words = _scores_and_columns(model, speech, text)
-    return find_places(scores, speech, text, words)
+    placement = find_places(scores, speech, text, words)
+    if not _words_hold_faint_talk(placement.spans, scores, speech):
+        return placement
+    scores[:, FIRST_UNIT_COLUMN:] += speech.faint_penalties[:, None]
+    evenly = replace(speech, faintness=np.zeros_like(faintness))
+    return find_places(scores, evenly, text, words)._replace(has_faint_speaker=True)
 
 
-def places_to_learn_from(
-    model: AlignerModel, frames: Frames, text: Text, parameters: PlacementParameters
-) -> FrameSpans:
+def _words_hold_faint_talk(spans: FrameSpans, scores: Scores, speech: "Speech") -> bool:
+    """Whether most of it has drawn words, although they pay for it."""
+    frames = speech.frame_numbers[:, 0]
+    faint_talk = frames[(speech.faintness[frames] > FAINT) & (scores[:, PAUSE_COLUMN] < 0)]
+    # Starts and stops take turns, so a frame in a word has an odd number of edges behind it.
+    is_in_word = np.searchsorted(spans[np.flatnonzero(spans.is_found)].edges, faint_talk, "right") % 2
+    return bool(is_in_word.sum() > len(faint_talk) / 2)
+
+
+def places_to_learn_from(model: AlignerModel, frames: Frames, text: Text, parameters: Parameters) -> FrameSpans:
     """As `place_words`, but no word is placed if the text does not fit the audio, unless its own times vouch for it."""
     nowhere = FrameSpans.none_found(len(text.words))
-    speech = Speech.of(frames, model.front_end, parameters)
+    faintness = faintness_of(model.front_end.energy(frames), None, model.clock, parameters.faintness)
+    speech = Speech.of(frames, faintness, model.front_end, parameters.placement)
     if not len(speech):
         return nowhere
     scores, words = _scores_and_columns(model, speech, text)
-    spans, _ = find_places(scores, speech, text, words)
+    spans = find_places(scores, speech, text, words).spans
     return spans if text.windows.is_found.mean() > 1 / 2 or _fits(scores, speech, text, words, spans) else nowhere
 
 
@@ -89,7 +111,9 @@ def _scores_and_columns(model: AlignerModel, speech: "Speech", text: Text) -> tu
     columns = unit_columns.tolist()
     numbered = (map(model.alphabet.number, usual) for usual, *_ in text.words)
     words = [[UNKNOWN_COLUMN if number is None else columns[number] for number in word] for word in numbered]
-    return path_scores(ratios[:, PAUSE], ratios[:, 1:], speech.parameters), words
+    scores = path_scores(ratios[:, PAUSE], ratios[:, 1:], speech.parameters)
+    scores[:, FIRST_UNIT_COLUMN:] -= speech.faint_penalties[:, None]
+    return scores, words
 
 
 def find_places(scores: Scores, speech: "Speech", text: Text, words: Sequence[Sequence[int]]) -> Placement:
@@ -104,15 +128,15 @@ def find_places(scores: Scores, speech: "Speech", text: Text, words: Sequence[Se
         spans, columns = speech.decode(scores, words, text.starts_line, costs, windows)
         is_untranscribed = np.zeros(len(speech.recording), bool)
         is_untranscribed[speech.frame_numbers[(columns == GARBAGE_COLUMN) & (scores[:, PAUSE_COLUMN] < 0)]] = True
-        return spans, is_untranscribed
+        return Placement(spans, is_untranscribed)
 
-    spans, is_untranscribed = placed(parameters.path, text.windows)
+    spans, is_untranscribed, _ = first = placed(parameters.path, text.windows)
     so_far = np.r_[0, is_untranscribed.cumsum()]
     between_words = np.diff(so_far[np.r_[0, spans.starts[spans.is_found], -1]])
     if np.count_nonzero(between_words > clock.frames_in(parameters.untranscribed_seconds)) <= 1:
-        return spans, is_untranscribed
+        return first
 
-    coarse, _ = placed(parameters.coarse_path, text.windows)
+    coarse = placed(parameters.coarse_path, text.windows).spans
     slack = clock.frames_in(parameters.coarse_slack_seconds)
     windows = FrameSpans(np.maximum(0, coarse.starts - slack), coarse.stops + slack)
     windows.forget(~coarse.is_found)
@@ -137,20 +161,32 @@ class Speech:
     """The frames of a recording that may hold speech, in steps of several."""
 
     recording: Frames
+    faintness: Faintness
     front_end: FrontEnd
     frame_numbers: Integers
     """[steps, frames a step]"""
     parameters: PlacementParameters
 
     @classmethod
-    def of(cls, frames: Frames, front_end: FrontEnd, parameters: PlacementParameters) -> Self:
+    def of(cls, frames: Frames, faintness: Faintness, front_end: FrontEnd, parameters: PlacementParameters) -> Self:
         step_frames = max(1, front_end.clock.frames_in(parameters.step_seconds))
         numbers = np.flatnonzero(vad.may_be_speech(front_end.energy(frames), front_end.clock))
         step_count = len(numbers) // step_frames
-        return cls(frames, front_end, numbers[: step_count * step_frames].reshape(step_count, step_frames), parameters)
+        return cls(
+            frames,
+            faintness,
+            front_end,
+            numbers[: step_count * step_frames].reshape(step_count, step_frames),
+            parameters,
+        )
 
     def __len__(self) -> int:
         return len(self.frame_numbers)
+
+    @property
+    def faint_penalties(self) -> Frames:
+        """[steps]: what the letters pay, and the garbage state does not."""
+        return np.asarray(self.parameters.faint_word * self.faintness[self.frame_numbers[:, 0]])
 
     def ratios(self, log_probs: Callable[[Frames], Tensor], classes: Integers) -> Frames:
         """Likelihood ratios on each step: first the pause's, and then that of each row of `classes`.
@@ -217,11 +253,17 @@ class Speech:
         random_text = text_path.random_text_scores(scores, counts / counts[FIRST_LETTER_COLUMN:].sum())
         scores[:, GARBAGE_COLUMN] = random_text - costs.garbage_margin
         scores[:, UNKNOWN_COLUMN] = scores[:, GARBAGE_COLUMN] - self.parameters.unknown_margin
+        scores[:, GARBAGE_COLUMN] += self.faint_penalties
         parting_frames = self.front_end.clock.frames_in(self.parameters.parting_pause_seconds)
         is_at_long_pause = np.diff(firsts, append=lasts[-1]) > parting_frames
         scores[is_at_long_pause, FIRST_LETTER_COLUMN:] = -self.parameters.parting_pause_cost
 
+        # For this path only, a pause takes faint speech as the garbage state does.
+        own_pause = scores[:, PAUSE_COLUMN].copy()
+        as_garbage = scores[:, GARBAGE_COLUMN] - self.parameters.loud_pause * (1 - self.faintness[firsts])
+        scores[:, PAUSE_COLUMN] = np.maximum(own_pause, as_garbage)
         path = text_path.find_path(scores, hmm, costs)
+        scores[:, PAUSE_COLUMN] = own_pause
         steps = hmm.word_spans(path)
         spans = FrameSpans(firsts[steps.starts], lasts[steps.stops - 1] + 1)
         spans.forget(~steps.is_found)

@@ -51,11 +51,7 @@ class TextHmm(NamedTuple):
         garbage_states = np.flatnonzero(self.columns == GARBAGE_COLUMN)
         frames = np.flatnonzero(self.columns[path] >= FIRST_LETTER_COLUMN)
         word_of_frame = np.searchsorted(garbage_states, path[frames]) - 1
-        words, firsts, lengths = np.unique(word_of_frame, return_index=True, return_counts=True)
-        spans = FrameSpans.none_found(len(garbage_states) - 1)
-        spans.starts[words] = frames[firsts]
-        spans.stops[words] = frames[firsts] + lengths
-        return spans
+        return FrameSpans.of_frames(frames, word_of_frame, len(garbage_states) - 1)
 
 
 def text_hmm(words: Sequence[Sequence[int]], starts_line: Mask, windows: FrameSpans, costs: PathParameters) -> TextHmm:

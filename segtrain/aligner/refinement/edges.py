@@ -12,7 +12,7 @@ import numpy as np
 
 from segtrain.aligner.parameters import EdgeParameters
 from segtrain.base.alignment import Alignment
-from segtrain.base.arrays import Energy, Floats, Integers
+from segtrain.base.arrays import Energy, Floats, Integers, Mask
 from segtrain.base.clock import Clock
 
 SHORTEST_UNIT_SECONDS = 0.005
@@ -33,7 +33,9 @@ def subtract_lag(words: list[Floats], frame_count: int, clock: Clock, lag_second
         edges.clip(min=0, out=edges)
 
 
-def follow_fade(words: list[Floats], energy: Energy, clock: Clock, parameters: EdgeParameters) -> None:
+def follow_fade(
+    words: list[Floats], energy: Energy, clock: Clock, parameters: EdgeParameters, is_unwritten: Mask | None = None
+) -> None:
     """Extends a word before a pause while it is still loud and falling, in place: a model takes a fade for a pause."""
     longest_fade = clock.frames_in(parameters.longest_fade_seconds)
     around = clock.frames_in(parameters.fade_context_seconds)
@@ -42,7 +44,8 @@ def follow_fade(words: list[Floats], energy: Energy, clock: Clock, parameters: E
     next_starts = [*starts[1:], len(energy) + longest_fade]
     for edges, start, next_start in zip(words, starts, next_starts):
         end = round(edges[-1])
-        is_before_pause = next_start - end >= longest_fade
+        is_before_speech = is_unwritten is not None and is_unwritten[end : end + longest_fade].any()
+        is_before_pause = next_start - end >= longest_fade and not is_before_speech
         if not is_before_pause or not start < end < len(energy):
             continue
         pause = energy[end : min(next_start, end + around)]

@@ -1,14 +1,15 @@
 """What an acoustic model says of an utterance, and the emission scores that an HMM's states take from that."""
 
 import math
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
 
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, Units
 from segtrain.aligner.parameters import PauseParameters, ScoreParameters
+from segtrain.base.arrays import Mask
 from segtrain.base.clock import Clock
 
 _NEGLIGIBLE = -60
@@ -26,10 +27,21 @@ class AcousticScores:
     typical_llr: float
     acoustic_scale: float
     parameters: ScoreParameters
+    is_unwritten: Mask | None = None
+    """The frames that the judge has given to no word."""
 
     @property
     def is_speech(self) -> Tensor:
         return self.llrs[:, PAUSE] < 0
+
+    def with_pauses(self, is_pause: Mask) -> Self:
+        """Makes those frames a pause, whatever the network says."""
+        if not is_pause.any():
+            return self
+        frames, llrs = torch.from_numpy(is_pause), self.llrs.clone()
+        llrs[frames] = llrs[frames].clamp(max=-self.parameters.room_tone_llr)
+        llrs[frames, PAUSE] = self.parameters.room_tone_llr
+        return replace(self, llrs=llrs)
 
     def expected_llrs(self) -> Tensor:
         """[time]: the LLR under the network's own posteriors, whatever the transcript. Noise lowers it."""
@@ -44,6 +56,11 @@ class AcousticScores:
         if is_speech.any():  # The mean over states is lower for a sharper model, so it is set against the typical LLR.
             wanted_mean = self.parameters.garbage_llr_share * self.acoustic_scale * self.typical_llr
             scores[:, unknown] += wanted_mean - scores[is_speech, unknown].mean()
+        if self.is_unwritten is not None and self.is_unwritten.any():
+            unwritten = torch.from_numpy(self.is_unwritten)
+            scores[unwritten, PAUSE] = torch.maximum(
+                scores[unwritten, PAUSE], scores[unwritten].amax(dim=1) + self.parameters.unwritten_bonus
+            )
         garbage = torch.maximum(scores[:, PAUSE], scores[:, unknown])
         return torch.cat([scores, garbage[:, None]], dim=1)
 

@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
+from segtrain.aligner.clock import UtteranceClock
+from segtrain.aligner.mismatches.faintness import faintness_of
 from segtrain.aligner.parameters import AdaptationParameters
 from segtrain.aligner.refinement import adaptation
 from segtrain.aligner.refinement.adaptation import BoundaryAdaptation
 from segtrain.aligner.refinement.edges import outer_edges
-from segtrain.aligner.result import UtteranceClock
 from segtrain.aligner.text import Text
 from segtrain.aligner.timing import Aligner
 from segtrain.audio.fine_spectrum import FineSpectrum
 from segtrain.base.arrays import Floats, Frames, Integers, Mask
-from segtrain.base.records import Line, is_aligned_by_line
+from segtrain.base.errors import SegtrainError
+from segtrain.base.records import Line
 from segtrain.corpus.frame_spans import JudgedEdges
 from segtrain.text.alphabet import Alphabet
 
@@ -45,9 +47,14 @@ def evidence_in(
     """Aligns an utterance without the user's edges, and pairs each of those with the one that was found."""
     model, parameters = aligner.model, aligner.parameters
     text = Text.of(model.pronouncer, lines, model.clock, parameters.placement.hint_slack_seconds, corrected=None)
-    timing = aligner.time_text(frames, text, seconds, is_aligned_by_line(lines, seconds))
-    words = aligner.refine(timing, UtteranceClock(model.clock, len(frames), 0, seconds), text.corrected, spectrum)
-    edges = adaptation.word_edges(words, [word.spelling for word in timing.words], model.alphabet, seconds)
+    faintness = faintness_of(model.front_end.energy(frames), spectrum, model.clock, parameters.faintness)
+    findings, timed = aligner.time_text(frames, faintness, text, lines, seconds)
+    if not timed:
+        raise SegtrainError("none of its words is said")
+    users = JudgedEdges(users.seconds[findings.said], users.is_left[findings.said])
+    clock = UtteranceClock(model.clock, len(frames), 0, seconds)
+    words = aligner.refine(timed, clock, text.corrected[findings.said], spectrum)
+    edges = adaptation.word_edges(words, [word.spelling for word in timed], model.alphabet, seconds)
     is_given = ~np.isnan(users.seconds) & (edges.numbers >= 0)
     columns = edges.numbers[is_given], (users.seconds - outer_edges(words))[is_given], users.is_left[is_given]
     numbers, shifts, is_left = np.unique(np.column_stack(columns), axis=0)[: parameters.adaptation.most_edges].T

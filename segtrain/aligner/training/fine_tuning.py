@@ -53,4 +53,5 @@ class FineTuning(Distillation):
         """An adapted model keeps the spelling that it was trained with."""
         if self.settings.train.epochs:
             self.model.settings = self.model.settings.with_values({"aligner.learn_spelling": False})
+            self.model.is_judged_by_builtin = True
             super().finish()

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from segtrain.aligner.decoding import mean_llr
 from segtrain.aligner.graph import FIRST_UNIT_CLASS
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
@@ -122,8 +123,11 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         aligner = Aligner(model, parameters)
         mean_llrs = []
         for example in self._sample(parameters.training.calibration_seconds):
-            timing = aligner.time_utterance(example.frames, example_words(model.pronouncer, example), corrected=None)
-            mean_llrs.append(timing.mean_llr if timing else 0.0)
+            scores, words = model.scores(example.frames, parameters.scores), example_words(model.pronouncer, example)
+            posteriors = aligner.first_pass(scores, words, corrected=None)
+            if posteriors and model.is_wide:
+                posteriors = aligner.second_pass(example.frames, scores, posteriors)
+            mean_llrs.append(mean_llr(posteriors, scores) if posteriors else 0.0)
         model.typical_llr = max(parameters.training.least_typical_llr, float(np.median(mean_llrs)))
         if self.is_final and self._speech_seconds >= parameters.contexts.least_seconds:
             sample = self._sample(parameters.contexts.sample_seconds)

@@ -4,6 +4,7 @@ Adapting a model to utterances needs only the main phase. Long recordings are fi
 under the name of pieces. With a large alphabet, a phase ties the states. A new wide network needs a teacher first.
 """
 
+import functools
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
@@ -25,6 +26,7 @@ from segtrain.aligner.training.distillation import Distillation
 from segtrain.aligner.training.fine_tuning import FineTuning
 from segtrain.aligner.training.objective import AlignerObjective
 from segtrain.aligner.training.orthographies import fit_orthographies
+from segtrain.aligner.training.screening import Screening
 from segtrain.aligner.training.self_training import SelfTraining
 from segtrain.aligner.training.targets import example_words, training_words
 from segtrain.aligner.training.tying import StateTying
@@ -43,6 +45,10 @@ _MARK_UTTERANCES = (
     "check that each transcript belongs to its audio; if so, mark the utterances of five minutes or more "
     "in a TextGrid or ELAN file and train on those, "
     "then train on everything with --init (see Long recordings in docs/corpora.md)"
+)
+_UNREADABLE = (
+    "most of the text does not fit its audio as it is read, so training takes all of it for true; "
+    "check that each transcript belongs to its audio, and if so, give a --language or a --lexicon"
 )
 _TOO_FEW_PLACED = f"too few words of its long recordings could be placed; {_MARK_UTTERANCES}"
 
@@ -110,10 +116,12 @@ class AlignerPhases:
             chunks = [_TrainingChunk(*row) for row in cutting.result]
         examples, topology = self._usable(self._examples(chunks))
         job.warn_if_little_speech(examples, self._parameters.training.enough_minutes)
+        examples, is_judged_by_builtin = self._screened(examples)
 
         objective: AlignerObjective
         if not job.settings.model.dilations:
             objective = yield from self._self_training(job.settings, examples, topology)
+            objective.model.is_judged_by_builtin = is_judged_by_builtin
         elif self._initial:
             model = replace(self._initial, settings=job.settings, pronouncer=self._pronouncer, adaptation=None)
             model.inherit(self._initial)
@@ -146,17 +154,43 @@ class AlignerPhases:
             }
         )
 
-    def _cut_long_recordings(self) -> list[_TrainingChunk]:
-        """The model to adapt places their words, or else the built-in one."""
+    @functools.cached_property
+    def _listener(self) -> AlignerModel:
+        """What places the words and finds the mismatches: the model to adapt, or else the built-in one."""
         job = self._job
         if self._initial:
             model = self._initial.with_pronouncer(self._pronouncer)
         else:
             model = builtin.reading(job.settings, self._pronouncer.lexicon)
-            for_corpus = model.pronouncer.for_corpus(self._long.values(), warn=lambda _: None)
-            model = self._having_listened(model.with_pronouncer(for_corpus))
-        job.progress.start("Cutting long recordings", len(self._long))
+            for_corpus = model.pronouncer.for_corpus(self._data.utterances(), warn=lambda _: None)
+            model = model.with_pronouncer(for_corpus)
         model.network.to(job.device)
+        return model
+
+    def _screened(self, examples: Examples) -> tuple[Examples, bool]:
+        """The examples without their mismatches, and whether the built-in model is to judge for a narrow one."""
+        job, parameters = self._job, self._parameters
+        # A very small corpus is learnt by heart, so its own model is never a judge.
+        is_small = examples.frame_counts.sum() * job.clock.frame_seconds < parameters.small_corpus.below_seconds
+        if not job.settings.aligner.mismatches:
+            return examples, is_small
+        screening = Screening.of(examples, self._listener, job, parameters)
+        unsaid_share = screening.usual_unsaid_share
+        if unsaid_share > parameters.training.most_unsaid_to_screen:
+            if not is_small:
+                job.progress.warn(_UNREADABLE)
+            return examples, is_small
+        # In judging, the built-in model takes a phone model's phones, or else the letters without a lexicon.
+        is_read_alike = job.settings.aligner.phones or not self._pronouncer.lexicon
+        if self._initial and not self._initial.is_wide:
+            is_read_alike &= self._initial.is_judged_by_builtin
+        is_readable = is_read_alike and unsaid_share <= parameters.training.most_unsaid_to_judge
+        return screening.without_mismatches(), is_small or is_readable
+
+    def _cut_long_recordings(self) -> list[_TrainingChunk]:
+        job = self._job
+        model = self._listener if self._initial else self._having_listened(self._listener)
+        job.progress.start("Cutting long recordings", len(self._long))
         own_chunks = []
         for number in job.group.own_share(list(self._long)):
             own_chunks += self._chunks_of(number, model)
@@ -182,7 +216,7 @@ class AlignerPhases:
         pronouncer = model.pronouncer.for_text(utterance.tokens, utterance.language)
         slack = parameters.placement.hint_slack_seconds
         text = Text.of(pronouncer, utterance.all_lines, clock, slack, self._long_corrections[number])
-        placed = placement.places_to_learn_from(model, frames, text, parameters.placement)
+        placed = placement.places_to_learn_from(model, frames, text, parameters)
         tokens = self._spoken_tokens(number)
         return [
             _TrainingChunk(number, one.frames.start, one.frames.stop, " ".join(tokens[one.words]), one.words.start)

@@ -37,7 +37,8 @@ def fit_context_gaussians(aligner: Aligner, examples: Examples, rounds: int = 1)
     kept = []
     for example in examples:
         words = example_words(model.pronouncer, example)
-        scores, first_pass = aligner.first_pass(example.frames, words, example.corrected)
+        scores = model.scores(example.frames, aligner.parameters.scores)
+        first_pass = aligner.first_pass(scores, words, example.corrected)
         if first_pass is None:
             continue
         without_posteriors = replace(first_pass, probabilities=np.empty((0, 0), np.float32))  # They are large.

@@ -82,15 +82,16 @@ class FrontEnd(ABC):
         """The log energy of each frame of [..., size], as a view."""
         return frames[..., self.energy_column]  # type: ignore[index]
 
-    def renormalised(self, frames: Frames) -> Frames:
-        """A stretch of a long recording, normalised by itself as an utterance is."""
+    def renormalised(self, frames: Frames, sample: slice = slice(None)) -> Frames:
+        """A stretch of a long recording, normalised as an utterance is: by itself, or by a `sample` of its frames."""
         own = frames[:, : self.own_size]
         if self.settings.normalise:
-            own = transforms.cmvn(own, self._spoken_span(own))
+            spoken = range(len(own))[sample][self._spoken_span(own[sample])]
+            own = transforms.cmvn(own, slice(spoken.start, spoken.stop))
         projected = frames[:, self.own_size :]
         if not projected.size:
             return own
-        return np.hstack([own, projected - projected.mean(axis=0)])
+        return np.hstack([own, projected - projected[sample].mean(axis=0)])
 
     def _spoken_span(self, frames: Frames) -> slice:
         """Normalising over this span gives the same frames, however much silence surrounds the speech."""

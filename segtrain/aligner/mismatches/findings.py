@@ -1,0 +1,44 @@
+"""What the judge has found in some frames, for some words."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from segtrain.aligner.mismatches.evidence import EVIDENCE
+from segtrain.base.arrays import Floats, Integers, Mask
+from segtrain.corpus.frame_spans import FrameSpans
+
+
+@dataclass
+class Findings:
+    # For each word.
+    spans: FrameSpans
+    """An unsaid word has none."""
+    evidence: Floats
+    """[words, EVIDENCE], for their confidence."""
+    # For each frame.
+    is_unwritten: Mask
+    """Whether it belongs to speech that no word explains."""
+    is_binding: Mask
+    """Whether the judge is so sure of that, that the timing keeps the words off it."""
+
+    @classmethod
+    def nothing_said(cls, word_count: int, frame_count: int) -> Self:
+        is_unwritten, is_binding = np.zeros((2, frame_count), bool)
+        return cls(FrameSpans.none_found(word_count), np.zeros((word_count, len(EVIDENCE))), is_unwritten, is_binding)
+
+    @property
+    def said(self) -> Integers:
+        """The numbers of the words that are said."""
+        return np.flatnonzero(self.spans.is_found)
+
+    def take(self, section: "Findings", words: Integers, frames: Integers) -> None:
+        """Takes over the findings for those of its words and frames."""
+        said = words[section.said]
+        self.spans.forget(words)
+        self.spans.starts[said] = frames[section.spans.starts[section.said]]
+        self.spans.stops[said] = frames[section.spans.stops[section.said] - 1] + 1
+        self.evidence[words] = section.evidence
+        self.is_unwritten[frames] = section.is_unwritten
+        self.is_binding[frames] = section.is_binding

@@ -1,0 +1,150 @@
+"""The judge: it finds the best path through a transcript that need not be verbatim, on unscaled scores."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, HmmBuilder
+from segtrain.aligner.long_recordings.chunks import runs_of
+from segtrain.aligner.mismatches.evidence import word_evidence
+from segtrain.aligner.mismatches.faintness import FAINT, Faintness
+from segtrain.aligner.mismatches.findings import Findings
+from segtrain.aligner.mismatches.graph import LooseHmm, Role, loose_hmm
+from segtrain.aligner.mismatches.hearing import Hearing
+from segtrain.aligner.mismatches.viterbi import best_path
+from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.parameters import MismatchCosts, Parameters
+from segtrain.aligner.scoring.scores import AcousticScores
+from segtrain.aligner.text import Text
+from segtrain.audio import vad
+from segtrain.base.arrays import Frames, Integers, Mask
+from segtrain.corpus.frame_spans import FrameSpans
+
+
+class Heard(NamedTuple):
+    """Some frames, with what the judge's `hearing` has made of them."""
+
+    frames: Frames
+    scores: AcousticScores
+    faintness: Faintness
+
+
+class Judge:
+    """Finds mismatches on behalf of a model."""
+
+    def __init__(self, model: AlignerModel, parameters: Parameters) -> None:
+        self.hearing = Hearing(model, parameters)
+        self._model = model
+        self._parameters = parameters.judge
+        self._hmms = HmmBuilder(self.hearing.scorer.units, self.hearing.scorer.topology, parameters.graph)
+
+    def findings(self, heard: Heard, text: Text, slack: int | None = None) -> Findings:
+        """Decodes the text. With a `slack`, each word stays within so many frames of its window, if it can."""
+        parameters = self._parameters
+        caution = self._caution(heard)
+        costs = parameters.adapted_costs if self.hearing.is_adapted else parameters.costs
+        costs = replace(costs, unsaid=caution * costs.unsaid, unwritten=caution * costs.unwritten)
+        emissions = _emissions(heard, costs)
+        decoded = _first_with_path(emissions, self._candidate_hmms(text, slack, costs))
+        if decoded is None:
+            return Findings.nothing_said(len(text.words), len(emissions))
+        hmm, path = decoded
+        is_faint = heard.faintness > FAINT
+
+        # The words that seem unsaid may be those of a faint speaker.
+        spans = hmm.word_spans(path)
+        if stretches := self._faint_talk(heard, _gaps_of_unsaid(spans, len(path))):
+            heard = self._heard_closely(heard, stretches)
+            emissions = _emissions(heard, costs)
+            settled = hmm.held_near(spans, self._model.clock.frames_in(parameters.settled_seconds))
+            _, path = _first_with_path(emissions, [settled]) or decoded
+
+        is_unwritten = self._unwritten(hmm.roles[path], heard.scores.is_speech.numpy(), is_faint)
+        is_binding = is_unwritten & (is_faint | (caution <= parameters.binding_caution))
+        evidence = word_evidence(hmm, path, emissions, heard.scores, parameters.evidence)
+        return Findings(hmm.word_spans(path), evidence, is_unwritten, is_binding)
+
+    def _caution(self, heard: Heard) -> float:
+        """The factor for a mismatch's cost. Where the sounds are unclear, a right text often fits poorly."""
+        parameters = self._parameters
+        is_clear_speech = heard.scores.is_speech & torch.from_numpy(heard.faintness <= FAINT)
+        if not is_clear_speech.any():
+            return 1.0
+        clarity = float(heard.scores.expected_llrs()[is_clear_speech].mean())
+        return float(np.interp(clarity, parameters.clarities, parameters.cautions))
+
+    def _candidate_hmms(self, text: Text, slack: int | None, costs: MismatchCosts) -> list[LooseHmm]:
+        """The HMM that meets all that is known of the words' times, and then those for when it has no path."""
+        is_corrected = (text.corrected.starts >= 0) | (text.corrected.stops >= 0)
+        free = loose_hmm(self._hmms.units, text.words, ~is_corrected & self._model.settings.aligner.mismatches, costs)
+        held = self._hmms.held(free, text.words, text.corrected)
+        return [held, free] if slack is None else [held.held_near(text.windows, slack), held, free]
+
+    def with_faint_speaker(self, heard: Heard) -> Heard:
+        """For audio whose faint talk is in the transcript."""
+        closely = self._heard_closely(heard, self._faint_talk(heard, [slice(0, len(heard.frames))]))
+        return closely._replace(faintness=np.zeros_like(heard.faintness))
+
+    def _faint_talk(self, heard: Heard, among: Iterable[slice]) -> list[slice]:
+        """The faint stretches of those frames that have syllables."""
+        clock, energy = self._model.clock, self._model.front_end.energy(heard.frames)
+        shortest = clock.frames_in(self._parameters.shortest_faint_seconds)
+        stretches = [
+            slice(frames.start + run.start, frames.start + run.stop)
+            for frames in among
+            for run in runs_of(heard.faintness[frames] > 0)
+            if run.stop - run.start >= shortest
+        ]
+        return [stretch for stretch in stretches if vad.has_syllables(energy[stretch], clock).any()]
+
+    def _heard_closely(self, heard: Heard, stretches: list[slice]) -> Heard:
+        """Normalises each stretch by itself, so that it is no longer faint."""
+        llrs, faintness = heard.scores.llrs.clone(), heard.faintness.copy()
+        for stretch in stretches:
+            llrs[stretch] = self.hearing.scores(self._model.front_end.renormalised(heard.frames[stretch])).llrs
+            faintness[stretch] = 0
+        return Heard(heard.frames, replace(heard.scores, llrs=llrs), faintness)
+
+    def _unwritten(self, roles: NDArray[np.int8], is_speech: Mask, is_faint: Mask) -> Mask:
+        """The speech that a garbage state holds or that is faint in a pause, with the short silences inside it."""
+        is_unwritten = is_speech & ((roles == Role.GARBAGE) | ((roles == Role.PAUSE) & is_faint))
+        longest = self._model.clock.frames_in(self._parameters.bridged_seconds)
+        for between in runs_of(~is_unwritten):
+            is_inside = between.start > 0 and between.stop < len(roles)
+            if is_inside and len(roles[between]) <= longest and (roles[between] < Role.SAID).all():
+                is_unwritten[between] = True
+        return is_unwritten
+
+
+def _emissions(heard: Heard, costs: MismatchCosts) -> Tensor:
+    """[time, classes + 3]. Garbage scores below what the network expects of a right transcript.
+
+    Cross-talk and breaths would attract words. So words pay for faint frames, and a pause takes faint speech as it is.
+    """
+    llrs, faintness = heard.scores.llrs, torch.from_numpy(heard.faintness)
+    expected = heard.scores.expected_llrs()
+    any_speech = costs.garbage_share * expected + costs.garbage_bonus
+    units = torch.maximum(llrs[:, FIRST_UNIT_CLASS:], expected[:, None] - costs.most_deficit)
+    said = torch.column_stack([units, any_speech - costs.unknown_margin]) - costs.faint_word * faintness[:, None]
+    pause = torch.maximum(llrs[:, PAUSE] + costs.pause_bonus, any_speech - costs.most_deficit * (1 - faintness))
+    garbage = torch.maximum(any_speech, pause - costs.silent_garbage_margin)
+    return torch.column_stack([pause, said, garbage, garbage - costs.unsaid])
+
+
+def _gaps_of_unsaid(spans: FrameSpans, frame_count: int) -> Iterator[slice]:
+    """For each run of unsaid words, the frames between its neighbours."""
+    for run in runs_of(~spans.is_found):
+        start = int(spans.stops[run.start - 1]) if run.start else 0
+        yield slice(start, int(spans.starts[run.stop]) if run.stop < len(spans) else frame_count)
+
+
+def _first_with_path(emissions: Tensor, hmms: list[LooseHmm]) -> tuple[LooseHmm, Integers] | None:
+    for hmm in hmms:
+        if (path := best_path(emissions.numpy(), hmm.graph)) is not None:
+            return hmm, path
+    return None

@@ -1,0 +1,89 @@
+"""Takes the mismatches out of the examples before training, so that the network does not learn them."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from segtrain.aligner import builtin
+from segtrain.aligner.long_recordings.chunks import runs_of
+from segtrain.aligner.mismatches.faintness import FAINT, faintness_of
+from segtrain.aligner.mismatches.judge import Heard, Judge
+from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.text import Text
+from segtrain.base.records import Line
+from segtrain.training.examples import Example, Examples
+from segtrain.training.job import Job
+
+
+class _Cuts(NamedTuple):
+    """What is taken out of one example."""
+
+    word_count: int
+    unsaid_words: list[int]
+    unsaid_tokens: list[int]
+    """The same words, counted with the bare punctuation."""
+    unwritten: list[slice]
+
+    def applied_to(self, example: Example) -> Example:
+        if not self.unsaid_words and not self.unwritten:
+            return example
+        is_kept = np.ones(len(example.frames), bool)
+        for frames in self.unwritten:
+            is_kept[frames] = False
+        corrected = example.corrected
+        if corrected:
+            corrected = corrected[np.delete(np.arange(self.word_count), self.unsaid_words)].among(
+                np.flatnonzero(is_kept)
+            )
+        tokens = [token for number, token in enumerate(example.tokens) if number not in self.unsaid_tokens]
+        return replace(example, frames=example.frames[is_kept], tokens=tokens, corrected=corrected)
+
+
+@dataclass
+class Screening:
+    """The judge's findings in every example."""
+
+    examples: Examples
+    cuts: list[_Cuts]
+
+    @classmethod
+    def of(cls, examples: Examples, listener: AlignerModel, job: Job, parameters: Parameters) -> Self:
+        """The `listener` is a model that has not been trained on them."""
+        judge = Judge(listener, parameters)
+        job.progress.start("Looking for mismatches", len(examples))
+        own = {}
+        for number in job.group.own_share(list(range(len(examples)))):
+            example = examples[number]
+            frames = builtin.converted(example.frames, job.front_end, listener.front_end)
+            own[number] = _cuts_in(replace(example, frames=frames), listener, judge, parameters)
+            job.progress.advance(job.group.world_size)
+        by_number = {number: cuts for of_rank in job.group.all_gather(own) for number, cuts in of_rank.items()}
+        return cls(examples, [by_number[number] for number in range(len(examples))])
+
+    @property
+    def usual_unsaid_share(self) -> float:
+        """Of an example's words. It is high if the listener cannot read the text."""
+        return float(np.median([len(cuts.unsaid_words) / max(1, cuts.word_count) for cuts in self.cuts]))
+
+    def without_mismatches(self) -> Examples:
+        """An example of which no word is said is left out."""
+        cut_counts = [sum(frames.stop - frames.start for frames in cuts.unwritten) for cuts in self.cuts]
+        screened = Examples.of(
+            lambda number: self.cuts[number].applied_to(self.examples[number]), self.examples.frame_counts - cut_counts
+        )
+        return screened.subset(np.array([len(cuts.unsaid_words) < cuts.word_count for cuts in self.cuts], bool))
+
+
+def _cuts_in(example: Example, listener: AlignerModel, judge: Judge, parameters: Parameters) -> _Cuts:
+    """Faint sounds stay, since they teach what this corpus's pauses are like."""
+    pronouncer = listener.pronouncer.for_text(example.tokens, example.language)
+    text = Text.of(pronouncer, [Line(tuple(example.tokens))], listener.clock, 0, example.corrected)
+    faintness = faintness_of(listener.front_end.energy(example.frames), None, listener.clock, parameters.faintness)
+    heard = Heard(example.frames, judge.hearing.scores(example.frames), faintness)
+    findings = judge.findings(heard, judge.hearing.reading(text, example.tokens, example.language))
+    unsaid = np.flatnonzero(~findings.spans.is_found)
+    word_tokens = np.flatnonzero(list(map(pronouncer.is_word, example.tokens)))
+    unwritten = runs_of(findings.is_unwritten & (faintness <= FAINT))
+    return _Cuts(len(text.words), unsaid.tolist(), word_tokens[unsaid].tolist(), unwritten)

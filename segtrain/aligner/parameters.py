@@ -262,7 +262,8 @@ class SectionParameters:
 
     seconds: float = 30
     reach_seconds: float = 8  # Of the audio that is heard beside a chunk.
-    slack_seconds: float = 12  # By which a word may leave its rough place.
+    slack_seconds: float = 12  # By which a word may leave its rough place,
+    timed_slack_seconds: float = 1.5  # and one whose line has times.
     most_unplaced_words: int = 300  # In a row. The judge is not asked about more.
 
 

@@ -201,7 +201,6 @@ class Aligner:
         sections = Sections(
             self._judge, model.front_end, frames, faintness, is_noise, rough_chunks, parameters.sections
         )
-        judged = replace(judged, windows=chunks.with_corrections(placement.spans, text.corrected))
         findings = sections.judge(judged, placement)
         findings.spans = chunks.with_corrections(findings.spans, text.corrected)
 

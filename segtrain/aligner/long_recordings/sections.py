@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from segtrain.aligner.long_recordings.chunks import Chunk, runs_of
+from segtrain.aligner.long_recordings.chunks import Chunk, runs_of, with_corrections
 from segtrain.aligner.long_recordings.placement import Placement
 from segtrain.aligner.mismatches.faintness import Faintness
 from segtrain.aligner.mismatches.findings import Findings
@@ -44,14 +44,17 @@ class Sections:
     def judge(self, text: Text, placement: Placement) -> Findings:
         """Each section is some chunks and the one after them, whose words are judged again with the next section.
 
-        The text's windows are the words' rough places. A very long run of words without one is unsaid.
+        A very long run of words that have no rough place is unsaid.
         """
         findings = Findings.nothing_said(len(text.words), len(self._frames))
         findings.is_unwritten[:] = placement.is_untranscribed
+        parameters, frames_in = self._parameters, self._front_end.clock.frames_in
+        has_times = text.windows.is_found
+        slacks = np.where(has_times, frames_in(parameters.timed_slack_seconds), frames_in(parameters.slack_seconds))
+        text = replace(text, windows=with_corrections(placement.spans, text.corrected))
         is_heard = np.ones(len(text.words), bool)
         for run in runs_of(~text.windows.is_found):
-            is_heard[run] = run.stop - run.start <= self._parameters.most_unplaced_words
-        slack = self._front_end.clock.frames_in(self._parameters.slack_seconds)
+            is_heard[run] = run.stop - run.start <= parameters.most_unplaced_words
 
         first_chunk = first_word = first_frame = 0
         while first_word < len(text.words):
@@ -67,7 +70,7 @@ class Sections:
 
             own = text.subset(words)
             own = replace(own, windows=own.windows.among(frame_numbers), corrected=own.corrected.among(frame_numbers))
-            findings.take(self._judge.findings(heard, own, slack), words, frame_numbers)
+            findings.take(self._judge.findings(heard, own, slacks[words]), words, frame_numbers)
             first_frame = int(findings.spans.stops[first_word:settled_stop].max(initial=first_frame))
             first_chunk, first_word = following, settled_stop
         return findings

@@ -43,8 +43,8 @@ class Judge:
         self._parameters = parameters.judge
         self._hmms = HmmBuilder(self.hearing.scorer.units, self.hearing.scorer.topology, parameters.graph)
 
-    def findings(self, heard: Heard, text: Text, slack: int | None = None) -> Findings:
-        """Decodes the text. With a `slack`, each word stays within so many frames of its window, if it can."""
+    def findings(self, heard: Heard, text: Text, slack: Integers | None = None) -> Findings:
+        """Decodes the text. With a `slack` for each word, it stays within so many frames of its window if it can."""
         parameters = self._parameters
         caution = self._caution(heard)
         costs = parameters.adapted_costs if self.hearing.is_adapted else parameters.costs
@@ -78,7 +78,7 @@ class Judge:
         clarity = float(heard.scores.expected_llrs()[is_clear_speech].mean())
         return float(np.interp(clarity, parameters.clarities, parameters.cautions))
 
-    def _candidate_hmms(self, text: Text, slack: int | None, costs: MismatchCosts) -> list[LooseHmm]:
+    def _candidate_hmms(self, text: Text, slack: Integers | None, costs: MismatchCosts) -> list[LooseHmm]:
         """The HMM that meets all that is known of the words' times, and then those for when it has no path."""
         is_corrected = (text.corrected.starts >= 0) | (text.corrected.stops >= 0)
         free = loose_hmm(self._hmms.units, text.words, ~is_corrected & self._model.settings.aligner.mismatches, costs)

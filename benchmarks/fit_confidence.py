@@ -72,20 +72,24 @@ def hesitant_in_noise(utterance: Utterance, audio: Path, random: np.random.Gener
     return utterance._replace(audio=audio, words=words)
 
 
-def hard_speech(corpus: Path, language: str, folder: Path) -> Iterator[Utterance]:
+def hard_speech(corpus: Path, language: str, folder: Path) -> tuple[list[Utterance], list[Utterance]]:
+    """All of it, and the utterances with an added word. Timed as if verbatim, those show how a missed one looks."""
     language_options = ["--language", language] if language else []
     segtrain("align", corpus, "-o", folder / "clean", "--set=aligner.mismatches=false", *language_options)
     times = read_ctm(folder / "clean/words.ctm")
     clean = [one._replace(words=times[one.id]) for one in read_corpus(corpus) if times[one.id]]
     random = np.random.default_rng(0)
-    yield from (hesitant_in_noise(one, folder / f"{number}.flac", random) for number, one in enumerate(clean))
-    yield from write_conversation(clean, folder / "conversation", CONVERSATION_MINUTES)
-    yield from (one.utterance for one in write_loosened(clean, folder / "loosened") if not one.unwritten or one.unsaid)
+    hard = [hesitant_in_noise(one, folder / f"{number}.flac", random) for number, one in enumerate(clean)]
+    hard += write_conversation(clean, folder / "conversation", CONVERSATION_MINUTES)
+    loosened = write_loosened(clean, folder / "loosened")
+    hard += [one.utterance for one in loosened if one.unsaid or not one.unwritten]
+    return hard, [one.utterance for one in loosened if one.unsaid and not one.unwritten]
 
 
-def examples(utterances: Iterator[Utterance], language: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def examples(utterances: list[Utterance], language: str, mismatches: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Each utterance's features, and whether each of its said words came out right."""
     model, parameters = builtin.model(), Parameters()
+    model.settings = model.settings.with_values({"aligner.mismatches": mismatches})
     aligner, reader = Aligner(model, parameters), aligning_reader(model, None, Progress())
     for utterance in utterances:
         (frames, spectrum), sound = reader.read(utterance.audio)
@@ -120,7 +124,9 @@ def main() -> None:
     for argument in parser.parse_args().corpora:
         corpus, _, language = argument.partition(":")
         with workplace() as folder:
-            collected += examples(hard_speech(Path(corpus), language, folder), language)
+            hard, with_added_word = hard_speech(Path(corpus), language, folder)
+            collected += examples(hard, language, mismatches=True)
+            collected += examples(with_added_word, language, mismatches=False)
     features, is_right = map(np.concatenate, zip(*collected))
     print(f"# {len(is_right):,} words, of which {is_right.mean():.1%} are right")
     for name, weight in zip(confidence.FEATURES, fit(features, is_right)):

@@ -23,6 +23,7 @@ RATE = 16_000
 COMMAND = [sys.executable, "-m", "segtrain_cli"]
 # The built-in model has another width, so an aligner with these options is trained from scratch, on letters.
 QUICK = ["--set=train.epochs=2", "--set=aligner.flat_start_rounds=3", "--set=model.width=16", "--device=cpu"]
+VERBATIM = "--set=aligner.mismatches=false"  # For a text that is not what the audio says, and must still be timed.
 LATIN = "abcdefghijklmnopqrstuvwxyz"
 CYRILLIC = str.maketrans(LATIN, "абкдефгхийклмнопкрстуввхиз")
 

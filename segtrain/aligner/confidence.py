@@ -16,11 +16,12 @@ from segtrain.aligner.parameters import ConfidenceParameters
 from segtrain.aligner.refinement.edges import outer_edges
 from segtrain.base.arrays import Floats
 
-FEATURES = (*EVIDENCE, "disagreement", "neighbours_disagreement", "unit_length", "constant")
+FEATURES = (*EVIDENCE, "disagreement", "neighbours_disagreement", "unit_length", "haste", "constant")
 
 # Added before a logarithm, in seconds.
 _LEAST_DISTANCE = 0.03
 _LEAST_LENGTH = 0.01
+_HASTY_UNIT_SECONDS = 0.05  # Shorter units suggest a word that is squeezed in, and not said.
 
 
 def features_of(
@@ -32,7 +33,8 @@ def features_of(
     disagreement = np.log(np.abs(edges - judged) + _LEAST_DISTANCE).sum(axis=1)
     padded = np.r_[disagreement[:1], disagreement, disagreement[-1:]]
     unit_seconds = (edges[:, 1] - edges[:, 0] + _LEAST_LENGTH) / [len(word.spelling) for word in words]
-    own = disagreement, (padded[:-2] + padded[2:]) / 2, np.log(unit_seconds), np.ones(len(words))
+    haste = np.log(_HASTY_UNIT_SECONDS / unit_seconds).clip(min=0)
+    own = disagreement, (padded[:-2] + padded[2:]) / 2, np.log(unit_seconds), haste, np.ones(len(words))
     return np.column_stack([findings.evidence[findings.said], *own])
 
 
@@ -41,8 +43,3 @@ def word_confidences(features: Floats, words: Sequence[TimedWord], parameters: C
     log_odds = features @ [parameters.weights[name] for name in FEATURES]
     probabilities = (0.5 + 0.5 * np.tanh(log_odds / 2)).round(3).tolist()
     return [0.0 if word.is_estimated or word.is_spread else one for word, one in zip(words, probabilities)]
-
-
-def word_fits(findings: Findings, typical_llr: float) -> list[float]:
-    """Each said word's mean LLR, as a share of the typical one of the model that the judge has heard with."""
-    return (findings.evidence[findings.said, EVIDENCE.index("llr")] / typical_llr).tolist()

@@ -24,8 +24,8 @@ class SaidWord(NamedTuple):
     edges_ms: list[int]
     """Before each of its units and after the last, on the recording's clock."""
     confidence: float
-    fit: float
-    """About 1 for a right word in clear speech."""
+    deficit: float
+    """By how much its mean LLR is below what the network expects there. For a right word, that is mostly negative."""
 
 
 def assessed(
@@ -56,7 +56,7 @@ def _poor_fit(said: Iterable[SaidWord], parameters: ConfidenceParameters) -> Ite
     """In unclear speech, a wrong transcript may have no single word that is clearly wrong."""
     judged = [word for word in said if not word.timed.is_estimated and not word.timed.is_corrected]
     lengths = [1 + word.edges_ms[-1] - word.edges_ms[0] for word in judged]
-    if judged and statistics.fmean([word.fit for word in judged], lengths) < parameters.least_fit:
+    if judged and statistics.fmean([word.deficit for word in judged], lengths) > parameters.most_deficit:
         yield "the transcript fits the audio poorly"
 
 

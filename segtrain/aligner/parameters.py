@@ -22,6 +22,7 @@ _CONFIDENCE_WEIGHTS = {
     "disagreement": -0.141,
     "neighbours_disagreement": -0.173,
     "unit_length": -1.459,
+    "haste": 0,
     "constant": -3.769,
 }
 
@@ -90,13 +91,15 @@ class JudgeParameters:
     # With an adapted network beside the built-in one, a right text fits better, so less evidence will do.
     adapted_costs: MismatchCosts = MismatchCosts(unsaid=22, unwritten=20, replacement_discount=10, garbage_bonus=0.65)
     builtin_share: float = 0.5
+    sharp_llr: float = 2.5  # The typical LLR of a model for which the costs are meant.
     # Clarity is the LLR that the network expects of the speech: about 2.5 in a studio, and 1.8 in the field.
     clarities: tuple[float, ...] = (1.6, 2.0, 2.35)
     cautions: tuple[float, ...] = (2.2, 1.4, 1)
     binding_caution: float = 1.2  # With more, the timing's sum over paths places words better than the judge does.
     shortest_faint_seconds: float = 0.5  # Of talk that is normalised by itself.
     settled_seconds: float = 0.3  # By which a word may move when its neighbours get a second chance.
-    bridged_seconds: float = 0.3
+    click_seconds: float = 0.13  # A shorter sound between two pauses is no speech, or only a stop's release.
+    bridged_seconds: float = 0.3  # A silence that does not end unwritten speech.
     evidence: EvidenceParameters = EvidenceParameters()
 
 
@@ -185,7 +188,7 @@ class LandmarkParameters:
 @dataclass(frozen=True)
 class ConfidenceParameters:
     least_sure: float = 0.5  # A word with less makes its line doubtful.
-    least_fit: float = 0.55  # Of a line's words, as a share of the typical LLR.
+    most_deficit: float = 0.2  # Of a line's words, against the LLR that the network expects.
     weights: Mapping[str, float] = field(default_factory=lambda: _CONFIDENCE_WEIGHTS)
 
 
@@ -198,7 +201,7 @@ class LineParameters:
     shortest_remark_seconds: float = 0.3  # The same, if it is as loud as the words.
     touching_seconds: float = 0.4  # Unwritten speech that is this near to a line belongs to it.
     bridged_seconds: float = 1.5  # A pause that does not end a stretch.
-    click_seconds: float = 0.04
+    shortest_unwritten_seconds: float = 0.04  # That the words' final times leave of it.
     longest_comment_seconds: float = 8  # Between the words around it.
 
 

@@ -84,10 +84,9 @@ class Aligner:
         times = self.refine(words, clock, text.corrected[findings.said], spectrum)
         features = confidence.features_of(findings, words, times, clock)
         confidences = confidence.word_confidences(features, words, parameters.confidence)
-        fits = confidence.word_fits(findings, self._judge.hearing.scorer.typical_llr)
 
         said_tokens = np.flatnonzero(list(map(pronouncer.is_word, tokens)))[findings.said].tolist()
-        said = list(map(SaidWord, said_tokens, words, map(clock.milliseconds, times), confidences, fits))
+        said = list(map(SaidWord, said_tokens, words, map(clock.milliseconds, times), confidences, findings.deficits))
         unwritten = UnwrittenSpeech(findings.is_unwritten, faintness, clock, parameters.lines)
         builder = AlignmentBuilder(pronouncer, lines, said, unwritten, clock, parameters)
         return builder.build(is_aligned_by_line(lines, seconds))
@@ -199,7 +198,14 @@ class Aligner:
         opening = Chunk(slice(0, len(frames[: self._most_frames])), slice(0, len(text.words)))
         rough_chunks = [chunk for chunk in cut(placement.spans, text) if len(frames[chunk.frames])] or [opening]
         sections = Sections(
-            self._judge, model.front_end, frames, faintness, is_noise, rough_chunks, parameters.sections
+            self._judge,
+            model.front_end,
+            frames,
+            faintness,
+            is_noise,
+            rough_chunks,
+            len(text.words),
+            parameters.sections,
         )
         findings = sections.judge(judged, placement)
         findings.spans = chunks.with_corrections(findings.spans, text.corrected)

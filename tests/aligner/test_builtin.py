@@ -17,6 +17,7 @@ from tests.helpers import (
     RATE,
     REFERENCE,
     ROOT,
+    VERBATIM,
     ctm,
     edges,
     mean_error_ms,
@@ -73,7 +74,8 @@ def test_it_has_every_vowel_and_the_consonants_of_the_latin_letters():
     "text", [text_of(), text_of().lower().translate(CYRILLIC), IN_IPA], ids=["Latin", "Cyrillic", "IPA"]
 )
 def test_one_file_gets_its_words_and_every_letter_as_typed(text, tmp_path):
-    tiers = aligned_alone(tmp_path, text)
+    # English that is spelt letter by letter in Cyrillic does not say "leaves".
+    tiers = aligned_alone(tmp_path, text, *([VERBATIM] if "ферри" in text else []))
     assert list(tiers) == ["words", "letters"]
     assert [word.label for word in tiers["words"]] == text.split()
     assert error_ms(tiers["words"]) < 40

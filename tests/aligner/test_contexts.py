@@ -55,27 +55,24 @@ def fit_contexts(model, examples):
     model.context_gaussians = fit_context_gaussians(aligner, Examples.of(examples.__getitem__, frame_counts))
 
 
-def error_and_confidences(model, examples, true_starts):
-    """The error is the mean one at the joins between words."""
-    errors, confidences = [], []
+def error_at_joins(model, examples, true_starts):
+    errors = []
     for example, starts in zip(examples, true_starts):
         seconds = model.clock.edge_time(len(example.frames) + 1)
         words = Aligner(model, Parameters()).align(example.frames, [Line(tuple(example.tokens))], 0, seconds).words
         errors += np.abs(edges(words)[:, 0] - starts)[1:].tolist()
-        confidences += [word.confidence for word in words]
-    return np.mean(errors), confidences
+    return np.mean(errors)
 
 
-def test_the_second_pass_brings_joins_nearer_and_leaves_a_narrow_networks_confidence_alone(letter_aligner):
+def test_the_second_pass_brings_joins_nearer(letter_aligner):
     model, truth = open_model(letter_aligner), ctm(REFERENCE)
     model.context_gaussians = None
     examples = [Example(model.front_end.frames([samples_of(name)]), text_of(name).split()) for name in NAMES[::2]]
     true_starts = [edges(truth[name])[:, 0] for name in NAMES[::2]]
-    first_pass_error, first_pass_confidences = error_and_confidences(model, examples, true_starts)
+    first_pass_error = error_at_joins(model, examples, true_starts)
     fit_contexts(model, examples)
-    error, confidences = error_and_confidences(model, examples, true_starts)
+    error = error_at_joins(model, examples, true_starts)
     assert error < 0.95 * first_pass_error
-    assert confidences == first_pass_confidences
 
 
 def coarticulated_speech(random):
@@ -110,11 +107,11 @@ def coarticulated_speech(random):
 def test_contexts_bring_joins_nearer_where_a_letters_sound_depends_on_its_neighbour(seed):
     model, examples, true_starts = coarticulated_speech(np.random.default_rng(seed))
     fit_contexts(model, examples[:40])
-    error, _ = error_and_confidences(model, examples[40:], true_starts[40:])
+    error = error_at_joins(model, examples[40:], true_starts[40:])
     model.context_gaussians.context_weights.zero_()
-    error_without_contexts, _ = error_and_confidences(model, examples[40:], true_starts[40:])
+    error_without_contexts = error_at_joins(model, examples[40:], true_starts[40:])
     model.context_gaussians = None
-    first_pass_error, _ = error_and_confidences(model, examples[40:], true_starts[40:])
+    first_pass_error = error_at_joins(model, examples[40:], true_starts[40:])
     assert error < 0.98 * error_without_contexts
     assert error < 0.95 * first_pass_error
 

@@ -73,10 +73,16 @@ def error_beside_clearer_repeats(seed, parameters):
 
     front_end = front_end_for(FeatureSettings())
     frame_numbers = np.arange(3 * len(heard)).reshape(-1, 3)
-    speech = Speech(np.zeros((frame_numbers.size, front_end.size)), front_end, frame_numbers, parameters)
+    speech = Speech(
+        np.zeros((frame_numbers.size, front_end.size)),
+        np.zeros(frame_numbers.size),
+        front_end,
+        frame_numbers,
+        parameters,
+    )
     written = [Line(("word",) * 8)] * 16
     text = Text.of(Pronouncer.of(Settings()), written, front_end.clock, slack=0, corrected=None)
-    found, _ = find_places(scores, speech, text, lines[:16].reshape(-1, 4).tolist())
+    found = find_places(scores, speech, text, lines[:16].reshape(-1, 4).tolist()).spans
     true_starts = frame_numbers[::8, 0].reshape(-1, 8)[[*range(8), *range(20, 28)]].ravel()
     return np.abs(found.starts - true_starts).max() * front_end.clock.frame_seconds
 

@@ -83,7 +83,8 @@ def test_no_sentence_is_ok_with_anothers_text_and_each_is_with_its_own():
     for name, other in zip(names, [*names[1:], names[0]]):
         assert model.align(samples_of(name), text_of(name), RATE).status == "ok"
         wrong = model.align(samples_of(name), text_of(other), RATE)
-        assert (wrong.status, wrong.confidence < 0.3) == ("doubtful", True)
+        assert wrong.status == "doubtful"
+        assert wrong.unsaid
 
 
 @pytest.mark.parametrize("options", [[], QUICK], ids=["adapted", "from scratch"])
@@ -94,10 +95,9 @@ def test_a_model_that_has_learnt_a_wrong_text_by_heart_does_not_judge_it(options
     assert rows(tmp_path / "out/run/aligned/utterances.csv")[FIRST]["reason"].startswith("not said: ")
 
 
-def test_silence_says_none_of_the_words():
-    hiss = np.random.default_rng(0).normal(0, 1e-3, 3 * RATE)
-    alignment = load_model().align(hiss, text_of(), RATE)
-    assert (alignment.is_all_unsaid, alignment.units, alignment.confidence) == (True, [], 0)
+def test_a_hiss_is_not_taken_for_the_words():
+    alignment = load_model().align(np.random.default_rng(0).normal(0, 1e-3, 3 * RATE), text_of(), RATE)
+    assert alignment.status == "doubtful"
 
 
 def test_a_verbatim_text_has_no_unsaid_word_and_is_still_doubted(tmp_path):

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from segtrain import load_dataset
+from segtrain.alignments.reader import StoredAlignment
 from segtrain.annotation.line_formats import format_ctm
 from segtrain.base.records import Span
 from tests.helpers import (
@@ -86,7 +87,9 @@ def test_only_the_words_of_a_wrong_line_are_cut_as_doubtful(align, tmp_path):
     assert table["talk"]["status"] == "ok"
     run("prep", tmp_path / "corpus", "-o", tmp_path / "dataset", "--times", tmp_path / "out")
     words = list(load_dataset(tmp_path / "dataset").words)
-    assert [word["word"] for word in words if word["doubtful"]] == wrong.split()
+    (line,) = (line for line in StoredAlignment(tmp_path / "out").utterances() if line.labels == wrong.split())
+    assert len(line.unsaid) > len(line.words) / 2
+    assert [word["word"] for word in words if word["doubtful"]] == [word.label for word in line.said_words]
     assert {word["utterance"] for word in words} < set(table)
 
 

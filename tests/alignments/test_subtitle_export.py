@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from segtrain.base.records import Span
 from segtrain.text import subtitle_layout
-from tests.helpers import NAMES, edit_tier, joined, run, text_of, write, write_wave
+from tests.helpers import NAMES, VERBATIM, edit_tier, joined, run, text_of, write, write_wave
 from tests.reading import grid
 
 SAMPLES, EXTENTS, _ = joined(NAMES[:3])
@@ -31,10 +31,11 @@ def cue_lines(text, seconds=0.3):
 
 @pytest.fixture
 def aligned(aligner, tmp_path):
-    def align(transcript, name="a.txt"):
+    def align(transcript, name="a.txt", options=()):
         write_wave(tmp_path / "corpus/a.wav", SAMPLES)
         write(tmp_path / "corpus" / name, transcript)
-        run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out", "--set=corpus.speakers=Ana,Ben")
+        options = "--set=corpus.speakers=Ana,Ben", *options
+        run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out", *options)
         return tmp_path / "out"
 
     return align
@@ -126,13 +127,13 @@ def test_lines_stand_for_the_sentences_that_a_transcript_does_not_mark(aligned):
     ],
 )
 def test_text_is_as_typed(text, aligned):
-    found = [line for cue in shown(aligned(text)) for line in cue.split("\n")]
+    found = [line for cue in shown(aligned(text, options=[VERBATIM])) for line in cue.split("\n")]
     assert all(line in text for line in found)
     assert "".join(found).replace(" ", "") == text.replace(" ", "")
 
 
 def test_words_that_were_edited_keep_the_spaces_around_them(aligned):
-    out = aligned("我用iPhone打电话，她用 iPad 看书。")
+    out = aligned("我用iPhone打电话，她用 iPad 看书。", options=[VERBATIM])
     changes = {"iPhone": "Nokia", "书。": "报。"}
     edit_tier(
         out / "textgrids/a.TextGrid",

@@ -75,18 +75,18 @@ def test_every_token_comes_out_as_typed(kind, estimated, request):
 
 def test_swapped_transcripts_are_doubtful(model):
     swapped = [model.align(samples_of(one), text_of(other), RATE) for one, other in itertools.pairwise(NAMES[:21])]
-    assert sum("fits the audio poorly" in alignment.reason for alignment in swapped) >= 18
+    assert all("not said" in alignment.reason for alignment in swapped)
     assert np.mean([one.confidence for one in swapped]) < 0.3 < model.align(samples_of(), text_of(), RATE).confidence
 
 
 def test_untranscribed_speech_is_doubtful_and_does_not_move_the_words(model):
     alignment = model.align(helpers.joined(NAMES[:2])[0], text_of(), RATE)
-    assert "unexplained speech" in alignment.reason
+    assert "unwritten speech after 'dawn.'" in alignment.reason
     assert np.abs(edges(alignment.words) - edges(ctm(REFERENCE)[FIRST])).mean() < 0.05
 
 
 def test_implausible_durations_are_doubtful(model):
-    assert "implausible duration" in model.align(samples_of(), text_of(), 3 * RATE).reason
+    assert model.align(samples_of(), text_of(), 3 * RATE).status == "doubtful"
 
 
 def test_what_cannot_be_aligned_is_skipped_by_name(corpus, aligner, model, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 from segtrain.base.settings import TextSettings
 from segtrain.pages import _import_map
 from segtrain.text.pronunciation import Pronouncer
-from tests.helpers import run, write, write_wave
+from tests.helpers import VERBATIM, run, write, write_wave
 from tests.reviewing import Server
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -23,7 +23,7 @@ def out(aligner, tmp_path_factory):
     folder = tmp_path_factory.mktemp("search")
     for name, text in TEXTS.items():
         write_wave(folder / f"corpus/{name}.wav"), write(folder / f"corpus/{name}.lab", text)
-    run("align", folder / "corpus", "--model", aligner, "-o", folder / "out")
+    run("align", folder / "corpus", "--model", aligner, "-o", folder / "out", VERBATIM)
     run("report", folder / "out")
     run("export", folder / "out", "--to=dictionary", "-o", folder / "words")
     return folder / "out"

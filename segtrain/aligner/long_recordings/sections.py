@@ -29,6 +29,7 @@ class Sections:
         faintness: Faintness,
         is_noise: Mask,
         chunks: list[Chunk],
+        word_count: int,
         parameters: SectionParameters,
     ) -> None:
         self._judge = judge
@@ -38,7 +39,7 @@ class Sections:
         self._is_noise = is_noise
         self._chunks = chunks
         self._parameters = parameters
-        self._regions = _regions(chunks, len(frames), front_end.clock.frames_in(parameters.reach_seconds))
+        self._regions = _regions(chunks, len(frames), word_count, front_end.clock.frames_in(parameters.reach_seconds))
         self._scores = functools.lru_cache(maxsize=2)(self._score_region)  # Two sections share that many.
 
     def judge(self, text: Text, placement: Placement) -> Findings:
@@ -101,10 +102,16 @@ class Sections:
         return self._judge.hearing.scores(frames).with_pauses(self._is_noise[region])
 
 
-def _regions(chunks: list[Chunk], frame_count: int, reach: int) -> list[slice]:
-    """Each chunk's frames and those around it. Neighbours meet half-way."""
-    starts = np.array([chunk.frames.start for chunk in chunks])
-    stops = np.array([chunk.frames.stop for chunk in chunks])
-    middles = np.r_[0, (stops[:-1] + starts[1:]) // 2, frame_count]
-    extents = np.maximum(starts - reach, middles[:-1]).tolist(), np.minimum(stops + reach, middles[1:]).tolist()
+def _regions(chunks: list[Chunk], frame_count: int, word_count: int, reach: int) -> list[slice]:
+    """Each chunk's frames and those around it. Neighbours meet half-way.
+
+    A long stretch that no words were left for, such as music, is not heard: it could only attract a neighbour's word.
+    """
+    # These three have an entry for the gap before each chunk, and for that after the last.
+    starts = np.array([0, *(chunk.frames.stop for chunk in chunks)])
+    stops = np.array([*(chunk.frames.start for chunk in chunks), frame_count])
+    has_words = np.array([0, *(one.words.stop for one in chunks)]) < [*(one.words.start for one in chunks), word_count]
+    reaches = np.where(has_words | (stops - starts <= 2 * reach), reach, 0)
+    middles = np.r_[0, (starts + stops)[1:-1] // 2, frame_count]
+    extents = np.maximum(stops - reaches, middles)[:-1].tolist(), np.minimum(starts + reaches, middles)[1:].tolist()
     return list(map(slice, *extents))

@@ -33,6 +33,11 @@ class Findings:
         """The numbers of the words that are said."""
         return np.flatnonzero(self.spans.is_found)
 
+    @property
+    def deficits(self) -> Floats:
+        """By how much each said word scores below what the network expects there."""
+        return self.evidence[self.said, EVIDENCE.index("deficit")]
+
     def take(self, section: "Findings", words: Integers, frames: Integers) -> None:
         """Takes over the findings for those of its words and frames."""
         said = words[section.said]

@@ -47,8 +47,7 @@ class Judge:
         """Decodes the text. With a `slack` for each word, it stays within so many frames of its window if it can."""
         parameters = self._parameters
         caution = self._caution(heard)
-        costs = parameters.adapted_costs if self.hearing.is_adapted else parameters.costs
-        costs = replace(costs, unsaid=caution * costs.unsaid, unwritten=caution * costs.unwritten)
+        costs = self._costs(caution)
         emissions = _emissions(heard, costs)
         decoded = _first_with_path(emissions, self._candidate_hmms(text, slack, costs))
         if decoded is None:
@@ -77,6 +76,20 @@ class Judge:
             return 1.0
         clarity = float(heard.scores.expected_llrs()[is_clear_speech].mean())
         return float(np.interp(clarity, parameters.clarities, parameters.cautions))
+
+    def _costs(self, caution: float) -> MismatchCosts:
+        """A weak model's scores are flat, so what each frame gains or pays shrinks with them."""
+        parameters = self._parameters
+        costs = parameters.adapted_costs if self.hearing.is_adapted else parameters.costs
+        sharpness = min(1, self.hearing.scorer.typical_llr / parameters.sharp_llr)
+        return replace(
+            costs,
+            unsaid=caution * costs.unsaid,
+            unwritten=caution * costs.unwritten,
+            garbage_bonus=sharpness * costs.garbage_bonus,
+            pause_bonus=sharpness * costs.pause_bonus,
+            faint_word=sharpness * costs.faint_word,
+        )
 
     def _candidate_hmms(self, text: Text, slack: Integers | None, costs: MismatchCosts) -> list[LooseHmm]:
         """The HMM that meets all that is known of the words' times, and then those for when it has no path."""
@@ -113,7 +126,12 @@ class Judge:
     def _unwritten(self, roles: NDArray[np.int8], is_speech: Mask, is_faint: Mask) -> Mask:
         """The speech that a garbage state holds or that is faint in a pause, with the short silences inside it."""
         is_unwritten = is_speech & ((roles == Role.GARBAGE) | ((roles == Role.PAUSE) & is_faint))
-        longest = self._model.clock.frames_in(self._parameters.bridged_seconds)
+        frames_in = self._model.clock.frames_in
+        for run in runs_of(roles == Role.GARBAGE):
+            is_parted = (roles[max(0, run.start - 1) : run.stop + 1] < Role.SAID).all()
+            if is_parted and is_unwritten[run].sum() < frames_in(self._parameters.click_seconds):
+                is_unwritten[run] = False
+        longest = frames_in(self._parameters.bridged_seconds)
         for between in runs_of(~is_unwritten):
             is_inside = between.start > 0 and between.stop < len(roles)
             if is_inside and len(roles[between]) <= longest and (roles[between] < Role.SAID).all():

@@ -32,7 +32,7 @@ class UnwrittenSpeech:
         self._commented: set[Gap] = set()
 
     def _in(self, gap: Gap) -> list[_Sound]:
-        """The sounds there, cut to the gap. Clicks do not count, nor does what a comment describes."""
+        """The sounds there, cut to the gap. What a comment describes does not count."""
         if gap in self._commented:
             return []
         start, end = gap
@@ -41,7 +41,11 @@ class UnwrittenSpeech:
         inside = (
             _Sound(max(start, one.start_ms), min(end, one.end_ms), one.is_faint) for one in self._sounds[first:stop]
         )
-        return [sound for sound in inside if sound.end_ms - sound.start_ms >= 1000 * self._parameters.click_seconds]
+        return [
+            sound
+            for sound in inside
+            if sound.end_ms - sound.start_ms >= 1000 * self._parameters.shortest_unwritten_seconds
+        ]
 
     def take_for_comment(self, gap: Gap) -> tuple[int, int] | None:
         """Gives a comment the gap's sound, in ms, which then no longer counts as unwritten."""

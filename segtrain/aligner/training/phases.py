@@ -171,7 +171,7 @@ class AlignerPhases:
         """The examples without their mismatches, and whether the built-in model is to judge for a narrow one."""
         job, parameters = self._job, self._parameters
         # A very small corpus is learnt by heart, so its own model is never a judge.
-        is_small = examples.frame_counts.sum() * job.clock.frame_seconds < parameters.small_corpus.below_seconds
+        is_small = int(examples.frame_counts.sum()) < job.clock.frames_in(parameters.small_corpus.below_seconds)
         if not job.settings.aligner.mismatches:
             return examples, is_small
         screening = Screening.of(examples, self._listener, job, parameters)

@@ -1,5 +1,6 @@
 """Decides which of a line's words a retyped text has left as they were, and which mismatch it settles."""
 
+import itertools
 from collections.abc import Sequence
 
 from segtrain.alignments.matching import unchanged
@@ -38,6 +39,19 @@ def kept_words(record: Alignment, tokens: Sequence[str], place: Place | None) ->
     unsaid = record.unsaid
     said = [old for old in range(len(record.words)) if old not in unsaid]
     kept_said = {said[old]: new for old, new in unchanged([word.label for word in record.said_words], tokens).items()}
-    if len(kept_said) <= len(kept.keys() - unsaid):
-        return kept
-    return kept_said | {old: new for old, new in kept.items() if old in unsaid and new not in kept_said.values()}
+    if len(kept_said) > len(kept.keys() - unsaid):
+        kept = kept_said | {old: new for old, new in kept.items() if old in unsaid and new not in kept_said.values()}
+    return _without_retyped_unsaid(kept, unsaid, len(tokens))
+
+
+def _without_retyped_unsaid(kept: dict[int, int], unsaid: set[int], token_count: int) -> dict[int, int]:
+    """Unsaid words that touch newly typed ones are timed with those. In a new sentence, "the" matches by chance."""
+    old_of = {new: old for old, new in kept.items()}
+    staying = dict(kept)
+    for is_kept_and_said, run in itertools.groupby(
+        range(token_count), lambda new: new in old_of and old_of[new] not in unsaid
+    ):
+        olds = [old_of.get(new) for new in run]
+        if not is_kept_and_said and None in olds:
+            staying = {old: new for old, new in staying.items() if old not in olds}
+    return staying

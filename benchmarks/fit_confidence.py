@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-from scipy import optimize, special
+from scipy import optimize, signal, special
 
 from benchmarks.common import argument_parser, segtrain, workplace
 from benchmarks.conditions import in_a_room, with_pink_noise
@@ -33,6 +33,8 @@ from segtrain.tasks.audio_frames import aligning_reader
 
 CONVERSATION_MINUTES = 12
 ROOM_SHARE = 0.6  # Of the utterances.
+DRAWN_OUT_SHARE = 0.12  # Of the words.
+HELD_SECONDS = (0.1, 0.5)
 RIDGE = 1.0
 
 
@@ -52,6 +54,16 @@ def hesitation(word: np.ndarray, voice: Voice, random: np.random.Generator) -> l
     return [silence(0.8)] if draw < 0.14 else []
 
 
+def drawn_out(word: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Holds the word's loudest sound, by adding up overlapping copies of it."""
+    window = signal.windows.hann(RATE // 20, sym=False)
+    hop = len(window) // 2
+    first = int(signal.fftconvolve(word**2, window, "valid").argmax())
+    grain = word[first : first + len(window)] * window
+    held = np.tile(grain[:hop] + grain[hop:], round(random.uniform(*HELD_SECONDS) * RATE / hop))
+    return np.r_[word[:first], word[first : first + hop], held, word[first + hop :]]
+
+
 def hesitant_in_noise(utterance: Utterance, audio: Path, random: np.random.Generator) -> Utterance:
     samples, _ = soundfile.read(utterance.audio)
     samples /= samples[round(utterance.words[0].start * RATE) : round(utterance.words[-1].end * RATE)].std()
@@ -61,8 +73,9 @@ def hesitant_in_noise(utterance: Utterance, audio: Path, random: np.random.Gener
         first, stop = round(word.start * RATE), round(word.end * RATE)
         sounds += [samples[copied:first], *hesitation(samples[first:stop], voice, random)]
         start = sum(map(len, sounds)) / RATE
-        words.append(Word(word.label, start, start + word.end - word.start))
-        sounds.append(samples[first:stop])
+        is_drawn_out = random.random() < DRAWN_OUT_SHARE and stop - first > RATE // 10
+        sounds.append(drawn_out(samples[first:stop], random) if is_drawn_out else samples[first:stop])
+        words.append(Word(word.label, start, start + len(sounds[-1]) / RATE))
         copied = stop
     samples = np.concatenate([*sounds, samples[copied:]])
     if random.random() < ROOM_SHARE:

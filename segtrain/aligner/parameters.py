@@ -13,17 +13,17 @@ from dataclasses import dataclass, field
 
 # benchmarks/fit_confidence.py prints them. Fit them again when the judge or the built-in model changes.
 _CONFIDENCE_WEIGHTS = {
-    "elsewhere": -0.122,
-    "llr": 0.786,
-    "deficit": 0.268,
-    "edge_deficit": -0.142,
-    "gaps": -0.615,
-    "length": -0.539,
-    "disagreement": -0.141,
-    "neighbours_disagreement": -0.173,
-    "unit_length": -1.459,
-    "haste": 0,
-    "constant": -3.769,
+    "elsewhere": -0.103,
+    "llr": 0.665,
+    "deficit": -0.053,
+    "edge_deficit": -0.204,
+    "gaps": -0.479,
+    "length": -0.553,
+    "disagreement": -0.174,
+    "neighbours_disagreement": -0.186,
+    "unit_length": -1.487,
+    "haste": -4.636,
+    "constant": -3.811,
 }
 
 
@@ -89,7 +89,7 @@ class EvidenceParameters:
 class JudgeParameters:
     costs: MismatchCosts = MismatchCosts()
     # With an adapted network beside the built-in one, a right text fits better, so less evidence will do.
-    adapted_costs: MismatchCosts = MismatchCosts(unsaid=22, unwritten=20, replacement_discount=10, garbage_bonus=0.65)
+    adapted_costs: MismatchCosts = MismatchCosts(unsaid=22, replacement_discount=15, garbage_bonus=0.65)
     builtin_share: float = 0.5
     sharp_llr: float = 2.5  # The typical LLR of a model for which the costs are meant.
     # Clarity is the LLR that the network expects of the speech: about 2.5 in a studio, and 1.8 in the field.

@@ -13,17 +13,17 @@ from dataclasses import dataclass, field
 
 # benchmarks/fit_confidence.py prints them. Fit them again when the judge or the built-in model changes.
 _CONFIDENCE_WEIGHTS = {
-    "elsewhere": -0.103,
-    "llr": 0.665,
-    "deficit": -0.053,
-    "edge_deficit": -0.204,
-    "gaps": -0.479,
-    "length": -0.553,
-    "disagreement": -0.174,
-    "neighbours_disagreement": -0.186,
-    "unit_length": -1.487,
-    "haste": -4.636,
-    "constant": -3.811,
+    "elsewhere": -0.113,
+    "llr": 0.687,
+    "deficit": 0.101,
+    "edge_deficit": -0.213,
+    "gaps": -0.413,
+    "length": -0.534,
+    "disagreement": -0.230,
+    "neighbours_disagreement": -0.102,
+    "unit_length": -1.020,
+    "haste": -3.939,
+    "constant": -2.738,
 }
 
 

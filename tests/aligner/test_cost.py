@@ -29,7 +29,7 @@ from segtrain.text.pronunciation import Pronouncer
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
 from tests.aligner import use_parameters
-from tests.helpers import CORPUS, NAMES, QUICK, ctm, refusal, run, text_of, write
+from tests.helpers import CORPUS, NAMES, QUICK, VERBATIM, ctm, refusal, run, text_of, write
 
 CHARACTERS = [chr(0x17000 + number) for number in range(3_000)]  # Tangut, which is not romanised.
 FEW_CLASSES = 300
@@ -148,7 +148,8 @@ def test_a_network_that_cannot_fit_is_refused_before_it_is_built(large, tmp_path
 def test_a_batch_that_cannot_fit_is_refused_and_the_earlier_run_stays(large, tmp_path, monkeypatch):
     shutil.copytree(large / "run", tmp_path / "run")
     monkeypatch.setattr(memory, "usable_bytes", lambda *_: 2**20)
-    options = "--overwrite", "--from-scratch", *QUICK, "--set=model.width=8"
+    # So little memory has no room for the built-in model, which would look for mismatches.
+    options = "--overwrite", "--from-scratch", *QUICK, "--set=model.width=8", VERBATIM
     assert "lower train.batch_size" in refusal("train", large / "dataset", "-o", tmp_path / "run", *options)
     assert (tmp_path / "run" / runs.MODEL).read_bytes() == (large / "run" / runs.MODEL).read_bytes()
 

@@ -96,6 +96,8 @@ class JudgeParameters:
     clarities: tuple[float, ...] = (1.6, 2.0, 2.35)
     cautions: tuple[float, ...] = (2.2, 1.4, 1)
     binding_caution: float = 1.2  # With more, the timing's sum over paths places words better than the judge does.
+    longest_state_seconds: float = 0.1
+    overstay: float = 1  # For each further frame in one state, so that a short word does not take a laugh.
     shortest_faint_seconds: float = 0.5  # Of talk that is normalised by itself.
     settled_seconds: float = 0.3  # By which a word may move when its neighbours get a second chance.
     click_seconds: float = 0.13  # A shorter sound between two pauses is no speech, or only a stop's release.
@@ -267,7 +269,9 @@ class SectionParameters:
     reach_seconds: float = 8  # Of the audio that is heard beside a chunk.
     slack_seconds: float = 12  # By which a word may leave its rough place,
     timed_slack_seconds: float = 1.5  # and one whose line has times.
-    most_unplaced_words: int = 300  # In a row. The judge is not asked about more.
+    # Of a run of words without a place, the judge is asked about so many: from always, to where there is room.
+    unplaced_words: tuple[int, int] = (15, 300)
+    shortest_word_seconds: float = 0.1
 
 
 @dataclass(frozen=True)

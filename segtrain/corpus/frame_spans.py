@@ -72,6 +72,13 @@ class FrameSpans:
         """Each start and then its stop. Those that are not known are negative."""
         return np.column_stack([self.starts, self.stops]).ravel()
 
+    def gaps_of_missing(self, frame_count: int) -> list[slice]:
+        """For each run of words that are not found, the frames between its neighbours."""
+        found = np.flatnonzero(self.is_found)
+        has_missing = np.diff(np.r_[-1, found, len(self)]) > 1
+        starts, stops = np.r_[0, self.stops[found]], np.r_[self.starts[found], frame_count]
+        return list(map(slice, starts[has_missing].tolist(), stops[has_missing].tolist()))
+
     def whole_words(self) -> "FrameSpans":
         """A copy that keeps only the words of which both edges are known."""
         whole = FrameSpans.none_found(len(self))

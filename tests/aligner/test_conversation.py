@@ -13,13 +13,10 @@ from segtrain.aligner.parameters import FaintnessParameters
 from tests.helpers import CORPUS, IN_TURN, RATE, edges, joined, share_within_50_ms, text_of
 
 
-def test_breaths_laughs_fillers_and_the_other_side_take_few_words_and_those_are_unsure(tmp_path):
-    model, sides = load_model(), write_conversation(read_utterances(CORPUS.parent), tmp_path / "talk", minutes=2)
-    words = [word for side in sides for word in model.align(side.audio, side.text).words]
-    is_gross = np.abs(edges(words) - edges([word for side in sides for word in side.words])).max(axis=1) > 0.25
-    confidences = np.array([word.confidence for word in words])
-    assert is_gross.mean() < 0.02
-    assert (confidences[is_gross] < np.percentile(confidences, 10)).all()
+def test_breaths_laughs_fillers_and_the_other_side_take_no_words(tmp_path):
+    model = load_model()
+    for side in write_conversation(read_utterances(CORPUS.parent), tmp_path / "talk", minutes=2):
+        assert np.abs(edges(model.align(side.audio, side.text).words) - edges(side.words)).max() < 0.25
 
 
 def with_faint_turns(names, faint):

@@ -137,12 +137,19 @@ def aligned_lines(folder, suffix, text, names):
 
 def test_a_title_and_a_footer_are_unsaid_lines_of_their_own(tmp_path):
     turns = [f"{('Ana', 'Ben')[number % 2]}: {text_of(name)}" for number, name in enumerate(IN_TURN[:4])]
-    text = "\n\n".join(["We spoke about growing up here.", *turns, "Transcribed by https://otter.ai"])
+    text = "\n\n".join(["We spoke about growing up here.", *turns, "Transcribed by https://otter.ai, page 4 of 12"])
     assert aligned_lines(tmp_path, ".txt", text, IN_TURN[:4]) == ["doubtful", *["ok"] * 4, "doubtful"]
     labels = [
         span.label for name, spans in tiers_of(tmp_path / "out/textgrids/talk.TextGrid").items() for span in spans
     ]
     assert "[unsaid: Transcribed]" in labels
+
+
+def test_a_transcript_that_goes_on_long_after_its_audio_leaves_the_last_word_said():
+    text = "\n".join(f"{('Ana', 'Ben')[number % 2]}: {text_of(name)}" for number, name in enumerate(IN_TURN[:24]))
+    parts = load_model().align(joined(IN_TURN[:5])[0], text, RATE).parts
+    assert [part.is_all_unsaid for part in parts] == [False] * 5 + [True] * 19
+    assert not parts[4].unsaid
 
 
 def test_a_subtitles_second_language_is_unsaid(tmp_path):

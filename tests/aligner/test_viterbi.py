@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segtrain.aligner.graph import word_graph
-from segtrain.aligner.mismatches.viterbi import best_path
+from segtrain.aligner.mismatches.viterbi import Overstay, best_path
 
 
 def score_of(path, emissions, graph):
@@ -31,3 +31,10 @@ def test_no_path_within_the_windows_scores_better(seed, frame_count):
     best = max(score_of(path, emissions, graph) for path in paths)
     found = best_path(emissions, graph)
     assert (-np.inf if found is None else score_of(found.tolist(), emissions, graph)) == pytest.approx(best, abs=1e-4)
+
+
+def test_a_state_that_is_held_too_long_gives_way_to_the_pause():
+    hmm = word_graph([[[1]]])
+    emissions = np.tile(np.float32([0, 0.5]), (20, 1))
+    assert np.sum(best_path(emissions, hmm.graph) == 1) == 20
+    assert np.sum(best_path(emissions, hmm.graph, Overstay(5, np.float32([0, 1, 0]))) == 1) <= 5

@@ -16,6 +16,7 @@ from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Text
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.base.arrays import Frames, Integers, Mask
+from segtrain.corpus.frame_spans import FrameSpans
 
 
 class Sections:
@@ -43,19 +44,14 @@ class Sections:
         self._scores = functools.lru_cache(maxsize=2)(self._score_region)  # Two sections share that many.
 
     def judge(self, text: Text, placement: Placement) -> Findings:
-        """Each section is some chunks and the one after them, whose words are judged again with the next section.
-
-        A very long run of words that have no rough place is unsaid.
-        """
+        """Each section is some chunks and the one after them, whose words are judged again with the next section."""
         findings = Findings.nothing_said(len(text.words), len(self._frames))
         findings.is_unwritten[:] = placement.is_untranscribed
         parameters, frames_in = self._parameters, self._front_end.clock.frames_in
         has_times = text.windows.is_found
         slacks = np.where(has_times, frames_in(parameters.timed_slack_seconds), frames_in(parameters.slack_seconds))
         text = replace(text, windows=with_corrections(placement.spans, text.corrected))
-        is_heard = np.ones(len(text.words), bool)
-        for run in runs_of(~text.windows.is_found):
-            is_heard[run] = run.stop - run.start <= parameters.most_unplaced_words
+        is_heard = self._may_be_said(text.windows)
 
         first_chunk = first_word = first_frame = 0
         while first_word < len(text.words):
@@ -75,6 +71,15 @@ class Sections:
             first_frame = int(findings.spans.stops[first_word:settled_stop].max(initial=first_frame))
             first_chunk, first_word = following, settled_stop
         return findings
+
+    def _may_be_said(self, places: FrameSpans) -> Mask:
+        """A long run of words without a rough place needs room. Passing over it would take a frame for each word."""
+        parameters = self._parameters
+        may_be_said = np.ones(len(places), bool)
+        for words, gap in zip(runs_of(~places.is_found), places.gaps_of_missing(len(self._frames))):
+            room = (gap.stop - gap.start) * self._front_end.clock.frame_seconds / parameters.shortest_word_seconds
+            may_be_said[words] = words.stop - words.start <= np.clip(room, *parameters.unplaced_words)
+        return may_be_said
 
     def _following_chunk(self, first: int) -> int:
         """The chunk after those that make a section with this one."""

@@ -27,6 +27,7 @@ EVIDENCE = ("elsewhere", "llr", "deficit", "edge_deficit", "gaps", "length")
 """
 
 _LEAST_PROBABILITY = 1e-4
+_KERNELS_WEIGHTS = (1e-5, 1e3)  # The range that they allow for an arc.
 
 
 def word_evidence(
@@ -56,7 +57,7 @@ def word_evidence(
 
 def _elsewhere(hmm: LooseHmm, spans: FrameSpans, emissions: Tensor, acoustic_scale: float, tolerance: int) -> Floats:
     """At a low acoustic scale, the rivals of the best path have their say."""
-    graphs = GraphBatch.of([replace(hmm.graph, weights=hmm.graph.weights**acoustic_scale)])
+    graphs = GraphBatch.of([replace(hmm.graph, weights=(hmm.graph.weights**acoustic_scale).clip(*_KERNELS_WEIGHTS))])
     # Gaps and words take turns, so edge e lies between the groups e and e + 1.
     groups = torch.zeros_like(graphs.classes)
     groups[0, : len(hmm.word)] = torch.from_numpy(2 * hmm.word + ~hmm.is_gap)

@@ -1,6 +1,6 @@
 """The judge: it finds the best path through a transcript that need not be verbatim, on unscaled scores."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,14 +16,13 @@ from segtrain.aligner.mismatches.faintness import FAINT, Faintness
 from segtrain.aligner.mismatches.findings import Findings
 from segtrain.aligner.mismatches.graph import LooseHmm, Role, loose_hmm
 from segtrain.aligner.mismatches.hearing import Hearing
-from segtrain.aligner.mismatches.viterbi import best_path
+from segtrain.aligner.mismatches.viterbi import Overstay, best_path
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import MismatchCosts, Parameters
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Text
 from segtrain.audio import vad
 from segtrain.base.arrays import Frames, Integers, Mask
-from segtrain.corpus.frame_spans import FrameSpans
 
 
 class Heard(NamedTuple):
@@ -49,7 +48,7 @@ class Judge:
         caution = self._caution(heard)
         costs = self._costs(caution)
         emissions = _emissions(heard, costs)
-        decoded = _first_with_path(emissions, self._candidate_hmms(text, slack, costs))
+        decoded = self._first_with_path(emissions, self._candidate_hmms(text, slack, costs))
         if decoded is None:
             return Findings.nothing_said(len(text.words), len(emissions))
         hmm, path = decoded
@@ -57,11 +56,11 @@ class Judge:
 
         # The words that seem unsaid may be those of a faint speaker.
         spans = hmm.word_spans(path)
-        if stretches := self._faint_talk(heard, _gaps_of_unsaid(spans, len(path))):
+        if stretches := self._faint_talk(heard, spans.gaps_of_missing(len(path))):
             heard = self._heard_closely(heard, stretches)
             emissions = _emissions(heard, costs)
             settled = hmm.held_near(spans, self._model.clock.frames_in(parameters.settled_seconds))
-            _, path = _first_with_path(emissions, [settled]) or decoded
+            _, path = self._first_with_path(emissions, [settled]) or decoded
 
         is_unwritten = self._unwritten(hmm.roles[path], heard.scores.is_speech.numpy(), is_faint)
         is_binding = is_unwritten & (is_faint | (caution <= parameters.binding_caution))
@@ -94,9 +93,18 @@ class Judge:
     def _candidate_hmms(self, text: Text, slack: Integers | None, costs: MismatchCosts) -> list[LooseHmm]:
         """The HMM that meets all that is known of the words' times, and then those for when it has no path."""
         is_corrected = (text.corrected.starts >= 0) | (text.corrected.stops >= 0)
-        free = loose_hmm(self._hmms.units, text.words, ~is_corrected & self._model.settings.aligner.mismatches, costs)
+        free = loose_hmm(self._hmms.units, text, ~is_corrected & self._model.settings.aligner.mismatches, costs)
         held = self._hmms.held(free, text.words, text.corrected)
         return [held, free] if slack is None else [held.held_near(text.windows, slack), held, free]
+
+    def _first_with_path(self, emissions: Tensor, hmms: list[LooseHmm]) -> tuple[LooseHmm, Integers] | None:
+        free_frames = self._model.clock.frames_in(self._parameters.longest_state_seconds)
+        for hmm in hmms:
+            is_limited = (hmm.roles == Role.SAID) & (hmm.graph.classes != self._hmms.units.unknown_class)
+            overstay = Overstay(free_frames, np.float32(self._parameters.overstay) * is_limited)
+            if (path := best_path(emissions.numpy(), hmm.graph, overstay)) is not None:
+                return hmm, path
+        return None
 
     def with_faint_speaker(self, heard: Heard) -> Heard:
         """For audio whose faint talk is in the transcript."""
@@ -152,17 +160,3 @@ def _emissions(heard: Heard, costs: MismatchCosts) -> Tensor:
     pause = torch.maximum(llrs[:, PAUSE] + costs.pause_bonus, any_speech - costs.most_deficit * (1 - faintness))
     garbage = torch.maximum(any_speech, pause - costs.silent_garbage_margin)
     return torch.column_stack([pause, said, garbage, garbage - costs.unsaid])
-
-
-def _gaps_of_unsaid(spans: FrameSpans, frame_count: int) -> Iterator[slice]:
-    """For each run of unsaid words, the frames between its neighbours."""
-    for run in runs_of(~spans.is_found):
-        start = int(spans.stops[run.start - 1]) if run.start else 0
-        yield slice(start, int(spans.starts[run.stop]) if run.stop < len(spans) else frame_count)
-
-
-def _first_with_path(emissions: Tensor, hmms: list[LooseHmm]) -> tuple[LooseHmm, Integers] | None:
-    for hmm in hmms:
-        if (path := best_path(emissions.numpy(), hmm.graph)) is not None:
-            return hmm, path
-    return None

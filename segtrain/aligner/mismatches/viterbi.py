@@ -1,5 +1,7 @@
 """The best path through a left-to-right graph. Time and memory follow its states' open windows."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,7 +15,15 @@ States = NDArray[np.int32]
 _IMPOSSIBLE = np.float32(-1e9)
 
 
-def best_path(emissions: Scores, graph: Graph) -> Integers | None:
+class Overstay(NamedTuple):
+    """A limit on durations. Only the best path into a state counts its frames there, so it is approximate."""
+
+    free_frames: int
+    costs: Scores
+    """Of each further frame in each state."""
+
+
+def best_path(emissions: Scores, graph: Graph, overstay: Overstay | None = None) -> Integers | None:
     """Decodes log scores [time, classes] into the state on each frame, or None if there is no path."""
     if not len(emissions):
         return None
@@ -35,6 +45,7 @@ def best_path(emissions: Scores, graph: Graph) -> Integers | None:
         np.log(graph.weights[by_destination]),
         graph.opens,
         graph.closes,
+        *(overstay or Overstay(0, np.zeros(state_count, np.float32))),
         initial,
         final,
         band_starts,
@@ -52,6 +63,8 @@ def _viterbi(
     log_weights: Scores,
     opens: States,
     closes: States,
+    free_frames: int,
+    overstay_costs: Scores,
     initial: Scores,
     final: Scores,
     band_starts: Integers,
@@ -62,10 +75,11 @@ def _viterbi(
     arcs_taken = np.empty((band_stops - band_starts).sum(), np.uint8)
     old = initial.copy()
     new = np.empty_like(old)
+    held_frames = np.zeros(len(old), np.int32)
     noted = 0
     for time in range(frame_count):
         for state in range(band_starts[time], band_stops[time]):
-            best = old[state]
+            best = old[state] - (overstay_costs[state] if held_frames[state] >= free_frames else 0)
             taken = 0
             for arc in range(first_arcs[state], first_arcs[state + 1] if time else 0):
                 arriving = old[sources[arc]] + log_weights[arc]
@@ -74,6 +88,7 @@ def _viterbi(
                     taken = arc - first_arcs[state] + 1
             is_open = opens[state] <= time < closes[state]
             new[state] = best + emissions[time, classes[state]] if is_open else _IMPOSSIBLE
+            held_frames[state] = 1 if taken else held_frames[state] + 1
             arcs_taken[noted] = taken
             noted += 1
         if time:

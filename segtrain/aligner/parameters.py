@@ -99,6 +99,7 @@ class JudgeParameters:
     longest_state_seconds: float = 0.1
     overstay: float = 1  # For each further frame in one state, so that a short word does not take a laugh.
     shortest_faint_seconds: float = 0.5  # Of talk that is normalised by itself.
+    least_faint_range: float = 0.25  # Of its levels, as a share of the range of all levels.
     settled_seconds: float = 0.3  # By which a word may move when its neighbours get a second chance.
     click_seconds: float = 0.13  # A shorter sound between two pauses is no speech, or only a stop's release.
     bridged_seconds: float = 0.3  # A silence that does not end unwritten speech.
@@ -231,6 +232,7 @@ class PlacementParameters:
     local_prior_share: float = 0.8
     least_ratio: float = 0.05  # A letter that is silent, or said in another way, must not cost too much.
     scale: float = 0.6
+    least_faint_talk_seconds: float = 0.5  # Under words, for there to be a faint speaker.
     loud_pause: float = 5  # Below the garbage state, for speech that is not faint at all.
     faint_word: float = 0.4  # On each step, so that cross-talk attracts no words.
     unknown_margin: float = 0.1  # Below the garbage state, so that no number or tag swallows untranscribed speech.

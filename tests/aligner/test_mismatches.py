@@ -145,6 +145,15 @@ def test_a_title_and_a_footer_are_unsaid_lines_of_their_own(tmp_path):
     assert "[unsaid: Transcribed]" in labels
 
 
+def test_a_footer_is_not_heard_in_the_room_tone_after_the_last_word():
+    samples = np.r_[joined(IN_TURN[:4])[0], np.zeros(RATE)]
+    samples += np.random.default_rng(0).normal(0, 1e-4, len(samples))
+    turns = [f"{('Ana', 'Ben')[number % 2]}: {text_of(name)}" for number, name in enumerate(IN_TURN[:4])]
+    *said, footer = load_model().align(samples, "\n".join([*turns, "Ana: Page 4 of 12"]), RATE).parts
+    assert footer.is_all_unsaid
+    assert [line.status for line in said] == ["ok"] * 4
+
+
 def test_a_transcript_that_goes_on_long_after_its_audio_leaves_the_last_word_said():
     text = "\n".join(f"{('Ana', 'Ben')[number % 2]}: {text_of(name)}" for number, name in enumerate(IN_TURN[:24]))
     parts = load_model().align(joined(IN_TURN[:5])[0], text, RATE).parts

@@ -60,7 +60,8 @@ def _words_hold_faint_talk(spans: FrameSpans, scores: Scores, speech: "Speech") 
     faint_talk = frames[(speech.faintness[frames] > FAINT) & (scores[:, PAUSE_COLUMN] < 0)]
     # Starts and stops take turns, so a frame in a word has an odd number of edges behind it.
     is_in_word = np.searchsorted(spans[np.flatnonzero(spans.is_found)].edges, faint_talk, "right") % 2
-    return bool(is_in_word.sum() > len(faint_talk) / 2)
+    fewest_steps = speech.parameters.least_faint_talk_seconds / speech.parameters.step_seconds
+    return bool(is_in_word.sum() > max(fewest_steps, len(faint_talk) / 2))
 
 
 def places_to_learn_from(model: AlignerModel, frames: Frames, text: Text, parameters: Parameters) -> FrameSpans:

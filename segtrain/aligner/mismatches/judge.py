@@ -22,7 +22,7 @@ from segtrain.aligner.parameters import MismatchCosts, Parameters
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Text
 from segtrain.audio import vad
-from segtrain.base.arrays import Frames, Integers, Mask
+from segtrain.base.arrays import Energy, Frames, Integers, Mask
 
 
 class Heard(NamedTuple):
@@ -112,8 +112,10 @@ class Judge:
         return closely._replace(faintness=np.zeros_like(heard.faintness))
 
     def _faint_talk(self, heard: Heard, among: Iterable[slice]) -> list[slice]:
-        """The faint stretches of those frames that have syllables."""
+        """The faint stretches of those frames that have syllables. Room tone that is heard closely fits any word."""
         clock, energy = self._model.clock, self._model.front_end.energy(heard.frames)
+        if not len(energy):
+            return []
         shortest = clock.frames_in(self._parameters.shortest_faint_seconds)
         stretches = [
             slice(frames.start + run.start, frames.start + run.stop)
@@ -121,7 +123,12 @@ class Judge:
             for run in runs_of(heard.faintness[frames] > 0)
             if run.stop - run.start >= shortest
         ]
-        return [stretch for stretch in stretches if vad.has_syllables(energy[stretch], clock).any()]
+        least_range = self._parameters.least_faint_range * _range_of(energy)
+        return [
+            stretch
+            for stretch in stretches
+            if _range_of(energy[stretch]) > least_range and vad.has_syllables(energy[stretch], clock).any()
+        ]
 
     def _heard_closely(self, heard: Heard, stretches: list[slice]) -> Heard:
         """Normalises each stretch by itself, so that it is no longer faint."""
@@ -160,3 +167,7 @@ def _emissions(heard: Heard, costs: MismatchCosts) -> Tensor:
     pause = torch.maximum(llrs[:, PAUSE] + costs.pause_bonus, any_speech - costs.most_deficit * (1 - faintness))
     garbage = torch.maximum(any_speech, pause - costs.silent_garbage_margin)
     return torch.column_stack([pause, said, garbage, garbage - costs.unsaid])
+
+
+def _range_of(energy: Energy) -> float:
+    return float(np.ptp(np.percentile(energy, [10, 90])))

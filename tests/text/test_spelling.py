@@ -12,7 +12,7 @@ from segtrain.base.storage.tensors import load_arrays, save_arrays
 from segtrain.tasks.loading import open_model
 from segtrain.text.pronunciation import Pronouncer
 from segtrain.text.word_lists import read_queries, read_type_names
-from tests.helpers import CORPUS, FIRST, QUICK, RATE, refusal, rows, run, samples_of, tiers_of, write
+from tests.helpers import CORPUS, FIRST, QUICK, RATE, VERBATIM, refusal, rows, run, samples_of, tiers_of, write
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_words_that_the_lexicon_lacks_are_listed_and_get_no_phones(tmp_path):
     corpus = small_corpus(tmp_path / "corpus", ["The ferry-leaves [laugh] Harbour at harbour, 9", "the dawn"])
     entries = "the DH AH\nferry F EH R IY\nleaves L IY V Z\nat AE T\n"
     lexicon = write(tmp_path / "lexicon.txt", entries)
-    screen = run("run", corpus, "-o", tmp_path / "results", "--lexicon", lexicon, *QUICK).stderr
+    screen = run("run", corpus, "-o", tmp_path / "results", "--lexicon", lexicon, *QUICK, VERBATIM).stderr
     aligned = tmp_path / "results/run/aligned"
     first, second = sorted(path.stem for path in corpus.glob("*.lab"))
     assert missing_words(aligned) == [("harbour", "2", first), ("9", "1", first), ("dawn", "1", second)]

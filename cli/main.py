@@ -8,7 +8,8 @@ from segtrain.base.errors import SegtrainError, SettingsError
 from segtrain.base.memory import raising_memory_error
 
 from . import terminal
-from .correcting import export, history, review
+from .correcting import history, review
+from .exporting import export
 from .inference import align, embed, search, segment, transcribe
 from .scoring import evaluate, report
 from .training import demo, prep, run, train

@@ -1,4 +1,5 @@
 import csv
+import shlex
 import shutil
 import sys
 from dataclasses import replace
@@ -43,6 +44,13 @@ def refusal(*arguments, status=1):
     assert len(lines) == 1, lines
     assert lines[0].startswith("Error: ")
     return lines[0]
+
+
+def recipe(page, heading):
+    """The arguments of each segtrain command in the first `sh` block below a heading of the manual."""
+    section = (ROOT / "docs" / page).read_text(encoding="utf-8").split(f"# {heading}\n")[1]
+    lines = section.split("```sh\n")[1].split("```")[0].splitlines()
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("segtrain ")]
 
 
 def samples_of(name=FIRST):

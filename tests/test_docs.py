@@ -1,7 +1,8 @@
 """The manual's examples work, its links lead somewhere, and it names every option, setting and public name.
 
 Commands in a `bash` block are run, beginning with the README's. Those in an `sh` block are only parsed, so
-examples that need espeak-ng belong there.
+examples that need espeak-ng belong there. A recipe needs its own inputs, so its `sh` block is run by the tests of
+its feature, which read it with `recipe`.
 """
 
 import re

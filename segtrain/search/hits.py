@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from segtrain.alignments import layout
@@ -21,6 +22,10 @@ class LocatedHit(NamedTuple):
     hit: Hit
     utterance: Utterance
     sound: Sound
+
+
+def is_search(path: Path) -> bool:
+    return (path / HITS).is_file()
 
 
 def claim(folder: OutputFolder) -> None:

@@ -1,8 +1,5 @@
 """The commands that work on an alignment and the user's edits: review and history."""
 
-import threading
-import webbrowser
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -11,7 +8,9 @@ import click
 from segtrain.base.formatting import counted
 
 from . import options
-from .terminal import Messages, Stopped, command_line, forget_signals, say
+from .browser import serve_until_stopped
+from .hits import review_hits
+from .terminal import Messages, command_line, say
 
 
 @click.command()
@@ -23,35 +22,40 @@ from .terminal import Messages, Stopped, command_line, forget_signals, say
 def review(alignment: Path, port: int, no_browser: bool, model: Path | None, corpus: Path | None) -> None:
     """Hear, check and correct an alignment in your browser. Every change is saved at once.
 
+    Given the folder of a search, it plays each hit, to confirm or reject with one key.
     It needs no network, and answers only this machine. Ctrl-C ends it.
 
     \b
     Example:
       segtrain review results
       segtrain review aligned --port 8765 --no-browser
+      segtrain review found
     """
+    from segtrain.search.hits import is_search
+
+    if is_search(alignment):
+        if model:
+            raise click.UsageError("--model times fixed transcripts, and a search has none; leave it out")
+        review_hits(alignment, port, no_browser, corpus)
+        return
+
     from segtrain.review.editor.server import ReviewServer
 
     server = ReviewServer(alignment, port, model, corpus, Messages())
     folder = server.review.alignment.path
-
-    def announce() -> None:
-        say(f"Reviewing {folder} at {server.address}", "Every change is saved at once. Ctrl-C ends the review.")
-        if not no_browser:  # Some browsers keep their caller waiting.
-            threading.Thread(target=webbrowser.open, args=[server.address], daemon=True).start()
-
-    with suppress(Stopped):
-        server.serve(announce)
-    forget_signals()
+    serve_until_stopped(server, folder, no_browser)
     changed_count, has_new_lists = server.review.finish()
     if not changed_count:
         return
     lists = ", and in words.ctm and the other lists" if has_new_lists else ""
     say(f"Saved: your changes to {counted(changed_count, 'utterance')}, in {folder / 'textgrids'}{lists}")
     say("  if Praat has one of these TextGrids open, read it again before you save there")
-    if server.review.alignment.manifest.origin == "align":
+    origin = server.review.alignment.manifest.origin
+    if origin == "align":
         retraining = command_line("run", "CORPUS", "-o", "DIR", "--overwrite", "--corrected", folder)
         say(f"Next, to learn from them: {retraining}")
+    elif origin == "transcribe":
+        say(f"Next, to learn from them: {command_line('prep', 'CORPUS', '--add', folder, '-o', 'DATASET')}")
     say(f"Next, for other programs: {command_line('export', folder, '--to', 'eaf', '-o', 'OUT')}")
 
 

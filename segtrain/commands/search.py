@@ -26,7 +26,9 @@ from segtrain.review.reports.hits_page import hits_page
 from segtrain.search import hits as stored
 from segtrain.search import spelling
 from segtrain.search.clips import example_finder, read_examples
+from segtrain.search.decisions import DECISIONS
 from segtrain.search.matches import Finder, Matches, SearchFrames, best_matches, hit_of, matches_in
+from segtrain.search.sources import record_of
 from segtrain.segmenter import DISCOVERY
 from segtrain.tasks import settings_by_command
 from segtrain.tasks.audio_frames import frame_analysis
@@ -103,9 +105,11 @@ def search(
     with rank_zero_folder(output, group) as folder:
         if folder:
             stored.claim(folder)
+        decided = stored.decided_sources(output)
         projection = aligner.projection if aligner else None
         plan = EncodingPlan(device, () if projection else (ALIGNER.encoder_depth,), adapted=projection)
         dataset = _dataset_of(audio, output / stored.FRAMES, settings, plan, group, progress, strict)
+        decided = stored.at_present_places(decided, dataset, output)
         encoder_name = settings.features.pretrained
         if aligner:
             require_same_frames(aligner, run, dataset)
@@ -128,7 +132,9 @@ def search(
         if folder is None:
             return None
         page = hits_page(output, queries, located, skipped_queries, skipped_audio, by_example=bool(request.examples))
-        stored.write_hits(folder, located, skipped, page)
+        stored.write_hits(folder, located, decided, skipped, page)
+    if decided:
+        progress.note(f"Your decisions stay, also on hits that were not found again: {output / DECISIONS}")
     for item in skipped[:_MOST_SKIPPED_NAMED]:
         progress.warn(f"skipped {item.reason}")
     return Found(queries, [one.hit for one in located], dataset.manifest.summary.seconds, skipped, dataset.path)
@@ -181,7 +187,7 @@ def _best_hits(
 
     by_window = shared_map(scan, len(frames.windows), group, progress, "Searching")
     best = list(best_matches(by_window, finder, top))
-    records = {number: frames.dataset.record(number) for number in {match.utterance for match in best}}
+    records = {number: record_of(frames.dataset, number) for number in {match.utterance for match in best}}
     for match in best:
         utterance, sound = records[match.utterance]
         hit = hit_of(match, queries[match.query], utterance.recording, utterance.start, sound.seconds, clock)

@@ -15,6 +15,8 @@ from segtrain.annotation.tiers import read_tiers
 from segtrain.base.progress import Progress
 from segtrain.base.records import Span, Tier
 from segtrain.base.storage.folder import OutputFolder
+from segtrain.base.storage.manifests import to_manifest
+from segtrain.review.editor.messages import Change
 from segtrain.review.editor.server import ReviewServer
 from tests.helpers import (
     FIRST,
@@ -314,3 +316,12 @@ def test_ctrl_c_lets_a_save_that_is_in_flight_end_before_any_descriptor_is_close
             server.serve(press_ctrl_c_while_saving)
         assert len(saved) == 1
         assert answers[0].result() == (200, saved[0])
+
+
+def test_the_review_of_a_draft_ends_with_how_to_learn_from_it(out, monkeypatch):
+    def check_one(server, *_):
+        server.review.save(FIRST, Change.model_validate(server.review.utterance(FIRST) | {"checked": True}))
+
+    write(out / "alignment.json", to_manifest(replace(StoredAlignment(out).manifest, origin="transcribe")))
+    monkeypatch.setattr("segtrain_cli.correcting.serve_until_stopped", check_one)
+    assert f"segtrain prep CORPUS --add {out} -o DATASET" in run("review", out).stdout

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from anyascii import anyascii
 
@@ -49,6 +49,7 @@ class DictionaryWriter(Writer):
     suffix = ".wav"
     _PAGE = f"{output}index.html"
     _TABLE = f"{output}clips.csv"
+    _most_clips: ClassVar[int | None] = _CLIPS_A_WORD
 
     def __init__(self, destination: Destination) -> None:
         super().__init__(destination)
@@ -65,7 +66,7 @@ class DictionaryWriter(Writer):
         words = utterance.said_words
         labels = [word.label for word in words]
         for number, word in enumerate(words):
-            if is_event(word.label) or not self._pronouncer.is_word(word.label):
+            if not self._is_entry(word.label):
                 continue
             key = self._pronouncer.key(word.label) or word.label
             before = " ".join(labels[max(0, number - _CONTEXT_WORDS) : number])
@@ -73,8 +74,11 @@ class DictionaryWriter(Writer):
             source = utterance.id, utterance.speaker, utterance.audio, utterance.channel
             occurrence = _Occurrence(self._merit(utterance, words, number), word, *source, (before, after))
             ranked = sorted([*self._best[key], occurrence], key=lambda one: one.merit, reverse=True)
-            self._best[key] = ranked[:_CLIPS_A_WORD]
+            self._best[key] = ranked[: self._most_clips]
             self._counts[key] += 1
+
+    def _is_entry(self, label: str) -> bool:
+        return not is_event(label) and self._pronouncer.is_word(label)
 
     def _merit(self, utterance: Alignment, words: Sequence[Span], number: int) -> float:
         word = words[number]
@@ -102,8 +106,13 @@ class DictionaryWriter(Writer):
                 place = one.utterance, one.speaker, one.word.start, one.word.end
                 rows.append(csv_line([word, self._counts[word], file, *place, one.word.confidence]))
         folder.write(self._TABLE, "".join(rows))
-        content = {"entries": entries, "most_clips": _CLIPS_A_WORD, "padding_seconds": _PADDING_SECONDS}
-        content["name"] = folder.path.resolve().name  # The page is passed on, and the folders above may name its user.
+        name = folder.path.resolve().name  # The page is passed on, and the folders above may name its user.
+        content = {
+            "name": name,
+            "entries": entries,
+            "most_clips": self._most_clips,
+            "padding_seconds": _PADDING_SECONDS,
+        }
         folder.write(self._PAGE, render("dictionary.html", folder.path, content))
         if self._problems:
             missing = counted(len(self._problems), "clip")
@@ -124,3 +133,15 @@ class DictionaryWriter(Writer):
             clips[f"{stem}_{rank}.wav"] = one
             self.destination.folder.write(f"{self.output}{stem}_{rank}.wav", sound, durable=False)
         return clips
+
+
+class HitDictionaryWriter(DictionaryWriter):
+    """For a search's confirmed hits. A person has chosen each, so all stay, whatever their query is called."""
+
+    _most_clips = None
+
+    def _is_entry(self, label: str) -> bool:
+        return True
+
+    def _merit(self, utterance: Alignment, words: Sequence[Span], number: int) -> float:
+        return words[number].confidence

@@ -13,7 +13,14 @@ import numpy as np
 
 from segtrain.annotation.pauses import TOUCHING_SECONDS, is_pause_label, without_pauses, word_key, word_keys
 from segtrain.annotation.tiers.mismatches import is_mismatch_tier
-from segtrain.annotation.tiers.names import DISPLACED, Kind, kind_of, speaker_of_word_tier, without_word_keyword
+from segtrain.annotation.tiers.names import (
+    DISPLACED,
+    Kind,
+    is_hit_tier,
+    kind_of,
+    speaker_of_word_tier,
+    without_word_keyword,
+)
 from segtrain.annotation.tracks import in_order, words_between
 from segtrain.base.records import Span, Tier
 
@@ -77,6 +84,8 @@ class Candidate:
             return "replaced"
         if is_mismatch_tier(self.tier):
             return "segtrain's findings"
+        if is_hit_tier(self.tier):
+            return "a search's hits, and no full transcript"
         if self.kind in (Kind.WORDS, Kind.TRANSCRIPT):
             return ""
         if self.tier.controlled:

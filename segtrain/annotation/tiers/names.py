@@ -4,10 +4,13 @@ import enum
 import re
 from collections.abc import Iterable, Sequence
 
+from segtrain.annotation.elan import TYPE_PREFIX
 from segtrain.base.records import Tier
 
 DISPLACED = " (original)"
 """Added to the name of a user's tier when ours takes that name."""
+HIT_TIER = "confirmed hits"
+"""The name and the kind of the tiers to which a search is exported."""
 
 
 class Kind(enum.Enum):
@@ -70,6 +73,11 @@ def kind_of(tier: Tier) -> Kind:
         return Kind.UNKNOWN
     kind = kind_named(tier.name)
     return kind_named(tier.linguistic_type.removesuffix("T")) if kind is Kind.UNKNOWN and tier.parent else kind
+
+
+def is_hit_tier(tier: Tier) -> bool:
+    """Whether a search was exported to it. Its type outlasts a new name, and its name a conversion to a TextGrid."""
+    return tier.linguistic_type.startswith(TYPE_PREFIX + HIT_TIER) or HIT_TIER in tier.name
 
 
 def speaker_of_word_tier(name: str) -> str:

@@ -40,6 +40,7 @@ class Source:
     def speaker_at(self, time: float, channel: int | None) -> str:
         """Empty if nobody is known to speak there, or several do."""
         speakers = {turn.speaker for turn in self.turns if turn.channel == channel and turn.start <= time <= turn.end}
+        speakers.discard("")
         return speakers.pop() if len(speakers) == 1 else ""
 
 

@@ -9,6 +9,7 @@ import pytest
 import soundfile
 
 from segtrain.base.records import Hit
+from segtrain.search.sources import Source, Turn
 from tests.helpers import CORPUS, RATE, ROOT, contents, refusal, run, samples_of, write, write_wave
 from tests.searching import HITS, ONE, OTHER, HitClient, decisions_in, table, write_search
 
@@ -208,3 +209,8 @@ def test_the_server_has_the_editors_guards_and_takes_no_model(found):
         assert client.http.get("/hits?token=secret", headers=headers).status_code == 403
     assert "decision" in client.decide("water", 0, "maybe")["error"]
     assert "leave it out" in run("review", found, "--model", found, status=2).stderr
+
+
+def test_a_speaker_is_named_only_where_one_alone_is_known():
+    turns = [Turn(0, 9, 1, ""), Turn(0, 4, 1, "Ana"), Turn(3, 5, 1, "Ben"), Turn(0, 9, 2, "Cy")]
+    assert [Source("", "", None, turns).speaker_at(time, 1) for time in (1, 3.5, 4.5, 6)] == ["Ana", "", "Ben", ""]

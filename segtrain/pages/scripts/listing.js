@@ -16,7 +16,7 @@ const FILTERS = {
   checked: (row) => row.checked,
 };
 
-const byDoubt = (one, other) => one.checked - other.checked || one.confidence - other.confidence;
+const byDoubt = (one, other) => one.checked - other.checked || one.rank - other.rank;
 
 /** The recordings keep their order. Rows that came later, such as the rest of a stretch, go to their times. */
 function inCorpusOrder(rows) {

@@ -10,6 +10,7 @@ from segtrain.base import limits
 from segtrain.base.alignment import Alignment
 from segtrain.base.records import Interval, Span
 from segtrain.base.storage.checksums import digest_of
+from segtrain.review.editor.ordering import rank_of
 from segtrain.review.mismatch_places import Place, PlaceKind, places_of
 
 LONGEST_SOUND_SECONDS = 400  # The page's widest view, with its margins.
@@ -114,6 +115,7 @@ def row_message(record: Alignment, is_edited: bool = False, is_stretch: bool = F
         "speaker": record.speaker,
         "status": record.status,
         "confidence": record.confidence,
+        "rank": rank_of(record),
         "text": " ".join(record.labels),
         "checked": record.is_checked,
         "edited": is_edited,

@@ -23,6 +23,16 @@ if TYPE_CHECKING:
 
 _REASONS_SHOWN = 5
 
+_add = click.option(
+    "--add",
+    "added",
+    type=options.PATH,
+    multiple=True,
+    metavar="FOLDER",
+    help="Add what you checked or corrected in a draft, an alignment or their ELAN files. Repeatable.",
+)
+_forget_added = click.option("--forget-added", is_flag=True, help="Leave out the folders that were added earlier.")
+
 
 @click.command()
 @options.output(
@@ -61,12 +71,21 @@ def demo(output: Path, overwrite: bool, also: tuple[str, ...], choices: "options
 @click.command()
 @click.argument("corpus", type=options.PATH)
 @options.output(metavar="DIR", help="The folder for DIR/dataset and DIR/run.")
+@_add
+@_forget_added
 @options.overwrite
 @options.init
 @options.also
 @options.common(*options.CORPUS, "one_word", "pretrained", "language", "lexicon", "corrected", "from_scratch")
 def run(
-    corpus: Path, output: Path, overwrite: bool, init: Path | None, also: tuple[str, ...], common: options.Common
+    corpus: Path,
+    output: Path,
+    added: tuple[Path, ...],
+    forget_added: bool,
+    overwrite: bool,
+    init: Path | None,
+    also: tuple[str, ...],
+    common: options.Common,
 ) -> None:
     """Time every word and cut it out: prep, train, prep --times and report in one go.
 
@@ -79,12 +98,15 @@ def run(
       segtrain run my-corpus -o my-results --pretrained openai/whisper-base
       segtrain run untranscribed-audio -c discovery -o discovered
     """
+    from segtrain.commands.prep import Adding
     from segtrain.commands.run import Pipeline
     from segtrain.commands.train import TrainingPlan
 
     plan = TrainingPlan(overwrite=overwrite, init=init, device=common.device, strict=common.strict, also=also)
     with working() as (group, progress):
-        outcome = Pipeline(corpus, output, common.choices, plan, group, progress).run()
+        outcome = Pipeline(corpus, output, common.choices, plan, group, progress).run(
+            adding=Adding(added, forget_added)
+        )
     if outcome is None:
         return
     _show_outcome(outcome, also)
@@ -101,25 +123,32 @@ def run(
 @click.option(
     "--times", type=options.PATH, help="Word times: a CTM file, a folder of TextGrids or an alignment folder."
 )
+@_add
+@_forget_added
 @options.common(*options.CORPUS, "one_word", "pretrained", "language")
-def prep(corpus: Path, output: Path, times: Path | None, common: options.Common) -> None:
+def prep(
+    corpus: Path, output: Path, times: Path | None, added: tuple[Path, ...], forget_added: bool, common: options.Common
+) -> None:
     """Extract frames, and cut word segments where there are word times.
 
     Frames that are up to date are reused, so it also goes on after an interruption. The settings are inherited
-    from the dataset that is there, or else from the run that gave the times; -c and --set outrank them.
+    from the dataset that is there, or else from the run that gave the times; -c and --set outrank them. Folders that
+    were added to that dataset are added again.
 
     \b
     Example:
       segtrain prep my-corpus -o dataset
       segtrain prep my-corpus -o dataset --pretrained openai/whisper-base
       segtrain prep my-corpus -o dataset --times run/aligned --set segments.max_frames=80
+      segtrain prep my-corpus -o dataset --add draft
       segtrain prep word-list -o dataset --one-word
       segtrain prep untranscribed-audio -c discovery -o dataset
     """
-    from segtrain.commands.prep import prep
+    from segtrain.commands.prep import Adding, prep
 
+    adding = Adding(added, forget_added)
     with working() as (group, progress):
-        prepared = prep(corpus, output, common.choices, group, progress, times, common.strict, common.device)
+        prepared = prep(corpus, output, common.choices, group, progress, times, common.strict, common.device, adding)
     if prepared is None:
         return
     manifest = prepared.manifest
@@ -133,6 +162,9 @@ def prep(corpus: Path, output: Path, times: Path | None, common: options.Common)
     else:
         say("There are no word times, so no segments were cut. Give them with --times, or train an aligner.")
         say(f"Next: {command_line('train', output, '-o', output.parent / 'run')}")
+    if any(folder.utterances for folder in manifest.added):
+        retraining = command_line("train", output, "-c", "recognizer", "-o", output.parent / "next-recognizer")
+        say(f"Or, for better drafts: {retraining}")
     common.enforce_strict(len(manifest.skipped) + len(manifest.uncut), output / "skipped.csv")
 
 

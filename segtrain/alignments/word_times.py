@@ -7,6 +7,7 @@ from pathlib import Path
 from segtrain.alignments import layout
 from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.reader import StoredAlignment, alignment_behind
+from segtrain.alignments.reviewing import is_unchecked_draft
 from segtrain.alignments.utterance_table import UtteranceTable, read_table
 from segtrain.annotation.tracks import Track, Tracks, in_order
 from segtrain.base.alignment import DRAFT, EMPTIED, WORDS, Alignment
@@ -48,6 +49,10 @@ class AlignmentTimes(WordTimes):
     """By recording and id. Their units are left out, to save memory."""
     lines: dict[tuple[str, str], list[Alignment]] = field(default_factory=dict)
     """By recording and their parent's id."""
+    without_parent: dict[str, list[Alignment]] = field(default_factory=dict)
+    """By recording. A draft's lines are among them."""
+    numbered: dict[tuple[str, str], list[Alignment]] = field(default_factory=dict)
+    """A draft's lines `<id>#0001` and so on, by recording and that id."""
     last_utterances: dict[str, Alignment] = field(default_factory=dict)
     """By recording. They tell which audio was aligned."""
     speakers: dict[str, Tracks] = field(default_factory=dict)
@@ -61,21 +66,37 @@ class AlignmentTimes(WordTimes):
     def divide(self, utterance: Utterance) -> list[Utterance]:
         """The utterances to cut it into: its lines that are said, itself, or none if the user has emptied it."""
         if lines := [line for line in self.lines.get(_key(utterance), []) if line.words]:
-            return [_as_utterance(line, utterance) for line in lines if not line.is_all_unsaid] or [utterance]
+            return [as_utterance(line, utterance) for line in lines if not line.is_all_unsaid] or [utterance]
         if _key(utterance) in self.lines:
             return []
+        if lines := self._lines_of_untranscribed(utterance):
+            return [as_utterance(line, utterance) for line in lines if line.words and not line.is_all_unsaid]
         record = self._record_of(utterance)
         return [] if record and record.reason == EMPTIED else super().divide(utterance)
 
+    def _lines_of_untranscribed(self, utterance: Utterance) -> list[Alignment]:
+        """The utterances that the folder has within an input without text, such as those that `transcribe` found."""
+        if utterance.tokens:
+            return []
+        records = self.without_parent.get(comparable_id(utterance.recording), [])
+        if utterance.end is None and not utterance.start and not utterance.channel:
+            return [] if list(map(_key, records)) == [_key(utterance)] else records
+        return self.numbered.get(_key(utterance), [])
+
+    def has_aligned(self, utterance: Utterance) -> bool:
+        """Whether the folder has timed this very utterance, with the same words."""
+        record = self._record_of(utterance)
+        return record is not None and record.labels == utterance.tokens
+
     def unsaid_lines(self, utterance: Utterance) -> list[Utterance]:
         lines = [line for line in self.lines.get(_key(utterance), []) if line.words]
-        unsaid = [_as_utterance(line, utterance) for line in lines if line.is_all_unsaid]
+        unsaid = [as_utterance(line, utterance) for line in lines if line.is_all_unsaid]
         return unsaid if len(unsaid) < len(lines) else []
 
     def lines_of(self, utterance: Utterance) -> list[Utterance]:
         """An utterance for each line, or just itself if it was not aligned by line."""
         lines = self.lines.get(_key(utterance))
-        return [utterance] if lines is None else [_as_utterance(line, utterance) for line in lines if line.words]
+        return [utterance] if lines is None else [as_utterance(line, utterance) for line in lines if line.words]
 
     def _record_of(self, utterance: Utterance) -> Alignment | None:
         """The utterance's record, unless it was joined or split since, which changes both its end and its text."""
@@ -102,7 +123,7 @@ class AlignmentTimes(WordTimes):
         attached = replace(attached, words=tuple(record.words), text=utterance.text or " ".join(record.labels))
         if record.corpus_speaker is not None:
             attached = replace(attached, speaker=record.speaker)
-        return _widened(attached) if _has_edited_words(record) else attached
+        return widened(attached) if _has_edited_words(record) else attached
 
     def is_of_other_bytes(self, utterance: Utterance, sound: Sound) -> bool:
         """Whether its audio is not the very file that was aligned. It may be a converted or cleaned copy."""
@@ -126,13 +147,13 @@ def _has_edited_words(record: Alignment) -> bool:
     return record.words != (record.unedited or record).words or record.corpus_speaker is not None
 
 
-def _as_utterance(line: Alignment, parent: Utterance) -> Utterance:
+def as_utterance(line: Alignment, parent: Utterance) -> Utterance:
     lines = (Line(tuple(line.labels)),) if any(" " in label for label in line.labels) else ()
     utterance = replace(parent, id=line.id, speaker=line.speaker, start=line.start, end=line.end)
-    return replace(utterance, text=" ".join(line.labels), lines=lines, words=())
+    return replace(utterance, text=" ".join(line.labels), lines=lines, words=(), channel=parent.channel or line.channel)
 
 
-def _widened(utterance: Utterance) -> Utterance:
+def widened(utterance: Utterance) -> Utterance:
     """The utterance, widened to hold the words that the user has moved or added outside it."""
     start = min((word.start for word in utterance.words), default=utterance.start)
     if start < utterance.start:
@@ -191,6 +212,11 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
             times.utterances[_key(record)] = times.last_utterances[name] = record
             if record.parent:
                 times.lines.setdefault((name, comparable_id(record.parent.id)), []).append(record)
+            else:
+                times.without_parent.setdefault(name, []).append(record)
+                times.numbered.setdefault((name, comparable_id(record.id.rpartition("#")[0])), []).append(record)
+            if is_unchecked_draft(record):
+                times.unchecked.setdefault(name, set()).update(word.start for word in record.words)
         if len(tracks := list(_by_speaker(recording.utterances))) > 1:
             times.speakers[name] = Tracks(tracks)
         if reviewed := _reviewed_in(recording):
@@ -217,7 +243,7 @@ def _folder_times(alignment: StoredAlignment, progress: Progress) -> AlignmentTi
 def _newer_than(table: UtteranceTable, recording: StoredRecording) -> list[Alignment]:
     """The records whose rows may be outdated: edits reach the table later, and earlier releases called drafts ok."""
     users_statuses = recording.users_statuses(table)
-    records = (record for record in recording.utterances if record.unedited or record.reason == DRAFT)
+    records = (record for record in recording.utterances if record.unedited or DRAFT in record.reason)
     return [record for record in records if record.id not in users_statuses]
 
 

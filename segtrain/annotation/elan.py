@@ -34,6 +34,7 @@ class Medium(NamedTuple):
 class ElanDocument(NamedTuple):
     media: list[Medium]
     tiers: list[Tier]
+    properties: dict[str, str]
 
 
 def parse_elan(text: str, name: str) -> ElanDocument:
@@ -57,7 +58,8 @@ def parse_elan(text: str, name: str) -> ElanDocument:
             controlled=element.get("LINGUISTIC_TYPE_REF") in controlled_types,
         )
         tiers.append(tier)
-    return ElanDocument([_medium(element, name) for element in root.iter("MEDIA_DESCRIPTOR")], tiers)
+    media = [_medium(element, name) for element in root.iter("MEDIA_DESCRIPTOR")]
+    return ElanDocument(media, tiers, {one.get("NAME", ""): one.text or "" for one in root.iter("PROPERTY")})
 
 
 def parse_xml(text: str, name: str, keep_comments: bool = False) -> Element:

@@ -79,6 +79,13 @@ class ElanFile:
         self._insert(tier)
         return name
 
+    def add_property(self, name: str, value: str) -> None:
+        """Adds a property to the header, with the first free number after its name."""
+        header = self._only("HEADER")
+        taken = {one.get("NAME") for one in header.iter("PROPERTY")}
+        names = (f"{name} {number}" for number in itertools.count(1))
+        SubElement(header, "PROPERTY", NAME=next(one for one in names if one not in taken)).text = value
+
     def text(self) -> str:
         """The document as XML, ready to be saved."""
         self._last_id().text = str(self._last_number)

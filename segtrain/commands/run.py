@@ -1,5 +1,6 @@
 """The whole job in one folder: prep, train, cut and report."""
 
+import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from segtrain.base.settings_files import saved_entries
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import REPORT, OutputFolder, require_none_skipped
 from segtrain.commands.align import refresh_alignment
-from segtrain.commands.prep import build_dataset, inherit, settings_of_dataset
+from segtrain.commands.prep import Adding, build_dataset, inherit, settings_of_dataset
 from segtrain.commands.report import report
 from segtrain.commands.train import TrainingPlan, train_on
 from segtrain.corpus.dataset import DatasetManifest, StoredDataset
@@ -95,7 +96,7 @@ class Pipeline:
             raise SegtrainError(f"{self._plan.init}: {cause}; leave out either --init or --pretrained")
         return EncodingPlan(self._plan.device, encoder_depths(), projection)
 
-    def run(self, reference: Path | None = None) -> Outcome | None:
+    def run(self, reference: Path | None = None, adding: Adding | None = None) -> Outcome | None:
         """Does the work, and returns the outcome on rank 0. The report shows the `reference` times beside its own."""
         used = settings_by_command.used_by_run(self._settings)
         self._choices.name_unused(self._settings, used, f"the task {self._task.name}", self._progress)
@@ -104,16 +105,16 @@ class Pipeline:
             references[self._aligned] = reference
 
         encoding = self._encoding_plan()
+        additions = (adding or Adding()).read(self._dataset, self._corpus, self._settings, self._progress)
         with rank_zero_folder(self._output, self._group):
             for folder in references:
                 OutputFolder(folder).claim([REPORT])
             with building_dataset(self._dataset, self._settings, encoding, self._group, self._progress) as builder:
-                manifest = build_dataset(
-                    builder, self._corpus, self._progress, cut=not self._task.writes_alignment, strict=self._plan.strict
-                )
+                build = functools.partial(build_dataset, builder, self._corpus, self._progress, additions=additions)
+                manifest = build(cut=not self._task.writes_alignment, strict=self._plan.strict)
                 record = self._train(builder, manifest)
                 if self._task.writes_alignment:
-                    manifest = build_dataset(builder, self._corpus, self._progress, self._aligned)
+                    manifest = build(self._aligned)
                 builder.publish(manifest)
             if not self._group.is_rank_zero:
                 return None
@@ -140,7 +141,10 @@ class Pipeline:
             raise SegtrainError(f"{self._run}: {cause}; choose another -o, or use --overwrite")
 
     def _reuse_finished_run(self, dataset: StoredDataset, finished: runs.RunRecord) -> None:
-        self._require_no_change(change_since_finishing(self._run, finished, dataset, self._choices, self._plan.init))
+        change = change_since_finishing(self._run, finished, dataset, self._choices, self._plan.init)
+        if change and dataset.manifest.added and dataset.manifest.fingerprint != finished.fingerprint:
+            change += ", as they do when more is checked or added"
+        self._require_no_change(change)
         self._progress.warn(f"{self._run} was finished already, so nothing was trained; --overwrite trains anew")
         if self._task.writes_alignment:
             refresh_alignment(dataset, self._aligned, self._plan.also, self._group, self._progress)

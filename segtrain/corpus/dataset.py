@@ -60,6 +60,20 @@ class StoredLayers:
 
 
 @dataclass
+class AddedFolder:
+    """A draft, an alignment or an export whose checked utterances are in a dataset."""
+
+    path: str
+    utterances: int = 0
+    seconds: float = 0
+    unchecked: int = 0
+    unread: int = 0
+    """Those of the unchecked that have edits, such as a new speaker."""
+    unusable: int = 0
+    """Checked ones that were skipped."""
+
+
+@dataclass
 class DatasetManifest:
     """What `dataset.json` holds: how the dataset was made, its figures, and the names of its files."""
 
@@ -87,6 +101,9 @@ class DatasetManifest:
     """The frames of long recordings before they were divided into lines. Another `run` reuses them."""
     unsaid: list[Skipped] = field(default_factory=list)
     """The utterances and lines with words that were not cut, because they are not said."""
+    added: list[AddedFolder] = field(default_factory=list)
+    unchecked_drafts: int = 0
+    """The utterances whose text is a recogniser's guess, because `--times` gave a draft."""
 
     @property
     def frame_files(self) -> list[str]:

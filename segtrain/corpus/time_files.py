@@ -21,6 +21,7 @@ from segtrain.base.read_report import UNUSED, ReadReport
 from segtrain.base.records import Level, Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.storage.files import as_text_cell, read_text
+from segtrain.corpus import elan_changes
 from segtrain.corpus.listing import Listing
 
 SUFFIXES = (*tiers.SUFFIXES, ".wrd", ".ctm")
@@ -41,6 +42,8 @@ class _Source:
     """A TextGrid or ELAN file without its tiers, since its times may depend on the audio that they are for."""
     shift: float = 0
     """What has been added to the file's times."""
+    unchecked: set[float] = field(default_factory=set)
+    """The starts of the words in an exported draft's unchecked lines."""
     _audio: Path | None = None
 
     @property
@@ -74,6 +77,8 @@ class WordTimes:
     """The same words by speaker or channel."""
     found_tiers: set[str] = field(default_factory=set, kw_only=True, repr=False)
     """The names given with --tier that some file has."""
+    unchecked: dict[str, set[float]] = field(default_factory=dict, kw_only=True, repr=False)
+    """By recording, the starts of the words in a draft's unchecked lines."""
     _escaped_ids: set[str] = field(default_factory=set, init=False, repr=False)
 
     def expect(self, recordings: Iterable[str]) -> None:
@@ -93,6 +98,11 @@ class WordTimes:
         """The utterance with these times in place of its own. Without a transcript, it takes their words."""
         is_doubtful = as_text_cell(utterance.id) in self.doubtful
         return replace(self._tracks_of(utterance).attach(utterance), doubtful=is_doubtful)
+
+    def has_unchecked_draft(self, utterance: Utterance) -> bool:
+        """Whether any of the words that it was given is a recogniser's guess that nobody has checked."""
+        starts = self.unchecked.get(comparable_id(utterance.recording), set())
+        return any(word.start in starts for word in utterance.words)
 
     def _tracks_of(self, utterance: Utterance) -> Tracks:
         name = comparable_id(utterance.recording)
@@ -150,7 +160,9 @@ def read_time_files(path: Path, settings: CorpusSettings, level: Level = "words"
     if any(source.clock for source in sources.values()):
         report.note_missing_tiers(settings.tiers)
     reading = _reading(sources, noun, report)
-    return WordTimes(recordings, set(), unreadable, reading, sources=sources, found_tiers=report.found_tiers)
+    times = WordTimes(recordings, set(), unreadable, reading, sources=sources, found_tiers=report.found_tiers)
+    times.unchecked = {name: source.unchecked for name, source in sources.items()}
+    return times
 
 
 def _reading(sources: dict[str, _Source], noun: str, report: ReadReport) -> list[str]:
@@ -212,7 +224,13 @@ def _read_file(
         tracks_in = unit_tracks_in if level == "units" else word_tracks_in
         tracks = Tracks(tracks_in(annotation.tiers_for(audio), settings.tiers, path, report))
         annotation.note_clock(audio, report)
-        return {comparable_id(recording): _Source(path, tracks, replace(annotation, tiers=[]), annotation.shift(audio))}
+        source = _Source(path, tracks, replace(annotation, tiers=[], notes=()), annotation.shift(audio))
+        if annotation.draft:
+            lines = elan_changes.lines_in(annotation, annotation.draft, Utterance(recording, recording, audio or path))
+            source.unchecked = {
+                word.start for line in lines if not line.is_vouched_for for word in line.utterance.words
+            }
+        return {comparable_id(recording): source}
     is_own_output = path.name == OWN_CTM
     text = read_text(path, limits.ANNOTATION_BYTES, "utf-8" if is_own_output else settings.encoding)
     if kind == ".wrd":

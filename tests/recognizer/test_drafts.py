@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from segtrain import load_dataset
+from segtrain.alignments.reader import StoredAlignment
 from segtrain.base.alignment import DRAFT
 from segtrain.base.records import Span
 from segtrain.recognizer.decoding import Decoder
@@ -45,7 +46,11 @@ def test_a_long_recording_is_split_at_its_pauses(recognizer, tmp_path):
     assert [word.label for word in tiers["words"]] == line.split()[1:]
     assert len(tiers["letters"]) > len(tiers["words"])
     run("prep", audio.parent, "-o", tmp_path / "dataset", "--times", tmp_path / "draft")
-    assert len(load_dataset(tmp_path / "dataset").segments) == len(tiers["words"])
+    dataset, skipped = load_dataset(tmp_path / "dataset"), rows(tmp_path / "dataset/skipped.csv")
+    assert all("only digital silence" in row["reason"] for row in skipped.values())  # A word may be made up there.
+    lines = [one for one in StoredAlignment(tmp_path / "draft").utterances() if one.id not in skipped]
+    assert [one["text"] for one in dataset] == [" ".join(one.labels) for one in lines]
+    assert len(dataset.segments) == sum(len(one.words) for one in lines)
     run("report", tmp_path / "draft")
 
 

@@ -54,6 +54,7 @@ class TextGridFile:
         changed = [name for name, checksum in checksums.items() if not ledger.is_latest(name, checksum)]
         self.name = next(iter([*changed, *checksums, *names]))
         self._usual_name = names[0]
+        self.folder = folder
         self.path = folder / self.name
         self.checksum = checksums.get(self.name, 0)
         self.exists = self.name in checksums

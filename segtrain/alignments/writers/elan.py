@@ -11,18 +11,32 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePath
 
 from segtrain.alignments import layout
+from segtrain.alignments.reviewing import is_from_draft, remember_export, review_of
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
 from segtrain.annotation import tiers
 from segtrain.annotation.elan_writing import Annotation, ElanFile
+from segtrain.annotation.export_notes import (
+    CHECKS,
+    PROPERTY,
+    UTTERANCES,
+    Digest,
+    ExportedLine,
+    ExportedSpeaker,
+    ExportNote,
+    edges_in,
+    tokens_in,
+)
 from segtrain.annotation.tiers.mismatches import MISMATCHES, mismatch_spans
+from segtrain.annotation.tracks import words_between
 from segtrain.base import limits
 from segtrain.base.alignment import WORDS, Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.records import Span, Tier
 from segtrain.base.storage.files import read_text
+from segtrain.base.storage.manifests import to_json
+from segtrain.corpus.reviewed_lines import Review
 
-_UTTERANCE_TIER = "utterances"
 _ROUNDING_SECONDS = 0.002
 
 
@@ -35,9 +49,16 @@ class ElanWriter(RecordingFileWriter):
         self._without_parent: list[str] = []
         self._overlapping: list[str] = []
         self._unit_tier = ""
+        self._is_draft = False
+        self._speakers: list[ExportedSpeaker] = []
+        self._draft_folder: Path | None = None
 
     def content(self, recording: Recording, name: str) -> str:
         self._unit_tier = recording.utterances[0].unit_tier
+        self._is_draft = any(map(is_from_draft, recording.utterances))
+        self._speakers = []
+        if self._is_draft and recording.earlier and self.destination.is_export:
+            self._draft_folder = recording.earlier.file.folder
         by_speaker: dict[str, list[Alignment]] = defaultdict(list)
         for utterance in recording.utterances:
             by_speaker[utterance.speaker].append(utterance)
@@ -47,21 +68,62 @@ class ElanWriter(RecordingFileWriter):
         originals = (utterance.annotation for utterance in recording.utterances)
         original = next((path for path in originals if path and path.suffix.lower() == self.suffix), None)
         if original:
-            return self._extended(original, audio, by_speaker)
-        return self._new(audio, self.destination.folder.path / name, by_speaker)
-
-    def _new(self, audio: Path, path: Path, by_speaker: dict[str, list[Alignment]]) -> str:
-        file = _linked_to(audio, path)
-        for speaker, prefix in layout.tier_prefixes(by_speaker).items():
-            utterances = by_speaker[speaker]
-            words, units = _words_and_units(utterances, shift=0)
-            texts = _utterance_texts(utterances, words)
-            parent = file.add_tier(prefix + _UTTERANCE_TIER, _UTTERANCE_TIER, texts, speaker, parent="")
-            self._add_tiers(file, prefix, words, units, speaker, parent)
-            _add_mismatches(file, prefix, utterances, speaker, shift=0)
+            file = self._extended(original, audio, by_speaker)
+        else:
+            file = self._new(audio, self.destination.folder.path / name, by_speaker)
+        note = ExportNote(recording.name, str(audio.absolute()), recording.utterances[0].audio_checksum, self._speakers)
+        file.add_property(PROPERTY, to_json(note))
         return file.text()
 
-    def _extended(self, original: Path, audio: Path, by_speaker: dict[str, list[Alignment]]) -> str:
+    def _new(self, audio: Path, path: Path, by_speaker: dict[str, list[Alignment]]) -> ElanFile:
+        file = _linked_to(audio, path)
+        for speaker, prefix in layout.tier_prefixes(by_speaker).items():
+            self._add_with_utterances(file, prefix, by_speaker[speaker], shift=0)
+        return file
+
+    def _add_with_utterances(self, file: ElanFile, prefix: str, utterances: list[Alignment], shift: float) -> None:
+        """Adds all of one speaker's tiers."""
+        speaker = utterances[0].speaker
+        words, units = _words_and_units(utterances, shift)
+        texts = _utterance_texts(utterances, words, shift)
+        parent = file.add_tier(prefix + UTTERANCES, UTTERANCES, texts, speaker, parent="")
+        word_tier = self._add_tiers(file, prefix, words, units, speaker, parent)
+        _add_mismatches(file, prefix, utterances, speaker, shift)
+        lines = self._exported_lines(utterances, texts, words)
+        self._note_speaker(utterances[0], parent, word_tier, lines, self._is_draft)
+        if self._is_draft:
+            checks = [text._replace(label=f"[{CHECKS}]") for text, line in zip(texts, lines) if line.was_reviewed]
+            file.add_tier(prefix + CHECKS, CHECKS, checks, speaker, parent="")
+
+    def _exported_lines(
+        self, utterances: Sequence[Alignment], texts: Sequence[Annotation], words: Sequence[Annotation]
+    ) -> list[ExportedLine]:
+        """What the note says of each annotation on a speaker's tier of utterances."""
+        timed = list(map(_in_seconds, words))
+        owners = dict(zip(timed, _owners_of_words(utterances)))
+        lines = []
+        for text in map(_in_seconds, texts):
+            inside = words_between(timed, text.start, text.end)
+            records = list({owners[word].id: owners[word] for word in inside}.values())
+            digests = Digest.of(text.label.split()), Digest.of(tokens_in(inside)), Digest.of(edges_in(inside))
+            was_reviewed = bool(records) and all(map(self._is_reviewed, records))
+            line_id = records[0].id if len(records) == 1 else ""
+            lines.append(ExportedLine(line_id, text.start, text.end, *digests, was_reviewed))
+        return lines
+
+    def _is_reviewed(self, record: Alignment) -> bool:
+        """A draft's line has no reason for doubt once the user has called it ok in the table of utterances."""
+        return review_of(record, self._is_draft) is Review.IN_FOLDER or (self._is_draft and not record.reason)
+
+    def _note_speaker(
+        self, record: Alignment, text_tier: str, word_tier: str, lines: list[ExportedLine], is_draft: bool
+    ) -> None:
+        speaker = ExportedSpeaker(
+            record.speaker, text_tier, word_tier, record.channel, record.language, is_draft, lines
+        )
+        self._speakers.append(speaker)
+
+    def _extended(self, original: Path, audio: Path, by_speaker: dict[str, list[Alignment]]) -> ElanFile:
         if not original.is_file():
             raise SegtrainError(f"{original}: it is no longer there; give the corpus's new place to export --corpus")
         annotation = tiers.read_annotation(original, self.destination.encoding)
@@ -78,22 +140,36 @@ class ElanWriter(RecordingFileWriter):
             if parent and not _lie_within(words, parent):
                 self._without_parent.append(f"{parent.name!r} in {original.name}")
                 parent = None
+            own_kinds = (UTTERANCES, CHECKS) if self._is_draft and not transcript else ()
             prefix = f"{speaker} - " if speaker else ""
-            while any(prefix + kind in taken_names for kind in (WORDS, self._unit_tier, MISMATCHES)):
+            while any(prefix + kind in taken_names for kind in (WORDS, self._unit_tier, MISMATCHES, *own_kinds)):
                 prefix += "new "  # The tiers of an earlier export stay, as the user may have changed them.
             taken_names.add(prefix + WORDS)
+            if own_kinds:
+                self._add_with_utterances(file, prefix, utterances, shift)
+                continue
             participant = parent.participant if parent else speaker
-            self._add_tiers(file, prefix, words, units, participant, parent.name if parent else "")
+            word_tier = self._add_tiers(file, prefix, words, units, participant, parent.name if parent else "")
             _add_mismatches(file, prefix, utterances, participant, shift)
-        return file.text()
+            if transcript:
+                texts = [_in_milliseconds(span, 0) for span in transcript.spans if span.label.strip()]
+            else:
+                texts = [text._replace(label="") for text in _utterance_texts(utterances, words, shift)]
+            lines = self._exported_lines(utterances, texts, words)
+            self._note_speaker(utterances[0], transcript.name if transcript else "", word_tier, lines, is_draft=False)
+        return file
 
     def _add_tiers(
         self, file: ElanFile, prefix: str, words: list[Annotation], units: list[Annotation], speaker: str, parent: str
-    ) -> None:
+    ) -> str:
+        """Adds the words and their units, and returns the name of the words' tier."""
         word_tier = file.add_tier(prefix + WORDS, WORDS, words, speaker, parent)
         file.add_tier(prefix + self._unit_tier, self._unit_tier, units, speaker, word_tier)
+        return word_tier
 
     def finish(self) -> None:
+        if self._draft_folder:
+            remember_export(self._draft_folder, self.destination.folder.path)
         if self._overlapping:
             cause = f"one speaker's words overlap in {first_few(self._overlapping)}, so ELAN's tier has them shortened"
             self.destination.progress.warn(f"{cause}; give overlapping tiers different participants, and align again")
@@ -135,6 +211,16 @@ def _in_milliseconds(span: Span, shift: float) -> Annotation:
     return Annotation(span.label, round(1000 * (span.start - shift)), round(1000 * (span.end - shift)))
 
 
+def _in_seconds(annotation: Annotation) -> Span:
+    return Span(annotation.label, annotation.start / 1000, annotation.end / 1000)
+
+
+def _owners_of_words(utterances: Iterable[Alignment]) -> list[Alignment]:
+    """The utterance of each word, in the order of the word tier."""
+    pairs = [(word.start, utterance) for utterance in utterances for word in utterance.words]
+    return [utterance for _, utterance in sorted(pairs, key=lambda pair: pair[0])]
+
+
 def _words_overlap(utterances: Iterable[Alignment]) -> bool:
     words = sorted((word for utterance in utterances for word in utterance.words), key=lambda word: word.start)
     return any(earlier.end - later.start > _ROUNDING_SECONDS for earlier, later in itertools.pairwise(words))
@@ -159,14 +245,14 @@ def _words_and_units(utterances: Iterable[Alignment], shift: float) -> tuple[lis
     return words, units
 
 
-def _utterance_texts(utterances: Sequence[Alignment], words: Sequence[Annotation]) -> list[Annotation]:
+def _utterance_texts(utterances: Sequence[Alignment], words: Sequence[Annotation], shift: float) -> list[Annotation]:
     """An annotation for each utterance. It holds its words, and as much of its extent as its neighbours leave."""
     spoken = sorted((one for one in utterances if one.words), key=lambda one: one.words[0].start)
     stops = itertools.accumulate((len(one.words) for one in spoken), initial=0)
     texts: list[Annotation] = []
     for utterance, (first, stop) in zip(spoken, itertools.pairwise(stops)):
-        start = min(round(1000 * utterance.start), words[first].start)
-        end = max(round(1000 * utterance.end), words[stop - 1].end)
+        start = min(max(0, round(1000 * (utterance.start - shift))), words[first].start)
+        end = max(round(1000 * (utterance.end - shift)), words[stop - 1].end)
         if texts:
             start = max(start, texts[-1].end)
         if stop < len(words):

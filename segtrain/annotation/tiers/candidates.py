@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from segtrain.annotation.export_notes import is_check_tier
 from segtrain.annotation.pauses import TOUCHING_SECONDS, is_pause_label, without_pauses, word_key, word_keys
 from segtrain.annotation.tiers.mismatches import is_mismatch_tier
 from segtrain.annotation.tiers.names import (
@@ -92,7 +93,9 @@ class Candidate:
             return "a controlled vocabulary"
         if self.is_ids or not (self.has_phrases or any(map(letter_count, self.labels))):
             return "numbers or ids"
-        return "tags" if all(map(TAG.fullmatch, self.labels)) else ""
+        if all(map(TAG.fullmatch, self.labels)):
+            return "tags"
+        return "checks" if is_check_tier(self.name) else ""
 
     @functools.cached_property
     def spoken(self) -> list[Span]:

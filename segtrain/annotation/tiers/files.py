@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from segtrain.annotation.elan import Medium, parse_elan
+from segtrain.annotation.export_notes import ExportNote, notes_in
 from segtrain.annotation.textgrid import parse_textgrid, read_binary_textgrid
 from segtrain.annotation.tracks import shifted
 from segtrain.audio.reading.reader import duration_of
@@ -32,6 +33,13 @@ class AnnotationFile:
     start: float = 0
     end: float = 0
     """A TextGrid's xmin and xmax."""
+    notes: Sequence[ExportNote] = ()
+    """One for each time that segtrain exported words into this ELAN file."""
+
+    @property
+    def draft(self) -> ExportNote | None:
+        """The note of the draft that it holds, if it holds one."""
+        return next((note for note in self.notes if any(speaker.is_draft for speaker in note.speakers)), None)
 
     def shift(self, audio: Path | None) -> float:
         """The seconds to add to its times to put them on the audio's clock."""
@@ -87,7 +95,7 @@ def read_annotation(path: Path, encoding: str) -> AnnotationFile:
     """Reads a TextGrid or ELAN file, by its suffix."""
     if path.suffix.lower() == ".eaf":
         document = parse_elan(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
-        return AnnotationFile(path, document.tiers, document.media)
+        return AnnotationFile(path, document.tiers, document.media, notes=notes_in(document.properties, path))
     grid = read_binary_textgrid(path) or parse_textgrid(read_text(path, limits.ANNOTATION_BYTES, encoding), str(path))
     return AnnotationFile(path, grid.tiers, start=grid.start, end=grid.end)
 

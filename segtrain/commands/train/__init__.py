@@ -16,6 +16,7 @@ from segtrain.base.read_report import tell_how_read
 from segtrain.base.settings import Settings
 from segtrain.base.storage.folder import SETTINGS, require_none_skipped
 from segtrain.commands.align import DatasetAligner, refresh_alignment
+from segtrain.commands.prep import warn_of_unchecked_drafts
 from segtrain.commands.train.adaptation import adapt_boundaries
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility, settings_by_command
@@ -72,6 +73,7 @@ def train(
         return earlier
 
     tell_how_read(dataset.manifest.corpus, dataset.manifest, plan.strict, progress)
+    warn_of_unchecked_drafts(dataset.manifest, progress)
     return train_on(dataset, output, choices, plan, group, progress, names_unused=True)
 
 

@@ -1,7 +1,7 @@
 """Recognises a corpus's layout, and reads it into the same records whichever it is."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from segtrain.base import limits
@@ -51,6 +51,10 @@ class Corpus:
     """Each guess that may have dropped speech, with the way to overrule it."""
     unsaid_lines: list[Utterance]
     """The lines that are no utterances, because the word times say that none of their words is said."""
+    without_text: list[Utterance] = field(default_factory=list)
+    """The inputs that were skipped for that reason."""
+    unchecked_drafts: int = 0
+    """How many utterances have their text from word times that are a recogniser's guess."""
 
 
 def read_corpus(
@@ -59,6 +63,7 @@ def read_corpus(
     times: WordTimes | None = None,
     text: str | None = None,
     need_text: bool = True,
+    may_be_empty: bool = False,
 ) -> Corpus:
     """Reads a folder, a table, or one audio file, whose transcript may be given as `text`. It attaches any `times`."""
     if is_audio(settings.transcript_suffix or ""):
@@ -75,6 +80,7 @@ def read_corpus(
     if layout != "audio":
         utterances = elan_exports.with_exports(utterances, files)
     unsaid_lines = []
+    untranscribed = {utterance.recording for utterance in utterances if not utterance.tokens}
     if times:
         report.found_tiers |= times.found_tiers
         times.expect(utterance.recording for utterance in utterances)
@@ -87,15 +93,18 @@ def read_corpus(
         utterances = [times.attach(utterance) for utterance in utterances]
     if settings.channel is None:
         utterances = list(channels.with_existing_channels(utterances, files))
+    without_text = [utterance for utterance in utterances if need_text and not utterance.tokens]
     utterances = list(_usable(utterances, need_text, files))
-    if not utterances:
+    if not utterances and not (may_be_empty and without_text):
         raise _empty_corpus_error(layout, files)
     utterances.sort(key=lambda utterance: (utterance.recording, utterance.start, utterance.id))
 
     reading = summary.reading(layout, utterances, files)
     if settings.channel is not None:  # Results keep it, so that the sound that was timed is played and cut.
         utterances = [replace(utterance, channel=settings.channel) for utterance in utterances]
-    return Corpus(path, layout, utterances, files.unreadable + files.skipped, reading, report.guesses(), unsaid_lines)
+    drafts = sum(times.has_unchecked_draft(one) for one in utterances if one.recording in untranscribed) if times else 0
+    skipped = files.unreadable + files.skipped
+    return Corpus(path, layout, utterances, skipped, reading, report.guesses(), unsaid_lines, without_text, drafts)
 
 
 def layout_of(path: Path, settings: CorpusSettings) -> str:

@@ -49,7 +49,8 @@ def _with_export(own: list[Utterance], files: CorpusFiles) -> list[Utterance]:
     settings = files.settings.model_copy(update={"tiers": [], "encoding": "utf-8"})  # These are for the user's files.
     exported = _as_transcript(first, path, settings, ReadReport())
     ledger, name_in_ledger = files.written[name]
-    if ledger.belongs_to_user(name_in_ledger) and _tokens_of(exported) != _tokens_of(own):
+    is_transcript = all(utterance.tokens for utterance in exported)  # A draft's unchecked lines have no text.
+    if is_transcript and ledger.belongs_to_user(name_in_ledger) and _tokens_of(exported) != _tokens_of(own):
         cause = "you edited it, and it has other words than the recording's transcript, which is not used"
         report.guess(path, cause, "make the two agree, or move one away")
         return _as_transcript(first, path, settings, report)

@@ -6,19 +6,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from segtrain.annotation import tiers
+from segtrain.annotation.export_notes import CHECKS, ExportNote
 from segtrain.annotation.pauses import word_key
 from segtrain.annotation.tiers.candidates import NEARLY_ALL, Candidate, letter_count
+from segtrain.annotation.tiers.files import AnnotationFile
 from segtrain.annotation.tiers.guessing import UnclearTiersError, speech_in
 from segtrain.annotation.tiers.names import Kind
 from segtrain.annotation.tiers.speech import RETYPED, Speech, are_words_of, named_apart
 from segtrain.annotation.tracks import Track, Tracks, turns
 from segtrain.audio.reading.reader import duration_of
+from segtrain.base.alignment import DRAFT
 from segtrain.base.errors import SegtrainError
 from segtrain.base.ids import inner_id
 from segtrain.base.read_report import SPEAKERS, ReadReport, listed
 from segtrain.base.records import Span, Utterance
 from segtrain.base.settings import CorpusSettings
 from segtrain.base.shell import shell_command
+from segtrain.corpus import elan_changes
 from segtrain.corpus.layouts.speakers import speaker_of
 
 _SLOWEST_LETTERS_PER_SECOND = 3
@@ -33,6 +37,8 @@ def read_annotated(parent: Utterance, path: Path, settings: CorpusSettings, repo
     """
     annotation = tiers.read_annotation(path, settings.encoding)
     annotation.note_clock(parent.audio, report)
+    if annotation.draft and not settings.tiers:
+        return _from_draft(parent, annotation, annotation.draft, report)
     try:
         speech = speech_in(annotation.tiers_for(parent.audio), settings.tiers, path, report)
     except UnclearTiersError:
@@ -61,6 +67,22 @@ def read_annotated(parent: Utterance, path: Path, settings: CorpusSettings, repo
         remedy = f"name any that is spoken, as in {shell_command('--tier', left[0].name)}"
         report.why_no_transcript[parent.recording] = f"no tier of {path.name} reads as speech: {reasons}; {remedy}"
     return [parent]
+
+
+def _from_draft(parent: Utterance, annotation: AnnotationFile, note: ExportNote, report: ReadReport) -> list[Utterance]:
+    """The lines of an exported draft. Those that nobody has checked or corrected have no text."""
+    lines = [line for line in elan_changes.lines_in(annotation, note, parent) if line.utterance.tokens]
+    remedy = f"correct it in ELAN, or mark it on the tier {CHECKS!r}"
+    report.why_no_transcript[parent.recording] = f"its text in {annotation.path.name} is {DRAFT}; {remedy}"
+    if not all(line.is_vouched_for for line in lines):
+        report.note("drafts whose unchecked lines are not read", annotation.path.name)
+    if not any(line.is_vouched_for for line in lines):
+        return [parent]
+    if parent.tokens:
+        cause = "it is a draft, and the transcript file is used"
+        report.guess(annotation.path, cause, "to use its checked lines, move the transcript file away")
+        return [parent]
+    return [line.utterance if line.is_vouched_for else replace(line.utterance, text="", words=()) for line in lines]
 
 
 def _weigh_against_transcript(speech: Speech, parent: Utterance, are_chosen: bool) -> None:

@@ -149,7 +149,9 @@ class Recognizers:
     def train(self, name: str, corpus: Path, *prep_options: object) -> Path:
         dataset, model, draft = (self._folder / f"{name}-{kind}" for kind in ("dataset", "recognizer", "draft"))
         screen = segtrain("prep", corpus, "-o", dataset, *prep_options)
-        print(*(line for line in screen.splitlines() if line.startswith("Added from")))
+        for line in screen.splitlines():
+            if line.startswith("Added from"):
+                print(line)
         segtrain("train", dataset, "-c", "recognizer", "-o", model, "--resume", *self._options)
         segtrain("transcribe", self._unheard, "--model", model, "-o", draft)
         scores = evaluate(self._answers, draft)

@@ -220,17 +220,18 @@ class _Joining:
         return next((own for path, own in candidates.items() if audio_checksum(path) == checksum), [])
 
     def _can_be_replaced(self, utterance: Utterance, lines: list[_Line], taken: set[int]) -> bool:
-        """If only some of its lines were checked, the others must be those of its own transcript."""
+        """Whether the lines hold all of it: as a draft that is checked throughout, or as its own transcript."""
         others = [line for line in lines if id(line) not in taken and line.utterance.tokens]
-        if not others:
+        if not others and any(line.reviewed.is_draft for line in lines):
             return True
         transcript = Counter(word_keys(utterance.tokens))
         other_words = Counter(word_keys(token for line in others for token in line.utterance.tokens))
-        lacking = len(utterance.tokens) - sum(line.reviewed.first_word_count for line in lines)
+        word_counts = (max(line.reviewed.first_word_count, len(line.utterance.tokens)) for line in lines)
+        lacking = len(utterance.tokens) - sum(word_counts)
         is_own_text = other_words <= transcript and not any(line.reviewed.is_draft for line in others)
         if is_own_text and lacking <= (1 - _LEAST_ALIGNED_SHARE) * len(utterance.tokens):
             if lacking > 0:
-                cause = f"{others[0].version.folder} lacks {counted(lacking, 'word')} of {utterance.id}'s transcript"
+                cause = f"{lines[0].version.folder} lacks {counted(lacking, 'word')} of {utterance.id}'s transcript"
                 self._warnings.append(f"{cause}, and so does the dataset; if they are said, align it again")
             return True
         vouched = [line for line in lines if id(line) in taken and line.utterance.tokens]

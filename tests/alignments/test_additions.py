@@ -220,7 +220,10 @@ class TestAnAlignment:
             assert [one.text for one in lines] == [self.TEXTS[0], talk.retyped, self.TEXTS[2]]
             assert all(one.words for one in lines)
 
-    def test_a_transcript_that_has_grown_since_is_not_cut_short(self, talk):
+    @pytest.mark.parametrize("checked_count", [0, 3])
+    def test_a_transcript_that_has_grown_since_is_not_cut_short(self, talk, checked_count):
+        for name in talk.ids[:checked_count]:
+            review(talk.out, name, checked=True)
         write(talk.corpus / "talk.txt", (talk.corpus / "talk.txt").read_text() + "Ben: and some more words\n")
         screen, lines = prepared(talk.corpus, "--add", talk.out)
         assert list(lines) == ["talk"]

@@ -40,6 +40,15 @@ class Ending(enum.Enum):
     SENTENCE = enum.auto()
 
 
+_ENDING_SCORES = {Ending.ABBREVIATION: -1.0, Ending.NONE: 0.0, Ending.CLAUSE: 0.5, Ending.SENTENCE: 1.0}
+_PAUSE_SCORE_A_SECOND = 2.0
+
+
+def break_score(ending: Ending, pause: float, share: float) -> float:
+    """How well a sentence that is too long divides after a word, with that share of it before the break."""
+    return 2 * min(share, 1 - share) + _PAUSE_SCORE_A_SECOND * pause + _ENDING_SCORES[ending]
+
+
 def sentences_of(words: Sequence[Span], line_starts: Collection[int] = ()) -> list[slice]:
     """Divides one speaker's timed words into sentences, by their punctuation and the pauses between them.
 

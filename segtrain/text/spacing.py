@@ -1,7 +1,7 @@
 """Puts timed words together again as they were typed, with a space only where the transcript had one."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rapidfuzz.distance import Levenshtein
 
@@ -23,6 +23,11 @@ def spaced(labels: Sequence[str], typed: str) -> list[str]:
         with_spaces.append(label if position and " " not in between else f" {label}")
         position = start + len(label)
     return with_spaces
+
+
+def as_text(labels: Iterable[str]) -> str:
+    """Joins labels that carry their own spaces into one line."""
+    return " ".join("".join(labels).split())
 
 
 def _spaced_by_script(labels: Sequence[str]) -> list[str]:

@@ -3,22 +3,18 @@
 import itertools
 import unicodedata
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from segtrain.base.records import Span
-from segtrain.text.scripts import OPENING_CATEGORIES
-from segtrain.text.sentences import Ending, endings_of
+from segtrain.text.sentences import Ending, as_one_word, break_score, endings_of, with_punctuation
+from segtrain.text.spacing import as_text
 
 LINE_COLUMNS = 42
 _LONGEST_SECONDS = 7
 _SHORTEST_SECONDS = 1
 _COLUMNS_A_SECOND = 17
 _PAUSE_SECONDS = 1  # A longer pause always ends a cue.
-
-# A break scores up to 1 for halving the text, and these for the punctuation and the pause before it.
-_ENDING_SCORES = {Ending.ABBREVIATION: -1.0, Ending.NONE: 0.0, Ending.CLAUSE: 0.5, Ending.SENTENCE: 1.0}
-_PAUSE_SCORE_A_SECOND = 2.0
 
 
 @dataclass
@@ -35,18 +31,17 @@ class _Word(NamedTuple):
     start: float
     end: float
     ending: Ending
+    ends_sentence: bool
 
 
-def cues_of(turns: Sequence[tuple[str, Sequence[Span]]], label_columns: int = 0) -> list[Cue]:
-    """Lays out the cues for turns, each of which is a speaker and timed words, in the order of time.
+def cues_of(turns: Sequence[tuple[str, Sequence[Sequence[Span]]]], label_columns: int = 0) -> list[Cue]:
+    """Lays out the cues for turns, each of which is a speaker and sentences of timed words, in the order of time.
 
     A word's label begins with the space before it, if it has one. `label_columns` stay free for the speaker's name.
     """
     cues = []
-    for speaker, spans in turns:
-        attached = _with_punctuation_attached(spans)
-        words = [_Word(one.label, one.start, one.end, end) for one, end in zip(attached, endings_of(attached))]
-        for sentence in _sentences(words, label_columns):
+    for speaker, sentences in turns:
+        for sentence in _sentences(_words_of(sentences), label_columns):
             for phrase in _split_to_fit(sentence, label_columns):
                 cues.append(Cue(phrase[0].start, phrase[-1].end, _lines(phrase, label_columns), speaker))
     cues.sort(key=lambda cue: cue.start)
@@ -57,22 +52,15 @@ def cues_of(turns: Sequence[tuple[str, Sequence[Span]]], label_columns: int = 0)
     return cues
 
 
-def _with_punctuation_attached(spans: Sequence[Span]) -> list[Span]:
-    """Attaches a lone `!` to the word before it, and a lone `«` to the next. The words keep their own times."""
-    words: list[Span] = []
-    opening = ""
-    for span in spans:
-        marks = [unicodedata.category(character) for character in span.label.strip()]
-        if not all(mark.startswith("P") for mark in marks):
-            words.append(replace(span, label=opening + span.label))
-            opening = ""
-        elif opening or not words or (marks and marks[-1] in OPENING_CATEGORIES):
-            opening += span.label
-        else:
-            words[-1] = replace(words[-1], label=words[-1].label + span.label)
-    if opening and words:
-        words[-1] = replace(words[-1], label=words[-1].label + opening)
-    return words
+def _words_of(sentences: Sequence[Sequence[Span]]) -> list[_Word]:
+    """The words with their bare punctuation attached."""
+    by_sentence = [[as_one_word(sentence[group]) for group in with_punctuation(sentence)] for sentence in sentences]
+    spans = list(itertools.chain.from_iterable(by_sentence))
+    stops = set(itertools.accumulate(map(len, by_sentence)))
+    return [
+        _Word(span.label, span.start, span.end, ending, number in stops)
+        for number, (span, ending) in enumerate(zip(spans, endings_of(spans)), 1)
+    ]
 
 
 def _sentences(words: Sequence[_Word], label_columns: int) -> Iterator[Sequence[_Word]]:
@@ -89,7 +77,7 @@ def _sentences(words: Sequence[_Word], label_columns: int) -> Iterator[Sequence[
 
 
 def _ends_cue(word: _Word, following: _Word) -> bool:
-    return word.ending is Ending.SENTENCE or following.start - word.end > _PAUSE_SECONDS
+    return word.ends_sentence or following.start - word.end > _PAUSE_SECONDS
 
 
 def _split_to_fit(words: Sequence[_Word], label_columns: int) -> list[Sequence[_Word]]:
@@ -122,14 +110,13 @@ def _breaks(words: Sequence[_Word]) -> list[int]:
     def score(number: int) -> float:
         before = words[number - 1]
         share = columns_before[number] / max(1, columns_before[-1])
-        pause = words[number].start - before.end
-        return 2 * min(share, 1 - share) + _PAUSE_SCORE_A_SECOND * pause + _ENDING_SCORES[before.ending]
+        return break_score(before.ending, words[number].start - before.end, share)
 
     return sorted(range(1, len(words)), key=score, reverse=True)
 
 
 def _joined(words: Sequence[_Word]) -> str:
-    return " ".join("".join(word.text for word in words).split())
+    return as_text(word.text for word in words)
 
 
 def _columns(text: str) -> int:

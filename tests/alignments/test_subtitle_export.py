@@ -11,11 +11,16 @@ from hypothesis import strategies as st
 
 from segtrain.base.records import Span
 from segtrain.text import subtitle_layout
+from segtrain.text.sentences import sentences_of
 from tests.helpers import NAMES, VERBATIM, edit_tier, joined, run, text_of, write, write_wave
 from tests.reading import grid
 
 SAMPLES, EXTENTS, _ = joined(NAMES[:3])
 TEXTS = [text_of(name) for name in NAMES[:3]]
+
+
+def cues_of(words):
+    return subtitle_layout.cues_of([("", [words[sentence] for sentence in sentences_of(words)])])
 
 
 def cue_lines(text, seconds=0.3):
@@ -26,7 +31,7 @@ def cue_lines(text, seconds=0.3):
         if label != "/":
             words.append(Span(f" {label}", time, time + seconds))
         time += 0.3 if label == "/" else seconds
-    return [cue.lines for cue in subtitle_layout.cues_of([("", words)])]
+    return [cue.lines for cue in cues_of(words)]
 
 
 @pytest.fixture
@@ -52,7 +57,7 @@ def test_cues_are_short_in_order_and_complete(parts):
     for label, seconds, pause in parts:
         start = (words[-1].end if words else 0) + pause
         words.append(Span(f" a{label}", start, start + seconds))
-    found = subtitle_layout.cues_of([("", words)])
+    found = cues_of(words)
     assert " ".join(line for cue in found for line in cue.lines).split() == [word.label.strip() for word in words]
     assert all(len(cue.lines) <= 2 and max(map(len, cue.lines)) <= 42 for cue in found)
     assert all(0 < cue.end - cue.start <= 7 for cue in found)

@@ -66,7 +66,7 @@ def parse_number(field: object, place: str) -> float:
 @contextmanager
 def writing(path: Path, folder: Path | None = None) -> Iterator[tuple[BinaryIO, Path]]:
     """Opens a hidden file in `folder` or beside `path`, which is removed unless the caller fills and renames it."""
-    name_checksum = zlib.crc32(os.fsencode(path.name))
+    name_checksum = zlib.crc32(os.fsencode(path if folder else path.name))  # Two files of one name may be open.
     partial = (folder or path.parent) / f".{name_checksum:08x}{PARTIAL}"
     try:
         partial.parent.mkdir(parents=True, exist_ok=True)
@@ -92,18 +92,18 @@ def write_error(path: Path, error: OSError) -> SegtrainError:
     return WriteError(f"{path}: cannot write it ({error.strerror}); {remedy}")
 
 
-def csv_line(cells: Iterable[object]) -> str:
+def csv_line(cells: Iterable[object], guard: str = "'") -> str:
     """One row of a CSV file that is safe to open in a spreadsheet."""
-    safe_cells = [as_text_cell(cell) if isinstance(cell, str) else cell for cell in cells]
+    safe_cells = [as_text_cell(cell, guard) if isinstance(cell, str) else cell for cell in cells]
     buffer = io.StringIO()
     csv.writer(buffer).writerow(safe_cells)
     return buffer.getvalue().removesuffix("\r\n") + "\n"
 
 
-def as_text_cell(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the cell as a formula."""
+def as_text_cell(text: str, guard: str = "'") -> str:
+    """A leading apostrophe, or another guard, keeps a spreadsheet from running the cell as a formula."""
     if text.lstrip().startswith(FORMULA_SIGNS) or text.startswith(("\t", "\r")):
-        return "'" + text
+        return guard + text
     return text
 
 

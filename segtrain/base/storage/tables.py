@@ -37,8 +37,13 @@ COLUMNS = {
     "channel": ("channel",),
     "language": ("language", "lang"),
     "id": ("id", "utteranceid"),
+    "source": ("recording",),  # Beside another audio column: what that file was cut from.
 }
 """For each role, the column names that mean it, the preferred first."""
+LEFT_OUT = "left-out.csv"
+"""In a training set, the sentences that have no clip."""
+SPEAKERS = "speakers.csv"
+"""In a training set, what LJSpeech's own table has no columns for."""
 TEXT_ROLES = {"text", "text_file", "normalised_text"}
 
 _SEPARATORS = "\t,;|"

@@ -58,8 +58,11 @@ def _utterance(
     audio = files.locate(written, folder)
     recording = files.id_of(audio)
     side = channel_speaker(channel) if channel and shares_audio else ""
+    is_clip = _is_cut_clip(cells, place, audio)
     if speaker := cells.get("speaker"):
         files.report.note(SPEAKERS, "their column")
+    elif is_clip:  # Its folder names no speaker.
+        speaker = speaker_from_name(audio, files.settings, files.report)
     elif side:
         files.report.note(SPEAKERS, "channels")
         speaker = f"{speaker_from_name(audio, files.settings, files.report)} {side}".strip()
@@ -69,13 +72,25 @@ def _utterance(
     parent = Utterance(recording, recording, audio, text, speaker, channel=channel, language=language)
 
     own_id = cells.get("id")
-    extent = _extent(cells, place, audio, files.report)
+    extent = None if is_clip else _extent(cells, place, audio, files.report)
     if extent is None and not side:
         if own_id and own_id != recording:
             files.report.note("ids not used, as a whole recording goes by its path", repr(own_id))
         return parent
     start, end = extent or (0, None)
     return replace(parent, id=own_id or inner_id(recording, cells.get("speaker") or side, start), start=start, end=end)
+
+
+def _is_cut_clip(cells: Cells, place: str, audio: Path) -> bool:
+    """Whether the row's times tell where its audio was cut from another recording, as those of a training set do."""
+    if cells.get("source", cells["audio"]) == cells["audio"]:
+        return False
+    start, end = _seconds(cells.get("start", ""), place), _seconds(cells.get("end", ""), place)
+    if start is None or end is None:
+        return False
+    with suppress(SegtrainError):  # It is reported where the samples are read.
+        return abs(duration_of(audio) - (end - start)) <= _ROUNDING_SECONDS
+    return False
 
 
 def _text(cells: Cells, place: str, folder: Path, files: CorpusFiles) -> str:

@@ -2,16 +2,19 @@
 
 - A CSV or TSV table: Common Voice, Hugging Face's audiofolder, or a spreadsheet's.
 - JSON lines: NeMo's manifests, and Hugging Face's metadata.jsonl.
-- LJSpeech: a metadata.csv of `id|text|normalised text`, with no header. The last text is the one spoken.
+- LJSpeech: a metadata.csv of `id|text|normalised text`, with no header. The last text is the one spoken. A
+  speakers.csv beside it may give each id's speaker.
 """
 
 import json
 from collections.abc import Iterator
+from pathlib import Path
 
+from segtrain.base import limits
 from segtrain.base.read_report import listed
 from segtrain.base.records import Utterance
 from segtrain.base.storage import tables
-from segtrain.base.storage.files import numbered_lines
+from segtrain.base.storage.files import numbered_lines, read_text
 from segtrain.corpus.layouts.files import CorpusFiles
 from segtrain.corpus.layouts.rows import Cells, read_rows
 from segtrain.corpus.listing import AUDIO
@@ -62,6 +65,9 @@ def _tables(files: CorpusFiles) -> Iterator[tuple[str, str]]:
 
 def _table_names(files: CorpusFiles) -> list[str]:
     names = files.ending(".csv", ".tsv")
+    if files.path.is_dir():
+        left_out = files.called(tables.LEFT_OUT)
+        names = [name for name in names if name not in left_out]
     if len(files.ending(".txt")) <= _MOST_TEXT_FILES:
         names += files.ending(".txt")
     # Common Voice's other tables repeat the validated clips, or hold rejected ones.
@@ -132,12 +138,28 @@ def read_ljspeech(files: CorpusFiles) -> Iterator[Utterance]:
     for name, content in files.texts(files.called("metadata.csv")):
         path = files.root / name
         rows: dict[str, Cells | str] = {}
+        details = _details_beside(path, files)
         for number, cells in _split_at_bars(content, str(path)):
             if any(map(str.strip, cells)):
                 audio, *texts = map(str.strip, cells)
-                row = {"audio": audio, "text": next(filter(None, reversed(texts)), "")}
+                row = details.get(audio, {}) | {"audio": audio, "text": next(filter(None, reversed(texts)), "")}
                 rows[f"{path}:{number}"] = row if texts else "expected `id|text`; correct or remove the line"
         yield from read_rows(name, rows, files)
+
+
+def _details_beside(metadata: Path, files: CorpusFiles) -> dict[str, Cells]:
+    """The cells that a table of speakers has for each id."""
+    path = metadata.with_name(tables.SPEAKERS)
+    if not path.is_file():
+        return {}
+    content = read_text(path, limits.TABLE_BYTES, files.settings.encoding)
+    (_, names), *rows = tables.split_rows(content, ",", str(path)) or [(0, [])]
+    columns = tables.find_columns(names)
+    if "id" not in columns:
+        return {}
+    files.report.used_files.add(files.name_of(path))
+    records = ({role: row[index].strip() for role, index in columns.items() if index < len(row)} for _, row in rows)
+    return {record.pop("id", ""): record for record in records}
 
 
 def _split_at_bars(content: str, name: str) -> list[tables.NumberedRow]:

@@ -82,7 +82,7 @@ class Rewrite:
                 folder.write(copy, (folder.path / name).read_bytes(), edited_checksum=replaced)
             with destination.open_files:
                 records = RecordWriter(destination)
-                counts = writers.feed([records, *(one(destination) for one in self._classes)], contents)
+                counts = writers.feed([records, *writers.opened(self._classes, destination)], contents)
             fields = counts, corpus, records.unit_tier, records.checksum, *maker
             folder.write(layout.MANIFEST, to_manifest(AlignmentManifest(layout.FORMAT, *fields), indent=1))
             folder.remove(*outdated)

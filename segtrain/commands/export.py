@@ -7,8 +7,10 @@ from pathlib import Path
 from segtrain.alignments import writers
 from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.reader import StoredAlignment, open_alignment
-from segtrain.alignments.utterance_table import read_table
+from segtrain.alignments.training_sets.records import ClipOptions
+from segtrain.alignments.utterance_table import UtteranceTable, read_table
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
+from segtrain.alignments.writers.training_sets import TrainingSetWriter
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
@@ -16,12 +18,13 @@ from segtrain.base.progress import Progress
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import output_folder
 
-_CUT_FROM_AUDIO = {"clips", "dictionary"}
+TRAINING_SETS = [kind for kind, writer in writers.ON_REQUEST.items() if issubclass(writer, TrainingSetWriter)]
+_CUT_FROM_AUDIO = {"clips", "dictionary", *TRAINING_SETS}
 _MADE_OF_UNITS = "units"
 
 
 def export(
-    path: Path, kinds: Collection[str], output: Path, corpus: Path | None, progress: Progress
+    path: Path, kinds: Collection[str], output: Path, corpus: Path | None, progress: Progress, clip_options: ClipOptions
 ) -> AlignmentCounts:
     """Does `segtrain export`. `corpus` is where the recordings are now. Nothing changes unless all is written."""
     alignment = open_alignment(path)
@@ -30,11 +33,12 @@ def export(
         cause = f"segtrain {manifest.origin} found its words without letters"
         raise SegtrainError(f"{alignment.path}: {cause}; export them with --to csv")
     classes = [writers.ON_REQUEST[kind] for kind in dict.fromkeys(kinds)]
-    recordings = _recordings(alignment, AudioFinder(corpus), kinds, progress)
+    table = read_table(alignment.path)
+    recordings = _recordings(alignment, table, AudioFinder(corpus), kinds, progress)
     with output_folder(output) as folder, folder.together():
-        destination = Destination(folder, "utf-8", progress, is_export=True)
+        destination = Destination(folder, "utf-8", progress, table, is_export=True, clip_options=clip_options)
         with destination.open_files:
-            counts = writers.feed([writer_class(destination) for writer_class in classes], recordings)
+            counts = writers.feed(writers.opened(classes, destination), recordings)
         for writer_class in classes:
             if not issubclass(writer_class, RecordingFileWriter):
                 folder.remove(*writer_class.own_files())
@@ -50,10 +54,9 @@ def place_of(kind: str, output: Path) -> Path:
 
 
 def _recordings(
-    alignment: StoredAlignment, finder: AudioFinder, kinds: Collection[str], progress: Progress
+    alignment: StoredAlignment, table: UtteranceTable, finder: AudioFinder, kinds: Collection[str], progress: Progress
 ) -> Iterator[Recording]:
     progress.start("Exporting", len(alignment.recording_names()))
-    table = read_table(alignment.path)
     edited = []
     unlinked = []
     for recording in alignment.recordings():

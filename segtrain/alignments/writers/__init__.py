@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from segtrain.alignments.records import SkippedRecord
-from segtrain.alignments.writers.base import Recording, Writer
+from segtrain.alignments.writers.base import Destination, Recording, Writer
 from segtrain.alignments.writers.clips import ClipWriter
 from segtrain.alignments.writers.dictionary import DictionaryWriter
 from segtrain.alignments.writers.elan import ElanWriter
@@ -17,6 +17,13 @@ from segtrain.alignments.writers.listings import (
 )
 from segtrain.alignments.writers.subtitles import SrtWriter, VttWriter
 from segtrain.alignments.writers.textgrids import TextGridWriter
+from segtrain.alignments.writers.training_sets import (
+    AudiofolderWriter,
+    LjspeechWriter,
+    NemoWriter,
+    SentenceCutter,
+    TrainingSetWriter,
+)
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import OutputFolder
 
@@ -28,6 +35,9 @@ ON_REQUEST: dict[str, type[Writer]] = {
     "json": JsonWriter,
     "csv": WordTableWriter,
     "units": UnitTableWriter,
+    "audiofolder": AudiofolderWriter,
+    "nemo": NemoWriter,
+    "ljspeech": LjspeechWriter,
     "clips": ClipWriter,
     "dictionary": DictionaryWriter,
 }
@@ -40,6 +50,13 @@ def every_output() -> list[str]:
 
 def requested_before(folder: OutputFolder) -> set[str]:
     return {name for name, writer_class in ON_REQUEST.items() if folder.holds(*writer_class.own_files())}
+
+
+def opened(classes: Iterable[type[Writer]], destination: Destination) -> list[Writer]:
+    """Makes the writers. Training sets get their clips from one more, so that the audio is cut once for all."""
+    writers = [writer_class(destination) for writer_class in classes]
+    sets = [writer for writer in writers if isinstance(writer, TrainingSetWriter)]
+    return [*writers, SentenceCutter(destination, sets)] if sets else writers
 
 
 def feed(writers: Sequence[Writer], contents: Iterable[Recording | SkippedRecord]) -> AlignmentCounts:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.records import SkippedRecord
+from segtrain.alignments.training_sets.records import ClipOptions
 from segtrain.alignments.utterance_table import UtteranceTable
 from segtrain.base import ids
 from segtrain.base.alignment import Alignment
@@ -24,9 +25,10 @@ class Destination:
     """Of the user's own annotation files."""
     progress: Progress
     earlier_table: UtteranceTable | None = None
-    """The table of utterances that is replaced. The user's statuses and columns stay."""
+    """The alignment's table of utterances as the user has left it. Their statuses and columns stay."""
     is_export: bool = False
     """Whether the folder holds no alignment of its own."""
+    clip_options: ClipOptions = field(default_factory=ClipOptions)
     open_files: ExitStack = field(default_factory=ExitStack)
     """Whoever feeds the writers closes them."""
 

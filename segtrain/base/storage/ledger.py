@@ -23,6 +23,7 @@ _EDITABLE = (
     ".yaml",
     ".wav",
     "words.json",
+    "manifest.jsonl",
     "statistics.json",
 )
 _NOT_TAKEN = 0

@@ -8,7 +8,9 @@ import functools
 import re
 import threading
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from rapidfuzz.distance import Levenshtein
 
 from segtrain.base import limits
 from segtrain.text.languages import espeak
@@ -67,6 +69,8 @@ class Language:
         if self._code == "ja":  # Its voice would spell out romaji in English.
             self._scripts.remove("LATIN")
         self._pronunciations: dict[str, list[str]] = {}
+        self._number_readings: dict[str, dict[str, str]] = {}
+        """For each token with digits: the phones of each way to write it out."""
         self._lock = threading.Lock()
 
     def prepare(self, tokens: Iterable[str]) -> None:
@@ -81,6 +85,9 @@ class Language:
                 said = [phones for request in requests for phones in self._said(request, printed[request])]
                 limit = limits.NUMBER_VARIANTS if _has_digits(token) else limits.VARIANTS
                 self._pronunciations[token] = _distinct(said)[:limit]
+                if _has_digits(token):
+                    readings = ((one.text, phones) for one in requests for phones in self._said(one, printed[one]))
+                    self._number_readings[token] = dict(readings)
 
     def pronunciations(self, token: str) -> list[str]:
         """Lists the ways to say a token as it was typed, the likeliest first, each as phones with spaces between.
@@ -90,6 +97,14 @@ class Language:
         if token not in self._pronunciations:
             self.prepare([token])
         return list(self._pronunciations[token])
+
+    def number_in_words(self, token: str, heard: Sequence[str]) -> str | None:
+        """Writes out a token with digits, in the reading that is nearest to the phones that were heard, if any."""
+        self.prepare([token])
+        readings = self._number_readings.get(token, {})
+        if not heard:
+            return next(iter(readings), None)
+        return min(readings, key=lambda text: Levenshtein.distance(readings[text].split(), heard), default=None)
 
     @functools.cached_property
     def _numbers(self) -> NumberReader:

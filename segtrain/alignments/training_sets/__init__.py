@@ -1,0 +1,1 @@
+"""Turns an alignment into clips of sentences to train on. `writers/training_sets.py` has the formats."""

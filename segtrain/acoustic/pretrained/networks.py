@@ -60,7 +60,7 @@ class _Whisper(Network):
     def __init__(self, files: EncoderFiles, depth: int, device: torch.device) -> None:
         from transformers.models.whisper.modeling_whisper import WhisperEncoder
 
-        config = _config(files, attention="sdpa", encoder_layers=depth)
+        config = config_of(files, attention="sdpa", encoder_layers=depth)
         with torch.device("meta"):
             self._model: Any = WhisperEncoder(config)
         _load_weights(self._model, files, ("model.encoder.", "encoder."), device)
@@ -99,7 +99,7 @@ class _Wav2Vec2(Network):
         model_type = files.config["model_type"]
         attention = "eager" if model_type == "wavlm" else "sdpa"
         only_for_training = {"mask_time_prob": 0.0, "mask_feature_prob": 0.0, "add_adapter": False}
-        config = _config(files, attention, num_hidden_layers=depth, **only_for_training)
+        config = config_of(files, attention, num_hidden_layers=depth, **only_for_training)
         with torch.device("meta"):
             self._model: Any = transformers.MODEL_MAPPING[type(config)](config)
         _load_weights(self._model, files, (f"{model_type}.", ""), device)
@@ -162,7 +162,8 @@ def _mismatch(files: EncoderFiles) -> SegtrainError:
     return SegtrainError(f"{files.spec.name}: its weights and its config.json do not fit together; {FETCH_AGAIN}")
 
 
-def _config(files: EncoderFiles, attention: str, **changes: object) -> Any:
+def config_of(files: EncoderFiles, attention: str, **changes: object) -> Any:
+    """transformers' configuration of the model, without anything that could name code to run."""
     fields = {key: value for key, value in files.config.items() if _IMPLEMENTATION_KEY not in key}
     verbosity = transformers.logging.get_verbosity()
     transformers.logging.set_verbosity_error()

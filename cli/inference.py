@@ -146,26 +146,41 @@ def segment(
 
 @click.command()
 @click.argument("corpus", type=options.PATH)
-@options.model
+@click.option(
+    "--model",
+    type=options.PATH,
+    required=True,
+    metavar="MODEL",
+    help="A Whisper model's name on Hugging Face or its folder, or the folder that train -c recognizer wrote.",
+)
 @options.output(metavar="OUT", help="The folder for transcripts.txt and the timed words.")
 @options.also
+@click.option("--language", metavar="CODE", help="For Whisper, such as de or en-US. It is detected by default.")
 @options.common("beam", "arpa", *options.CORPUS, "pretrained")
-def transcribe(corpus: Path, model: Path, output: Path, also: tuple[str, ...], common: options.Common) -> None:
-    """Draft what is said, with a trained recogniser: as text, and as timed words in utterances split at pauses.
+def transcribe(
+    corpus: Path, model: Path, output: Path, also: tuple[str, ...], language: str | None, common: options.Common
+) -> None:
+    """Draft what is said, with Whisper or a recogniser of your own: as text, and as timed words in utterances.
 
     \b
     Example:
+      segtrain transcribe interviews --model openai/whisper-large-v3-turbo -o draft
       segtrain transcribe new-audio --model recognizer -o transcribed
     """
     from segtrain.commands.transcribe import transcribe
 
     with working() as (group, progress):
-        counts = transcribe(corpus, model, output, common.choices, group, progress, common.device, common.strict, also)
+        counts = transcribe(
+            corpus, model, output, common.choices, group, progress, common.device, common.strict, also, language
+        )
     if counts is None:
         return
     say(f"Transcripts: {counts.transcribed} in {output / 'transcripts.txt'}")
     if counts.timed:
         show_alignment(counts.timed, output, also)
+        if counts.invented_words:
+            invented = counted(counts.invented_words, "word")
+            say(f"  left out: {invented} that Whisper wrote and nobody says, listed in {output / 'mismatches.csv'}")
         say(f"  a draft's lines are doubtful until you check them: {command_line('review', output)}")
     if counts.skipped:
         say(f"Skipped: {counts.skipped}, listed in {output / 'skipped.csv'}")

@@ -66,6 +66,7 @@ def encode_record(record: Alignment | SkippedRecord) -> str:
         fields |= {"whole": record.parent, "unexplained": record.unexplained}
     optional = {"annotation": str(record.annotation or ""), "held": record.held, "typed": record.typed}
     optional |= {"language": record.language, "tier": record.unit_tier, "mismatches": record.mismatches}
+    optional |= {"invented": [(word.label, word.start) for word in record.invented]}
     return json.dumps(fields | {key: value for key, value in optional.items() if value}) + "\n"
 
 
@@ -84,6 +85,7 @@ def decode_record(line: bytes, manifest: AlignmentManifest, with_units: bool = T
     fields["annotation"] = Path(fields["annotation"]) if fields.get("annotation") else None
     fields["held"] = tuple(fields.get("held", ()))
     fields["mismatches"] = tuple(Mismatch(*mismatch) for mismatch in fields.get("mismatches", ()))
+    fields["invented"] = tuple(Span(label, start, start).as_soundless() for label, start in fields.get("invented", ()))
     record = Alignment(tiers, **fields)
     if manifest.origin == TRANSCRIBE and not record.reason:  # Earlier releases called a draft's lines ok.
         return record.as_draft()

@@ -58,6 +58,8 @@ class Alignment:
     """In the order of time. An unsaid word keeps a span of a millisecond in `words`, and has no units."""
     unexplained: tuple[Interval, ...] = ()
     """The longer stretches of speech beside a line that the transcript lacks. They belong to no line."""
+    invented: tuple[Span, ...] = ()
+    """Words that Whisper wrote in or near a draft's line, and that are not said. They are not among its `words`."""
 
     # What was aligned.
     id: str = ""

@@ -8,7 +8,7 @@ from scipy.ndimage import maximum_filter1d, uniform_filter1d
 from segtrain.acoustic.pretrained.spec import SAMPLE_RATE
 from segtrain.acoustic.pretrained.spool import Spool
 from segtrain.audio import vad
-from segtrain.base.arrays import Floats, Mask
+from segtrain.base.arrays import Energy, Floats, Mask
 from segtrain.base.clock import Clock
 
 HOP = SAMPLE_RATE // 100
@@ -58,10 +58,8 @@ def chunks_of(levels: Floats, is_audible: Mask) -> Iterator[slice]:
             yield slice(start, stop)
 
 
-def halves_of(levels: Floats) -> tuple[slice, slice]:
-    """Divides some frames at the best pause near their middle."""
-    cut = _quietest(_around(levels), len(levels) // 4, 3 * len(levels) // 4 + 1)
-    return slice(0, cut), slice(cut, len(levels))
+def pause_near_middle(energy: Energy) -> int:
+    return _quietest(_around(energy.astype(np.float64)), len(energy) // 4, 3 * len(energy) // 4 + 1)
 
 
 def _around(levels: Floats) -> Floats:

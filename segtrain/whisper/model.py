@@ -21,6 +21,9 @@ from segtrain.whisper.writing import Writing
 _PROMPT_TOKENS = 4
 _TOKENS_A_SECOND = 25  # Scripts that are spelt in bytes need this many. More is a loop.
 _SPARE_TOKENS = 10
+_MOST_ON_A_CPU = 8
+_MOST_ON_A_GPU = 32
+_CPU_BATCH_BYTES = 2**30
 _SPACE = "Ġ"  # In the byte-level vocabulary.
 
 
@@ -59,6 +62,7 @@ class Whisper:
         self._model: Any = model.to(device)
         self._log_mel = transformers.WhisperFeatureExtractor(feature_size=config.num_mel_bins)
         self._beams = beams
+        self.batch_size = _batch_size(config, device, beams)
         self._language_tokens = {
             token.strip("<|>"): number for token, number in getattr(generation, "lang_to_id", {}).items()
         }
@@ -92,7 +96,7 @@ class Whisper:
         with _quietly():
             sequences = model.generate(
                 encoder_outputs=BaseModelOutput(last_hidden_state=heard.states),
-                return_timestamps=STAMPS,
+                return_timestamps=True,  # Without them, it passes over far more speech.
                 force_unique_generate_call=True,
                 num_beams=self._beams,
                 max_new_tokens=min(most_tokens, model.config.max_target_positions - _PROMPT_TOKENS),
@@ -128,8 +132,15 @@ class Whisper:
         return self._model(encoder_outputs=(states,), decoder_input_ids=inputs, use_cache=False).logits.float()
 
 
-import os
-STAMPS = os.environ.get("STAMPS", "1") == "1"
+def _batch_size(config: Any, device: torch.device, beams: int) -> int:
+    """As many chunks as the decoder's keys and values have room for, once the weights are on the device."""
+    positions = config.max_source_positions + config.max_target_positions
+    numbers = 2 * config.decoder_layers * config.d_model * positions * beams
+    if device.type != "cuda":
+        return max(1, min(_MOST_ON_A_CPU, _CPU_BATCH_BYTES // (4 * numbers)))
+    free_bytes, _ = torch.cuda.mem_get_info(device)
+    encoder_numbers = 2 * config.max_source_positions * config.encoder_ffn_dim
+    return max(1, min(_MOST_ON_A_GPU, free_bytes // 2 // (2 * (numbers + encoder_numbers))))
 
 
 @contextmanager

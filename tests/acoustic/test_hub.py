@@ -182,5 +182,5 @@ def test_xets_two_bars_fill_ours_once(hub, monkeypatch):
 
     monkeypatch.setattr(file_download, "http_get", fetch_as_xet_does)
     progress = Recorded()
-    HubModel("a/b", None, progress).files("config.json")
+    HubModel("a/b", None, progress, "--pretrained").files("config.json")
     assert sorted(set(progress.shares)) == [0.25, 0.5, 0.75, 1]

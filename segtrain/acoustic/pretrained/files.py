@@ -16,14 +16,15 @@ from segtrain.base.shell import shell_command
 WHISPER = "whisper"
 WAV2VEC2_FAMILY = ("wav2vec2", "hubert", "wavlm")  # XLS-R and MMS are of the first type.
 FETCH_AGAIN = "download or copy the model again"
+CONFIG = "config.json"
 
-_CONFIG = "config.json"
 _EXTRACTOR_CONFIGS = ("preprocessor_config.json", "processor_config.json")  # transformers 5 may write either.
 _WEIGHTS = "model.safetensors"
 _WEIGHTS_INDEX = "model.safetensors.index.json"
 _WHISPER_HOP = 320  # No configuration states it: 10 ms log-mel frames, and a convolution with a stride of 2.
 _ABOUT_THE_COPY = ("_name_or_path", "transformers_version")
 _READ_BYTES = 2**20
+_MODEL_OPTION = "--model"
 
 
 class _Source(Protocol):
@@ -58,13 +59,16 @@ class EncoderFiles:
     """Whether the encoder takes samples with zero mean and unit variance."""
 
 
-def locate(name: str, progress: Progress, known: EncoderSpec | None = None) -> EncoderFiles:
+def locate(
+    name: str, progress: Progress, known: EncoderSpec | None = None, to_transcribe: bool = False
+) -> EncoderFiles:
     """Finds an encoder by its folder's absolute path or its name on the hub, and downloads what is missing.
 
-    If `known` has that name, its revision is taken.
+    If `known` has that name, its revision is taken. A model `to_transcribe` with is a Whisper with its tokenizer.
     """
+    option, kind = (_MODEL_OPTION, "Whisper") if to_transcribe else ("--pretrained", "a pretrained encoder")
     if importlib.util.find_spec("transformers") is None:
-        raise SegtrainError(f'{name}: a pretrained encoder needs an extra; pip install "segtrain[pretrained]"')
+        raise SegtrainError(f'{name}: {kind} needs an extra; pip install "segtrain[pretrained]"')
     source: _Source
     if known and known.name == name and known.revision is None and not Path(name).exists():
         cause = "the pretrained encoder that was in this folder has gone"
@@ -74,14 +78,16 @@ def locate(name: str, progress: Progress, known: EncoderSpec | None = None) -> E
     else:
         from segtrain.acoustic.pretrained.hub import HubModel
 
-        source = HubModel(name, known.revision if known and known.name == name else None, progress)
+        source = HubModel(name, known.revision if known and known.name == name else None, progress, option)
 
     config = _checked_config(name, source)  # Before the weights, so that a wrong model is not downloaded.
+    if to_transcribe:
+        _fetch_tokenizer(name, config, source)
     try:
         depth, width, hop, first_centre = _shape(config)
     except (LookupError, TypeError, ValueError) as error:
-        raise SegtrainError(f"{name}: its {_CONFIG} does not describe an encoder; {FETCH_AGAIN}") from error
-    weights = _weight_files(name, source)
+        raise SegtrainError(f"{name}: its {CONFIG} does not describe an encoder; {FETCH_AGAIN}") from error
+    weights = _weight_files(name, source, option)
     normalises = config["model_type"] != WHISPER and _normalises(name, source)
     checksum = _checksum(config, normalises, weights)
     spec = EncoderSpec(name, source.revision, checksum, depth, width, hop, first_centre)
@@ -116,9 +122,9 @@ def _read_json(path: Path) -> dict[str, Any]:
 
 
 def _checked_config(name: str, source: _Source) -> dict[str, Any]:
-    paths = source.files(_CONFIG)
+    paths = source.files(CONFIG)
     if not paths:
-        raise SegtrainError(f"{name}: it has no {_CONFIG}; give a model in the format that transformers saves")
+        raise SegtrainError(f"{name}: it has no {CONFIG}; give a model in the format that transformers saves")
     config = _read_json(paths[0])
     remedy = "choose a Whisper, wav2vec2, XLS-R, HuBERT or WavLM model, such as openai/whisper-base"
     if "auto_map" in config:
@@ -126,6 +132,20 @@ def _checked_config(name: str, source: _Source) -> dict[str, Any]:
     if config.get("model_type") not in (WHISPER, *WAV2VEC2_FAMILY):
         raise SegtrainError(f"{name}: its type {config.get('model_type')!r} is not supported; {remedy}")
     return config
+
+
+def _fetch_tokenizer(name: str, config: dict[str, Any], source: _Source) -> None:
+    """Brings the files that transformers needs beside the weights to write text."""
+    if config["model_type"] != WHISPER:
+        cause = f"a {config['model_type']} model is no Whisper"
+        raise SegtrainError(
+            f"{name}: {cause}; choose one such as openai/whisper-base, or train on it with --pretrained"
+        )
+    file_names = ["generation_config.json", "tokenizer_config.json"]
+    if not source.files("tokenizer.json"):
+        file_names += ["vocab.json", "merges.txt", "added_tokens.json"]
+    for file_name in file_names:
+        source.files(file_name)
 
 
 def _normalises(name: str, source: _Source) -> bool:
@@ -166,12 +186,12 @@ def _shape(config: dict[str, Any]) -> tuple[int, int, int, float]:
     return depth, width, hop, first_centre
 
 
-def _weight_files(name: str, source: _Source) -> list[Path]:
+def _weight_files(name: str, source: _Source, option: str) -> list[Path]:
     paths = source.files(_WEIGHTS, _WEIGHTS_INDEX)
     if not paths:
         cause = f"it has no {_WEIGHTS}, and pickled weights such as pytorch_model.bin can run code, so are not read"
-        remedy = "if you trust them, make a copy in safetensors, and give that to --pretrained"
-        raise SegtrainError(f"{name}: {cause}; {remedy}: {_conversion(name, source)}")
+        remedy = f"if you trust them, make a copy in safetensors, and give that to {option}"
+        raise SegtrainError(f"{name}: {cause}; {remedy}: {_conversion(name, source, is_whole=option == _MODEL_OPTION)}")
     if paths[0].name == _WEIGHTS:
         return paths[:1]
     weight_map = _read_json(paths[0]).get("weight_map")
@@ -182,9 +202,9 @@ def _weight_files(name: str, source: _Source) -> list[Path]:
     return shards
 
 
-def _conversion(name: str, source: _Source) -> str:
+def _conversion(name: str, source: _Source, is_whole: bool) -> str:
     """A command that saves the model in a new folder, in safetensors and with its feature extractor's settings."""
-    classes = ["AutoModel"]
+    classes = ["AutoModelForSpeechSeq2Seq", "AutoTokenizer"] if is_whole else ["AutoModel"]
     if source.files(*_EXTRACTOR_CONFIGS, optional=True):
         classes.append("AutoFeatureExtractor")
     steps = [f"t.{one}.from_pretrained(old).save_pretrained(new)" for one in classes]

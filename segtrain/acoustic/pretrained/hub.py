@@ -16,14 +16,17 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EACCES, errno.EROFS, errno.EDQUOT)
-_USE_A_COPY = "give --pretrained a folder with a copy of the model"
 
 
 class HubModel:
     """Gives a model's files from the hub's local cache, and downloads those that are missing."""
 
-    def __init__(self, name: str, revision: str | None, progress: Progress) -> None:
-        """Without a `revision`, the first file settles it: the cached one, or else the newest."""
+    def __init__(self, name: str, revision: str | None, progress: Progress, option: str) -> None:
+        """Without a `revision`, the first file settles it: the cached one, or else the newest.
+
+        `option` is the one that would take a folder in its place.
+        """
+        self._use_a_copy = f"give {option} a folder with a copy of the model"
         self.revision = revision
         self._name = name
         self._progress = progress
@@ -89,18 +92,18 @@ class HubModel:
         if isinstance(error, errors.GatedRepoError):
             return "its publisher restricts access; accept the terms on its hub page, and set HF_TOKEN"
         if isinstance(error, errors.RevisionNotFoundError):
-            return f"the hub no longer has its revision {self.revision}; give --pretrained a folder with a copy of it"
+            return f"the hub no longer has its revision {self.revision}; {self._use_a_copy}"
         if isinstance(error, errors.HFValidationError | errors.RepositoryNotFoundError):
             cause = "there is no such folder, and the Hugging Face hub offers no such model"
             return f"{cause}; check the name, as in openai/whisper-base"
         if _is_unreachable(error):
             cause = "it is neither a folder nor in the local cache, and the Hugging Face hub cannot be reached"
             remedy = "unset HF_HUB_OFFLINE" if huggingface_hub.is_offline_mode() else "connect to the network once"
-            return f"{cause}; check the name, {remedy}, or {_USE_A_COPY}"
+            return f"{cause}; check the name, {remedy}, or {self._use_a_copy}"
         if status := _status(error):
-            return _explained_status(status)
+            return _explained_status(status, self._use_a_copy)
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        return f"its download failed ({cause}); run the command again, or {_USE_A_COPY}"
+        return f"its download failed ({cause}); run the command again, or {self._use_a_copy}"
 
 
 def _status(error: Exception) -> int | None:
@@ -117,15 +120,15 @@ def _is_unreachable(error: Exception) -> bool:
     return isinstance(error, errors.LocalEntryNotFoundError) and not has_answer
 
 
-def _explained_status(status: int) -> str:
+def _explained_status(status: int, use_a_copy: str) -> str:
     if status == HTTPStatus.TOO_MANY_REQUESTS:
         return "the Hugging Face hub has had too many requests from this address; wait a few minutes, or set HF_TOKEN"
     if status == HTTPStatus.UNAUTHORIZED:
         return "the Hugging Face hub refuses the token; renew or unset HF_TOKEN, or run hf auth logout"
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        return f"the Hugging Face hub is out of order (HTTP {status}); try again later, or {_USE_A_COPY}"
+        return f"the Hugging Face hub is out of order (HTTP {status}); try again later, or {use_a_copy}"
     cause = f"there is no such folder, and the request to the Hugging Face hub was refused (HTTP {status})"
-    return f"{cause}; check the name, HF_TOKEN and any proxy, or {_USE_A_COPY}"
+    return f"{cause}; check the name, HF_TOKEN and any proxy, or {use_a_copy}"
 
 
 def _bar_class(progress: Progress, label: str) -> type:

@@ -15,7 +15,7 @@ from segtrain.alignments.writers.base import Destination, Recording, SingleFileW
 from segtrain.annotation.line_formats import format_ctm
 from segtrain.base.alignment import SKIPPED, Alignment, joined
 from segtrain.base.ids import stem
-from segtrain.base.records import Span
+from segtrain.base.records import UNSAID, Span
 from segtrain.base.storage.files import as_text_cell, csv_line
 from segtrain.base.storage.manifests import fields_of, to_json
 
@@ -110,6 +110,12 @@ class MismatchTableWriter(SingleFileWriter):
             for kind, start, end, number in record.mismatches:
                 word = ("", "") if number is None else (number + 1, record.words[number].label)
                 self.write(csv_line([record.id, record.recording, record.speaker, kind, *word, start, end]))
+            for span in record.invented:
+                self.write(
+                    csv_line(
+                        [record.id, record.recording, record.speaker, UNSAID, "", span.label, span.start, span.end]
+                    )
+                )
 
 
 class WordTableWriter(SingleFileWriter):

@@ -29,7 +29,7 @@ _CANCELLING_RATIO = 0.4
 _OPPOSITE_PHASE = "has channels in opposite phase, so they were put in phase to be mixed; --channel picks one instead"
 
 
-class _SilenceError(SegtrainError):
+class SilenceError(SegtrainError):
     """Every sample is the same."""
 
 
@@ -96,7 +96,7 @@ class _Mono:
             yield mono
         _check_not_short(self._name, to_seconds(self.length, self._source.rate))
         if not has_sound:
-            raise _SilenceError(f"{self._name}: it holds only digital silence; check the file, or choose a --channel")
+            raise SilenceError(f"{self._name}: it holds only digital silence; check the file, or choose a --channel")
 
     def _mixed(self, block: Samples, weights: Samples) -> Samples:
         if self._channel is not None:
@@ -155,7 +155,7 @@ class AudioReader(Generic[_Result]):
             result = self._analyse(mono.blocks(), rate)
             if not mono.covariance.cancels():
                 return result
-        except _SilenceError:
+        except SilenceError:
             if not mono.covariance.cancels():
                 raise
         return self._analyse(mono.blocks(), rate)

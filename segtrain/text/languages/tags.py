@@ -32,11 +32,19 @@ class UnknownLanguageError(SegtrainError):
     """A language that espeak-ng has no voice for."""
 
 
+def primary_language(tag: str) -> str:
+    """The language without its region or script, in two letters if it has such a code: `de` for deu-AT."""
+    return _subtags(tag)[0]
+
+
+def _subtags(tag: str) -> list[str]:
+    language, *others = tag.strip().lower().replace("_", "-").split("-")
+    return [_TWO_LETTER_CODES.get(language, language), *others]
+
+
 def voice_for(tag: str) -> Voice:
     """Gives the voice for the tag, or else for as much of its start as has one: German for de-AT."""
-    language, *subtags = tag.strip().lower().replace("_", "-").split("-")
-    whole = "-".join([_TWO_LETTER_CODES.get(language, language), *subtags])
-    parts = whole.split("-")
+    parts = _subtags(tag)
     for length in range(len(parts), 0, -1):
         start = "-".join(parts[:length])
         preferred = next((name for pattern, name in _PREFERRED.items() if re.fullmatch(pattern, start)), start)

@@ -110,7 +110,8 @@ def search(
         say(f"Not found, as no speech there is like them: {first_few(missing)}")
     if found.skipped:
         say(f"Skipped: {len(found.skipped)}, listed in {output / 'skipped.csv'}")
-    say(f"Next, to hear them, open {output / 'report.html'}")
+    say(f"Next, to hear them and confirm the right ones: {command_line('review', output)}")
+    say(f"  or open {output / 'report.html'}")
     if found.frames != audio:
         again = command_line("search", found.frames, "-o", "OTHER")
         say(f"  A search into the same folder reuses the frames, and so does: {again} ...")

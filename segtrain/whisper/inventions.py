@@ -3,6 +3,7 @@
 import itertools
 import statistics
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -16,8 +17,8 @@ _SURE = 0.5
 _LEAST_PROBABILITY = 0.001
 _LEAST_CREDIBLE = 0.1  # A sentence's confidence times Whisper's probability. Over music, it is mostly below 0.02.
 _LOOP_COMPRESSION = 2.4  # As in Whisper's paper.
-_LEAST_CONFIDENCE_IN_LOOP = 0.5
-_LEAST_CONFIDENCE_AMONG_INVENTED = 0.6
+_CONVINCING = 0.6  # The confidence that a sentence needs in a loop, or among invented ones.
+_UNREADABLE = 0.2  # For one of digits or kanji alone, which the aligner cannot judge.
 
 
 def invented_words(judged: Alignment, probabilities: Sequence[float]) -> Mask:
@@ -29,20 +30,28 @@ def invented_words(judged: Alignment, probabilities: Sequence[float]) -> Mask:
     # Some words fit any music, so the judge lets them pass, though with little confidence.
     text = " ".join(judged.labels).encode()
     is_loop = len(text) > _LOOP_COMPRESSION * len(zlib.compress(text))
-    confidences = []
-    for sentence in sentences_of(judged.words):
-        confidence = statistics.fmean([word.confidence for word in judged.words[sentence] if word.confidence] or [0])
+    unconvincing = []
+    for sentence, confidence in _sentence_confidences(judged):
         probability = statistics.geometric_mean([max(one, _LEAST_PROBABILITY) for one in probabilities[sentence]])
-        is_unknown = confidence == 0 and judged.unsaid.isdisjoint(range(sentence.start, sentence.stop))
-        if is_unknown and probability >= _SURE and not is_loop:
-            continue
-        if confidence * probability < _LEAST_CREDIBLE or (is_loop and confidence < _LEAST_CONFIDENCE_IN_LOOP):
+        if confidence * probability < _LEAST_CREDIBLE:
             is_invented[sentence] = True
-        confidences.append((sentence, confidence))
-    if 2 * is_invented.sum() >= len(is_invented):
-        for sentence, confidence in confidences:
-            is_invented[sentence] |= confidence < _LEAST_CONFIDENCE_AMONG_INVENTED
+        elif confidence < _CONVINCING:
+            unconvincing.append(sentence)
+    if is_loop or 2 * is_invented.sum() >= len(is_invented):
+        for sentence in unconvincing:
+            is_invented[sentence] = True
     return is_invented
+
+
+def _sentence_confidences(judged: Alignment) -> Iterator[tuple[slice, float]]:
+    """The mean of each sentence's timed words. Its repetitions count too, since one of many may fit by chance."""
+    labels = judged.labels
+    sentences = [(sentence, tuple(labels[sentence])) for sentence in sentences_of(judged.words)]
+    by_text: dict[tuple[str, ...], list[float]] = defaultdict(list)
+    for sentence, text in sentences:
+        by_text[text] += [word.confidence for word in judged.words[sentence] if word.confidence]
+    for sentence, text in sentences:
+        yield sentence, statistics.fmean(by_text[text] or [_UNREADABLE])
 
 
 def _unsaid_runs(judged: Alignment, probabilities: Sequence[float]) -> Iterator[slice]:

@@ -83,8 +83,8 @@ def _with_unwritten(lines: list[Alignment], unwritten: Sequence[Mismatch]) -> li
         number = nearest_line(lines, (speech.start + speech.end) / 2)
         line = lines[number]
         if max(line.start - speech.end, speech.start - line.end) <= _NEARBY_SECONDS:
-            extent = {"start": min(line.start, speech.start), "end": max(line.end, speech.end)}
-            lines[number] = replace(line, mismatches=(*line.mismatches, speech), **extent)
+            start, end = min(line.start, speech.start), max(line.end, speech.end)
+            lines[number] = replace(line, mismatches=(*line.mismatches, speech), start=start, end=end)
     return [
         line.with_reason("; ".join([*mismatch_reasons(line.mismatches, line.words), line.reason])) for line in lines
     ]

@@ -156,9 +156,8 @@ class ChunkTimer:
         for start, end in zip(edges[::2], [*edges[1::2], self._extent.end]):
             speech = [one for one in alignment.unwritten if start <= (one.start + one.end) / 2 <= end]
             if sum(one.end - one.start for one in speech) >= _SHORTEST_MISSED_SECONDS:
-                yield Interval(
-                    max(start, speech[0].start - _MARGIN_SECONDS), min(end, speech[-1].end + _MARGIN_SECONDS)
-                )
+                first, last = speech[0].start - _MARGIN_SECONDS, speech[-1].end + _MARGIN_SECONDS
+                yield Interval(max(start, first), min(end, last))
 
     def _has_clear_speech(self, stretch: Interval) -> bool:
         clock = self._model.clock

@@ -137,10 +137,8 @@ def _checked_config(name: str, source: _Source) -> dict[str, Any]:
 def _fetch_tokenizer(name: str, config: dict[str, Any], source: _Source) -> None:
     """Brings the files that transformers needs beside the weights to write text."""
     if config["model_type"] != WHISPER:
-        cause = f"a {config['model_type']} model is no Whisper"
-        raise SegtrainError(
-            f"{name}: {cause}; choose one such as openai/whisper-base, or train on it with --pretrained"
-        )
+        remedy = "choose one such as openai/whisper-base, or train on this one with --pretrained"
+        raise SegtrainError(f"{name}: a {config['model_type']} model is no Whisper; {remedy}")
     file_names = ["generation_config.json", "tokenizer_config.json"]
     if not source.files("tokenizer.json"):
         file_names += ["vocab.json", "merges.txt", "added_tokens.json"]

@@ -80,7 +80,7 @@ def test_a_second_export_beside_the_audio_replaces_the_first_and_names_what_is_o
     assert annotations(corpus / f"{ONE}.eaf") == HIT_TIERS
 
 
-@pytest.mark.parametrize("way", ["copied and edited", "exported there"])
+@pytest.mark.parametrize("way", ["copied and edited", "exported there", "exported there and edited"])
 def test_exported_hits_are_not_taken_for_a_transcript(way, found, corpus, tmp_path):
     run("export", found, "--to", "eaf", "-o", tmp_path / "out" if way.startswith("copied") else corpus)
     exported = corpus / f"{ONE}.eaf"

@@ -76,7 +76,7 @@ class ElanWriter(RecordingFileWriter):
         return file.text()
 
     def _new(self, audio: Path, path: Path, by_speaker: dict[str, list[Alignment]]) -> ElanFile:
-        file = _linked_to(audio, path)
+        file = file_linked_to(audio, path)
         for speaker, prefix in layout.tier_prefixes(by_speaker).items():
             self._add_with_utterances(file, prefix, by_speaker[speaker], shift=0)
         return file
@@ -188,7 +188,7 @@ def _add_mismatches(file: ElanFile, prefix: str, utterances: Iterable[Alignment]
         file.add_tier(prefix + MISMATCHES, MISMATCHES, annotations, speaker, parent="")
 
 
-def _linked_to(audio: Path, path: Path) -> ElanFile:
+def file_linked_to(audio: Path, path: Path) -> ElanFile:
     """An empty ELAN file for the audio. It has the audio's date, so that one alignment always gives the same bytes."""
     audio = Path(os.path.normpath(audio.absolute()))
     date = datetime.fromtimestamp(int(audio.stat().st_mtime) if audio.exists() else 0, UTC)

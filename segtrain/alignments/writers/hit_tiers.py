@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from segtrain.alignments.writers.base import Recording, RecordingFileWriter
-from segtrain.alignments.writers.elan import ElanWriter, _linked_to
+from segtrain.alignments.writers.elan import ElanWriter, file_linked_to
 from segtrain.annotation import tiers
 from segtrain.annotation.elan_writing import Annotation, ElanFile
 from segtrain.annotation.tiers.names import HIT_TIER, is_hit_tier
@@ -36,11 +36,11 @@ class HitElanWriter(RecordingFileWriter):
     def _file_for(self, audio: Path, original: Path | None, target: Path) -> tuple[ElanFile, set[str], float]:
         """The file to add to, the names of its tiers, and the second of the audio at which its clock starts."""
         if original is None:
-            return _linked_to(audio, target), set(), 0
+            return file_linked_to(audio, target), set(), 0
         annotation = tiers.read_annotation(original, self.destination.encoding)
         is_earlier_export = original.resolve() == target.resolve() and all(map(is_hit_tier, annotation.tiers))
         if is_earlier_export:
-            return _linked_to(audio, target), set(), 0
+            return file_linked_to(audio, target), set(), 0
         file = ElanFile.parse(read_text(original, limits.ANNOTATION_BYTES, self.destination.encoding), str(original))
         if not file.counts_milliseconds:
             raise SegtrainError(f"{original}: its times are video frames, too coarse for words; save it again in ELAN")

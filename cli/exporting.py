@@ -40,6 +40,8 @@ def export(alignment: Path, kinds: tuple[str, ...], output: Path, corpus: Path |
       audiofolder, nemo, ljspeech
                   a training set: a WAV file for each good sentence, and its text
 
+    From a search's folder, it writes the confirmed hits, as eaf, dictionary, clips, csv or json.
+
     \b
     Example:
       segtrain export results --to eaf -o for-elan

@@ -176,16 +176,17 @@ def transcribe(
         )
     if counts is None:
         return
-    say(f"Transcripts: {counts.transcribed} in {output / 'transcripts.txt'}")
+    say(f"Transcripts: {counts.transcribed} in {output / 'transcripts.txt'}, which keeps the model's own text")
     if counts.timed:
         show_alignment(counts.timed, output, also)
         if counts.invented_words:
             invented = counted(counts.invented_words, "word")
-            say(f"  left out: {invented} that Whisper wrote and nobody says, listed in {output / 'mismatches.csv'}")
-        say(f"  a draft's lines are doubtful until you check them: {command_line('review', output)}")
+            say(f"  left out: {invented} of Whisper's that the aligner does not hear; see {output / 'mismatches.csv'}")
+        say(f"Next, as a draft's lines are doubtful until you check them: {command_line('review', output)}")
     if counts.skipped:
         say(f"Skipped: {counts.skipped}, listed in {output / 'skipped.csv'}")
-    say(f"Next, if the corpus has transcripts to score against: {command_line('evaluate', corpus, output)}")
+    if counts.has_references:
+        say(f"Next, to score it against the corpus's transcripts: {command_line('evaluate', corpus, output)}")
     common.enforce_strict(counts.skipped, output / "skipped.csv")
 
 

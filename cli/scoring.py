@@ -87,9 +87,7 @@ def evaluate(
     if as_json or cuts:
         return
     folder = hypothesis if hypothesis.is_dir() else hypothesis.parent
-    if "wer" in scores:
-        say("Next, to compare with greedy decoding: segtrain transcribe again with --beam 1")
-    elif level == "words" and (folder / "alignment.json").is_file():
+    if "wer" not in scores and level == "words" and (folder / "alignment.json").is_file():
         say(f"Next, to see both: {command_line('report', folder, '--reference', reference)}")
 
 

@@ -5,8 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from segtrain.alignments import writers
+from segtrain.alignments.added_folders import AddedFolderReader
 from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.reader import StoredAlignment, open_alignment
+from segtrain.alignments.records import TRANSCRIBE
 from segtrain.alignments.training_sets.records import ClipOptions
 from segtrain.alignments.utterance_table import UtteranceTable, read_table
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
@@ -15,8 +17,10 @@ from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.progress import Progress
+from segtrain.base.settings import CorpusSettings
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import output_folder
+from segtrain.corpus.reviewed_lines import Review
 
 TRAINING_SETS = [kind for kind, writer in writers.ON_REQUEST.items() if issubclass(writer, TrainingSetWriter)]
 _CUT_FROM_AUDIO = {"clips", "dictionary", *TRAINING_SETS}
@@ -42,7 +46,18 @@ def export(
         for writer_class in classes:
             if not issubclass(writer_class, RecordingFileWriter):
                 folder.remove(*writer_class.own_files())
+    if manifest.origin == TRANSCRIBE and (count := _count_corrected_in_elan(alignment.path)):
+        cause = f"this export lacks what you did in ELAN to {counted(count, 'line')}, which only --add reads"
+        progress.warn(f"{cause}; to have that exported, put the ELAN files beside their recordings, and align those")
     return replace(counts, skipped=manifest.counts.skipped)
+
+
+def _count_corrected_in_elan(draft: Path) -> int:
+    try:
+        versions = AddedFolderReader(draft, draft, CorpusSettings(), Progress()).versions()
+    except SegtrainError:  # An ELAN file that cannot be read does not concern this export.
+        return 0
+    return sum(line.review in (Review.CONFIRMED, Review.IN_ELAN) for version in versions for line in version.lines)
 
 
 def place_of(kind: str, output: Path) -> Path:

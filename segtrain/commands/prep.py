@@ -120,6 +120,9 @@ def build_dataset(
         builder.warn_once(joined.warnings)
         if not builder.has_built:
             additions.tell(joined, progress)
+        if not corpus.utterances and any(folder.unchecked and not folder.unusable for folder in added):
+            remedy = "check or correct some lines with segtrain review first"
+            raise SegtrainError(f"{corpus_path}: it has no transcripts, and nothing is there to add; {remedy}")
         if not corpus.utterances and corpus.skipped:
             raise nothing_usable(corpus_path, corpus.skipped)
         if not corpus.utterances:

@@ -133,20 +133,22 @@ def endings_of(words: Sequence[Span]) -> list[Ending]:
     uses_capitals = _capitalises_sentences(words)
     vocabulary = {fold(word.label.strip()) for word in words}
     endings = [
-        _ending(word.label, pause, uses_capitals and _initial(following.label).islower(), vocabulary)
+        _ending(word.label, pause, _initial(following.label), uses_capitals, vocabulary)
         for word, following, pause in zip(words, words[1:], pauses_between(words))
     ]
     return [*endings, Ending.SENTENCE] if words else []
 
 
-def _ending(label: str, pause: float, lower_case_follows: bool, vocabulary: Collection[str]) -> Ending:
+def _ending(label: str, pause: float, next_initial: str, uses_capitals: bool, vocabulary: Collection[str]) -> Ending:
     """Judges a word's last mark. A short word with a full stop is abbreviated if it runs on and never occurs bare."""
     label = _without_closing(label.strip())
+    lower_case_follows = uses_capitals and next_initial.islower()
     if label.endswith("..") or any(name in _name_of_last_mark(label) for name in _CLAUSE_MARKS):
         return Ending.CLAUSE
     if label.endswith(".") and pause < _LONG_PAUSE_SECONDS:
         stem = label[:-1]
-        may_be_short_form = pause < _PAUSE_SECONDS and fold(stem) not in vocabulary
+        is_before_its_number = stem.istitle() and next_initial.isdigit()  # As in No. 7.
+        may_be_short_form = is_before_its_number or (pause < _PAUSE_SECONDS and fold(stem) not in vocabulary)
         if (
             (lower_case_follows and pause < _PAUSE_SECONDS)
             or _is_surely_abbreviated(stem)
@@ -193,7 +195,7 @@ def _without_closing(label: str) -> str:
 def _is_surely_abbreviated(stem: str) -> bool:
     """Whether it is like `J`, `Mrs`, `bzw` or `U.S`. Scripts without case are exempt, as they may omit vowels."""
     letters = "".join(filter(str.isalpha, stem))
-    if letters.lower() == letters.upper():
+    if letters.lower() == letters.upper() or stem[:1].isdigit():
         return False
     is_initial = len(letters) == 1 and letters.isupper()
     return is_initial or "." in stem or set(anyascii(letters).lower()).isdisjoint("aeiouy")

@@ -8,6 +8,7 @@
 """
 
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -47,6 +48,9 @@ class Draft:
     by_channel: dict[int | None, list[TimedText]] = field(default_factory=dict)
     """Each chunk's words. The key is None, unless the channels were told apart."""
     seconds_by_language: Counter[str] = field(default_factory=Counter)
+    """Of the chunks that have words."""
+    seconds_unlike: Counter[str] = field(default_factory=Counter)
+    """Of the chunks that sound like another language than the one that they were written in, by that other."""
 
 
 @dataclass(eq=False)
@@ -129,13 +133,15 @@ class Drafter:
         writings = self._written([chunk.samples for chunk in chunks], [chunk.language for chunk in chunks])
         for chunk, writing in zip(chunks, writings):
             chunk.language = chunk.language or languages.tag_of(writing.language)
+            if writing.sounds_like not in ("", writing.language):
+                chunk.draft.seconds_unlike[languages.tag_of(writing.sounds_like)] += math.ceil(chunk.seconds)
         self._time({chunk: self._tokens_of(writing) for chunk, writing in zip(chunks, writings)})
         for _ in range(_RETRIES):
             self._time(self._with_missed_speech(chunks))
         for chunk in chunks:
             chunk.draft.by_channel[chunk.channel].append(chunk.timed)
             if chunk.timed.alignment:
-                chunk.draft.seconds_by_language[chunk.language] += round(chunk.seconds)
+                chunk.draft.seconds_by_language[chunk.language] += math.ceil(chunk.seconds)
 
     def _with_missed_speech(self, chunks: Sequence[_Chunk]) -> dict[_Chunk, list[Token]]:
         """The texts that gain words when Whisper is given each missed stretch by itself."""

@@ -18,7 +18,8 @@ def code_of(tag: str, known: Collection[str]) -> str:
     language = primary_language(tag)
     code = _WHISPER_CODES.get(language, language)
     if code not in (known or [ENGLISH]):
-        remedy = f"it knows {' '.join(sorted(known))}" if known else "choose one whose name does not end in .en"
+        codes = " ".join(sorted(known))
+        remedy = f"give one of these codes: {codes}" if known else "choose one whose name does not end in .en"
         raise SegtrainError(f"this Whisper model does not know the language {tag!r}; {remedy}")
     return code
 

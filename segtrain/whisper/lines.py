@@ -65,7 +65,7 @@ def _short_enough(words: Sequence[_Word]) -> list[Sequence[_Word]]:
 def _line(words: Sequence[_Word], language: str, unit_tier: str) -> Alignment:
     spans = [word.span for word in words]
     tiers = {WORDS: spans, unit_tier: [unit for word in words for unit in word.units]}
-    confidence = statistics.fmean([word.span.confidence for word in words if word.units] or [0])
+    confidence = statistics.fmean([word.span.confidence for word in words if word.span.confidence] or [0])
     has_spaces = all(word.typed.startswith(" ") for word in words[1:])
     typed = "" if has_spaces else "".join(word.typed for word in words).lstrip()
     line = Alignment(tiers, confidence, start=spans[0].start, end=spans[-1].end, language=language, typed=typed)

@@ -24,6 +24,7 @@ _SPARE_TOKENS = 10
 _MOST_ON_A_CPU = 8
 _MOST_ON_A_GPU = 32
 _CPU_BATCH_BYTES = 2**30
+_SURE = 0.8
 _SPACE = "Ġ"  # In the byte-level vocabulary.
 
 
@@ -102,10 +103,12 @@ class Whisper:
                 max_new_tokens=min(most_tokens, model.config.max_target_positions - _PROMPT_TOKENS),
                 **told,
             )
-        return [
-            Writing(*self._words(states, tokens), language, round(no_speech, 3))
-            for states, tokens, language, no_speech in zip(heard.states, sequences.tolist(), languages, heard.no_speech)
-        ]
+        writings = []
+        for number, tokens in enumerate(sequences.tolist()):
+            sounds_like = next((code for code, share in heard.languages[number].items() if share > _SURE), "")
+            words, probabilities = self._words(heard.states[number], tokens)
+            writings.append(Writing(words, probabilities, languages[number], sounds_like, heard.no_speech[number]))
+        return writings
 
     def _words(self, states: Tensor, tokens: list[int]) -> tuple[list[str], list[float]]:
         """The text between spaces, and the geometric mean of each word's tokens' probabilities."""

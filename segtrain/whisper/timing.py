@@ -34,7 +34,7 @@ from segtrain.whisper.inventions import invented_words
 from segtrain.whisper.writing import Writing
 
 _KEPT_OF_A_LOOP = 0.75  # On each try, until the text fits into the audio.
-_SHORTEST_MISSED_SECONDS = 0.8
+_SHORTEST_MISSED_SECONDS = 0.6
 _MARGIN_SECONDS = 0.2
 _LEAST_CLARITY = 2.0  # The LLR that the network expects, over that long. Music and animals seldom reach it.
 
@@ -120,8 +120,9 @@ class ChunkTimer:
         try:
             language_for(language)
         except SegtrainError as error:
-            cause = "espeak-ng has no such language" if isinstance(error, UnknownLanguageError) else error
-            self._progress.warn(f"the text in {language} is timed by its letters, and gets no phones: {cause}")
+            cause = "does not have it" if isinstance(error, UnknownLanguageError) else "is not installed, or fails"
+            effect = f"the language {language!r} is timed by its letters, with no phones and only rough numbers"
+            self._progress.warn(f"{effect}, since espeak-ng {cause}")
             return ""
         return language
 
@@ -151,9 +152,13 @@ class ChunkTimer:
         return [Interval(start, middle), Interval(middle, end)]
 
     def _long_unwritten(self, alignment: Alignment) -> Iterator[Interval]:
-        """With a margin, but within the gap between two words."""
-        edges = [self._extent.start, *(edge for word in alignment.words for edge in (word.start, word.end))]
-        for start, end in zip(edges[::2], [*edges[1::2], self._extent.end]):
+        """With a margin, but within a gap. Beside a word with estimated times, such speech is the rest of it."""
+        start, end = self._extent
+        words = [word for word in alignment.words if not word.is_soundless]
+        for before, after in itertools.pairwise([Span("", start, start), *words, Span("", end, end)]):
+            if not before.confidence or not after.confidence:
+                continue
+            start, end = before.end, after.start
             speech = [one for one in alignment.unwritten if start <= (one.start + one.end) / 2 <= end]
             if sum(one.end - one.start for one in speech) >= _SHORTEST_MISSED_SECONDS:
                 first, last = speech[0].start - _MARGIN_SECONDS, speech[-1].end + _MARGIN_SECONDS

@@ -18,6 +18,8 @@ class Writing(NamedTuple):
     """Whisper's own, for each word."""
     language: str
     """In Whisper's code."""
+    sounds_like: str
+    """The language that Whisper is sure to hear, if any, whichever it was told."""
     no_speech: float
     """Whisper's probability that the chunk holds none."""
 

@@ -29,6 +29,7 @@ def divided(text):
         "Mrs. <0.3> Jones met Prof. Adams at approx. seven. | They left.",
         "“Is it here?” <0.3> he asked. | “No.” <0.2> | She left.",
         "« Il est là ! » | « Non. » <0.2> | — Tant pis.",
+        "No <0.2> inn stood at No. <0.3> 7 on March 3rd. <0.4> | Call me.",
         "Ya viene. | ¿ Dónde está ?",
         "船 来 了。 | 我 们 走 吧！",
         "नाव आ गई है। | हम जा रहे हैं।",

@@ -33,7 +33,7 @@ class ScriptedWhisper:
         for chunk, language in zip(heard.states, languages):
             text = self.texts.pop(0) if self.texts else ""
             words = (text(chunk) if callable(text) else text).split()
-            writings.append(Writing(words, [self.probability] * len(words), language, 0.0))
+            writings.append(Writing(words, [self.probability] * len(words), language, "en", 0.0))
         self.chunks += heard.states
         self.told += languages
         return writings

@@ -75,7 +75,7 @@ def test_invented_words_are_left_out_and_stay_listed(monkeypatch, tmp_path):
     draft, screen = drafted(tmp_path, samples_of())
     assert text_in(draft) == sentences(FIRST) == " ".join(word.label for word in ctm(draft)["talk"])
     assert unsaid_in(draft) == invented.split()
-    assert "left out: 6 words that Whisper wrote" in screen
+    assert "left out: 6 words of Whisper's" in screen
     (line,) = StoredAlignment(draft).utterances()
     assert [word.label for word in line.invented] == invented.split()
 
@@ -115,7 +115,8 @@ def test_silence_and_steady_noise_give_no_text(name, monkeypatch, tmp_path):
 )
 def test_music_gives_no_text(text, probability, monkeypatch, tmp_path):
     whisper = ScriptedWhisper(monkeypatch, text, probability=probability)
-    draft, _ = drafted(tmp_path, melody())
+    draft, screen = drafted(tmp_path, melody())
+    assert ("most of what Whisper wrote for talk is left out" in screen) == (text != "[Music]")
     assert whisper.chunks
     assert text_in(draft) == ""
     assert unsaid_in(draft) == text.replace("[Music]", "").split()
@@ -158,6 +159,7 @@ def test_a_language_that_is_told_is_used_and_gives_phones(monkeypatch, tmp_path)
     (line,) = StoredAlignment(draft).utterances()
     assert (whisper.told[0], line.language, line.unit_tier) == ("de", "deu-AT", "phones")
     assert "detected" not in screen
+    assert "sound like another language than they were written in: talk (en)" in screen
 
 
 def test_without_espeak_the_words_are_timed_by_their_letters(monkeypatch, tmp_path):
@@ -170,6 +172,28 @@ def test_without_espeak_the_words_are_timed_by_their_letters(monkeypatch, tmp_pa
     (line,) = StoredAlignment(draft).utterances()
     assert (line.language, line.unit_tier, " ".join(line.labels)) == ("", "letters", sentences(FIRST))
     assert "timed by its letters" in screen
+
+
+def test_a_number_that_cannot_be_read_is_not_taken_for_missed_speech(monkeypatch, tmp_path):
+    monkeypatch.setattr(timing.ChunkTimer, "_if_pronounceable", lambda *_: "")
+    text = f"{sentences(IN_TURN[0])} 7. {sentences(IN_TURN[2])}"
+    whisper = ScriptedWhisper(monkeypatch, text, "7.")
+    draft, _ = drafted(tmp_path, joined(IN_TURN[:3])[0])
+    assert (text_in(draft), len(whisper.chunks)) == (text, 1)
+
+
+def test_an_export_says_that_it_lacks_the_corrections_made_in_elan(monkeypatch, tmp_path):
+    ScriptedWhisper(monkeypatch, sentences(*IN_TURN[:2]))
+    draft, _ = drafted(tmp_path, joined(IN_TURN[:2])[0])
+    assert "ELAN" not in run("export", draft, "--to", "eaf", "-o", tmp_path / "elan").stderr
+    assert "check or correct some lines" in refusal("prep", tmp_path / "talk.wav", "--add", draft, "-o", tmp_path / "d")
+    exported = tmp_path / "elan/talk.eaf"
+    exported.write_text(exported.read_text().replace(sentences(IN_TURN[0]), sentences(IN_TURN[0]).upper()))
+    assert "what you did in ELAN to 1 line" in run("export", draft, "--to", "srt", "-o", tmp_path / "srt").stderr
+
+    exported.rename(tmp_path / "talk.eaf")
+    run("align", tmp_path / "talk.wav", "-o", tmp_path / "aligned", "--also", "srt")
+    assert sentences(IN_TURN[0]).upper().split()[0] in (tmp_path / "aligned/srt/talk.srt").read_text()
 
 
 def test_a_checked_line_outlasts_another_model(monkeypatch, tmp_path):
@@ -186,5 +210,5 @@ def test_a_checked_line_outlasts_another_model(monkeypatch, tmp_path):
 def test_an_unknown_language_is_refused(monkeypatch, tmp_path):
     ScriptedWhisper(monkeypatch)
     command = "transcribe", write_wave(tmp_path / "a.wav"), *MODEL, "-o", tmp_path / "draft", "--language", "german"
-    assert "does not know the language 'german'; it knows de en" in refusal(*command)
+    assert "does not know the language 'german'; give one of these codes: de en" in refusal(*command)
     assert not (tmp_path / "draft").exists()

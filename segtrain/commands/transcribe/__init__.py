@@ -26,6 +26,8 @@ class TranscriptCounts:
     skipped: int
     timed: AlignmentCounts | None
     invented_words: int
+    has_references: bool
+    """Whether the corpus has transcripts of its own."""
 
 
 def transcribe(
@@ -74,7 +76,8 @@ def transcribe(
     invented = sum(
         len(one.invented) for result in results if isinstance(result, Recording) for one in result.utterances
     )
-    return TranscriptCounts(len(drafts), len(skipped), update.counts if update else None, invented)
+    has_references = any(utterance.text for utterance in corpus.utterances)
+    return TranscriptCounts(len(drafts), len(skipped), update.counts if update else None, invented, has_references)
 
 
 def _checked_update(folder: OutputFolder, corpus: Corpus, also: Collection[str], progress: Progress) -> Update | None:

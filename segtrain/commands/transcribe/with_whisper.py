@@ -27,6 +27,7 @@ from segtrain.whisper.writing import WritingCache
 
 _BEAM = "decode.beam"
 _USED = keys_among("corpus", "text", _BEAM, "aligner.landmarks") - {"corpus.one_word"}
+_NAMED_SECONDS = 2
 _SIZES = ("tiny", "base", "small", "medium", "large", "turbo", "whisper")
 
 
@@ -86,7 +87,9 @@ class WhisperTranscriber:
                 raise
             remedy = "choose a smaller model or a lower --beam, or close other programs"
             raise SegtrainError(f"{self._name}: {self._device} ran out of memory; {remedy}") from error
-        self._tell_how_heard([draft for draft in drafts if isinstance(draft, Draft)])
+        heard = [draft for draft in drafts if isinstance(draft, Draft)]
+        self._tell_how_heard(heard)
+        self._warn_of_losses(heard)
         by_rank = group.all_gather([draft if isinstance(draft, Skipped) else _result_of(draft) for draft in drafts])
         return [by_rank[number % group.world_size][number // group.world_size] for number in range(len(utterances))]
 
@@ -99,6 +102,26 @@ class WhisperTranscriber:
             self._progress.note(f"Language detected: {first_few(heard)}; if that is wrong, give --language")
         if apart := [draft.utterance.id for draft in drafts if len(draft.by_channel) > 1]:
             self._progress.note(f"Channels taken for speakers: {first_few(apart)}")
+
+    def _warn_of_losses(self, drafts: Sequence[Draft]) -> None:
+        unlike, mostly_invented, missed = [], [], []
+        for draft in drafts:
+            name = draft.utterance.id
+            chunks = [chunk for own in draft.by_channel.values() for chunk in own]
+            if 2 * draft.seconds_unlike.total() > draft.seconds_by_language.total():
+                unlike.append(f"{name} ({draft.seconds_unlike.most_common(1)[0][0]})")
+            if sum(len(chunk.invented) - len(chunk.tokens) for chunk in chunks) > 0:
+                mostly_invented.append(name)
+            stretches = (one for chunk in chunks for one in chunk.missed if one.end - one.start >= _NAMED_SECONDS)
+            missed += [f"{name} from {start:.1f} to {end:.1f} s" for start, end in stretches]
+        if unlike:
+            cause = f"these sound like another language than they were written in: {first_few(unlike)}"
+            self._progress.warn(f"{cause}; if so, give it with --language")
+        if mostly_invented:
+            cause = f"most of what Whisper wrote for {first_few(mostly_invented)} is left out"
+            self._progress.warn(f"{cause}; it may be music, very unclear speech or another language")
+        if missed:
+            self._progress.warn(f"what seems to be speech has no text in {first_few(missed)}")
 
 
 def _result_of(draft: Draft) -> Result:

@@ -189,6 +189,7 @@ def stand_in_gpu(why_not_triton=None):
         "current_device": lambda: GPU.index,
         "set_device": lambda _: None,
         "get_device_capability": lambda _: (8, 0),
+        "mem_get_info": lambda *_: (2**33, 2**33),
         "is_bf16_supported": lambda *_, **__: True,
         "is_current_stream_capturing": lambda: False,
         "default_generators": [torch.Generator()],

@@ -21,6 +21,7 @@ from segtrain.whisper.writing import Writing
 _PROMPT_TOKENS = 4
 _TOKENS_A_SECOND = 25  # Scripts that are spelt in bytes need this many. More is a loop.
 _SPARE_TOKENS = 10
+_GPU_PRECISION = torch.float16  # As Whisper was trained.
 _MOST_ON_A_CPU = 8
 _MOST_ON_A_GPU = 32
 _CPU_BATCH_BYTES = 2**30
@@ -43,7 +44,7 @@ class Whisper:
 
     def __init__(self, files: EncoderFiles, device: torch.device, beams: int) -> None:
         folder, name = files.weights[0].parent, files.spec.name
-        dtype = torch.float16 if device.type == "cuda" else torch.float32
+        dtype = _GPU_PRECISION if device.type == "cuda" else torch.float32
         config = config_of(files, attention="sdpa")
         try:
             with _quietly():

@@ -116,4 +116,4 @@ def test_a_hit_plays_only_what_a_browser_plays_right(page, awkward, aligner, tmp
     run("search", awkward, "--model", aligner, "--word=ferry", "--top=5", "--channel=1", "-o", tmp_path / "found")
     page.goto((tmp_path / "found/report.html").as_uri())
     assert sorted(page.locator("tr:has(button) td:nth-child(3)").all_text_contents()) == ["mono", "vorbis"]
-    assert page.locator("tr", has_text="Praat").count() == 3
+    assert page.locator("tr", has_text="hear it in segtrain review").count() == 3

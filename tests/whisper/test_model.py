@@ -6,13 +6,16 @@ from pathlib import Path
 import numpy as np
 import pysubs2
 import pytest
+import torch
 from rapidfuzz.distance import Levenshtein
 
 from segtrain import SegtrainError
 from segtrain.acoustic.pretrained.files import locate
 from segtrain.base.progress import Progress
 from segtrain.commands.transcribe.with_whisper import names_whisper
+from segtrain.whisper.model import Whisper
 from tests.helpers import IN_TURN, RATE, ctm, joined, recipe, refusal, run, text_of, write_wave
+from tests.stand_in_gpu import is_on_gpu, stand_in_gpu
 
 TINY = "openai/whisper-tiny"
 
@@ -48,6 +51,21 @@ def test_the_recipe_gives_timed_text(device, tiny, tmp_path, monkeypatch):
     errors = [words[one.a + n].start - truth[one.b + n, 0] for one in blocks for n in range(one.size)]
     assert np.abs(errors).mean() < 0.03
     assert len(pysubs2.load("exported/first.srt")) >= 2
+
+
+def test_a_gpu_takes_the_chunks_of_several_files_as_one_batch(tiny, tmp_path, monkeypatch):
+    batches = []
+    write = Whisper.write
+    monkeypatch.setattr(Whisper, "write", lambda *given: batches.append(given[1].states) or write(*given))
+    monkeypatch.setattr("segtrain.whisper.model._GPU_PRECISION", torch.float32)  # A CPU is very slow in half.
+    for number in range(2):
+        write_wave(tmp_path / f"audio/{number}.wav", IN_TURN[number])
+    with stand_in_gpu():
+        run("transcribe", tmp_path / "audio", "--model", tiny, "-o", tmp_path / "draft")
+    assert (len(batches[0]), is_on_gpu(batches[0])) == (2, True)
+    assert [len(words) for words in ctm(tmp_path / "draft").values()] == [
+        pytest.approx(len(text_of(name).split()), abs=1) for name in IN_TURN[:2]
+    ]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,8 @@ A model's typical LLR is the mean that right transcripts reach on its training d
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from segtrain.base.records import LEAST_SURE
+
 # benchmarks/fit_confidence.py prints them. Fit them again when the judge or the built-in model changes.
 _CONFIDENCE_WEIGHTS = {
     "elsewhere": -0.113,
@@ -190,7 +192,7 @@ class LandmarkParameters:
 
 @dataclass(frozen=True)
 class ConfidenceParameters:
-    least_sure: float = 0.5  # A word with less makes its line doubtful.
+    least_sure: float = LEAST_SURE  # A word with less makes its line doubtful.
     most_deficit: float = 0.2  # Of a line's words, against the LLR that the network expects.
     weights: Mapping[str, float] = field(default_factory=lambda: _CONFIDENCE_WEIGHTS)
 

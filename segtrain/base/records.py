@@ -19,6 +19,9 @@ UNWRITTEN: Final = "unwritten"
 MILLISECOND = 0.001
 """The length of a token that has no sound: an unsaid word, or bare punctuation. Praat allows no less."""
 
+LEAST_SURE = 0.5
+"""A word with a lower confidence is unsure."""
+
 UNTYPED = "<word>"
 """The label of a word of which nothing more is known."""
 

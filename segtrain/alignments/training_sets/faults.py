@@ -13,10 +13,9 @@ from segtrain.alignments.training_sets.sounds import Sound, Sounds
 from segtrain.base.alignment import DRAFT, Alignment, distance
 from segtrain.base.formatting import first_few
 from segtrain.base.mismatches import mismatch_reasons, quoted_runs
-from segtrain.base.records import UNTYPED
+from segtrain.base.records import LEAST_SURE, UNTYPED
 from segtrain.text.as_said import has_digits
 
-_LEAST_CONFIDENCE = 0.5  # As for the aligner's own doubts.
 _ABOUT_SINGLE_WORDS = ("unsure times for", "estimated times for")
 _EDGE_SECONDS = 0.25  # Unwritten speech that is this near may be the sentence's own first or last word.
 _STANDS_FOR_SPEECH = re.compile(r"\W*[\[<{(]+(unk|inaudible|unintelligible|unclear|crosstalk|\?+)\b.*", re.IGNORECASE)
@@ -62,7 +61,7 @@ class Judge:
                 yield Fault(Cause.DOUBT, doubt)
         doubtful_ids = {line.id for line in lines if line.reason}
         in_doubt = (word for word in clip.words if word.line.id in doubtful_ids)
-        if unsure := [word for word in in_doubt if word.span.confidence < _LEAST_CONFIDENCE]:
+        if unsure := [word for word in in_doubt if word.span.confidence < LEAST_SURE]:
             needs_language = not clip.line.language and any(has_digits(word.span.label) for word in unsure)
             hint = " (align with --language to have numbers read)" if needs_language else ""
             yield Fault(Cause.DOUBT, f"unsure times for {_quoted(clip, unsure)}{hint}")

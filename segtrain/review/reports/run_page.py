@@ -9,6 +9,7 @@ from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.base.alignment import Alignment
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import Fact, counted, duration
+from segtrain.base.records import LEAST_SURE
 from segtrain.base.settings import Settings
 from segtrain.base.statistics import AlignmentCounts, EpochFigures, sound_without_text
 from segtrain.base.storage.folder import SETTINGS
@@ -32,7 +33,6 @@ _MOST_POINTS = 2_000
 _MOST_BETWEEN_LINES_SHARE = 0.1  # Of untranscribed sound, relative to the length of the transcribed utterances.
 _MOST_BETWEEN_LINES_SECONDS = 300
 _MOST_SKIPPED_SHARE = 0.25
-_LEAST_SURE_CONFIDENCE = 0.5
 _MOST_LETTER_ERROR = 30
 _LEAST_AVERAGE_PRECISION = 0.5
 _UTTERANCE_TABLE = f"{layout.WITHIN_RUN}/{layout.UTTERANCE_TABLE}"
@@ -169,7 +169,7 @@ def _of_aligner(aligned: Path, settings: Settings, dataset: str) -> Verdict:
 def _unsure_count(record: Alignment) -> int:
     """Punctuation and comments have no confidence, and the user has vouched for a checked utterance."""
     words = [word for word in record.said_words if not word.lasts_a_millisecond and not is_event(word.label)]
-    return 0 if record.is_checked else sum(word.confidence < _LEAST_SURE_CONFIDENCE for word in words)
+    return 0 if record.is_checked else sum(word.confidence < LEAST_SURE for word in words)
 
 
 def _figures(counts: AlignmentCounts, unsure_count: int) -> str:

@@ -11,7 +11,7 @@ from segtrain.alignments.edits.reader import StoredRecording
 from segtrain.alignments.reader import StoredAlignment, alignment_behind
 from segtrain.alignments.records import ALIGN
 from segtrain.alignments.reviewing import exports_of, review_of
-from segtrain.alignments.utterance_table import UtteranceTable, read_table
+from segtrain.alignments.utterance_table import UtteranceTable, is_marked_ok, read_table
 from segtrain.alignments.word_times import as_utterance, widened
 from segtrain.annotation import tiers
 from segtrain.base.alignment import Alignment
@@ -141,7 +141,7 @@ def _lines_of(recording: StoredRecording, table: UtteranceTable, is_guessed: boo
     for record in recording.utterances:
         review = review_of(record, is_guessed)
         if cells := statuses.get(record.id):  # The user has judged it in the table of utterances.
-            review = Review.IN_FOLDER if cells["status"].strip().lower() == "ok" else Review.NONE
+            review = Review.IN_FOLDER if is_marked_ok(cells) else Review.NONE
         said = [] if record.is_all_unsaid else record.said_words
         utterance = as_utterance(record.with_spans(said, units=[]), record.utterance)
         is_doubtful = bool(record.unwritten if review is Review.IN_FOLDER else record.reason)

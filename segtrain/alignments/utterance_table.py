@@ -1,5 +1,6 @@
 """An alignment folder's table of utterances, in which users change statuses and add columns of their own."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,3 +57,13 @@ def read_table(folder: Path) -> UtteranceTable:
     records = (dict(zip(columns, cells)) for _, cells in rows)
     by_id = {record.get("id", ""): record for record in records}
     return UtteranceTable(by_id, [name for name in columns if name.strip() and name not in COLUMNS])
+
+
+def is_marked_ok(cells: Mapping[str, str]) -> bool:
+    """Whether a row's status is `ok`, however the user has typed it."""
+    return cells["status"].strip().lower() == "ok"
+
+
+def users_doubt(cells: Mapping[str, str]) -> str:
+    """The reason for doubt in a row whose status the user has changed, or none if that is `ok`."""
+    return "" if is_marked_ok(cells) else cells["reason"] or f"you have marked it as {cells['status']}"

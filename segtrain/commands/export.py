@@ -10,7 +10,7 @@ from segtrain.alignments.audio_finder import AudioFinder
 from segtrain.alignments.reader import StoredAlignment, open_alignment
 from segtrain.alignments.records import TRANSCRIBE
 from segtrain.alignments.training_sets.records import ClipOptions
-from segtrain.alignments.utterance_table import UtteranceTable, read_table
+from segtrain.alignments.utterance_table import UtteranceTable, read_table, users_doubt
 from segtrain.alignments.writers.base import Destination, Recording, RecordingFileWriter
 from segtrain.alignments.writers.training_sets import TrainingSetWriter
 from segtrain.base.alignment import Alignment
@@ -101,5 +101,4 @@ def _with_users_status(utterance: Alignment, cells: dict[str, str] | None) -> Al
     """Any status but `ok` that the user has put into the table of utterances means doubtful."""
     if cells is None:
         return utterance
-    is_ok = cells["status"].strip().lower() == "ok"
-    return replace(utterance, reason="" if is_ok else cells["reason"] or f"you have marked it as {cells['status']}")
+    return replace(utterance, reason=users_doubt(cells))

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 
 from segtrain.base.arrays import Floats, Mask
+from segtrain.corpus.layouts.channels import CLEARLY_LOUDER_DB
 from segtrain.whisper.chunks import CLOCK, widened
 
-_CLEARLY_LOUDER_DB = 9  # Where speakers sit in an ordinary stereo image gives less.
 _SYLLABLE_SECONDS = 0.1
 _TALK_PERCENTILE = 99
 _TALK_RANGE_DB = 25
@@ -26,7 +26,7 @@ def speakers_by_channel(levels: Floats) -> dict[int, Mask]:
     smooth = 10 * np.log10(np.maximum(powers, 10 ** (levels.min() / 10)))
     *_, second, loudest = np.sort(smooth, axis=0)
     is_talk = loudest > np.percentile(loudest, _TALK_PERCENTILE) - _TALK_RANGE_DB
-    is_assigned = is_talk & (loudest - second >= _CLEARLY_LOUDER_DB)
+    is_assigned = is_talk & (loudest - second >= CLEARLY_LOUDER_DB)
     solos = {channel: is_assigned & (own == loudest) for channel, own in enumerate(smooth)}
     solos = {channel: solo for channel, solo in solos.items() if solo.sum() >= CLOCK.frames_in(_LEAST_OWN_SECONDS)}
     if len(solos) < 2 or is_assigned.sum() < _LEAST_ASSIGNED_SHARE * is_talk.sum():

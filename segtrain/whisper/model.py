@@ -1,7 +1,6 @@
 """Runs a Whisper model with transformers: which language it hears, what it writes, and how sure it is of each word."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from torch import Tensor
 from transformers.modeling_outputs import BaseModelOutput
 
 from segtrain.acoustic.pretrained.files import FETCH_AGAIN, EncoderFiles
-from segtrain.acoustic.pretrained.networks import config_of
+from segtrain.acoustic.pretrained.networks import config_of, quietly
 from segtrain.acoustic.pretrained.spec import SAMPLE_RATE
 from segtrain.base.arrays import Samples
 from segtrain.base.errors import SegtrainError
@@ -47,7 +46,7 @@ class Whisper:
         dtype = _GPU_PRECISION if device.type == "cuda" else torch.float32
         config = config_of(files, attention="sdpa")
         try:
-            with _quietly():
+            with quietly():
                 self._tokenizer = transformers.WhisperTokenizer.from_pretrained(folder, local_files_only=True)
                 model, report = transformers.WhisperForConditionalGeneration.from_pretrained(
                     folder, config=config, dtype=dtype, use_safetensors=True, output_loading_info=True
@@ -95,7 +94,7 @@ class Whisper:
         model = self._model
         most_tokens = _SPARE_TOKENS + round(_TOKENS_A_SECOND * max(heard.seconds))
         told = {"language": list(languages), "task": "transcribe"} if self._language_tokens else {}
-        with _quietly():
+        with quietly():
             sequences = model.generate(
                 encoder_outputs=BaseModelOutput(last_hidden_state=heard.states),
                 return_timestamps=True,  # Without them, it passes over far more speech.
@@ -145,18 +144,3 @@ def _batch_size(config: Any, device: torch.device, beams: int) -> int:
     free_bytes, _ = torch.cuda.mem_get_info(device)
     encoder_numbers = 2 * config.max_source_positions * config.encoder_ffn_dim
     return max(1, min(_MOST_ON_A_GPU, free_bytes // 2 // (2 * (numbers + encoder_numbers))))
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """transformers would draw its own bars, and warn of its own defaults."""
-    logging = transformers.logging
-    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logging.set_verbosity(verbosity)
-        if has_bars:
-            logging.enable_progress_bar()

@@ -23,7 +23,7 @@ from tests.helpers import (
     write,
     write_wave,
 )
-from tests.reviewing import OFFLINE_AUDIO, Server, rendered_sound
+from tests.reviewing import OFFLINE_AUDIO, rendered_sound
 
 expect = pytest.importorskip("playwright.sync_api").expect
 pytest_plugins = ["tests.editor_fixtures"]
@@ -34,14 +34,6 @@ MARKUP = '<img/src=x/onerror="document.title=1">'
 def out(corpus, aligner, tmp_path):
     run("align", corpus, "--model", aligner, "-o", tmp_path / "out")
     return tmp_path / "out"
-
-
-@pytest.fixture
-def serve():
-    servers = []
-    yield lambda *arguments: servers.append(Server(*arguments)) or servers[-1]
-    for server in servers:
-        server.kill()
 
 
 TO_SECOND_JOIN = ["ArrowRight"] * 5

@@ -7,7 +7,6 @@ import pytest
 from segtrain.base.records import Hit
 from tests.browsing import HeldRequests, press
 from tests.helpers import REFERENCE, ctm, recipe, run, tiers_of, write
-from tests.reviewing import Server
 from tests.searching import HITS, ONE, decisions_in, table, write_search
 
 expect = pytest.importorskip("playwright.sync_api").expect
@@ -19,14 +18,6 @@ const start = AudioBufferSourceNode.prototype.start;
 window.played = [];
 AudioBufferSourceNode.prototype.start = function () { played.push(this.buffer.duration.toFixed(2)); start.call(this); };
 """
-
-
-@pytest.fixture
-def serve():
-    servers = []
-    yield lambda *arguments: servers.append(Server(*arguments)) or servers[-1]
-    for server in servers:
-        server.kill()
 
 
 def expect_played(page, seconds):

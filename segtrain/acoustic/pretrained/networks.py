@@ -7,7 +7,8 @@ layers, which can mask it, take a batch.
 import threading
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import safetensors
@@ -165,14 +166,26 @@ def _mismatch(files: EncoderFiles) -> SegtrainError:
 def config_of(files: EncoderFiles, attention: str, **changes: object) -> Any:
     """transformers' configuration of the model, without anything that could name code to run."""
     fields = {key: value for key, value in files.config.items() if _IMPLEMENTATION_KEY not in key}
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
     try:
-        return transformers.AutoConfig.for_model(**fields | changes, attn_implementation=attention)
+        with quietly():
+            return transformers.AutoConfig.for_model(**fields | changes, attn_implementation=attention)
     except Exception as error:  # Its validators raise classes that share no other base.
         raise _mismatch(files) from error
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """transformers would draw its own bars, and warn of its own defaults."""
+    logging = transformers.logging
+    verbosity, has_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
     finally:
-        transformers.logging.set_verbosity(verbosity)
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()
 
 
 def _load_weights(model: nn.Module, files: EncoderFiles, prefixes: Sequence[str], device: torch.device) -> None:

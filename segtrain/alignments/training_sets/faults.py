@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from segtrain.alignments.passages import Token
 from segtrain.alignments.training_sets.records import Cause, Clip, Fault
 from segtrain.alignments.training_sets.sounds import Sound, Sounds
+from segtrain.alignments.utterance_table import is_marked_ok, users_doubt
 from segtrain.base.alignment import DRAFT, Alignment, distance
 from segtrain.base.formatting import first_few
 from segtrain.base.mismatches import mismatch_reasons, quoted_runs
@@ -31,7 +32,7 @@ class Judge:
 
     def is_checked(self, line: Alignment) -> bool:
         """Whether a person vouches for it, in the editor or with an `ok` in the table."""
-        return line.is_checked or self._statuses.get(line.id, {}).get("status", "").strip().lower() == "ok"
+        return line.is_checked or (line.id in self._statuses and is_marked_ok(self._statuses[line.id]))
 
     def fault_of(self, clip: Clip, sounds: Sounds) -> Fault | None:
         """The first, in the order of `Cause`."""
@@ -78,7 +79,7 @@ class Judge:
     def _doubt_about_all_of(self, line: Alignment) -> str:
         """The line's reason, unless its mismatches and its words' confidences show all that it says."""
         if cells := self._statuses.get(line.id):
-            return cells["reason"] or f"you have marked it as {cells['status']}"
+            return users_doubt(cells)
         rest = line.reason
         for finding in (*mismatch_reasons(line.mismatches, line.words), DRAFT):
             rest = rest.replace(finding, "", 1)

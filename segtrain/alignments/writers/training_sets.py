@@ -15,6 +15,7 @@ from segtrain.alignments.matching import predecessors
 from segtrain.alignments.training_sets.cutting import Cutter
 from segtrain.alignments.training_sets.faults import Judge
 from segtrain.alignments.training_sets.records import Cause, Clip, Fault
+from segtrain.alignments.utterance_table import is_marked_ok
 from segtrain.alignments.writers.base import Destination, Recording, Writer
 from segtrain.audio.reading.excerpts import Excerpt, read_excerpts
 from segtrain.audio.reading.reader import wave_bytes
@@ -161,7 +162,7 @@ class SentenceCutter(Writer):
         earlier, table = recording.earlier, self.destination.earlier_table
         if not earlier or not table or not (statuses := earlier.users_statuses(table)):
             return {}
-        doubts = {name: cells for name, cells in statuses.items() if cells["status"].strip().lower() != "ok"}
+        doubts = {name: cells for name, cells in statuses.items() if not is_marked_ok(cells)}
         earlier_ids = predecessors(recording.utterances, earlier.utterances)
         return statuses | {new: doubts[old] for new, olds in earlier_ids.items() for old in olds if old in doubts}
 

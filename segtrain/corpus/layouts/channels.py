@@ -16,7 +16,7 @@ from segtrain.base.read_report import ReadReport
 from segtrain.base.records import Utterance
 from segtrain.corpus.layouts.files import CorpusFiles
 
-_CLEARLY_LOUDER = 10 ** (9 / 10)  # In power. Where speakers sit in an ordinary stereo image gives less than 9 dB.
+CLEARLY_LOUDER_DB = 9  # Where speakers sit in an ordinary stereo image gives less.
 _SHORTEST_STRETCH_SECONDS = 0.2
 _LONGEST_EXCERPT_SECONDS = 3
 _EXCERPTS = 4
@@ -107,7 +107,7 @@ def _powers(audio: Path, stretches: Sequence[_Stretch]) -> _Powers:
 def _loudest(powers: _Powers) -> int | None:
     """From 1. None unless it stands clearly above all others."""
     *_, second, first = np.sort(powers)
-    return int(powers.argmax()) + 1 if first >= _CLEARLY_LOUDER * second else None
+    return int(powers.argmax()) + 1 if first >= 10 ** (CLEARLY_LOUDER_DB / 10) * second else None
 
 
 def with_existing_channels(utterances: Sequence[Utterance], files: CorpusFiles) -> Iterator[Utterance]:

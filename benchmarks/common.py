@@ -13,7 +13,7 @@ from pathlib import Path
 
 SEGTRAIN = [sys.executable, "-m", "segtrain_cli"]
 EDGE_FIGURES = ("mean_ms", "median_ms", "within_20ms", "within_50ms")
-_ROUNDS = 5
+_FEWEST_TURNS = 5
 
 
 def argument_parser(description: str) -> argparse.ArgumentParser:
@@ -50,26 +50,21 @@ def workplace(path: Path | None = None) -> Iterator[Path]:
 
 
 def race(*contenders: Callable[[], object], seconds: float = 2.0) -> list[float]:
-    """Measures each function's median time. They take turns, so that a change in the machine's speed hits all alike."""
+    """Measures each function's median time, over about `seconds` in all.
+
+    They take turns, one call each. So every call follows other work, as it does in a program, and a change in the
+    machine's speed hits all alike.
+    """
     for warm_up in contenders:
         warm_up()
     timings: list[list[float]] = [[] for _ in contenders]
-    for _ in range(_ROUNDS):
-        for contender, own_timings in zip(contenders, timings):
-            own_timings.extend(_time_calls(contender, seconds / _ROUNDS / len(contenders)))
-    return [statistics.median(own_timings) for own_timings in timings]
-
-
-def _time_calls(function: Callable[[], object], seconds: float) -> list[float]:
-    """The time of each call, for at least one call and until `seconds` have passed."""
-    timings = []
     deadline = time.perf_counter() + seconds
-    while True:
-        began = time.perf_counter()
-        function()
-        timings.append(time.perf_counter() - began)
-        if time.perf_counter() > deadline:
-            return timings
+    while len(timings[0]) < _FEWEST_TURNS or time.perf_counter() < deadline:
+        for contender, own_timings in zip(contenders, timings):
+            began = time.perf_counter()
+            contender()
+            own_timings.append(time.perf_counter() - began)
+    return [statistics.median(own_timings) for own_timings in timings]
 
 
 def row(*cells: object) -> None:

@@ -1,5 +1,7 @@
 """Times ctc_loss, forward and backward from time-major logits, against torch's log_softmax and ctc_loss.
 
+The calls take turns, so each one meets the caches and threads as other work has left them, as it does in training.
+
 python -m benchmarks.ctc [--device cuda] [--threads 2]
 """
 
@@ -27,7 +29,7 @@ SHAPES = [
     Shape(frames=32, labels=6, classes=32, batch=512),
     Shape(frames=150, labels=20, classes=5000, batch=32),
 ]
-SECONDS_A_SHAPE = 6
+SECONDS_A_SHAPE = 5
 
 
 def contenders(shape: Shape, device: str) -> dict[str, Callable[[], None]]:
@@ -75,7 +77,7 @@ def main() -> None:
         if shape == SHAPES[0]:
             header(*Shape._fields, *steps, "times as fast")
         ours, *peers = race(*steps.values(), seconds=SECONDS_A_SHAPE)
-        row(*shape, *(f"{1000 * seconds:.1f} ms" for seconds in (ours, *peers)), min(peers) / ours)
+        row(*shape, *(f"{1000 * seconds:.2f} ms" for seconds in (ours, *peers)), min(peers) / ours)
 
 
 if __name__ == "__main__":

@@ -2,11 +2,12 @@
 
 import math
 import sys
+from dataclasses import replace
 from unittest import mock
 
 import torch
 import triton.language as tl
-from triton.runtime.interpreter import InterpreterBuilder
+from triton.runtime import interpreter
 
 from segtrain.aligner.graph import Garbage, word_graph
 from segtrain.ctc import backend, cpu, cpu_graph, gpu
@@ -27,12 +28,11 @@ def compare_standard(scores, batch, options, device):
 
 def check_standard(device):
     torch.manual_seed(0)
-    targets = torch.randint(1, 5, (6, 5))
-    targets[1] = 2
+    targets = [[1, 3, 3], [2, 2, 2], [4, 1, 2], [4, 1, 2], [4, 1, 2], [3, 1, 2]]
     # Ordinary, impossible by repeats, an empty target, no frames, neither, and a NaN inside.
-    batch = LabelBatch.of(targets, [9, 8, 3, 0, 0, 4], [4, 5, 0, 2, 0, 1], (6, 9, 7), 0)
-    scores = torch.randn(9, 6, 7).transpose(0, 1) * 60
-    scores[:, :, 6], scores[2, 3:], scores[5, 1, 0] = -math.inf, math.nan, math.nan
+    batch = LabelBatch.of(targets, [5, 2, 2, 0, 0, 3], [3, 2, 0, 2, 0, 1], (6, 5, 7), 0)
+    scores = torch.randn(5, 6, 7).transpose(0, 1) * 60
+    scores[:, :, 6], scores[2, 2:], scores[5, 1, 0] = -math.inf, math.nan, math.nan
     compare_standard(scores, batch, Options(from_logits=True), device)
     compare_standard(scores.contiguous() / 30, batch, Options(from_logits=False), device)
     without_nan = scores.nan_to_num(0, neginf=-math.inf)
@@ -41,16 +41,21 @@ def check_standard(device):
 
 def check_half_precision(device):
     torch.manual_seed(1)
-    batch = LabelBatch.of([[0, 1, 1]], [6], [3], (1, 6, 4), 3)
+    batch = LabelBatch.of([[0, 1]], [3], [2], (1, 3, 4), 3)
     for dtype in (torch.float16, torch.bfloat16):
-        compare_standard(torch.randn(1, 6, 4).to(dtype), batch, Options(from_logits=True), device)
+        compare_standard(torch.randn(1, 3, 4).to(dtype), batch, Options(from_logits=True), device)
 
 
 def check_rows_longer_than_a_block(device):
     torch.manual_seed(2)
-    batch = LabelBatch.of(torch.randint(1, 70, (2, 35)), [44, 40], [35, 32], (2, 44, 70), 0)
-    with mock.patch.multiple(gpu, _LARGEST_BLOCK=32, _LARGEST_STRIP=32):
-        compare_standard(torch.randn(2, 44, 70) * 3, batch, Options(from_logits=True), device)
+    block = 4 if device == "cpu" else 32  # The interpreter is slow, and has no warps for a block to fill.
+    time, classes = block + block // 2 + 2, 2 * block + 1
+    # The first item's labels cross into a second strip. The other has only its final blank there.
+    targets = 1 + torch.rand(2, classes - 1).argsort()[:, : block + 2]
+    targets[0, block] = targets[0, block - 1]  # So the step between the strips can skip a blank only backward.
+    batch = LabelBatch.of(targets, [time, time - 1], [block + 2, block], (2, time, classes), 0)
+    with mock.patch.multiple(gpu, _WARP_SIZE=block, _LARGEST_BLOCK=block, _LARGEST_STRIP=block):
+        compare_standard(torch.randn(2, time, classes) * 3, batch, Options(from_logits=True), device)
 
 
 def check_graphs(device):
@@ -71,7 +76,7 @@ CHECKS = [check_standard, check_half_precision, check_rows_longer_than_a_block, 
 
 def mend_the_interpreter():
     """It gives a comparison its operands' type, and since Triton 3.9 then refuses the masks that are made of one."""
-    binary_op = InterpreterBuilder.binary_op
+    binary_op = interpreter.InterpreterBuilder.binary_op
 
     def typed_binary_op(*arguments):
         result = binary_op(*arguments)
@@ -79,11 +84,34 @@ def mend_the_interpreter():
             result.dtype = tl.int1
         return result
 
-    InterpreterBuilder.binary_op = typed_binary_op
+    interpreter.InterpreterBuilder.binary_op = typed_binary_op
+
+
+def spare_the_interpreter_idle_work():
+    """Half of its time goes into two things that have no effect."""
+    # It tests each integer operation for overflow, and outside its debug mode drops the answer.
+    builder = interpreter.interpreter_builder
+    builder.options = replace(builder.options, sanitize_overflow=False)
+
+    # It patches triton.language at every call of a device function, where once for each module and launch is enough.
+    patch_language, launch = interpreter._patch_lang, interpreter.GridExecutor.__call__
+    patched = {}
+
+    def patch_once(function):
+        if function.__module__ not in patched:
+            patched[function.__module__] = patch_language(function)
+        return patched[function.__module__]
+
+    def launch_afresh(*arguments, **keywords):
+        patched.clear()
+        return launch(*arguments, **keywords)
+
+    interpreter._patch_lang, interpreter.GridExecutor.__call__ = patch_once, launch_afresh
 
 
 if __name__ == "__main__":
     mend_the_interpreter()
+    spare_the_interpreter_idle_work()
     for check in CHECKS:
         check(sys.argv[1])
     print(len(CHECKS), "checks passed")

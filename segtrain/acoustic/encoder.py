@@ -7,17 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from segtrain.acoustic.sizes import DEPTHWISE_KERNEL, DILATED_KERNEL, POOLED_PARTS
 from segtrain.base.settings import ModelSettings
 
 _POOL_PERIOD = 2**20
-_DILATED_KERNEL = 3
-_DEPTHWISE_KERNEL = 15
-_POOLED_PARTS = 4
-# What a training step holds at its peak for each output frame, in multiples of the width.
-_KEPT_PER_CONVOLUTION = 2
-_KEPT_PER_DILATED_BLOCK = 4
-_KEPT_PER_BLOCK = 24
-_TRANSIENT = 4
 
 # By dropout rate (None for normal noise), dtype and device.
 _pools: dict[tuple[float | None, torch.dtype, torch.device], Tensor] = {}
@@ -77,7 +70,7 @@ class DilatedBlock(nn.Module):
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.convolution = Convolution(width, width, _DILATED_KERNEL, dilation=dilation, padding=dilation)
+        self.convolution = Convolution(width, width, DILATED_KERNEL, dilation=dilation, padding=dilation)
 
     def forward(self, values: Tensor) -> Tensor:
         return values + self.convolution(self.norm(values)).relu()
@@ -90,7 +83,7 @@ class Depthwise(nn.Conv2d):
     """
 
     def __init__(self, width: int) -> None:
-        super().__init__(width, width, (_DEPTHWISE_KERNEL, 1), padding=(_DEPTHWISE_KERNEL // 2, 0), groups=width)
+        super().__init__(width, width, (DEPTHWISE_KERNEL, 1), padding=(DEPTHWISE_KERNEL // 2, 0), groups=width)
 
     def forward(self, values: Tensor) -> Tensor:
         image = values.unsqueeze(2).permute(0, 3, 1, 2)  # [batch, channels, time, 1]
@@ -182,7 +175,7 @@ class Network(nn.Module):
         self.blocks = nn.ModuleList(ConformerBlock(settings) for _ in range(settings.blocks))
         self.norm = nn.LayerNorm(width) if settings.blocks or settings.dilations else nn.Identity()
         self.output = nn.Linear(width, classes)
-        self.embedding = nn.Linear(_POOLED_PARTS * width, settings.embedding) if embeds else None
+        self.embedding = nn.Linear(POOLED_PARTS * width, settings.embedding) if embeds else None
         self.register_buffer("prior", torch.full((classes,), 1 / classes))
 
     def forward(self, frames: Tensor, lengths: Tensor | None = None) -> tuple[Tensor, Tensor | None]:
@@ -206,7 +199,7 @@ class Network(nn.Module):
 
         vectors = None
         if self.embedding is not None:
-            pooled = functional.adaptive_avg_pool1d(values.transpose(1, 2), _POOLED_PARTS)  # [batch, width, parts]
+            pooled = functional.adaptive_avg_pool1d(values.transpose(1, 2), POOLED_PARTS)  # [batch, width, parts]
             embedded = self.embedding(pooled.flatten(1))
             vectors = functional.normalize(embedded.float())
         return self.output(values), vectors
@@ -216,29 +209,3 @@ class Network(nn.Module):
         left = frames[:, :1].expand(-1, self._margin, -1)
         right = frames[:, -1:].expand(-1, self._margin, -1)
         return torch.cat([left, frames, right], dim=1)
-
-
-def weight_bytes(settings: ModelSettings, features: int, classes: int, embeds: bool) -> int:
-    """The memory of a `Network`'s weights, without building it. Biases and norms, which are few, are left out."""
-    width = settings.width
-    first_kernel, *later_kernels = settings.kernels
-    convolutions = (features * first_kernel + width * sum(later_kernels)) * width
-    convolutions += len(settings.dilations) * _DILATED_KERNEL * width**2
-    feed_forward = 4 * width**2
-    attention = 4 * width**2
-    convolution_module = 3 * width**2 + _DEPTHWISE_KERNEL * width
-    block = 2 * feed_forward + attention + convolution_module
-    embedding = _POOLED_PARTS * width * settings.embedding if embeds else 0
-    return torch.float32.itemsize * (convolutions + settings.blocks * block + width * classes + embedding)
-
-
-def activations_per_frame(settings: ModelSettings) -> int:
-    """About how many numbers a training step holds for each output frame, before the logits."""
-    kept = _KEPT_PER_CONVOLUTION * len(settings.kernels) + _KEPT_PER_BLOCK * settings.blocks
-    kept += _KEPT_PER_DILATED_BLOCK * len(settings.dilations) * settings.subsampling
-    return (kept + _TRANSIENT) * settings.width
-
-
-def output_frames(frames: int, subsampling: int) -> int:
-    """`frames / subsampling`, rounded up."""
-    return (frames + subsampling - 1) // subsampling

@@ -7,21 +7,26 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Concatenate, ParamSpec, Self, TypeVar
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from segtrain.acoustic.encoder import Network, weight_bytes
+from segtrain.acoustic.frozen import FrozenNetwork
 from segtrain.acoustic.pretrained.projection import Projection
+from segtrain.acoustic.sizes import weight_bytes
 from segtrain.audio.frontends import front_end_for
 from segtrain.base import memory
-from segtrain.base.arrays import Frames, NamedArrays
+from segtrain.base.arrays import Frames, NamedArrays, Scores, log_softmax
 from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings
 from segtrain.text.alphabet import Alphabet
 from segtrain.text.pronunciation import Pronouncer
+
+if TYPE_CHECKING:
+    import torch
+
+    from segtrain.acoustic.encoder import Network
 
 SMALLER_NETWORK = "lower model.width, model.kernels or model.blocks"
 
@@ -42,7 +47,9 @@ def on_device(
 
     @functools.wraps(method)
     def guarded(model: _ModelT, /, *arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
-        turn = _MPS_LOCK if model.device.type == "mps" else contextlib.nullcontext()
+        import torch
+
+        turn = _MPS_LOCK if model.device.startswith("mps") else contextlib.nullcontext()
         with turn, torch.inference_mode(), memory.raising_memory_error():
             return method(model, *arguments, **keywords)
 
@@ -53,7 +60,8 @@ def on_device(
 class Model(ABC):
     """The base of every task's model: a network, and what turns audio and text into its inputs and classes.
 
-    A new model has the weights that `train.seed` gives.
+    A new model has the weights that `train.seed` gives. Torch is slow to import, so its network is built only when it
+    is asked for. An aligner that is only used has a `FrozenNetwork` in its place.
     """
 
     settings: Settings
@@ -69,17 +77,38 @@ class Model(ABC):
         self.front_end = front_end_for(self.settings.features, self.settings.projected_size)
         self.projection: Projection | None = None
         """Where the frames' projected columns come from. Only a finished model has it."""
-        self.network = self.new_network()
-
-    def new_network(self) -> Network:
+        self._network: Network | FrozenNetwork | None = None
         usable = memory.usable_bytes()
         if self.weight_bytes > usable:
             cause = f"the network's weights take {memory.gigabytes(self.weight_bytes)} of memory"
             remedy = f"use a larger machine, or train with a {SMALLER_NETWORK}"
             raise SegtrainError(f"{cause}, and there is room for {memory.gigabytes(usable)}; {remedy}")
+
+    @property
+    def network(self) -> "Network":
+        """Torch's network. Its taker may change the weights, so the model is no longer frozen."""
+        import torch
+
+        from segtrain.acoustic.encoder import Network
+
+        if isinstance(self._network, Network):
+            return self._network
         with torch.random.fork_rng([]), memory.raising_memory_error():
             torch.default_generator.manual_seed(self.settings.train.seed)
-            return Network(self.settings.model, self.front_end.size, self.class_count, self.embeds).eval()
+            network = Network(self.settings.model, self.front_end.size, self.class_count, self.embeds).eval()
+        if self._network:
+            _load(network, self._network.weights)
+        self._network = network
+        return network
+
+    @property
+    def is_frozen(self) -> bool:
+        return isinstance(self._network, FrozenNetwork)
+
+    @property
+    def needs_torch(self) -> bool:
+        """For its network, or for a pretrained encoder."""
+        return not self.is_frozen or self.front_end.projected_size > 0
 
     @property
     def weight_bytes(self) -> int:
@@ -95,21 +124,31 @@ class Model(ABC):
         return self.front_end.clock
 
     @property
-    def device(self) -> torch.device:
-        return self.network.prior.device
+    def device(self) -> str:
+        return "cpu" if self.is_frozen else str(self.network.prior.device)
+
+    def move_to(self, device: "torch.device | str") -> None:
+        if str(device) != self.device:
+            self.network.to(device)
 
     def weights(self) -> NamedArrays:
+        """All that the model's file holds as arrays."""
+        return self.network_weights()
+
+    def network_weights(self) -> NamedArrays:
+        if isinstance(self._network, FrozenNetwork):
+            return dict(self._network.weights)
         return {name: value.numpy(force=True) for name, value in self.network.state_dict().items()}
 
     def load_weights(self, weights: NamedArrays) -> None:
-        self.network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+        _load(self.network, weights)
 
     def stored_values(self) -> dict[str, Any]:
         return {key: getattr(self, name) for key, name in self.stored_fields.items()}
 
-    def with_network(self, network: Network) -> Self:
+    def with_network(self, network: "Network") -> Self:
         other = copy.copy(self)
-        other.network = network
+        other._network = network
         return other
 
     def with_pronouncer(self, pronouncer: Pronouncer) -> Self:
@@ -122,26 +161,45 @@ class Model(ABC):
 
         New letters start as its average letter, and new columns have no effect at first.
         """
-        own_weights = self.network.state_dict()
-        for name, inherited in other.network.state_dict().items():
+        own_weights = self.network_weights()
+        for name, inherited in other.network_weights().items():
             own = own_weights[name]
             if own.shape == inherited.shape:
-                own.copy_(inherited)
+                own[:] = inherited
             elif len(own) == len(inherited):
-                own.zero_()
+                own[:] = 0
                 own[:, : inherited.shape[1]] = inherited
             else:
                 without_blank = inherited[1:]
                 own[: len(inherited)] = inherited
-                own[len(inherited) :] = without_blank.mean(dim=0)
+                own[len(inherited) :] = without_blank.mean(axis=0)
+        _load(self.network, own_weights)
+
+    def log_probs(self, frames: Frames) -> Scores:
+        """Scores one utterance, as [output frames, classes]. In a batch, others could change the result."""
+        if isinstance(self._network, FrozenNetwork):
+            return log_softmax(self._network.logits(frames))
+        return log_softmax(self._logits_by_torch(frames))
 
     @on_device
-    def log_probs(self, frames: Frames) -> Tensor:
-        """Scores one utterance, as [output frames, classes] on the CPU. In a batch, others could change the result."""
+    def _logits_by_torch(self, frames: Frames) -> Scores:
+        import torch
+
         logits, _ = self.network(torch.tensor(frames[None], device=self.device))
-        return logits.squeeze(0).log_softmax(dim=1).cpu()
+        return logits.squeeze(0).numpy(force=True)
+
+    def log_prior(self) -> Scores:
+        """The log of each class's prior, as [classes]."""
+        if isinstance(self._network, FrozenNetwork):
+            return np.log(self._network.weights["prior"])
+        return np.log(self._prior_by_torch())
 
     @on_device
-    def log_prior(self) -> Tensor:
-        """The log of each class's prior, as [classes] on the CPU."""
-        return self.network.prior.log().cpu()
+    def _prior_by_torch(self) -> Scores:
+        return self.network.prior.numpy(force=True)
+
+
+def _load(network: "Network", weights: NamedArrays) -> None:
+    import torch
+
+    network.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})

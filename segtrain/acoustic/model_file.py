@@ -17,7 +17,7 @@ from segtrain.text.lexicon import Lexicon
 from segtrain.text.orthography import LetterSounds
 from segtrain.text.phone_pronunciation import PhonePronouncer, pronouncer_for
 
-if TYPE_CHECKING:  # It imports torch, which `prep` does without.
+if TYPE_CHECKING:  # `prep` does without it.
     from segtrain.acoustic.model import Model
 
 MODEL = "model.safetensors"

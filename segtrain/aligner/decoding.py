@@ -1,30 +1,23 @@
 """Decoding: forward-backward over an HMM with an utterance's scores, and the timed words that the posteriors give."""
 
-from collections.abc import Sequence
+import functools
+import itertools
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.graph import Hmm, HmmBuilder
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Word
-from segtrain.base.arrays import Floats
+from segtrain.base.arrays import Floats, Integers, Scores
+from segtrain.compiled.kernel import kernel, part
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.ctc import cpu_graph
-from segtrain.ctc.graph import GraphBatch
 from segtrain.text.alphabet import Spelling
 
 _LEAST_FRAMES = 1e-6
-
-
-def forward_backward(emissions: Tensor, hmm: Hmm) -> NDArray[np.float32] | None:
-    """The posterior of each state on each frame, [time, states], or None if there is no path."""
-    lengths = torch.tensor([len(emissions)])
-    total, (padded,) = cpu_graph.forward_backward(emissions[None], lengths, GraphBatch.of([hmm.graph]), by_state=True)
-    return padded[:, : len(hmm.graph.classes)].numpy() if total.isfinite() else None
 
 
 @dataclass
@@ -39,23 +32,40 @@ class Posteriors:
     """Whether the HMM was held to the user's times for every edge."""
 
 
+Rescore = Callable[[Hmm, list[Spelling]], tuple[Scores, Hmm]]
+"""From an HMM of words with one variant each to other emission scores, and a copy of the HMM that reads those."""
+
+
 def decode(
-    emissions: Tensor, hmms: HmmBuilder, words: Sequence[Word], corrected: FrameSpans | None
+    scores: AcousticScores,
+    hmms: HmmBuilder,
+    words: Sequence[Word],
+    corrected: FrameSpans | None,
+    rescore: Rescore | None = None,
 ) -> Posteriors | None:
-    """Decodes each word's likeliest variant, or None in too few frames. Corrections that leave no path are dropped."""
-    hmm = hmms.for_decoding(words, corrected)
-    probabilities = forward_backward(emissions, hmm)
-    if probabilities is None:
-        return decode(emissions, hmms, words, None) if corrected else None
+    """Decodes each word's likeliest variant, or None in too few frames. Corrections that leave no path are dropped.
+
+    With `rescore`, the network's scores alone serve only to choose among variants.
+    """
+    emissions = functools.cache(scores.for_decoding)
     spellings = [word[0] for word in words]
-    if any(len(word) > 1 for word in words):
+    has_variants = any(len(word) > 1 for word in words)
+    if has_variants:
+        hmm = hmms.for_decoding(words, corrected)
+        probabilities = forward_backward(emissions(), hmm.graph)
+        if probabilities is None:
+            return decode(scores, hmms, words, None, rescore) if corrected else None
         peaks = probabilities.max(axis=0)
         spellings = [word[peaks[first_states].argmax()] for word, first_states in zip(words, hmm.first_states)]
-        hmm = hmms.for_decoding([[spelling] for spelling in spellings], corrected)
-        probabilities = forward_backward(emissions, hmm)
-    if probabilities is None:
-        return decode(emissions, hmms, [[min(word, key=len)] for word in words], corrected)
-    return Posteriors(hmm, spellings, probabilities, is_corrected=bool(corrected and corrected.is_found.all()))
+
+    hmm = hmms.for_decoding([[spelling] for spelling in spellings], corrected)
+    final_emissions, final_hmm = rescore(hmm, spellings) if rescore else (emissions(), hmm)
+    probabilities = forward_backward(final_emissions, final_hmm.graph)
+    if probabilities is not None:
+        return Posteriors(hmm, spellings, probabilities, is_corrected=bool(corrected and corrected.is_found.all()))
+    if has_variants:
+        return decode(scores, hmms, [[min(word, key=len)] for word in words], corrected, rescore)
+    return decode(scores, hmms, words, None, rescore) if corrected else None
 
 
 def median_edges(posteriors: Posteriors, states_per_unit: int) -> list[Floats]:
@@ -69,21 +79,32 @@ def median_edges(posteriors: Posteriors, states_per_unit: int) -> list[Floats]:
         for (first_state,), spelling in zip(posteriors.hmm.first_states, posteriors.spellings)
     ]
     states = np.concatenate(states_by_word)
-    frame_count = len(posteriors.probabilities)
-    still_before = torch.from_numpy(posteriors.probabilities).cumsum(dim=1).numpy()[:, states - 1]
-    # One row more at each end, for the time before the audio and the time after it.
-    reached = np.ones((frame_count + 2, len(states)), np.float32)
-    reached[0] = 0
-    reached[1:-1] = 1 - still_before
+    edges = np.empty(len(states))
+    _median_arrivals(posteriors.probabilities, states, edges)
+    stops = itertools.accumulate(map(len, states_by_word))
+    return [edges[stop - len(own) : stop] for own, stop in zip(states_by_word, stops)]
 
-    row = (reached >= 0.5).argmax(axis=0)
-    columns = np.arange(len(states))
-    below = reached[row - 1, columns]
-    above = reached[row, columns]
-    centre_below = row - 1.5  # Row r is frame r - 1, whose centre is at r - 0.5.
-    arrivals = centre_below + (0.5 - below) / (above - below)
-    edges = np.maximum.accumulate(arrivals.clip(0, frame_count))
-    return np.split(edges, np.cumsum(list(map(len, states_by_word)))[:-1])
+
+@kernel
+def _median_arrivals(probabilities: NDArray[np.float32], states: Integers, edges: Floats) -> None:
+    """The states are in order, and so are their arrivals. None is reached before the audio, and all are after it."""
+    frame_count = len(probabilities)
+    frame = 0
+    for number in range(len(states)):
+        while frame < frame_count and _reached(probabilities, frame, states[number]) < 0.5:
+            frame += 1
+        below = _reached(probabilities, frame - 1, states[number]) if frame else 0.0
+        above = _reached(probabilities, frame, states[number]) if frame < frame_count else 1.0
+        arrival = frame - 0.5 + (0.5 - below) / (above - below)
+        edges[number] = min(max(arrival, edges[number - 1] if number else 0.0), frame_count)
+
+
+@part
+def _reached(probabilities: NDArray[np.float32], frame: int, state: int) -> float:
+    still_before = np.float32(0)
+    for earlier in range(state):
+        still_before += probabilities[frame, earlier]
+    return 1.0 - still_before
 
 
 @dataclass
@@ -106,5 +127,5 @@ def mean_llr(posteriors: Posteriors, scores: AcousticScores) -> float:
     classes = posteriors.hmm.graph.classes
     is_known = ~posteriors.hmm.is_gap & (classes < scores.units.unknown_class)
     probabilities = posteriors.probabilities[:, is_known]
-    summed = np.einsum("ts,ts->", probabilities, scores.llrs.numpy()[:, classes[is_known]])
+    summed = np.einsum("ts,ts->", probabilities, scores.llrs[:, classes[is_known]])
     return float(summed / max(probabilities.sum(), _LEAST_FRAMES))

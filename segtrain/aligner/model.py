@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from segtrain.acoustic.frozen import FrozenNetwork
 from segtrain.acoustic.model import Model
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, Topology, Units
 from segtrain.aligner.parameters import ScoreParameters
@@ -89,8 +90,14 @@ class AlignerModel(Model):
         weights = dict(weights)
         if _TIES in weights:
             self.ties = weights.pop(_TIES)
-            self.network = self.new_network()
         self.context_gaussians = ContextGaussians.taken_from(weights, self.alphabet, self.states_per_unit)
         if _ADAPTATION in weights:
             self.adaptation = BoundaryAdaptation(self.alphabet, weights.pop(_ADAPTATION))
-        super().load_weights(weights)
+        self._freeze(weights)
+
+    def freeze(self) -> None:
+        """For a network that is trained no further. It then scores on the CPU, just as it will when it is read."""
+        self._freeze(self.network_weights())
+
+    def _freeze(self, weights: NamedArrays) -> None:
+        self._network = FrozenNetwork(self.settings.model, self.front_end.size, self.class_count, weights)

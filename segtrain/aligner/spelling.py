@@ -12,10 +12,8 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from segtrain.aligner.decoding import forward_backward
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, Hmm, word_graph
 from segtrain.aligner.long_recordings.chunks import cut_into_chunks
 from segtrain.aligner.long_recordings.placement import places_to_learn_from
@@ -24,7 +22,7 @@ from segtrain.aligner.parameters import Parameters, SpellingParameters
 from segtrain.aligner.scoring.scores import emissions
 from segtrain.aligner.text import Text
 from segtrain.base import limits
-from segtrain.base.arrays import Floats, Frames
+from segtrain.base.arrays import Floats, Frames, Scores
 from segtrain.base.formatting import first_few
 from segtrain.base.progress import Progress
 from segtrain.base.records import Line
@@ -38,6 +36,7 @@ _AFFRICATES = (("t", "s"), ("t", "ʃ"), ("d", "z"), ("d", "ʒ"))
 _MOST_PASSAGES = 1_000
 _SPARE_TEXT = 1.5  # A long recording's opening gets this much more than its share of the text.
 _NAMED_RULES = 8
+_LEAST_COUNT = np.finfo(np.float32).eps
 
 
 class Passage(NamedTuple):
@@ -65,11 +64,11 @@ class _Heard:
 
     letters: list[_Letter]
     hmm: Hmm
-    llrs: Tensor
-    """[time, phones, states]"""
-    ratios: Tensor
+    llrs: Scores
+    """[time, states, phones]"""
+    ratios: Scores
     """Like `llrs`, scaled and without the logarithm."""
-    pause_scores: Tensor
+    pause_scores: Scores
 
 
 def with_learnt_spelling(
@@ -147,36 +146,49 @@ def _listen(
         return None
     hmm = word_graph(columns_by_word, parameters.graph.training_gap_weight, model.skip_weight)
     scores = model.scores(frames, parameters.scores)
-    llrs = scores.llrs[:, model.units.state_classes]
+    llrs = scores.llrs.take(model.units.state_classes.T, axis=1)
     pause_scores = emissions(scores.llrs, scores.acoustic_scale, parameters.scores.decoding_pause).scores[:, PAUSE]
-    return _Heard(letters, hmm, llrs, (scores.acoustic_scale * llrs).exp(), pause_scores)
+    return _Heard(letters, hmm, llrs, np.exp(scores.acoustic_scale * llrs), pause_scores)
 
 
-def _occupancies(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters) -> list[Tensor]:
+def _occupancies(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters) -> list[Scores]:
     """Fits the letters' mixtures. Gives each utterance's posteriors under them, [time, letters, states]."""
     names = {name: row for row, name in enumerate(sorted({letter.name for one in heard for letter in one.letters}))}
-    all_rows = [torch.tensor([names[letter.name] for letter in one.letters]) for one in heard]
-    expected = torch.full((len(names), len(model.alphabet)), torch.finfo().eps)
+    expected = np.full((len(names), len(model.alphabet)), _LEAST_COUNT)
     for letter in (letter for one in heard for letter in one.letters):
         for number in _numbers(model, letter.sound):
             expected[names[letter.name], number] += 1
-    mixtures = (expected / expected.sum(dim=1, keepdim=True)).lerp(
-        torch.tensor(1 / len(model.alphabet)), parameters.open_share
-    )
+    mixtures = (1 - parameters.open_share) * expected / expected.sum(axis=1, keepdims=True)
+    mixtures += parameters.open_share / len(model.alphabet)
 
-    all_posteriors: list[Tensor] = []
-    for _ in range(parameters.rounds):
-        counts = torch.full_like(mixtures, torch.finfo().eps)
-        all_posteriors.clear()
-        for one, rows in zip(heard, all_rows):
-            ratios = torch.einsum("tps,lp->tls", one.ratios, mixtures[rows])
-            probabilities = forward_backward(torch.column_stack([one.pause_scores, ratios.log().flatten(1)]), one.hmm)
-            posteriors = torch.zeros_like(ratios)
-            if probabilities is not None:
-                posteriors = torch.from_numpy(probabilities[:, ~one.hmm.is_gap]).view(ratios.shape)
-            counts.index_add_(0, rows, mixtures[rows] * torch.einsum("tls,tps->lp", posteriors / ratios, one.ratios))
-            all_posteriors.append(posteriors)
-        mixtures = counts / counts.sum(dim=1, keepdim=True)
+    # All letters of one name share their scores. Each state has a column for each name, after the pause's.
+    states = np.arange(model.states_per_unit)
+    graphs = []
+    for one in heard:
+        rows = np.array([names[letter.name] for letter in one.letters])
+        columns = np.append(PAUSE, FIRST_UNIT_CLASS + rows[:, None] + len(names) * states).astype(np.int32)
+        graphs.append(replace(one.hmm.graph, classes=columns[one.hmm.graph.classes]))
+
+    def mixed(one: _Heard) -> tuple[Scores, Scores]:
+        """The ratios [time * states, names], and the emission scores."""
+        ratios = one.ratios.reshape(-1, len(model.alphabet)) @ mixtures.T
+        return ratios, np.column_stack([one.pause_scores, np.log(ratios).reshape(len(one.ratios), -1)])
+
+    for _ in range(parameters.rounds - 1):
+        counts = np.full_like(mixtures, _LEAST_COUNT)
+        for one, graph in zip(heard, graphs):
+            ratios, scores = mixed(one)
+            if (by_column := forward_backward(scores, graph, graph.classes, scores.shape[1])) is not None:
+                shares = by_column[:, FIRST_UNIT_CLASS:].reshape(ratios.shape) / ratios
+                counts += mixtures * (shares.T @ one.ratios.reshape(len(shares), -1))
+        mixtures = counts / counts.sum(axis=1, keepdims=True)
+
+    all_posteriors = []
+    for one, graph in zip(heard, graphs):
+        posteriors = forward_backward(mixed(one)[1], graph)
+        if posteriors is None:
+            posteriors = np.zeros((len(one.ratios), len(graph.classes)), np.float32)
+        all_posteriors.append(posteriors.compress(~one.hmm.is_gap, axis=1).reshape(len(posteriors), -1, len(states)))
     return all_posteriors
 
 
@@ -189,11 +201,9 @@ def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingPar
     """From narrow contexts to wider ones, gives the letters in each the sound that fits them clearly better."""
     letters = [letter for one in heard for letter in one.letters]
     all_posteriors = _occupancies(model, heard, parameters)
-    frames = torch.cat([posteriors.sum(dim=(0, 2)) for posteriors in all_posteriors]).numpy()
-    # [letters, the letter's states, phones, the phone's states]
-    sums = torch.cat(
-        [torch.einsum("tls,tpr->lspr", by_letter, one.llrs) for one, by_letter in zip(heard, all_posteriors)]
-    )
+    frames = np.concatenate([posteriors.sum(axis=0).sum(axis=1) for posteriors in all_posteriors])
+    # [letters, the letter's states, the phone's states, phones]
+    sums = np.concatenate([np.tensordot(by_letter, one.llrs, (0, 0)) for one, by_letter in zip(heard, all_posteriors)])
 
     def mean_llrs(sound: Sound) -> Floats:
         """Of each letter's frames, if it had this sound. The sound's states are spread over the letter's."""
@@ -202,7 +212,7 @@ def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingPar
             return np.zeros(len(letters))
         spread = np.linspace(0, len(states) - 1, model.states_per_unit).round().astype(int)
         phones, phone_states = np.array(states)[spread].T
-        summed = sums.numpy()[:, np.arange(len(spread)), phones, phone_states].sum(axis=1)
+        summed = sums[:, np.arange(len(spread)), phone_states, phones].sum(axis=1)
         return np.asarray(summed / frames.clip(min=1))
 
     candidates = [(shown(unit),) for unit in model.alphabet.units] + list(_AFFRICATES)

@@ -13,16 +13,17 @@ The steps stand here in the method's order, and each calls the module that has i
 A long recording is first cut into chunks (long_recordings/), each of which is then decoded like an utterance.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from segtrain.aligner import confidence
 from segtrain.aligner.clock import UtteranceClock
-from segtrain.aligner.decoding import Posteriors, TimedWord, decode, forward_backward, median_edges
+from segtrain.aligner.decoding import Posteriors, TimedWord, decode, median_edges
 from segtrain.aligner.doubts import SaidWord
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.graph import HmmBuilder
 from segtrain.aligner.long_recordings import chunks
 from segtrain.aligner.long_recordings.chunks import Chunk
@@ -117,10 +118,10 @@ class Aligner:
         self, frames: Frames, scores: AcousticScores, words: Sequence[Word], corrected: FrameSpans | None
     ) -> list[TimedWord]:
         """Decodes an utterance or a chunk, whose words are all said."""
-        posteriors = self.first_pass(scores, words, corrected)
+        posteriors = self.both_passes(frames, scores, words, corrected)
         if posteriors is None:
             return _spread_evenly(words, len(frames))
-        edges = median_edges(self.second_pass(frames, scores, posteriors), self.model.states_per_unit)
+        edges = median_edges(posteriors, self.model.states_per_unit)
 
         parameters = self.parameters.edges
         lag = parameters.wide_lag_seconds if self.model.is_wide else parameters.lag_seconds
@@ -136,25 +137,32 @@ class Aligner:
         self, scores: AcousticScores, words: Sequence[Word], corrected: FrameSpans | None
     ) -> Posteriors | None:
         """Finds the words and the pauses by the network's scores."""
-        return decode(scores.for_decoding(), self._hmms, words, corrected)
+        return decode(scores, self._hmms, words, corrected)
 
-    def second_pass(self, frames: Frames, scores: AcousticScores, first_pass: Posteriors) -> Posteriors:
-        """Decodes again with the Gaussians of units in context mixed in.
+    def both_passes(
+        self, frames: Frames, scores: AcousticScores, words: Sequence[Word], corrected: FrameSpans | None
+    ) -> Posteriors | None:
+        """The second pass mixes in the Gaussians of units in context.
 
-        A narrow network has learnt the corpus as well as the Gaussians have, so each word stays near its first edges.
+        After a wide network, it needs only the first one's choice of variants. A narrow network has learnt the corpus
+        as well as the Gaussians have, so each word stays near its first edges.
         """
         gaussians, parameters = self.model.context_gaussians, self.parameters.contexts
         if gaussians is None:
-            return first_pass
-        statistics = sufficient_statistics(
-            torch.tensor(frames[:, : gaussians.of_classes.columns]), self.model.front_end
-        )
-        emissions, hmm = gaussians.rescore(scores, statistics, first_pass, parameters)
-        if not self.model.is_wide:
-            edges = median_edges(first_pass, self.model.states_per_unit)
-            starts, stops = np.rint(rules.outer_edges(edges)).astype(np.int64).T
-            hmm = hmm.held_near(FrameSpans(starts, stops), scores.clock.frames_in(parameters.slack_seconds))
-        probabilities = forward_backward(emissions, hmm)
+            return self.first_pass(scores, words, corrected)
+        statistics = sufficient_statistics(frames[:, : gaussians.of_classes.columns], self.model.front_end)
+        rescore = functools.partial(gaussians.rescore, scores, statistics, parameters=parameters)
+        if self.model.is_wide:
+            return decode(scores, self._hmms, words, corrected, rescore)
+
+        first_pass = self.first_pass(scores, words, corrected)
+        if first_pass is None:
+            return None
+        emissions, hmm = rescore(first_pass.hmm, first_pass.spellings)
+        edges = median_edges(first_pass, self.model.states_per_unit)
+        starts, stops = np.rint(rules.outer_edges(edges)).astype(np.int64).T
+        hmm = hmm.held_near(FrameSpans(starts, stops), scores.clock.frames_in(parameters.slack_seconds))
+        probabilities = forward_backward(emissions, hmm.graph)
         return first_pass if probabilities is None else replace(first_pass, probabilities=probabilities)
 
     def refine(

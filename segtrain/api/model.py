@@ -2,14 +2,14 @@
 
 import copy
 import os
+import sys
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from segtrain.acoustic.model import Model
@@ -20,7 +20,6 @@ from segtrain.audio import vad
 from segtrain.audio.windows import heard_in, windows
 from segtrain.base import limits
 from segtrain.base.alignment import Alignment
-from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.base.read_report import ReadReport
@@ -29,17 +28,21 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.corpus.layouts import transcript_problem
 from segtrain.embeddings import WORDS
 from segtrain.recognizer import RECOGNIZER
-from segtrain.recognizer.decoding import Decoder
 from segtrain.search import spelling
 from segtrain.search.matches import best_matches, hit_of, matches_in
 from segtrain.segmenter import SEGMENTER
 from segtrain.tasks.audio_frames import Heard, aligning_reader
-from segtrain.tasks.loading import apply_choices, decoder_for, open_model, require_task, require_verb
+from segtrain.tasks.loading import apply_choices, open_model, put_on_device, require_task, require_verb
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.user_settings import Choices
 from segtrain.text import transcripts
 
-Audio = str | os.PathLike[str] | NDArray[Any] | torch.Tensor
+if TYPE_CHECKING:  # Aligning does without torch.
+    from torch import Tensor
+
+    from segtrain.recognizer.decoding import Decoder
+
+Audio: TypeAlias = "str | os.PathLike[str] | NDArray[Any] | Tensor"
 
 
 class LoadedModel:
@@ -48,15 +51,13 @@ class LoadedModel:
     Audio is a file's path, or samples as [samples] or [samples, channels] with their `sample_rate`.
     """
 
-    def __init__(
-        self, run: Path | None, device: torch.device, pretrained: str | os.PathLike[str] | None = None
-    ) -> None:
+    def __init__(self, run: Path | None, device: str | None, pretrained: str | os.PathLike[str] | None = None) -> None:
         self._run = run
         self._model = open_model(run)
-        self._model.network.to(device)
+        put_on_device(self._model, device)
         if pretrained is not None:
             choices = Choices.of(options={"features.pretrained": os.fspath(pretrained)})
-            apply_choices(self._model, run, choices, device)
+            apply_choices(self._model, run, choices)
         self._reader = aligning_reader(self._model, None, Progress())
         self._decoder: Decoder | None = None
 
@@ -98,6 +99,8 @@ class LoadedModel:
 
     def transcribe(self, audio: Audio, sample_rate: int | None = None) -> str:
         """With a recogniser: the words that are said, as text."""
+        from segtrain.tasks.recognition import decoder_for
+
         if self._decoder is None:
             self._decoder = decoder_for(require_task(self._model, RECOGNIZER, self._run))
         (frames, _), _ = self._listen(audio, sample_rate)
@@ -156,7 +159,7 @@ class LoadedModel:
         if language is None:
             return self._model
         model = copy.copy(self._model)
-        apply_choices(model, self._run, Choices.of(options={"text.language": language}), model.device)
+        apply_choices(model, self._run, Choices.of(options={"text.language": language}))
         return model
 
     def _listen(self, audio: Audio, sample_rate: int | None) -> tuple[Heard, Sound]:
@@ -165,7 +168,8 @@ class LoadedModel:
         elif sample_rate is None:
             raise SegtrainError("samples do not say how fast they run; give their sample_rate")
         else:
-            samples = audio.float().numpy(force=True) if isinstance(audio, torch.Tensor) else audio
+            torch = sys.modules.get("torch")
+            samples = audio.float().numpy(force=True) if torch and isinstance(audio, torch.Tensor) else audio
             heard, sound = self._reader.convert(np.asarray(samples, np.float32), sample_rate)
         if sound.warning:
             warnings.warn(sound.warning, stacklevel=3)
@@ -179,7 +183,7 @@ def load_model(
 ) -> LoadedModel:
     """Opens the folder that `segtrain train` wrote, or else the built-in model.
 
-    The device is CUDA where present, unless one is named. `pretrained` is where the model's pretrained encoder lies
-    now, if it has moved.
+    The device is chosen as by the commands, unless one is named. `pretrained` is where the model's pretrained encoder
+    lies now, if it has moved.
     """
-    return LoadedModel(None if run is None else Path(run), choose_device(device), pretrained)
+    return LoadedModel(None if run is None else Path(run), device, pretrained)

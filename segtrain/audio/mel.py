@@ -4,14 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segtrain.base.arrays import Floats, Samples
+from segtrain.compiled.cache import cache_folder, kept
 
 
 def mel_filters(count: int, fft_size: int, sample_rate: int, low_hz: float = 0, high_hz: float | None = None) -> Floats:
-    """python_speech_features' triangular filters, as [bands, bins]."""
-    from python_speech_features import get_filterbanks  # It imports scipy, which `review` and `export` do not need.
+    """python_speech_features' triangular filters, as [bands, bins].
 
-    filters: Floats = get_filterbanks(count, fft_size, sample_rate, low_hz, high_hz)
-    return filters
+    They are kept between runs, since that library imports scipy, which takes longer than aligning a sentence.
+    """
+    arguments = count, fft_size, sample_rate, low_hz, high_hz
+
+    def computed() -> bytes:
+        from python_speech_features import get_filterbanks
+
+        return np.asarray(get_filterbanks(*arguments), np.float64).tobytes()
+
+    return np.frombuffer(kept(cache_folder("mel-filters", []), arguments, computed)).reshape(count, -1)
 
 
 def band_powers(padded: Samples, filters: NDArray[np.float32]) -> NDArray[np.float32]:

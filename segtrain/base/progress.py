@@ -20,6 +20,20 @@ class Progress:
         pass
 
 
+class KeptWarnings(Progress):
+    """Keeps the warnings of work that another process may do, for the one that has the screen."""
+
+    def __init__(self) -> None:
+        self._warnings: list[str] = []
+
+    def warn(self, message: str) -> None:
+        self._warnings.append(message)
+
+    def tell_to(self, progress: Progress) -> None:
+        for message in self._warnings:
+            progress.warn(message)
+
+
 def tell_lines(heading: str, lines: list[str], progress: Progress) -> None:
     """Shows the first line beside the heading, and the others below it."""
     for number, line in enumerate(lines):

@@ -1,10 +1,11 @@
 """Aligns a corpus or a dataset into an alignment folder, a few recordings at a time."""
 
 import os
-from collections.abc import Callable, Collection, Generator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from segtrain.acoustic.model import Model
 from segtrain.aligner import ALIGNER
@@ -15,7 +16,6 @@ from segtrain.alignments.layout import MISSING_WORDS
 from segtrain.alignments.missing_words import list_missing_words
 from segtrain.alignments.reader import StoredAlignment, is_alignment
 from segtrain.alignments.records import placed, records_of
-from segtrain.alignments.rewriting import refresh
 from segtrain.alignments.update import Result, Update
 from segtrain.alignments.writers.base import Recording
 from segtrain.annotation import tiers
@@ -23,27 +23,24 @@ from segtrain.base.alignment import Alignment
 from segtrain.base.errors import DamagedError, SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
-from segtrain.base.parallel.threads import cores_for, shared_map
-from segtrain.base.progress import Progress
+from segtrain.base.parallel.sharing import shared_map
+from segtrain.base.parallel.threads import cores_for
+from segtrain.base.progress import KeptWarnings, Progress
 from segtrain.base.read_report import tell_how_read
 from segtrain.base.records import Skipped, Sound, Utterance
 from segtrain.base.settings import keys_among
-from segtrain.base.shell import shell_command
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.checksums import audio_checksum
-from segtrain.base.storage.folder import OutputFolder
-from segtrain.corpus.dataset import StoredDataset
 from segtrain.corpus.frame_spans import CorrectedSpans
 from segtrain.corpus.layouts import Corpus, read_corpus
-from segtrain.corpus.spectra import DatasetSpectra
-from segtrain.tasks.audio_frames import Heard, aligning_reader, frame_reader, listen, uses_landmarks
+from segtrain.tasks.audio_frames import Heard, aligning_reader, frame_reader, listen
 from segtrain.tasks.loading import model_for_command, settle_readings
 from segtrain.tasks.registry import task_of
-from segtrain.tasks.training_data import StoredTrainingData
 from segtrain.tasks.user_settings import Choices
 from segtrain.text import transcripts
 from segtrain.text.phone_pronunciation import PhonePronouncer
-from segtrain.training.job import Job
+
+_Remark = TypeVar("_Remark")
 
 _NAMED = 5
 _LANGUAGE = "text.language"
@@ -122,10 +119,11 @@ def write_times(
     reader = aligning_reader(model, model.settings.corpus.channel, progress, cores_for(group))
 
     def align_heard(utterance: Utterance, heard: Heard, sound: Sound) -> Result:
-        return _aligned(model, utterance, heard, replace(sound, checksum=audio_checksum(utterance.audio)))
+        return aligned(model, utterance, heard, replace(sound, checksum=audio_checksum(utterance.audio)))
 
-    def align(number: int) -> Result:
-        return listen(reader, corpus.utterances[number], progress, align_heard)
+    def align(number: int) -> tuple[Result, KeptWarnings]:
+        kept = KeptWarnings()
+        return listen(reader, corpus.utterances[number], kept, align_heard), kept
 
     verb = task_of(model.settings).verb
     learnt = model.pronouncer.letter_sounds.learnt if isinstance(model.pronouncer, PhonePronouncer) else None
@@ -133,8 +131,8 @@ def write_times(
         update = Update(folder, corpus, also, progress, verb, run, text, learnt) if folder else None
         if folder and model.pronouncer.lexicon:
             folder.claim([MISSING_WORDS])
-        results = shared_map(align, len(corpus.utterances), group, progress, "Aligning")
-        counts = _write(update, results, model, progress, strict)
+        results = shared_map(align, len(corpus.utterances), group, progress, "Aligning", not model.needs_torch)
+        counts = write_results(update, results, lambda kept: kept.tell_to(progress), model, progress, strict)
     for reason in list(dict.fromkeys(skipped.reason for skipped in update.skipped))[:_NAMED] if update else ():
         progress.warn(f"skipped {reason}")
     return counts
@@ -150,76 +148,7 @@ def _typed_or_read(text: str, encoding: str) -> str:
     return text
 
 
-@dataclass
-class DatasetAligner:
-    """Aligns the dataset that a job trains on."""
-
-    dataset: StoredDataset
-    data: StoredTrainingData
-    output: Path
-    job: Job
-    also: Collection[str]
-
-    def check(self) -> bool:
-        """Refuses, before the training, what would be refused after it. Returns whether there are earlier results."""
-        with rank_zero_folder(self.output, self.job.group) as folder:
-            return bool(folder and self._checked_update(folder).replaces_results)
-
-    def align(self, model: Model) -> AlignmentCounts | None:
-        """Aligns the dataset into the folder. Returns the counts on rank 0."""
-        unmet: list[str] = []
-        spectra = DatasetSpectra(self.dataset)
-
-        def note_unmet(alignment: Alignment) -> None:
-            unmet.extend(self.data.unmet_corrections(alignment))
-
-        def align(number: int) -> Result:
-            utterance, sound = self.dataset.record(number)
-            spectrum = spectra.of(utterance, sound) if uses_landmarks(model) else None
-            heard = self.data.frames(number), spectrum
-            return _aligned(model, utterance, heard, sound, self.data.corrections(utterance), note_unmet)
-
-        group = self.job.group
-        with rank_zero_folder(self.output, group) as folder:
-            update = self._checked_update(folder) if folder else None
-            results = shared_map(align, len(self.dataset), group, self.job.progress, "Aligning")
-            counts = _write(update, results, model, self.job.progress, corrections=self.data.corrections)
-        spectra.name_missed(group, self.job.progress)
-        if names := sorted(name for of_rank in group.all_gather(unmet) for name in of_rank):
-            cause = "words overlap, or lie outside the audio"
-            self.job.progress.warn(f"the corrected times of {first_few(names)} could not be met: {cause}; check them")
-        if group.is_rank_zero and self.data.count_corrected():
-            self._name_overruled_corrections()
-        return counts
-
-    def _name_overruled_corrections(self) -> None:
-        edited = (one for one in StoredAlignment(self.output).utterances() if one.unedited)
-        if overruled := [one.id for one in edited if self.data.unmet_corrections(one)]:
-            cause = f"your edits in {self.output} differ from the corrected times of {first_few(overruled)}, and stay"
-            self.job.progress.warn(f"{cause}; delete those TextGrids to have the corrected times there")
-
-    def _checked_update(self, folder: OutputFolder) -> Update:
-        if self.job.settings.text.lexicon:
-            folder.claim([MISSING_WORDS])
-        update = Update(folder, self.dataset, self.also, self.job.progress, task_of(self.job.settings).verb)
-        update.borrowed = self.data.borrowed_edits(self.output)
-        return update
-
-
-def refresh_alignment(
-    dataset: StoredDataset, output: Path, also: Collection[str], group: ProcessGroup, progress: Progress
-) -> None:
-    """Brings a finished run's alignment up to date with the user's edits and the dataset's files."""
-    if not is_alignment(output):
-        verb = task_of(dataset.settings).verb
-        command = shell_command("segtrain", verb, dataset.manifest.corpus, "--model", output.parent, "-o", output)
-        raise SegtrainError(f"{output}: the run's alignment has gone; make it again with: {command}")
-    with rank_zero_folder(output, group) as folder:
-        if folder:
-            refresh(folder, progress, dataset, also)
-
-
-def _aligned(
+def aligned(
     model: Model,
     utterance: Utterance,
     heard: Heard,
@@ -247,15 +176,24 @@ def _aligned(
     return Recording(records_of(alignment, utterance.text), sound.recording_seconds)
 
 
-def _write(
+def write_results(
     update: Update | None,
-    results: Generator[Result, None, None],
+    results: Generator[tuple[Result, _Remark], None, None],
+    take: Callable[[_Remark], None],
     model: Model,
     progress: Progress,
     strict: bool = False,
     corrections: Callable[[Utterance], CorrectedSpans | None] = lambda _: None,
 ) -> AlignmentCounts | None:
-    """Does the work of the `results` on every rank. Rank 0 has the `update`, writes them and returns their counts."""
+    """Does the work of the `results` on every rank. Rank 0 has the `update`, writes them and returns their counts.
+
+    Another process may have made a result, so it comes with whatever else there is to say, for rank 0 to `take`.
+    """
+
+    def without_remarks() -> Iterator[Result]:
+        for result, remark in results:
+            take(remark)
+            yield result
 
     def close_joins(utterances: list[Alignment]) -> None:
         """Closes the false pauses between touching utterances, except beside corrections and words without letters."""
@@ -273,6 +211,6 @@ def _write(
             for _ in results:
                 pass
             return None
-        update.write(results, model.settings.corpus.encoding, strict, close_joins)
+        update.write(without_remarks(), model.settings.corpus.encoding, strict, close_joins)
     list_missing_words(update.folder, model.pronouncer, progress)
     return update.counts

@@ -29,7 +29,7 @@ def embed(path: Path, run: Path, output: Path, progress: Progress, device: str |
         cause = "it holds something other than embeddings, so it is not replaced"
         raise SegtrainError(f"{output}: {cause}; choose another -o")
 
-    model.network.to(choose_device(device, warn=progress.warn))
+    model.move_to(choose_device(device, warn=progress.warn))
     features = ProjectedFeatures(dataset, model.projection) if model.projection else dataset
     vectors = model.embed(map(features.segment, range(len(dataset.words))))
     words = []

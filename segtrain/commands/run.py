@@ -13,10 +13,10 @@ from segtrain.base.settings import Settings
 from segtrain.base.settings_files import saved_entries
 from segtrain.base.statistics import AlignmentCounts
 from segtrain.base.storage.folder import REPORT, OutputFolder, require_none_skipped
-from segtrain.commands.align import refresh_alignment
 from segtrain.commands.prep import Adding, build_dataset, inherit, settings_of_dataset
 from segtrain.commands.report import report
 from segtrain.commands.train import TrainingPlan, train_on
+from segtrain.commands.train.aligning import refresh_alignment
 from segtrain.corpus.dataset import DatasetManifest, StoredDataset
 from segtrain.corpus.preparation.builder import DatasetBuilder, building_dataset
 from segtrain.corpus.preparation.encoder_layers import EncodingPlan

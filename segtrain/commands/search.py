@@ -8,11 +8,11 @@ from segtrain.acoustic.pretrained.projection import MOST_COLUMNS, Projection, mo
 from segtrain.aligner import ALIGNER
 from segtrain.aligner.model import AlignerModel
 from segtrain.base import limits
-from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import counted, first_few
 from segtrain.base.parallel.process_group import ProcessGroup, rank_zero_folder
-from segtrain.base.parallel.threads import cores_for, shared_map
+from segtrain.base.parallel.sharing import shared_map
+from segtrain.base.parallel.threads import cores_for
 from segtrain.base.progress import Progress
 from segtrain.base.records import Hit, Skipped, Utterance
 from segtrain.base.settings import FeatureSettings, Settings
@@ -35,6 +35,7 @@ from segtrain.tasks.audio_frames import frame_analysis
 from segtrain.tasks.loading import (
     apply_choices,
     open_model,
+    put_on_device,
     require_encoder,
     require_layer,
     require_same_frames,
@@ -83,15 +84,17 @@ def search(
 
     Without a `run`, it takes the built-in model. A search by example does without one if the frames do not suit it.
     """
-    chosen_device = choose_device(device, group, progress.warn)
     aligner = None
     without_model = None if run or not request.examples else _settings_without_model(audio, choices)
     if without_model and without_model.features != FeatureSettings():
-        settings = without_model
+        from segtrain.base.devices import choose_device  # It imports torch.
+
+        settings, chosen_device = without_model, str(choose_device(device, group, progress.warn))
     else:
         aligner = require_task(open_model(run), ALIGNER, run, "search")
-        apply_choices(aligner, run, choices, chosen_device)
-        settings = aligner.settings
+        apply_choices(aligner, run, choices)
+        put_on_device(aligner, device, group, progress.warn)
+        settings, chosen_device = aligner.settings, aligner.device
     choices.name_unused(settings, settings_by_command.USED_BY_SEARCH, "search", progress)
 
     # The queries come first, so that a wrong one is refused before hours of audio are read.

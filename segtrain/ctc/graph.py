@@ -3,11 +3,13 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:  # One utterance is decoded without it.
+    from torch import Tensor
 
 ALWAYS = 2**31 - 1
 _LANES = 8  # The CPU kernel takes eight states at a time.
@@ -23,7 +25,8 @@ CLOSES = 1
 class Graph:
     """States in topological order. Each has a self-loop and scores one class on every frame that it holds.
 
-    Arcs run from a lower state to a higher one. State `s` may hold only the frames `opens[s] <= t < closes[s]`.
+    Arcs run from a lower state to a higher one, and no two join the same states. State `s` may hold only the frames
+    `opens[s] <= t < closes[s]`.
     """
 
     classes: NDArray[np.int32]
@@ -52,15 +55,17 @@ class Graph:
 class GraphBatch:
     """Graphs as padded tables. The last state of each row is never open, and stands in for a missing arc."""
 
-    sizes: torch.Tensor  # [batch]
-    classes: torch.Tensor  # [batch, states]
-    neighbours: torch.Tensor  # [batch, 2, arcs a state, states]
-    weights: torch.Tensor  # like neighbours
-    ends: torch.Tensor  # [batch, 2, states]: 1 on the initial and on the final states
-    windows: torch.Tensor  # [batch, 2, states]: opens, closes
+    sizes: "Tensor"  # [batch]
+    classes: "Tensor"  # [batch, states]
+    neighbours: "Tensor"  # [batch, 2, arcs a state, states]
+    weights: "Tensor"  # like neighbours
+    ends: "Tensor"  # [batch, 2, states]: 1 on the initial and on the final states
+    windows: "Tensor"  # [batch, 2, states]: opens, closes
 
     @classmethod
     def of(cls, graphs: Sequence[Graph]) -> Self:
+        import torch
+
         sizes = np.array([len(graph.classes) for graph in graphs], np.int64)
         width = (int(sizes.max()) // _LANES + 1) * _LANES
         most_arcs = max(graph.most_arcs for graph in graphs)

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from segtrain.acoustic.encoder import output_frames
+from segtrain.acoustic.sizes import output_frames
 from segtrain.base.arrays import Frames, Integers
 from segtrain.ctc.labels import frames_needed
 from segtrain.ctc.search import greedy_decode

@@ -213,7 +213,7 @@ def _log_probs(model: RecognizerModel, frames: Frames) -> Tensor:
     """Gives the network's scores, corrected so that steady noise is blank and a long pause ends a word."""
     step = model.settings.model.subsampling
     energy = model.front_end.energy(frames)
-    log_probs = model.log_probs(frames).numpy().copy()
+    log_probs = model.log_probs(frames)
     _force(log_probs, np.flatnonzero(~vad.has_syllables(energy, model.clock)[::step]), BLANK)
 
     # The network has learnt from single utterances, and so writes no space at a pause where one might end.

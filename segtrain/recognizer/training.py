@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from segtrain.acoustic.encoder import output_frames
+from segtrain.acoustic.sizes import output_frames
 from segtrain.base import limits
 from segtrain.base.arrays import Frames
 from segtrain.base.records import Utterance
@@ -87,7 +88,7 @@ class RecognizerObjective(StandardCtcObjective[RecognizerModel]):
         word_pairs = []
         for example in self.validation:
             reference = model.labels(example.tokens)
-            (hypothesis,) = greedy_decode(model.log_probs(example.frames))
+            (hypothesis,) = greedy_decode(torch.from_numpy(model.log_probs(example.frames)))
             letter_pairs.append((reference, hypothesis))
             word_pairs.append((split_words(reference), split_words(hypothesis)))
         if not letter_pairs:

@@ -25,7 +25,7 @@ from segtrain.base.clock import Clock, to_samples
 from segtrain.base.errors import SegtrainError
 from segtrain.base.formatting import first_few
 from segtrain.base.parallel.process_group import ProcessGroup
-from segtrain.base.parallel.threads import shared_map
+from segtrain.base.parallel.sharing import shared_map
 from segtrain.base.progress import Progress
 from segtrain.base.records import Skipped
 from segtrain.corpus.listing import Listing, is_audio

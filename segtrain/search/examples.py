@@ -45,7 +45,7 @@ class Representation:
             width = self.front_end.clock.frames_in(_SURROUNDINGS_SECONDS)
             parts.append((_ENCODER_SHARE, projected - _SURROUNDINGS_SHARE * uniform_filter1d(projected, width, axis=0)))
         if self.aligner:
-            llrs = (self.aligner.log_probs(frames) - self.aligner.log_prior()).clamp(min=_LEAST_LLR).numpy()
+            llrs = np.maximum(self.aligner.log_probs(frames) - self.aligner.log_prior(), _LEAST_LLR)
             parts.append((_ALIGNER_SHARE, llrs - llrs.mean(axis=1, keepdims=True)))
         return unit_rows(np.hstack([share**0.5 * unit_rows(part) for share, part in parts]))
 

@@ -72,7 +72,7 @@ class SpellingFinder:
 
     def __init__(self, model: AlignerModel, queries: Sequence[str]) -> None:
         self._model = model
-        self._log_prior = model.log_prior().numpy()
+        self._log_prior = model.log_prior()
         can_skip = model.states_per_unit >= _FEWEST_STATES_TO_SKIP
         self._step = max(1, model.clock.frames_in(_STEP_SECONDS)) if can_skip else 1
         by_query = [spellings_of(model, query) for query in queries]
@@ -111,5 +111,5 @@ class SpellingFinder:
         else:
             log_probs = model.log_probs(frames)[:: self._step]
         llrs = np.zeros((len(log_probs), model.class_count + 1), np.float32)
-        np.subtract(log_probs.numpy(), self._log_prior, out=llrs[:, :-1])
+        np.subtract(log_probs, self._log_prior, out=llrs[:, :-1])
         return llrs

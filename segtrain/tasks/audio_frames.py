@@ -4,8 +4,6 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-import torch
-
 from segtrain.acoustic.model import Model
 from segtrain.acoustic.pretrained.files import as_in_training, locate
 from segtrain.acoustic.pretrained.projection import Projection
@@ -52,7 +50,7 @@ def frame_analysis(
     front_end: FrontEnd,
     projection: Projection | None,
     encoder_name: str | None,
-    device: torch.device,
+    device: str,
     progress: Progress,
     threads: int,
 ) -> FrameAnalysis:
@@ -65,9 +63,11 @@ def frame_analysis(
     files = locate(encoder_name or projection.encoder.name, progress, projection.encoder)
     files = as_in_training(files, projection.encoder)
 
+    import torch
+
     from segtrain.acoustic.pretrained.encoder import Encoder  # It imports transformers.
 
-    encoder = Encoder(files, [projection.layer], device, threads)
+    encoder = Encoder(files, [projection.layer], torch.device(device), threads)
     return functools.partial(encoder.projected_frames, front_end, projection, progress)
 
 

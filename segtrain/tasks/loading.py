@@ -1,16 +1,14 @@
 """Opens a task's model, checks that it suits a command and its dataset, and gives it the settings for that use."""
 
+import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-
-import torch
 
 from segtrain.acoustic import model_file
 from segtrain.acoustic.model import Model
 from segtrain.aligner import builtin
-from segtrain.base.devices import choose_device
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
@@ -19,9 +17,6 @@ from segtrain.base.settings import CorpusSettings, Settings
 from segtrain.base.shell import shell_command
 from segtrain.base.storage.folder import SETTINGS
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.recognizer.decoding import Decoder
-from segtrain.recognizer.model import RecognizerModel
-from segtrain.recognizer.ngrams import read_arpa
 from segtrain.tasks import compatibility, settings_by_command
 from segtrain.tasks.registry import task_of
 from segtrain.tasks.user_settings import Choices
@@ -114,15 +109,29 @@ def model_for_command(
     task: Task[Any], run: Path | None, choices: Choices, device: str | None, group: ProcessGroup, progress: Progress
 ) -> Model:
     """Opens a model for the command that `task` serves, with the user's settings and on the chosen device."""
-    chosen_device = choose_device(device, group, progress.warn)
     model = open_model(run)
     require_verb(model, task, run)
-    apply_choices(model, run, choices, chosen_device)
+    apply_choices(model, run, choices)
+    put_on_device(model, device, group, progress.warn)
     choices.name_unused(model.settings, settings_by_command.used_with_model(model.settings), task.verb, progress)
     return model
 
 
-def apply_choices(model: Model, run: Path | None, choices: Choices, device: torch.device) -> None:
+def put_on_device(
+    model: Model, name: str | None, group: ProcessGroup | None = None, warn: Callable[[str], None] = warnings.warn
+) -> None:
+    """Moves a model to the named device. Without a name, an aligner that has no pretrained encoder stays on the CPU.
+
+    Its network is a small part of its work, and starting torch and a GPU takes longer than aligning minutes of speech.
+    """
+    if name == "cpu" or (name in (None, "auto") and not model.needs_torch):
+        return
+    from segtrain.base.devices import choose_device
+
+    model.move_to(choose_device(name, group, warn))
+
+
+def apply_choices(model: Model, run: Path | None, choices: Choices) -> None:
     """Gives a model the user's settings for another corpus. How the training corpus was read is not inherited."""
     settings = choices.resolve(model.settings.model_copy(update={"corpus": CorpusSettings()}))
     if settings.features.pretrained and model.projection is None:
@@ -135,7 +144,6 @@ def apply_choices(model: Model, run: Path | None, choices: Choices, device: torc
     require_language_usable(settings, run)
     model.pronouncer = pronouncer_for(settings, _lexicon_for(model, run, choices, settings), model.pronouncer)
     model.settings = settings
-    model.network.to(device)
 
 
 def _lexicon_for(model: Model, run: Path | None, choices: Choices, settings: Settings) -> Lexicon | None:
@@ -165,17 +173,6 @@ def require_language_usable(settings: Settings, run: Path | None) -> None:
     if settings.text.language and task_of(settings).uses("text.language") and not settings.aligner.phones:
         cause = "this model has no phones that a language could be pronounced in"
         raise SegtrainError(f"{run}: {cause}; leave out --language, or use the built-in model")
-
-
-def decoder_for(model: RecognizerModel) -> Decoder:
-    """A recogniser's decoder, with the ARPA language model that the settings name, if any."""
-    settings = model.settings
-    if settings.decode.arpa is None:
-        return Decoder(model, settings.decode)
-    if settings.decode.arpa.is_relative_to(model_file.ELSEWHERE):
-        cause = "the model was trained with this language model, and does not hold it"
-        raise SegtrainError(f"{settings.decode.arpa.name}: {cause}; give its place with --arpa")
-    return Decoder(model, settings.decode, read_arpa(settings.decode.arpa, settings.corpus.encoding))
 
 
 def with_readings(settings: Settings, characters: Mapping[str, int], choices: Choices, progress: Progress) -> Settings:

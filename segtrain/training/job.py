@@ -9,8 +9,8 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
-from segtrain.acoustic.encoder import weight_bytes
 from segtrain.acoustic.model import SMALLER_NETWORK, Model
+from segtrain.acoustic.sizes import weight_bytes
 from segtrain.audio.frontends import front_end_for
 from segtrain.base import limits, memory
 from segtrain.base.arrays import Frames, Integers, Mask

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from segtrain.acoustic.encoder import activations_per_frame, output_frames
+from segtrain.acoustic.sizes import activations_per_frame, output_frames
 from segtrain.base.arrays import Integers
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from segtrain.acoustic.encoder import output_frames
 from segtrain.acoustic.model import Model
+from segtrain.acoustic.sizes import output_frames
 from segtrain.base.arrays import Frames, Integers
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress

@@ -174,4 +174,4 @@ class ChunkTimer:
     @functools.cached_property
     def _clarity(self) -> Floats:
         scores = self._model.scores(self._frames, self._parameters.scores)
-        return np.asarray((scores.expected_llrs() * scores.is_speech).numpy(), np.float64)
+        return np.asarray(scores.expected_llrs * scores.is_speech, np.float64)

@@ -10,18 +10,17 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from torch import Tensor
 
 from segtrain.aligner.graph import NO_CLASS, PAUSE
 from segtrain.aligner.long_recordings import text_path
-from segtrain.aligner.long_recordings.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN, Scores
+from segtrain.aligner.long_recordings.text_path import FIRST_LETTER_COLUMN, GARBAGE_COLUMN, PAUSE_COLUMN
 from segtrain.aligner.mismatches.faintness import FAINT, Faintness, faintness_of
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters, PathParameters, PlacementParameters
 from segtrain.aligner.text import Text
 from segtrain.audio import vad
 from segtrain.audio.frontends.base import FrontEnd
-from segtrain.base.arrays import Frames, Integers, Mask
+from segtrain.base.arrays import Frames, Integers, Mask, Scores
 from segtrain.corpus.frame_spans import FrameSpans
 
 UNKNOWN_COLUMN = FIRST_LETTER_COLUMN
@@ -189,7 +188,7 @@ class Speech:
         """[steps]: what the letters pay, and the garbage state does not."""
         return np.asarray(self.parameters.faint_word * self.faintness[self.frame_numbers[:, 0]])
 
-    def ratios(self, log_probs: Callable[[Frames], Tensor], classes: Integers) -> Frames:
+    def ratios(self, log_probs: Callable[[Frames], Scores], classes: Integers) -> Frames:
         """Likelihood ratios on each step: first the pause's, and then that of each row of `classes`.
 
         A unit's prior is mostly its share of the seconds around, so that a lasting noise speaks for no unit.
@@ -197,7 +196,7 @@ class Speech:
         from scipy.ndimage import uniform_filter1d  # Slow to import, and only long recordings come here.
 
         def grouped_posteriors(frames: Frames) -> Frames:
-            posteriors = log_probs(frames).exp().numpy()
+            posteriors = np.exp(log_probs(frames))
             return np.column_stack([posteriors[:, PAUSE], posteriors[:, classes].sum(axis=2)])
 
         ratios = self.pooled(grouped_posteriors)

@@ -4,7 +4,6 @@ import functools
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from segtrain.aligner.long_recordings.chunks import Chunk, runs_of, with_corrections
 from segtrain.aligner.long_recordings.placement import Placement
@@ -96,7 +95,7 @@ class Sections:
         is_left = numbers >= first_frame
         numbers = numbers[is_left]
         by_chunk = list(map(self._scores, chunks))
-        scores = replace(by_chunk[0], llrs=torch.cat([one.llrs for one in by_chunk])[torch.from_numpy(is_left)])
+        scores = replace(by_chunk[0], llrs=np.concatenate([one.llrs for one in by_chunk])[is_left])
         return numbers, Heard(self._frames[numbers], scores, self._faintness[numbers])
 
     def _score_region(self, number: int) -> AcousticScores:

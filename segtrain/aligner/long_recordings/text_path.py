@@ -12,11 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segtrain.aligner.parameters import PathParameters
-from segtrain.base.arrays import Integers, Mask
+from segtrain.base.arrays import Integers, Mask, Scores
+from segtrain.compiled.kernel import kernel, part
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.ctc.kernel_cache import cached_jit
-
-Scores = NDArray[np.float32]
 
 PAUSE_COLUMN = 0
 GARBAGE_COLUMN = 1
@@ -27,8 +25,6 @@ _REACH = 3  # The longest arc leads from a word's last letter, past the gap's tw
 _BLOCK_FRAMES = 256
 _SUM_RANGE = np.float32(3.5)  # A parabola over this range is within 0.06 of log(1 + exp(-difference)).
 _SUM_CURVE = np.float32(np.log(2) / _SUM_RANGE**2)
-
-_kernel = cached_jit(nogil=True, error_model="numpy", fastmath=True)
 
 
 class TextHmm(NamedTuple):
@@ -46,9 +42,13 @@ class TextHmm(NamedTuple):
     def band(self, first_state: int, width: int) -> "TextHmm":
         return TextHmm._make(values[first_state : first_state + width] for values in self)
 
+    @property
+    def garbage_states(self) -> Integers:
+        return np.flatnonzero(self.columns == GARBAGE_COLUMN)
+
     def word_spans(self, path: Integers) -> FrameSpans:
         """The frames of each word. A word that the path passes over is not found."""
-        garbage_states = np.flatnonzero(self.columns == GARBAGE_COLUMN)
+        garbage_states = self.garbage_states
         frames = np.flatnonzero(self.columns[path] >= FIRST_LETTER_COLUMN)
         word_of_frame = np.searchsorted(garbage_states, path[frames]) - 1
         return FrameSpans.of_frames(frames, word_of_frame, len(garbage_states) - 1)
@@ -85,13 +85,15 @@ def text_hmm(words: Sequence[Sequence[int]], starts_line: Mask, windows: FrameSp
 def find_path(scores: Scores, hmm: TextHmm, costs: PathParameters) -> Integers:
     """Decodes the scores [time, columns] into the state on each frame."""
     width = min(len(hmm.columns), costs.band_states)
+    scores = np.ascontiguousarray(scores)
     trellis = np.full((_BLOCK_FRAMES + 1, _REACH + width), _IMPOSSIBLE)
 
     def fill(start: int, first_state: int, sums: Scores) -> Scores:
         """`sums` has the log scores of all paths into each of the band's states, before the block at `start`."""
         block = scores[start : start + _BLOCK_FRAMES]
         trellis[0, _REACH:] = sums
-        _forward(block, start, hmm.band(first_state, width), costs.outside_window, trellis)
+        band = hmm.band(first_state, width)
+        _forward(block, start, *band, band.garbage_states, costs.outside_window, np.empty_like(sums), trellis)
         return trellis[: len(block) + 1]
 
     blocks = []
@@ -110,32 +112,45 @@ def find_path(scores: Scores, hmm: TextHmm, costs: PathParameters) -> Integers:
     for start, first_state, sums in reversed(blocks):
         filled = fill(start, first_state, sums)
         block = path[start : start + _BLOCK_FRAMES]
-        state = first_state + _trace_back(filled, hmm.band(first_state, width), state - first_state, block)
+        band = hmm.band(first_state, width)
+        arcs = band.from_one_before, band.from_two_before, band.from_three_before, band.unsaid_costs
+        state = first_state + _trace_back(filled, band.columns, *arcs, band.garbage_states, state - first_state, block)
         block += first_state
     return path
 
 
 def _last_state(sums: Scores, band: TextHmm) -> int:
     """A path may end in any gap or just before it, and pays for the words that are left."""
-    gaps = np.flatnonzero(band.columns == GARBAGE_COLUMN)
+    gaps = band.garbage_states
     left_costs = band.unsaid_costs[gaps].sum() - band.unsaid_costs[gaps].cumsum()
     candidates = np.maximum(0, gaps[:, None] - np.arange(_REACH))
     totals = sums[candidates] - left_costs[:, None]
     return int(candidates.flat[totals.argmax()])
 
 
-@_kernel
+@part
 def _log_add(first: np.float32, second: np.float32) -> np.float32:
     closeness = max(np.float32(0), _SUM_RANGE - abs(first - second))
     return max(first, second) + _SUM_CURVE * closeness * closeness
 
 
-@_kernel
-def _forward(scores: Scores, first_frame: int, band: TextHmm, outside: float, trellis: Scores) -> None:
+@kernel
+def _forward(
+    scores: Scores,
+    first_frame: int,
+    columns: NDArray[np.uint32],
+    from_one: Scores,
+    from_two: Scores,
+    from_three: Scores,
+    opens: NDArray[np.int32],
+    closes: NDArray[np.int32],
+    unsaid_costs: Scores,
+    gaps: Integers,
+    outside: float,
+    emitted: Scores,
+    trellis: Scores,
+) -> None:
     """Fills row t + 1 of the trellis for each frame t. The first `_REACH` places of a row stay impossible."""
-    columns, from_one, from_two, from_three, opens, closes, unsaid_costs = band
-    gaps = np.flatnonzero(columns == GARBAGE_COLUMN)
-    emitted = np.empty(len(columns), np.float32)
     penalty = np.float32(outside)
     for time in range(len(scores)):
         frame = scores[time]
@@ -155,16 +170,26 @@ def _forward(scores: Scores, first_frame: int, band: TextHmm, outside: float, tr
             new[gap] = passing
 
 
-@_kernel
-def _trace_back(trellis: Scores, band: TextHmm, state: int, path: Integers) -> int:
+@kernel
+def _trace_back(
+    trellis: Scores,
+    columns: NDArray[np.uint32],
+    from_one: Scores,
+    from_two: Scores,
+    from_three: Scores,
+    unsaid_costs: Scores,
+    gaps: Integers,
+    state: int,
+    path: Integers,
+) -> int:
     """Fills the block's path from its last state, by the likeliest arc into each. Returns the state before it."""
-    columns, from_one, from_two, from_three, _, _, unsaid_costs = band
-    gaps = np.flatnonzero(columns == GARBAGE_COLUMN)
+    gap = len(gaps) - 1
     for time in range(len(path) - 1, -1, -1):
         old = trellis[time]
         new = trellis[time + 1, _REACH:]
         if columns[state] == GARBAGE_COLUMN:
-            gap = np.searchsorted(gaps, state)
+            while gaps[gap] > state:
+                gap -= 1
             while gap and new[gaps[gap - 1]] - unsaid_costs[gaps[gap]] >= new[gaps[gap]]:
                 gap -= 1
             state = gaps[gap]
@@ -183,15 +208,20 @@ def _trace_back(trellis: Scores, band: TextHmm, state: int, path: Integers) -> i
     return state
 
 
-@_kernel
 def random_text_scores(scores: Scores, shares: Scores) -> Scores:
     """[time]: what each frame adds to the sum over all paths through any text, in which columns have these shares."""
     added = np.empty(len(scores), np.float32)
-    occupancies = shares.copy()
-    for time in range(len(scores)):
+    _sum_random_paths(np.exp(scores, order="C"), shares, shares.copy(), added)
+    return np.log(added)
+
+
+@kernel
+def _sum_random_paths(ratios: Scores, shares: Scores, occupancies: Scores, totals: Scores) -> None:
+    scale = np.float32(1)
+    for time in range(len(ratios)):
+        total = np.float32(0)
         for column in range(len(shares)):
-            occupancies[column] = (occupancies[column] + shares[column]) * np.exp(scores[time, column])
-        total = occupancies.sum()
-        occupancies /= total
-        added[time] = np.log(total)
-    return added
+            occupancies[column] = (scale * occupancies[column] + shares[column]) * ratios[time, column]
+            total += occupancies[column]
+        totals[time] = total
+        scale = np.float32(1 / total)

@@ -3,17 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.mismatches.graph import LooseHmm, Role
 from segtrain.aligner.parameters import EvidenceParameters
 from segtrain.aligner.scoring.scores import AcousticScores
-from segtrain.base.arrays import Floats, Integers, Mask
+from segtrain.base.arrays import Floats, Integers, Mask, Scores
 from segtrain.corpus.frame_spans import FrameSpans
-from segtrain.ctc import cpu_graph
-from segtrain.ctc.graph import GraphBatch
 
 EVIDENCE = ("elsewhere", "llr", "deficit", "edge_deficit", "gaps", "length")
 """Of each word:
@@ -27,11 +24,11 @@ EVIDENCE = ("elsewhere", "llr", "deficit", "edge_deficit", "gaps", "length")
 """
 
 _LEAST_PROBABILITY = 1e-4
-_KERNELS_WEIGHTS = (1e-5, 1e3)  # The range that they allow for an arc.
+_WEIGHTS = (1e-5, 1e3)  # The range that a graph allows for an arc.
 
 
 def word_evidence(
-    hmm: LooseHmm, path: Integers, emissions: Tensor, scores: AcousticScores, parameters: EvidenceParameters
+    hmm: LooseHmm, path: Integers, emissions: Scores, scores: AcousticScores, parameters: EvidenceParameters
 ) -> Floats:
     """[words, EVIDENCE]. The rows of unsaid words mean nothing."""
     spans = hmm.word_spans(path)
@@ -40,8 +37,8 @@ def word_evidence(
     frames_in = scores.clock.frames_in
     starts, stops = spans.starts, spans.stops
     is_said = hmm.roles[path] == Role.SAID
-    path_scores = emissions.numpy()[np.arange(len(path)), hmm.graph.classes[path]]
-    deficits = (scores.expected_llrs().numpy() - path_scores) * is_said
+    path_scores = emissions[np.arange(len(path)), hmm.graph.classes[path]]
+    deficits = (scores.expected_llrs - path_scores) * is_said
     edge, beside = frames_in(parameters.edge_seconds), frames_in(parameters.beside_seconds)
     near = hmm.held_near(spans, frames_in(parameters.slack_seconds))
     columns = [
@@ -55,16 +52,18 @@ def word_evidence(
     return np.column_stack(columns)
 
 
-def _elsewhere(hmm: LooseHmm, spans: FrameSpans, emissions: Tensor, acoustic_scale: float, tolerance: int) -> Floats:
+def _elsewhere(hmm: LooseHmm, spans: FrameSpans, emissions: Scores, acoustic_scale: float, tolerance: int) -> Floats:
     """At a low acoustic scale, the rivals of the best path have their say."""
-    graphs = GraphBatch.of([replace(hmm.graph, weights=(hmm.graph.weights**acoustic_scale).clip(*_KERNELS_WEIGHTS))])
+    graph = replace(hmm.graph, weights=(hmm.graph.weights**acoustic_scale).clip(*_WEIGHTS))
     # Gaps and words take turns, so edge e lies between the groups e and e + 1.
-    groups = torch.zeros_like(graphs.classes)
-    groups[0, : len(hmm.word)] = torch.from_numpy(2 * hmm.word + ~hmm.is_gap)
-    lengths = torch.tensor([len(emissions)])
-    _, (posteriors,) = cpu_graph.forward_backward(acoustic_scale * emissions[None], lengths, graphs, groups=groups)
+    group_count = 2 * len(spans) + 1
+    posteriors = forward_backward(acoustic_scale * emissions, graph, 2 * hmm.word + ~hmm.is_gap, group_count)
+    if posteriors is None:
+        posteriors = np.zeros((len(emissions), group_count), np.float32)
     # One row more at each end, for the time before the audio and the time after it.
-    still_before = np.pad(posteriors.cumsum(dim=1).numpy(), ((1, 1), (0, 0)), constant_values=((1, 0), (0, 0)))
+    still_before = np.zeros((len(posteriors) + 2, group_count), np.float32)
+    still_before[0] = 1
+    posteriors.cumsum(axis=1, out=still_before[1:-1])
     edges, numbers = spans.edges, np.arange(2 * len(spans))
     earlier, later = ((edges + shift).clip(0, len(still_before) - 1) for shift in (-tolerance, tolerance + 1))
     is_near = still_before[earlier, numbers] - still_before[later, numbers]

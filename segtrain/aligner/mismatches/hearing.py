@@ -8,14 +8,12 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
-import torch
-
 from segtrain.aligner import builtin
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Text, words_of
-from segtrain.base.arrays import Frames
+from segtrain.base.arrays import Frames, log_softmax
 
 
 class Hearing:
@@ -47,14 +45,14 @@ class Hearing:
         if not self.is_adapted:
             return unbiased
         own = own or model.scores(frames, parameters.scores)
-        mixed = own.llrs.lerp(unbiased.llrs, parameters.judge.builtin_share)
-        return replace(unbiased, llrs=(mixed + unbiased.log_prior).log_softmax(dim=1) - unbiased.log_prior)
+        mixed = own.mixed_with(unbiased.llrs, parameters.judge.builtin_share).llrs
+        return replace(unbiased, llrs=log_softmax(mixed + unbiased.log_prior) - unbiased.log_prior)
 
 
 @functools.cache
-def _builtin_on(device: torch.device) -> AlignerModel:
+def _builtin_on(device: str) -> AlignerModel:
     model = builtin.model()
-    model.network.to(device)
+    model.move_to(device)
     return model
 
 

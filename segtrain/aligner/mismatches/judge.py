@@ -5,11 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, HmmBuilder
+from segtrain.aligner.graph import PAUSE, HmmBuilder
 from segtrain.aligner.long_recordings.chunks import runs_of
 from segtrain.aligner.mismatches.evidence import word_evidence
 from segtrain.aligner.mismatches.faintness import FAINT, Faintness
@@ -22,7 +20,7 @@ from segtrain.aligner.parameters import MismatchCosts, Parameters
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Text
 from segtrain.audio import vad
-from segtrain.base.arrays import Energy, Frames, Integers, Mask
+from segtrain.base.arrays import Energy, Frames, Integers, Mask, Scores
 
 
 class Heard(NamedTuple):
@@ -62,7 +60,7 @@ class Judge:
             settled = hmm.held_near(spans, self._model.clock.frames_in(parameters.settled_seconds))
             _, path = self._first_with_path(emissions, [settled]) or decoded
 
-        is_unwritten = self._unwritten(hmm.roles[path], heard.scores.is_speech.numpy(), is_faint)
+        is_unwritten = self._unwritten(hmm.roles[path], heard.scores.is_speech, is_faint)
         is_binding = is_unwritten & (is_faint | (caution <= parameters.binding_caution))
         evidence = word_evidence(hmm, path, emissions, heard.scores, parameters.evidence)
         return Findings(hmm.word_spans(path), evidence, is_unwritten, is_binding)
@@ -70,10 +68,10 @@ class Judge:
     def _caution(self, heard: Heard) -> float:
         """The factor for a mismatch's cost. Where the sounds are unclear, a right text often fits poorly."""
         parameters = self._parameters
-        is_clear_speech = heard.scores.is_speech & torch.from_numpy(heard.faintness <= FAINT)
+        is_clear_speech = heard.scores.is_speech & (heard.faintness <= FAINT)
         if not is_clear_speech.any():
             return 1.0
-        clarity = float(heard.scores.expected_llrs()[is_clear_speech].mean())
+        clarity = float(heard.scores.expected_llrs[is_clear_speech].mean())
         return float(np.interp(clarity, parameters.clarities, parameters.cautions))
 
     def _costs(self, caution: float) -> MismatchCosts:
@@ -97,12 +95,12 @@ class Judge:
         held = self._hmms.held(free, text.words, text.corrected)
         return [held, free] if slack is None else [held.held_near(text.windows, slack), held, free]
 
-    def _first_with_path(self, emissions: Tensor, hmms: list[LooseHmm]) -> tuple[LooseHmm, Integers] | None:
+    def _first_with_path(self, emissions: Scores, hmms: list[LooseHmm]) -> tuple[LooseHmm, Integers] | None:
         free_frames = self._model.clock.frames_in(self._parameters.longest_state_seconds)
         for hmm in hmms:
             is_limited = (hmm.roles == Role.SAID) & (hmm.graph.classes != self._hmms.units.unknown_class)
             overstay = Overstay(free_frames, np.float32(self._parameters.overstay) * is_limited)
-            if (path := best_path(emissions.numpy(), hmm.graph, overstay)) is not None:
+            if (path := best_path(emissions, hmm.graph, overstay)) is not None:
                 return hmm, path
         return None
 
@@ -132,7 +130,7 @@ class Judge:
 
     def _heard_closely(self, heard: Heard, stretches: list[slice]) -> Heard:
         """Normalises each stretch by itself, so that it is no longer faint."""
-        llrs, faintness = heard.scores.llrs.clone(), heard.faintness.copy()
+        llrs, faintness = heard.scores.llrs.copy(), heard.faintness.copy()
         for stretch in stretches:
             llrs[stretch] = self.hearing.scores(self._model.front_end.renormalised(heard.frames[stretch])).llrs
             faintness[stretch] = 0
@@ -154,19 +152,27 @@ class Judge:
         return is_unwritten
 
 
-def _emissions(heard: Heard, costs: MismatchCosts) -> Tensor:
+def _emissions(heard: Heard, costs: MismatchCosts) -> Scores:
     """[time, classes + 3]. Garbage scores below what the network expects of a right transcript.
 
     Cross-talk and breaths would attract words. So words pay for faint frames, and a pause takes faint speech as it is.
     """
-    llrs, faintness = heard.scores.llrs, torch.from_numpy(heard.faintness)
-    expected = heard.scores.expected_llrs()
+    llrs, faintness = heard.scores.llrs, heard.faintness
+    expected = heard.scores.expected_llrs
     any_speech = costs.garbage_share * expected + costs.garbage_bonus
-    units = torch.maximum(llrs[:, FIRST_UNIT_CLASS:], expected[:, None] - costs.most_deficit)
-    said = torch.column_stack([units, any_speech - costs.unknown_margin]) - costs.faint_word * faintness[:, None]
-    pause = torch.maximum(llrs[:, PAUSE] + costs.pause_bonus, any_speech - costs.most_deficit * (1 - faintness))
-    garbage = torch.maximum(any_speech, pause - costs.silent_garbage_margin)
-    return torch.column_stack([pause, said, garbage, garbage - costs.unsaid])
+    pause = np.maximum(llrs[:, PAUSE] + costs.pause_bonus, any_speech - costs.most_deficit * (1 - faintness))
+    garbage = np.maximum(any_speech, pause - costs.silent_garbage_margin)
+
+    units = heard.scores.units
+    emissions = np.empty((len(llrs), units.unsaid_class + 1), np.float32)
+    np.maximum(llrs, expected[:, None] - costs.most_deficit, out=emissions[:, : units.class_count])
+    emissions[:, units.unknown_class] = any_speech - costs.unknown_margin
+    if faintness.any():
+        emissions -= costs.faint_word * faintness[:, None]
+    emissions[:, PAUSE] = pause
+    emissions[:, units.garbage_class] = garbage
+    emissions[:, units.unsaid_class] = garbage - costs.unsaid
+    return emissions
 
 
 def _range_of(energy: Energy) -> float:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.base.arrays import Integers
+from segtrain.aligner.trellis import States, Trellis
+from segtrain.base.arrays import Integers, Scores
+from segtrain.compiled.kernel import kernel
 from segtrain.ctc.graph import Graph
-from segtrain.ctc.kernel_cache import cached_jit
-
-Scores = NDArray[np.float32]
-States = NDArray[np.int32]
 
 _IMPOSSIBLE = np.float32(-1e9)
+_BEFORE = 2  # A row of scores begins with so many places, which the first states take for their neighbours.
+_FIRST_FAR = 3  # A state was reached from 0, 1 or 2 states before it, or by one of its far arcs, counted from here.
 
 
 class Overstay(NamedTuple):
@@ -28,83 +28,99 @@ def best_path(emissions: Scores, graph: Graph, overstay: Overstay | None = None)
     if not len(emissions):
         return None
     state_count = len(graph.classes)
-    by_destination = np.argsort(graph.destinations, kind="stable")
-    first_arcs = np.searchsorted(graph.destinations[by_destination], np.arange(state_count + 1))
-    initial, final = np.full((2, state_count), _IMPOSSIBLE)
-    initial[graph.initial] = 0
-    final[graph.final] = 0
-    # On each frame, all the states that are open lie in one band.
-    frames = np.arange(len(emissions))
-    band_starts = np.searchsorted(np.maximum.accumulate(graph.closes), frames, "right")
-    band_stops = np.searchsorted(np.minimum.accumulate(graph.opens[::-1])[::-1], frames, "right")
-    path = _viterbi(
-        emissions,
-        graph.classes,
-        first_arcs,
-        graph.sources[by_destination],
-        np.log(graph.weights[by_destination]),
-        graph.opens,
-        graph.closes,
+    trellis = Trellis.of(graph, len(emissions))
+    with np.errstate(divide="ignore"):
+        log_weights = {
+            name: np.log(getattr(trellis, name), dtype=np.float32)
+            for name in ("from_one_before", "from_two_before", "far_weights")
+        }
+    ends = np.full((2, state_count), _IMPOSSIBLE)
+    ends[0, graph.initial] = 0
+    ends[1, graph.final] = 0
+    path = np.empty(len(emissions), np.int64)
+    has_path = _viterbi(
+        np.ascontiguousarray(emissions),
+        *trellis._replace(**log_weights),
         *(overstay or Overstay(0, np.zeros(state_count, np.float32))),
-        initial,
-        final,
-        band_starts,
-        np.maximum(band_starts, band_stops),
+        ends,
+        np.full((2, _BEFORE + state_count), _IMPOSSIBLE),
+        np.zeros((2, state_count), np.int32),
+        np.empty(trellis.cell_count, np.uint8),
+        path,
     )
-    return path if len(path) else None
+    return path if has_path else None
 
 
-@cached_jit(nogil=True, fastmath=True)
+@kernel
 def _viterbi(
     emissions: Scores,
     classes: States,
-    first_arcs: Integers,
-    sources: States,
-    log_weights: Scores,
     opens: States,
     closes: States,
-    free_frames: int,
-    overstay_costs: Scores,
-    initial: Scores,
-    final: Scores,
+    from_one_before: Scores,
+    from_two_before: Scores,
+    far_sources: States,
+    far_destinations: States,
+    far_weights: Scores,
+    first_far: Integers,
     band_starts: Integers,
     band_stops: Integers,
-) -> Integers:
-    """Each state on each frame notes which of its arcs it was reached by, counting from 1. Its self-loop is 0."""
-    frame_count = len(emissions)
-    arcs_taken = np.empty((band_stops - band_starts).sum(), np.uint8)
-    old = initial.copy()
-    new = np.empty_like(old)
-    held_frames = np.zeros(len(old), np.int32)
-    noted = 0
-    for time in range(frame_count):
-        for state in range(band_starts[time], band_stops[time]):
-            best = old[state] - (overstay_costs[state] if held_frames[state] >= free_frames else 0)
-            taken = 0
-            for arc in range(first_arcs[state], first_arcs[state + 1] if time else 0):
-                arriving = old[sources[arc]] + log_weights[arc]
-                if arriving > best:
-                    best = arriving
-                    taken = arc - first_arcs[state] + 1
-            is_open = opens[state] <= time < closes[state]
-            new[state] = best + emissions[time, classes[state]] if is_open else _IMPOSSIBLE
-            held_frames[state] = 1 if taken else held_frames[state] + 1
-            arcs_taken[noted] = taken
-            noted += 1
-        if time:
-            old[band_starts[time - 1] : band_starts[time]] = _IMPOSSIBLE
+    free_frames: int,
+    overstay_costs: Scores,
+    ends: Scores,
+    rows: Scores,
+    counts: States,
+    history: NDArray[np.uint8],
+    path: Integers,
+) -> int:
+    """Fills the path, and returns whether there is one. Unsigned indices let the loops vectorise."""
+    padded, arriving = rows[0], rows[1]
+    totals, one_before = padded[_BEFORE:], padded[_BEFORE - 1 :]
+    held_frames, ways = counts[0], counts[1]
+    cell = 0
+    for frame in range(len(emissions)):
+        start, stop = band_starts[frame], band_stops[frame]
+        if frame == 0:
+            for state in range(np.uint64(start), np.uint64(stop)):
+                arriving[state] = ends[0, state]
         else:
-            old[:] = _IMPOSSIBLE
-        old[band_starts[time] : band_stops[time]] = new[band_starts[time] : band_stops[time]]
+            for state in range(np.uint64(start), np.uint64(stop)):
+                staying = totals[state] - overstay_costs[state] * np.float32(held_frames[state] >= free_frames)
+                stepping = one_before[state] + from_one_before[state]
+                jumping = padded[state] + from_two_before[state]
+                best = stepping if stepping > staying else staying
+                ways[state] = 2 if jumping > best else 1 if stepping > staying else 0
+                arriving[state] = jumping if jumping > best else best
+            for arc in range(np.uint64(first_far[start]), np.uint64(first_far[stop])):
+                destination = np.uint32(far_destinations[arc])
+                total = totals[np.uint32(far_sources[arc])] + far_weights[arc]
+                if total > arriving[destination]:
+                    arriving[destination] = total
+                    ways[destination] = _FIRST_FAR + np.int64(arc) - first_far[destination]
+            for state in range(band_starts[frame - 1], start):
+                totals[state] = _IMPOSSIBLE
+        for state in range(np.uint64(start), np.uint64(stop)):
+            totals[state] = emissions[frame, np.uint32(classes[state])]
+        noted = history[cell:]
+        for state in range(np.uint64(start), np.uint64(stop)):
+            is_open = (opens[state] <= frame) & (frame < closes[state])
+            total = totals[state] + arriving[state]
+            totals[state] = total if is_open else _IMPOSSIBLE
+            longer = held_frames[state] + 1
+            held_frames[state] = 1 if ways[state] else longer
+        for state in range(np.uint64(start), np.uint64(stop)):
+            noted[state - np.uint64(start)] = ways[state]
+        cell += stop - start
 
-    state = int(np.argmax(old + final))
-    if old[state] + final[state] < _IMPOSSIBLE / 2:
-        return np.empty(0, np.int64)
-    path = np.empty(frame_count, np.int64)
-    for time in range(frame_count - 1, -1, -1):
-        path[time] = state
-        noted -= band_stops[time] - band_starts[time]
-        taken = arcs_taken[noted + state - band_starts[time]]
-        if taken:
-            state = sources[first_arcs[state] + taken - 1]
-    return path
+    last = 0
+    for candidate in range(len(classes)):
+        if totals[candidate] + ends[1, candidate] > totals[last] + ends[1, last]:
+            last = candidate
+    if not totals[last] + ends[1, last] > _IMPOSSIBLE / 2:
+        return 0
+    for frame in range(len(emissions) - 1, -1, -1):
+        path[frame] = last
+        cell -= band_stops[frame] - band_starts[frame]
+        way = history[cell + last - band_starts[frame]]
+        last = last - way if way < _FIRST_FAR else far_sources[first_far[last] + way - _FIRST_FAR]
+    return 1

@@ -10,15 +10,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from segtrain.aligner.decoding import Posteriors
 from segtrain.aligner.graph import Hmm
 from segtrain.aligner.parameters import ContextParameters
 from segtrain.aligner.scoring.gaussians import Gaussians
 from segtrain.aligner.scoring.scores import AcousticScores
-from segtrain.base.arrays import Integers, NamedArrays
+from segtrain.base.arrays import Frames, Integers, NamedArrays, Scores
 from segtrain.text.alphabet import Alphabet, Spelling
 
 _STORED_NAMES = ("contexts.pairs", "contexts.class_weights", "contexts.class_prior", "contexts.context_weights")
@@ -84,14 +81,19 @@ class ContextGaussians:
     """The acoustic model of the second pass."""
 
     index: ContextIndex
-    of_classes: Gaussians
+    of_classes: Gaussians[Scores]
     """For the network's classes, in any context."""
-    context_weights: Tensor
+    context_weights: Scores
     """[statistics, context states]: what the context adds to the log-likelihood of the state's class."""
 
     def rescore(
-        self, scores: AcousticScores, statistics: Tensor, first_pass: Posteriors, parameters: ContextParameters
-    ) -> tuple[Tensor, Hmm]:
+        self,
+        scores: AcousticScores,
+        statistics: Frames,
+        hmm: Hmm,
+        spellings: Sequence[Spelling],
+        parameters: ContextParameters,
+    ) -> tuple[Scores, Hmm]:
         """Mixes the network's scores with those of the frames' `statistics`.
 
         Returns the emission scores, which have a further column for each context state of these words, and a copy of
@@ -99,28 +101,26 @@ class ContextGaussians:
         """
         statistics = parameters.temperature * statistics
         llrs = self.of_classes.llrs(statistics)
-        class_scores = replace(scores, llrs=scores.llrs.lerp(llrs, parameters.gaussian_share)).for_decoding()
+        class_scores = scores.mixed_with(llrs, parameters.gaussian_share).for_decoding()
 
-        hmm = first_pass.hmm
         classes = hmm.graph.classes.copy()
-        states, context_states = self.index.states_in(hmm, first_pass.spellings)
+        states, context_states = self.index.states_in(hmm, spellings)
         distinct, examples, columns = np.unique(context_states, return_index=True, return_inverse=True)
-        gains = scores.acoustic_scale * parameters.gaussian_share * statistics @ self.context_weights[:, distinct]
-        context_scores = class_scores[:, classes[states[examples]]] + gains
+        gains = statistics @ (scores.acoustic_scale * parameters.gaussian_share * self.context_weights[:, distinct])
+        context_scores = class_scores.take(classes[states[examples]], axis=1) + gains
         classes[states] = class_scores.shape[1] + columns
-        return torch.cat([class_scores, context_scores], dim=1), replace(hmm, graph=replace(hmm.graph, classes=classes))
+        return np.hstack([class_scores, context_scores]), replace(hmm, graph=replace(hmm.graph, classes=classes))
 
     def arrays(self) -> NamedArrays:
         """For the model's file."""
         pairs = np.array(self.index.contexts, np.int64).reshape(-1, len(Context._fields))
-        tensors = [*self.of_classes, self.context_weights]
-        return dict(zip(_STORED_NAMES, [pairs, *(tensor.numpy() for tensor in tensors)]))
+        return dict(zip(_STORED_NAMES, [pairs, *self.of_classes, self.context_weights]))
 
     @classmethod
     def taken_from(cls, weights: NamedArrays, alphabet: Alphabet, states_per_unit: int) -> Self | None:
         """Reads them from a model's stored weights, if those have any, and removes their arrays there."""
         if weights.keys().isdisjoint(_STORED_NAMES):
             return None
-        pairs, class_weights, prior, context_weights = (torch.from_numpy(weights.pop(name)) for name in _STORED_NAMES)
+        pairs, class_weights, prior, context_weights = map(weights.pop, _STORED_NAMES)
         contexts = [Context(left, right, bool(is_right)) for left, right, is_right in pairs.tolist()]
         return cls(ContextIndex(contexts, alphabet, states_per_unit), Gaussians(class_weights, prior), context_weights)

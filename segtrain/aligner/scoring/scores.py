@@ -1,29 +1,29 @@
 """What an acoustic model says of an utterance, and the emission scores that an HMM's states take from that."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Generic, NamedTuple, Self
 
-import torch
-from torch import Tensor
+import numpy as np
 
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, Units
 from segtrain.aligner.parameters import PauseParameters, ScoreParameters
-from segtrain.base.arrays import Mask
+from segtrain.base.arrays import Mask, Scores, Values, library_of, log_sum_exp
 from segtrain.base.clock import Clock
 
-_NEGLIGIBLE = -60
+_NEGLIGIBLE_LLR = -50  # Its exp is not yet a denormal number, which would be slow.
 
 
 @dataclass(frozen=True)
 class AcousticScores:
     """All that decoding knows of the audio and of the model."""
 
-    llrs: Tensor
+    llrs: Scores
     """[time, classes]: log-likelihood ratios, which are the network's log posteriors less their log priors."""
     clock: Clock
     units: Units
-    log_prior: Tensor
+    log_prior: Scores
     typical_llr: float
     acoustic_scale: float
     parameters: ScoreParameters
@@ -31,24 +31,34 @@ class AcousticScores:
     """The frames that the judge has given to no word."""
 
     @property
-    def is_speech(self) -> Tensor:
+    def is_speech(self) -> Mask:
         return self.llrs[:, PAUSE] < 0
 
     def with_pauses(self, is_pause: Mask) -> Self:
         """Makes those frames a pause, whatever the network says."""
         if not is_pause.any():
             return self
-        frames, llrs = torch.from_numpy(is_pause), self.llrs.clone()
-        llrs[frames] = llrs[frames].clamp(max=-self.parameters.room_tone_llr)
-        llrs[frames, PAUSE] = self.parameters.room_tone_llr
+        llrs = self.llrs.copy()
+        llrs[is_pause] = np.minimum(llrs[is_pause], -self.parameters.room_tone_llr)
+        llrs[is_pause, PAUSE] = self.parameters.room_tone_llr
         return replace(self, llrs=llrs)
 
-    def expected_llrs(self) -> Tensor:
-        """[time]: the LLR under the network's own posteriors, whatever the transcript. Noise lowers it."""
-        posteriors = (self.llrs + self.log_prior).softmax(dim=1)
-        return (posteriors * self.llrs).sum(dim=1)
+    def mixed_with(self, llrs: Scores, share: float) -> Self:
+        mixed = llrs - self.llrs
+        mixed *= share
+        mixed += self.llrs
+        return replace(self, llrs=mixed)
 
-    def for_decoding(self) -> Tensor:
+    @functools.cached_property
+    def expected_llrs(self) -> Scores:
+        """[time]: the LLR under the network's own posteriors, whatever the transcript. Noise lowers it."""
+        ratios = np.exp(np.maximum(self.llrs, _NEGLIGIBLE_LLR))
+        prior = np.exp(self.log_prior)
+        total = ratios @ prior  # It is 1, except on frames whose scores were set by a rule.
+        ratios *= self.llrs
+        return ratios @ prior / total
+
+    def for_decoding(self) -> Scores:
         """[time, classes + 2]: the emission scores, with the unknown class's and the garbage state's last."""
         scores = emissions(self.llrs, self.acoustic_scale, self.parameters.decoding_pause).scores
         unknown = self.units.unknown_class
@@ -57,36 +67,30 @@ class AcousticScores:
             wanted_mean = self.parameters.garbage_llr_share * self.acoustic_scale * self.typical_llr
             scores[:, unknown] += wanted_mean - scores[is_speech, unknown].mean()
         if self.is_unwritten is not None and self.is_unwritten.any():
-            unwritten = torch.from_numpy(self.is_unwritten)
-            scores[unwritten, PAUSE] = torch.maximum(
-                scores[unwritten, PAUSE], scores[unwritten].amax(dim=1) + self.parameters.unwritten_bonus
+            unwritten = self.is_unwritten
+            scores[unwritten, PAUSE] = np.maximum(
+                scores[unwritten, PAUSE], scores[unwritten].max(axis=1) + self.parameters.unwritten_bonus
             )
-        garbage = torch.maximum(scores[:, PAUSE], scores[:, unknown])
-        return torch.cat([scores, garbage[:, None]], dim=1)
+        garbage = np.maximum(scores[:, PAUSE], scores[:, unknown])
+        return np.concatenate([scores, garbage[:, None]], axis=1)
 
 
-class Emissions(NamedTuple):
-    scores: Tensor
+class Emissions(NamedTuple, Generic[Values]):
+    scores: Values
     """[..., classes + 1]: the last is the unknown class's."""
-    silence_share: Tensor
+    silence_share: Values
     """[...]: how much of the pause's score is silence, and not speech that it accepts."""
 
 
-def emissions(llrs: Tensor, acoustic_scale: float, pause: PauseParameters) -> Emissions:
+def emissions(llrs: Values, acoustic_scale: float, pause: PauseParameters) -> Emissions[Values]:
     """Scales [..., classes], and lets the pause and the unknown class score speech as the mean unit state does."""
-    scores = llrs.new_empty(*llrs.shape[:-1], llrs.shape[-1] + 1)
-    torch.mul(llrs.detach(), acoustic_scale, out=scores[..., :-1])
+    library = library_of(llrs)
+    scores = library.empty((*llrs.shape[:-1], llrs.shape[-1] + 1), dtype=llrs.dtype, device=llrs.device)
+    library.multiply(llrs, acoustic_scale, out=scores[..., :-1])
     unit_scores = scores[..., FIRST_UNIT_CLASS:-1]
     speech = log_sum_exp(unit_scores) - math.log(unit_scores.shape[-1])
     silence = scores[..., PAUSE] + pause.silence_bonus
-    scores[..., PAUSE] = torch.logaddexp(silence, speech - pause.speech_penalty)
-    silence_share = (silence - scores[..., PAUSE]).exp()
+    scores[..., PAUSE] = library.logaddexp(silence, speech - pause.speech_penalty)
+    silence_share = library.exp(silence - scores[..., PAUSE])
     scores[..., -1] = speech
     return Emissions(scores, silence_share)
-
-
-def log_sum_exp(scores: Tensor) -> Tensor:
-    """As torch's over the last axis, which is ten times as slow where most terms underflow, as a Gaussian's do."""
-    largest = scores.amax(dim=-1)
-    terms = (scores - largest[..., None]).clamp_(min=_NEGLIGIBLE).exp_()
-    return largest + terms.sum(dim=-1).log()

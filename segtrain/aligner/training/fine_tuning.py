@@ -6,6 +6,7 @@ one, Gaussians of the corpus's sounds bring those into its targets.
 
 import math
 
+import torch
 from torch import Tensor
 
 from segtrain.aligner.model import AlignerModel
@@ -38,7 +39,8 @@ class FineTuning(Distillation):
         rounds = self._parameters.fine_tuning.gaussian_rounds
         if self.settings.train.epochs and self.model.front_end.projected_size:
             sample = self._sample(self._parameters.contexts.sample_seconds)
-            weights, prior = fit_context_gaussians(Aligner(self.model, self._parameters), sample, rounds).of_classes
+            fitted = fit_context_gaussians(Aligner(self.model, self._parameters), sample, rounds)
+            weights, prior = map(torch.from_numpy, fitted.of_classes)
             self.state |= {GAUSSIANS: weights.to(self.model.device), _GAUSSIAN_PRIOR: prior.to(self.model.device)}
 
     def _with_help(self, llrs: Tensor, frames: Tensor) -> Tensor:

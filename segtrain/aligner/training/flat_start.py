@@ -9,9 +9,9 @@ from torch import Tensor
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import FlatStartParameters, Parameters
-from segtrain.aligner.scoring import gaussians
-from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
+from segtrain.aligner.scoring.gaussians import Gaussians, feature_count, sufficient_statistics
 from segtrain.aligner.scoring.scores import emissions
+from segtrain.aligner.training.estimation import estimate_weights, fitted_gaussians, weights_of, zero_sums
 from segtrain.aligner.training.targets import HmmBatch, training_hmm
 from segtrain.audio.frontends.base import FrontEnd
 from segtrain.base.parallel.process_group import ProcessGroup
@@ -25,7 +25,7 @@ def flat_start(
     group: ProcessGroup,
     progress: Progress,
     parameters: Parameters,
-) -> Gaussians:
+) -> Gaussians[Tensor]:
     """Fits the Gaussians on a sample of the examples, in rounds of a rising acoustic scale.
 
     The pause starts from the quietest frames. The units start all alike.
@@ -38,20 +38,20 @@ def flat_start(
     for indices in group.own_share(split_into_batches(sample.frame_counts, batch_count, random)):
         members = list(sample.subset(indices))
         # All rounds keep the batches in memory, so they hold only the columns that the Gaussians model.
-        modelled = [example.frames[:, : gaussians.feature_count(front_end)] for example in members]
+        modelled = [example.frames[:, : feature_count(front_end)] for example in members]
         graphs = [training_hmm(model, example, parameters, variants=False).graph for example in members]
         batches.append(HmmBatch.of(modelled, graphs, round_up=False))
 
     scales = rising_scales(model, parameters.flat_start)
     progress.start("Flat start", len(scales))
 
-    sums = gaussians.zero_sums(model.class_count, front_end)
+    sums = zero_sums(model.class_count, front_end)
     for batch in batches:
         for frames, length in zip(batch.frames, batch.lengths.tolist()):
             sums[PAUSE] += quiet_sums(frames[:length], front_end, parameters.flat_start)
-    weights = gaussians.estimate_weights(group.all_reduce(sums))
-    means = torch.zeros(model.class_count, gaussians.feature_count(front_end))
-    weights[:, FIRST_UNIT_CLASS:] = gaussians.weights_of(means, torch.ones_like(means))[:, FIRST_UNIT_CLASS:]
+    weights = estimate_weights(group.all_reduce(sums))
+    means = torch.zeros(model.class_count, feature_count(front_end))
+    weights[:, FIRST_UNIT_CLASS:] = weights_of(means, torch.ones_like(means))[:, FIRST_UNIT_CLASS:]
 
     all_statistics = [sufficient_statistics(batch.frames, front_end) for batch in batches]
     for scale in scales:
@@ -59,9 +59,9 @@ def flat_start(
         for batch, statistics in zip(batches, all_statistics):
             scores = emissions(statistics @ weights, scale, parameters.scores.training_pause)
             sums += batch.targets(scores, triton=True).flatten(0, 1).T @ statistics.flatten(0, 1)
-        weights = gaussians.estimate_weights(group.all_reduce(sums))
+        weights = estimate_weights(group.all_reduce(sums))
         progress.advance()
-    return Gaussians.of(sums)
+    return fitted_gaussians(sums)
 
 
 def last_scale(front_end: FrontEnd, parameters: FlatStartParameters) -> float:

@@ -90,8 +90,8 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         frames = augmentation.change_spectrum(frames, settings, front_end, random)
         return augmentation.mask_time(frames, settings, random)
 
-    def _emissions(self, llrs: Tensor, acoustic_scale: float) -> Emissions:
-        return emissions(llrs, acoustic_scale, self._parameters.scores.training_pause)
+    def _emissions(self, llrs: Tensor, acoustic_scale: float) -> Emissions[Tensor]:
+        return emissions(llrs.detach(), acoustic_scale, self._parameters.scores.training_pause)
 
     def _trusted(self, targets: Tensor, llrs: Tensor, batch: AlignerBatch) -> Tensor:
         """An utterance that matches its transcript far worse than the others lately did loses its targets."""
@@ -120,13 +120,15 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
     def finish(self) -> None:
         """Measures the model's typical LLR, and fits the Gaussians of the second pass."""
         model, parameters = self.model, self._parameters
+        model.freeze()
         aligner = Aligner(model, parameters)
         mean_llrs = []
         for example in self._sample(parameters.training.calibration_seconds):
             scores, words = model.scores(example.frames, parameters.scores), example_words(model.pronouncer, example)
-            posteriors = aligner.first_pass(scores, words, corrected=None)
-            if posteriors and model.is_wide:
-                posteriors = aligner.second_pass(example.frames, scores, posteriors)
+            if model.is_wide:
+                posteriors = aligner.both_passes(example.frames, scores, words, corrected=None)
+            else:
+                posteriors = aligner.first_pass(scores, words, corrected=None)
             mean_llrs.append(mean_llr(posteriors, scores) if posteriors else 0.0)
         model.typical_llr = max(parameters.training.least_typical_llr, float(np.median(mean_llrs)))
         if self.is_final and self._speech_seconds >= parameters.contexts.least_seconds:

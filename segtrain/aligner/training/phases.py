@@ -164,7 +164,7 @@ class AlignerPhases:
             model = builtin.reading(job.settings, self._pronouncer.lexicon)
             for_corpus = model.pronouncer.for_corpus(self._data.utterances(), warn=lambda _: None)
             model = model.with_pronouncer(for_corpus)
-        model.network.to(job.device)
+        model.move_to(job.device)
         return model
 
     def _screened(self, examples: Examples) -> tuple[Examples, bool]:
@@ -272,7 +272,7 @@ class AlignerPhases:
         job = self._job
         tying = StateTying(untied, examples, job.group, job.progress, self._parameters)
         if self._initial and self._knows_most_units(self._initial):
-            self._initial.network.to(job.device)
+            self._initial.move_to(job.device)
             result = {"ties": tying.from_model(self._initial).tolist()}
         else:
             ties, (weights, prior) = tying.from_flat_start()

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
-from segtrain.aligner.decoding import Posteriors, forward_backward
+from segtrain.aligner.decoding import Posteriors
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.graph import NO_CLASS, PAUSE
-from segtrain.aligner.scoring import gaussians
 from segtrain.aligner.scoring.contexts import ContextGaussians, ContextIndex, common_contexts
 from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.timing import Aligner
+from segtrain.aligner.training.estimation import estimate_weights, fitted_gaussians, zero_sums
 from segtrain.aligner.training.targets import example_words
+from segtrain.base.arrays import Frames
 from segtrain.training.examples import Examples
 
 
@@ -24,7 +25,7 @@ class _Decoded(NamedTuple):
 
     scores: AcousticScores
     first_pass: Posteriors
-    statistics: Tensor
+    statistics: Frames
 
 
 def fit_context_gaussians(aligner: Aligner, examples: Examples, rounds: int = 1) -> ContextGaussians:
@@ -42,9 +43,7 @@ def fit_context_gaussians(aligner: Aligner, examples: Examples, rounds: int = 1)
         if first_pass is None:
             continue
         without_posteriors = replace(first_pass, probabilities=np.empty((0, 0), np.float32))  # They are large.
-        decoded = _Decoded(
-            scores, without_posteriors, sufficient_statistics(torch.tensor(example.frames), model.front_end)
-        )
+        decoded = _Decoded(scores, without_posteriors, sufficient_statistics(example.frames, model.front_end))
         sums.add(decoded, first_pass.probabilities)
         if rounds > 1:
             kept.append(decoded)
@@ -52,9 +51,9 @@ def fit_context_gaussians(aligner: Aligner, examples: Examples, rounds: int = 1)
     for _ in range(rounds - 1):
         fitted, sums = sums.gaussians(), _Sums(aligner, index)
         for decoded in kept:
-            probabilities = forward_backward(
-                *fitted.rescore(decoded.scores, decoded.statistics, decoded.first_pass, parameters)
-            )
+            scores, first_pass, statistics = decoded
+            emissions, hmm = fitted.rescore(scores, statistics, first_pass.hmm, first_pass.spellings, parameters)
+            probabilities = forward_backward(emissions, hmm.graph)
             if probabilities is not None:
                 sums.add(decoded, probabilities)
     return sums.gaussians()
@@ -69,16 +68,15 @@ class _Sums:
         self._class_count = model.class_count
         self._class_frames = aligner.parameters.contexts.class_frames
         self._parents = torch.from_numpy(model.units.state_classes[[one.unit for one in index.contexts]].ravel())
-        self._of_classes = gaussians.zero_sums(model.units.garbage_class + 1, model.front_end)
-        self._of_contexts = gaussians.zero_sums(len(self._parents), model.front_end)
+        self._of_classes = zero_sums(model.units.garbage_class + 1, model.front_end)
+        self._of_contexts = zero_sums(len(self._parents), model.front_end)
 
     def add(self, decoded: _Decoded, posteriors: NDArray[np.float32]) -> None:
         scores, first_pass, statistics = decoded
-        classes = torch.from_numpy(first_pass.hmm.graph.classes)
-        probabilities = torch.from_numpy(posteriors)
-        probabilities[:, classes == PAUSE] *= ~scores.is_speech[:, None]
-        state_sums = (probabilities.T @ statistics).double()
-        self._of_classes.index_add_(0, classes, state_sums)
+        classes = first_pass.hmm.graph.classes
+        posteriors[:, classes == PAUSE] *= ~scores.is_speech[:, None]
+        state_sums = torch.from_numpy(posteriors.T @ statistics).double()
+        self._of_classes.index_add_(0, torch.from_numpy(classes), state_sums)
         states, context_states = self._index.states_in(first_pass.hmm, first_pass.spellings)
         self._of_contexts.index_add_(0, torch.from_numpy(context_states), state_sums[states])
 
@@ -86,10 +84,11 @@ class _Sums:
         """Each context is drawn towards its class."""
         parents = self._parents
         class_sums = self._of_classes[: self._class_count]
-        of_classes = Gaussians.of(class_sums)
+        of_classes = fitted_gaussians(class_sums)
         class_means = class_sums / class_sums[:, :1].clamp(min=1)
         smoothed_sums = self._of_contexts + self._class_frames * class_means[parents]
         # The classes come too, so that there is a mean variance even without any context.
-        weights = gaussians.estimate_weights(torch.cat([smoothed_sums, class_sums]))[:, : len(parents)]
+        weights = estimate_weights(torch.cat([smoothed_sums, class_sums]))[:, : len(parents)]
         context_weights = torch.where(parents == NO_CLASS, 0, weights - of_classes.weights[:, parents])
-        return ContextGaussians(self._index, of_classes, context_weights.contiguous())
+        as_arrays = Gaussians(of_classes.weights.numpy(), of_classes.prior.numpy())
+        return ContextGaussians(self._index, as_arrays, context_weights.contiguous().numpy())

@@ -32,7 +32,7 @@ class SelfTraining(AlignerObjective):
     """phases.py changes the two attributes as each training needs."""
 
     needs_flat_start = True
-    flat_start_result: Gaussians | None = None
+    flat_start_result: Gaussians[Tensor] | None = None
     """Where tying the states has taken a flat start already."""
 
     def __init__(
@@ -54,12 +54,13 @@ class SelfTraining(AlignerObjective):
         if self.needs_flat_start:
             fitted = self.flat_start_result or flat_start(model, self.examples, self.group, self.progress, parameters)
             model.network.prior.copy_(fitted.prior)
+            weights = fitted.weights
         elif self._keeps_its_targets:
             sample = self._sample(parameters.flat_start.sample_seconds)
-            fitted = fit_context_gaussians(Aligner(model, parameters), sample).of_classes
+            weights = torch.from_numpy(fit_context_gaussians(Aligner(model, parameters), sample).of_classes.weights)
         else:
             return
-        self.state[GAUSSIANS] = fitted.weights.to(model.device)
+        self.state[GAUSSIANS] = weights.to(model.device)
 
     @property
     def _keeps_its_targets(self) -> bool:

@@ -33,7 +33,7 @@ class WatchedEdges:
         for batch, states_before_edges in self._batches:
             with torch.no_grad():
                 logits, _ = model.network(batch.frames.to(model.device))
-                llrs = logits.log_softmax(dim=2).cpu() - model.log_prior()
+                llrs = logits.log_softmax(dim=2).cpu() - torch.from_numpy(model.log_prior())
             scores = emissions(llrs, model.settings.aligner.scale, self._pause).scores
             _, posteriors = cpu_graph.forward_backward(scores, batch.lengths, batch.graphs, by_state=True)
             # The states are in the order of time, so the frames that they hold add up to when each is left.

@@ -56,7 +56,7 @@ class HmmBatch:
     def of(cls, frames: Sequence[Frames], graphs: Sequence[Graph], round_up: bool = True) -> Self:
         return cls(padded(frames, round_up), torch.tensor(list(map(len, frames))), GraphBatch.of(graphs))
 
-    def targets(self, emissions: Emissions, triton: bool) -> Tensor:
+    def targets(self, emissions: Emissions[Tensor], triton: bool) -> Tensor:
         """Each class's posterior, [batch, time, classes]. Untranscribed speech and unknown units train nothing."""
         _, posteriors = backend.posteriors(emissions.scores, self.lengths, self.graphs, triton)
         posteriors[..., PAUSE] *= emissions.silence_share

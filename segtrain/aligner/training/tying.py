@@ -15,9 +15,9 @@ from torch import Tensor
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, NO_CLASS, PAUSE
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters, TyingParameters
-from segtrain.aligner.scoring import gaussians
-from segtrain.aligner.scoring.gaussians import Gaussians
+from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
 from segtrain.aligner.scoring.scores import Emissions, emissions
+from segtrain.aligner.training.estimation import estimate_weights, fitted_gaussians, zero_sums
 from segtrain.aligner.training.flat_start import quiet_sums, rising_scales
 from segtrain.aligner.training.targets import training_hmm, training_words
 from segtrain.base.arrays import Frames, Integers
@@ -29,7 +29,7 @@ from segtrain.training.examples import Example, Examples, padded
 
 _LEAST_OCCUPANCY = 1e-6  # In frames, so that any state that was heard can begin a cluster.
 
-_Scorer = Callable[[Frames], tuple[Emissions, Tensor]]
+_Scorer = Callable[[Frames], tuple[Emissions[Tensor], Tensor]]
 """From an utterance's frames to their scores, and to the values [time, size] that each state sums."""
 _Batch = tuple[Examples, GraphBatch]
 
@@ -47,7 +47,7 @@ class StateTying:
         self._progress = progress
         self._random = np.random.default_rng(untied.settings.train.seed)
 
-    def from_flat_start(self) -> tuple[Integers, Gaussians]:
+    def from_flat_start(self) -> tuple[Integers, Gaussians[Tensor]]:
         """The ties [units, states], and each class's Gaussian. Every round of the flat start ties the states anew."""
         front_end, parameters = self._untied.front_end, self._parameters.flat_start
         sample = self._examples.sample(front_end.clock.frames_in(parameters.sample_seconds), self._random)
@@ -58,7 +58,7 @@ class StateTying:
         # At first, all states share one class. Without statistics, its Gaussian is the standard normal.
         classes = torch.full((self._untied.class_count,), FIRST_UNIT_CLASS)
         classes[PAUSE] = PAUSE
-        statistics = gaussians.zero_sums(FIRST_UNIT_CLASS + 1, front_end)
+        statistics = zero_sums(FIRST_UNIT_CLASS + 1, front_end)
         for examples, _ in batches:
             for example in examples:
                 statistics[PAUSE] += quiet_sums(torch.tensor(example.frames), front_end, parameters)
@@ -67,15 +67,17 @@ class StateTying:
         for number, scale in enumerate(scales, 1):
             if number == len(scales):  # The letters that the sample lacks get their classes in the last round.
                 batches += self._batches(self._with_rare_units(sample))
-            scorer = functools.partial(self._gaussian_scores, gaussians.estimate_weights(statistics), scale)
+            scorer = functools.partial(self._gaussian_scores, estimate_weights(statistics), scale)
             state_statistics = self._state_sums(batches, classes, scorer, statistics.shape[1])
             classes = _clustered(state_statistics, self._random, self._parameters.tying)
             statistics = _pooled(state_statistics, classes)
             self._progress.advance()
-        return self._as_ties(classes), Gaussians.of(statistics)
+        return self._as_ties(classes), fitted_gaussians(statistics)
 
-    def _gaussian_scores(self, weights: Tensor, acoustic_scale: float, frames: Frames) -> tuple[Emissions, Tensor]:
-        statistics = gaussians.sufficient_statistics(torch.tensor(frames), self._untied.front_end)
+    def _gaussian_scores(
+        self, weights: Tensor, acoustic_scale: float, frames: Frames
+    ) -> tuple[Emissions[Tensor], Tensor]:
+        statistics = sufficient_statistics(torch.tensor(frames), self._untied.front_end)
         return emissions(statistics @ weights, acoustic_scale, self._parameters.scores.training_pause), statistics
 
     def from_model(self, initial: AlignerModel) -> Integers:
@@ -84,9 +86,10 @@ class StateTying:
         classes = torch.full((self._untied.class_count,), NO_CLASS)
         classes[: len(known)] = known
 
-        def scorer(frames: Frames) -> tuple[Emissions, Tensor]:
+        def scorer(frames: Frames) -> tuple[Emissions[Tensor], Tensor]:
             scores = initial.scores(frames, self._parameters.scores)
-            return emissions(scores.llrs, scores.acoustic_scale, self._parameters.scores.training_pause), scores.llrs
+            llrs = torch.from_numpy(scores.llrs)
+            return emissions(llrs, scores.acoustic_scale, self._parameters.scores.training_pause), llrs
 
         is_new = (self._as_ties(classes) == NO_CLASS).any(axis=1)
         batches = self._batches(self._covering(self._examples, is_new * self._parameters.tying.hearings))
@@ -167,7 +170,7 @@ def _clustered(state_statistics: Tensor, random: np.random.Generator, parameters
     seeds = random.choice(len(heard), min(parameters.classes, len(heard)), replace=False, p=shares / shares.sum())
     centres = heard[seeds]
     for _ in range(parameters.clustering_rounds):
-        likeliest = (heard @ gaussians.estimate_weights(centres)).argmax(dim=1)
+        likeliest = (heard @ estimate_weights(centres)).argmax(dim=1)
         _, clusters = likeliest.unique(return_inverse=True)  # Without those that no state has joined.
         centres = _pooled(heard, clusters)
     classes[is_heard] = FIRST_UNIT_CLASS + clusters

@@ -1,10 +1,10 @@
 """A pool of threads, one for each core, whose results come in order and never pile up."""
 
-import itertools
 import os
+import sys
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Self, TypeVar
@@ -12,13 +12,11 @@ from typing import Self, TypeVar
 from threadpoolctl import threadpool_limits
 
 from segtrain.base.parallel.process_group import ProcessGroup
-from segtrain.base.progress import Progress
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _AHEAD_PER_THREAD = 4
-_RESULTS_PER_GATHER = 4
 
 
 def map_ahead(
@@ -69,25 +67,13 @@ def cores_for(group: ProcessGroup) -> int:
 @contextmanager
 def single_threaded_torch() -> Iterator[None]:
     """Keeps torch to one thread, for workers that have a core each. A result then depends only on its own input."""
-    import torch  # Only the stages with a model come here.
-
+    torch = sys.modules.get("torch")
+    if torch is None:  # A model that needs it has imported it.
+        yield
+        return
     torch_threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
         yield
     finally:
         torch.set_num_threads(torch_threads)
-
-
-def shared_map(
-    work: Callable[[int], _Result], count: int, group: ProcessGroup, progress: Progress, label: str
-) -> Generator[_Result, None, None]:
-    """Calls `work` for each number below `count`, on all ranks and cores. Every rank gets all results, in order."""
-    progress.start(label, count)
-    with single_threaded_torch(), Workers(group) as workers:
-        own_results = workers.map(work, group.own_share(range(count)))
-        for _ in range(0, count, _RESULTS_PER_GATHER * group.world_size):
-            by_rank = group.all_gather(list(itertools.islice(own_results, _RESULTS_PER_GATHER)))
-            progress.advance(sum(map(len, by_rank)))
-            for turn in range(_RESULTS_PER_GATHER):
-                yield from (results[turn] for results in by_rank if turn < len(results))

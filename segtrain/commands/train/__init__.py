@@ -15,9 +15,9 @@ from segtrain.base.progress import Progress
 from segtrain.base.read_report import tell_how_read
 from segtrain.base.settings import Settings
 from segtrain.base.storage.folder import SETTINGS, require_none_skipped
-from segtrain.commands.align import DatasetAligner, refresh_alignment
 from segtrain.commands.prep import warn_of_unchecked_drafts
 from segtrain.commands.train.adaptation import adapt_boundaries
+from segtrain.commands.train.aligning import DatasetAligner, refresh_alignment
 from segtrain.corpus.dataset import StoredDataset
 from segtrain.tasks import compatibility, settings_by_command
 from segtrain.tasks.audio_frames import uses_landmarks

@@ -11,7 +11,7 @@ from segtrain.aligner.timing import Aligner
 from segtrain.base.errors import SegtrainError
 from segtrain.base.progress import Progress
 from segtrain.corpus.dataset import StoredDataset
-from segtrain.corpus.spectra import DatasetSpectra
+from segtrain.corpus.spectra import spectrum_of
 from segtrain.tasks.training_data import StoredTrainingData
 
 
@@ -25,13 +25,12 @@ def adapt_boundaries(
     numbers = [number for number, one in enumerate(dataset.utterances()) if data.judged_edges(one)]
     np.random.default_rng(model.settings.train.seed).shuffle(numbers)
     progress.start("Learning from your corrections", len(numbers))
-    spectra = DatasetSpectra(dataset)
     evidence = []
     edge_count = 0
     for number in numbers:
         utterance, sound = dataset.record(number)
         users = data.judged_edges(utterance)
-        spectrum = spectra.of(utterance, sound)
+        spectrum = spectrum_of(dataset, utterance, sound)
         if users and spectrum and not np.isnan(users.seconds).all():
             with suppress(SegtrainError):  # The alignment names what it cannot align.
                 heard = data.frames(number), utterance.all_lines, sound.seconds, spectrum

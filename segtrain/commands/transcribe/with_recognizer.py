@@ -6,14 +6,16 @@ from pathlib import Path
 from segtrain.alignments.update import Result
 from segtrain.base.arrays import Frames
 from segtrain.base.parallel.process_group import ProcessGroup
-from segtrain.base.parallel.threads import cores_for, shared_map
+from segtrain.base.parallel.sharing import shared_map
+from segtrain.base.parallel.threads import cores_for
 from segtrain.base.progress import Progress
 from segtrain.base.records import Sound, Utterance
 from segtrain.commands.transcribe.utterances import recording_of
 from segtrain.recognizer import RECOGNIZER
 from segtrain.recognizer.timing import timed_words, utterances_of
 from segtrain.tasks.audio_frames import frame_reader, listen
-from segtrain.tasks.loading import decoder_for, model_for_command, require_task
+from segtrain.tasks.loading import model_for_command, require_task
+from segtrain.tasks.recognition import decoder_for
 from segtrain.tasks.user_settings import Choices
 
 

@@ -56,7 +56,7 @@ class WhisperTranscriber:
         self._device = choose_device(device, group, progress.warn)
         self._aligner = require_task(open_model(None), ALIGNER, None)
         for_aligner = Choices({key: entry for key, entry in choices.entries.items() if key in _USED})
-        apply_choices(self._aligner, None, for_aligner, self._device)
+        apply_choices(self._aligner, None, for_aligner)
         settings = self._aligner.settings
         if unused := [key for key in choices.entries if key not in _USED]:
             progress.warn(f"Whisper does not use {', '.join(unused)}")

@@ -27,7 +27,7 @@ class StretchAligner:
     def __init__(self, run: Path | None, manifest: AlignmentManifest, progress: Progress) -> None:
         model = self._model = require_task(open_model(run), ALIGNER, run)
         with suppress(SegtrainError):  # Where the lexicon or espeak-ng has gone, phones are guessed.
-            apply_choices(model, run, Choices.of(options=manifest.text), model.device)
+            apply_choices(model, run, Choices.of(options=manifest.text))
         # What a user types or vouches for is said.
         model.settings = model.settings.with_values({"aligner.mismatches": False})
         if isinstance(pronouncer := model.pronouncer, PhonePronouncer):

@@ -1,0 +1,1 @@
+"""Compiling small functions with numba, and keeping their machine code between runs."""

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 
@@ -10,6 +11,9 @@ _OBJECTS_A_COLLECTION = 50_000  # Importing torch makes so many that the usual 7
 
 def main() -> None:
     gc.set_threshold(_OBJECTS_A_COLLECTION)
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # Commands share out the cores, and numpy's own threads would spin.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A console's code page may lack the corpus's letters.
     try:

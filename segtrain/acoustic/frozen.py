@@ -3,25 +3,31 @@
 Nearly all of its arithmetic is in convolutions with three taps. Winograd's algorithm F(4, 3) halves that: a tile of six
 inputs is transformed, multiplied by six matrices, and transformed back into four outputs. See Lavin and Gray, "Fast
 algorithms for convolutional neural networks" (2016).
+
+The kernels check no edges. So each row of channels is padded with zeros to whole vectors, and spare rows follow the
+last frame.
 """
 
 import functools
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
+from segtrain.acoustic.products import ROWS_AT_ONCE, VECTOR, in_panels, multiply, rounded_up
 from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.settings import ModelSettings
-from segtrain.compiled.kernel import kernel
+from segtrain.compiled.kernel import aligned, kernel
+
+if TYPE_CHECKING:
+    from segtrain.compiled import simd, simd_rows
 
 _TAPS = 3
 _TILE_INPUTS = 6
 _TILE_OUTPUTS = 4
-_TAP_TRANSFORM = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_MOST_TILES_AT_ONCE = 192  # Enough for a quick product, and few enough to stay in the cache.
+_TAP_TRANSFORM = np.float32([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
+_TILES_AT_ONCE = 20 * ROWS_AT_ONCE  # Few enough to stay in the cache.
 _NORM_EPSILON = 1e-5
-_TWO, _FOUR, _FIVE = map(np.float32, (2, 4, 5))  # Plain numbers would turn the sums into float64.
 
 
 class FrozenNetwork:
@@ -33,50 +39,79 @@ class FrozenNetwork:
             raise ValueError("the weights do not fit the network's settings")
         self.weights = {name: np.array(array, np.float32) for name, array in weights.items()}
         self._settings = settings
-        self._taps = functools.cache(self._laid_out_taps)
+        self._classes = classes
 
     def logits(self, frames: Frames) -> Frames:
         """From [time, features] to [time, classes]. Each utterance goes alone, so no other can change its result."""
-        settings, weights = self._settings, self.weights
+        settings, laid_out = self._settings, self._laid_out
         margin = sum(size // 2 for size in settings.kernels)
-        values = frames[np.arange(-margin, len(frames) + margin).clip(0, len(frames) - 1)].astype(np.float32)
+        reach = max(settings.dilations, default=1)
+        row_count = len(frames) + 2 * margin + _TILE_INPUTS * reach + ROWS_AT_ONCE
+        channels = rounded_up(settings.width, VECTOR)
+
+        length = len(frames) + 2 * margin
+        values = np.zeros((row_count, rounded_up(frames.shape[1], VECTOR)), np.float32)
+        values[:margin, : frames.shape[1]] = frames[0]
+        values[margin : length - margin, : frames.shape[1]] = frames
+        values[length - margin : length, : frames.shape[1]] = frames[-1]
         for number, size in enumerate(settings.kernels):
             name = f"convolutions.{number}"
+            length -= size - 1
+            inputs, values = values, np.zeros((row_count, channels), np.float32)
             if size == _TAPS:
-                inputs, values = values, np.zeros((len(values) - size + 1, settings.width), np.float32)
-                self._add_convolved(name, inputs, values, dilation=1, padding=0)
+                self._add_convolved(name, inputs, 1, length, values)
             else:
-                windows = sliding_window_view(values.ravel(), size * values.shape[1])[:: values.shape[1]]
-                values = np.ascontiguousarray(windows) @ self._taps(name) + weights[f"{name}.bias"]
+                multiply(inputs[None], laid_out[f"{name}.weight"], length, values[None])
+                values += laid_out[f"{name}.bias"]
                 np.maximum(values, 0, out=values)
-        normalised = np.empty_like(values)
-        for number, dilation in enumerate(settings.dilations):
-            name = f"dilated.{number}"
-            _layer_norm(values, weights[f"{name}.norm.weight"], weights[f"{name}.norm.bias"], normalised)
-            self._add_convolved(f"{name}.convolution", normalised, values, dilation, padding=dilation)
+
         if settings.dilations:
-            _layer_norm(values, weights["norm.weight"], weights["norm.bias"], normalised)
-            values = normalised
-        logits = values @ weights["output.weight"].T
-        logits += weights["output.bias"]
-        return logits
+            padded = np.zeros((reach + row_count, channels), np.float32)
+            normalised = padded[reach : reach + length]
+            for number, dilation in enumerate(settings.dilations):
+                self._normalise(f"dilated.{number}.norm", values, normalised)
+                self._add_convolved(
+                    f"dilated.{number}.convolution", padded[reach - dilation :], dilation, length, values
+                )
+            self._normalise("norm", values, normalised)
+            values = padded[reach:]
 
-    def _laid_out_taps(self, name: str) -> Frames:
-        """[tile inputs, inputs, outputs] for three taps, and otherwise [taps * inputs, outputs]."""
-        taps = self.weights[f"{name}.weight"][:, :, 0].T
-        if len(taps) == _TAPS:
-            return np.tensordot(_TAP_TRANSFORM, taps, axes=1).astype(np.float32)
-        return np.ascontiguousarray(taps).reshape(-1, taps.shape[2])
+        logits = np.empty((rounded_up(length, ROWS_AT_ONCE), rounded_up(self._classes, VECTOR)), np.float32)
+        multiply(values[None], laid_out["output.weight"], length, logits[None])
+        return logits[:length, : self._classes] + self.weights["output.bias"]
 
-    def _add_convolved(self, name: str, inputs: Frames, outputs: Frames, dilation: int, padding: int) -> None:
-        """Adds a convolution with three taps to the outputs, after its ReLU."""
-        tile_count = dilation * math.ceil(len(outputs) / (_TILE_OUTPUTS * dilation))
-        at_once = math.ceil(tile_count / math.ceil(tile_count / _MOST_TILES_AT_ONCE))
-        zeros = np.zeros(inputs.shape[1], np.float32)
-        for first_tile in range(0, tile_count, at_once):
-            tiles = np.empty((_TILE_INPUTS, min(at_once, tile_count - first_tile), inputs.shape[1]), np.float32)
-            _into_tiles(inputs, zeros, dilation, padding, first_tile, tiles)
-            _add_from_tiles(tiles @ self._taps(name), self.weights[f"{name}.bias"], dilation, first_tile, outputs)
+    @functools.cached_property
+    def _laid_out(self) -> NamedArrays:
+        """The weights as the kernels take them."""
+        laid_out = {}
+        for name, array in self.weights.items():
+            if array.ndim == 1:
+                laid_out[name] = np.zeros(rounded_up(len(array), VECTOR), np.float32)
+                laid_out[name][: len(array)] = array
+                continue
+            outputs, inputs, *_ = array.shape
+            taps = np.zeros((array.size // (outputs * inputs), rounded_up(inputs, VECTOR), outputs), np.float32)
+            taps[:, :inputs] = array.reshape(outputs, inputs, -1).T
+            matrices = np.tensordot(_TAP_TRANSFORM, taps, 1) if len(taps) == _TAPS else taps.reshape(1, -1, outputs)
+            laid_out[name] = in_panels(matrices)
+        return laid_out
+
+    def _normalise(self, name: str, values: Frames, normalised: Frames) -> None:
+        gains, biases = self._laid_out[f"{name}.weight"], self._laid_out[f"{name}.bias"]
+        _layer_norm(values, self._settings.width, gains, biases, normalised)
+
+    def _add_convolved(self, name: str, inputs: Frames, dilation: int, length: int, outputs: Frames) -> None:
+        """Adds a convolution with three taps, after its ReLU, to that many outputs. Output t hears input t first."""
+        tile_count = dilation * math.ceil(length / (_TILE_OUTPUTS * dilation))
+        room = rounded_up(min(tile_count, _TILES_AT_ONCE), ROWS_AT_ONCE)
+        tiles = aligned((_TILE_INPUTS, room, inputs.shape[1]), np.float32)
+        tiles[:, -ROWS_AT_ONCE:] = 0  # Stray denormal numbers in the spare rows would be slow.
+        products = aligned((_TILE_INPUTS, room, outputs.shape[1]), np.float32)
+        for first in range(0, tile_count, room):
+            count = min(room, tile_count - first)
+            _into_tiles(inputs, dilation, first, count, tiles)
+            multiply(tiles, self._laid_out[f"{name}.weight"], count, products)
+            _add_from_tiles(products, self._laid_out[f"{name}.bias"], dilation, first, count, outputs)
 
 
 def _shapes(settings: ModelSettings, features: int, classes: int) -> dict[str, tuple[int, ...]]:
@@ -92,61 +127,66 @@ def _shapes(settings: ModelSettings, features: int, classes: int) -> dict[str, t
 
 
 @kernel
-def _layer_norm(values: Frames, gains: Frames, biases: Frames, normalised: Frames) -> None:
-    width = len(gains)
-    for frame in range(len(values)):
-        total = np.float32(0)
-        for channel in range(width):
-            total += values[frame, channel]
-        mean = np.float32(total / width)
-        squares = np.float32(0)
-        for channel in range(width):
-            deviation = values[frame, channel] - mean
-            squares += deviation * deviation
-        scale = np.float32(1 / math.sqrt(squares / width + _NORM_EPSILON))
-        for channel in range(width):
-            normalised[frame, channel] = (values[frame, channel] - mean) * scale * gains[channel] + biases[channel]
+def _layer_norm(values: Frames, width: int, gains: Frames, biases: Frames, normalised: Frames) -> None:
+    channels = len(gains)
+    for frame in range(len(normalised)):
+        row = frame * channels
+        sums = squares = simd_rows.zeros()
+        for channel in range(0, channels, VECTOR):
+            sums = sums + simd_rows.load(values, row + channel)
+        mean = simd.lane_sum(sums) / width
+        for channel in range(0, channels, VECTOR):
+            deviations = simd_rows.load(values, row + channel) - mean
+            squares = squares + deviations * deviations
+        variance = max(0.0, simd.lane_sum(squares) - (channels - width) * mean * mean) / width
+        scale = 1 / math.sqrt(variance + _NORM_EPSILON)
+        for channel in range(0, channels, VECTOR):
+            scaled = (simd_rows.load(values, row + channel) - mean) * scale
+            simd.store(
+                normalised, row + channel, scaled * simd_rows.load(gains, channel) + simd_rows.load(biases, channel)
+            )
 
 
 @kernel
-def _into_tiles(inputs: Frames, zeros: Frames, dilation: int, padding: int, first_tile: int, tiles: Frames) -> None:
-    """A tile's frames lie `dilation` apart, so that many tiles interleave. Two loops keep the compiler's checks few."""
-    frame_count = len(inputs)
-    for tile in range(tiles.shape[1]):
-        block, phase = divmod(first_tile + tile, dilation)
-        first = _TILE_OUTPUTS * dilation * block + phase - padding
-        x0 = inputs[first] if 0 <= first < frame_count else zeros
-        x1 = inputs[first + dilation] if first + dilation < frame_count else zeros
-        x2 = inputs[first + 2 * dilation] if first + 2 * dilation < frame_count else zeros
-        x3 = inputs[first + 3 * dilation] if first + 3 * dilation < frame_count else zeros
-        x4 = inputs[first + 4 * dilation] if first + 4 * dilation < frame_count else zeros
-        x5 = inputs[first + 5 * dilation] if first + 5 * dilation < frame_count else zeros
-        for channel in range(len(zeros)):
-            even, odd = x4[channel] - _FOUR * x2[channel], x3[channel] - _FOUR * x1[channel]
-            tiles[0, tile, channel] = _FOUR * x0[channel] - _FIVE * x2[channel] + x4[channel]
-            tiles[1, tile, channel] = even + odd
-            tiles[2, tile, channel] = even - odd
-        for channel in range(len(zeros)):
-            even, odd = x4[channel] - x2[channel], _TWO * (x3[channel] - x1[channel])
-            tiles[3, tile, channel] = even + odd
-            tiles[4, tile, channel] = even - odd
-            tiles[5, tile, channel] = _FOUR * x1[channel] - _FIVE * x3[channel] + x5[channel]
+def _into_tiles(inputs: Frames, dilation: int, first_tile: int, count: int, tiles: Frames) -> None:
+    """A tile's frames lie `dilation` apart, so that many tiles interleave."""
+    _, room, channels = tiles.shape
+    step, plane = dilation * channels, room * channels
+    for tile in range(count):
+        phase = (first_tile + tile) % dilation
+        first_frame = _TILE_OUTPUTS * (first_tile + tile - phase) + phase
+        for channel in range(0, channels, VECTOR):
+            source, target = first_frame * channels + channel, tile * channels + channel
+            x0, x1 = simd_rows.load(inputs, source), simd_rows.load(inputs, source + step)
+            x2, x3 = simd_rows.load(inputs, source + 2 * step), simd_rows.load(inputs, source + 3 * step)
+            x4, x5 = simd_rows.load(inputs, source + 4 * step), simd_rows.load(inputs, source + 5 * step)
+            simd.store(tiles, target, x0 * 4 - x2 * 5 + x4)
+            even, odd = x4 - x2 * 4, x3 - x1 * 4
+            simd.store(tiles, target + plane, even + odd)
+            simd.store(tiles, target + 2 * plane, even - odd)
+            even, odd = x4 - x2, (x3 - x1) * 2
+            simd.store(tiles, target + 3 * plane, even + odd)
+            simd.store(tiles, target + 4 * plane, even - odd)
+            simd.store(tiles, target + 5 * plane, x1 * 4 - x3 * 5 + x5)
 
 
 @kernel
-def _add_from_tiles(products: Frames, biases: Frames, dilation: int, first_tile: int, outputs: Frames) -> None:
-    for tile in range(products.shape[1]):
-        block, phase = divmod(first_tile + tile, dilation)
-        first = _TILE_OUTPUTS * dilation * block + phase
-        for step in range(_TILE_OUTPUTS):
-            frame = first + step * dilation
-            if frame >= len(outputs):
-                break
-            # The products are a polynomial's values at 0, 1, -1, 2, -2 and infinity.
-            sign, power = np.float32(1 - 2 * (step % 2)), np.float32(1 << step)
-            at_end, end_share = products[5 * (step > 0), tile], np.float32(step == 0 or step == _TILE_OUTPUTS - 1)
-            for channel in range(len(biases)):
-                at_ones = products[1, tile, channel] + sign * products[2, tile, channel]
-                at_twos = products[3, tile, channel] + sign * products[4, tile, channel]
-                value = at_ones + power * at_twos + end_share * at_end[channel] + biases[channel]
-                outputs[frame, channel] += np.float32(0) if value < 0 else value
+def _add_from_tiles(
+    products: Frames, biases: Frames, dilation: int, first_tile: int, count: int, outputs: Frames
+) -> None:
+    _, room, channels = products.shape
+    step, plane = dilation * channels, room * channels
+    for tile in range(count):
+        phase = (first_tile + tile) % dilation
+        first_frame = _TILE_OUTPUTS * (first_tile + tile - phase) + phase
+        for channel in range(0, channels, VECTOR):
+            source, target = tile * channels + channel, first_frame * channels + channel
+            m0, m1 = simd_rows.load(products, source), simd_rows.load(products, source + plane)
+            m2, m3 = simd_rows.load(products, source + 2 * plane), simd_rows.load(products, source + 3 * plane)
+            m4, m5 = simd_rows.load(products, source + 4 * plane), simd_rows.load(products, source + 5 * plane)
+            bias = simd_rows.load(biases, channel)
+            even, odd = m1 + m2 + bias, m1 - m2 + bias
+            sums = (m0 + even + (m3 + m4), odd + (m3 - m4) * 2, even + (m3 + m4) * 4, odd + (m3 - m4) * 8 + m5)
+            for number in range(_TILE_OUTPUTS):
+                place = target + number * step
+                simd.store(outputs, place, simd_rows.load(outputs, place) + simd.at_least(sums[number], 0))

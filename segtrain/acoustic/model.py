@@ -14,9 +14,10 @@ import numpy as np
 from segtrain.acoustic.frozen import FrozenNetwork
 from segtrain.acoustic.pretrained.projection import Projection
 from segtrain.acoustic.sizes import weight_bytes
+from segtrain.acoustic.softmax import log_softmax
 from segtrain.audio.frontends import front_end_for
 from segtrain.base import memory
-from segtrain.base.arrays import Frames, NamedArrays, Scores, log_softmax
+from segtrain.base.arrays import Frames, NamedArrays, Scores
 from segtrain.base.clock import Clock
 from segtrain.base.errors import SegtrainError
 from segtrain.base.settings import Settings

@@ -30,11 +30,11 @@ class UtteranceClock:
         seconds = self.clock.edge_time(0) + edges * self.clock.frame_seconds
         seconds[edges <= 0] = 0
         seconds[edges >= self.frame_count] = self.seconds
-        return seconds.clip(max=self.seconds)
+        return np.minimum(seconds, self.seconds)
 
     def milliseconds(self, seconds_in: Floats) -> list[int]:
-        times = np.rint(1000 * (self.start + seconds_in)).astype(int)
-        return times.clip(self.first_ms, self.last_ms).tolist()
+        first, last = self.first_ms, self.last_ms
+        return [min(max(first, round(1000 * (self.start + time))), last) for time in seconds_in.tolist()]
 
     def extent_ms(self, frames: slice) -> list[int]:
         return self.milliseconds(self.seconds_in(np.array([frames.start, frames.stop])))

@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,10 +13,14 @@ from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.graph import Hmm, HmmBuilder
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Word
+from segtrain.aligner.trellis import LANES
 from segtrain.base.arrays import Floats, Integers, Scores
 from segtrain.compiled.kernel import kernel, part
 from segtrain.corpus.frame_spans import FrameSpans
 from segtrain.text.alphabet import Spelling
+
+if TYPE_CHECKING:
+    from segtrain.compiled import simd
 
 _LEAST_FRAMES = 1e-6
 
@@ -101,8 +106,12 @@ def _median_arrivals(probabilities: NDArray[np.float32], states: Integers, edges
 
 @part
 def _reached(probabilities: NDArray[np.float32], frame: int, state: int) -> float:
-    still_before = np.float32(0)
-    for earlier in range(state):
+    sums = simd.filled(probabilities, 0)
+    whole_vectors = state & -LANES
+    for earlier in range(0, whole_vectors, LANES):
+        sums = sums + simd.load(probabilities[frame], earlier)
+    still_before = simd.lane_sum(sums)
+    for earlier in range(whole_vectors, state):
         still_before += probabilities[frame, earlier]
     return 1.0 - still_before
 

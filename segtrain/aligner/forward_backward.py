@@ -5,21 +5,29 @@ and the backward pass, which visits only the states that matter, a lower one. Wh
 """
 
 import math
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.aligner.trellis import States, Trellis
+from segtrain.acoustic.softmax import relative_ratios
+from segtrain.aligner.trellis import LANES, States, Trellis
 from segtrain.base.arrays import Floats, Integers, Scores
-from segtrain.compiled.kernel import kernel, part
+from segtrain.compiled.kernel import aligned, kernel, part
 from segtrain.ctc.graph import Graph
 
-_LOWEST_SCORE = -80.0  # Below its frame's best. Anything lower counts as this, whose exp is still a normal float32.
+if TYPE_CHECKING:
+    from segtrain.compiled import simd
+
+_LOWEST_SCORE = -79.0  # Below its frame's best. Anything lower counts as this, whose exp is still a normal float32.
 _TOP = 1e250  # What a frame's alphas are scaled to.
 _FLOOR = 1e-250  # Added to each alpha.
-_NEGLIGIBLE = 1e-14  # A posterior that the backward pass may drop.
-_TOLERANCE = 1e-8  # Between the two totals, relatively.
-_BEFORE = 2  # A row of alphas begins with so many zeros, which the first states take for their neighbours.
+_NEGLIGIBLE = 1e-12  # A posterior that the backward pass may drop.
+_UNSEEN = 1e-9  # Far below the rounding of a float32 sum of posteriors.
+_TOLERANCE = 1e-7  # Between the two totals, relatively.
+# Where the neighbours at each distance begin, in a vector followed by the next.
+_ONE_BELOW = LANES - 1
+_TWO_BELOW = LANES - 2
 
 
 def forward_backward(
@@ -29,29 +37,29 @@ def forward_backward(
 
     With a group's number for each state, the posteriors are [time, group_count].
     """
-    frame_count, state_count = len(scores), len(graph.classes)
-    if not frame_count:
+    if not len(scores):
         return None
-    relative = np.subtract(scores, scores.max(axis=1, keepdims=True), dtype=np.float32, order="C")
-    np.maximum(relative, _LOWEST_SCORE, out=relative)
-    trellis = Trellis.of(graph, frame_count)
-    columns = np.arange(state_count, dtype=np.int32) if groups is None else groups
-    posteriors = np.zeros((frame_count, state_count if groups is None else group_count), np.float32)
-    ends = np.zeros((2, state_count))
-    ends[0, graph.initial] = 1
-    ends[1, graph.final] = 1
-    history = np.empty(trellis.cell_count)
-    rows = np.zeros((2, _BEFORE + state_count))
-    if _scaled(np.exp(relative), *trellis, ends, columns, rows, history, np.empty(frame_count), posteriors):
+    trellis = Trellis.of(graph, len(scores))
+    state_count = len(graph.classes)
+    columns = np.zeros_like(trellis.classes)
+    columns[:state_count] = np.arange(state_count) if groups is None else groups
+    posteriors = np.zeros((len(scores), state_count if groups is None else group_count), np.float32)
+    emissions = relative_ratios(scores, _LOWEST_SCORE)
+    rows = aligned((3, len(columns)), np.float64)
+    rows[:] = 0
+    history = aligned((trellis.cell_count,), np.float64)
+    if _scaled(emissions, *trellis, columns, rows, history, np.empty(len(scores)), posteriors):
         return posteriors
 
     posteriors[:] = 0
     order = graph.destinations.argsort(kind="stable")
-    first_arcs = graph.destinations[order].searchsorted(np.arange(state_count + 1))
+    first_arcs = graph.destinations[order].searchsorted(np.arange(len(columns) + 1))
     arcs = first_arcs, graph.sources[order], np.log(graph.weights[order], dtype=np.float64)
-    windows = graph.opens, graph.closes, trellis.band_starts, trellis.band_stops
-    log_ends = np.where(ends, 0, -np.inf)
-    has_path = _in_logarithms(relative, graph.classes, *arcs, *windows, log_ends, columns, rows, history, posteriors)
+    windows = trellis.opens, trellis.closes, trellis.band_starts, trellis.band_stops
+    log_ends = np.where([trellis.is_initial, trellis.is_final], 0, -np.inf)
+    has_path = _in_logarithms(
+        np.log(emissions), trellis.classes, *arcs, *windows, log_ends, columns, rows, history, posteriors
+    )
     return posteriors if has_path else None
 
 
@@ -61,6 +69,8 @@ def _scaled(
     classes: States,
     opens: States,
     closes: States,
+    is_initial: States,
+    is_final: States,
     from_one_before: Floats,
     from_two_before: Floats,
     far_sources: States,
@@ -69,88 +79,88 @@ def _scaled(
     first_far: Integers,
     band_starts: Integers,
     band_stops: Integers,
-    ends: Floats,
     columns: States,
     rows: Floats,
     history: Floats,
     factors: Floats,
     posteriors: NDArray[np.float32],
 ) -> int:
-    """Adds to the posteriors, and returns whether they are proven exact. Unsigned indices let the loops vectorise."""
-    frame_count, state_count = len(emissions), len(classes)
-    padded, arriving = rows[0], rows[1]
-    alphas, one_before = padded[_BEFORE:], padded[_BEFORE - 1 :]
+    """Adds to the posteriors, and returns whether they are proven exact. The history holds each band's alphas."""
+    alphas, leaving, by_far_arcs = rows[0], rows[1], rows[2]
+    zeros = simd.filled(rows, 0)
+    for state in range(len(classes)):
+        by_far_arcs[state] = is_initial[state]
 
     factor = _TOP
     cell = 0
-    for frame in range(frame_count):
+    for frame in range(len(emissions)):
         start, stop = band_starts[frame], band_stops[frame]
-        if frame == 0:
-            for state in range(np.uint64(start), np.uint64(stop)):
-                arriving[state] = ends[0, state]
-        else:
-            for state in range(np.uint64(start), np.uint64(stop)):
-                near = one_before[state] * from_one_before[state] + padded[state] * from_two_before[state]
-                arriving[state] = alphas[state] + near
-            for arc in range(np.uint64(first_far[start]), np.uint64(first_far[stop])):
-                arriving[np.uint32(far_destinations[arc])] += alphas[np.uint32(far_sources[arc])] * far_weights[arc]
-            for state in range(band_starts[frame - 1], start):
-                alphas[state] = 0
-        factors[frame] = factor
-        kept = history[cell:]
-        for state in range(np.uint64(start), np.uint64(stop)):
-            kept[state - np.uint64(start)] = emissions[frame, np.uint32(classes[state])] * factor
-        total = 0.0
-        for state in range(np.uint64(start), np.uint64(stop)):
-            is_open = (opens[state] <= frame) & (frame < closes[state])
-            alpha = arriving[state] * kept[state - np.uint64(start)] + _FLOOR
-            alphas[state] = kept[state - np.uint64(start)] = alpha if is_open else 0.0
-            total += alphas[state]
+        for arc in range(np.uint64(first_far[start]), np.uint64(first_far[stop])):
+            by_far_arcs[np.uint32(far_destinations[arc])] += alphas[np.uint32(far_sources[arc])] * far_weights[arc]
+        below = simd.load(alphas, start - LANES) if start else zeros
+        totals = zeros
+        for state in range(start, stop, LANES):
+            own = simd.load(alphas, state)
+            arriving = own + simd.load(by_far_arcs, state)
+            arriving = arriving + simd.slice_across(below, own, _ONE_BELOW) * simd.load(from_one_before, state)
+            arriving = arriving + simd.slice_across(below, own, _TWO_BELOW) * simd.load(from_two_before, state)
+            emission = simd.to_double(simd.gather(emissions[frame], classes, state)) * factor
+            is_open = (simd.load(opens, state) < frame + 1) & (simd.load(closes, state) > frame)
+            new = simd.where(is_open, arriving * emission + _FLOOR, zeros)
+            simd.store(alphas, state, new)
+            simd.store(history, cell + state - start, new)
+            simd.store(by_far_arcs, state, zeros)
+            totals = totals + new
+            below = own
+        # What has left the band, and the initial states outside it, must not count later.
+        for state in range(band_starts[frame - 1] if frame else start, start, LANES):
+            simd.store(alphas, state, zeros)
+        for state in range(0, 0 if frame else len(classes), LANES):
+            simd.store(by_far_arcs, state, zeros)
         cell += stop - start
-        factor = _TOP / max(total, 1.0)
+        factors[frame] = factor
+        factor = _TOP / max(simd.lane_sum(totals), 1.0)
 
     upper_total = 0.0
-    for state in range(state_count):
-        upper_total += alphas[state] * ends[1, state]
-    if not upper_total > 0:
-        return 0
+    for state in range(len(classes)):
+        upper_total += alphas[state] * is_final[state]
+    for state in range(len(classes)):
+        by_far_arcs[state] = is_final[state] / upper_total
 
-    # From here on, each state's beta is over the upper total, and `leaving` also has the frame's emission.
-    betas, leaving = rows[0, _BEFORE:], rows[1]
-    for state in range(state_count):
-        betas[state] = ends[1, state] / upper_total
-        leaving[state] = 0
-    low, high = 0, state_count
-    for frame in range(frame_count - 1, -1, -1):
+    # `leaving` has the betas of the live states, over the upper total and with their frame's emission.
+    low, high = 0, len(classes) - LANES
+    for frame in range(len(emissions) - 1, -1, -1):
         start, stop = band_starts[frame], band_stops[frame]
         cell -= stop - start
         live_start, live_stop = high, low
-        for state in range(low, high):
-            posterior = history[cell + state - start] * betas[state] if start <= state < stop else 0.0
-            leaving[state] = 0
-            if posterior > _NEGLIGIBLE:
-                posteriors[frame, columns[state]] += posterior
-                leaving[state] = betas[state] * (emissions[frame, classes[state]] * factors[frame])
-                live_start, live_stop = min(live_start, state), state + 1
-            betas[state] = 0
+        for state in range(low, high, LANES):
+            own, above = simd.load(leaving, state), simd.load(leaving, state + LANES)
+            betas = own + simd.load(by_far_arcs, state)
+            betas = betas + simd.slice_across(own, above, 1) * simd.load(from_one_before, state + 1)
+            betas = betas + simd.slice_across(own, above, 2) * simd.load(from_two_before, state + 2)
+            simd.store(by_far_arcs, state, zeros)
+            simd.store(leaving, state, zeros)
+            found = simd.load(history, cell + state - start) * betas if start <= state < stop else zeros
+            if not simd.any_lane(found > _NEGLIGIBLE):
+                continue
+            live_start, live_stop = min(live_start, state), state + LANES
+            emission = simd.to_double(simd.gather(emissions[frame], classes, state)) * factors[frame]
+            simd.store(leaving, state, simd.where(found > _NEGLIGIBLE, betas * emission, zeros))
+            if simd.any_lane(found > _UNSEEN):  # Lane by lane, because several states may share a column.
+                simd.store(alphas, 0, simd.where(found > _UNSEEN, found, zeros))
+                for lane in range(LANES):
+                    posteriors[frame, np.uint32(columns[np.uint64(state + lane)])] += np.float32(alphas[lane])
         if live_start >= live_stop:
             return 0
-        low, high = live_start, live_stop
-        if frame == 0:
-            break
-        for state in range(live_start, live_stop):
-            betas[state] += leaving[state]
-            one_before[state] += leaving[state] * from_one_before[state]
-            padded[state] += leaving[state] * from_two_before[state]
-        low = max(0, live_start - _BEFORE)
-        for arc in range(first_far[live_start], first_far[live_stop]):
-            betas[far_sources[arc]] += leaving[far_destinations[arc]] * far_weights[arc]
-            low = min(low, far_sources[arc])
+        low, high = max(0, live_start - LANES), live_stop
+        for arc in range(np.uint64(first_far[live_start]), np.uint64(first_far[live_stop])):
+            by_far_arcs[np.uint32(far_sources[arc])] += leaving[np.uint32(far_destinations[arc])] * far_weights[arc]
+            low = min(low, far_sources[arc] & -LANES)
 
     lower_share = 0.0
     for state in range(low, high):
-        lower_share += leaving[state] * ends[0, state]
-    return int(abs(lower_share - 1) < _TOLERANCE)
+        lower_share += leaving[state] * is_initial[state]
+    return 1 if abs(lower_share - 1) < _TOLERANCE else 0
 
 
 @kernel

@@ -6,6 +6,7 @@ which scores any speech nearly as well as the right letters do, but is dear to e
 the transcript lacks becomes one stretch, and the words around it stay together.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self, TypeVar
@@ -57,11 +58,16 @@ class Units:
 
     def classes_of(self, spelling: Spelling) -> list[int]:
         """The class of each state of a word."""
-        unknown = [NO_CLASS] * self.state_classes.shape[1]
         classes: list[int] = []
         for number in map(self.alphabet.number, spelling):
-            classes += unknown if number is None else self.state_classes[number].tolist()
-        return [self.unknown_class if one == NO_CLASS else one for one in classes]
+            classes += self._classes_by_unit[-1 if number is None else number]
+        return classes
+
+    @functools.cached_property
+    def _classes_by_unit(self) -> list[list[int]]:
+        """The last are for a unit that the model lacks."""
+        known = np.where(self.state_classes == NO_CLASS, self.unknown_class, self.state_classes)
+        return [*known.tolist(), [self.unknown_class] * known.shape[1]]
 
 
 class Topology(NamedTuple):
@@ -114,10 +120,10 @@ class Hmm:
         earliest = np.where(is_known, earliest, np.maximum.accumulate(earliest))
         latest = np.where(is_known, latest, np.minimum.accumulate(latest[::-1])[::-1])
         # The last gap has the number of a word that does not exist.
-        word_opens = np.r_[earliest[::2], 0]
-        word_closes = np.r_[latest[1::2], 0]
-        gap_opens = np.r_[0, earliest[1::2]]
-        gap_closes = np.r_[latest[::2], ALWAYS]
+        word_opens = np.append(earliest[::2], 0)
+        word_closes = np.append(latest[1::2], 0)
+        gap_opens = np.append(0, earliest[1::2])
+        gap_closes = np.append(latest[::2], ALWAYS)
         opens = np.where(self.is_gap, gap_opens[self.word], word_opens[self.word]).clip(min=self.graph.opens)
         closes = np.where(self.is_gap, gap_closes[self.word], word_closes[self.word]).clip(max=self.graph.closes)
         return replace(self, graph=replace(self.graph, opens=opens.astype(np.int32), closes=closes.astype(np.int32)))

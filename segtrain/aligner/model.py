@@ -1,5 +1,6 @@
 """An aligner's acoustic model: a network that scores the states of its units, and what is stored with it."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
@@ -51,7 +52,7 @@ class AlignerModel(Model):
             return int(self.ties.max()) + 1
         return FIRST_UNIT_CLASS + self.states_per_unit * len(self.alphabet)
 
-    @property
+    @functools.cached_property
     def units(self) -> Units:
         untied = np.arange(FIRST_UNIT_CLASS, self.class_count)
         state_classes = untied.reshape(-1, self.states_per_unit) if self.ties is None else self.ties

@@ -207,9 +207,14 @@ def _unit_spans(labels: Labels, unit_ms: list[int], start: int, end: int, confid
 
     Silent letters share the time of the letter before them, or at the word's start that of the letter after them.
     """
-    counts = np.array([count for _, count in labels])
-    sounded = np.flatnonzero(counts)
-    inner = np.take(unit_ms, counts.cumsum()[sounded[:-1]]).clip(start, end)
-    edges = np.interp(np.arange(len(labels) + 1), [0, *sounded[1:], len(labels)], [start, *inner, end])
-    pairs = itertools.pairwise((edges.round() / 1000).tolist())
-    return [Span(label, *pair, confidence) for (label, _), pair in zip(labels, pairs)]
+    edges = [start]
+    passed_units = 0
+    for position, (_, count) in enumerate([*labels, ("", 1)]):
+        is_end = position == len(labels)
+        if is_end or (count and passed_units):
+            earlier, later = edges[-1], end if is_end else min(max(start, unit_ms[passed_units]), end)
+            sharing = position + 1 - len(edges)
+            edges += [round(earlier + (later - earlier) / sharing * share) for share in range(1, sharing + 1)]
+        passed_units += count
+    pairs = itertools.pairwise(edges)
+    return [Span(label, first / 1000, last / 1000, confidence) for (label, _), (first, last) in zip(labels, pairs)]

@@ -1,15 +1,15 @@
 """A spectrum that is coarse in frequency and fine in time, for placing edges to the millisecond."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from segtrain.audio.mel import band_powers, mel_filters
+from segtrain.audio.frontends.transforms import DECIBEL
+from segtrain.audio.mel import FilterBank, mel_filters
 from segtrain.audio.reading.sources import tapped
 from segtrain.base.arrays import Samples
 
@@ -19,7 +19,6 @@ _WINDOW = 160
 _FFT_SIZE = 256
 _BANDS = 20
 _PREEMPHASIS = 0.97
-_STEPS_AT_ONCE = 512  # Few enough to stay in the cache.
 _LEAST_POWER = 1e-20
 
 STEP_SECONDS = _HOP / _SAMPLE_RATE
@@ -67,9 +66,10 @@ class _Stream:
         if len(samples) <= _WINDOW:
             return
         emphasised = samples[1:] - np.float32(_PREEMPHASIS) * samples[:-1]
-        windows = sliding_window_view(emphasised, _WINDOW)[::_HOP]
-        self._parts.extend(_decibels(windows))
-        self._unframed = samples[len(windows) * _HOP :]
+        powers = _filter_bank().powers(emphasised)
+        powers += _LEAST_POWER
+        self._parts.append((np.log(powers, out=powers) / DECIBEL).astype(np.float16))
+        self._unframed = samples[len(powers) * _HOP :]
 
     def finish(self) -> FineSpectrum:
         assert self._unframed is not None  # The reader refuses empty audio.
@@ -77,17 +77,6 @@ class _Stream:
         return FineSpectrum(np.concatenate(self._parts))
 
 
-def _decibels(windows: Samples) -> Iterable[NDArray[np.float16]]:
-    taper = np.hanning(_WINDOW).astype(np.float32)
-    padded = np.zeros((min(len(windows), _STEPS_AT_ONCE), _FFT_SIZE), np.float32)
-    for first in range(0, len(windows), _STEPS_AT_ONCE):
-        some = windows[first : first + _STEPS_AT_ONCE]
-        np.multiply(some, taper, out=padded[: len(some), :_WINDOW])
-        powers = band_powers(padded[: len(some)], _mel_filters())
-        yield (10 * np.log10(powers + _LEAST_POWER)).astype(np.float16)
-
-
 @functools.cache
-def _mel_filters() -> NDArray[np.float32]:
-    filters: NDArray[np.float32] = mel_filters(_BANDS, _FFT_SIZE, _SAMPLE_RATE).T.astype(np.float32)
-    return filters
+def _filter_bank() -> FilterBank:
+    return FilterBank(np.hanning(_WINDOW), _HOP, mel_filters(_BANDS, _FFT_SIZE, _SAMPLE_RATE))

@@ -1,9 +1,8 @@
 """Tells speech from silence by the level and its rhythm."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from segtrain.base.arrays import Energy, Floats, Mask
+from segtrain.base.arrays import Energy, Floats, Mask, percentiles, running_maxima
 from segtrain.base.clock import Clock
 
 _LOUDEST_FRAMES = 10  # The peak is the quietest of these, so that a click does not set it.
@@ -30,10 +29,9 @@ def steady_and_quiet(energy: Energy, shortest: int) -> Mask:
     """Marks stretches of at least `shortest` frames whose level is low and barely moves, as speech's never is."""
     if len(energy) < shortest:
         return np.zeros(len(energy), bool)
-    floor, peak = np.percentile(energy, [2, 99])
-    windows = sliding_window_view(energy, shortest)
-    highest = windows.max(axis=1)
-    lowest = windows.min(axis=1)
+    floor, peak = percentiles(energy, 2, 99)
+    highest = running_maxima(energy, shortest)
+    lowest = -running_maxima(-energy, shortest)
     is_steady = highest - lowest < _STEADY_SHARE * (peak - floor)
     is_quiet = highest < (floor + peak) / 2
     return np.convolve(is_steady & is_quiet, np.ones(shortest)) > 0
@@ -41,7 +39,7 @@ def steady_and_quiet(energy: Energy, shortest: int) -> Mask:
 
 def quietness(energy: Energy) -> Floats:
     """How far each frame lies below the level of weak speech, as a share of the range of levels."""
-    floor, peak = np.percentile(energy, [3, 97])
+    floor, peak = percentiles(energy, 3, 97)
     return np.asarray(_AUDIBLE_SHARE - (energy - floor) / max(peak - floor, 1e-6), np.float64)
 
 

@@ -25,8 +25,7 @@ Mask = NDArray[np.bool_]
 NamedArrays = dict[str, NDArray[Any]]
 Values = TypeVar("Values", NDArray[np.float32], "Tensor")
 """For arithmetic that decoding does on arrays, and training on tensors."""
-
-_NEGLIGIBLE = -60
+_Number = TypeVar("_Number", bound=np.floating)
 
 
 def library_of(values: Values) -> ModuleType:
@@ -34,17 +33,30 @@ def library_of(values: Values) -> ModuleType:
     return np if isinstance(values, np.ndarray) else sys.modules["torch"]
 
 
-def log_sum_exp(scores: Values) -> Values:
-    """Over the last axis. Terms that would underflow are raised, since they take ten times as long."""
-    library = library_of(scores)
-    largest = library.amax(scores, axis=-1)
-    terms = scores - largest[..., None]
-    library.exp(library.clip(terms, _NEGLIGIBLE, None, out=terms), out=terms)
-    return largest + library.log(terms.sum(-1))
+def percentiles(values: NDArray[np.floating], *percents: float) -> list[float]:
+    """As numpy's own, which spends many times as long on its options as on an utterance's values."""
+    ordered = np.sort(values, axis=None)
+    found = []
+    for percent in percents:
+        rank, share = divmod(percent / 100 * (len(ordered) - 1), 1)
+        below, above = float(ordered[int(rank)]), float(ordered[min(int(rank) + 1, len(ordered) - 1)])
+        found.append(below + share * (above - below))
+    return found
 
 
-def log_softmax(scores: Scores) -> Scores:
-    return scores - log_sum_exp(scores)[:, None]
+def with_ends_repeated(values: NDArray[_Number], count: int) -> NDArray[_Number]:
+    """Pads [time] with that many copies of its first and of its last value."""
+    return np.concatenate([values[:1].repeat(count), values, values[-1:].repeat(count)])
+
+
+def running_maxima(values: NDArray[_Number], width: int) -> NDArray[_Number]:
+    """The largest of each `width` values in a row. Each pass doubles the width that is covered."""
+    covered = 1
+    while covered < width:
+        step = min(covered, width - covered)
+        values = np.maximum(values[:-step], values[step:])
+        covered += step
+    return values
 
 
 def unit_rows(vectors: Frames) -> Frames:

@@ -10,11 +10,13 @@ llvmlite loads in a millisecond and ctypes calls without the interpreter's lock.
 
 A kernel takes C-contiguous arrays, whole numbers and floats, and returns a whole number or nothing. It allocates no
 array, and checks no index. It may use the constants and the `@part` functions of its own file, but not of another,
-since only a change to its own file has it compiled anew.
+since only a change to its own file or to this package has it compiled anew. For explicit vectors, its file imports
+`simd` or `simd_rows` under TYPE_CHECKING, and is given them when it is compiled.
 """
 
 import ctypes
 import functools
+import math
 import sys
 import threading
 from collections.abc import Callable
@@ -24,6 +26,7 @@ from typing import Any, ParamSpec, TypeVar, cast
 import llvmlite
 import numpy as np
 from llvmlite import binding
+from numpy.typing import NDArray
 
 from segtrain.compiled.cache import cache_folder, kept
 
@@ -35,11 +38,24 @@ _Kind = type[int] | type[float] | tuple[np.dtype[Any], int]
 """Of an argument. An array has its dtype and its number of axes."""
 
 _ENTRY = "kernel"
-# Sums may be reordered, so that they vectorise. Infinities and NaNs keep their meaning.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz", "arcp"}, "_nrt": False}
+_CACHE_LINE = 64
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 
 _new_parts: list[Callable[..., Any]] = []
 _one_at_a_time = threading.Lock()
+
+
+def aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
+    """An empty array that starts on a cache line. A vector across two lines takes twice as long."""
+    memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, memory, offset=-_address_of(memory) % _CACHE_LINE)
+
+
+def _address_of(array: NDArray[Any]) -> int:
+    try:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # Several times as quick as numpy's own way.
+    except (TypeError, ValueError):  # It is read-only, or empty.
+        return array.ctypes.data
 
 
 def part(function: _Function) -> _Function:
@@ -77,7 +93,7 @@ def _as_passed(arguments: tuple[Any, ...]) -> tuple[tuple[_Kind, ...], list[int 
                 raise ValueError("a kernel takes only C-contiguous arrays")
             kinds.append((argument.dtype, argument.ndim))
             # The first two say who owns the memory, which only numba's runtime would ask.
-            words += 0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides
+            words += 0, 0, argument.size, argument.itemsize, _address_of(argument), *argument.shape, *argument.strides
         else:
             kind = float if isinstance(argument, float | np.floating) else int
             kinds.append(kind)
@@ -104,13 +120,17 @@ def _machine_code(function: Callable[..., Any], kinds: tuple[_Kind, ...]) -> byt
 
 @functools.cache
 def _folder_of(module: str) -> Path | None:
-    return cache_folder(module, (Path(name or "").read_bytes() for name in (sys.modules[module].__file__, __file__)))
+    sources = [Path(sys.modules[module].__file__ or ""), *sorted(Path(__file__).parent.glob("*.py"))]
+    return cache_folder(module, map(Path.read_bytes, sources))
 
 
 def _compiled(function: Callable[..., Any], kinds: tuple[_Kind, ...]) -> bytes:
     import numba
     from numba.extending import register_jitable
 
+    from segtrain.compiled import simd, simd_rows
+
+    function.__globals__.update(simd=simd, simd_rows=simd_rows)
     while _new_parts:
         register_jitable(forceinline=True, **_OPTIONS)(_new_parts.pop())
     signature = tuple(

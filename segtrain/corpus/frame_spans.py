@@ -43,7 +43,10 @@ class FrameSpans:
     @classmethod
     def of_frames(cls, frames: Integers, word_of_frame: ArrayLike, word_count: int) -> Self:
         """From the frames that a path gives to words, in order. A word that has none is not found."""
-        words, firsts, lengths = np.unique(word_of_frame, return_index=True, return_counts=True)
+        all_lengths = np.bincount(word_of_frame, minlength=word_count)
+        words = np.flatnonzero(all_lengths)
+        lengths = all_lengths[words]
+        firsts = lengths.cumsum() - lengths
         spans = cls.none_found(word_count)
         spans.starts[words] = frames[firsts]
         spans.stops[words] = frames[firsts] + lengths
@@ -70,7 +73,7 @@ class FrameSpans:
     @property
     def edges(self) -> Integers:
         """Each start and then its stop. Those that are not known are negative."""
-        return np.column_stack([self.starts, self.stops]).ravel()
+        return np.array([self.starts, self.stops]).ravel("F")
 
     def gaps_of_missing(self, frame_count: int) -> list[slice]:
         """For each run of words that are not found, the frames between its neighbours."""

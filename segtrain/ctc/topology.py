@@ -12,27 +12,33 @@ class GraphBuilder:
 
     def __init__(self) -> None:
         self.classes: list[int] = []
-        self._arcs: list[tuple[int, int, float]] = []
+        self._sources: list[int] = []
+        self._destinations: list[int] = []
+        self._weights: list[float] = []
 
     def add_run(self, classes: Sequence[int], skip_weight: float = 0.0) -> range:
         """States in a row, each leading to the next and, with a skip weight, to the one after that."""
         states = range(len(self.classes), len(self.classes) + len(classes))
         self.classes += classes
-        self._arcs += [(state, state + 1, 1.0) for state in states[:-1]]
+        self._add_arcs(states[:-1], states[1:], 1.0)
         if skip_weight:
-            self._arcs += [(state, state + 2, skip_weight) for state in states[:-2]]
+            self._add_arcs(states[:-2], states[2:], skip_weight)
         return states
 
     def link(self, sources: Sequence[int], destination: int, weight: float = 1.0) -> None:
-        self._arcs += [(source, destination, weight) for source in sources]
+        self._add_arcs(sources, [destination] * len(sources), weight)
+
+    def _add_arcs(self, sources: Sequence[int], destinations: Sequence[int], weight: float) -> None:
+        self._sources += sources
+        self._destinations += destinations
+        self._weights += [weight] * len(sources)
 
     def graph(self, initial: list[int], final: list[int]) -> Graph:
-        sources, destinations, weights = np.array(self._arcs, np.float64).reshape(-1, 3).T
         return Graph(
             classes=np.array(self.classes, np.int32),
-            sources=sources.astype(np.int32),
-            destinations=destinations.astype(np.int32),
-            weights=weights.astype(np.float32),
+            sources=np.array(self._sources, np.int32),
+            destinations=np.array(self._destinations, np.int32),
+            weights=np.array(self._weights, np.float32),
             initial=initial,
             final=final,
             opens=np.zeros(len(self.classes), np.int32),

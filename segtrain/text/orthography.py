@@ -4,11 +4,15 @@ A phone model has an orthography for each language that it was trained on. With 
 the letters' usual sounds, and also by the orthography that it resembles most. The audio chooses for each word.
 """
 
+import functools
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
+from segtrain.base.arrays import Floats
 from segtrain.text.phones import Sound
 from segtrain.text.usual_sounds import usual_sounds, without_repeats
 
@@ -19,6 +23,7 @@ CONTEXT_SIZES = ((0, 0), (0, 1), (1, 0), (1, 1), (1, 2), (2, 2), (2, 3), (3, 3),
 """The letters that a rule may look at, before and after. A later size outranks an earlier one."""
 
 _UNSEEN_COST = 11  # In nats, of an n-gram that an orthography does not list.
+_KEPT_NGRAMS = 2**14
 
 
 @dataclass(frozen=True)
@@ -29,9 +34,6 @@ class Orthography:
     """Only those that differ from the usual sounds."""
     ngram_costs: dict[str, float]
     """The negative log frequency of its commonest letters and trigrams, by which a text is recognised."""
-
-    def cost_of(self, ngrams: Counter[str]) -> float:
-        return sum(count * self.ngram_costs.get(ngram, _UNSEEN_COST) for ngram, count in ngrams.items())
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,19 @@ class LetterSounds:
     def nearest(self, words: Iterable[Sequence[str]]) -> Orthography | None:
         """The orthography in which these words' letters are likeliest, if any has them."""
         ngrams = Counter(ngram for letters in words for ngram in ngrams_of(letters))
-        best = min(self.orthographies.values(), key=lambda one: one.cost_of(ngrams), default=None)
-        return best if best and not best.ngram_costs.keys().isdisjoint(ngrams) else None
+        if not ngrams or not self.orthographies:
+            return None
+        costs = list(ngrams.values()) @ np.array(list(map(self._costs_of, ngrams)))
+        best = list(self.orthographies.values())[costs.argmin()]
+        return None if best.ngram_costs.keys().isdisjoint(ngrams) else best
+
+    @functools.cached_property
+    def _costs_of(self) -> Callable[[str], Floats]:
+        """From an n-gram to its cost in each orthography."""
+        tables = [one.ngram_costs for one in self.orthographies.values()]
+        return functools.lru_cache(_KEPT_NGRAMS)(
+            lambda ngram: np.array([one.get(ngram, _UNSEEN_COST) for one in tables], float)
+        )
 
     def read(self, letters: Sequence[str], orthography: Orthography | None) -> list[Sound]:
         """The sound of each letter of a word, by that orthography or else by the usual sounds."""

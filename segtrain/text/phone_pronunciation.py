@@ -23,6 +23,7 @@ _Reading = list[tuple[str, Sound]]
 """One way to say a word: its labels, each with its broad phones."""
 
 _FEWEST_PHONES_TO_REDUCE = 3
+_MOST_KEPT_READINGS = 2**14
 _STRESS_MARKS = ("ˈ", "ˌ")
 _ONLY_IN_IPA = frozenset("ˈˌːʔɪʊʃʒɡɾɹʁɐɑɒɜʌ")  # A language's voice would misread a word that has one.
 _KANA_VOICING_MARKS = ("\u3099", "\u309a")
@@ -50,6 +51,8 @@ class PhonePronouncer(Pronouncer):
         self._has_reductions = True
         self._is_arpabet = bool(lexicon) and lexicon_notation(self.lexicon) == "arpabet"
         self._unknown_tags: set[str] = set()
+        self._kept_readings: dict[tuple[object, ...], dict[Spelling, Labels]] = {}
+        """Its copies share them."""
         # These two are of one text.
         self._language: Language | None = None
         self._orthography: Orthography | None = None
@@ -57,6 +60,7 @@ class PhonePronouncer(Pronouncer):
     def with_letter_sounds(self, letter_sounds: LetterSounds) -> Self:
         other = copy.copy(self)
         other.letter_sounds = letter_sounds
+        other._kept_readings = {}
         return other
 
     def for_training(self) -> Self:
@@ -119,6 +123,14 @@ class PhonePronouncer(Pronouncer):
 
     def _readings(self, token: str) -> dict[Spelling, Labels]:
         """The ways to say a token, the likeliest first, each with the labels that show it."""
+        key = token, self._language, id(self._orthography), self._mandarin, self._has_reductions, self.gives_phones
+        if (readings := self._kept_readings.get(key)) is None:
+            if len(self._kept_readings) >= _MOST_KEPT_READINGS:
+                self._kept_readings.clear()
+            readings = self._kept_readings[key] = self._read(token)
+        return readings
+
+    def _read(self, token: str) -> dict[Spelling, Labels]:
         if listed := self._pronunciations(token):
             found = list(map(self._as_listed, listed))
         else:

@@ -69,7 +69,9 @@ def cut_into_chunks(
 
 
 def runs_of(mask: Mask) -> list[slice]:
-    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False))
+    bordered = np.zeros(len(mask) + 2, bool)
+    bordered[1:-1] = mask
+    edges = np.flatnonzero(bordered[1:] != bordered[:-1])
     return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
 
 

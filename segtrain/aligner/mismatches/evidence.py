@@ -72,6 +72,7 @@ def _elsewhere(hmm: LooseHmm, spans: FrameSpans, emissions: Scores, acoustic_sca
 
 def _means(values: NDArray[np.float32] | Mask, starts: Integers, stops: Integers) -> Floats:
     """Over each range of frames, as far as it lies in the audio."""
-    sums = np.r_[0, np.cumsum(values, dtype=np.float64)]
-    starts, stops = starts.clip(0, len(values)), stops.clip(0, len(values))
+    sums = np.zeros(len(values) + 1)
+    values.cumsum(dtype=np.float64, out=sums[1:])
+    starts, stops = np.minimum(np.maximum([starts, stops], 0), len(values))
     return np.asarray((sums[stops] - sums[starts]) / np.maximum(1, stops - starts))

@@ -1,13 +1,12 @@
 """Tells how far each frame's surroundings lie below the level of the talk, as cross-talk and breaths do."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from segtrain.aligner.parameters import FaintnessParameters
 from segtrain.aligner.refinement.edges import smoothed
 from segtrain.audio.fine_spectrum import STEP_SECONDS, FineSpectrum
-from segtrain.base.arrays import Energy, Floats
+from segtrain.base.arrays import Energy, Floats, percentiles, running_maxima, with_ends_repeated
 from segtrain.base.clock import Clock
 
 Faintness = NDArray[np.float32]
@@ -25,10 +24,10 @@ def faintness_of(
     else:
         centres = clock.edge_time(0) + (np.arange(len(energy)) + 0.5) * clock.frame_seconds
         steps = (centres / STEP_SECONDS).astype(np.int64).clip(max=len(spectrum.decibels) - 1)
-        levels = spectrum.decibels[steps].max(axis=1).astype(np.float32)
+        levels = spectrum.decibels.take(steps, axis=0).T.astype(np.float32, order="C").max(axis=0)
     levels = smoothed(levels, parameters.smoothing_frames)
     reach = clock.frames_in(parameters.reach_seconds)
-    peaks = sliding_window_view(np.pad(levels, reach, "edge"), 2 * reach + 1).max(axis=1)
+    peaks = running_maxima(with_ends_repeated(levels, reach), 2 * reach + 1)
     drops = _level_of_talk(levels, clock.frames_in(parameters.context_seconds), parameters.talk_percentile) - peaks
     return np.interp(drops, parameters.drop_db, (0, 1)).astype(np.float32)
 
@@ -36,5 +35,5 @@ def faintness_of(
 def _level_of_talk(levels: Floats, context: int, percentile: float) -> Floats:
     """It is measured in overlapping windows, since it may change over a long recording."""
     centres = np.arange(0, len(levels), context // 2)
-    measured = [np.percentile(levels[max(0, centre - context) : centre + context], percentile) for centre in centres]
+    measured = [percentiles(levels[max(0, centre - context) : centre + context], percentile)[0] for centre in centres]
     return np.interp(np.arange(len(levels)), centres, measured)

@@ -8,12 +8,13 @@ import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
+from segtrain.acoustic.softmax import log_softmax
 from segtrain.aligner import builtin
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Text, words_of
-from segtrain.base.arrays import Frames, log_softmax
+from segtrain.base.arrays import Frames
 
 
 class Hearing:

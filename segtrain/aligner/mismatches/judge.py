@@ -20,7 +20,7 @@ from segtrain.aligner.parameters import MismatchCosts, Parameters
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Text
 from segtrain.audio import vad
-from segtrain.base.arrays import Energy, Frames, Integers, Mask, Scores
+from segtrain.base.arrays import Energy, Frames, Integers, Mask, Scores, percentiles
 
 
 class Heard(NamedTuple):
@@ -168,7 +168,7 @@ def _emissions(heard: Heard, costs: MismatchCosts) -> Scores:
     np.maximum(llrs, expected[:, None] - costs.most_deficit, out=emissions[:, : units.class_count])
     emissions[:, units.unknown_class] = any_speech - costs.unknown_margin
     if faintness.any():
-        emissions -= costs.faint_word * faintness[:, None]
+        emissions[:, : units.garbage_class] -= costs.faint_word * faintness[:, None]
     emissions[:, PAUSE] = pause
     emissions[:, units.garbage_class] = garbage
     emissions[:, units.unsaid_class] = garbage - costs.unsaid
@@ -176,4 +176,5 @@ def _emissions(heard: Heard, costs: MismatchCosts) -> Scores:
 
 
 def _range_of(energy: Energy) -> float:
-    return float(np.ptp(np.percentile(energy, [10, 90])))
+    quiet, loud = percentiles(energy, 10, 90)
+    return loud - quiet

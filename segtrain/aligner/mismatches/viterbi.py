@@ -27,22 +27,22 @@ def best_path(emissions: Scores, graph: Graph, overstay: Overstay | None = None)
     """Decodes log scores [time, classes] into the state on each frame, or None if there is no path."""
     if not len(emissions):
         return None
-    state_count = len(graph.classes)
     trellis = Trellis.of(graph, len(emissions))
+    state_count = len(trellis.classes)
     with np.errstate(divide="ignore"):
         log_weights = {
             name: np.log(getattr(trellis, name), dtype=np.float32)
             for name in ("from_one_before", "from_two_before", "far_weights")
         }
-    ends = np.full((2, state_count), _IMPOSSIBLE)
-    ends[0, graph.initial] = 0
-    ends[1, graph.final] = 0
+    overstay_costs = np.zeros(state_count, np.float32)
+    if overstay:
+        overstay_costs[: len(graph.classes)] = overstay.costs
     path = np.empty(len(emissions), np.int64)
     has_path = _viterbi(
         np.ascontiguousarray(emissions),
         *trellis._replace(**log_weights),
-        *(overstay or Overstay(0, np.zeros(state_count, np.float32))),
-        ends,
+        overstay.free_frames if overstay else 0,
+        overstay_costs,
         np.full((2, _BEFORE + state_count), _IMPOSSIBLE),
         np.zeros((2, state_count), np.int32),
         np.empty(trellis.cell_count, np.uint8),
@@ -57,6 +57,8 @@ def _viterbi(
     classes: States,
     opens: States,
     closes: States,
+    is_initial: States,
+    is_final: States,
     from_one_before: Scores,
     from_two_before: Scores,
     far_sources: States,
@@ -67,7 +69,6 @@ def _viterbi(
     band_stops: Integers,
     free_frames: int,
     overstay_costs: Scores,
-    ends: Scores,
     rows: Scores,
     counts: States,
     history: NDArray[np.uint8],
@@ -82,7 +83,7 @@ def _viterbi(
         start, stop = band_starts[frame], band_stops[frame]
         if frame == 0:
             for state in range(np.uint64(start), np.uint64(stop)):
-                arriving[state] = ends[0, state]
+                arriving[state] = 0 if is_initial[state] else _IMPOSSIBLE
         else:
             for state in range(np.uint64(start), np.uint64(stop)):
                 staying = totals[state] - overstay_costs[state] * np.float32(held_frames[state] >= free_frames)
@@ -112,11 +113,11 @@ def _viterbi(
             noted[state - np.uint64(start)] = ways[state]
         cell += stop - start
 
-    last = 0
+    last = len(classes) - 1  # It is never open.
     for candidate in range(len(classes)):
-        if totals[candidate] + ends[1, candidate] > totals[last] + ends[1, last]:
+        if is_final[candidate] and totals[candidate] > totals[last]:
             last = candidate
-    if not totals[last] + ends[1, last] > _IMPOSSIBLE / 2:
+    if not totals[last] > _IMPOSSIBLE / 2:
         return 0
     for frame in range(len(emissions) - 1, -1, -1):
         path[frame] = last

@@ -12,7 +12,7 @@ import numpy as np
 
 from segtrain.aligner.parameters import EdgeParameters
 from segtrain.base.alignment import Alignment
-from segtrain.base.arrays import Energy, Floats, Integers, Mask
+from segtrain.base.arrays import Energy, Floats, Integers, Mask, with_ends_repeated
 from segtrain.base.clock import Clock
 
 SHORTEST_UNIT_SECONDS = 0.005
@@ -30,7 +30,7 @@ def subtract_lag(words: list[Floats], frame_count: int, clock: Clock, lag_second
     lag = lag_seconds / clock.frame_seconds
     for edges in words:
         edges[edges < frame_count - 1] -= lag
-        edges.clip(min=0, out=edges)
+        np.maximum(edges, 0, out=edges)
 
 
 def follow_fade(
@@ -58,7 +58,7 @@ def follow_fade(
 
 def smoothed(values: Energy, width: int) -> Floats:
     """The moving average over an odd number of values."""
-    return np.convolve(np.pad(values, width // 2, "edge"), np.ones(width) / width, "valid")
+    return np.convolve(with_ends_repeated(values, width // 2), np.ones(width) / width, "valid")
 
 
 def close_gaps(words: Sequence[Floats], shortest_pauses: Floats) -> None:
@@ -67,8 +67,8 @@ def close_gaps(words: Sequence[Floats], shortest_pauses: Floats) -> None:
         if later[0] - earlier[-1] < shortest:
             middle = (earlier[-1] + later[0]) / 2
             # Where they overlapped, their inner edges give way.
-            earlier.clip(max=middle, out=earlier)
-            later.clip(min=middle, out=later)
+            np.minimum(earlier, middle, out=earlier)
+            np.maximum(later, middle, out=later)
             earlier[-1] = later[0] = middle
 
 

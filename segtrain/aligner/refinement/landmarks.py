@@ -12,7 +12,9 @@ from numpy.typing import NDArray
 from segtrain.aligner.parameters import LandmarkParameters, PauseEdgeParameters
 from segtrain.aligner.refinement.edges import SHORTEST_UNIT_SECONDS, median_candidates, smoothed
 from segtrain.audio.fine_spectrum import STEP_SECONDS, FineSpectrum, steps_in
-from segtrain.base.arrays import Floats, Integers, Mask
+from segtrain.audio.frontends.transforms import DECIBEL
+from segtrain.base.arrays import Floats, Integers, Mask, percentiles
+from segtrain.compiled.kernel import kernel
 
 _Decibels = NDArray[np.float32]
 
@@ -29,7 +31,7 @@ def snap(
     """
     times, kinds, places = _in_a_row(words, moves_words)
     kinds[(times <= 0) | (times >= seconds)] = _FIXED  # The audio was cut there.
-    previous, following = np.r_[0, times[:-1]], np.r_[times[1:], seconds]
+    previous, following = np.append(0, times[:-1]), np.append(times[1:], seconds)
     moved = times.copy()
     stretch_numbers = times // parameters.excerpt_seconds
     for stretch in np.split(np.arange(len(times)), np.flatnonzero(np.diff(stretch_numbers)) + 1):
@@ -83,22 +85,23 @@ class _Excerpt:
         self._parameters = parameters
         self._first_step = max(0, steps_in(earliest - parameters.margin_seconds))
         bands = spectrum.decibels[self._first_step : steps_in(latest + parameters.margin_seconds)].astype(np.float32)
-        self._step_count = len(bands)
+        self._step_count, band_count = bands.shape
         bands -= bands.max()
+        averaging = np.full(band_count, 1 / band_count, np.float32)  # As a product, a mean is far quicker.
 
-        powers = (10 ** (bands / 10)).mean(axis=1)
+        powers = np.exp(DECIBEL * bands) @ averaging
         self._level = 10 * np.log10(smoothed(powers, steps_in(parameters.level_seconds)))
         is_sounding = self._level > self._level.max() - parameters.digital_silence_db
-        percentiles = [parameters.floor_percentile, parameters.peak_percentile]
-        self._floor, self._peak = np.percentile(self._level[is_sounding], percentiles)
+        self._floor, self._peak = percentiles(
+            self._level[is_sounding], parameters.floor_percentile, parameters.peak_percentile
+        )
 
-        loud_band = np.percentile(bands[is_sounding], parameters.peak_percentile)
+        (loud_band,) = percentiles(bands if is_sounding.all() else bands[is_sounding], parameters.peak_percentile)
         np.maximum(bands, loud_band - parameters.range_db, out=bands)
-        mean_band = bands.mean(axis=1, keepdims=True)
-        self._rise = _changes(mean_band, steps_in(parameters.rise_seconds)).ravel()
-        shapes = bands - (1 - parameters.level_weight) * mean_band
-        self._change = _changes(shapes, steps_in(parameters.change_seconds))
-        self._running_sum = _running_sum(shapes)
+        mean_band = bands @ averaging
+        self._levels = _RunningMeans(mean_band[:, None], steps_in(parameters.rise_seconds))
+        bands -= (1 - parameters.level_weight) * mean_band[:, None]
+        self._shapes = _RunningMeans(bands, steps_in(parameters.change_seconds))
 
     def joins(self, times: Floats, previous: Floats, following: Floats) -> Floats:
         """Moves joins to where the spectrum changes most, above all in the direction from one sound to the next."""
@@ -109,7 +112,7 @@ class _Excerpt:
         directions /= _root_mean_square(directions)[:, None] + np.finfo(np.float32).tiny
 
         steps, log_weights = _prior(times + parameters.join_shift_seconds, parameters.join_spread_seconds)
-        changes = self._change[self._rows(steps)]
+        changes = self._shapes.changes(self._rows(steps))
         along = np.einsum("ecb,eb->ec", changes, directions).clip(min=0) / changes.shape[2]
         share = parameters.directed_share
         strengths = share * along + (1 - share) * _root_mean_square(changes)
@@ -121,7 +124,7 @@ class _Excerpt:
         parameters, rule = self._parameters, self._parameters.start
         steps, log_weights = _prior(times + parameters.start_shift_seconds, rule.spread_seconds)
         rows = self._rows(steps)
-        log_weights += rule.slope_power * np.log(self._rise[rows].clip(min=0) + parameters.least_slope_db)
+        log_weights += rule.slope_power * np.log(np.maximum(0, self._rise(rows)) + parameters.least_slope_db)
         log_weights -= rule.loudness_weight * self._loudness_before(rows, rule)
         onsets = np.maximum(previous, _medians(steps, log_weights))
         trust = np.interp(self._peak - self._floor, [parameters.noisy_range_db, parameters.clean_range_db], [0, 1])
@@ -132,7 +135,7 @@ class _Excerpt:
         parameters, rule = self._parameters, self._parameters.end
         steps, log_weights = _prior(times, rule.spread_seconds)
         rows = self._rows(steps)
-        log_weights += rule.slope_power * np.log((-self._rise[rows]).clip(min=0) + parameters.least_slope_db)
+        log_weights += rule.slope_power * np.log(np.maximum(0, -self._rise(rows)) + parameters.least_slope_db)
         log_weights += rule.loudness_weight * self._loudness_before(rows, rule)
         return np.minimum(following, _medians(steps, log_weights))
 
@@ -142,33 +145,60 @@ class _Excerpt:
         loudness = np.tanh((self._level[rows] - threshold) / self._parameters.softness_db)
         return loudness.cumsum(axis=1) - loudness / 2
 
+    def _rise(self, rows: Integers) -> _Decibels:
+        return self._levels.changes(rows)[:, :, 0]
+
     def _rows(self, steps: Integers) -> Integers:
-        return (steps - self._first_step).clip(0, self._step_count - 1)
+        return np.minimum(np.maximum(0, steps - self._first_step), self._step_count - 1)
 
     def _mean_shapes(self, starts: Floats, ends: Floats) -> _Decibels:
         """[spans, bands]. A span holds at least one step."""
         firsts = self._rows(_nearest_steps(starts))
         stops = np.maximum(firsts + 1, self._rows(_nearest_steps(ends)))
-        sums = self._running_sum[stops] - self._running_sum[firsts]
-        return (sums / (stops - firsts)[:, None]).astype(np.float32)
+        return self._shapes.between(firsts, stops)
 
 
 def _nearest_steps(times: Floats) -> Integers:
     return np.rint(times / STEP_SECONDS).astype(np.int64)
 
 
-def _running_sum(values: _Decibels) -> Floats:
-    """Row i is the sum of the rows before i."""
-    sums = np.zeros((len(values) + 1, values.shape[1]))
-    np.cumsum(values, axis=0, dtype=np.float64, out=sums[1:])
-    return sums
+class _RunningMeans:
+    """Means of [steps, columns] over any steps. The first and the last step continue for `width` more."""
+
+    def __init__(self, values: _Decibels, width: int) -> None:
+        self._width = width
+        self._sums = np.zeros((len(values) + 2 * width + 1, values.shape[1]))
+        _add_up(values, width, self._sums)
+
+    def between(self, firsts: Integers, stops: Integers) -> _Decibels:
+        sums = self._sums[stops + self._width] - self._sums[firsts + self._width]
+        return (sums / (stops - firsts)[:, None]).astype(np.float32)
+
+    def changes(self, steps: Integers) -> _Decibels:
+        """[..., columns]: the mean of the `width` steps after each less that of those before it."""
+        changes = np.empty((*steps.shape, self._sums.shape[1]), np.float32)
+        _changes(self._sums, self._width, steps, changes)
+        return changes
 
 
-def _changes(values: _Decibels, width: int) -> _Decibels:
-    """For each step, the mean of the `width` steps after it less that of those before it."""
-    sums = _running_sum(np.pad(values, [(width, width), (0, 0)], "edge"))
-    means = ((sums[width:] - sums[:-width]) / width).astype(np.float32)
-    return means[width + 1 :] - means[: len(values)]
+@kernel
+def _add_up(values: _Decibels, width: int, sums: Floats) -> None:
+    for row in range(1, len(sums)):
+        step = min(max(0, row - 1 - width), len(values) - 1)
+        for column in range(values.shape[1]):
+            sums[row, column] = sums[row - 1, column] + values[step, column]
+
+
+@kernel
+def _changes(sums: Floats, width: int, steps: Integers, changes: _Decibels) -> None:
+    scale = 1 / width
+    for edge in range(steps.shape[0]):
+        for candidate in range(steps.shape[1]):
+            own = steps[edge, candidate] + width
+            for column in range(sums.shape[1]):
+                after = sums[own + 1 + width, column] - sums[own + 1, column]
+                before = sums[own, column] - sums[own - width, column]
+                changes[edge, candidate, column] = scale * (after - before)
 
 
 def _root_mean_square(spectra: _Decibels) -> _Decibels:

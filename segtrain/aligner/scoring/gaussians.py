@@ -6,8 +6,9 @@ class's Gaussian, and their product with the Gaussians' weights, [statistics, cl
 
 from typing import Generic, NamedTuple
 
+from segtrain.acoustic.softmax import log_sum_exp
 from segtrain.audio.frontends.base import FrontEnd
-from segtrain.base.arrays import Values, library_of, log_sum_exp
+from segtrain.base.arrays import Values, library_of
 
 _PROJECTED_COLUMNS = 39  # The strongest of a pretrained encoder's. Stored Gaussians depend on this number.
 

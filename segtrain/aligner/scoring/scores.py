@@ -7,12 +7,13 @@ from typing import Generic, NamedTuple, Self
 
 import numpy as np
 
+from segtrain.acoustic.softmax import log_sum_exp, relative_ratios
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, Units
 from segtrain.aligner.parameters import PauseParameters, ScoreParameters
-from segtrain.base.arrays import Mask, Scores, Values, library_of, log_sum_exp
+from segtrain.base.arrays import Mask, Scores, Values, library_of
 from segtrain.base.clock import Clock
 
-_NEGLIGIBLE_LLR = -50  # Its exp is not yet a denormal number, which would be slow.
+_NEGLIGIBLE_LLR = -50.0  # Below its frame's best. Anything lower could give denormal numbers, which are slow.
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class AcousticScores:
     @functools.cached_property
     def expected_llrs(self) -> Scores:
         """[time]: the LLR under the network's own posteriors, whatever the transcript. Noise lowers it."""
-        ratios = np.exp(np.maximum(self.llrs, _NEGLIGIBLE_LLR))
+        ratios = relative_ratios(self.llrs, _NEGLIGIBLE_LLR)
         prior = np.exp(self.log_prior)
-        total = ratios @ prior  # It is 1, except on frames whose scores were set by a rule.
+        total = ratios @ prior
         ratios *= self.llrs
         return ratios @ prior / total
 
@@ -87,8 +88,7 @@ def emissions(llrs: Values, acoustic_scale: float, pause: PauseParameters) -> Em
     library = library_of(llrs)
     scores = library.empty((*llrs.shape[:-1], llrs.shape[-1] + 1), dtype=llrs.dtype, device=llrs.device)
     library.multiply(llrs, acoustic_scale, out=scores[..., :-1])
-    unit_scores = scores[..., FIRST_UNIT_CLASS:-1]
-    speech = log_sum_exp(unit_scores) - math.log(unit_scores.shape[-1])
+    speech = log_sum_exp(scores, slice(FIRST_UNIT_CLASS, -1)) - math.log(llrs.shape[-1] - FIRST_UNIT_CLASS)
     silence = scores[..., PAUSE] + pause.silence_bonus
     scores[..., PAUSE] = library.logaddexp(silence, speech - pause.speech_penalty)
     silence_share = library.exp(silence - scores[..., PAUSE])

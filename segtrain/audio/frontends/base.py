@@ -1,5 +1,6 @@
 """What every front end states and does."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import ClassVar, TypeVar
@@ -40,7 +41,7 @@ class FrontEnd(ABC):
     def static_features(self, blocks: Iterable[Samples]) -> Frames:
         """[clock.frame_count(samples), static_size] of a mono signal that arrives in blocks of any size."""
 
-    @property
+    @functools.cached_property
     def clock(self) -> Clock:
         """The frames' length and shift, and the sample rate that the blocks have."""
         rate = self.settings.sample_rate

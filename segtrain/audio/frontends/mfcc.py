@@ -4,12 +4,11 @@ import functools
 from collections.abc import Callable, Iterable
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from segtrain.audio.frontends import transforms
 from segtrain.audio.frontends.base import FrontEnd
-from segtrain.audio.mel import band_powers, mel_filters
+from segtrain.audio.mel import FilterBank, mel_filters
 from segtrain.base.arrays import Floats, Frames, Samples
 from segtrain.base.settings import FeatureSettings
 
@@ -18,7 +17,6 @@ _WINDOWS: dict[str, Callable[[int], NDArray[np.floating]]] = {
     "hann": np.hanning,
     "rectangular": np.ones,
 }
-_FRAMES_AT_ONCE = 192  # Few enough to stay in the cache, and in memory that the allocator keeps.
 _EPSILON = np.finfo(np.float64).eps
 _LIFTER = 22
 _ENERGY_SPREAD = 3.8
@@ -52,13 +50,16 @@ class Mfcc(FrontEnd):
         self._liftered_dct = (self._dct * lifter).astype(np.float32)
 
     @functools.cached_property
-    def _filters(self) -> NDArray[np.float32]:
-        """Made when they are first needed, so that opening a dataset does not import their library."""
+    def _filters(self) -> Floats:
+        """[bands, bins]. They are made when first needed, since opening a dataset does without them."""
         settings = self.settings
-        bands = mel_filters(settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz)
-        # A last filter that passes everything gives the frame's energy in the same product.
-        filters = np.vstack([bands, np.ones(bands.shape[1])])
-        return (filters.T / self._fft_size).astype(np.float32)
+        return mel_filters(settings.filters, self._fft_size, settings.sample_rate, settings.low_hz, settings.high_hz)
+
+    @functools.cached_property
+    def _filter_bank(self) -> FilterBank:
+        """A last filter that passes everything gives the frame's energy."""
+        filters = np.vstack([self._filters, np.ones(self._filters.shape[1])])
+        return FilterBank(self._window, self.clock.hop, filters / self._fft_size)
 
     @property
     def static_size(self) -> int:
@@ -71,7 +72,7 @@ class Mfcc(FrontEnd):
     @functools.cached_property
     def band_centres(self) -> Floats:
         """In hertz."""
-        return self._filters[:, : self.mel_bands].argmax(axis=0) * self.settings.sample_rate / self._fft_size
+        return self._filters.argmax(axis=1) * self.settings.sample_rate / self._fft_size
 
     def static_features(self, blocks: Iterable[Samples]) -> Frames:
         """A block waits for the next, so that a short utterance and its padded last frame go through in one turn."""
@@ -94,13 +95,11 @@ class Mfcc(FrontEnd):
 
     def _take_frames(self, samples: Samples, parts: list[Frames]) -> Samples:
         """Adds the cepstra of all whole windows to `parts`. Returns the samples from the next window on."""
-        clock = self.clock
-        if len(samples) < clock.window:
+        if len(samples) < self.clock.window:
             return samples
-        windows = sliding_window_view(samples, clock.window)[:: clock.hop]
-        for first in range(0, len(windows), _FRAMES_AT_ONCE):
-            parts.append(self._cepstra(windows[first : first + _FRAMES_AT_ONCE]))
-        return samples[len(windows) * clock.hop :]
+        energies = self._filter_bank.powers(samples)
+        parts.append(self._cepstra(energies))
+        return samples[len(energies) * self.clock.hop :]
 
     def _preemphasised(self, block: Samples, previous_sample: float) -> Samples:
         factor = self.settings.preemphasis
@@ -110,12 +109,8 @@ class Mfcc(FrontEnd):
         result[1:] += block[1:]
         return result
 
-    def _cepstra(self, windows: Samples) -> Frames:
-        """From [frames, window] to [frames, cepstra]."""
-        padded = np.empty((len(windows), self._fft_size), np.float32)
-        padded[:, len(self._window) :] = 0
-        np.multiply(windows, self._window, out=padded[:, : len(self._window)])
-        energies = band_powers(padded, self._filters)
+    def _cepstra(self, energies: Frames) -> Frames:
+        """From [frames, bands and the total] to [frames, cepstra]."""
         energies[energies == 0] = _EPSILON
         np.log(energies, out=energies)
         log_mel = energies[:, : self.mel_bands]

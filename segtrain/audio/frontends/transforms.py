@@ -1,10 +1,12 @@
 """What is done to any front end's static features: filling digital silence, deltas and CMVN."""
 
+import math
+
 import numpy as np
 
 from segtrain.base.arrays import Frames
 
-_DECIBEL = np.log(10) / 10  # In units of the natural logarithm of energy.
+DECIBEL = math.log(10) / 10  # In units of the natural logarithm of energy.
 _SILENT_DB = 80  # Below the loudest frame.
 _OVERLAPPING_FRAMES = 2  # On each side of a frame, these share samples with it.
 _QUIET_RANK = 20  # The quietest frame in so many is the room's sound.
@@ -14,7 +16,7 @@ _LEAST_VARIANCE = 1e-6
 def fill_digital_silence(static: Frames, energy_column: int) -> None:
     """Gives frames of digital silence the recording's own quietest sound, so that they look like any other pause."""
     energy = static[:, energy_column]
-    is_silent = energy < energy.max() - _SILENT_DB * _DECIBEL
+    is_silent = energy < energy.max() - _SILENT_DB * DECIBEL
     if not is_silent.any():
         return
     # Frames that are partly silence are no example of the room either.

@@ -1,0 +1,1 @@
+from segtrain.ctc.simd import *  # noqa

@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 
-_OBJECTS_A_COLLECTION = 50_000  # Importing torch makes so many that the usual 700 cost most of a second.
+_OBJECTS_A_COLLECTION = 300_000  # Importing torch makes so many that the usual 700 cost most of a second.
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ import sys
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -105,9 +105,35 @@ class Messages(Progress):
             self.tell(f"Warning: {message}")
 
 
-class _TerminalProgress(Messages):
-    """Shows progress as a bar on a terminal, and otherwise as a line now and then."""
+class _LoggedProgress(Messages):
+    """Shows progress as a line now and then, where the screen is a file or a pipe."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.start("Starting", 0)
+
+    def start(self, label: str, total: float) -> None:
+        stop_if_signalled()
+        self._label, self._total, self._done, self._note = label, total, 0.0, ""
+        self._started_at = self._logged_at = time.monotonic()
+
+    def advance(self, amount: float = 1, note: str | None = None) -> None:
+        stop_if_signalled()
+        self._done += amount
+        self._note = note or self._note
+        now = time.monotonic()
+        if now - self._logged_at > _LOG_SECONDS and self._done > 0:
+            share = self._done / max(self._total, self._done)
+            line = f"{self._label}: {share:.0%}, {(now - self._started_at) * (1 / share - 1):.0f} s left"
+            click.echo(f"{line}, {self._note}" if self._note else line, err=True)
+            self._logged_at = now
+
+    def note(self, message: str) -> None:
+        stop_if_signalled()
+        say(message)
+
+
+class _ProgressBar(Messages):
     def __init__(self) -> None:
         from rich import console, progress
 
@@ -122,34 +148,23 @@ class _TerminalProgress(Messages):
             console=self._console,
             transient=True,
             refresh_per_second=4,
-            disable=not self._console.is_terminal,
         )
         self.bar.add_task("Starting", total=None, note="")
         (self._row,) = self.bar.tasks
-        self._logged_at = time.monotonic()
 
     def start(self, label: str, total: float) -> None:
         stop_if_signalled()
         self.bar.reset(self._row.id, description=label, total=total, note="")
-        self._logged_at = time.monotonic()
 
     def advance(self, amount: float = 1, note: str | None = None) -> None:
         stop_if_signalled()
         self.bar.update(self._row.id, advance=amount, note=note or self._row.fields["note"])
-        if not self._console.is_terminal and time.monotonic() - self._logged_at > _LOG_SECONDS:
-            row = self._row
-            line = f"{row.description}: {row.percentage:.0f}%, {row.time_remaining or 0:.0f} s left"
-            click.echo(f"{line}, {row.fields['note']}" if row.fields["note"] else line, err=True)
-            self._logged_at = time.monotonic()
 
     def tell(self, message: str) -> None:
         self._console.out(printable(message), highlight=False)
 
     def note(self, message: str) -> None:
         stop_if_signalled()
-        if self.bar.disable:
-            say(message)
-            return
         self.bar.stop()  # The bar shares its line with standard output.
         say(message)
         self.bar.start()
@@ -164,7 +179,9 @@ def working() -> Iterator[tuple["ProcessGroup", Progress]]:
     with joined_group() as group:
         if not group.is_rank_zero:
             yield group, Progress()
-            return
-        progress = _TerminalProgress()
-        with nullcontext() if progress.bar.disable else progress.bar:
-            yield group, progress
+        elif sys.stderr.isatty():
+            progress = _ProgressBar()
+            with progress.bar:
+                yield group, progress
+        else:
+            yield group, _LoggedProgress()

@@ -22,8 +22,10 @@ from segtrain.aligner.parameters import Parameters, SpellingParameters
 from segtrain.aligner.scoring.scores import emissions
 from segtrain.aligner.text import Text
 from segtrain.base import limits
-from segtrain.base.arrays import Floats, Frames, Scores
+from segtrain.base.arrays import Floats, Frames, Scores, percentiles
 from segtrain.base.formatting import first_few
+from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.parallel.threads import Workers, single_threaded_torch
 from segtrain.base.progress import Progress
 from segtrain.base.records import Line
 from segtrain.text.alphabet import UNKNOWN, phone_unit, shown
@@ -58,6 +60,13 @@ class _Letter(NamedTuple):
         return self.word[self.position]
 
 
+class _Spoken(NamedTuple):
+    """An utterance of the sample, which has room for its letters."""
+
+    frames: Frames
+    letters_by_word: list[list[_Letter]]
+
+
 @dataclass
 class _Heard:
     """An utterance with an HMM in which each of its letters has a row of states, and each of those a column."""
@@ -81,8 +90,10 @@ def with_learnt_spelling(
     pronouncer = model.pronouncer
     if not isinstance(pronouncer, PhonePronouncer) or pronouncer.gives_phones:
         return model
-    heard = list(_sample(model, pronouncer, read, count, parameters))
-    rules = _rules(model, heard, parameters.spelling) if heard else {}
+    with single_threaded_torch(), Workers(ProcessGroup()) as workers:
+        sample = _sample(model, pronouncer, read, count, parameters)
+        heard = list(workers.map(lambda spoken: _listen(model, spoken, parameters), sample))
+        rules = _rules(model, heard, parameters.spelling, workers) if heard else {}
     if not rules:
         return model
     described = [f"{key.replace(' ', '#')} as {sound}" for key, sound in rules.items()]
@@ -97,17 +108,18 @@ def _sample(
     read: Callable[[int], Passage | None],
     count: int,
     parameters: Parameters,
-) -> Iterator[_Heard]:
+) -> Iterator[_Spoken]:
     frames_left = model.clock.frames_in(parameters.spelling.sample_seconds)
     for passage in filter(None, map(read, np.random.default_rng(0).permutation(count)[:_MOST_PASSAGES].tolist())):
         of_text = pronouncer.for_text(passage.tokens)
         words = list(filter(of_text.is_word, passage.tokens))
-        for frames, spoken in _utterances(
+        for frames, tokens in _utterances(
             model.with_pronouncer(of_text), passage.frames, words, frames_left, parameters
         ):
-            if heard := _listen(model, of_text, frames, spoken, parameters):
+            by_word = [_sounded_letters(of_text, token) for token in tokens]
+            if 0 < model.states_per_unit * sum(map(len, by_word)) <= len(frames):
                 frames_left -= len(frames)
-                yield heard
+                yield _Spoken(frames, by_word)
         if frames_left <= 0:
             return
 
@@ -129,29 +141,29 @@ def _utterances(
             yield model.front_end.renormalised(opening[chunk.frames]), tokens[chunk.words]
 
 
-def _listen(
-    model: AlignerModel, pronouncer: PhonePronouncer, frames: Frames, tokens: list[str], parameters: Parameters
-) -> _Heard | None:
-    """None if there are no words, or too few frames for them."""
+def _sounded_letters(pronouncer: PhonePronouncer, token: str) -> list[_Letter]:
+    sounds, *_ = pronouncer.letter_readings(token)
+    return [_Letter(pronouncer.letters(token), position, sound) for position, sound in enumerate(sounds) if sound]
+
+
+def _listen(model: AlignerModel, spoken: _Spoken, parameters: Parameters) -> _Heard:
     states = model.states_per_unit
     letters: list[_Letter] = []
     columns_by_word = []
-    for token in tokens:
-        word = pronouncer.letters(token)
-        sounds, *_ = pronouncer.letter_readings(token)
+    for own_letters in spoken.letters_by_word:
         first_column = FIRST_UNIT_CLASS + states * len(letters)
-        letters += [_Letter(word, position, sound) for position, sound in enumerate(sounds) if sound]
+        letters += own_letters
         columns_by_word.append([range(first_column, FIRST_UNIT_CLASS + states * len(letters))])
-    if not 0 < states * len(letters) <= len(frames):
-        return None
     hmm = word_graph(columns_by_word, parameters.graph.training_gap_weight, model.skip_weight)
-    scores = model.scores(frames, parameters.scores)
+    scores = model.scores(spoken.frames, parameters.scores)
     llrs = scores.llrs.take(model.units.state_classes.T, axis=1)
     pause_scores = emissions(scores.llrs, scores.acoustic_scale, parameters.scores.decoding_pause).scores[:, PAUSE]
     return _Heard(letters, hmm, llrs, np.exp(scores.acoustic_scale * llrs), pause_scores)
 
 
-def _occupancies(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters) -> list[Scores]:
+def _occupancies(
+    model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters, workers: Workers
+) -> list[Scores]:
     """Fits the letters' mixtures. Gives each utterance's posteriors under them, [time, letters, states]."""
     names = {name: row for row, name in enumerate(sorted({letter.name for one in heard for letter in one.letters}))}
     expected = np.full((len(names), len(model.alphabet)), _LEAST_COUNT)
@@ -174,22 +186,26 @@ def _occupancies(model: AlignerModel, heard: Sequence[_Heard], parameters: Spell
         ratios = one.ratios.reshape(-1, len(model.alphabet)) @ mixtures.T
         return ratios, np.column_stack([one.pause_scores, np.log(ratios).reshape(len(one.ratios), -1)])
 
-    for _ in range(parameters.rounds - 1):
-        counts = np.full_like(mixtures, _LEAST_COUNT)
-        for one, graph in zip(heard, graphs):
-            ratios, scores = mixed(one)
-            if (by_column := forward_backward(scores, graph, graph.classes, scores.shape[1])) is not None:
-                shares = by_column[:, FIRST_UNIT_CLASS:].reshape(ratios.shape) / ratios
-                counts += mixtures * (shares.T @ one.ratios.reshape(len(shares), -1))
-        mixtures = counts / counts.sum(axis=1, keepdims=True)
+    def counts_in(number: int) -> Scores:
+        """[names, phones]"""
+        ratios, scores = mixed(heard[number])
+        by_column = forward_backward(scores, graphs[number], graphs[number].classes, scores.shape[1])
+        if by_column is None:
+            return np.zeros_like(mixtures)
+        shares = by_column[:, FIRST_UNIT_CLASS:].reshape(ratios.shape) / ratios
+        return mixtures * (shares.T @ heard[number].ratios.reshape(len(shares), -1))
 
-    all_posteriors = []
-    for one, graph in zip(heard, graphs):
-        posteriors = forward_backward(mixed(one)[1], graph)
-        if posteriors is None:
-            posteriors = np.zeros((len(one.ratios), len(graph.classes)), np.float32)
-        all_posteriors.append(posteriors.compress(~one.hmm.is_gap, axis=1).reshape(len(posteriors), -1, len(states)))
-    return all_posteriors
+    def posteriors_in(number: int) -> Scores:
+        _, scores = mixed(heard[number])
+        by_state = forward_backward(scores, graphs[number])
+        if by_state is None:
+            by_state = np.zeros((len(scores), len(graphs[number].classes)), np.float32)
+        return by_state.compress(~heard[number].hmm.is_gap, axis=1).reshape(len(scores), -1, len(states))
+
+    for _ in range(parameters.rounds - 1):
+        counts = sum(workers.map(counts_in, range(len(heard))), np.full_like(mixtures, _LEAST_COUNT))
+        mixtures = counts / counts.sum(axis=1, keepdims=True)
+    return list(workers.map(posteriors_in, range(len(heard))))
 
 
 def _numbers(model: AlignerModel, sound: Sound) -> list[int]:
@@ -197,10 +213,10 @@ def _numbers(model: AlignerModel, sound: Sound) -> list[int]:
     return [number for number in numbers if number is not None]
 
 
-def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters) -> Rules:
+def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters, workers: Workers) -> Rules:
     """From narrow contexts to wider ones, gives the letters in each the sound that fits them clearly better."""
     letters = [letter for one in heard for letter in one.letters]
-    all_posteriors = _occupancies(model, heard, parameters)
+    all_posteriors = _occupancies(model, heard, parameters, workers)
     frames = np.concatenate([posteriors.sum(axis=0).sum(axis=1) for posteriors in all_posteriors])
     # [letters, the letter's states, the phone's states, phones]
     sums = np.concatenate([np.tensordot(by_letter, one.llrs, (0, 0)) for one, by_letter in zip(heard, all_posteriors)])
@@ -233,7 +249,7 @@ def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingPar
                 continue
             best = int(by_candidate[numbers].mean(axis=0).argmax())
             found = by_candidate[numbers, best]
-            if found.mean() > 0 and np.median(found - present[numbers]) > parameters.least_gain:
+            if found.mean() > 0 and percentiles(found - present[numbers], 50)[0] > parameters.least_gain:
                 rules[key] = "".join(candidates[best])
                 present[numbers] = found
                 is_changed[numbers] = True

@@ -4,7 +4,6 @@ import ctypes
 import multiprocessing
 import os
 import signal
-import sys
 import traceback
 import warnings
 from collections import deque
@@ -15,8 +14,6 @@ from typing import Any, Generic, Self, TypeVar
 from segtrain.base.errors import SegtrainError
 
 _Result = TypeVar("_Result")
-
-CAN_FORK = sys.platform == "linux"  # Windows has no fork, and macOS's system libraries do not survive one.
 
 _MOST_QUEUED = 8  # For one worker, so that it goes on while this process is busy.
 _PR_SET_PDEATHSIG = 1

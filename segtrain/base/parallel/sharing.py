@@ -1,16 +1,18 @@
 """Shares numbered pieces of work among all ranks and all of their cores."""
 
 import itertools
+import sys
 from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from typing import TypeVar
 
-from segtrain.base.parallel.forks import CAN_FORK, Forks
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.parallel.threads import Workers, cores_for, single_threaded_torch
 from segtrain.base.progress import Progress
 
 _Result = TypeVar("_Result")
+
+CAN_FORK = sys.platform == "linux"  # Windows has no fork, and macOS's system libraries do not survive one.
 
 _RESULTS_PER_GATHER = 4
 _LEAST_TO_FORK = 32  # Fewer are done at once, or else are long, and then mostly free of the interpreter's lock.
@@ -36,6 +38,8 @@ def shared_map(
         stack.enter_context(single_threaded_torch())
         threads = stack.enter_context(Workers(group))  # Forks inherit its limit on BLAS.
         if may_fork and CAN_FORK and len(own) >= _LEAST_TO_FORK and fork_count > 1:
+            from segtrain.base.parallel.forks import Forks  # A single sentence need not wait for this import.
+
             own_results = stack.enter_context(Forks(work, fork_count)).map(own)
         else:
             own_results = threads.map(work, own)

@@ -53,8 +53,8 @@ def contenders(shape: Shape, device: str) -> dict[str, Callable[[], None]]:
         return functional.ctc_loss(logits.log_softmax(2), flat_targets, input_lengths.int(), target_lengths.int())
 
     def step(loss: Callable[[], torch.Tensor]) -> None:
-        logits.grad = None
         loss().backward()
+        logits.grad = None  # Here, so that each side pays for freeing its own gradient.
         if logits.is_cuda:
             torch.cuda.synchronize()
 

@@ -82,18 +82,34 @@ def _moved_tensor(tensor: torch.Tensor, device: torch.device | str) -> torch.Ten
 
 
 def standard(
-    scores: torch.Tensor, batch: LabelBatch, options: Options, with_gradient: bool, triton: bool = True
+    scores: torch.Tensor,
+    batch: LabelBatch,
+    options: Options,
+    with_gradient: bool,
+    triton: bool = True,
+    batch_first: bool = True,
 ) -> Scored:
-    """The standard CTC loss, on the scores' device."""
+    """The standard CTC loss, on the scores' device. Without `batch_first`, scores and gradient have time first."""
     if scores.is_cpu:
-        return cpu.standard(_for_cpu_kernels(scores), batch, options, with_gradient)
+        return cpu.standard(_in_cpu_precision(scores), batch, options, with_gradient, batch_first)
+    if batch_first:
+        return _standard_off_cpu(scores.detach(), batch, options, with_gradient, triton)
+    loss, backward = _standard_off_cpu(scores.detach().transpose(0, 1), batch, options, with_gradient, triton)
+    if backward is None:
+        return Scored(loss, None)
+    return Scored(loss, lambda upstream: backward(upstream).transpose(0, 1))
+
+
+def _standard_off_cpu(
+    scores: torch.Tensor, batch: LabelBatch, options: Options, with_gradient: bool, triton: bool
+) -> Scored:
     device = scores.device
     if _uses_triton(scores, triton):
         from segtrain.ctc import gpu
 
         return gpu.standard(scores, LabelBatch(_moved_tensor(batch.table, device), batch.blank), options, with_gradient)
 
-    loss, backward = cpu.standard(_for_cpu_kernels(scores), moved(batch, "cpu"), options, with_gradient)
+    loss, backward = cpu.standard(_in_cpu_precision(scores.cpu()), moved(batch, "cpu"), options, with_gradient)
     if backward is None:
         return Scored(loss.to(device), None)
     return Scored(loss.to(device), lambda upstream: backward(upstream.cpu()).to(device))
@@ -107,14 +123,12 @@ def posteriors(
         from segtrain.ctc import gpu
 
         return gpu.forward_backward(scores.detach(), lengths.to(scores.device), moved(graphs, scores.device))
-    cpu_scores = _for_cpu_kernels(scores)
+    cpu_scores = _in_cpu_precision(scores.cpu())
     log_totals, class_posteriors = cpu_graph.forward_backward(cpu_scores, lengths.cpu(), moved(graphs, "cpu"))
     if scores.device.type == "mps":  # Apple's GPUs have no float64.
         log_totals = log_totals.float()
     return log_totals.to(scores.device), class_posteriors.to(scores.device)
 
 
-def _for_cpu_kernels(scores: torch.Tensor) -> torch.Tensor:
-    """The scores on the CPU, as float32 or float64."""
-    values = scores.cpu()
-    return values if values.dtype == torch.float64 else values.float()
+def _in_cpu_precision(scores: torch.Tensor) -> torch.Tensor:
+    return scores if scores.dtype in (torch.float32, torch.float64) else scores.float()

@@ -16,16 +16,11 @@ def loss(scores: Tensor, batch: LabelBatch, options: Options, batch_first: bool,
     """The standard loss, as a tensor that autograd can differentiate."""
 
     def scorer(values: Tensor, with_gradient: bool) -> Scored:
-        return backend.standard(_swapped(values.detach(), batch_first), batch, options, with_gradient, triton)
+        return backend.standard(values, batch, options, with_gradient, triton, batch_first)
 
     if scores.requires_grad and torch.is_grad_enabled():
         return _Loss.apply(scores, scorer, batch_first)
     return scorer(scores, with_gradient=False).loss
-
-
-def _swapped(tensor: Tensor, batch_first: bool) -> Tensor:
-    """Converts between the caller's order of axes and the kernels'."""
-    return tensor if batch_first else tensor.transpose(0, 1)
 
 
 class _Loss(torch.autograd.Function):
@@ -45,12 +40,12 @@ class _Loss(torch.autograd.Function):
         kernel_backward = ctx.kernel_backward or ctx.scorer(scores, with_gradient=True).backward
         ctx.kernel_backward = None
         if not torch.is_grad_enabled() and torch._C._has_storage(upstream):
-            return _swapped(kernel_backward(upstream), batch_first), None, None
+            return kernel_backward(upstream), None, None
 
         # This pass is itself differentiated or vectorised, which only torch's own operators can follow.
         with torch.no_grad():
             ones = torch.ones(upstream.shape, dtype=upstream.dtype, device=upstream.device)
-            gradient = _swapped(kernel_backward(ones), batch_first)
+            gradient = kernel_backward(ones)
         return chain_rule(scores, gradient, upstream, batch_first), None, None
 
 

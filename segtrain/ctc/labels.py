@@ -14,6 +14,7 @@ from segtrain.ctc.threads import serial_kernel
 Integers = torch.Tensor | NDArray[Any] | Sequence[Any] | int
 
 _LANES = 8  # The CPU kernel takes eight labels at a time.
+_INT64 = np.dtype(np.int64)
 _CONCATENATED = -1  # In place of the length of the targets' rows.
 
 # The columns of a `LabelBatch`'s table.
@@ -30,9 +31,11 @@ def on_host(**given: Integers) -> list[NDArray[np.int64]]:
     arrays = []
     for name, numbers in given.items():
         array = numbers.numpy(force=True) if isinstance(numbers, torch.Tensor) else np.asarray(numbers)
-        if not _is_whole(array):
-            raise ValueError(f"{name} must hold whole numbers")
-        arrays.append(array.astype(np.int64, copy=False))
+        if array.dtype != _INT64:
+            if not _is_whole(array):
+                raise ValueError(f"{name} must hold whole numbers")
+            array = array.astype(np.int64)
+        arrays.append(array)
     return arrays
 
 
@@ -104,11 +107,19 @@ def _longest(name: str, lengths: NDArray[np.int64], items: int) -> int:
         raise ValueError(
             f"{name} has {len(lengths)} entries, but the scores have a batch of {items}; check batch_first"
         )
-    if items == 0:
-        return 0
-    longest = int(lengths[lengths.view(np.uint64).argmax()])  # As unsigned, a negative length is the largest.
+    longest = _longest_or_negative(lengths)
     if longest < 0:
         raise ValueError(f"{name}[{lengths.argmin()}] is {lengths.min()}; lengths cannot be negative")
+    return longest
+
+
+@serial_kernel
+def _longest_or_negative(lengths: Any) -> int:
+    longest = 0
+    for length in lengths:
+        if length < 0:
+            return length
+        longest = max(longest, length)
     return longest
 
 

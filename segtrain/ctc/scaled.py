@@ -21,6 +21,7 @@ UNSEEN_POSTERIOR = 1e-9  # Far below the rounding of a float32 sum of posteriors
 
 _LOWEST_SCORE = -80.0
 _HIGHEST_SCORE = 89.0  # Its exp is infinite already.
+_FARTHEST_SCORE = 1000.0  # From zero. Beyond it, the rounding of ln(2) would show in the remainder.
 # Added to a float32, it rounds that to a whole number, and leaves this with the exponent's bias in the lowest bits.
 _ROUNDER = 1.5 * 2**23 + 127
 _TOLERANCE = 1e-8  # Between the two totals, relatively.
@@ -29,13 +30,34 @@ _DROPPED_PER_FRAME = 16  # About how many posteriors the backward pass drops on 
 
 @inlined
 def exp(score: Any) -> Any:
-    """exp(score) = exp(remainder) * 2**power, with |remainder| <= ln(2) / 2. A NaN stays."""
-    bounded = simd.where(score > _HIGHEST_SCORE, _HIGHEST_SCORE, score)
-    rounded = bounded * wide.LOG2_E + _ROUNDER
-    power = rounded - _ROUNDER
-    remainder = bounded - power * wide.LN2_HEAD - power * wide.LN2_TAIL
-    result = wide.exp_near_zero(remainder) * simd_rows.low_bits_as_exponent(rounded)
-    return simd.where(score < _LOWEST_SCORE, 0, result)
+    """A NaN stays."""
+    return exp_over_power(simd.where(score > _HIGHEST_SCORE, _HIGHEST_SCORE, score), simd.filled(score, 0))
+
+
+@inlined
+def exp_over_power(score: Any, divisor_power: Any) -> Any:
+    """exp(score) / 2**divisor_power, which must not overflow. A NaN stays.
+
+    exp(score) = exp(remainder) * 2**power, with |remainder| <= ln(2) / 2.
+    """
+    rounder = simd.filled(score, _ROUNDER) - divisor_power
+    rounded = score * wide.LOG2_E + rounder
+    power = rounded - rounder
+    remainder = score - power * wide.LN2_HEAD - power * wide.LN2_TAIL
+    # Taylor's series by Estrin's rule. Its steps wait less for each other than Horner's do.
+    square = remainder * remainder
+    series = square * (1 / 720) + (remainder * (1 / 120) + 1 / 24)
+    series = square * series + (remainder * (1 / 6) + 1 / 2)
+    scale = simd_rows.low_bits_as_exponent(rounded)
+    result = (square * series + remainder) * scale + scale
+    return simd.where(score < divisor_power * wide.LN2 + _LOWEST_SCORE, 0, result)
+
+
+@inlined
+def power_near_exp(score: Any) -> Any:
+    """The exponent of the power of two nearest to exp(score), or NaN where that exp would lose digits."""
+    power = score * wide.LOG2_E + _ROUNDER - _ROUNDER
+    return simd.where(score * score > _FARTHEST_SCORE**2, math.nan, power)
 
 
 @inlined
@@ -50,7 +72,7 @@ def rescaling(alphas: Any, start: int, stop: int) -> tuple[float, int]:
 
 @inlined
 def negligible_posterior(frames: int) -> float:
-    """The posterior below which the backward pass may drop a state, and still reach the forward total."""
+    """The posterior below which a backward pass may drop states on that many frames, and still reach the total."""
     return _TOLERANCE / (_DROPPED_PER_FRAME * frames)
 
 

@@ -47,7 +47,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector_type, ir.VectorType(element_type, vector_type.lanes))
 
 
-def _shuffle(builder: Any, low: Any, high: Any, lanes: Iterable[int]) -> Any:
+def shuffle(builder: Any, low: Any, high: Any, lanes: Iterable[int]) -> Any:
     """Picks `lanes` from those of `low` followed by those of `high`."""
     picked = list(lanes)
     return builder.shuffle_vector(low, high, ir.Constant(ir.VectorType(_INT32, len(picked)), picked))
@@ -60,7 +60,7 @@ def as_vector(context: Any, builder: Any, value: Any, value_type: Any, vector_ty
     element = context.cast(builder, value, value_type, vector_type.dtype)
     undefined = ir.Constant(context.get_value_type(vector_type), None)
     in_first_lane = builder.insert_element(undefined, element, _INT32(0))
-    return _shuffle(builder, in_first_lane, undefined, [0] * vector_type.lanes)
+    return shuffle(builder, in_first_lane, undefined, [0] * vector_type.lanes)
 
 
 def _define_operator(operation: Callable[..., Any], on_floats: Any, on_integers: Any, gives_mask: bool = False) -> None:
@@ -104,6 +104,7 @@ def _define_comparison(operation: Callable[..., Any], symbol: str) -> None:
 _define_arithmetic(operator.add, ir.IRBuilder.fadd, ir.IRBuilder.add)
 _define_arithmetic(operator.sub, ir.IRBuilder.fsub, ir.IRBuilder.sub)
 _define_arithmetic(operator.mul, ir.IRBuilder.fmul, ir.IRBuilder.mul)
+_define_operator(operator.truediv, on_floats=ir.IRBuilder.fdiv, on_integers=None)
 _define_comparison(operator.lt, "<")
 _define_comparison(operator.gt, ">")
 _define_operator(operator.and_, on_floats=None, on_integers=ir.IRBuilder.and_)
@@ -238,9 +239,22 @@ def slice_across(_typing: Any, low_type: Any, high_type: Any, start_type: Any) -
 
     def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         low, high, _start = arguments
-        return _shuffle(builder, low, high, range(start, start + LANES))
+        return shuffle(builder, low, high, range(start, start + LANES))
 
     return low_type(low_type, high_type, start_type), emit
+
+
+def lane_picker(*lanes: int) -> Any:
+    """An intrinsic that takes two vectors, and picks these lanes from the first one's followed by the second's."""
+
+    def pick(_typing: Any, low_type: Any, high_type: Any) -> Any:
+        def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+            low, high = arguments
+            return shuffle(builder, low, high, lanes)
+
+        return low_type(low_type, high_type), emit
+
+    return intrinsic(pick)
 
 
 def _reduction(combine: Any) -> Any:
@@ -250,8 +264,8 @@ def _reduction(combine: Any) -> Any:
         def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
             (vector,) = arguments
             while (half := vector.type.count // 2) > 0:
-                low = _shuffle(builder, vector, vector, range(half))
-                high = _shuffle(builder, vector, vector, range(half, 2 * half))
+                low = shuffle(builder, vector, vector, range(half))
+                high = shuffle(builder, vector, vector, range(half, 2 * half))
                 vector = combine(builder, low, high)
             return builder.extract_element(vector, _INT32(0))
 
@@ -265,6 +279,7 @@ def _emit_maximum(builder: Any, left: Any, right: Any) -> Any:
 
 
 lane_sum = _reduction(ir.IRBuilder.fadd)
+lane_product = _reduction(ir.IRBuilder.fmul)
 lane_max = _reduction(_emit_maximum)
 
 

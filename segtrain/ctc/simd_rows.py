@@ -60,16 +60,15 @@ def load_some(_typing: Any, row_type: Any, _start_type: Any, _count_type: Any) -
 
 
 @intrinsic
-def store_some(_typing: Any, row_type: Any, _start_type: Any, _count_type: Any, _vector_type: Any) -> Any:
-    """store_some(row, start, count, vector) writes only `count` numbers."""
+def clear(_typing: Any, row_type: Any, _start_type: Any, _count_type: Any) -> Any:
+    """clear(row, start, count) sets `count` numbers to zero."""
 
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        row, start, count, vector = arguments
-        pointer = _pointer(context, builder, row_type, row, start)
-        mask = _first_lanes(context, builder, count)
-        call_llvm(builder, "llvm.masked.store.v16f32.p0", ir.VoidType(), vector, pointer, _INT32(_ALIGNMENT), mask)
+        row, start, count = arguments
+        size = builder.mul(count, count.type(row_type.dtype.bitwidth // 8))
+        cgutils.memset(builder, address_of(context, builder, row_type, row, start), size, 0)
 
-    return types.void(row_type, types.intp, types.intp, _ROW_VECTOR), emit
+    return types.void(row_type, types.intp, types.intp), emit
 
 
 @intrinsic

@@ -10,13 +10,16 @@ from typing import Any, NamedTuple
 
 import numba
 import torch
+from numba.extending import intrinsic
 
 from segtrain.ctc.kernel_cache import cached_jit
-from segtrain.ctc.simd import inlined
+from segtrain.ctc.simd import address_of, inlined
 
 worker_kernel = cached_jit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 parallel_kernel = cached_jit(parallel=True, nogil=True, no_cfunc_wrapper=True)
 serial_kernel = cached_jit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)
+
+_TURNS_A_RUN = 16
 
 # numba's portable threading layer aborts the process when two threads enter it.
 _one_at_a_time = threading.Lock()
@@ -60,6 +63,38 @@ def _use_threads(workers: int) -> None:
     # Starting numba's pool resets the thread count of an OpenMP runtime that it shares with torch.
     if torch.get_num_threads() != torch_threads:
         torch.set_num_threads(torch_threads)
+
+
+@intrinsic
+def _take_next(_typing: Any, counter_type: Any, _index_type: Any) -> Any:
+    """_take_next(counters, index) returns that counter and adds one to it. No two threads get the same number."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        number = context.get_value_type(counter_type.dtype)
+        address = address_of(context, builder, counter_type, *arguments)
+        return builder.atomic_rmw("add", address, number(1), "monotonic")
+
+    return counter_type.dtype(counter_type, numba.intp), emit
+
+
+@inlined
+def next_turn(turns_taken: Any, worker: int, workers: int) -> tuple[int, int]:
+    """The worker's next few items, [start, stop), which are none once all are taken.
+
+    Each worker has a run of neighbouring items, and then helps with the others' runs. So one that wakes late, or has
+    long items, holds nobody up. `turns_taken` [items] counts each run's turns, at the run's first item.
+    """
+    items = len(turns_taken)
+    items_a_turn = max(1, items // (workers * _TURNS_A_RUN))
+    for distance in range(workers):
+        owner = (worker + distance) % workers
+        run_start = owner * items // workers
+        run_stop = (owner + 1) * items // workers
+        if run_start < run_stop:
+            start = run_start + _take_next(turns_taken, run_start) * items_a_turn
+            if start < run_stop:
+                return start, min(run_stop, start + items_a_turn)
+    return items, items
 
 
 @serial_kernel

@@ -71,14 +71,11 @@ def _compute(
     *options: Any,
 ) -> tuple[Tensor, Tensor]:
     """The loss, and the contiguous gradient of its sum."""
-    values = scores.detach() if batch_first else scores.detach().transpose(0, 1)
-    batch = LabelBatch.of(targets, input_lengths, target_lengths, values.shape, operator.index(blank))
-    result, backward = backend.standard(values, batch, Options(*options), with_gradient=True)
+    shape = scores.shape if batch_first else scores.transpose(0, 1).shape
+    batch = LabelBatch.of(targets, input_lengths, target_lengths, shape, operator.index(blank))
+    result, backward = backend.standard(scores, batch, Options(*options), with_gradient=True, batch_first=batch_first)
     assert backward is not None
-    gradient = backward(torch.ones_like(result))
-    if not batch_first:
-        gradient = gradient.transpose(0, 1)
-    return result, gradient.contiguous()
+    return result, backward(torch.ones_like(result)).contiguous()
 
 
 def _shapes(scores: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:

@@ -51,7 +51,7 @@ def test_a_loss_near_zero_keeps_its_digits():
     assert_exact(logits, targets, [4], [2])
 
 
-@pytest.mark.parametrize("shift", [0, 100])  # For the quick kernel, and for the wide one.
+@pytest.mark.parametrize("shift", [0, 100, 2000])  # Twice for the quick kernel, and for the wide one.
 def test_one_confident_class_does_not_swallow_thousands_of_others(shift):
     torch.manual_seed(0)
     logits = torch.randn(100, 1, 10_000) + shift

@@ -3,6 +3,7 @@
 import math
 from unittest import mock
 
+import numba
 import numpy as np
 import pytest
 import torch
@@ -13,6 +14,7 @@ from segtrain import ctc_loss
 from segtrain.aligner.graph import Garbage, word_graph
 from segtrain.ctc import cpu, cpu_graph, graph_wide
 from segtrain.ctc.graph import GraphBatch
+from segtrain.ctc.threads import next_turn
 from tests.ctc.test_loss import assert_exact, case
 
 SEEDS = st.integers(0, 2**31)
@@ -88,6 +90,45 @@ def test_ordinary_scores_never_need_the_wide_kernels():
         assert_exact(3 * logits, *labels)
         log_totals, _ = cpu_graph.forward_backward(logits.transpose(0, 1), torch.full((6,), 300), graphs)
     assert log_totals.isfinite().all()
+
+
+@pytest.mark.parametrize("classes", [3, 8, 29, 200])  # Padded; one tile; overlapping tiles; labels picked out.
+@pytest.mark.parametrize("from_logits", [False, True])
+def test_the_quick_kernel_alone_is_exact_at_every_edge_of_a_tile(threads, classes, from_logits):
+    torch.manual_seed(classes)
+    frames, sizes = torch.tensor([(time, size) for time in range(1, 27) for size in range(time + 1)]).T
+    targets = (torch.arange(26) % (classes - 1) + 1).expand(len(frames), -1)
+    scores = torch.randn(26, len(frames), classes) + 300 * torch.randn(26, len(frames), 1).clamp(-3, 3)
+    scores[torch.arange(26)[:, None] >= frames] = math.nan
+    expected_losses, expected_gradient = losses_and_gradient(
+        scores.double(), targets, frames, sizes, from_logits=from_logits
+    )
+    with mock.patch.object(cpu, "_redo_given_up", lambda *_: None):
+        losses, gradient = losses_and_gradient(scores, targets, frames, sizes, from_logits=from_logits)
+    torch.testing.assert_close(losses, expected_losses, rtol=1e-5, atol=0)
+    torch.testing.assert_close(gradient, expected_gradient, rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize("from_logits", [False, True])
+def test_a_masked_blank_or_label_has_exactly_no_gradient(from_logits):
+    scores, *labels = case(40, 9, 12)
+    scores[::2, :, 0] = scores[1::4, :, 5] = -math.inf
+    losses, gradient = losses_and_gradient(scores, *labels, from_logits=from_logits)
+    assert losses.isfinite().all()
+    assert not gradient[scores.isinf()].any()
+
+
+@numba.njit
+def take(turns_taken, worker, workers):
+    return next_turn(turns_taken, worker, workers)
+
+
+@pytest.mark.parametrize(("items", "workers"), [(0, 2), (2, 5), (7, 3), (1000, 3)])
+def test_a_worker_takes_each_item_that_the_others_leave_once(items, workers):
+    turns_taken = np.zeros(items, np.int64)
+    turns = [take(turns_taken, worker, workers) for worker in range(workers)]
+    turns += [take(turns_taken, 1, workers) for _ in range(items)]
+    assert sorted(item for turn in turns for item in range(*turn)) == list(range(items))
 
 
 @pytest.mark.parametrize("from_logits", [False, True])

@@ -4,10 +4,10 @@
 
 With `--language en`, PocketSphinx takes its own dictionary's pronunciations. The words that it lacks, and all words of
 another language, get segtrain's: from `text.languages`, or without a language from `text.usual_sounds`, in the nearest
-English phones (`text.phones.as_arpabet`). That work is not counted in PocketSphinx's time, which is for words alone.
+English phones (`text.phones.as_arpabet`). That work is not counted in PocketSphinx's time. Both also time the phones.
 
-Errors are for the utterances that both timed. CPU time is user and system time, with starting up. Run `segtrain demo`
-first, or compiling is timed too. PocketSphinx comes with the `benchmarks` extra.
+Errors are for the utterances that both timed. CPU time is user and system time, with starting up, but not with the
+first run's compiling. PocketSphinx comes with the `benchmarks` extra.
 """
 
 import os
@@ -18,7 +18,7 @@ from pathlib import Path
 from pocketsphinx import Config
 
 from benchmarks.common import EDGE_FIGURES, SEGTRAIN, argument_parser, evaluate, header, row, run, workplace
-from benchmarks.corpus import bare_word, read_ctm, read_utterances, write_reference
+from benchmarks.corpus import bare_word, read_corpus, read_ctm, read_utterances, write_reference
 from segtrain.text.languages import language_for
 from segtrain.text.phones import as_arpabet, from_ipa
 from segtrain.text.usual_sounds import usual_sounds
@@ -71,12 +71,14 @@ def cpu_seconds(*command: object) -> float:
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("folder", type=Path, help="holds corpus/ and reference.ctm")
+    parser.add_argument("folder", type=Path, help="holds corpus/ and reference.ctm, or is a corpus without times")
     parser.add_argument("--language", metavar="CODE", help="for both aligners; English too must be named")
     parser.add_argument("--keep", type=Path, help="a new folder in which to keep the alignments")
     options = parser.parse_args()
     language = options.language
-    utterances = read_utterances(options.folder)
+    has_times = (options.folder / "reference.ctm").is_file()
+    corpus = options.folder / "corpus" if has_times else options.folder
+    utterances = read_utterances(options.folder) if has_times else read_corpus(corpus)
     words = {bare_word(token) for utterance in utterances for token in utterance.text.split()}
     own = own_pronunciations(words) if language and language.lower().split("-")[0] == "en" else {}
     lent = lent_pronunciations(words - own.keys(), language)
@@ -90,16 +92,18 @@ def main() -> None:
         peers = folder / "pocketsphinx.ctm"
         dictionary = write_dictionary(own | lent, folder / "words.dict")
         language_options = ["--language", language] if language else []
-        our_seconds = cpu_seconds(*SEGTRAIN, "align", options.folder / "corpus", "-o", ours.parent, *language_options)
-        peers_seconds = cpu_seconds(sys.executable, "-m", "benchmarks.sphinx", options.folder, dictionary, peers)
+        run(*SEGTRAIN, "align", utterances[0].audio, "-o", folder / "first", *language_options)
+        our_seconds = cpu_seconds(*SEGTRAIN, "align", corpus, "-o", ours.parent, *language_options)
+        peers_seconds = cpu_seconds(sys.executable, "-m", "benchmarks.sphinx", corpus, dictionary, peers)
 
         timed_by_both = read_ctm(ours).keys() & read_ctm(peers).keys()
         reference = write_reference([one for one in utterances if one.id in timed_by_both], folder / "reference.ctm")
-        header("aligner", *EDGE_FIGURES, "utterances timed", "CPU seconds", "times PocketSphinx's")
+        figures = EDGE_FIGURES if has_times else ()
+        header("aligner", *figures, "utterances timed", "CPU seconds", "times as fast")
         for name, times, seconds in (("segtrain", ours, our_seconds), ("PocketSphinx", peers, peers_seconds)):
-            scores = evaluate(reference, times)
+            scores = evaluate(reference, times) if has_times else {}
             coverage = f"{len(read_ctm(times))} of {len(utterances)}"
-            row(name, *(scores[figure] for figure in EDGE_FIGURES), coverage, seconds, f"{seconds / peers_seconds:.2f}")
+            row(name, *(scores[figure] for figure in figures), coverage, seconds, peers_seconds / seconds)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ import numpy as np
 from segtrain.acoustic.products import ROWS_AT_ONCE, VECTOR, in_panels, multiply, rounded_up
 from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.settings import ModelSettings
-from segtrain.compiled.kernel import aligned, kernel
+from segtrain.compiled.kernel import aligned, aligned_zeros, kernel
 
 if TYPE_CHECKING:
     from segtrain.compiled import simd, simd_rows
@@ -50,14 +50,15 @@ class FrozenNetwork:
         channels = rounded_up(settings.width, VECTOR)
 
         length = len(frames) + 2 * margin
-        values = np.zeros((row_count, rounded_up(frames.shape[1], VECTOR)), np.float32)
-        values[:margin, : frames.shape[1]] = frames[0]
-        values[margin : length - margin, : frames.shape[1]] = frames
-        values[length - margin : length, : frames.shape[1]] = frames[-1]
+        features = frames.shape[1]
+        values = np.zeros((row_count, _row_length(features, settings.kernels[0])), np.float32)
+        values[:margin, :features] = frames[0]
+        values[margin : length - margin, :features] = frames
+        values[length - margin : length, :features] = frames[-1]
         for number, size in enumerate(settings.kernels):
             name = f"convolutions.{number}"
             length -= size - 1
-            inputs, values = values, np.zeros((row_count, channels), np.float32)
+            inputs, values = values, aligned_zeros((row_count, channels), np.float32)
             if size == _TAPS:
                 self._add_convolved(name, inputs, 1, length, values)
             else:
@@ -66,7 +67,7 @@ class FrozenNetwork:
                 np.maximum(values, 0, out=values)
 
         if settings.dilations:
-            padded = np.zeros((reach + row_count, channels), np.float32)
+            padded = aligned_zeros((reach + row_count, channels), np.float32)
             normalised = padded[reach : reach + length]
             for number, dilation in enumerate(settings.dilations):
                 self._normalise(f"dilated.{number}.norm", values, normalised)
@@ -90,7 +91,9 @@ class FrozenNetwork:
                 laid_out[name][: len(array)] = array
                 continue
             outputs, inputs, *_ = array.shape
-            taps = np.zeros((array.size // (outputs * inputs), rounded_up(inputs, VECTOR), outputs), np.float32)
+            size = array.size // (outputs * inputs)
+            row_length = _row_length(inputs, size) if name == "convolutions.0.weight" else rounded_up(inputs, VECTOR)
+            taps = np.zeros((size, row_length, outputs), np.float32)
             taps[:, :inputs] = array.reshape(outputs, inputs, -1).T
             matrices = np.tensordot(_TAP_TRANSFORM, taps, 1) if len(taps) == _TAPS else taps.reshape(1, -1, outputs)
             laid_out[name] = in_panels(matrices)
@@ -112,6 +115,11 @@ class FrozenNetwork:
             _into_tiles(inputs, dilation, first, count, tiles)
             multiply(tiles, self._laid_out[f"{name}.weight"], count, products)
             _add_from_tiles(products, self._laid_out[f"{name}.bias"], dilation, first, count, outputs)
+
+
+def _row_length(features: int, taps: int) -> int:
+    """Of the first convolution's inputs. Only tiles need whole vectors."""
+    return rounded_up(features, VECTOR) if taps == _TAPS else features
 
 
 def _shapes(settings: ModelSettings, features: int, classes: int) -> dict[str, tuple[int, ...]]:

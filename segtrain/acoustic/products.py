@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segtrain.base.arrays import Frames
-from segtrain.compiled.kernel import aligned, kernel
+from segtrain.compiled.kernel import aligned_zeros, kernel
 
 if TYPE_CHECKING:
     from segtrain.compiled import simd, simd_rows
@@ -26,8 +26,7 @@ def rounded_up(count: int, multiple: int) -> int:
 def in_panels(matrices: Frames) -> Frames:
     """From [matrices, depth, columns] to [matrices, panels, depth, VECTOR], with zeros in the last panel's rest."""
     count, depth, columns = matrices.shape
-    panels = aligned((count, rounded_up(columns, VECTOR) // VECTOR, depth, VECTOR), np.float32)
-    panels[:, -1] = 0
+    panels = aligned_zeros((count, rounded_up(columns, VECTOR) // VECTOR, depth, VECTOR), np.float32)
     for panel, first in enumerate(range(0, columns, VECTOR)):
         panels[:, panel, :, : columns - first] = matrices[:, :, first : first + VECTOR]
     return panels

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from segtrain.acoustic.softmax import relative_ratios
 from segtrain.aligner.trellis import LANES, States, Trellis
 from segtrain.base.arrays import Floats, Integers, Scores
-from segtrain.compiled.kernel import aligned, kernel, part
+from segtrain.compiled.kernel import aligned, aligned_zeros, kernel, part
 from segtrain.ctc.graph import Graph
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ def forward_backward(
     columns[:state_count] = np.arange(state_count) if groups is None else groups
     posteriors = np.zeros((len(scores), state_count if groups is None else group_count), np.float32)
     emissions = relative_ratios(scores, _LOWEST_SCORE)
-    rows = aligned((3, len(columns)), np.float64)
-    rows[:] = 0
+    rows = aligned_zeros((3, len(columns)), np.float64)
     history = aligned((trellis.cell_count,), np.float64)
     if _scaled(emissions, *trellis, columns, rows, history, np.empty(len(scores)), posteriors):
         return posteriors

@@ -28,8 +28,6 @@ from segtrain.base.settings import CorpusSettings
 from segtrain.corpus.layouts import transcript_problem
 from segtrain.embeddings import WORDS
 from segtrain.recognizer import RECOGNIZER
-from segtrain.search import spelling
-from segtrain.search.matches import best_matches, hit_of, matches_in
 from segtrain.segmenter import SEGMENTER
 from segtrain.tasks.audio_frames import Heard, aligning_reader
 from segtrain.tasks.loading import apply_choices, open_model, put_on_device, require_task, require_verb
@@ -115,6 +113,9 @@ class LoadedModel:
         language: str | None = None,
     ) -> list[Hit]:
         """With an aligner: the best places of a word or phrase, best first."""
+        from segtrain.search import spelling  # It imports numba, which aligning does without.
+        from segtrain.search.matches import best_matches, hit_of, matches_in
+
         aligner = require_task(self._in_language(language), ALIGNER, self._run, "search")
         if problem := spelling.problem_with(aligner, word):
             raise SegtrainError(f"the query {word[: limits.QUERY_UNITS]!r}: {problem}")

@@ -12,6 +12,9 @@ _PROCESS = Path("/proc/self")
 _CGROUPS = Path("/sys/fs/cgroup")
 # Torch raises a plain RuntimeError with one of these, and its OutOfMemoryError only for CUDA.
 _ALLOCATOR_MESSAGES = ("DefaultCPUAllocator", "std::bad_alloc", "MPS backend out of memory")
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+_KEPT_BYTES = 2**26
 
 
 def is_out_of_memory(error: RuntimeError) -> bool:
@@ -54,6 +57,13 @@ def release_freed() -> None:
     """Hands the freed gaps in the heap back to the system. Only glibc keeps them, and has this call."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+def keep_freed() -> None:
+    """Has glibc keep some freed memory for the next arrays. A page that comes back from the system must be cleared."""
+    if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
+        set_option(_M_MMAP_THRESHOLD, _KEPT_BYTES // 2)
+        set_option(_M_TRIM_THRESHOLD, _KEPT_BYTES)
 
 
 def gigabytes(size: float) -> str:

@@ -51,6 +51,12 @@ def aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
     return np.ndarray(shape, dtype, memory, offset=-_address_of(memory) % _CACHE_LINE)
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
+    array = aligned(shape, dtype)
+    array.fill(0)
+    return array
+
+
 def _address_of(array: NDArray[Any]) -> int:
     try:
         return ctypes.addressof(ctypes.c_char.from_buffer(array))  # Several times as quick as numpy's own way.

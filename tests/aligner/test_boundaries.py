@@ -4,7 +4,6 @@ import string
 
 import numpy as np
 import pytest
-import torch
 
 from segtrain.aligner.graph import Topology
 from segtrain.aligner.model import AlignerModel
@@ -62,7 +61,7 @@ class Script:
     def align(self, text, start=0, corrected=None):
         frames = np.zeros((len(self.energy), 39), np.float32)
         self.model.front_end.energy(frames)[:] = self.energy
-        self.model.log_probs = lambda _: torch.tensor(np.array(self.ratios)) + self.model.network.prior.log()
+        self.model.log_probs = lambda _: np.float32(self.ratios) + self.model.log_prior()
         lines = [Line(tuple(text.split()))]
         return Aligner(self.model, Parameters()).align(frames, lines, start, len(frames) / 100 + 0.015, corrected)
 

@@ -84,7 +84,7 @@ def coarticulated_speech(random):
 
     def log_probs(frames):
         distances = np.square(frames[:, None] - means).sum(axis=2)
-        return torch.tensor(-distances / 4, dtype=torch.float32).log_softmax(dim=1)
+        return torch.tensor(-distances / 4, dtype=torch.float32).log_softmax(dim=1).numpy()
 
     model.log_probs = log_probs
     examples, true_starts = [], []

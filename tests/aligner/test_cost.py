@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 
-from segtrain.acoustic import encoder
+from segtrain.acoustic import encoder, frozen, sizes
 from segtrain.acoustic.model import Model
 from segtrain.acoustic.model_file import save_model
 from segtrain.aligner.graph import NO_CLASS
@@ -132,7 +132,7 @@ def test_the_beam_search_tries_few_of_many_equal_letters(monkeypatch):
 def test_the_size_of_the_weights_is_known_without_building_them(blocks, dilations):
     settings = ModelSettings(width=256, blocks=blocks, dilations=dilations)
     built = sum(weights.nbytes for weights in encoder.Network(settings, 39, 100, embeds=True).parameters())
-    assert encoder.weight_bytes(settings, 39, 100, embeds=True) == pytest.approx(built, rel=0.01)
+    assert sizes.weight_bytes(settings, 39, 100, embeds=True) == pytest.approx(built, rel=0.01)
 
 
 @pytest.mark.parametrize("shape", [["model.kernels=[63,63,63]"], ["task=recognizer", "model.blocks=32"]])
@@ -170,9 +170,9 @@ def test_the_tightest_limit_counts(tmp_path, monkeypatch, membership, limit_file
     assert memory.usable_bytes(processes=2) == 300
 
 
-@pytest.mark.parametrize("method", ["__init__", "forward"])
+@pytest.mark.parametrize("method", ["__init__", "logits"])
 def test_a_failed_allocation_in_align_is_one_line(large, tmp_path, monkeypatch, method):
-    monkeypatch.setattr(encoder.Network, method, fail_to_allocate)
+    monkeypatch.setattr(frozen.FrozenNetwork, method, lambda *_: np.empty(2**60, np.uint8))
     assert "out of memory" in refusal("align", large / "corpus", "--model", large / "run", "-o", tmp_path)
 
 
@@ -195,9 +195,9 @@ def test_threads_take_turns_on_apples_gpu_only(monkeypatch, device, overlaps, us
             return
 
     class Prior(torch.Tensor):
-        def log(self):
+        def numpy(self, force):
             meet()
-            return torch.zeros(self.shape)
+            return np.ones(self.shape, np.float32)
 
     if use == "prior":
         model.network.prior = model.network.prior.as_subclass(Prior)
@@ -205,7 +205,7 @@ def test_threads_take_turns_on_apples_gpu_only(monkeypatch, device, overlaps, us
         model.network.register_forward_pre_hook(meet)
     tensor = torch.tensor
     monkeypatch.setattr(torch, "tensor", lambda values, device: tensor(values))
-    monkeypatch.setattr(Model, "device", torch.device(device))
+    monkeypatch.setattr(Model, "device", device)
 
     def work(_):
         return model.encode(FRAMES[None]) if use == "words" else model.scores(FRAMES, ScoreParameters())

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pytest
-import torch
 
-from segtrain.aligner.decoding import forward_backward
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.graph import NO_CLASS, PAUSE, HmmBuilder, Topology, Units
 from segtrain.aligner.parameters import GraphParameters
 from segtrain.search.scan import scan_states
@@ -28,9 +27,9 @@ def test_a_letter_or_a_tied_state_that_the_model_lacks_gets_the_unknown_class():
 def test_the_frames_required_are_those_of_the_shortest_path(states_per_unit):
     hmms, words = hmms_for(states_per_unit), [["abc"], ["cabc", "ab"]]
     hmm = hmms.for_decoding(words, corrected=None)
-    emissions = torch.zeros(hmms.topology.frames_required(words), hmms.units.garbage_class + 1)
-    assert forward_backward(emissions, hmm) is not None
-    assert forward_backward(emissions[1:], hmm) is None
+    emissions = np.zeros((hmms.topology.frames_required(words), hmms.units.garbage_class + 1), np.float32)
+    assert forward_backward(emissions, hmm.graph) is not None
+    assert forward_backward(emissions[1:], hmm.graph) is None
 
 
 def score_of_best_path(scores, graph):

@@ -106,10 +106,21 @@ def runs(request, six_utterances, tmp_path_factory):
     return root
 
 
+def asking_for_gpu(runs, preset="aligner"):
+    """An aligner without an encoder takes the GPU only if it is told to."""
+    return ["--device=cuda"] if preset == "aligner" and runs.name.startswith("mfcc") else []
+
+
+def test_an_aligner_without_an_encoder_stays_on_the_cpu(six_utterances, tmp_path):
+    with stand_in_gpu() as calls:
+        run("align", six_utterances / "awb", "-o", tmp_path)
+    assert not calls
+
+
 @pytest.mark.parametrize(("verb", "preset"), [("align", "aligner"), ("segment", "segmenter"), ("segment", "discovery")])
 def test_words_get_the_times_that_the_cpu_gives(verb, preset, runs, six_utterances, tmp_path):
     command = verb, six_utterances / "awb", "--model", runs / preset, "-o"
-    on_gpu(*command, tmp_path / "gpu")
+    on_gpu(*command, tmp_path / "gpu", *asking_for_gpu(runs, preset))
     run(*command, tmp_path / "cpu", "--device=cpu")
     found, expected = ctm(tmp_path / "gpu"), ctm(tmp_path / "cpu")
     assert len(found) == 3
@@ -124,7 +135,9 @@ def test_transcribe(runs, six_utterances, tmp_path):
 
 def test_search(runs, six_utterances, clip, tmp_path):
     for query in (("--word", WORD.label), ("--example", clip)):
-        on_gpu("search", six_utterances / "awb", "--model", runs / "aligner", *query, "-o", tmp_path)
+        on_gpu(
+            "search", six_utterances / "awb", "--model", runs / "aligner", *query, "-o", tmp_path, *asking_for_gpu(runs)
+        )
         assert len((tmp_path / "hits.csv").read_text().splitlines()) > 1
 
 
@@ -139,7 +152,7 @@ def test_embed(runs, tmp_path):
 def test_the_python_interface(runs):
     with stand_in_gpu() as calls:
         samples = torch.tensor(samples_of(), device=GPU)
-        words = segtrain.load_model(runs / "aligner").align(samples, text_of(), sample_rate=RATE).words
+        words = segtrain.load_model(runs / "aligner", "cuda").align(samples, text_of(), sample_rate=RATE).words
         vectors = segtrain.load_model(runs / "words").embed(samples, words=words, sample_rate=RATE)
     assert calls["conv2d"]
     assert len(vectors) == len(words) == len(text_of().split())

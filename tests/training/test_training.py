@@ -245,7 +245,8 @@ def test_every_preset_trains_on_a_gpu(preset, triton, demo, tmp_path):
     result = run("train", demo / "dataset", "-c", preset, "-o", tmp_path, *options)
     first, *_, last = summary(tmp_path).history
     assert last["loss"] < first["loss"]
-    assert ("computed on the CPU" in result.stderr) != triton
+    has_ctc_loss = preset in ("aligner", "recognizer", "words")
+    assert ("computed on the CPU" in result.stderr) == (has_ctc_loss and not triton)
 
 
 @pytest.mark.parametrize("scales_the_loss", [False, True])

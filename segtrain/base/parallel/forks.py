@@ -1,6 +1,7 @@
 """Worker processes that are forked from this one, for work that the interpreter's lock would keep to one core."""
 
 import ctypes
+import gc
 import multiprocessing
 import os
 import signal
@@ -11,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, Self, TypeVar
 
+from segtrain.base import memory
 from segtrain.base.errors import SegtrainError
 
 _Result = TypeVar("_Result")
@@ -82,7 +84,9 @@ def _idlest(queues: dict[Connection, deque[int]]) -> Connection:
 
 def _serve(work: Callable[[int], Any], connection: Connection, parent: int) -> None:
     """The parent answers the signals, which stay blocked here. A worker shares its locks, so must die with it."""
+    gc.freeze()  # A collection would touch, and so copy, every page of the parent's objects.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    memory.keep_freed()
     while os.getppid() == parent:
         number = connection.recv()
         try:

@@ -1,5 +1,10 @@
+import gc
 import os
 import shutil
+
+# Threads that spin while they wait would take the other worker's core. torch and numpy read these on import.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 import torch
@@ -11,15 +16,38 @@ from tests.helpers import CORPUS, QUICK, run, write_wave
 settings.register_profile("seeded", derandomize=True, max_examples=80, deadline=None, database=None)
 settings.load_profile("seeded")
 
-# The workers inherit this. Threads that spin while they wait would take the other worker's core.
-os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# One worker compiles the loss while the other makes the demo, so that neither waits for the other or repeats its work.
+EARLY = ["ctc", "aligner", "test_sequences.py", "commands", "training"]
+# Their files are short, so the workers end together.
+LATE = ["audio", "text", "annotation", "corpus", "base"]
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # Or xdist would hand out the files by their number of tests.
+
+
+def place_of(item):
+    """The entry of tests/ that holds it."""
+    return item.nodeid.split("::")[0].removeprefix("tests/").split("/")[0]
+
+
+def turn_of(item):
+    order = [*EARLY, "the others", *LATE]
+    return order.index(place_of(item) if place_of(item) in order else "the others")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Each file stays whole on one worker, so that its fixtures are made once."""
+    """Each file stays whole on one worker, so that its fixtures are made once. The loss's files share their kernels."""
+    items.sort(key=turn_of)
     for item in items:
-        item.add_marker(pytest.mark.xdist_group(item.path.stem))
+        item.add_marker(pytest.mark.xdist_group("ctc" if place_of(item) == "ctc" else item.path.stem))
+
+
+def pytest_collection_finish():
+    """As in the command's own process, the garbage collector does not keep going through all that was imported."""
+    gc.freeze()
+    gc.set_threshold(300_000)
 
 
 def pytest_runtest_setup(item):
@@ -120,16 +148,24 @@ def chunks_encoded(monkeypatch):
     return lengths
 
 
-@pytest.fixture
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not chromium:
+@pytest.fixture(scope="session")
+def chromium():
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not program:
         pytest.skip("Chromium is not installed")
     quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--no-first-run"]
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=quiet)
+        browser = playwright.chromium.launch(executable_path=program, args=quiet)
         yield browser
         browser.close()
+
+
+@pytest.fixture
+def browser(chromium):
+    """Each new page has its own context, and so shares no storage with another. All are closed after the test."""
+    yield chromium
+    for context in chromium.contexts:
+        context.close()
 
 
 @pytest.fixture

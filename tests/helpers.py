@@ -1,4 +1,5 @@
 import csv
+import functools
 import shlex
 import shutil
 import sys
@@ -53,8 +54,13 @@ def recipe(page, heading):
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("segtrain ")]
 
 
-def samples_of(name=FIRST):
+@functools.cache
+def _decoded(name):
     return soundfile.read(CORPUS / f"{name}.ogg", dtype="float32")[0]
+
+
+def samples_of(name=FIRST):
+    return _decoded(name).copy()
 
 
 def text_of(name=FIRST):

@@ -7,6 +7,7 @@ import operator
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -21,7 +22,8 @@ from segtrain.base.devices import choose_precision
 from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.threads import map_ahead
 from segtrain.base.statistics import EpochFigures
-from segtrain.ctc import backend
+from segtrain.training.cpu_network.module import cpu_network
+from segtrain.training.cpu_network.passes import has_kernels
 from segtrain.training.examples import split_into_batches
 from segtrain.training.job import Job
 from segtrain.training.objective import Batch, Objective
@@ -132,12 +134,14 @@ class Trainer:
         """
         if not self._is_restored:
             self._objective.begin()
-        if self._group.world_size > 1:
-            self._module = torch.nn.parallel.DistributedDataParallel(self._network)
         try:
             if self._step < self._schedule.total_steps and not self._has_settled:
                 self._objective.progress.start(label, self._schedule.total_steps - self._step)
-                self._train(save)
+                with self._quickest_network() as network:
+                    self._module = self._objective.network = network
+                    if self._group.world_size > 1:
+                        self._module = torch.nn.parallel.DistributedDataParallel(network)
+                    self._train(save)
         except RuntimeError as error:
             if not memory.is_out_of_memory(error):
                 raise
@@ -148,11 +152,17 @@ class Trainer:
         self._objective.finish()
         return self.history[self._best_epoch - 1] if self.history else {}
 
+    def _quickest_network(self) -> AbstractContextManager[torch.nn.Module]:
+        settings = self._objective.settings.model
+        is_on_cpu = self._device.type == "cpu" and self._precision == torch.float32
+        if is_on_cpu and self._objective.may_skip_padding and has_kernels(settings):
+            return cpu_network(self._network, settings)
+        return nullcontext(self._network)
+
     def _train(self, save: Save) -> None:
         last_step = time.monotonic()
         last_save = last_step
         for number, batch in enumerate(self._batches()):
-            batch = backend.moved(batch, self._device)
             if number == 0 and self._device.type != "cpu":
                 self._objective.check_device(batch)
             self._learn(batch)
@@ -177,8 +187,11 @@ class Trainer:
         if self._device.type == "cpu":  # A second thread would only take a core from the encoder.
             yield from map(operator.call, makers)
             return
+        from segtrain.ctc import backend  # It starts numba, which an aligner on the CPU does without.
+
         with ThreadPoolExecutor(1) as pool:
-            yield from map_ahead(pool, operator.call, makers, _PREFETCHED_BATCHES)
+            for batch in map_ahead(pool, operator.call, makers, _PREFETCHED_BATCHES):
+                yield backend.moved(batch, self._device)
 
     def _forward(self, frames: Tensor, lengths: Tensor | None) -> Any:
         noisy = frames.add(random_like(frames), alpha=self._objective.settings.augment.noise)

@@ -15,7 +15,6 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
 from segtrain.base.statistics import EpochFigures
-from segtrain.ctc import backend
 from segtrain.training.examples import Examples
 from segtrain.training.task import ModelT
 
@@ -43,6 +42,10 @@ class Objective(ABC, Generic[ModelT, BatchT]):
     """Whether a batch holds examples of similar length."""
     logit_copies = 3
     """How many tensors of the logits' size a step holds at once."""
+    may_skip_padding = False
+    """Whether its loss always gives the network the lengths, and ignores the logits beyond them."""
+    network: torch.nn.Module
+    """The model's, in the form in which the loop runs it. The loop sets it before the first step."""
 
     def __init__(self, model: ModelT, examples: Examples, group: ProcessGroup, progress: Progress) -> None:
         self.model = model
@@ -109,6 +112,8 @@ class CtcObjective(Objective[ModelT, BatchT]):
         """The kernel's totals and gradient."""
 
     def check_device(self, batch: BatchT) -> None:
+        from segtrain.ctc import backend  # It starts numba, which an aligner on the CPU does without.
+
         uses_triton = self.settings.train.triton
         reason = backend.why_not_triton(batch.frames.device) if uses_triton else "train.triton is off"
         if reason:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from segtrain.aligner.graph import PAUSE, HmmBuilder
 from segtrain.aligner.long_recordings.chunks import runs_of
-from segtrain.aligner.mismatches.evidence import word_evidence
+from segtrain.aligner.mismatches.evidence import EVIDENCE, word_evidence
 from segtrain.aligner.mismatches.faintness import FAINT, Faintness
 from segtrain.aligner.mismatches.findings import Findings
 from segtrain.aligner.mismatches.graph import LooseHmm, Role, loose_hmm
@@ -40,8 +40,11 @@ class Judge:
         self._parameters = parameters.judge
         self._hmms = HmmBuilder(self.hearing.scorer.units, self.hearing.scorer.topology, parameters.graph)
 
-    def findings(self, heard: Heard, text: Text, slack: Integers | None = None) -> Findings:
-        """Decodes the text. With a `slack` for each word, it stays within so many frames of its window if it can."""
+    def findings(self, heard: Heard, text: Text, slack: Integers | None = None, weighs: bool = True) -> Findings:
+        """Decodes the text. With a `slack` for each word, it stays within so many frames of its window if it can.
+
+        Unless it `weighs` the evidence, which only a confidence needs, that is left at zero.
+        """
         parameters = self._parameters
         caution = self._caution(heard)
         costs = self._costs(caution)
@@ -62,7 +65,9 @@ class Judge:
 
         is_unwritten = self._unwritten(hmm.roles[path], heard.scores.is_speech, is_faint)
         is_binding = is_unwritten & (is_faint | (caution <= parameters.binding_caution))
-        evidence = word_evidence(hmm, path, emissions, heard.scores, parameters.evidence)
+        evidence = np.zeros((len(text.words), len(EVIDENCE)))
+        if weighs:
+            evidence = word_evidence(hmm, path, emissions, heard.scores, parameters.evidence)
         return Findings(hmm.word_spans(path), evidence, is_unwritten, is_binding)
 
     def _caution(self, heard: Heard) -> float:

@@ -31,6 +31,8 @@ class _PacedBatch(AlignerBatch):
 class Distillation(AlignerObjective):
     """The teacher has the model's classes and its front end."""
 
+    may_skip_padding = True
+
     def __init__(
         self,
         model: AlignerModel,
@@ -57,7 +59,7 @@ class Distillation(AlignerObjective):
 
     def loss(self, forward: Forward, batch: AlignerBatch, share_done: float) -> Tensor:
         assert isinstance(batch, _PacedBatch)
-        logits, _ = forward(batch.frames, None)
+        logits, _ = forward(batch.frames, batch.lengths)
         log_probs = logits.float().log_softmax(dim=2)
         with torch.no_grad():
             clean_targets = self._teachers_targets(batch)
@@ -75,9 +77,9 @@ class Distillation(AlignerObjective):
 
     def _teachers_targets(self, batch: AlignerBatch) -> Tensor:
         frames = batch.clean.frames
-        network = self._teacher.network.to(frames.device)
-        logits, _ = network(frames)
-        llrs = logits.log_softmax(dim=2) - network.prior.log()
+        teacher = self._teacher.network.to(frames.device)
+        logits, _ = (self.network if self._teacher is self.model else teacher)(frames, batch.clean.lengths)
+        llrs = logits.log_softmax(dim=2) - teacher.prior.log()
         scores = self._emissions(self._with_help(llrs, frames), self.settings.aligner.scale)
         is_quiet = self.model.front_end.energy(frames) < self._parameters.distillation.quiet_level
         scores.silence_share.masked_fill_(is_quiet, 1)

@@ -21,8 +21,8 @@ from segtrain.aligner.training.targets import HmmBatch, example_words, training_
 from segtrain.audio.frontends.mfcc import Mfcc
 from segtrain.base.arrays import Frames, Integers
 from segtrain.base.parallel.process_group import ProcessGroup
+from segtrain.base.parallel.sharing import shared_map
 from segtrain.base.progress import Progress
-from segtrain.ctc import backend
 from segtrain.ctc.graph import Graph
 from segtrain.training import augmentation
 from segtrain.training.degradation import degraded
@@ -114,23 +114,29 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         self.model.network.prior.lerp_(batch_prior, 1 - self._parameters.training.momentum)
 
     def run_kernel(self, logits: Tensor, batch: AlignerBatch, triton: bool) -> tuple[Tensor, Tensor]:
+        from segtrain.ctc import backend  # It starts numba, which the CPU does without.
+
         scores = self._emissions(logits.log_softmax(dim=2), self.settings.aligner.scale).scores
-        return backend.posteriors(scores, batch.clean.lengths, batch.clean.graphs, triton=triton)
+        return backend.posteriors(scores, batch.clean.lengths, batch.clean.tables, triton=triton)
 
     def finish(self) -> None:
         """Measures the model's typical LLR, and fits the Gaussians of the second pass."""
         model, parameters = self.model, self._parameters
         model.freeze()
         aligner = Aligner(model, parameters)
-        mean_llrs = []
-        for example in self._sample(parameters.training.calibration_seconds):
+        calibration = self._sample(parameters.training.calibration_seconds)
+
+        def llr_of(number: int) -> float:
+            example = calibration[number]
             scores, words = model.scores(example.frames, parameters.scores), example_words(model.pronouncer, example)
             if model.is_wide:
                 posteriors = aligner.both_passes(example.frames, scores, words, corrected=None)
             else:
                 posteriors = aligner.first_pass(scores, words, corrected=None)
-            mean_llrs.append(mean_llr(posteriors, scores) if posteriors else 0.0)
+            return mean_llr(posteriors, scores) if posteriors else 0.0
+
+        mean_llrs = list(shared_map(llr_of, len(calibration), self.group, Progress(), "", not model.needs_torch))
         model.typical_llr = max(parameters.training.least_typical_llr, float(np.median(mean_llrs)))
         if self.is_final and self._speech_seconds >= parameters.contexts.least_seconds:
             sample = self._sample(parameters.contexts.sample_seconds)
-            model.context_gaussians = fit_context_gaussians(aligner, sample)
+            model.context_gaussians = fit_context_gaussians(aligner, sample, group=self.group)

@@ -12,6 +12,7 @@ from segtrain.aligner.mismatches.judge import Heard, Judge
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
 from segtrain.aligner.text import Text
+from segtrain.base.parallel.sharing import shared_map
 from segtrain.base.records import Line
 from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
@@ -52,15 +53,15 @@ class Screening:
     def of(cls, examples: Examples, listener: AlignerModel, job: Job, parameters: Parameters) -> Self:
         """The `listener` is a model that has not been trained on them."""
         judge = Judge(listener, parameters)
-        job.progress.start("Looking for mismatches", len(examples))
-        own = {}
-        for number in job.group.own_share(list(range(len(examples)))):
+
+        def cuts_in(number: int) -> _Cuts:
             example = examples[number]
             frames = builtin.converted(example.frames, job.front_end, listener.front_end)
-            own[number] = _cuts_in(replace(example, frames=frames), listener, judge, parameters)
-            job.progress.advance(job.group.world_size)
-        by_number = {number: cuts for of_rank in job.group.all_gather(own) for number, cuts in of_rank.items()}
-        return cls(examples, [by_number[number] for number in range(len(examples))])
+            return _cuts_in(replace(example, frames=frames), listener, judge, parameters)
+
+        may_fork = not listener.needs_torch and not job.front_end.projected_size
+        cuts = shared_map(cuts_in, len(examples), job.group, job.progress, "Looking for mismatches", may_fork)
+        return cls(examples, list(cuts))
 
     @property
     def usual_unsaid_share(self) -> float:
@@ -82,7 +83,7 @@ def _cuts_in(example: Example, listener: AlignerModel, judge: Judge, parameters:
     text = Text.of(pronouncer, [Line(tuple(example.tokens))], listener.clock, 0, example.corrected)
     faintness = faintness_of(listener.front_end.energy(example.frames), None, listener.clock, parameters.faintness)
     heard = Heard(example.frames, judge.hearing.scores(example.frames), faintness)
-    findings = judge.findings(heard, judge.hearing.reading(text, example.tokens, example.language))
+    findings = judge.findings(heard, judge.hearing.reading(text, example.tokens, example.language), weighs=False)
     unsaid = np.flatnonzero(~findings.spans.is_found)
     word_tokens = np.flatnonzero(list(map(pronouncer.is_word, example.tokens)))
     unwritten = runs_of(findings.is_unwritten & (faintness <= FAINT))

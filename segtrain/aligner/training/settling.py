@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters, SettlingParameters
 from segtrain.aligner.scoring.scores import emissions
 from segtrain.aligner.training.targets import HmmBatch, training_hmm
-from segtrain.ctc import cpu_graph
 from segtrain.training.examples import Examples
 
 
@@ -35,11 +35,13 @@ class WatchedEdges:
                 logits, _ = model.network(batch.frames.to(model.device))
                 llrs = logits.log_softmax(dim=2).cpu() - torch.from_numpy(model.log_prior())
             scores = emissions(llrs, model.settings.aligner.scale, self._pause).scores
-            _, posteriors = cpu_graph.forward_backward(scores, batch.lengths, batch.graphs, by_state=True)
-            # The states are in the order of time, so the frames that they hold add up to when each is left.
-            state_ends = posteriors.sum(dim=1).cumsum(dim=1)
-            edges += [ends[states] for ends, states in zip(state_ends, states_before_edges)]
-        return torch.cat(edges) * (1000 * model.clock.frame_seconds)
+            for own, length, graph, states in zip(scores, batch.lengths.tolist(), batch.graphs, states_before_edges):
+                posteriors = forward_backward(own[:length].numpy(), graph)
+                if posteriors is None:
+                    posteriors = np.zeros((length, len(graph.classes)), np.float32)
+                # The states are in the order of time, so the frames that they hold add up to when each is left.
+                edges.append(posteriors.sum(axis=0).cumsum()[states])
+        return torch.from_numpy(np.concatenate(edges)) * (1000 * model.clock.frame_seconds)
 
 
 def movement(earlier: Tensor, later: Tensor, parameters: SettlingParameters) -> float:

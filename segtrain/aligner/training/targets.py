@@ -5,16 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.graph import PAUSE, Hmm, HmmBuilder
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
 from segtrain.aligner.scoring.scores import Emissions
 from segtrain.aligner.text import Word, words_of
 from segtrain.base.arrays import Frames
-from segtrain.ctc import backend
 from segtrain.ctc.graph import Graph, GraphBatch
 from segtrain.text.phone_pronunciation import PhonePronouncer
 from segtrain.text.pronunciation import Pronouncer
@@ -50,14 +51,28 @@ class HmmBatch:
 
     frames: Tensor
     lengths: Tensor
-    graphs: GraphBatch
+    graphs: Sequence[Graph]
+    tables: GraphBatch
+    """The same graphs, for a GPU."""
 
     @classmethod
     def of(cls, frames: Sequence[Frames], graphs: Sequence[Graph], round_up: bool = True) -> Self:
-        return cls(padded(frames, round_up), torch.tensor(list(map(len, frames))), GraphBatch.of(graphs))
+        return cls(padded(frames, round_up), torch.tensor(list(map(len, frames))), graphs, GraphBatch.of(graphs))
 
     def targets(self, emissions: Emissions[Tensor], triton: bool) -> Tensor:
         """Each class's posterior, [batch, time, classes]. Untranscribed speech and unknown units train nothing."""
-        _, posteriors = backend.posteriors(emissions.scores, self.lengths, self.graphs, triton)
+        if emissions.scores.device.type == "cpu":
+            posteriors = self._posteriors_on_cpu(emissions.scores)
+        else:
+            from segtrain.ctc import backend  # It starts numba, which the CPU does without.
+
+            _, posteriors = backend.posteriors(emissions.scores, self.lengths, self.tables, triton)
         posteriors[..., PAUSE] *= emissions.silence_share
         return posteriors[..., :-1]  # The last class is the unknown unit.
+
+    def _posteriors_on_cpu(self, scores: Tensor) -> Tensor:
+        posteriors = np.zeros(scores.shape, np.float32)
+        for own_scores, length, graph, own in zip(scores.numpy(), self.lengths.tolist(), self.graphs, posteriors):
+            if (found := forward_backward(own_scores[:length], graph, graph.classes, own.shape[1])) is not None:
+                own[:length] = found
+        return torch.from_numpy(posteriors)

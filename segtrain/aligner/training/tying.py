@@ -23,7 +23,6 @@ from segtrain.aligner.training.targets import training_hmm, training_words
 from segtrain.base.arrays import Frames, Integers
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
-from segtrain.ctc import cpu_graph
 from segtrain.ctc.graph import GraphBatch
 from segtrain.training.examples import Example, Examples, padded
 
@@ -145,6 +144,8 @@ class StateTying:
 
 
 def _add_sums(sums: Tensor, examples: Examples, graphs: GraphBatch, classes: Tensor, scorer: _Scorer) -> None:
+    from segtrain.ctc import cpu_graph  # It starts numba, which only a large alphabet needs.
+
     scored = [scorer(example.frames) for example in examples]
     class_scores = padded([one.scores.numpy() for one, _ in scored], round_up=False)
     unknown_class = class_scores.shape[2] - 1

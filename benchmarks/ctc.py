@@ -64,6 +64,23 @@ def contenders(shape: Shape, device: str) -> dict[str, Callable[[], None]]:
     return {name: functools.partial(step, loss) for name, loss in losses.items()}
 
 
+def plain_copy(shape: Shape, device: str) -> Callable[[], None]:
+    """The floor that memory sets: reading the logits once, and writing as many numbers into pages that are at hand."""
+    source = torch.ones(shape.frames, shape.batch, shape.classes, device=device)
+    destination = torch.empty_like(source)
+
+    def copy() -> None:
+        destination.copy_(source)
+        if source.is_cuda:
+            torch.cuda.synchronize()
+
+    return copy
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{1000 * seconds:.2f} ms"
+
+
 def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
@@ -75,9 +92,10 @@ def main() -> None:
     for shape in SHAPES:
         steps = contenders(shape, options.device)
         if shape == SHAPES[0]:
-            header(*Shape._fields, *steps, "times as fast")
-        ours, *peers = race(*steps.values(), seconds=SECONDS_A_SHAPE)
-        row(*shape, *(f"{1000 * seconds:.2f} ms" for seconds in (ours, *peers)), min(peers) / ours)
+            header(*Shape._fields, *steps, "times as fast", "plain copy")
+        our_step, *peers_steps = steps.values()
+        ours, floor, *peers = race(our_step, plain_copy(shape, options.device), *peers_steps, seconds=SECONDS_A_SHAPE)
+        row(*shape, *map(milliseconds, (ours, *peers)), min(peers) / ours, milliseconds(floor))
 
 
 if __name__ == "__main__":

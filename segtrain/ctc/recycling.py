@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-_SMALLEST = 2**17  # In bytes. malloc itself keeps smaller blocks.
+_SMALLEST = 2**22  # In bytes. For less, malloc usually has memory at hand, which is still in the processor's cache.
 _CACHE_LINE = 64
 _MOST_WASTE = 2  # A gradient gets no block that is more than this many times its size.
 

@@ -15,7 +15,8 @@ FLOAT32 = np.dtype(np.float32)
 
 
 @pytest.fixture(autouse=True)
-def no_earlier_blocks(monkeypatch):
+def small_blocks_and_no_earlier_ones(monkeypatch):
+    monkeypatch.setattr(recycling, "_SMALLEST", 2**17)
     monkeypatch.setattr(recycling, "_blocks", collections.deque(maxlen=recycling._blocks.maxlen))
 
 

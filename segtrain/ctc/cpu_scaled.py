@@ -11,7 +11,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import prange
+from numba import int64, prange
 
 from segtrain.ctc import scaled, scaled_emissions, simd, simd_tiles
 from segtrain.ctc.cpu_trellis import Trellis, row_size_for
@@ -97,7 +97,7 @@ def scaled_forward_backward(
             index, stop = next_turn(turns_taken, worker, workers)
         if index == stop:
             return
-        label_length, input_length = np.int64(table[index, TARGET_LENGTH]), np.int64(table[index, INPUT_LENGTH])
+        label_length, input_length = int64(table[index, TARGET_LENGTH]), int64(table[index, INPUT_LENGTH])
         trellis = Trellis(table[index, FIRST_LABEL:], label_length, input_length, blank, frame_stride)
         offset = index * item_stride
         item = Item(scores[offset:], gradient[offset:], classes, from_logits, scales[index], item_stride)

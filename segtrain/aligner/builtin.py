@@ -1,5 +1,7 @@
 """The built-in model: a multilingual phone model that ships with the package. docs/model-card.md describes it."""
 
+import copy
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,12 @@ FILE = Path(__file__).with_name("builtin.safetensors")
 
 
 def model() -> AlignerModel:
+    """A copy of its own for each caller. The copies share the weights until one asks for torch's network."""
+    return copy.copy(_as_read())
+
+
+@functools.cache
+def _as_read() -> AlignerModel:
     opened = read_model(FILE, None, lambda _: AlignerModel)
     assert isinstance(opened, AlignerModel)
     return opened

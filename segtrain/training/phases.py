@@ -129,7 +129,8 @@ def run_phases(task: Task[Any], job: Job, workspace: Workspace) -> tuple[Model, 
     try:
         for phase in task.phases(job):
             if isinstance(phase, Training) and phase.name == MAIN_PHASE:
-                return phase.objective.model, _run_main_phase(phase, job, workspace, earlier_phases)
+                summary = _run_main_phase(phase, job, workspace, earlier_phases)
+                return phase.objective.model, summary
             _run_earlier_phase(phase, job, workspace)
             earlier_phases.append(phase.name)
     except UnusableDataError:

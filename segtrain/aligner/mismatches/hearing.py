@@ -12,6 +12,7 @@ from segtrain.acoustic.softmax import log_softmax
 from segtrain.aligner import builtin
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.remembering import Records, open_records, remembered
 from segtrain.aligner.scoring.scores import AcousticScores
 from segtrain.aligner.text import Text, words_of
 from segtrain.base.arrays import Frames
@@ -23,7 +24,7 @@ class Hearing:
     def __init__(self, model: AlignerModel, parameters: Parameters) -> None:
         self._model = model
         self._parameters = parameters
-        self._builtin = _builtin_on(model.device) if model.is_judged_by_builtin else None
+        self._builtin = _builtin_on(model.device, open_records()) if model.is_judged_by_builtin else None
         self.is_adapted = self._builtin is not None and _scores_same_phones(model, self._builtin)
         """Whether both networks hear."""
         self.scorer = self._builtin or model
@@ -50,11 +51,11 @@ class Hearing:
         return replace(unbiased, llrs=log_softmax(mixed + unbiased.log_prior) - unbiased.log_prior)
 
 
-@functools.cache
-def _builtin_on(device: str) -> AlignerModel:
+@functools.lru_cache(maxsize=2)
+def _builtin_on(device: str, _records: Records | None) -> AlignerModel:
     model = builtin.model()
     model.move_to(device)
-    return model
+    return remembered(model)
 
 
 def _scores_same_phones(model: AlignerModel, other: AlignerModel) -> bool:

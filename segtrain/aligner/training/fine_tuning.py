@@ -57,3 +57,5 @@ class FineTuning(Distillation):
             self.model.settings = self.model.settings.with_values({"aligner.learn_spelling": False})
             self.model.is_judged_by_builtin = True
             super().finish()
+        else:
+            self._freeze()

@@ -14,6 +14,7 @@ from segtrain.aligner.decoding import mean_llr
 from segtrain.aligner.graph import FIRST_UNIT_CLASS
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.remembering import remembered
 from segtrain.aligner.scoring.scores import Emissions, emissions
 from segtrain.aligner.timing import Aligner
 from segtrain.aligner.training.second_pass import fit_context_gaussians
@@ -119,10 +120,14 @@ class AlignerObjective(CtcObjective[AlignerModel, AlignerBatch]):
         scores = self._emissions(logits.log_softmax(dim=2), self.settings.aligner.scale).scores
         return backend.posteriors(scores, batch.clean.lengths, batch.clean.tables, triton=triton)
 
+    def _freeze(self) -> None:
+        self.model.freeze()
+        self.model = remembered(self.model)
+
     def finish(self) -> None:
         """Measures the model's typical LLR, and fits the Gaussians of the second pass."""
+        self._freeze()
         model, parameters = self.model, self._parameters
-        model.freeze()
         aligner = Aligner(model, parameters)
         calibration = self._sample(parameters.training.calibration_seconds)
 

@@ -19,6 +19,7 @@ from segtrain.aligner.long_recordings import placement
 from segtrain.aligner.long_recordings.chunks import cut_into_chunks
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.remembering import remembered
 from segtrain.aligner.scoring.gaussians import Gaussians
 from segtrain.aligner.spelling import Passage, with_learnt_spelling
 from segtrain.aligner.text import Text, unit_counts
@@ -71,7 +72,7 @@ class AlignerPhases:
         self._parameters = parameters
         self._job = job
         self._data = job.data
-        self._initial = job.initial if isinstance(job.initial, AlignerModel) else None
+        self._initial = remembered(job.initial) if isinstance(job.initial, AlignerModel) else None
         self._short: list[int] = np.flatnonzero(~job.is_long).tolist()
         self._long = {number: job.data.utterance(number) for number in np.flatnonzero(job.is_long).tolist()}
         self._long_corrections = {number: job.data.corrections(one) for number, one in self._long.items()}
@@ -163,7 +164,7 @@ class AlignerPhases:
         else:
             model = builtin.reading(job.settings, self._pronouncer.lexicon)
             for_corpus = model.pronouncer.for_corpus(self._data.utterances(), warn=lambda _: None)
-            model = model.with_pronouncer(for_corpus)
+            model = remembered(model.with_pronouncer(for_corpus))
         model.move_to(job.device)
         return model
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from segtrain.acoustic.model_file import save_model
 from segtrain.aligner.model import AlignerModel
+from segtrain.aligner.remembering import remembering_logits
 from segtrain.alignments import layout
 from segtrain.base.devices import choose_device, flushing_denormals
 from segtrain.base.errors import SegtrainError
@@ -126,7 +127,7 @@ def train_on(
         used = settings_by_command.used_by_training(settings, dataset.settings)
         choices.name_unused(settings, used, f"training the task {task.name}", progress)
 
-    with rank_zero_folder(output, group, _OUTPUTS) as folder, flushing_denormals():
+    with rank_zero_folder(output, group, _OUTPUTS) as folder, flushing_denormals(), remembering_logits(output):
         if _earlier_run(output, plan) != earlier:
             raise SegtrainError(f"{output}: another segtrain command has just written there; run this again")
         aligner = DatasetAligner(dataset, data, output / layout.WITHIN_RUN, job, plan.also)

@@ -46,7 +46,7 @@ class Judge:
         Unless it `weighs` the evidence, which only a confidence needs, that is left at zero.
         """
         parameters = self._parameters
-        caution = self._caution(heard)
+        caution = self.caution(heard)
         costs = self._costs(caution)
         emissions = _emissions(heard, costs)
         decoded = self._first_with_path(emissions, self._candidate_hmms(text, slack, costs))
@@ -70,7 +70,7 @@ class Judge:
             evidence = word_evidence(hmm, path, emissions, heard.scores, parameters.evidence)
         return Findings(hmm.word_spans(path), evidence, is_unwritten, is_binding)
 
-    def _caution(self, heard: Heard) -> float:
+    def caution(self, heard: Heard) -> float:
         """The factor for a mismatch's cost. Where the sounds are unclear, a right text often fits poorly."""
         parameters = self._parameters
         is_clear_speech = heard.scores.is_speech & (heard.faintness <= FAINT)

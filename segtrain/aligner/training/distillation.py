@@ -14,6 +14,7 @@ from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
 from segtrain.aligner.training import pacing
 from segtrain.aligner.training.objective import AlignerBatch, AlignerObjective
+from segtrain.aligner.training.targets import HmmBatch
 from segtrain.base.arrays import Integers
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
@@ -77,13 +78,20 @@ class Distillation(AlignerObjective):
 
     def _teachers_targets(self, batch: AlignerBatch) -> Tensor:
         frames = batch.clean.frames
-        teacher = self._teacher.network.to(frames.device)
-        logits, _ = (self.network if self._teacher is self.model else teacher)(frames, batch.clean.lengths)
-        llrs = logits.log_softmax(dim=2) - teacher.prior.log()
+        llrs = self._teachers_llrs(batch.clean)
         scores = self._emissions(self._with_help(llrs, frames), self.settings.aligner.scale)
         is_quiet = self.model.front_end.energy(frames) < self._parameters.distillation.quiet_level
         scores.silence_share.masked_fill_(is_quiet, 1)
         return self._trusted(batch.clean.targets(scores, self.settings.train.triton), llrs, batch)
+
+    def _teachers_llrs(self, clean: HmmBatch) -> Tensor:
+        teacher = self._teacher
+        if teacher.is_frozen and clean.frames.device.type == "cpu":
+            utterances = zip(clean.frames.numpy(), clean.lengths.tolist())
+            return padded([teacher.log_probs(frames[:length]) - teacher.log_prior() for frames, length in utterances])
+        network = teacher.network.to(clean.frames.device)
+        logits, _ = (self.network if teacher is self.model else network)(clean.frames, clean.lengths)
+        return logits.log_softmax(dim=2) - network.prior.log()
 
     def _with_help(self, llrs: Tensor, frames: Tensor) -> Tensor:
         """A subclass may mix other scores of the frames into the teacher's."""

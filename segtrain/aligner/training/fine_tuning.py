@@ -2,8 +2,11 @@
 
 The network is its own teacher, for too few epochs to drift. It has never heard a pretrained encoder's columns, so with
 one, Gaussians of the corpus's sounds bring those into its targets.
+
+Where it already aligns a corpus well, its targets would hardly change. Then it learns briefly, from its first scores.
 """
 
+import copy
 import math
 
 import torch
@@ -11,6 +14,7 @@ from torch import Tensor
 
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.remembering import remembered
 from segtrain.aligner.scoring.gaussians import Gaussians, sufficient_statistics
 from segtrain.aligner.timing import Aligner
 from segtrain.aligner.training.distillation import Distillation
@@ -21,19 +25,37 @@ from segtrain.base.progress import Progress
 from segtrain.training.examples import Examples
 
 _GAUSSIAN_PRIOR = "gaussian prior"  # In checkpoints.
+_EASY_PLANNED_SECONDS = 15 * 60  # Of speech, over all epochs.
+_EASY_LEARNING_RATE_FACTOR = 1.5
 
 
 class FineTuning(Distillation):
     """With too little speech it takes no step, and the model times words just as it did."""
 
     def __init__(
-        self, model: AlignerModel, examples: Examples, group: ProcessGroup, progress: Progress, parameters: Parameters
+        self,
+        model: AlignerModel,
+        examples: Examples,
+        group: ProcessGroup,
+        progress: Progress,
+        parameters: Parameters,
+        is_easy: bool,
     ) -> None:
+        """A corpus `is_easy` if the model hears it clearly, and its text is verbatim and has no corrected times."""
         super().__init__(model, model, examples, group, progress, parameters)
         plan = parameters.fine_tuning
-        if self.settings.train.settled_ms is not None:
-            epochs = max(plan.fewest_epochs, math.ceil(plan.planned_seconds / self._speech_seconds))
-            self.limit_epochs(epochs if self._speech_seconds >= plan.least_seconds else 0)
+        if self.settings.train.settled_ms is None:
+            return
+        if self._speech_seconds < plan.least_seconds:
+            self.limit_epochs(0)
+        elif is_easy and not model.front_end.projected_size:
+            self.limit_epochs(math.ceil(_EASY_PLANNED_SECONDS / self._speech_seconds))
+            self.change_training(learning_rate=_EASY_LEARNING_RATE_FACTOR * self.settings.train.learning_rate)
+            untrained = copy.copy(model)
+            untrained.freeze()
+            self._teacher = remembered(untrained)
+        else:
+            self.limit_epochs(max(plan.fewest_epochs, math.ceil(plan.planned_seconds / self._speech_seconds)))
 
     def begin(self) -> None:
         rounds = self._parameters.fine_tuning.gaussian_rounds

@@ -117,7 +117,10 @@ class AlignerPhases:
             chunks = [_TrainingChunk(*row) for row in cutting.result]
         examples, topology = self._usable(self._examples(chunks))
         job.warn_if_little_speech(examples, self._parameters.training.enough_minutes)
-        examples, is_judged_by_builtin = self._screened(examples)
+        screening = None
+        if job.settings.aligner.mismatches:
+            screening = Screening.of(examples, self._listener, job, self._parameters)
+        examples, is_judged_by_builtin = self._screened(examples, screening)
 
         objective: AlignerObjective
         if not job.settings.model.dilations:
@@ -126,7 +129,8 @@ class AlignerPhases:
         elif self._initial:
             model = replace(self._initial, settings=job.settings, pronouncer=self._pronouncer, adaptation=None)
             model.inherit(self._initial)
-            objective = FineTuning(model, examples, job.group, job.progress, self._parameters)
+            is_easy = screening is not None and screening.is_clear_and_verbatim and not self._corrected_count
+            objective = FineTuning(model, examples, job.group, job.progress, self._parameters, is_easy)
         else:
             teaching = yield from self._self_training(self._teacher_settings(), examples, topology)
             yield Training(teaching, "teacher", "Training a teacher")
@@ -168,14 +172,13 @@ class AlignerPhases:
         model.move_to(job.device)
         return model
 
-    def _screened(self, examples: Examples) -> tuple[Examples, bool]:
+    def _screened(self, examples: Examples, screening: Screening | None) -> tuple[Examples, bool]:
         """The examples without their mismatches, and whether the built-in model is to judge for a narrow one."""
         job, parameters = self._job, self._parameters
         # A very small corpus is learnt by heart, so its own model is never a judge.
         is_small = int(examples.frame_counts.sum()) < job.clock.frames_in(parameters.small_corpus.below_seconds)
-        if not job.settings.aligner.mismatches:
+        if screening is None:
             return examples, is_small
-        screening = Screening.of(examples, self._listener, job, parameters)
         unsaid_share = screening.usual_unsaid_share
         if unsaid_share > parameters.training.most_unsaid_to_screen:
             if not is_small:

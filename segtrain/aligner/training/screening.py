@@ -17,6 +17,9 @@ from segtrain.base.records import Line
 from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
 
+_MOST_MISMATCHED_SHARE = 0.1  # Of the examples of a corpus that counts as verbatim.
+_LEAST_CLEAR_SHARE = 0.75
+
 
 class _Cuts(NamedTuple):
     """What is taken out of one example."""
@@ -26,9 +29,15 @@ class _Cuts(NamedTuple):
     unsaid_tokens: list[int]
     """The same words, counted with the bare punctuation."""
     unwritten: list[slice]
+    is_clear: bool
+    """Whether the judge hears its sounds clearly."""
+
+    @property
+    def has_mismatch(self) -> bool:
+        return bool(self.unsaid_words or self.unwritten)
 
     def applied_to(self, example: Example) -> Example:
-        if not self.unsaid_words and not self.unwritten:
+        if not self.has_mismatch:
             return example
         is_kept = np.ones(len(example.frames), bool)
         for frames in self.unwritten:
@@ -68,6 +77,13 @@ class Screening:
         """Of an example's words. It is high if the listener cannot read the text."""
         return float(np.median([len(cuts.unsaid_words) / max(1, cuts.word_count) for cuts in self.cuts]))
 
+    @property
+    def is_clear_and_verbatim(self) -> bool:
+        """Whether the listener hears most examples clearly, and finds nearly all of them as they are written."""
+        mismatched_share = np.mean([cuts.has_mismatch for cuts in self.cuts])
+        clear_share = np.mean([cuts.is_clear for cuts in self.cuts])
+        return bool(mismatched_share <= _MOST_MISMATCHED_SHARE and clear_share >= _LEAST_CLEAR_SHARE)
+
     def without_mismatches(self) -> Examples:
         """An example of which no word is said is left out."""
         cut_counts = [sum(frames.stop - frames.start for frames in cuts.unwritten) for cuts in self.cuts]
@@ -87,4 +103,5 @@ def _cuts_in(example: Example, listener: AlignerModel, judge: Judge, parameters:
     unsaid = np.flatnonzero(~findings.spans.is_found)
     word_tokens = np.flatnonzero(list(map(pronouncer.is_word, example.tokens)))
     unwritten = runs_of(findings.is_unwritten & (faintness <= FAINT))
-    return _Cuts(len(text.words), unsaid.tolist(), word_tokens[unsaid].tolist(), unwritten)
+    is_clear = judge.caution(heard) <= parameters.judge.binding_caution
+    return _Cuts(len(text.words), unsaid.tolist(), word_tokens[unsaid].tolist(), unwritten, is_clear)

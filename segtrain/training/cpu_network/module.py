@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from torch import Tensor, nn
 
 from segtrain.acoustic.encoder import Network
+from segtrain.base import memory
 from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.parallel.threads import single_threaded_torch
 from segtrain.base.settings import ModelSettings
@@ -104,6 +105,7 @@ class _WithGradients(torch.autograd.Function):
 @contextmanager
 def cpu_network(network: Network, settings: ModelSettings) -> Iterator[CpuNetwork]:
     """Takes as many threads as torch has. Torch keeps one, since its others would spin on the cores while they wait."""
+    memory.keep_freed()
     thread_count = torch.get_num_threads()
     pool = ThreadPoolExecutor(thread_count, initializer=torch.set_flush_denormal, initargs=[True])
     with single_threaded_torch(), threadpool_limits(1, "blas"), pool:

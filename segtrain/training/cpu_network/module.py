@@ -107,6 +107,6 @@ def cpu_network(network: Network, settings: ModelSettings) -> Iterator[CpuNetwor
     """Takes as many threads as torch has. Torch keeps one, since its others would spin on the cores while they wait."""
     memory.keep_freed()
     thread_count = torch.get_num_threads()
-    pool = ThreadPoolExecutor(thread_count, initializer=torch.set_flush_denormal, initargs=[True])
+    pool = ThreadPoolExecutor(thread_count, initializer=torch.set_flush_denormal, initargs=(True,))
     with single_threaded_torch(), threadpool_limits(1, "blas"), pool:
         yield CpuNetwork(network, settings, pool, thread_count)

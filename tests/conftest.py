@@ -21,6 +21,17 @@ EARLY = ["ctc", "aligner", "test_sequences.py", "commands", "training"]
 # Their files are short, so the workers end together.
 LATE = ["audio", "text", "annotation", "corpus", "base"]
 
+CHROMIUM_OPTIONS = [
+    "--disable-gpu",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--no-first-run",
+    # For each window, Chromium would start a process for its address bar and a spare one, which doubles a page's cost.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess,"
+    # The option replaces Playwright's own. These of its features ask the network, or hold back a new page's input.
+    "AimEnabled,HttpsUpgrades,MediaRouter,NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,PreconnectToSearch",
+]
+
 
 def pytest_configure(config):
     config.option.loadscopereorder = False  # Or xdist would hand out the files by their number of tests.
@@ -44,10 +55,12 @@ def pytest_collection_modifyitems(items):
         item.add_marker(pytest.mark.xdist_group("ctc" if place_of(item) == "ctc" else item.path.stem))
 
 
-def pytest_collection_finish():
+@pytest.fixture(scope="module", autouse=True)
+def frozen_imports():
     """As in the command's own process, the garbage collector does not keep going through all that was imported."""
-    gc.freeze()
     gc.set_threshold(300_000)
+    gc.collect()
+    gc.freeze()
 
 
 def pytest_runtest_setup(item):
@@ -138,6 +151,12 @@ def encoders(tmp_path_factory):
 
 
 @pytest.fixture
+def without_charts(monkeypatch):
+    """Reports are still written. For a file that runs one tiny corpus again and again, and opens no report."""
+    monkeypatch.setattr("segtrain.review.reports.media.chart_url", lambda _: "data:,")
+
+
+@pytest.fixture
 def chunks_encoded(monkeypatch):
     """The length of each chunk that a Whisper is given."""
     from segtrain.acoustic.pretrained import networks
@@ -153,9 +172,8 @@ def chromium():
     program = shutil.which("chromium") or shutil.which("chromium-browser")
     if not program:
         pytest.skip("Chromium is not installed")
-    quiet = ["--disable-gpu", "--disable-background-networking", "--disable-component-update", "--no-first-run"]
     with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=quiet)
+        browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_OPTIONS)
         yield browser
         browser.close()
 

@@ -1,5 +1,6 @@
 """segtrain review in this process and as one of its own, and the sound that a page renders."""
 
+import base64
 import json
 import re
 import subprocess
@@ -24,12 +25,19 @@ window.AudioContext = function ({ sampleRate }) {
   return window.rendering;
 };
 """
+# As bytes, since Playwright takes seconds to hand over so many numbers one by one.
+RENDERED_AS_URL = """async () => {
+  const reader = new FileReader();
+  reader.readAsDataURL(new Blob([(await rendering.startRendering()).getChannelData(0)]));
+  return new Promise((resolve) => (reader.onload = () => resolve(reader.result)));
+}"""
 
 
 def rendered_sound(page):
     """The first 3 s of what it has begun to play."""
     page.wait_for_selector("button.playing")
-    return np.array(page.evaluate("rendering.startRendering().then(buffer => [...buffer.getChannelData(0)])"))
+    _, _, encoded = page.evaluate(RENDERED_AS_URL).partition(",")
+    return np.frombuffer(base64.b64decode(encoded), np.float32).astype(float)
 
 
 def with_join_at(words, number, time):

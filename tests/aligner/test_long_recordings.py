@@ -114,7 +114,8 @@ def chords(seconds):
     ("sound", "seconds"), [("silence", 200), ("hiss", 200), ("hum", 200), ("music", 200), ("hiss", 40)]
 )
 def test_a_long_pause_does_not_move_the_words_around_it(sound, seconds, aligner):
-    pause = {"silence": np.zeros(seconds * RATE), "music": chords(seconds), **steady_sounds(seconds)}[sound]
+    made = {"silence": lambda: np.zeros(seconds * RATE), "music": lambda: chords(seconds)}
+    pause = made[sound]() if sound in made else steady_sounds(seconds)[sound]
     samples, extents, truth = joined(IN_TURN[:4])
     _, middle = extents[1]
     truth[truth[:, 0] > middle] += len(pause) / RATE

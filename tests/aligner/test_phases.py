@@ -8,7 +8,20 @@ import pytest
 from segtrain.aligner.long_recordings import placement
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
-from tests.helpers import CORPUS, NAMES, QUICK, joined, refusal, run, snapshot, text_of, write, write_corpus, write_wave
+from tests.helpers import (
+    CORPUS,
+    NAMES,
+    QUICK,
+    VERBATIM,
+    joined,
+    refusal,
+    run,
+    snapshot,
+    text_of,
+    write,
+    write_corpus,
+    write_wave,
+)
 
 TEACHER = "Training a teacher"
 MAIN = "Training"
@@ -18,6 +31,7 @@ OPTIONS = [
     "--set=aligner.learn_spelling=false",
     "--set=train.checkpoint_seconds=0",
 ]
+UNSCREENED = [*OPTIONS, VERBATIM]  # Looking for mismatches is no phase, and would take half of each attempt's time.
 
 
 @pytest.fixture(scope="module")
@@ -99,7 +113,7 @@ def test_a_resumed_run_repeats_no_phase_and_ends_as_an_unbroken_one_does(dataset
 
 
 def test_the_teacher_trains_on_the_chosen_device(dataset, watch, tmp_path):
-    watch.interrupt(TEACHER, "train", dataset, "-o", tmp_path, *OPTIONS, "--device=cpu:0")
+    watch.interrupt(TEACHER, "train", dataset, "-o", tmp_path, *UNSCREENED, "--device=cpu:0")
     assert watch.devices == {TEACHER: "cpu:0"}
 
 
@@ -112,7 +126,7 @@ def test_the_teacher_trains_on_the_chosen_device(dataset, watch, tmp_path):
     ],
 )
 def test_phases_that_are_done_again_say_why(change, reason, dataset, watch, tmp_path):
-    command = "train", dataset, "-o", tmp_path, *OPTIONS
+    command = "train", dataset, "-o", tmp_path, *UNSCREENED
     watch.interrupt(TEACHER, *command)
     assert reason in watch.interrupt(TEACHER, *command, *change)
     assert watch.work == {"chunks": 2, TEACHER: 6}
@@ -121,14 +135,14 @@ def test_phases_that_are_done_again_say_why(change, reason, dataset, watch, tmp_
 def test_a_finished_run_stays_whole_until_the_main_training_replaces_it(dataset, aligner, watch, tmp_path):
     folder = shutil.copytree(aligner, tmp_path / "run")
     before = snapshot(folder)
-    watch.interrupt(TEACHER, "train", dataset, "-o", folder, *OPTIONS, "--overwrite")
+    watch.interrupt(TEACHER, "train", dataset, "-o", folder, *UNSCREENED, "--overwrite")
     after = snapshot(folder)
     changed = {path.name for path in before if after[path] != before[path]}
     assert changed <= {".segtrain", ".segtrain.lock"}
 
 
 def test_a_damaged_phase_is_named_and_can_be_done_again(dataset, watch, tmp_path):
-    command = "train", dataset, "-o", tmp_path, *OPTIONS, "--resume"
+    command = "train", dataset, "-o", tmp_path, *UNSCREENED, "--resume"
     watch.interrupt(TEACHER, *command)
     path = tmp_path / "phase-teacher.safetensors"
     path.write_bytes(path.read_bytes()[:-10])
@@ -140,7 +154,7 @@ def test_a_damaged_phase_is_named_and_can_be_done_again(dataset, watch, tmp_path
 
 def test_an_edited_lexicon_has_a_resumed_phase_done_again(dataset, watch, tmp_path):
     lexicon = write(tmp_path / "lexicon.txt", "the DH AH\n")
-    command = "train", dataset, "-o", tmp_path / "run", *OPTIONS, "--lexicon", lexicon, "--resume"
+    command = "train", dataset, "-o", tmp_path / "run", *UNSCREENED, "--lexicon", lexicon, "--resume"
     watch.interrupt(TEACHER, *command)
     write(lexicon, "the DH IY AH\n")
     assert "done again, because there is a change in the lexicon" in watch.interrupt(TEACHER, *command)

@@ -33,17 +33,27 @@ SAMPLES, EXTENTS, TRUTH = joined(NAMES)
 FIRST_WORDS = np.cumsum([0, *(len(line.split()) for line in LINES)])
 
 
-@pytest.fixture
-def align(aligner, tmp_path):
+def aligning_with(model, folder):
     """Aligns a transcript of the recording, and gives the rows of utterances.csv."""
-    write_wave(tmp_path / "corpus/talk.wav", SAMPLES)
+    write_wave(folder / "corpus/talk.wav", SAMPLES)
 
     def with_text(text, name="talk.txt"):
-        write(tmp_path / "corpus" / name, text)
-        with_text.screen = run("align", tmp_path / "corpus", "--model", aligner, "-o", tmp_path / "out").output
-        return rows(tmp_path / "out/utterances.csv")
+        write(folder / "corpus" / name, text)
+        with_text.screen = run("align", folder / "corpus", "--model", model, "-o", folder / "out").output
+        return rows(folder / "out/utterances.csv")
 
     return with_text
+
+
+@pytest.fixture
+def align(aligner, tmp_path):
+    return aligning_with(aligner, tmp_path)
+
+
+@pytest.fixture
+def align_roughly(letter_aligner, tmp_path):
+    """For the tests of what aligning again keeps, which need no exact times."""
+    return aligning_with(letter_aligner, tmp_path)
 
 
 def extents_of(table_rows):
@@ -119,12 +129,12 @@ def test_subtitles_may_be_off_by_a_second(align, tmp_path):
     ],
     ids=["the same", "a line less", "one line", "other breaks"],
 )
-def test_an_edit_keeps_its_line_however_the_rest_is_divided(rewritten, align, tmp_path):
-    align("\n".join(LINES))
+def test_an_edit_keeps_its_line_however_the_rest_is_divided(rewritten, align_roughly, tmp_path):
+    align_roughly("\n".join(LINES))
     textgrid = tmp_path / "out/textgrids/talk.TextGrid"
     moved = move_end(textgrid, word=FIRST_WORDS[6] + 1)
-    align(rewritten)
-    assert "other words" not in align.screen
+    align_roughly(rewritten)
+    assert "other words" not in align_roughly.screen
     words = ctm(tmp_path / "out")["talk"]
     assert [word.label for word in words] == rewritten.split()
     assert words[FIRST_WORDS[6] + 1 - FIRST_WORDS[-1]].end == pytest.approx(moved)
@@ -132,17 +142,17 @@ def test_an_edit_keeps_its_line_however_the_rest_is_divided(rewritten, align, tm
 
 
 @pytest.mark.parametrize("typed_count", [3, None], ids=["in part", "whole"])
-def test_words_typed_into_a_gap_stand_for_the_line_that_the_transcript_gets_there(typed_count, align, tmp_path):
-    align("\n".join(LINES[:6] + LINES[7:]))
-    assert "sound without text: 3 s in 1 place" in align.screen
+def test_words_typed_into_a_gap_stand_for_the_line_that_the_transcript_gets_there(typed_count, align_roughly, tmp_path):
+    align_roughly("\n".join(LINES[:6] + LINES[7:]))
+    assert "sound without text: 3 s in 1 place" in align_roughly.screen
     textgrid = tmp_path / "out/textgrids/talk.TextGrid"
     times = TRUTH[slice(*FIRST_WORDS[6:8])].round(2).tolist()
     typed = [Span(label, *extent) for label, extent in zip(LINES[6].split(), times)][:typed_count]
     edit_tier(textgrid, "words", lambda words: sorted(words + typed, key=lambda word: word.start))
     expected = tiers_of(textgrid)["words"]
     for warns in (bool(typed_count), False):
-        assert len(align("\n".join(LINES))) == 1 + len(LINES)
-        assert ("your edited ones stay" in align.screen) == warns
+        assert len(align_roughly("\n".join(LINES))) == 1 + len(LINES)
+        assert ("your edited ones stay" in align_roughly.screen) == warns
         words = tiers_of(textgrid)["words"]
         assert [word.label for word in words] == [word.label for word in expected]
         assert words[FIRST_WORDS[6] :][: len(typed)] == typed
@@ -177,8 +187,8 @@ def test_a_corrected_line_of_a_long_recording_is_held_in_training(letter_aligner
     assert share_within_50_ms(words[line.stop :], TRUTH[line.stop :]) > 0.9
 
 
-def test_the_users_statuses_and_columns_follow_lines_that_are_joined_and_split(align, tmp_path):
-    table = list(align("\n".join(LINES[:10] + LINES[14:])).values())
+def test_the_users_statuses_and_columns_follow_lines_that_are_joined_and_split(align_roughly, tmp_path):
+    table = list(align_roughly("\n".join(LINES[:10] + LINES[14:])).values())
     (stretch,) = (row for row in table if "untranscribed" in row["id"])
     for row, note in ((table[1], "cough"), (table[2], "door"), (table[5], "whisper"), (stretch, "radio")):
         row["note"] = note
@@ -190,7 +200,7 @@ def test_the_users_statuses_and_columns_follow_lines_that_are_joined_and_split(a
 
     halves = " ".join(LINES[4].split()[:3]), " ".join(LINES[4].split()[3:])
     divided_otherwise = [f"{LINES[0]} {LINES[1]}", *LINES[2:4], *halves, *LINES[5:11], *LINES[14:]]
-    _, *lines = align("\n".join(divided_otherwise)).values()
+    _, *lines = align_roughly("\n".join(divided_otherwise)).values()
     noted = [(row["note"], row["status"]) for row in lines if row["note"]]
     assert noted[:3] == [("cough; door", "exclude"), ("whisper", "exclude"), ("whisper", "exclude")]
     assert noted[3:] == [("radio", "ok"), ("radio", "doubtful")]

@@ -174,7 +174,8 @@ def test_a_loss_that_is_not_finite_is_never_saved(unfinished, tmp_path, monkeypa
     assert not (tmp_path / "run" / runs.MODEL).exists()
 
 
-def test_two_commands_cannot_write_one_folder(corpus, tmp_path):
+def test_two_commands_cannot_write_one_folder(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(output_folder.__wrapped__, "__defaults__", (0.1,))  # The seconds that it waits for the lock.
     with output_folder(tmp_path / "out"):
         assert "another segtrain command" in refusal("prep", corpus, "-o", tmp_path / "out")
 

@@ -10,7 +10,9 @@ import pytest
 
 from segtrain import load_dataset
 from segtrain.corpus import dataset as stored_dataset
-from tests.helpers import COMMAND, NAMES, QUICK, REFERENCE, contents, joined, run, text_of, write, write_wave
+from tests.helpers import COMMAND, CORPUS, NAMES, QUICK, REFERENCE, contents, joined, run, text_of, write, write_wave
+
+pytestmark = pytest.mark.usefixtures("without_charts")
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and /proc")
 
@@ -66,7 +68,7 @@ def test_a_failed_write_in_align_is_one_line_and_changes_nothing(letter_aligner,
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
-    command = "align", REFERENCE.with_name("corpus"), "--model", letter_aligner, "-o", tmp_path / "out", "--device=cpu"
+    command = "align", CORPUS / "awb", "--model", letter_aligner, "-o", tmp_path / "out", "--device=cpu"
     run(*command)
     before = contents(tmp_path)
     result = subprocess.run([*COMMAND, *command], preexec_fn=small_disk, capture_output=True, text=True)

@@ -105,7 +105,7 @@ class WriterName(click.ParamType):
 
 output = functools.partial(click.option, "-o", "--output", type=PATH, required=True)
 model = click.option("--model", type=PATH, required=True, metavar="RUN", help="The folder that train wrote.")
-device = click.option("--device", metavar="D", help="cpu, cuda, cuda:1 or mps. CUDA is used where present.")
+device = click.option("--device", metavar="D", help="cpu, cuda, cuda:1 or mps. CUDA is used where it helps.")
 _strict = click.option(
     "--strict", is_flag=True, help="Fail if any input is skipped, or a guess may have dropped speech."
 )

@@ -42,13 +42,16 @@ def multiply(rows: Frames, panels: Frames, row_count: int, products: Frames) -> 
     length, columns = rows.shape[2], products.shape[2]
     for matrix in range(matrix_count):
         for first_row in range(0, row_count, _ROWS_IN_CACHE):
+            # The next panel is fetched bit by bit, while all of these rows go through this one.
+            pace = 1 + VECTOR * ROWS_AT_ONCE // min(row_count - first_row, _ROWS_IN_CACHE)
             for panel in range(panel_count):
                 panel_start = (matrix * panel_count + panel) * depth * VECTOR
                 for row in range(first_row, min(row_count, first_row + _ROWS_IN_CACHE), ROWS_AT_ONCE):
                     source = (matrix * rows.shape[1] + row) * length
+                    ahead = panel_start + depth * VECTOR + (row - first_row) // ROWS_AT_ONCE * depth * pace
                     s0 = s1 = s2 = s3 = s4 = s5 = simd_rows.zeros()
                     for step in range(depth):
-                        simd_rows.prefetch(panels, panel_start + (depth + step) * VECTOR)
+                        simd_rows.prefetch(panels, ahead + step * pace)
                         weights = simd_rows.load(panels, panel_start + step * VECTOR)
                         s0 = s0 + weights * simd_rows.repeated(rows, source + step)
                         s1 = s1 + weights * simd_rows.repeated(rows, source + step + length)

@@ -10,6 +10,7 @@ last frame.
 
 import functools
 import math
+import threading
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,7 +18,7 @@ import numpy as np
 from segtrain.acoustic.products import ROWS_AT_ONCE, VECTOR, in_panels, multiply, rounded_up
 from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.settings import ModelSettings
-from segtrain.compiled.kernel import aligned, aligned_zeros, kernel
+from segtrain.compiled.kernel import aligned_zeros, kernel
 
 if TYPE_CHECKING:
     from segtrain.compiled import simd, simd_rows
@@ -26,8 +27,10 @@ _TAPS = 3
 _TILE_INPUTS = 6
 _TILE_OUTPUTS = 4
 _TAP_TRANSFORM = np.float32([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_TILES_AT_ONCE = 20 * ROWS_AT_ONCE  # Few enough to stay in the cache.
+_TILES_AT_ONCE = 19 * ROWS_AT_ONCE  # Few enough to stay in the cache. A rounder number would collide there.
 _NORM_EPSILON = 1e-5
+
+_this_thread = threading.local()
 
 
 class FrozenNetwork:
@@ -106,15 +109,22 @@ class FrozenNetwork:
     def _add_convolved(self, name: str, inputs: Frames, dilation: int, length: int, outputs: Frames) -> None:
         """Adds a convolution with three taps, after its ReLU, to that many outputs. Output t hears input t first."""
         tile_count = dilation * math.ceil(length / (_TILE_OUTPUTS * dilation))
-        room = rounded_up(min(tile_count, _TILES_AT_ONCE), ROWS_AT_ONCE)
-        tiles = aligned((_TILE_INPUTS, room, inputs.shape[1]), np.float32)
-        tiles[:, -ROWS_AT_ONCE:] = 0  # Stray denormal numbers in the spare rows would be slow.
-        products = aligned((_TILE_INPUTS, room, outputs.shape[1]), np.float32)
-        for first in range(0, tile_count, room):
-            count = min(room, tile_count - first)
+        tiles = _scratch("tiles", inputs.shape[1])
+        products = _scratch("products", outputs.shape[1])
+        at_once = rounded_up(math.ceil(tile_count / math.ceil(tile_count / _TILES_AT_ONCE)), ROWS_AT_ONCE)
+        for first in range(0, tile_count, at_once):
+            count = min(at_once, tile_count - first)
             _into_tiles(inputs, dilation, first, count, tiles)
             multiply(tiles, self._laid_out[f"{name}.weight"], count, products)
             _add_from_tiles(products, self._laid_out[f"{name}.bias"], dilation, first, count, outputs)
+
+
+def _scratch(use: str, channels: int) -> Frames:
+    """Room for the tiles that go at once, which a thread uses again in every convolution."""
+    arrays, name = vars(_this_thread), f"{use} {channels}"
+    if name not in arrays:
+        arrays[name] = aligned_zeros((_TILE_INPUTS, _TILES_AT_ONCE, channels), np.float32)
+    return arrays[name]
 
 
 def _row_length(features: int, taps: int) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from segtrain.acoustic.softmax import relative_ratios
-from segtrain.aligner.trellis import LANES, States, Trellis
+from segtrain.aligner.trellis import LANES, ONE_BELOW, TWO_BELOW, States, Trellis
 from segtrain.base.arrays import Floats, Integers, Scores
 from segtrain.compiled.kernel import aligned, aligned_zeros, kernel, part
 from segtrain.ctc.graph import Graph
@@ -25,9 +25,6 @@ _FLOOR = 1e-250  # Added to each alpha.
 _NEGLIGIBLE = 1e-12  # A posterior that the backward pass may drop.
 _UNSEEN = 1e-9  # Far below the rounding of a float32 sum of posteriors.
 _TOLERANCE = 1e-7  # Between the two totals, relatively.
-# Where the neighbours at each distance begin, in a vector followed by the next.
-_ONE_BELOW = LANES - 1
-_TWO_BELOW = LANES - 2
 
 
 def forward_backward(
@@ -101,8 +98,8 @@ def _scaled(
         for state in range(start, stop, LANES):
             own = simd.load(alphas, state)
             arriving = own + simd.load(by_far_arcs, state)
-            arriving = arriving + simd.slice_across(below, own, _ONE_BELOW) * simd.load(from_one_before, state)
-            arriving = arriving + simd.slice_across(below, own, _TWO_BELOW) * simd.load(from_two_before, state)
+            arriving = arriving + simd.slice_across(below, own, ONE_BELOW) * simd.load(from_one_before, state)
+            arriving = arriving + simd.slice_across(below, own, TWO_BELOW) * simd.load(from_two_before, state)
             emission = simd.to_double(simd.gather(emissions[frame], classes, state)) * factor
             is_open = (simd.load(opens, state) < frame + 1) & (simd.load(closes, state) > frame)
             new = simd.where(is_open, arriving * emission + _FLOOR, zeros)

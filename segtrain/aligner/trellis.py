@@ -10,6 +10,9 @@ from segtrain.ctc.graph import Graph
 
 States = NDArray[np.int32]
 LANES = 8  # Those of simd.py.
+# Where the neighbours at each distance begin, in a vector followed by the next.
+ONE_BELOW = LANES - 1
+TWO_BELOW = LANES - 2
 
 
 class Trellis(NamedTuple):

@@ -35,11 +35,11 @@ def library_of(values: Values) -> ModuleType:
 
 def percentiles(values: NDArray[np.floating], *percents: float) -> list[float]:
     """As numpy's own, which spends many times as long on its options as on an utterance's values."""
-    ordered = np.sort(values, axis=None)
     found = []
     for percent in percents:
-        rank, share = divmod(percent / 100 * (len(ordered) - 1), 1)
-        below, above = float(ordered[int(rank)]), float(ordered[min(int(rank) + 1, len(ordered) - 1)])
+        rank, share = divmod(percent / 100 * (values.size - 1), 1)
+        from_rank = np.partition(values, int(rank), axis=None)[int(rank) :]
+        below, above = float(from_rank[0]), float(from_rank[1:].min() if share else from_rank[0])
         found.append(below + share * (above - below))
     return found
 

@@ -38,8 +38,8 @@ _Kind = type[int] | type[float] | tuple[np.dtype[Any], int]
 """Of an argument. An array has its dtype and its number of axes."""
 
 _ENTRY = "kernel"
+_C_TYPES: dict[_Kind, Any] = {int: ctypes.c_int64, float: ctypes.c_double}
 _CACHE_LINE = 64
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 
 _new_parts: list[Callable[..., Any]] = []
 _one_at_a_time = threading.Lock()
@@ -48,20 +48,13 @@ _one_at_a_time = threading.Lock()
 def aligned(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
     """An empty array that starts on a cache line. A vector across two lines takes twice as long."""
     memory = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, offset=-_address_of(memory) % _CACHE_LINE)
+    return np.ndarray(shape, dtype, memory, offset=-memory.ctypes.data % _CACHE_LINE)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type[np.generic]) -> NDArray[Any]:
     array = aligned(shape, dtype)
     array.fill(0)
     return array
-
-
-def _address_of(array: NDArray[Any]) -> int:
-    try:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # Several times as quick as numpy's own way.
-    except (TypeError, ValueError):  # It is read-only, or empty.
-        return array.ctypes.data
 
 
 def part(function: _Function) -> _Function:
@@ -76,47 +69,25 @@ def kernel(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
 
     @functools.wraps(function)
     def call(*arguments: Any) -> int:
-        kinds, words = _as_passed(arguments)
-        if kinds not in entries:
+        kinds = tuple(map(_kind_of, arguments))
+        entry = entries.get(kinds)
+        if entry is None:
             with _one_at_a_time:
-                if kinds not in entries:
-                    entries[kinds] = _loaded(_machine_code(function, kinds), kinds)
-        result, exception = ctypes.c_int64(), ctypes.c_void_p()
-        if entries[kinds](ctypes.addressof(result), ctypes.addressof(exception), *words) > 0:
+                entry = entries[kinds] = entries.get(kinds) or _loaded(_machine_code(function, kinds), kinds)
+        result = ctypes.c_int64()
+        if entry(result, *arguments) > 0:
             raise RuntimeError(f"the kernel {function.__name__} failed")
         return result.value
 
     return cast(Callable[_Arguments, _Result], call)
 
 
-def _as_passed(arguments: tuple[Any, ...]) -> tuple[tuple[_Kind, ...], list[int | float]]:
-    """The arguments' kinds, and the machine words of numba's calling convention."""
-    kinds: list[_Kind] = []
-    words: list[int | float] = []
-    for argument in arguments:
-        if isinstance(argument, np.ndarray):
-            if not argument.flags.c_contiguous:
-                raise ValueError("a kernel takes only C-contiguous arrays")
-            kinds.append((argument.dtype, argument.ndim))
-            # The first two say who owns the memory, which only numba's runtime would ask.
-            words += 0, 0, argument.size, argument.itemsize, _address_of(argument), *argument.shape, *argument.strides
-        else:
-            kind = float if isinstance(argument, float | np.floating) else int
-            kinds.append(kind)
-            words.append(kind(argument))
-    return tuple(kinds), words
-
-
-def _word_types(kinds: tuple[_Kind, ...]) -> list[Any]:
-    """Of a compiled function's parameters. The first two are where it puts its result and its exception."""
-    types: list[Any] = [ctypes.c_void_p] * 2
-    for kind in kinds:
-        if isinstance(kind, tuple):
-            _, axes = kind
-            types += [ctypes.c_ssize_t] * (5 + 2 * axes)
-        else:
-            types.append(ctypes.c_double if kind is float else ctypes.c_int64)
-    return types
+def _kind_of(argument: Any) -> _Kind:
+    if not isinstance(argument, np.ndarray):
+        return float if isinstance(argument, float | np.floating) else int
+    if not argument.flags.c_contiguous:
+        raise ValueError("a kernel takes only C-contiguous arrays")
+    return argument.dtype, argument.ndim
 
 
 def _machine_code(function: Callable[..., Any], kinds: tuple[_Kind, ...]) -> bytes:
@@ -131,34 +102,20 @@ def _folder_of(module: str) -> Path | None:
 
 
 def _compiled(function: Callable[..., Any], kinds: tuple[_Kind, ...]) -> bytes:
-    import numba
-    from numba.extending import register_jitable
+    from segtrain.compiled.machine_code import object_file
 
-    from segtrain.compiled import simd, simd_rows
-
-    function.__globals__.update(simd=simd, simd_rows=simd_rows)
-    while _new_parts:
-        register_jitable(forceinline=True, **_OPTIONS)(_new_parts.pop())
-    signature = tuple(
-        numba.types.Array(numba.from_dtype(kind[0]), kind[1], "C") if isinstance(kind, tuple) else numba.typeof(kind())
-        for kind in kinds
-    )
-    # A check of bounds, which a user's environment may ask for, would need numba's runtime.
-    jit = numba.njit([signature], no_cpython_wrapper=True, no_cfunc_wrapper=True, boundscheck=False, **_OPTIONS)
-    compiled = jit(function)
-    module = binding.parse_assembly(compiled.inspect_llvm(signature))
-    entry = module.get_function(compiled.overloads[signature].fndesc.mangled_name)
-    if len(list(entry.arguments)) != len(_word_types(kinds)):
-        raise RuntimeError(f"numba {numba.__version__} passes arguments in a new way; install an earlier one")
-    entry.name = _ENTRY
-    return bytes(_target_machine().emit_object(module))
+    parts = _new_parts[:]
+    del _new_parts[: len(parts)]
+    return object_file(function, parts, kinds, _ENTRY, _target_machine())
 
 
 def _loaded(code: bytes, kinds: tuple[_Kind, ...]) -> Any:
     engine = binding.create_mcjit_compiler(binding.parse_assembly(""), _target_machine())
     engine.add_object_file(binding.ObjectFileRef.from_data(code))
     engine.finalize_object()
-    entry = ctypes.CFUNCTYPE(ctypes.c_int32, *_word_types(kinds))(engine.get_function_address(_ENTRY))
+    parameters = [_C_TYPES.get(kind, ctypes.py_object) for kind in kinds]
+    prototype = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(ctypes.c_int64), *parameters)
+    entry = prototype(engine.get_function_address(_ENTRY))
     entry.engine = engine  # type: ignore[attr-defined]  # It owns the code's memory.
     return entry
 

@@ -1,17 +1,19 @@
 """The best path through a left-to-right graph. Time and memory follow its states' open windows."""
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.aligner.trellis import States, Trellis
+from segtrain.aligner.trellis import LANES, ONE_BELOW, TWO_BELOW, States, Trellis
 from segtrain.base.arrays import Integers, Scores
 from segtrain.compiled.kernel import kernel
 from segtrain.ctc.graph import Graph
 
+if TYPE_CHECKING:
+    from segtrain.compiled import simd
+
 _IMPOSSIBLE = np.float32(-1e9)
-_BEFORE = 2  # A row of scores begins with so many places, which the first states take for their neighbours.
 _FIRST_FAR = 3  # A state was reached from 0, 1 or 2 states before it, or by one of its far arcs, counted from here.
 
 
@@ -43,7 +45,7 @@ def best_path(emissions: Scores, graph: Graph, overstay: Overstay | None = None)
         *trellis._replace(**log_weights),
         overstay.free_frames if overstay else 0,
         overstay_costs,
-        np.full((2, _BEFORE + state_count), _IMPOSSIBLE),
+        np.full((2, state_count), _IMPOSSIBLE),
         np.zeros((2, state_count), np.int32),
         np.empty(trellis.cell_count, np.uint8),
         path,
@@ -74,43 +76,42 @@ def _viterbi(
     history: NDArray[np.uint8],
     path: Integers,
 ) -> int:
-    """Fills the path, and returns whether there is one. Unsigned indices let the loops vectorise."""
-    padded, arriving = rows[0], rows[1]
-    totals, one_before = padded[_BEFORE:], padded[_BEFORE - 1 :]
-    held_frames, ways = counts[0], counts[1]
+    """Fills the path, and returns whether there is one. The history notes the way into each state of each band."""
+    totals, by_far_arcs = rows[0], rows[1]
+    held_frames, far_ways = counts[0], counts[1]
+    impossible, none = simd.filled(rows, _IMPOSSIBLE), simd.filled(counts, 0)
+    for state in range(band_starts[0], band_stops[0]):
+        by_far_arcs[state] = 0 if is_initial[state] else _IMPOSSIBLE
+
     cell = 0
     for frame in range(len(emissions)):
         start, stop = band_starts[frame], band_stops[frame]
-        if frame == 0:
-            for state in range(np.uint64(start), np.uint64(stop)):
-                arriving[state] = 0 if is_initial[state] else _IMPOSSIBLE
-        else:
-            for state in range(np.uint64(start), np.uint64(stop)):
-                staying = totals[state] - overstay_costs[state] * np.float32(held_frames[state] >= free_frames)
-                stepping = one_before[state] + from_one_before[state]
-                jumping = padded[state] + from_two_before[state]
-                best = stepping if stepping > staying else staying
-                ways[state] = 2 if jumping > best else 1 if stepping > staying else 0
-                arriving[state] = jumping if jumping > best else best
-            for arc in range(np.uint64(first_far[start]), np.uint64(first_far[stop])):
-                destination = np.uint32(far_destinations[arc])
-                total = totals[np.uint32(far_sources[arc])] + far_weights[arc]
-                if total > arriving[destination]:
-                    arriving[destination] = total
-                    ways[destination] = _FIRST_FAR + np.int64(arc) - first_far[destination]
-            for state in range(band_starts[frame - 1], start):
-                totals[state] = _IMPOSSIBLE
-        for state in range(np.uint64(start), np.uint64(stop)):
-            totals[state] = emissions[frame, np.uint32(classes[state])]
-        noted = history[cell:]
-        for state in range(np.uint64(start), np.uint64(stop)):
-            is_open = (opens[state] <= frame) & (frame < closes[state])
-            total = totals[state] + arriving[state]
-            totals[state] = total if is_open else _IMPOSSIBLE
-            longer = held_frames[state] + 1
-            held_frames[state] = 1 if ways[state] else longer
-        for state in range(np.uint64(start), np.uint64(stop)):
-            noted[state - np.uint64(start)] = ways[state]
+        for arc in range(np.uint64(first_far[start]), np.uint64(first_far[stop])):
+            destination = np.uint32(far_destinations[arc])
+            total = totals[np.uint32(far_sources[arc])] + far_weights[arc]
+            if total > by_far_arcs[destination]:
+                by_far_arcs[destination] = total
+                far_ways[destination] = _FIRST_FAR + np.int64(arc) - first_far[destination]
+        below = simd.load(totals, start - LANES) if start else impossible
+        for state in range(start, stop, LANES):
+            own, held = simd.load(totals, state), simd.load(held_frames, state)
+            best = simd.where(held < free_frames, own, own - simd.load(overstay_costs, state))
+            stepping = simd.slice_across(below, own, ONE_BELOW) + simd.load(from_one_before, state)
+            ways, best = simd.where(stepping > best, 1, none), simd.at_least(best, stepping)
+            jumping = simd.slice_across(below, own, TWO_BELOW) + simd.load(from_two_before, state)
+            ways, best = simd.where(jumping > best, 2, ways), simd.at_least(best, jumping)
+            leaping = simd.load(by_far_arcs, state)
+            ways, best = simd.where(leaping > best, simd.load(far_ways, state), ways), simd.at_least(best, leaping)
+            is_open = (simd.load(opens, state) < frame + 1) & (simd.load(closes, state) > frame)
+            simd.store(
+                totals, state, simd.where(is_open, best + simd.gather(emissions[frame], classes, state), impossible)
+            )
+            simd.store(held_frames, state, simd.where(ways > 0, 1, held + 1))
+            simd.store(history, cell + state - start, simd.narrowed(ways, history))
+            simd.store(by_far_arcs, state, impossible)
+            below = own
+        for state in range(band_starts[frame - 1] if frame else start, start, LANES):  # These have left the band.
+            simd.store(totals, state, impossible)
         cell += stop - start
 
     last = len(classes) - 1  # It is never open.

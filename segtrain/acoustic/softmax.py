@@ -10,7 +10,7 @@ from segtrain.base.arrays import Scores, Values
 from segtrain.compiled.kernel import kernel, part
 
 if TYPE_CHECKING:
-    from segtrain.compiled import simd, simd_rows
+    from segtrain.compiled import simd, simd_exp, simd_rows
 
 
 _NEGLIGIBLE = -60
@@ -55,7 +55,7 @@ def _log_sums(scores: Scores, first_class: int, stop_class: int, sums: Scores) -
         largest = _largest(scores, start, stop)
         totals = simd_rows.zeros()
         for place in range(start, stop, VECTOR):
-            totals = totals + simd_rows.exp(simd_rows.load_some(scores, place, stop - place) - largest)
+            totals = totals + simd_exp.exp(simd_rows.load_some(scores, place, stop - place) - largest)
         sums[frame] = largest + math.log(simd.lane_sum(totals))
 
 
@@ -68,4 +68,4 @@ def _relative_ratios(scores: Scores, lowest: float, ratios: Scores) -> None:
         largest = _largest(scores, start, stop)
         for place in range(start, stop, VECTOR):
             differences = simd_rows.load_some(scores, place, stop - place) - largest
-            simd.store(ratios, place, simd_rows.exp(simd.at_least(differences, lowest)))
+            simd.store(ratios, place, simd_exp.exp(simd.at_least(differences, lowest)))

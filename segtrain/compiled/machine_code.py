@@ -7,7 +7,7 @@ import numba
 from llvmlite import binding, ir
 from numba.extending import register_jitable
 
-from segtrain.compiled import simd, simd_rows
+from segtrain.compiled import simd, simd_exp, simd_rows
 
 _OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "_nrt": False}
 _WORD = ir.IntType(64)
@@ -19,7 +19,7 @@ def object_file(
     function: Callable[..., Any], parts: Iterable[Callable[..., Any]], kinds: Iterable[Any], name: str, machine: Any
 ) -> bytes:
     """Its function `name` takes the address for a result and then the arguments, and returns numba's status."""
-    function.__globals__.update(simd=simd, simd_rows=simd_rows)
+    function.__globals__.update(simd=simd, simd_exp=simd_exp, simd_rows=simd_rows)
     for part in parts:
         register_jitable(forceinline=True, **_OPTIONS)(part)
     signature = tuple(map(_numba_type, kinds))

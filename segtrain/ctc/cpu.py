@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from segtrain.compiled.simd import LANES
 from segtrain.ctc import cpu_scaled, cpu_wide, recycling
 from segtrain.ctc.labels import INPUT_LENGTH, TARGET_LENGTH, LabelBatch, Options, Scored
-from segtrain.ctc.simd import LANES
 from segtrain.ctc.threads import Kernel, launch, serial_kernel
 
 # The largest trellis for the quick kernel, which keeps all of it, and seldom has the range for a larger one.

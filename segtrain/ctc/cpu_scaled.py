@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64, prange
 
-from segtrain.ctc import scaled, scaled_emissions, simd, simd_tiles
+from segtrain.compiled import simd, simd_tiles
+from segtrain.compiled.simd import LANES, aligned, inlined
+from segtrain.compiled.simd_rows import ROW_LANES
+from segtrain.compiled.simd_tiles import TILE
+from segtrain.ctc import scaled, scaled_emissions
 from segtrain.ctc.cpu_trellis import Trellis, row_size_for
 from segtrain.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
 from segtrain.ctc.scaled import FLOOR, LOST_EMISSION, TOP_EXPONENT
 from segtrain.ctc.scaled_emissions import Emissions, Item
-from segtrain.ctc.simd import LANES, aligned, inlined
-from segtrain.ctc.simd_rows import ROW_LANES
-from segtrain.ctc.simd_tiles import TILE
 from segtrain.ctc.threads import Kernel, next_turn, parallel_kernel, worker_kernel
 
 # Added to each posterior while it becomes a float32, so that none is denormal.

@@ -20,9 +20,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64
 
-from segtrain.ctc import simd, wide
+from segtrain.compiled import simd
+from segtrain.compiled.simd import LANES, gives_arrays, inlined
+from segtrain.ctc import wide
 from segtrain.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
-from segtrain.ctc.simd import LANES, gives_arrays, inlined
 from segtrain.ctc.threads import serial_kernel
 from segtrain.ctc.wide import Wide, WideArray
 

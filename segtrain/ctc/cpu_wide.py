@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from segtrain.ctc import cpu_trellis, simd, wide
+from segtrain.compiled import simd, simd_exp
+from segtrain.compiled.simd import LANES, inlined
+from segtrain.ctc import cpu_trellis, wide
 from segtrain.ctc.cpu_trellis import Workspace, trellis_of
 from segtrain.ctc.labels import FIRST_LABEL, INPUT_LENGTH, TARGET_LENGTH
-from segtrain.ctc.simd import LANES, inlined
 from segtrain.ctc.threads import Kernel, items_of_worker, parallel_kernel, serial_kernel, worker_kernel
 from segtrain.ctc.wide import Wide, WideArray
 
@@ -124,7 +125,7 @@ def _initialise(
             if from_logits and frame < input_lengths[item]:
                 logits = scores[offset : offset + layout.classes]
                 mantissa, exponent = _softmax(logits, numerators, scales[item], gradient[offset:], with_gradient)
-                losses[item] += exponent * wide.LN2
+                losses[item] += exponent * simd_exp.LN2
                 products[slot] *= mantissa
             elif with_gradient:
                 _fill(gradient[offset:], layout.classes, 0.0)
@@ -147,7 +148,7 @@ def _softmax(logits: Any, numerators: Any, scale: float, out: Any, write_out: bo
     for column in range(0, tail_start, LANES):
         lane_maxima = simd.at_least(simd.load(logits, column), lane_maxima)
     maximum = simd.filled(logits, simd.lane_max(lane_maxima))
-    _, max_exponent = simd.nearest(simd.at_least(maximum, wide.LOWEST_SCORE) * wide.LOG2_E)
+    _, max_exponent = simd.nearest(simd.at_least(maximum, wide.LOWEST_SCORE) * simd_exp.LOG2_E)
 
     mantissa, exponent = wide.exp(simd.load(logits, tail_start))
     tail = wide.to_float(Wide(mantissa, exponent - max_exponent))

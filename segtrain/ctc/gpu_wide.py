@@ -3,6 +3,7 @@
 import triton
 import triton.language as tl
 
+from segtrain.compiled import simd_exp
 from segtrain.ctc import graph, wide
 
 FORWARD = tl.constexpr(graph.FORWARD)
@@ -10,10 +11,10 @@ BACKWARD = tl.constexpr(graph.BACKWARD)
 ZERO = tl.constexpr(wide.ZERO)
 IMPOSSIBLE = tl.constexpr(wide.IMPOSSIBLE)
 _LOWEST_SCORE = tl.constexpr(wide.LOWEST_SCORE)
-_LN2 = tl.constexpr(wide.LN2)
-_LOG2_E = tl.constexpr(wide.LOG2_E)
-_LN2_HEAD = tl.constexpr(wide.LN2_HEAD)
-_LN2_TAIL = tl.constexpr(wide.LN2_TAIL)
+_LN2 = tl.constexpr(simd_exp.LN2)
+_LOG2_E = tl.constexpr(simd_exp.LOG2_E)
+_LN2_HEAD = tl.constexpr(simd_exp.LN2_HEAD)
+_LN2_TAIL = tl.constexpr(simd_exp.LN2_TAIL)
 
 # The IEEE 754 layout of a float32.
 _FRACTION_BITS = tl.constexpr(23)

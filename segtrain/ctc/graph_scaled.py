@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from segtrain.ctc import scaled, simd
+from segtrain.compiled import simd, simd_exp
+from segtrain.compiled.simd import LANES, aligned, inlined
+from segtrain.ctc import scaled
 from segtrain.ctc.graph import BACKWARD, CLOSES, FORWARD, OPENS
 from segtrain.ctc.graph_wide import FRAME_OVERHEAD, Bands, Direction, States, find_bands, is_open
 from segtrain.ctc.scaled import FLOOR, LOST_EMISSION, RESCALE_EVERY, TOP_EXPONENT, UNSEEN_POSTERIOR
-from segtrain.ctc.simd import LANES, aligned, inlined
 from segtrain.ctc.threads import Kernel, items_of_worker, parallel_kernel, worker_kernel
 
 _REACH = 3
@@ -146,7 +147,7 @@ def _forward(scores: Any, states: States, forward: Direction, bands: Bands, work
                 three_below = simd.slice_across(below, own, _THREE_BELOW)
                 arriving = _over_arcs(own, one_below, two_below, three_below, diagonals, state)
             below = own
-            emission = scaled.exp(simd.gather(frame_scores, states.classes, state)) + LOST_EMISSION
+            emission = simd_exp.exp(simd.gather(frame_scores, states.classes, state)) + LOST_EMISSION
             alphas = arriving * (simd.to_double(emission) * factor) + FLOOR
             alphas = simd.where(is_open(states, state, frame), alphas, zeros)
             simd.store(row, state, alphas)
@@ -217,7 +218,7 @@ def _backward(
             nan_detector = nan_detector + state_posteriors
 
             # The stored betas include this frame's emission, ready for the frame before.
-            emission = simd.to_double(scaled.exp(simd.gather(frame_scores, states.classes, state))) * factors[frame]
+            emission = simd.to_double(simd_exp.exp(simd.gather(frame_scores, states.classes, state))) * factors[frame]
             simd.store(row, state, simd.where(is_open(states, state, frame), betas * emission, zeros))
             if simd.any_lane(state_posteriors > UNSEEN_POSTERIOR):
                 # Lane by lane, because several states may share a column.

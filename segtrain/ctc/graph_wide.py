@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import prange
 
-from segtrain.ctc import simd, wide
+from segtrain.compiled import simd
+from segtrain.compiled.simd import LANES, inlined
+from segtrain.ctc import wide
 from segtrain.ctc.graph import BACKWARD, CLOSES, FORWARD, OPENS
-from segtrain.ctc.simd import LANES, inlined
 from segtrain.ctc.threads import Kernel, items_of_worker, parallel_kernel, serial_kernel, worker_kernel
 from segtrain.ctc.wide import Wide, WideArray
 

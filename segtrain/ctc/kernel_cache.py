@@ -1,7 +1,7 @@
 """numba's cache, for the kernels that need its runtime.
 
 numba watches only a kernel's own file, so a kernel would outlive a change to the code that it inlines. Here the cache's
-folder is named for the source of this whole package.
+folder is named for the source of this whole package, and of the vectors.
 """
 
 import functools
@@ -34,4 +34,6 @@ def cached_jit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 
 @functools.cache
 def _folder() -> Path | None:
-    return cache_folder("ctc", (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+    package = Path(__file__).parents[1]
+    sources = [*package.glob("ctc/*.py"), *package.glob("compiled/simd*.py")]
+    return cache_folder("ctc", map(Path.read_bytes, sorted(sources)))

@@ -10,8 +10,8 @@ Emissions are float32. Alphas and betas are float64, for its range.
 import math
 from typing import Any
 
-from segtrain.ctc import simd, simd_rows, wide
-from segtrain.ctc.simd import LANES, inlined
+from segtrain.compiled import simd, simd_exp
+from segtrain.compiled.simd import LANES, inlined
 
 RESCALE_EVERY = 8  # Frames.
 TOP_EXPONENT = 500  # Of the largest alpha, after rescaling. It leaves room above, and the betas room below.
@@ -19,45 +19,8 @@ FLOOR = 1e-260  # Added to each alpha.
 LOST_EMISSION = 2e-35  # Added to each emission going forward. It is more than any that became zero.
 UNSEEN_POSTERIOR = 1e-9  # Far below the rounding of a float32 sum of posteriors.
 
-_LOWEST_SCORE = -80.0
-_HIGHEST_SCORE = 89.0  # Its exp is infinite already.
-_FARTHEST_SCORE = 1000.0  # From zero. Beyond it, the rounding of ln(2) would show in the remainder.
-# Added to a float32, it rounds that to a whole number, and leaves this with the exponent's bias in the lowest bits.
-_ROUNDER = 1.5 * 2**23 + 127
 _TOLERANCE = 1e-8  # Between the two totals, relatively.
 _DROPPED_PER_FRAME = 16  # About how many posteriors the backward pass drops on a frame, at the edges of the live ones.
-
-
-@inlined
-def exp(score: Any) -> Any:
-    """A NaN stays."""
-    return exp_over_power(simd.where(score > _HIGHEST_SCORE, _HIGHEST_SCORE, score), simd.filled(score, 0))
-
-
-@inlined
-def exp_over_power(score: Any, divisor_power: Any) -> Any:
-    """exp(score) / 2**divisor_power, which must not overflow. A NaN stays.
-
-    exp(score) = exp(remainder) * 2**power, with |remainder| <= ln(2) / 2.
-    """
-    rounder = simd.filled(score, _ROUNDER) - divisor_power
-    rounded = score * wide.LOG2_E + rounder
-    power = rounded - rounder
-    remainder = score - power * wide.LN2_HEAD - power * wide.LN2_TAIL
-    # Taylor's series by Estrin's rule. Its steps wait less for each other than Horner's do.
-    square = remainder * remainder
-    series = square * (1 / 720) + (remainder * (1 / 120) + 1 / 24)
-    series = square * series + (remainder * (1 / 6) + 1 / 2)
-    scale = simd_rows.low_bits_as_exponent(rounded)
-    result = (square * series + remainder) * scale + scale
-    return simd.where(score < divisor_power * wide.LN2 + _LOWEST_SCORE, 0, result)
-
-
-@inlined
-def power_near_exp(score: Any) -> Any:
-    """The exponent of the power of two nearest to exp(score), or NaN where that exp would lose digits."""
-    power = score * wide.LOG2_E + _ROUNDER - _ROUNDER
-    return simd.where(score * score > _FARTHEST_SCORE**2, math.nan, power)
 
 
 @inlined
@@ -87,4 +50,4 @@ def proven_log_total(upper_total: float, exponent: int, lower_share: float) -> f
     """log(upper_total / 2**exponent), or NaN unless the backward total, as a share of the forward one, is all of it."""
     if not abs(lower_share - 1) < _TOLERANCE:
         return math.nan
-    return math.log(upper_total) - exponent * wide.LN2
+    return math.log(upper_total) - exponent * simd_exp.LN2

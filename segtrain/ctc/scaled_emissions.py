@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segtrain.ctc import scaled, simd, simd_rows, simd_tiles, wide
+from segtrain.compiled import simd, simd_exp, simd_rows, simd_tiles
+from segtrain.compiled.simd import LANES, inlined
+from segtrain.compiled.simd_rows import ROW_LANES
 from segtrain.ctc.cpu_trellis import Trellis
-from segtrain.ctc.simd import LANES, inlined
-from segtrain.ctc.simd_rows import ROW_LANES
 
 _NEGLIGIBLE_NUMERATOR = 2.0**-70  # The gradient gets zero for it, and so never a denormal number.
 _LARGEST_PRODUCT = 1e200  # Denominators are multiplied up, so that one logarithm serves many frames.
@@ -106,7 +106,7 @@ def fill(item: Item, trellis: Trellis, emissions: Emissions) -> float:
                 factors = simd.to_single(simd.filled(sums, item.scale) / sums)
         else:
             # NaN * 0 is NaN, so a NaN in any slot reaches the result without a branch.
-            log_product -= wide.LN2 * simd.lane_sum(simd.to_double(simd.where(is_past_end, 0, powers)) + sums * 0)
+            log_product -= simd_exp.LN2 * simd.lane_sum(simd.to_double(simd.where(is_past_end, 0, powers)) + sums * 0)
         simd.store(emissions.factors, first, factors)
     return log_product + math.log(product)
 
@@ -128,7 +128,7 @@ def _exponentiate_slots(item: Item, trellis: Trellis, first: int, block: Any, si
     for slot in range(0, size - LANES, 2 * LANES):
         maxima = simd.at_least(maxima, simd.load(block, slot))
         other_maxima = simd.at_least(other_maxima, simd.load(block, slot + LANES))
-    powers = scaled.power_near_exp(simd.at_least(maxima, other_maxima))
+    powers = simd_exp.power_near_exp(simd.at_least(maxima, other_maxima))
 
     row_end = first * trellis.frame_stride + item.classes - 1
     for slot in range(size // LANES):
@@ -136,7 +136,7 @@ def _exponentiate_slots(item: Item, trellis: Trellis, first: int, block: Any, si
         cell = row_end + slot % LANES * trellis.frame_stride - simd.round_down(slot)
         simd_rows.prefetch(item.scores, cell + item.next_item)
         simd_rows.prefetch(item.gradient, cell)
-        simd.store(block, slot * LANES, scaled.exp_over_power(simd.load(block, slot * LANES), powers))
+        simd.store(block, slot * LANES, simd_exp.exp_over_power(simd.load(block, slot * LANES), powers))
 
     sums = simd.to_double(simd.filled(block, 0))  # In float32, one confident class would swallow the others.
     for slot in range(0, size, LANES):
@@ -171,16 +171,16 @@ def _softmax_of_row(item: Item, start: int, next_start: int, row: Any) -> float:
     maxima = tail
     for column in range(0, tail_start, ROW_LANES):
         maxima = simd.at_least(maxima, simd_rows.load(scores, start + column))
-    powers = scaled.power_near_exp(simd.filled(maxima, simd.lane_max(maxima)))
+    powers = simd_exp.power_near_exp(simd.filled(maxima, simd.lane_max(maxima)))
 
     simd_rows.prefetch(scores, next_start + classes - 1)
-    numerators = scaled.exp_over_power(tail, powers)
+    numerators = simd_exp.exp_over_power(tail, powers)
     simd.store(row, tail_start, numerators)
     sums = simd.to_double(numerators)
     for column in range(0, tail_start, ROW_LANES):
         simd_rows.prefetch(scores, next_start + column)
         simd_rows.prefetch(gradient, start + column)
-        numerators = scaled.exp_over_power(simd_rows.load(scores, start + column), powers)
+        numerators = simd_exp.exp_over_power(simd_rows.load(scores, start + column), powers)
         simd.store(row, column, numerators)
         sums = sums + simd.to_double(numerators)
     total = simd.lane_sum(sums)

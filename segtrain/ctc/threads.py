@@ -12,8 +12,8 @@ import numba
 import torch
 from numba.extending import intrinsic
 
+from segtrain.compiled.simd import address_of, inlined
 from segtrain.ctc.kernel_cache import cached_jit
-from segtrain.ctc.simd import address_of, inlined
 
 worker_kernel = cached_jit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 parallel_kernel = cached_jit(parallel=True, nogil=True, no_cfunc_wrapper=True)

@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from segtrain.ctc import simd
-from segtrain.ctc.simd import LANES, at_least, filled, inlined, where
+from segtrain.compiled import simd
+from segtrain.compiled.simd import LANES, at_least, filled, inlined, where
+from segtrain.compiled.simd_exp import LN2, LN2_HEAD, LN2_TAIL, LOG2_E
 
 ZERO = -(2**29)
 """The exponent of zero. Three of them still add up within int32."""
@@ -22,10 +23,7 @@ IMPOSSIBLE = -(2**28)
 """Totals with an exponent below this came through a zero."""
 LOWEST_SCORE = -1e7
 """Scores below this count as minus infinity: float32 holds none of their fraction."""
-LN2 = math.log(2)
-LOG2_E = 1 / LN2
-LN2_HEAD = 0.693359375  # So few bits that its multiples are exact.
-LN2_TAIL = LN2 - LN2_HEAD
+
 
 # Powers of two that are lost in any sum, yet leave a mantissa a normal number.
 _NEGLIGIBLE_FLOAT32 = -70

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from segtrain.ctc.simd import Vector, address_of, as_vector, call_llvm
+from segtrain.compiled.simd import Vector, address_of, as_vector, call_llvm
 
 ROW_LANES = 16  # One cache line.
 
@@ -94,3 +94,14 @@ def low_bits_as_exponent(_typing: Any, vector_type: Any) -> Any:
         return builder.bitcast(builder.shl(builder.bitcast(vector, integers), shift), vector.type)
 
     return vector_type(vector_type), emit
+
+
+@intrinsic
+def repeated(_typing: Any, row_type: Any, _index_type: Any) -> Any:
+    """repeated(row, index) has row[index] in every lane."""
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        number = builder.load(address_of(context, builder, row_type, *arguments))
+        return as_vector(context, builder, number, row_type.dtype, _ROW_VECTOR)
+
+    return _ROW_VECTOR(row_type, types.intp), emit

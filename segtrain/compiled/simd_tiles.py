@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from segtrain.ctc.simd import LANES, Vector, address_of, shuffle
+from segtrain.compiled.simd import LANES, Vector, address_of, shuffle
 
 TILE = LANES * LANES
 

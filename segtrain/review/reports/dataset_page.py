@@ -9,14 +9,14 @@ from segtrain.base.statistics import SegmentStatistics
 from segtrain.corpus.dataset import DatasetManifest, StoredDataset
 from segtrain.corpus.frame_spans import spoken_words
 from segtrain.corpus.summary_table import corpus_facts, segment_facts
-from segtrain.review.reports import media
+from segtrain.review.reports import charts
 from segtrain.review.reports.verdict import MOST_SUSPECT_SHARE, Step, Verdict, command
 from segtrain.tasks.registry import task_of
 from segtrain.text.pronunciation import Pronouncer
 
 _SAMPLES = 8
 _MOST_LISTED = 500
-_CHART_INCHES = 9
+_CHART_PIXELS = 860
 _CHART_REACH = 1.3  # Times the longest duration of interest.
 
 _MOST_LOST_SHARE = 0.05  # Of the words, or of the inputs.
@@ -52,17 +52,14 @@ def _duration_chart(statistics: SegmentStatistics, max_frames: int) -> str:
     durations, word_counts = np.array(statistics.durations).T
     last_bar = int(_CHART_REACH * max(max_frames, statistics.max_frames_for_99_percent)) + 1
     heights = np.bincount(np.minimum(durations, last_bar), word_counts, last_bar + 1)
-    bar_edges = np.arange(last_bar + 2) - 0.5
     first_clipped = max_frames + 1
 
-    figure, axes = media.new_chart(
-        "word duration in frames (the last bar holds all longer words)", "words", _CHART_INCHES
-    )
-    axes.stairs(heights[:first_clipped], bar_edges[: first_clipped + 1], fill=True, color=media.INK, label="whole")
-    axes.stairs(heights[first_clipped:], bar_edges[first_clipped:], fill=True, color=media.ACCENT, label="clipped")
-    axes.axvline(max_frames + 0.5, color="black", linestyle="--", linewidth=1, label=f"max_frames = {max_frames}")
-    axes.legend(frameon=False)
-    return media.chart_url(figure)
+    x_label = "word duration in frames (the last bar holds all longer words)"
+    chart = charts.Chart(x_label, "words", [0, last_bar + 1], [0, heights.max()], _CHART_PIXELS)
+    chart.bars(0, heights[:first_clipped].tolist(), charts.INK, "whole")
+    chart.bars(first_clipped, heights[first_clipped:].tolist(), charts.ACCENT, "clipped")
+    chart.mark(max_frames + 0.5, "black", f"max_frames = {max_frames}")
+    return chart.url()
 
 
 def _sample(dataset: StoredDataset, number: int) -> dict[str, Any]:
@@ -79,8 +76,8 @@ def _sample(dataset: StoredDataset, number: int) -> dict[str, Any]:
         "utterance": utterance.id,
         "length": row.length,
         "deleted": row.deleted,
-        "before": media.frames_url(frames[start : start + row.length, static]),
-        "after": media.frames_url(segment[:, static]),
+        "before": charts.frames_url(frames[start : start + row.length, static]),
+        "after": charts.frames_url(segment[:, static]),
         "size": len(segment),
     }
 

@@ -15,7 +15,7 @@ from segtrain.base.statistics import AlignmentCounts, EpochFigures, sound_withou
 from segtrain.base.storage.folder import SETTINGS
 from segtrain.base.storage.tensors import load_arrays
 from segtrain.corpus.dataset import StoredDataset, is_dataset
-from segtrain.review.reports import media
+from segtrain.review.reports.charts import ACCENT, Chart
 from segtrain.review.reports.verdict import MOST_SUSPECT_SHARE, Step, Verdict, command
 from segtrain.tasks.registry import task_of
 from segtrain.text.tokens import is_event
@@ -110,13 +110,11 @@ def _curve(history: list[EpochFigures], name: str, kept_epoch: float | None) -> 
     points = history[:: 1 + len(history) // _MOST_POINTS]
     epochs = [figures["epoch"] for figures in points]
     values = [figures[name] for figures in points]
-    figure, axes = media.new_chart("epoch", _CURVE_TITLES[name])
-    axes.plot(epochs, values, color=media.INK, marker=".")
-    axes.locator_params(axis="x", integer=True)
+    chart = Chart("epoch", _CURVE_TITLES[name], [epochs[0], history[-1]["epoch"]], values)
+    chart.curve(epochs, values)
     if kept_epoch:
-        axes.axvline(kept_epoch, color=media.ACCENT, linestyle="--", linewidth=1, label="kept")
-        axes.legend(frameon=False)
-    return media.chart_url(figure)
+        chart.mark(kept_epoch, ACCENT, "kept")
+    return chart.url()
 
 
 def _verdict_on(run: Path, record: runs.RunRecord, dataset: str) -> Verdict:

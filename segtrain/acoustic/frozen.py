@@ -1,36 +1,14 @@
-"""An aligner's network with fixed weights, for the CPU and without torch. encoder.py defines what it computes.
-
-Nearly all of its arithmetic is in convolutions with three taps. Winograd's algorithm F(4, 3) halves that: a tile of six
-inputs is transformed, multiplied by six matrices, and transformed back into four outputs. See Lavin and Gray, "Fast
-algorithms for convolutional neural networks" (2016).
-
-The kernels check no edges. So each row of channels is padded with zeros to whole vectors, and spare rows follow the
-last frame.
-"""
+"""An aligner's network with fixed weights, for the CPU and without torch. encoder.py defines what it computes."""
 
 import functools
-import math
-import threading
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from segtrain.acoustic.layers import TAP_TRANSFORM, TAPS, TILE_INPUTS, add_convolved, layer_norm
 from segtrain.acoustic.products import ROWS_AT_ONCE, VECTOR, in_panels, multiply, rounded_up
 from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.settings import ModelSettings
-from segtrain.compiled.kernel import aligned_zeros, kernel
-
-if TYPE_CHECKING:
-    from segtrain.compiled import simd, simd_rows
-
-_TAPS = 3
-_TILE_INPUTS = 6
-_TILE_OUTPUTS = 4
-_TAP_TRANSFORM = np.float32([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
-_TILES_AT_ONCE = 19 * ROWS_AT_ONCE  # Few enough to stay in the cache. A rounder number would collide there.
-_NORM_EPSILON = 1e-5
-
-_this_thread = threading.local()
+from segtrain.compiled.kernel import aligned_zeros
 
 
 class FrozenNetwork:
@@ -49,7 +27,7 @@ class FrozenNetwork:
         settings, laid_out = self._settings, self._laid_out
         margin = sum(size // 2 for size in settings.kernels)
         reach = max(settings.dilations, default=1)
-        row_count = len(frames) + 2 * margin + _TILE_INPUTS * reach + ROWS_AT_ONCE
+        row_count = len(frames) + 2 * margin + TILE_INPUTS * reach + ROWS_AT_ONCE
         channels = rounded_up(settings.width, VECTOR)
 
         length = len(frames) + 2 * margin
@@ -62,7 +40,7 @@ class FrozenNetwork:
             name = f"convolutions.{number}"
             length -= size - 1
             inputs, values = values, aligned_zeros((row_count, channels), np.float32)
-            if size == _TAPS:
+            if size == TAPS:
                 self._add_convolved(name, inputs, 1, length, values)
             else:
                 multiply(inputs[None], laid_out[f"{name}.weight"], length, values[None])
@@ -98,38 +76,23 @@ class FrozenNetwork:
             row_length = _row_length(inputs, size) if name == "convolutions.0.weight" else rounded_up(inputs, VECTOR)
             taps = np.zeros((size, row_length, outputs), np.float32)
             taps[:, :inputs] = array.reshape(outputs, inputs, -1).T
-            matrices = np.tensordot(_TAP_TRANSFORM, taps, 1) if len(taps) == _TAPS else taps.reshape(1, -1, outputs)
+            matrices = np.tensordot(TAP_TRANSFORM, taps, 1) if len(taps) == TAPS else taps.reshape(1, -1, outputs)
             laid_out[name] = in_panels(matrices)
         return laid_out
 
     def _normalise(self, name: str, values: Frames, normalised: Frames) -> None:
         gains, biases = self._laid_out[f"{name}.weight"], self._laid_out[f"{name}.bias"]
-        _layer_norm(values, self._settings.width, gains, biases, normalised)
+        layer_norm(values, self._settings.width, gains, biases, normalised)
 
     def _add_convolved(self, name: str, inputs: Frames, dilation: int, length: int, outputs: Frames) -> None:
-        """Adds a convolution with three taps, after its ReLU, to that many outputs. Output t hears input t first."""
-        tile_count = dilation * math.ceil(length / (_TILE_OUTPUTS * dilation))
-        tiles = _scratch("tiles", inputs.shape[1])
-        products = _scratch("products", outputs.shape[1])
-        at_once = rounded_up(math.ceil(tile_count / math.ceil(tile_count / _TILES_AT_ONCE)), ROWS_AT_ONCE)
-        for first in range(0, tile_count, at_once):
-            count = min(at_once, tile_count - first)
-            _into_tiles(inputs, dilation, first, count, tiles)
-            multiply(tiles, self._laid_out[f"{name}.weight"], count, products)
-            _add_from_tiles(products, self._laid_out[f"{name}.bias"], dilation, first, count, outputs)
-
-
-def _scratch(use: str, channels: int) -> Frames:
-    """Room for the tiles that go at once, which a thread uses again in every convolution."""
-    arrays, name = vars(_this_thread), f"{use} {channels}"
-    if name not in arrays:
-        arrays[name] = aligned_zeros((_TILE_INPUTS, _TILES_AT_ONCE, channels), np.float32)
-    return arrays[name]
+        add_convolved(
+            inputs, self._laid_out[f"{name}.weight"], self._laid_out[f"{name}.bias"], dilation, length, outputs
+        )
 
 
 def _row_length(features: int, taps: int) -> int:
     """Of the first convolution's inputs. Only tiles need whole vectors."""
-    return rounded_up(features, VECTOR) if taps == _TAPS else features
+    return rounded_up(features, VECTOR) if taps == TAPS else features
 
 
 def _shapes(settings: ModelSettings, features: int, classes: int) -> dict[str, tuple[int, ...]]:
@@ -138,73 +101,7 @@ def _shapes(settings: ModelSettings, features: int, classes: int) -> dict[str, t
     for number, size in enumerate(settings.kernels):
         layers[f"convolutions.{number}"] = (width, width if number else features, 1, size)
     for number in range(len(settings.dilations)):
-        layers[f"dilated.{number}.convolution"] = (width, width, 1, _TAPS)
+        layers[f"dilated.{number}.convolution"] = (width, width, 1, TAPS)
         layers[f"dilated.{number}.norm"] = layers["norm"] = (width,)
     shapes = {f"{name}.weight": shape for name, shape in layers.items()}
     return shapes | {f"{name}.bias": shape[:1] for name, shape in layers.items()} | {"prior": (classes,)}
-
-
-@kernel
-def _layer_norm(values: Frames, width: int, gains: Frames, biases: Frames, normalised: Frames) -> None:
-    channels = len(gains)
-    for frame in range(len(normalised)):
-        row = frame * channels
-        sums = squares = simd_rows.zeros()
-        for channel in range(0, channels, VECTOR):
-            sums = sums + simd_rows.load(values, row + channel)
-        mean = simd.lane_sum(sums) / width
-        for channel in range(0, channels, VECTOR):
-            deviations = simd_rows.load(values, row + channel) - mean
-            squares = squares + deviations * deviations
-        variance = max(0.0, simd.lane_sum(squares) - (channels - width) * mean * mean) / width
-        scale = 1 / math.sqrt(variance + _NORM_EPSILON)
-        for channel in range(0, channels, VECTOR):
-            scaled = (simd_rows.load(values, row + channel) - mean) * scale
-            simd.store(
-                normalised, row + channel, scaled * simd_rows.load(gains, channel) + simd_rows.load(biases, channel)
-            )
-
-
-@kernel
-def _into_tiles(inputs: Frames, dilation: int, first_tile: int, count: int, tiles: Frames) -> None:
-    """A tile's frames lie `dilation` apart, so that many tiles interleave."""
-    _, room, channels = tiles.shape
-    step, plane = dilation * channels, room * channels
-    for tile in range(count):
-        phase = (first_tile + tile) % dilation
-        first_frame = _TILE_OUTPUTS * (first_tile + tile - phase) + phase
-        for channel in range(0, channels, VECTOR):
-            source, target = first_frame * channels + channel, tile * channels + channel
-            x0, x1 = simd_rows.load(inputs, source), simd_rows.load(inputs, source + step)
-            x2, x3 = simd_rows.load(inputs, source + 2 * step), simd_rows.load(inputs, source + 3 * step)
-            x4, x5 = simd_rows.load(inputs, source + 4 * step), simd_rows.load(inputs, source + 5 * step)
-            simd.store(tiles, target, x0 * 4 - x2 * 5 + x4)
-            even, odd = x4 - x2 * 4, x3 - x1 * 4
-            simd.store(tiles, target + plane, even + odd)
-            simd.store(tiles, target + 2 * plane, even - odd)
-            even, odd = x4 - x2, (x3 - x1) * 2
-            simd.store(tiles, target + 3 * plane, even + odd)
-            simd.store(tiles, target + 4 * plane, even - odd)
-            simd.store(tiles, target + 5 * plane, x1 * 4 - x3 * 5 + x5)
-
-
-@kernel
-def _add_from_tiles(
-    products: Frames, biases: Frames, dilation: int, first_tile: int, count: int, outputs: Frames
-) -> None:
-    _, room, channels = products.shape
-    step, plane = dilation * channels, room * channels
-    for tile in range(count):
-        phase = (first_tile + tile) % dilation
-        first_frame = _TILE_OUTPUTS * (first_tile + tile - phase) + phase
-        for channel in range(0, channels, VECTOR):
-            source, target = tile * channels + channel, first_frame * channels + channel
-            m0, m1 = simd_rows.load(products, source), simd_rows.load(products, source + plane)
-            m2, m3 = simd_rows.load(products, source + 2 * plane), simd_rows.load(products, source + 3 * plane)
-            m4, m5 = simd_rows.load(products, source + 4 * plane), simd_rows.load(products, source + 5 * plane)
-            bias = simd_rows.load(biases, channel)
-            even, odd = m1 + m2 + bias, m1 - m2 + bias
-            sums = (m0 + even + (m3 + m4), odd + (m3 - m4) * 2, even + (m3 + m4) * 4, odd + (m3 - m4) * 8 + m5)
-            for number in range(_TILE_OUTPUTS):
-                place = target + number * step
-                simd.store(outputs, place, simd_rows.load(outputs, place) + simd.at_least(sums[number], 0))

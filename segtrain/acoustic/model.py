@@ -147,7 +147,7 @@ class Model(ABC):
     def stored_values(self) -> dict[str, Any]:
         return {key: getattr(self, name) for key, name in self.stored_fields.items()}
 
-    def with_network(self, network: "Network") -> Self:
+    def with_network(self, network: "Network | FrozenNetwork") -> Self:
         other = copy.copy(self)
         other._network = network
         return other

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from segtrain.acoustic.products import VECTOR
-from segtrain.base.arrays import Scores, Values
+from segtrain.acoustic.values import Values
+from segtrain.base.arrays import Scores
 from segtrain.compiled.kernel import kernel, part
 
 if TYPE_CHECKING:

@@ -394,6 +394,11 @@ class FineTuningParameters:
     planned_seconds: float = 60 * 60  # Of speech, over all epochs.
     fewest_epochs: int = 3
     gaussian_rounds: int = 3
+    # A corpus is easy if the judge hears most of its utterances clearly, and finds mismatches in few.
+    easy_clear_share: float = 0.75
+    easy_mismatched_share: float = 0.1
+    easy_planned_seconds: float = 15 * 60
+    easy_learning_rate_factor: float = 1.5
 
 
 @dataclass(frozen=True)

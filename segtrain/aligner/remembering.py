@@ -14,7 +14,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO
 
 import numpy as np
 
@@ -106,4 +106,4 @@ def remembered(model: AlignerModel) -> AlignerModel:
     records = open_records()
     if records is None or not model.is_frozen:
         return model
-    return model.with_network(cast(Any, _RememberingNetwork(model, records)))
+    return model.with_network(_RememberingNetwork(model, records))

@@ -1,14 +1,17 @@
 """A left-to-right graph and its frames, laid out for the kernels that decode one utterance."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from segtrain.base.arrays import Floats, Integers
+from segtrain.base.arrays import Integers
 from segtrain.ctc.graph import Graph
 
 States = NDArray[np.int32]
+Weights = NDArray[Any]
+"""Factors in float64, or their logarithms in float32."""
+
 LANES = 8  # Those of simd.py.
 # Where the neighbours at each distance begin, in a vector followed by the next.
 ONE_BELOW = LANES - 1
@@ -24,12 +27,12 @@ class Trellis(NamedTuple):
     closes: States
     is_initial: States
     is_final: States
-    from_one_before: Floats
-    from_two_before: Floats
+    from_one_before: Weights
+    from_two_before: Weights
     # For each other arc, in the order of their destinations.
     far_sources: States
     far_destinations: States
-    far_weights: Floats
+    far_weights: Weights
     first_far: Integers
     """For each state and one more: the first of those arcs that leads to it or beyond."""
     # For each frame: the whole vectors of states [start, stop) that cover all the open ones. Neither edge moves back.

@@ -1,14 +1,9 @@
 """The kinds of array that pass between modules."""
 
-import sys
-from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from torch import Tensor
 
 Samples = NDArray[np.float32]
 Frames = NDArray[np.float32]
@@ -23,14 +18,7 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 NamedArrays = dict[str, NDArray[Any]]
-Values = TypeVar("Values", NDArray[np.float32], "Tensor")
-"""For arithmetic that decoding does on arrays, and training on tensors."""
 _Number = TypeVar("_Number", bound=np.floating)
-
-
-def library_of(values: Values) -> ModuleType:
-    """numpy or torch, whose functions have the same names for what is used here."""
-    return np if isinstance(values, np.ndarray) else sys.modules["torch"]
 
 
 def percentiles(values: NDArray[np.floating], *percents: float) -> list[float]:

@@ -9,8 +9,8 @@ llvmlite loads in a millisecond and ctypes calls without the interpreter's lock.
             sums[row] = values[row].sum()
 
 A kernel takes C-contiguous arrays, whole numbers and floats, and returns a whole number or nothing. It allocates no
-array, and checks no index. It may use the constants and the `@part` functions of its own file, but not of another,
-since only a change to its own file or to this package has it compiled anew. For explicit vectors, its file imports
+array, and checks no index. It may call the `@part` functions of its own file, but not of another, since only a change
+to its own file or to this package has it compiled anew. For explicit vectors, its file imports
 `simd`, `simd_exp` or `simd_rows` under TYPE_CHECKING, and is given them when it is compiled.
 """
 

@@ -1,4 +1,4 @@
-"""The CPU kernel for any left-to-right graph and any scores, in wide numbers. graph_scaled.py shares its layout."""
+"""The CPU kernel for any left-to-right graph and any scores, in wide numbers."""
 
 import math
 from typing import Any, NamedTuple
@@ -28,7 +28,6 @@ class States(NamedTuple):
     """One graph's states. Each field is [states], padded to whole vectors."""
 
     classes: Any
-    posterior_columns: Any
     opens: Any  # A state may hold the frames [opens, closes).
     closes: Any
 
@@ -54,7 +53,6 @@ def graph_forward_backward(
     input_lengths: Any,
     state_counts: Any,
     state_classes: Any,
-    posterior_columns: Any,
     neighbours: Any,
     weights: Any,
     ends: Any,
@@ -62,11 +60,11 @@ def graph_forward_backward(
     log_totals: Any,
     posteriors: Any,
 ) -> None:
-    """Fills `log_totals`, and adds each state's posterior to its column of `posteriors`. See `GraphBatch`."""
+    """Fills `log_totals`, and adds each state's posterior to its class in `posteriors`. See `GraphBatch`."""
     padded_states = state_classes.shape[1]
     start, stop = items_of_worker(input_lengths, state_counts, FRAME_OVERHEAD, worker, workers)
     for item in range(start, stop):
-        states = States(state_classes[item], posterior_columns[item], windows[item, OPENS], windows[item, CLOSES])
+        states = States(state_classes[item], windows[item, OPENS], windows[item, CLOSES])
         forward = Direction(neighbours[item, FORWARD], weights[item, FORWARD], ends[item, FORWARD])
         backward = Direction(neighbours[item, BACKWARD], weights[item, BACKWARD], ends[item, BACKWARD])
 
@@ -90,7 +88,7 @@ def _score_item(
     workspace: _Workspace,
     posteriors: Any,
 ) -> float:
-    """The log of the sum over all paths through [time, classes]. If it is finite, adds to `posteriors` [time, columns].
+    """The log of the sum over all paths through [time, classes]. If it is finite, adds to `posteriors` [time, classes].
 
     The row is updated in place, against the direction of the recursion, so that each state reads the previous step.
     """
@@ -145,7 +143,7 @@ def _score_item(
             # Lane by lane, because several states may share a column.
             simd.store(lane_buffer, 0, wide.posterior(alpha, beta, inverse_total))
             for lane in range(LANES):
-                column = np.uint32(states.posterior_columns[state + lane])
+                column = np.uint32(states.classes[state + lane])
                 posteriors[frame, column] += lane_buffer[lane]
         next_stop = bands.stops[min(frame + 1, frames - 1)]
         wide.clear(row, stop, next_stop)  # The states that have left the band.

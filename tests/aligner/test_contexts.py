@@ -108,7 +108,7 @@ def test_contexts_bring_joins_nearer_where_a_letters_sound_depends_on_its_neighb
     model, examples, true_starts = coarticulated_speech(np.random.default_rng(seed))
     fit_contexts(model, examples[:40])
     error = error_at_joins(model, examples[40:], true_starts[40:])
-    model.context_gaussians.context_weights.zero_()
+    model.context_gaussians.context_weights.fill(0)
     error_without_contexts = error_at_joins(model, examples[40:], true_starts[40:])
     model.context_gaussians = None
     first_pass_error = error_at_joins(model, examples[40:], true_starts[40:])

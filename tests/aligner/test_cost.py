@@ -15,11 +15,11 @@ from segtrain.acoustic.model_file import save_model
 from segtrain.aligner.graph import NO_CLASS
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import FlatStartParameters, ScoreParameters
+from segtrain.aligner.training import tying
 from segtrain.base import memory
 from segtrain.base.settings import DecodeSettings, ModelSettings, Settings
 from segtrain.base.storage.folder import output_folder
 from segtrain.corpus.segments import ReconstitutionError, cut_segments
-from segtrain.ctc import cpu_graph
 from segtrain.embeddings.model import WordsModel
 from segtrain.recognizer.decoding import Decoder
 from segtrain.recognizer.model import RecognizerModel
@@ -66,13 +66,13 @@ def fail_to_allocate(*_):
 
 def test_a_large_alphabet_is_scored_on_few_classes_and_every_letter_gets_one(large, tmp_path, monkeypatch):
     widths = []
-    forward_backward = cpu_graph.forward_backward
+    forward_backward = tying.forward_backward
 
     def measured(class_scores, *arguments, **keywords):
-        widths.append(class_scores.shape[2])
+        widths.append(class_scores.shape[1])
         return forward_backward(class_scores, *arguments, **keywords)
 
-    monkeypatch.setattr(cpu_graph, "forward_backward", measured)
+    monkeypatch.setattr(tying, "forward_backward", measured)
     use_parameters(
         monkeypatch, flat_start=FlatStartParameters(sample_seconds=5)
     )  # So that its sample lacks most letters.

@@ -27,9 +27,10 @@ def random_hmm(random, word_count):
 
 
 def exact(scores, graph):
-    tensors = torch.from_numpy(scores).double()[None], torch.tensor([len(scores)]), GraphBatch.of([graph])
-    (total,), (posteriors,) = cpu_graph.forward_backward(*tensors, by_state=True)
-    return posteriors[:, : len(graph.classes)].numpy() if total.isfinite() else None
+    by_state = torch.from_numpy(scores[:, graph.classes]).double()
+    graphs = GraphBatch.of([replace(graph, classes=np.arange(len(graph.classes)))])
+    (total,), (posteriors,) = cpu_graph.forward_backward(by_state[None], torch.tensor([len(scores)]), graphs)
+    return posteriors.numpy() if total.isfinite() else None
 
 
 @pytest.mark.parametrize("in_logarithms", [False, True])

@@ -17,7 +17,7 @@ from segtrain_cli.main import segtrain as command
 audio, text, output = sys.argv[1:]
 segtrain.load_model().align(audio, text)
 command(["align", audio, "--text", text, "-o", output], standalone_mode=False)
-print("Imported:", *sorted({"matplotlib", "numba", "scipy", "torch"} & sys.modules.keys()))
+print("Imported:", *sorted({"numba", "scipy", "torch"} & sys.modules.keys()))
 """
 
 

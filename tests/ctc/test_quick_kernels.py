@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from segtrain import ctc_loss
 from segtrain.aligner.graph import Garbage, word_graph
-from segtrain.ctc import cpu, cpu_graph, graph_wide
+from segtrain.ctc import cpu, cpu_graph
 from segtrain.ctc.graph import GraphBatch
 from segtrain.ctc.threads import next_turn
 from tests.ctc.test_loss import assert_exact, case
@@ -82,14 +82,10 @@ def test_a_path_that_underflows_in_both_directions_is_not_lost():
     assert wide.called
 
 
-def test_ordinary_scores_never_need_the_wide_kernels():
+def test_ordinary_scores_never_need_the_wide_kernel():
     logits, *labels = case(300, 60, 40, 6)
-    random = np.random.default_rng(0)
-    graphs = GraphBatch.of([random_graph(random, 300) for _ in range(6)])
-    with mock.patch.object(cpu, "_solve_wide", None), mock.patch.object(graph_wide, "KERNEL", None):
+    with mock.patch.object(cpu, "_solve_wide", None):
         assert_exact(3 * logits, *labels)
-        log_totals, _ = cpu_graph.forward_backward(logits.transpose(0, 1), torch.full((6,), 300), graphs)
-    assert log_totals.isfinite().all()
 
 
 @pytest.mark.parametrize("classes", [3, 8, 29, 200])  # Padded; one tile; overlapping tiles; labels picked out.

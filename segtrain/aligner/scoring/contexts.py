@@ -114,7 +114,7 @@ class ContextGaussians:
     def arrays(self) -> NamedArrays:
         """For the model's file."""
         pairs = np.array(self.index.contexts, np.int64).reshape(-1, len(Context._fields))
-        return dict(zip(_STORED_NAMES, [pairs, *self.of_classes, self.context_weights]))
+        return dict(zip(_STORED_NAMES, [pairs, self.of_classes.weights, self.of_classes.prior, self.context_weights]))
 
     @classmethod
     def taken_from(cls, weights: NamedArrays, alphabet: Alphabet, states_per_unit: int) -> Self | None:

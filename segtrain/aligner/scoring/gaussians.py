@@ -4,16 +4,18 @@ A frame's sufficient statistics are a one, its features and their squares. Their
 class's Gaussian, and their product with the Gaussians' weights, [statistics, classes], gives the log-likelihoods.
 """
 
-from typing import Generic, NamedTuple
+from dataclasses import dataclass
+from typing import Generic
 
 from segtrain.acoustic.softmax import log_sum_exp
+from segtrain.acoustic.values import Values, library_of
 from segtrain.audio.frontends.base import FrontEnd
-from segtrain.base.arrays import Values, library_of
 
 _PROJECTED_COLUMNS = 39  # The strongest of a pretrained encoder's. Stored Gaussians depend on this number.
 
 
-class Gaussians(NamedTuple, Generic[Values]):
+@dataclass(frozen=True)
+class Gaussians(Generic[Values]):
     weights: Values
     prior: Values
     """Each class's share of the frames."""

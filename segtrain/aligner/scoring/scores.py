@@ -8,9 +8,10 @@ from typing import Generic, NamedTuple, Self
 import numpy as np
 
 from segtrain.acoustic.softmax import log_sum_exp, relative_ratios
+from segtrain.acoustic.values import Values, library_of
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, PAUSE, Units
 from segtrain.aligner.parameters import PauseParameters, ScoreParameters
-from segtrain.base.arrays import Mask, Scores, Values, library_of
+from segtrain.base.arrays import Mask, Scores
 from segtrain.base.clock import Clock
 
 _NEGLIGIBLE_LLR = -50.0  # Below its frame's best. Anything lower could give denormal numbers, which are slow.

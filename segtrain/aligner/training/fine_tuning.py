@@ -25,8 +25,6 @@ from segtrain.base.progress import Progress
 from segtrain.training.examples import Examples
 
 _GAUSSIAN_PRIOR = "gaussian prior"  # In checkpoints.
-_EASY_PLANNED_SECONDS = 15 * 60  # Of speech, over all epochs.
-_EASY_LEARNING_RATE_FACTOR = 1.5
 
 
 class FineTuning(Distillation):
@@ -49,8 +47,8 @@ class FineTuning(Distillation):
         if self._speech_seconds < plan.least_seconds:
             self.limit_epochs(0)
         elif is_easy and not model.front_end.projected_size:
-            self.limit_epochs(math.ceil(_EASY_PLANNED_SECONDS / self._speech_seconds))
-            self.change_training(learning_rate=_EASY_LEARNING_RATE_FACTOR * self.settings.train.learning_rate)
+            self.limit_epochs(math.ceil(plan.easy_planned_seconds / self._speech_seconds))
+            self.change_training(learning_rate=plan.easy_learning_rate_factor * self.settings.train.learning_rate)
             untrained = copy.copy(model)
             untrained.freeze()
             self._teacher = remembered(untrained)
@@ -62,7 +60,7 @@ class FineTuning(Distillation):
         if self.settings.train.epochs and self.model.front_end.projected_size:
             sample = self._sample(self._parameters.contexts.sample_seconds)
             fitted = fit_context_gaussians(Aligner(self.model, self._parameters), sample, rounds)
-            weights, prior = map(torch.from_numpy, fitted.of_classes)
+            weights, prior = map(torch.from_numpy, (fitted.of_classes.weights, fitted.of_classes.prior))
             self.state |= {GAUSSIANS: weights.to(self.model.device), _GAUSSIAN_PRIOR: prior.to(self.model.device)}
 
     def _with_help(self, llrs: Tensor, frames: Tensor) -> Tensor:

@@ -129,7 +129,8 @@ class AlignerPhases:
         elif self._initial:
             model = replace(self._initial, settings=job.settings, pronouncer=self._pronouncer, adaptation=None)
             model.inherit(self._initial)
-            is_easy = screening is not None and screening.is_clear_and_verbatim and not self._corrected_count
+            is_easy = screening is not None and screening.is_clear_and_verbatim(self._parameters.fine_tuning)
+            is_easy &= not self._corrected_count
             objective = FineTuning(model, examples, job.group, job.progress, self._parameters, is_easy)
         else:
             teaching = yield from self._self_training(self._teacher_settings(), examples, topology)
@@ -279,8 +280,8 @@ class AlignerPhases:
             self._initial.move_to(job.device)
             result = {"ties": tying.from_model(self._initial).tolist()}
         else:
-            ties, (weights, prior) = tying.from_flat_start()
-            result = {"ties": ties.tolist(), "gaussians": weights.tolist(), "prior": prior.tolist()}
+            ties, fitted = tying.from_flat_start()
+            result = {"ties": ties.tolist(), "gaussians": fitted.weights.tolist(), "prior": fitted.prior.tolist()}
         return job.group.broadcast(result)
 
     def _examples(self, chunks: Sequence[_TrainingChunk]) -> Examples:

@@ -10,15 +10,12 @@ from segtrain.aligner.long_recordings.chunks import runs_of
 from segtrain.aligner.mismatches.faintness import FAINT, faintness_of
 from segtrain.aligner.mismatches.judge import Heard, Judge
 from segtrain.aligner.model import AlignerModel
-from segtrain.aligner.parameters import Parameters
+from segtrain.aligner.parameters import FineTuningParameters, Parameters
 from segtrain.aligner.text import Text
 from segtrain.base.parallel.sharing import shared_map
 from segtrain.base.records import Line
 from segtrain.training.examples import Example, Examples
 from segtrain.training.job import Job
-
-_MOST_MISMATCHED_SHARE = 0.1  # Of the examples of a corpus that counts as verbatim.
-_LEAST_CLEAR_SHARE = 0.75
 
 
 class _Cuts(NamedTuple):
@@ -77,12 +74,11 @@ class Screening:
         """Of an example's words. It is high if the listener cannot read the text."""
         return float(np.median([len(cuts.unsaid_words) / max(1, cuts.word_count) for cuts in self.cuts]))
 
-    @property
-    def is_clear_and_verbatim(self) -> bool:
+    def is_clear_and_verbatim(self, plan: FineTuningParameters) -> bool:
         """Whether the listener hears most examples clearly, and finds nearly all of them as they are written."""
         mismatched_share = np.mean([cuts.has_mismatch for cuts in self.cuts])
         clear_share = np.mean([cuts.is_clear for cuts in self.cuts])
-        return bool(mismatched_share <= _MOST_MISMATCHED_SHARE and clear_share >= _LEAST_CLEAR_SHARE)
+        return bool(mismatched_share <= plan.easy_mismatched_share and clear_share >= plan.easy_clear_share)
 
     def without_mismatches(self) -> Examples:
         """An example of which no word is said is left out."""

@@ -1,17 +1,19 @@
 """State tying, for a large alphabet: states that sound alike share one of a fixed number of classes.
 
 So the network, its loss and decoding cost what they do for a small alphabet, and a rare letter borrows from the others.
-Only this module keeps the states apart, and it sees those of a few utterances at a time.
+Only this module keeps the states apart, and it sees those of one utterance at a time.
 """
 
 import functools
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from segtrain.aligner.forward_backward import forward_backward
 from segtrain.aligner.graph import FIRST_UNIT_CLASS, NO_CLASS, PAUSE
 from segtrain.aligner.model import AlignerModel
 from segtrain.aligner.parameters import Parameters, TyingParameters
@@ -23,14 +25,19 @@ from segtrain.aligner.training.targets import training_hmm, training_words
 from segtrain.base.arrays import Frames, Integers
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.progress import Progress
-from segtrain.ctc.graph import GraphBatch
-from segtrain.training.examples import Example, Examples, padded
+from segtrain.ctc.graph import Graph
+from segtrain.training.examples import Example, Examples
 
 _LEAST_OCCUPANCY = 1e-6  # In frames, so that any state that was heard can begin a cluster.
 
 _Scorer = Callable[[Frames], tuple[Emissions[Tensor], Tensor]]
 """From an utterance's frames to their scores, and to the values [time, size] that each state sums."""
-_Batch = tuple[Examples, GraphBatch]
+
+
+class _Utterance(NamedTuple):
+    example: Examples
+    """Just the one, which is read when it is needed."""
+    graph: Graph
 
 
 class StateTying:
@@ -50,7 +57,7 @@ class StateTying:
         """The ties [units, states], and each class's Gaussian. Every round of the flat start ties the states anew."""
         front_end, parameters = self._untied.front_end, self._parameters.flat_start
         sample = self._examples.sample(front_end.clock.frames_in(parameters.sample_seconds), self._random)
-        batches = self._batches(sample)
+        utterances = self._own_share(sample)
         scales = rising_scales(self._untied, parameters)
         self._progress.start("Flat start", len(scales))
 
@@ -58,16 +65,15 @@ class StateTying:
         classes = torch.full((self._untied.class_count,), FIRST_UNIT_CLASS)
         classes[PAUSE] = PAUSE
         statistics = zero_sums(FIRST_UNIT_CLASS + 1, front_end)
-        for examples, _ in batches:
-            for example in examples:
-                statistics[PAUSE] += quiet_sums(torch.tensor(example.frames), front_end, parameters)
+        for (example,), _ in utterances:
+            statistics[PAUSE] += quiet_sums(torch.tensor(example.frames), front_end, parameters)
         self._group.all_reduce(statistics)
 
         for number, scale in enumerate(scales, 1):
             if number == len(scales):  # The letters that the sample lacks get their classes in the last round.
-                batches += self._batches(self._with_rare_units(sample))
+                utterances += self._own_share(self._with_rare_units(sample))
             scorer = functools.partial(self._gaussian_scores, estimate_weights(statistics), scale)
-            state_statistics = self._state_sums(batches, classes, scorer, statistics.shape[1])
+            state_statistics = self._state_sums(utterances, classes, scorer, statistics.shape[1])
             classes = _clustered(state_statistics, self._random, self._parameters.tying)
             statistics = _pooled(state_statistics, classes)
             self._progress.advance()
@@ -91,8 +97,8 @@ class StateTying:
             return emissions(llrs, scores.acoustic_scale, self._parameters.scores.training_pause), llrs
 
         is_new = (self._as_ties(classes) == NO_CLASS).any(axis=1)
-        batches = self._batches(self._covering(self._examples, is_new * self._parameters.tying.hearings))
-        summed_llrs = self._state_sums(batches, classes, scorer, initial.class_count)
+        utterances = self._own_share(self._covering(self._examples, is_new * self._parameters.tying.hearings))
+        summed_llrs = self._state_sums(utterances, classes, scorer, initial.class_count)
         best = FIRST_UNIT_CLASS + summed_llrs[:, FIRST_UNIT_CLASS:].argmax(dim=1)
         is_newly_heard = (classes == NO_CLASS) & summed_llrs.any(dim=1)
         return self._as_ties(torch.where(is_newly_heard, best, classes))
@@ -123,41 +129,28 @@ class StateTying:
                 np.subtract.at(wanted, numbers, 1)
         return examples.subset(is_chosen)
 
-    def _batches(self, examples: Examples) -> list[_Batch]:
-        """This rank's share. Posteriors by state are large, so a batch holds just one utterance for each thread."""
-        own = self._group.own_share(np.argsort(examples.frame_counts, kind="stable").tolist())
-        size = torch.get_num_threads()
-        batches = []
-        for first in range(0, len(own), size):
-            members = examples.subset(np.array(own[first : first + size]))
-            graphs = [training_hmm(self._untied, one, self._parameters, variants=False).graph for one in members]
-            batches.append((members, GraphBatch.of(graphs)))
-        return batches
+    def _own_share(self, examples: Examples) -> list[_Utterance]:
+        own = examples.subset(np.array(self._group.own_share(range(len(examples))), np.int64))
+        return [
+            _Utterance(
+                own.subset(np.array([number])), training_hmm(self._untied, one, self._parameters, variants=False).graph
+            )
+            for number, one in enumerate(own)
+        ]
 
-    def _state_sums(self, batches: list[_Batch], classes: Tensor, scorer: _Scorer, size: int) -> Tensor:
+    def _state_sums(self, utterances: list[_Utterance], classes: Tensor, scorer: _Scorer, size: int) -> Tensor:
         """[states, size]: the scorer's values, weighted by each state's posteriors under the ties in `classes`."""
-        classes_and_unknown = torch.cat([classes, torch.tensor([NO_CLASS])])
+        classes_and_unknown = np.append(classes.numpy(), NO_CLASS)
         sums = torch.zeros(len(classes_and_unknown), size, dtype=torch.float64)
-        for examples, graphs in batches:
-            _add_sums(sums, examples, graphs, classes_and_unknown, scorer)
+        for (example,), graph in utterances:
+            (scores, silence_share), values = scorer(example.frames)
+            tied = classes_and_unknown[graph.classes]
+            unknown_class = scores.shape[1] - 1
+            tied_graph = replace(graph, classes=np.where(tied == NO_CLASS, unknown_class, tied).astype(np.int32))
+            if (posteriors := forward_backward(scores.numpy(), tied_graph)) is not None:
+                posteriors[:, graph.classes == PAUSE] *= silence_share.numpy()[:, None]
+                sums.index_add_(0, torch.from_numpy(graph.classes), (torch.from_numpy(posteriors).T @ values).double())
         return self._group.all_reduce(sums[:-1])
-
-
-def _add_sums(sums: Tensor, examples: Examples, graphs: GraphBatch, classes: Tensor, scorer: _Scorer) -> None:
-    from segtrain.ctc import cpu_graph  # It starts numba, which only a large alphabet needs.
-
-    scored = [scorer(example.frames) for example in examples]
-    class_scores = padded([one.scores.numpy() for one, _ in scored], round_up=False)
-    unknown_class = class_scores.shape[2] - 1
-    scoring_classes = torch.where(classes == NO_CLASS, unknown_class, classes).int()
-    tied_graphs = replace(graphs, classes=scoring_classes[graphs.classes])
-    lengths = torch.from_numpy(examples.frame_counts)
-    _, all_posteriors = cpu_graph.forward_backward(class_scores, lengths, tied_graphs, by_state=True)
-
-    for (scores, values), padded_posteriors, states in zip(scored, all_posteriors, graphs.classes):
-        posteriors = padded_posteriors[: len(values)]
-        posteriors[:, states == PAUSE] *= scores.silence_share[:, None]
-        sums.index_add_(0, states, (posteriors.T @ values).double())
 
 
 def _clustered(state_statistics: Tensor, random: np.random.Generator, parameters: TyingParameters) -> Tensor:

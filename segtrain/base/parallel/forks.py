@@ -89,6 +89,7 @@ def _serve(work: Callable[[int], Any], connection: Connection, parent: int) -> N
     memory.keep_freed()
     while os.getppid() == parent:
         number = connection.recv()
+        outcome: tuple[Any, Exception | None]
         try:
             outcome = work(number), None
         except Exception as error:

@@ -1,10 +1,9 @@
-"""The kernels of the backward pass. Each undoes a step of acoustic/frozen.py, and has that step's layout."""
+"""The kernels of the backward pass. Each undoes a step of acoustic/layers.py, and has that step's layout."""
 
 import math
 from typing import TYPE_CHECKING
 
-from segtrain.acoustic.frozen import _NORM_EPSILON as NORM_EPSILON
-from segtrain.acoustic.frozen import _TILE_OUTPUTS as TILE_OUTPUTS
+from segtrain.acoustic.layers import NORM_EPSILON, TILE_OUTPUTS
 from segtrain.acoustic.products import ROWS_AT_ONCE, VECTOR
 from segtrain.base.arrays import Frames
 from segtrain.compiled.kernel import kernel, part

@@ -31,7 +31,8 @@ class CpuNetwork(nn.Module):
         super().__init__()
         self.network = network
         self._pool = pool
-        self._passes = [Passes(settings) for _ in range(thread_count)]
+        self._thread_count = thread_count
+        self._passes = Passes(settings)
         self._parameter_values = {name: one.detach().numpy() for name, one in network.named_parameters()}
         self._weights: NamedArrays = {}
 
@@ -48,27 +49,27 @@ class CpuNetwork(nn.Module):
         logits = np.zeros((*frames.shape[:2], self.network.output.out_features), np.float32)
         kept = {}
 
-        def run_share(passes: Passes, items: list[int]) -> None:
+        def run_share(items: list[int]) -> None:
             for item in items:
                 real = item, slice(lengths[item])
-                activations = passes.forward(self._weights, frames[real], logits[real])
+                activations = self._passes.forward(self._weights, frames[real], logits[real])
                 if keeps_activations:
                     kept[item] = activations
 
-        list(self._pool.map(run_share, self._passes, self._shares(lengths)))
+        list(self._pool.map(run_share, self._shares(lengths)))
         return torch.from_numpy(logits), kept
 
     def gradients(self, logit_gradients: Frames, lengths: list[int], kept: dict[int, Activations]) -> list[Tensor]:
         """Of each parameter."""
         weights, self._weights = self._weights, {}
 
-        def run_share(passes: Passes, items: list[int]) -> NamedArrays:
+        def run_share(items: list[int]) -> NamedArrays:
             sums = zero_sums(weights)
             for item in items:
-                passes.backward(weights, kept.pop(item), logit_gradients[item, : lengths[item]], sums)
+                self._passes.backward(weights, kept.pop(item), logit_gradients[item, : lengths[item]], sums)
             return sums
 
-        of_shares = list(self._pool.map(run_share, self._passes, self._shares(lengths)))
+        of_shares = list(self._pool.map(run_share, self._shares(lengths)))
 
         def gradient(name: str, value: Frames) -> Frames:
             return gradient_of(name, value, functools.reduce(operator.iadd, (sums[name] for sums in of_shares)))
@@ -84,7 +85,7 @@ class CpuNetwork(nn.Module):
 
     def _shares(self, lengths: list[int]) -> list[list[int]]:
         """From the longest utterance on, each goes to the share that has the fewest frames."""
-        shares: list[list[int]] = [[] for _ in self._passes[: len(lengths)]]
+        shares: list[list[int]] = [[] for _ in range(min(self._thread_count, len(lengths)))]
         for item in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
             min(shares, key=lambda share: sum(lengths[one] for one in share)).append(item)
         return shares
@@ -107,6 +108,6 @@ def cpu_network(network: Network, settings: ModelSettings) -> Iterator[CpuNetwor
     """Takes as many threads as torch has. Torch keeps one, since its others would spin on the cores while they wait."""
     memory.keep_freed()
     thread_count = torch.get_num_threads()
-    pool = ThreadPoolExecutor(thread_count, initializer=torch.set_flush_denormal, initargs=(True,))
+    pool = ThreadPoolExecutor(thread_count, initializer=functools.partial(torch.set_flush_denormal, True))
     with single_threaded_torch(), threadpool_limits(1, "blas"), pool:
         yield CpuNetwork(network, settings, pool, thread_count)

@@ -4,13 +4,21 @@ Only each layer's outputs are kept between the two. What lies between them is qu
 """
 
 import math
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from segtrain.acoustic import frozen
+from segtrain.acoustic.layers import (
+    TAP_TRANSFORM,
+    TAPS,
+    TILE_INPUTS,
+    add_convolved,
+    into_tiles,
+    layer_norm,
+    room_for,
+    runs_of_tiles,
+)
 from segtrain.acoustic.products import ROWS_AT_ONCE, VECTOR, in_panels, multiply
 from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.settings import ModelSettings
@@ -25,7 +33,7 @@ _LAST_NORM = "norm"
 def has_kernels(settings: ModelSettings) -> bool:
     """Whether the kernels can train this network, as they can the built-in model's."""
     is_plain = not settings.blocks and not settings.dropout and settings.subsampling == 1
-    is_tiled = all(size == frozen._TAPS for size in settings.kernels[1:])
+    is_tiled = all(size == TAPS for size in settings.kernels[1:])
     return bool(settings.dilations) and is_plain and is_tiled and settings.width % math.lcm(VECTOR, ROWS_AT_ONCE) == 0
 
 
@@ -41,11 +49,9 @@ def laid_out(name: str, weight: Frames) -> Frames:
     if not is_tiled(name, weight):
         return np.ascontiguousarray(taps).reshape(-1, len(weight))
     width = len(weight)
-    both = aligned((2, frozen._TILE_INPUTS, width // VECTOR, width, VECTOR), np.float32)
+    both = aligned((2, TILE_INPUTS, width // VECTOR, width, VECTOR), np.float32)
     for panels, matrices in zip(both, (taps, taps.swapaxes(1, 2))):
-        np.matmul(
-            frozen._TAP_TRANSFORM, in_panels(matrices).reshape(len(taps), -1), out=panels.reshape(len(panels), -1)
-        )
+        np.matmul(TAP_TRANSFORM, in_panels(matrices).reshape(len(taps), -1), out=panels.reshape(len(panels), -1))
     return both
 
 
@@ -59,7 +65,7 @@ def gradient_of(name: str, weight: Frames, sums: Frames) -> Frames:
     if weight.ndim == 1:
         return sums
     if is_tiled(name, weight):
-        panels = (frozen._TAP_TRANSFORM.T @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
+        panels = (TAP_TRANSFORM.T @ sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])
         return np.stack(list(panels.swapaxes(2, 3)), axis=-1).reshape(weight.shape)
     outputs, inputs, *_ = weight.shape
     return np.ascontiguousarray(sums.reshape(-1, inputs, outputs).T).reshape(weight.shape)
@@ -75,14 +81,11 @@ class Activations(NamedTuple):
 
 
 class Passes:
-    """Has the working memory of one thread."""
+    """For a network with these settings. Threads may share one."""
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
         self._reach = max(settings.dilations)
-        shape = frozen._TILE_INPUTS, frozen._TILES_AT_ONCE, settings.width
-        self._tiles = aligned_zeros(shape, np.float32)
-        self._products = aligned_zeros(shape, np.float32)
 
     def forward(self, weights: NamedArrays, frames: Frames, logits: Frames) -> Activations:
         """Fills the logits, [time, classes]."""
@@ -99,7 +102,7 @@ class Passes:
         np.maximum(values, 0, out=values)
         outputs = [values]
         for number in range(1, len(settings.kernels)):
-            length -= frozen._TAPS - 1
+            length -= TAPS - 1
             inputs, values = values, self._zero_rows(len(frames))
             self._add_convolved(weights, f"convolutions.{number}", inputs, 1, length, values)
             outputs.append(values)
@@ -150,25 +153,22 @@ class Passes:
             self._through_convolution(
                 weights, f"convolutions.{number}", (outputs[-1], gradients), 1, length, results, sums
             )
-            length += frozen._TAPS - 1
+            length += TAPS - 1
         _add_linear_gradients(_FIRST, kept.windows, gradients[:length] * (outputs[0][:length] > 0), sums)
 
     def _zero_rows(self, frame_count: int) -> Frames:
         """With room for the margins, and for the last tiles to reach beyond the last frame."""
-        spare_count = sum(self._settings.kernels) + frozen._TILE_INPUTS * self._reach
+        spare_count = sum(self._settings.kernels) + TILE_INPUTS * self._reach
         return aligned_zeros((frame_count + spare_count, self._settings.width), np.float32)
 
     def _normalise(self, weights: NamedArrays, name: str, values: Frames, normalised: Frames) -> None:
-        frozen._layer_norm(values, self._settings.width, weights[f"{name}.weight"], weights[f"{name}.bias"], normalised)
+        layer_norm(values, self._settings.width, weights[f"{name}.weight"], weights[f"{name}.bias"], normalised)
 
     def _add_convolved(
         self, weights: NamedArrays, name: str, inputs: Frames, dilation: int, length: int, outputs: Frames
     ) -> None:
         panels, _ = weights[f"{name}.weight"]
-        for first, count in _runs_of_tiles(length, dilation):
-            frozen._into_tiles(inputs, dilation, first, count, self._tiles)
-            multiply(self._tiles, panels, count, self._products)
-            frozen._add_from_tiles(self._products, weights[f"{name}.bias"], dilation, first, count, outputs)
+        add_convolved(inputs, panels, weights[f"{name}.bias"], dilation, length, outputs)
 
     def _through_convolution(
         self,
@@ -183,19 +183,13 @@ class Passes:
         """`inputs` are their values, and the gradients to add to. `outputs` are their gradients, before and after."""
         values, gradients = inputs
         _, transposed_panels = weights[f"{name}.weight"]
-        for first, count in _runs_of_tiles(length, dilation):
-            frozen._into_tiles(values, dilation, first, count, self._tiles)
-            kernels.to_product_gradients(*outputs, dilation, first, count, self._products, sums[f"{name}.bias"])
-            kernels.add_panel_gradients(self._tiles, self._products, count, sums[f"{name}.weight"])
-            multiply(self._products, transposed_panels, count, self._tiles)
-            kernels.add_input_gradients(self._tiles, dilation, first, count, gradients)
-
-
-def _runs_of_tiles(length: int, dilation: int) -> Iterator[tuple[int, int]]:
-    """Each one's first tile and its number of tiles."""
-    tile_count = dilation * math.ceil(length / (frozen._TILE_OUTPUTS * dilation))
-    for first in range(0, tile_count, frozen._TILES_AT_ONCE):
-        yield first, min(frozen._TILES_AT_ONCE, tile_count - first)
+        tiles, products = room_for("tiles", self._settings.width), room_for("products", self._settings.width)
+        for first, count in runs_of_tiles(length, dilation):
+            into_tiles(values, dilation, first, count, tiles)
+            kernels.to_product_gradients(*outputs, dilation, first, count, products, sums[f"{name}.bias"])
+            kernels.add_panel_gradients(tiles, products, count, sums[f"{name}.weight"])
+            multiply(products, transposed_panels, count, tiles)
+            kernels.add_input_gradients(tiles, dilation, first, count, gradients)
 
 
 def _add_linear_gradients(name: str, inputs: Frames, output_gradients: Frames, sums: NamedArrays) -> None:

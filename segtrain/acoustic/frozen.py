@@ -77,7 +77,7 @@ class FrozenNetwork:
             taps = np.zeros((size, row_length, outputs), np.float32)
             taps[:, :inputs] = array.reshape(outputs, inputs, -1).T
             matrices = np.tensordot(TAP_TRANSFORM, taps, 1) if len(taps) == TAPS else taps.reshape(1, -1, outputs)
-            laid_out[name] = in_panels(matrices)
+            laid_out[name] = in_panels(np.asarray(matrices, np.float32))
         return laid_out
 
     def _normalise(self, name: str, values: Frames, normalised: Frames) -> None:

@@ -35,6 +35,7 @@ _ModelT = TypeVar("_ModelT", bound="Model")
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
+_BUILDING_LOCK = threading.Lock()  # Several threads may be the first to ask for a network.
 _MPS_LOCK = threading.RLock()  # Torch's backend for Apple's GPUs may abort when two threads use it.
 
 
@@ -92,15 +93,15 @@ class Model(ABC):
 
         from segtrain.acoustic.encoder import Network
 
-        if isinstance(self._network, Network):
+        with _BUILDING_LOCK:
+            if not isinstance(self._network, Network):
+                with torch.random.fork_rng([]), memory.raising_memory_error():
+                    torch.default_generator.manual_seed(self.settings.train.seed)
+                    network = Network(self.settings.model, self.front_end.size, self.class_count, self.embeds).eval()
+                if self._network:
+                    _load(network, self._network.weights)
+                self._network = network
             return self._network
-        with torch.random.fork_rng([]), memory.raising_memory_error():
-            torch.default_generator.manual_seed(self.settings.train.seed)
-            network = Network(self.settings.model, self.front_end.size, self.class_count, self.embeds).eval()
-        if self._network:
-            _load(network, self._network.weights)
-        self._network = network
-        return network
 
     @property
     def is_frozen(self) -> bool:

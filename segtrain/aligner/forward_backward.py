@@ -49,9 +49,12 @@ def forward_backward(
 
     posteriors[:] = 0
     order = graph.destinations.argsort(kind="stable")
-    first_arcs = graph.destinations[order].searchsorted(np.arange(len(columns) + 1)).astype(np.int64)
-    arcs = first_arcs, graph.sources[order], np.log(graph.weights[order], dtype=np.float64)
-    windows: tuple[States, States, Integers, Integers]
+    first_arcs = graph.destinations[order].searchsorted(np.arange(len(columns) + 1))
+    arcs: tuple[Integers, States, Floats] = (
+        first_arcs,
+        graph.sources[order],
+        np.log(graph.weights[order].astype(np.float64)),
+    )
     windows = trellis.opens, trellis.closes, trellis.band_starts, trellis.band_stops
     log_ends = np.where([trellis.is_initial, trellis.is_final], 0, -np.inf)
     has_path = _in_logarithms(

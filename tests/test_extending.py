@@ -49,7 +49,7 @@ class Bands(FrontEnd):
 def test_a_front_end_plugs_in(tmp_path, monkeypatch):
     monkeypatch.setitem(FRONT_ENDS, "bands", Bands)
     options = "--set=features.front_end=bands", "--set=train.epochs=3", "--set=augment.band_mask=0.1"
-    run("run", CORPUS, "-o", tmp_path / "out", *options)
+    run("run", CORPUS, "-o", tmp_path / "out", *options, "--set=model.width=64")
     assert load_dataset(tmp_path / "out/dataset").segments.shape[1:] == (32, 30)
     assert json.loads(run("evaluate", REFERENCE, tmp_path / "out", "--json").stdout)["mean_ms"] < 40
 

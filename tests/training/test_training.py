@@ -75,7 +75,8 @@ def test_a_lexicon_gives_a_phone_tier_and_words_that_it_lacks_get_times(demo, tm
     words = sorted({word.strip(".,?").lower() for name in NAMES for word in text_of(name).split()} - {"ferry"})
     entries = [f"{word} {' '.join(word.upper())}" for word in words]
     lexicon = write(tmp_path / "lexicon.txt", "\n".join(["leaves S K O S K", *entries, "the S S S K"]))
-    run("train", demo / "dataset", "-o", tmp_path / "run", "--lexicon", lexicon, "--set=train.epochs=12")
+    brief = "--set=model.width=64", "--set=train.epochs=8"
+    run("train", demo / "dataset", "-o", tmp_path / "run", "--lexicon", lexicon, *brief)
     phones = tiers_of(tmp_path / f"run/aligned/textgrids/{FIRST}.TextGrid")["phones"]
     assert "".join(phone.label for phone in phones).startswith("THEspnLEAVES")
     assert error_of(tmp_path / "run/aligned") < 45

@@ -151,12 +151,6 @@ def encoders(tmp_path_factory):
 
 
 @pytest.fixture
-def without_charts(monkeypatch):
-    """Reports are still written. For a file that runs one tiny corpus again and again, and opens no report."""
-    monkeypatch.setattr("segtrain.review.reports.media.chart_url", lambda _: "data:,")
-
-
-@pytest.fixture
 def chunks_encoded(monkeypatch):
     """The length of each chunk that a Whisper is given."""
     from segtrain.acoustic.pretrained import networks

@@ -26,8 +26,6 @@ from segtrain.corpus.dataset import StoredDataset
 from tests.helpers import NAMES, contents, ctm, edit_tier, run, text_of, tiers_of, write, write_wave
 from tests.reviewing import Client, Connection
 
-pytestmark = pytest.mark.usefixtures("without_charts")
-
 TINY = ["--set=train.epochs=2", "--set=aligner.flat_start_rounds=1", "--set=model.width=8", "--device=cpu"]
 OWN = "results/run/aligned"
 OUTPUTS = ("results/dataset", "results/run", OWN, "out", "exported")

@@ -38,8 +38,6 @@ from tests.helpers import (
     write_wave,
 )
 
-pytestmark = pytest.mark.usefixtures("without_charts")
-
 OTHER_TIMES = "--set=aligner.scale=0.05"
 SECOND = NAMES[1]
 

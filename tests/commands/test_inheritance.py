@@ -9,8 +9,6 @@ from segtrain.corpus.dataset import StoredDataset
 from segtrain.training import runs
 from tests.helpers import CORPUS, QUICK, REFERENCE, run, write
 
-pytestmark = pytest.mark.usefixtures("without_charts")
-
 MINE = "features: {cepstra: 20}\nsegments: {resample_to: 24}\ncorpus: {speaker_from_name: 4}\ntext: {units: [th]}\n"
 
 

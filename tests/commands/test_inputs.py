@@ -16,8 +16,6 @@ from segtrain.training import runs
 from tests.commands.test_crashes import failing_at
 from tests.helpers import FIRST, NAMES, QUICK, REFERENCE, ctm, move_end, refusal, run, text_of, write
 
-pytestmark = pytest.mark.usefixtures("without_charts")
-
 SECOND = NAMES[1]
 
 

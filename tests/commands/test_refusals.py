@@ -12,8 +12,6 @@ from segtrain.training import runs
 from tests.commands.test_crashes import failing_at
 from tests.helpers import FIRST, NAMES, QUICK, contents, ctm, refusal, run, text_of, write, write_wave
 
-pytestmark = pytest.mark.usefixtures("without_charts")
-
 EVERY_STEP = [*QUICK, "--set=train.checkpoint_seconds=0"]
 
 

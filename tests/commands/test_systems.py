@@ -12,8 +12,6 @@ from segtrain import load_dataset
 from segtrain.corpus import dataset as stored_dataset
 from tests.helpers import COMMAND, CORPUS, NAMES, QUICK, REFERENCE, contents, joined, run, text_of, write, write_wave
 
-pytestmark = pytest.mark.usefixtures("without_charts")
-
 linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limits and /proc")
 
 # Private memory that can be written counts towards this limit, as it does towards what the system will commit.

@@ -1,14 +1,16 @@
 """An aligner's network with fixed weights, for the CPU and without torch. encoder.py defines what it computes."""
 
 import functools
+from typing import Any
 
 import numpy as np
 
+from segtrain.acoustic.integer_products import IntegerPanels
 from segtrain.acoustic.layers import TAP_TRANSFORM, TAPS, TILE_INPUTS, add_convolved, layer_norm
 from segtrain.acoustic.products import ROWS_AT_ONCE, VECTOR, in_panels, multiply, rounded_up
 from segtrain.base.arrays import Frames, NamedArrays
 from segtrain.base.settings import ModelSettings
-from segtrain.compiled.kernel import aligned_zeros
+from segtrain.compiled.kernel import aligned_zeros, has_avx2
 
 
 class FrozenNetwork:
@@ -63,9 +65,9 @@ class FrozenNetwork:
         return logits[:length, : self._classes] + self.weights["output.bias"]
 
     @functools.cached_property
-    def _laid_out(self) -> NamedArrays:
+    def _laid_out(self) -> dict[str, Any]:
         """The weights as the kernels take them."""
-        laid_out = {}
+        laid_out: dict[str, Any] = {}
         for name, array in self.weights.items():
             if array.ndim == 1:
                 laid_out[name] = np.zeros(rounded_up(len(array), VECTOR), np.float32)
@@ -78,6 +80,8 @@ class FrozenNetwork:
             taps[:, :inputs] = array.reshape(outputs, inputs, -1).T
             matrices = np.tensordot(TAP_TRANSFORM, taps, 1) if len(taps) == TAPS else taps.reshape(1, -1, outputs)
             laid_out[name] = in_panels(np.asarray(matrices, np.float32))
+            if len(taps) == TAPS and self._settings.dilations and has_avx2():  # A narrow network is quick as it is.
+                laid_out[name] = IntegerPanels.of(laid_out[name])
         return laid_out
 
     def _normalise(self, name: str, values: Frames, normalised: Frames) -> None:

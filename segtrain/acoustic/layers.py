@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from segtrain.acoustic.integer_products import IntegerPanels, multiply_integers
 from segtrain.acoustic.products import ROWS_AT_ONCE, VECTOR, multiply, rounded_up
 from segtrain.base.arrays import Frames
 from segtrain.compiled.kernel import aligned_zeros, kernel
@@ -32,12 +33,18 @@ NORM_EPSILON = 1e-5
 _this_thread = threading.local()
 
 
-def add_convolved(inputs: Frames, panels: Frames, biases: Frames, dilation: int, length: int, outputs: Frames) -> None:
+def add_convolved(
+    inputs: Frames, panels: Frames | IntegerPanels, biases: Frames, dilation: int, length: int, outputs: Frames
+) -> None:
     """Adds a convolution, after its ReLU, to that many outputs. Output t hears input t first."""
     tiles, products = room_for("tiles", inputs.shape[1]), room_for("products", outputs.shape[1])
     for first, count in runs_of_tiles(length, dilation):
         into_tiles(inputs, dilation, first, count, tiles)
-        multiply(tiles, panels, count, products)
+        if isinstance(panels, IntegerPanels):
+            room = room_for("integers", inputs.shape[1])
+            multiply_integers(tiles, *panels, count, room[0].view(np.int16), room[1].ravel(), products)
+        else:
+            multiply(tiles, panels, count, products)
         _add_from_tiles(products, biases, dilation, first, count, outputs)
 
 

@@ -132,6 +132,11 @@ def _processor() -> tuple[str, str, str]:
     return binding.get_process_triple(), binding.get_host_cpu_name(), features
 
 
+def has_avx2() -> bool:
+    _, _, features = _processor()
+    return "+avx2" in features.split(",")
+
+
 def _target_machine() -> Any:
     """As numba makes it for its own code. An engine takes one over, so each gets its own."""
     triple, name, features = _processor()

@@ -7,13 +7,17 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from segtrain.compiled.simd import Vector, address_of, as_vector, call_llvm
+from segtrain.compiled.simd import Vector, address_of, as_vector, call_llvm, shuffle
 
 ROW_LANES = 16  # One cache line.
 
 _ROW_VECTOR = Vector(types.float32, ROW_LANES)
 _FLOATS = ir.VectorType(ir.FloatType(), ROW_LANES)
 _INT32 = ir.IntType(32)
+_INTEGER_VECTOR = Vector(types.int32, ROW_LANES)
+_INTEGERS = ir.VectorType(_INT32, ROW_LANES)
+_SHORTS = ir.VectorType(ir.IntType(16), ROW_LANES)
+_ROUNDER = 1.5 * 2**23  # Added to a small float32, it leaves the nearest whole number in the lowest bits.
 _ALIGNMENT = 4
 _FRACTION_BITS = 23
 
@@ -105,3 +109,50 @@ def repeated(_typing: Any, row_type: Any, _index_type: Any) -> Any:
         return as_vector(context, builder, number, row_type.dtype, _ROW_VECTOR)
 
     return _ROW_VECTOR(row_type, types.intp), emit
+
+
+@intrinsic
+def integer_zeros(_typing: Any) -> Any:
+    def emit(_context: Any, _builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return ir.Constant(_INTEGERS, None)
+
+    return _INTEGER_VECTOR(), emit
+
+
+@intrinsic
+def to_floats(_typing: Any, _vector_type: Any) -> Any:
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.sitofp(arguments[0], _FLOATS)
+
+    return _ROW_VECTOR(_INTEGER_VECTOR), emit
+
+
+@intrinsic
+def to_shorts(_typing: Any, _vector_type: Any) -> Any:
+    """The nearest whole numbers, which must fit into int16."""
+
+    def emit(_context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        shifted = builder.fadd(arguments[0], ir.Constant(_FLOATS, [_ROUNDER] * ROW_LANES))
+        return builder.trunc(builder.bitcast(shifted, _INTEGERS), _SHORTS)
+
+    return Vector(types.int16, ROW_LANES)(_ROW_VECTOR), emit
+
+
+@intrinsic
+def pair_products(_typing: Any, pairs_type: Any, _start_type: Any, row_type: Any, _index_type: Any) -> Any:
+    """pair_products(pairs, start, row, index) multiplies a vector of int16 pairs by row[index : index + 2].
+
+    Each lane has the sum of its pair's two products. It needs AVX2.
+    """
+    half = ir.VectorType(_INT32, ROW_LANES // 2)
+
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        pairs, start, row, index = arguments
+        pair = builder.load(builder.bitcast(address_of(context, builder, row_type, row, index), _INT32.as_pointer()))
+        factors = builder.bitcast(as_vector(context, builder, pair, types.int32, Vector(types.int32)), _SHORTS)
+        first = builder.bitcast(address_of(context, builder, pairs_type, pairs, start), _SHORTS.as_pointer())
+        halves = (builder.load(builder.gep(first, [_INT32(number)]), align=_ALIGNMENT) for number in range(2))
+        low, high = (call_llvm(builder, "llvm.x86.avx2.pmadd.wd", half, weights, factors) for weights in halves)
+        return shuffle(builder, low, high, range(ROW_LANES))
+
+    return _INTEGER_VECTOR(pairs_type, types.intp, row_type, types.intp), emit

@@ -6,17 +6,29 @@ import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from segtrain.acoustic import frozen
 from segtrain.acoustic.encoder import Network
 from segtrain.acoustic.frozen import FrozenNetwork
+from segtrain.acoustic.integer_products import IntegerPanels, multiply_integers
+from segtrain.acoustic.products import in_panels
 from segtrain.acoustic.softmax import log_softmax, log_sum_exp, relative_ratios
 from segtrain.aligner import builtin
 from segtrain.base.settings import ModelSettings
+from segtrain.compiled.kernel import has_avx2
+from tests.helpers import samples_of
 
 FEATURES = 39
 
 
 def weights_of(network):
     return {name: value.numpy() for name, value in network.state_dict().items()}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def in_floats():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(frozen, "has_avx2", lambda: False)
+        yield
 
 
 @settings(max_examples=40)
@@ -40,6 +52,32 @@ def test_any_shape_gives_torchs_logits(width, kernels, dilations, classes, frame
     np.testing.assert_allclose(found, expected, atol=2e-5 * float(expected.abs().max()))
 
 
+@pytest.mark.skipif(not has_avx2(), reason="this processor multiplies in floats")
+@pytest.mark.parametrize("frame_count", [1, 23, 700])
+def test_integers_keep_the_builtin_models_logits(monkeypatch, frame_count):
+    model = builtin.model()
+    frames = np.resize(model.front_end.frames([samples_of()]), (frame_count, FEATURES))
+    in_floats, in_integers = (
+        FrozenNetwork(model.settings.model, FEATURES, model.class_count, model.network_weights()) for _ in range(2)
+    )
+    expected = in_floats.logits(frames)
+    monkeypatch.setattr(frozen, "has_avx2", has_avx2)
+    assert 0 < np.abs(in_integers.logits(frames) - expected).max() < 0.01
+
+
+@pytest.mark.skipif(not has_avx2(), reason="this processor multiplies in floats")
+@pytest.mark.parametrize("depth", [16, 2048])
+def test_no_sum_of_integers_overflows(depth):
+    rows = np.zeros((1, 6, depth), np.float32)
+    rows[0, 0], rows[0, 1], rows[0, 2, :2], rows[0, 3, 0] = 1e6, -1e-6, 1, 1
+    matrix = np.zeros((1, depth, 16), np.float32)
+    matrix[0, :, 0], matrix[0, :2, 1] = 1, (depth / 2) ** 0.5  # Each is parallel to a row.
+    products = np.empty((1, 6, 16), np.float32)
+    room = np.empty(rows.shape[1:], np.int16), np.empty(6, np.float32)
+    multiply_integers(rows, *IntegerPanels.of(in_panels(matrix)), 6, *room, products)
+    np.testing.assert_allclose(products, rows @ matrix, rtol=2e-3)
+
+
 def test_weights_of_another_shape_are_refused():
     weights = weights_of(Network(ModelSettings(width=16), FEATURES, 5))
     with pytest.raises(ValueError, match="do not fit"):
@@ -49,11 +87,12 @@ def test_weights_of_another_shape_are_refused():
 def test_a_model_whose_network_was_taken_scores_with_the_changed_weights():
     model = builtin.model()
     frames = np.random.default_rng(0).normal(size=(50, FEATURES)).astype(np.float32)
-    frozen = model.log_probs(frames)
+    model.freeze()
+    before = model.log_probs(frames)
     with torch.no_grad():
         model.network.output.bias[0] += 1
     for _ in range(2):
-        gains = model.log_probs(frames) - frozen
+        gains = model.log_probs(frames) - before
         np.testing.assert_allclose(gains[:, 0] - gains[:, 1], 1, atol=1e-3)
         model.freeze()
 

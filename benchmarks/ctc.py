@@ -31,8 +31,11 @@ SHAPES = [
 ]
 SECONDS_A_SHAPE = 5
 
+Step = Callable[[], tuple[torch.Tensor, torch.Tensor]]
+"""Gives the loss and its gradient."""
 
-def contenders(shape: Shape, device: str) -> dict[str, Callable[[], None]]:
+
+def contenders(shape: Shape, device: str) -> dict[str, Step]:
     """One forward and backward pass of each implementation, on the same random batch."""
     torch.manual_seed(0)
     logits = torch.randn(shape.frames, shape.batch, shape.classes).to(device).requires_grad_()
@@ -52,11 +55,13 @@ def contenders(shape: Shape, device: str) -> dict[str, Callable[[], None]]:
     def cudnn_loss() -> torch.Tensor:
         return functional.ctc_loss(logits.log_softmax(2), flat_targets, input_lengths.int(), target_lengths.int())
 
-    def step(loss: Callable[[], torch.Tensor]) -> None:
-        loss().backward()
-        logits.grad = None  # Here, so that each side pays for freeing its own gradient.
+    def step(loss_function: Callable[[], torch.Tensor]) -> tuple[torch.Tensor, torch.Tensor]:
+        loss = loss_function()
+        loss.backward()
+        gradient, logits.grad = logits.grad, None  # So each side pays for freeing its own.
         if logits.is_cuda:
             torch.cuda.synchronize()
+        return loss, gradient
 
     losses = {"segtrain": segtrain_loss, "torch": native_loss}
     if logits.is_cuda:

@@ -106,17 +106,14 @@ class Pass(NamedTuple):
     used_cudnn: bool
 
 
-def observe(step: Callable[[], object]) -> Pass:
+def observe(step: Callable[[], tuple[torch.Tensor, torch.Tensor]]) -> Pass:
     """What a timed step computes. Torch leaves cuDNN's path without a word, so autograd's graph is asked."""
-    with mock.patch("torch.autograd.backward", wraps=torch.autograd.backward) as backward:
-        step()
-    loss = backward.call_args.args[0]
+    loss, gradient = step()
     nodes = [loss.grad_fn]
     for node in nodes:
         nodes.extend(earlier for earlier, _ in node.next_functions if earlier is not None)
-    logits = next(node.variable for node in nodes if hasattr(node, "variable"))
     used_cudnn = any("CudnnCtcLoss" in node.name() for node in nodes)
-    return Pass(loss.detach().cpu().double(), logits.grad.cpu().double(), used_cudnn)
+    return Pass(loss.detach().cpu().double(), gradient.cpu().double(), used_cudnn)
 
 
 def difference(ours: torch.Tensor, theirs: torch.Tensor) -> float:

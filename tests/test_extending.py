@@ -114,7 +114,7 @@ class LoudnessTask(Task):
         yield Training(objective)
 
     def align(self, model, frames, lines, start, seconds, corrected=None, spectrum=None):
-        loud_frames = np.flatnonzero(model.log_probs(frames).argmax(dim=1))
+        loud_frames = np.flatnonzero(model.log_probs(frames).argmax(axis=1))
         edges = [round(start + float(model.clock.edge_time(frame)), 3) for frame in loud_frames[[0, -1]]]
         return Alignment({"words": [Span("speech", *edges)]}, confidence=1.0)
 

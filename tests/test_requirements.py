@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from tests.helpers import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-BROUGHT_BY_OTHERS = {"llvmlite", "tqdm", "triton", "werkzeug"}
+BROUGHT_BY_OTHERS = {"tqdm", "triton", "werkzeug"}
 
 
 def by_name(lines):

@@ -11,9 +11,9 @@ from tests.helpers import ROOT, write
 
 KERNEL = """
 from segtrain.ctc.inlined_part import ANSWER
-from segtrain.ctc.threads import serial_kernel
+from segtrain.ctc.kernel_cache import cached_jit
 
-@serial_kernel
+@cached_jit()
 def answer():
     return ANSWER
 """

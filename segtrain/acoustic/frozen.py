@@ -22,18 +22,18 @@ class FrozenNetwork:
             raise ValueError("the weights do not fit the network's settings")
         self.weights = {name: np.array(array, np.float32) for name, array in weights.items()}
         self._settings = settings
+        self._features = features
         self._classes = classes
 
     def logits(self, frames: Frames) -> Frames:
         """From [time, features] to [time, classes]. Each utterance goes alone, so no other can change its result."""
-        settings, laid_out = self._settings, self._laid_out
+        settings, laid_out, features = self._settings, self._laid_out, self._features
         margin = sum(size // 2 for size in settings.kernels)
         reach = max(settings.dilations, default=1)
         row_count = len(frames) + 2 * margin + TILE_INPUTS * reach + ROWS_AT_ONCE
         channels = rounded_up(settings.width, VECTOR)
 
         length = len(frames) + 2 * margin
-        features = frames.shape[1]
         values = np.zeros((row_count, _row_length(features, settings.kernels[0])), np.float32)
         values[:margin, :features] = frames[0]
         values[margin : length - margin, :features] = frames

@@ -6,17 +6,19 @@ llvmlite loads in a millisecond and ctypes calls without the interpreter's lock.
     @kernel
     def add_up(values: Floats, sums: Floats) -> None:
         for row in range(len(values)):
-            sums[row] = values[row].sum()
+            for column in range(values.shape[1]):
+                sums[row] += values[row, column]
 
 A kernel takes C-contiguous arrays, whole numbers and floats, and returns a whole number or nothing. It allocates no
 array, and checks no index. It may call the `@part` functions of its own file, but not of another, since only a change
-to its own file or to this package has it compiled anew. For explicit vectors, its file imports
-`simd`, `simd_exp` or `simd_rows` under TYPE_CHECKING, and is given them when it is compiled.
+to its own file or to this package has it compiled anew. For explicit vectors, its file imports `simd`, `simd_exp` or
+`simd_rows` under TYPE_CHECKING, and is given them when it is compiled.
 """
 
 import ctypes
 import functools
 import math
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -122,14 +124,17 @@ def _loaded(code: bytes, kinds: tuple[_Kind, ...]) -> Any:
 
 @functools.cache
 def _processor() -> tuple[str, str, str]:
-    """Its architecture, its name and its features."""
+    """Its architecture, its name and its features. numba's variables may name a lesser one."""
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     try:
         features = binding.get_host_cpu_features().flatten()
     except RuntimeError:  # On Apple's processors, the name says it all.
         features = ""
-    return binding.get_process_triple(), binding.get_host_cpu_name(), features
+    name = os.environ.get("NUMBA_CPU_NAME", binding.get_host_cpu_name())
+    if name.lower() == "generic" or os.environ.get("NUMBA_ENABLE_AVX") == "0":
+        name, features = "generic", ""
+    return binding.get_process_triple(), name, os.environ.get("NUMBA_CPU_FEATURES", features)
 
 
 def has_avx2() -> bool:

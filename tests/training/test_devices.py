@@ -43,10 +43,10 @@ def old_gpu(monkeypatch):
 @pytest.mark.filterwarnings("error:Found GPU")
 def test_commands_go_on_with_the_cpu_and_say_so_once(old_gpu, corpus, tmp_path):
     results = tmp_path / "results"
-    trained = run("run", corpus, "-o", results, *QUICK, "--device=auto")
-    aligned = run("align", corpus, "--model", results / "run", "-o", tmp_path / "aligned")
+    trained = run("run", corpus, "-o", results, "-c", "recognizer", *QUICK, "--device=auto")
+    drafted = run("transcribe", corpus, "--model", results / "run", "-o", tmp_path / "draft")
     assert " on cpu" in trained.stdout
-    for result in (trained, aligned):
+    for result in (trained, drafted):
         assert result.stderr.count(f"Warning: the GPU cannot be used ({NO_KERNELS}), so the CPU is") == 1
     with pytest.warns(UserWarning, match="the GPU cannot be used"):
         load_model(results / "run")

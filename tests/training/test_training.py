@@ -131,7 +131,7 @@ def test_the_beam_search_sums_paths_and_follows_an_arpa_model(recognizer, monkey
     probabilities = torch.full((5, len(model.network.prior)), 1e-9)
     probabilities[:2, 0], probabilities[:2, a], probabilities[2, SPACE] = 0.6, 0.4, 1
     probabilities[3, a], probabilities[3, b], probabilities[4, 0] = 0.55, 0.45, 1
-    model.log_probs, model.typed_forms = lambda _: probabilities.log(), {"a": "a"}
+    model.log_probs, model.typed_forms = lambda _: probabilities.log().numpy(), {"a": "a"}
     ngrams = parse_arpa("\\1-grams:\n0 a\n0 b\n\\2-grams:\n-1 a a\n\\end\\", "a")
     decoders = [DecodeSettings(beam=1), DecodeSettings(weight=0, word_bonus=0), DecodeSettings(word_bonus=0)]
     assert [Decoder(model, one, ngrams).transcribe(np.zeros((15, 39))) for one in decoders] == ["a", "a a", "a b"]

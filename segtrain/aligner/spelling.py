@@ -7,9 +7,10 @@ so a spelling that the model reads well stays as it is.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -39,6 +40,8 @@ _MOST_PASSAGES = 1_000
 _SPARE_TEXT = 1.5  # A long recording's opening gets this much more than its share of the text.
 _NAMED_RULES = 8
 _LEAST_COUNT = np.finfo(np.float32).eps
+
+_Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 
 class Passage(NamedTuple):
@@ -81,19 +84,29 @@ class _Heard:
 
 
 def with_learnt_spelling(
-    model: AlignerModel, read: Callable[[int], Passage | None], count: int, parameters: Parameters, progress: Progress
+    model: AlignerModel,
+    read: Callable[[int], Passage | None],
+    count: int,
+    parameters: Parameters,
+    progress: Progress,
+    group: ProcessGroup | None = None,
 ) -> AlignerModel:
     """Listens to a sample of `count` passages, and gives a model that reads by what it has learnt.
 
-    Only a phone model learns, and only without a language or a lexicon.
+    Only a phone model learns, and only without a language or a lexicon. A command gives its `group`, and so its cores.
+    A Python program's own numbers of threads are left alone.
     """
     pronouncer = model.pronouncer
     if not isinstance(pronouncer, PhonePronouncer) or pronouncer.gives_phones:
         return model
-    with single_threaded_torch(), Workers(ProcessGroup()) as workers:
+    with ExitStack() as stack:
+        map_over: _Map = map
+        if group:
+            stack.enter_context(single_threaded_torch())
+            map_over = stack.enter_context(Workers(group)).map
         sample = _sample(model, pronouncer, read, count, parameters)
-        heard = list(workers.map(lambda spoken: _listen(model, spoken, parameters), sample))
-        rules = _rules(model, heard, parameters.spelling, workers) if heard else {}
+        heard = list(map_over(lambda spoken: _listen(model, spoken, parameters), sample))
+        rules = _rules(model, heard, parameters.spelling, map_over) if heard else {}
     if not rules:
         return model
     described = [f"{key.replace(' ', '#')} as {sound}" for key, sound in rules.items()]
@@ -162,7 +175,7 @@ def _listen(model: AlignerModel, spoken: _Spoken, parameters: Parameters) -> _He
 
 
 def _occupancies(
-    model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters, workers: Workers
+    model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters, map_over: _Map
 ) -> list[Scores]:
     """Fits the letters' mixtures. Gives each utterance's posteriors under them, [time, letters, states]."""
     names = {name: row for row, name in enumerate(sorted({letter.name for one in heard for letter in one.letters}))}
@@ -203,9 +216,9 @@ def _occupancies(
         return by_state.compress(~heard[number].hmm.is_gap, axis=1).reshape(len(scores), -1, len(states))
 
     for _ in range(parameters.rounds - 1):
-        counts = sum(workers.map(counts_in, range(len(heard))), np.full_like(mixtures, _LEAST_COUNT))
+        counts = sum(map_over(counts_in, range(len(heard))), np.full_like(mixtures, _LEAST_COUNT))
         mixtures = counts / counts.sum(axis=1, keepdims=True)
-    return list(workers.map(posteriors_in, range(len(heard))))
+    return list(map_over(posteriors_in, range(len(heard))))
 
 
 def _numbers(model: AlignerModel, sound: Sound) -> list[int]:
@@ -213,10 +226,10 @@ def _numbers(model: AlignerModel, sound: Sound) -> list[int]:
     return [number for number in numbers if number is not None]
 
 
-def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters, workers: Workers) -> Rules:
+def _rules(model: AlignerModel, heard: Sequence[_Heard], parameters: SpellingParameters, map_over: _Map) -> Rules:
     """From narrow contexts to wider ones, gives the letters in each the sound that fits them clearly better."""
     letters = [letter for one in heard for letter in one.letters]
-    all_posteriors = _occupancies(model, heard, parameters, workers)
+    all_posteriors = _occupancies(model, heard, parameters, map_over)
     frames = np.concatenate([posteriors.sum(axis=0).sum(axis=1) for posteriors in all_posteriors])
     # [letters, the letter's states, the phone's states, phones]
     sums = np.concatenate([np.tensordot(by_letter, one.llrs, (0, 0)) for one, by_letter in zip(heard, all_posteriors)])

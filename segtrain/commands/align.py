@@ -69,7 +69,7 @@ def align_corpus(
         corpus = _with_earlier_languages(corpus, output, progress)
     settle_readings(model, corpus.utterances, choices, progress)
     if isinstance(model, AlignerModel) and model.settings.aligner.phones and model.settings.aligner.learn_spelling:
-        model = _having_listened(model, corpus.utterances, progress)
+        model = _having_listened(model, corpus.utterances, group, progress)
     chosen_keys = keys_among("text").intersection(choices.entries) - {_LANGUAGE}  # Each record has its language.
     chosen = {key: value for key, value in model.settings.flat().items() if key in chosen_keys}
     return write_times(model, corpus, output, group, progress, also, strict, run, chosen)
@@ -90,7 +90,9 @@ def _with_earlier_languages(corpus: Corpus, output: Path, progress: Progress) ->
     return replace(corpus, utterances=utterances)
 
 
-def _having_listened(model: AlignerModel, utterances: Sequence[Utterance], progress: Progress) -> AlignerModel:
+def _having_listened(
+    model: AlignerModel, utterances: Sequence[Utterance], group: ProcessGroup, progress: Progress
+) -> AlignerModel:
     reader = frame_reader(model, model.settings.corpus.channel, progress)
 
     def passage(number: int) -> Passage | None:
@@ -98,7 +100,7 @@ def _having_listened(model: AlignerModel, utterances: Sequence[Utterance], progr
         heard = listen(reader, utterances[number], Progress(), lambda one, frames, _: Passage(frames, one.tokens))
         return heard if isinstance(heard, Passage) else None
 
-    return with_learnt_spelling(model, passage, len(utterances), ALIGNER.parameters, progress)
+    return with_learnt_spelling(model, passage, len(utterances), ALIGNER.parameters, progress, group)
 
 
 def write_times(

@@ -103,7 +103,8 @@ class AlignerPhases:
 
         if not self._job.settings.aligner.learn_spelling:
             return model
-        return with_learnt_spelling(model, passage, len(self._job.is_long), self._parameters, self._job.progress)
+        job = self._job
+        return with_learnt_spelling(model, passage, len(job.is_long), self._parameters, job.progress, job.group)
 
     def _frames_for(self, model: AlignerModel, number: int) -> Frames:
         return builtin.converted(self._data.frames(number), self._job.front_end, model.front_end)

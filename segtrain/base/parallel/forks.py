@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
 from typing import Any, Generic, Self, TypeVar
 
-from segtrain.base import memory
 from segtrain.base.errors import SegtrainError
 
 _Result = TypeVar("_Result")
@@ -86,7 +85,6 @@ def _serve(work: Callable[[int], Any], connection: Connection, parent: int) -> N
     """The parent answers the signals, which stay blocked here. A worker shares its locks, so must die with it."""
     gc.freeze()  # A collection would touch, and so copy, every page of the parent's objects.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    memory.keep_freed()
     while os.getppid() == parent:
         number = connection.recv()
         outcome: tuple[Any, Exception | None]

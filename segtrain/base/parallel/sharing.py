@@ -6,6 +6,7 @@ from collections.abc import Callable, Generator
 from contextlib import ExitStack
 from typing import TypeVar
 
+from segtrain.base import memory
 from segtrain.base.parallel.process_group import ProcessGroup
 from segtrain.base.parallel.threads import Workers, cores_for, single_threaded_torch
 from segtrain.base.progress import Progress
@@ -32,6 +33,7 @@ def shared_map(
     With `may_fork`, the work may be done in other processes. It must then change nothing, and do without torch.
     """
     progress.start(label, count)
+    memory.keep_freed()
     own = group.own_share(range(count))
     fork_count = min(cores_for(group), len(own) // _LEAST_PER_FORK)
     with ExitStack() as stack:

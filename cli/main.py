@@ -16,10 +16,12 @@ from .training import demo, prep, run, train
 
 _MAIN_COMMANDS = [demo, run, prep, train, align, review, history, export]
 _FURTHER_COMMANDS = [search, segment, transcribe, embed, evaluate, report]
-_GOING_ON = {
-    "train": "with --resume, and without --overwrite,",
-    "run": "without --overwrite",
-    "demo": "without --overwrite",
+_SEQUELS = {
+    "train": "with --resume, and without --overwrite, goes on",
+    "run": "without --overwrite goes on",
+    "demo": "without --overwrite goes on",
+    "align": "starts again",
+    "segment": "starts again",
 }
 
 
@@ -34,8 +36,8 @@ class _Commands(click.Group):
             with terminal.stopping_on_signals(), raising_memory_error():
                 return super().invoke(ctx)
         except terminal.Stopped as stop:
-            again = _GOING_ON.get(ctx.invoked_subcommand or "", "again")
-            message = f"stopped; what was saved is whole, and the same command {again} goes on"
+            sequel = _SEQUELS.get(ctx.invoked_subcommand or "", "again goes on")
+            message = f"stopped; what was saved is whole, and the same command {sequel}"
             raise _failure(message, stop.status) from None
         except SettingsError as error:
             raise _failure(str(error), click.UsageError.exit_code) from error

@@ -105,7 +105,11 @@ def with_learnt_spelling(
             stack.enter_context(single_threaded_torch())
             map_over = stack.enter_context(Workers(group)).map
         sample = _sample(model, pronouncer, read, count, parameters)
-        heard = list(map_over(lambda spoken: _listen(model, spoken, parameters), sample))
+        progress.start("Listening to the spelling", model.clock.frames_in(parameters.spelling.sample_seconds))
+        heard = []
+        for one in map_over(lambda spoken: _listen(model, spoken, parameters), sample):
+            heard.append(one)
+            progress.advance(len(one.llrs))
         rules = _rules(model, heard, parameters.spelling, map_over) if heard else {}
     if not rules:
         return model

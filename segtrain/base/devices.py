@@ -1,5 +1,6 @@
 """Chooses the device and the precision that a network runs with."""
 
+import textwrap
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from segtrain.base.errors import SegtrainError
 from segtrain.base.parallel.process_group import ProcessGroup
 
 _FIRST_WITH_BFLOAT16 = 8  # CUDA's compute capability, from Ampere on.
+_CAUSE_CHARACTERS = 120
 
 
 def choose_device(
@@ -26,7 +28,7 @@ def choose_device(
     try:
         return _working_device(name, group)
     except (RuntimeError, AssertionError, ImportError) as error:  # What torch raises depends on how it was built.
-        cause = str(error).partition("\n")[0][:120]
+        cause = textwrap.shorten(str(error).partition("\n")[0], _CAUSE_CHARACTERS, placeholder=" ...")
         is_alone = group is None or group.world_size == 1  # Ranks on different kinds of device cannot work together.
         if not (is_automatic and is_alone):
             raise SegtrainError(f"the device {name!r} cannot be used ({cause}); try --device cpu") from error

@@ -113,7 +113,7 @@ def _curve(history: list[EpochFigures], name: str, kept_epoch: float | None) -> 
     chart = Chart("epoch", _CURVE_TITLES[name], [epochs[0], history[-1]["epoch"]], values)
     chart.curve(epochs, values)
     if kept_epoch:
-        chart.mark(kept_epoch, ACCENT, "kept")
+        chart.mark(kept_epoch, ACCENT, "kept epoch")
     return chart.url()
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from segtrain.aligner import ALIGNER
-from segtrain.aligner.training import fine_tuning
 from segtrain.aligner.training.screening import Screening, _Cuts
 from segtrain.training import runs
 from segtrain.training.loop import Trainer
@@ -20,8 +19,8 @@ FINE = _Cuts(5, [], [], [], is_clear=True)
 )
 def test_many_mismatches_or_unclear_sounds_call_for_the_full_plan(fault):
     faulty = FINE._replace(**fault)
-    assert Screening(None, [faulty] + 19 * [FINE]).is_clear_and_verbatim
-    assert not Screening(None, 6 * [faulty] + 14 * [FINE]).is_clear_and_verbatim
+    assert Screening(None, [faulty] + 19 * [FINE]).is_clear_and_verbatim(ALIGNER.parameters.fine_tuning)
+    assert not Screening(None, 6 * [faulty] + 14 * [FINE]).is_clear_and_verbatim(ALIGNER.parameters.fine_tuning)
 
 
 @pytest.fixture(scope="module")
@@ -34,10 +33,9 @@ def dataset(tmp_path_factory):
 @pytest.fixture
 def train(dataset, monkeypatch):
     """A command whose plans suit a few seconds of speech, which count as easy."""
-    plan = replace(ALIGNER.parameters.fine_tuning, least_seconds=0, planned_seconds=1)
+    plan = replace(ALIGNER.parameters.fine_tuning, least_seconds=0, planned_seconds=1, easy_planned_seconds=1)
     monkeypatch.setattr(ALIGNER, "parameters", replace(ALIGNER.parameters, fine_tuning=plan))
-    monkeypatch.setattr(fine_tuning, "_EASY_PLANNED_SECONDS", 1)
-    monkeypatch.setattr(Screening, "is_clear_and_verbatim", True)
+    monkeypatch.setattr(Screening, "is_clear_and_verbatim", lambda *_: True)
     return "train", dataset, "--set=train.checkpoint_seconds=0", "-o"
 
 
@@ -47,7 +45,7 @@ def epochs_of(folder):
 
 def test_only_an_easy_corpus_gets_fewer_epochs(train, tmp_path, monkeypatch):
     run(*train, tmp_path / "easy")
-    monkeypatch.setattr(Screening, "is_clear_and_verbatim", False)
+    monkeypatch.setattr(Screening, "is_clear_and_verbatim", lambda *_: False)
     run(*train, tmp_path / "hard")
     assert (epochs_of(tmp_path / "easy"), epochs_of(tmp_path / "hard")) == (1, 3)
 

@@ -92,7 +92,7 @@ def test_each_stretch_without_text_is_named_and_shown_and_the_rest_is_ok(align, 
 
 
 def test_only_the_words_of_a_wrong_line_are_cut_as_doubtful(align, tmp_path):
-    wrong = text_of(IN_TURN[50])
+    wrong = text_of(IN_TURN[54])
     table = align("\n".join([*LINES[:10], wrong, *LINES[11:]]))
     assert table["talk"]["status"] == "ok"
     run("prep", tmp_path / "corpus", "-o", tmp_path / "dataset", "--times", tmp_path / "out")

@@ -40,10 +40,12 @@ class Findings:
 
     def take(self, section: "Findings", words: Integers, frames: Integers) -> None:
         """Takes over the findings for those of its words and frames."""
-        said = words[section.said]
         self.spans.forget(words)
-        self.spans.starts[said] = frames[section.spans.starts[section.said]]
-        self.spans.stops[said] = frames[section.spans.stops[section.said] - 1] + 1
+        for number in section.said.tolist():
+            own = frames[section.spans.starts[number] : section.spans.stops[number]]
+            if own[-1] - own[0] >= len(own):  # It lies across audio that was not heard, and keeps its longer side.
+                own = max(np.split(own, np.flatnonzero(np.diff(own) > 1) + 1), key=len)
+            self.spans.starts[words[number]], self.spans.stops[words[number]] = own[0], own[-1] + 1
         self.evidence[words] = section.evidence
         self.is_unwritten[frames] = section.is_unwritten
         self.is_binding[frames] = section.is_binding

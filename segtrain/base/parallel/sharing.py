@@ -43,8 +43,10 @@ def shared_map(
             from segtrain.base.parallel.forks import Forks  # A single sentence need not wait for this import.
 
             own_results = stack.enter_context(Forks(work, fork_count)).map(own)
-        else:
+        elif cores_for(group) > 1:
             own_results = threads.map(work, own)
+        else:  # A thread would only pass the interpreter's lock to and fro with this one.
+            own_results = map(work, own)
         for _ in range(0, count, _RESULTS_PER_GATHER * group.world_size):
             by_rank = group.all_gather(list(itertools.islice(own_results, _RESULTS_PER_GATHER)))
             progress.advance(sum(map(len, by_rank)))

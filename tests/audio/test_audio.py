@@ -29,10 +29,12 @@ def test_mfccs_and_deltas_agree_with_python_speech_features(window, shape, rate,
     np.testing.assert_allclose(ours, expected, atol=1e-3)
 
 
-def test_the_filter_bank_comes_from_python_speech_features(monkeypatch):
+def test_the_filter_bank_comes_from_python_speech_features(monkeypatch, tmp_path):
+    monkeypatch.setattr("segtrain.audio.mel.cache_folder", lambda *_: tmp_path)
     bank = mock.Mock(wraps=peer.get_filterbanks)
     monkeypatch.setattr(peer, "get_filterbanks", bank)
-    Mfcc(FeatureSettings(filters=40, low_hz=300, high_hz=7_000)).static_features([np.ones(RATE, np.float32)])
+    for _ in range(2):  # The second finds it in the cache.
+        Mfcc(FeatureSettings(filters=40, low_hz=300, high_hz=7_000)).static_features([np.ones(RATE, np.float32)])
     bank.assert_called_once_with(40, 512, RATE, 300, 7_000)
 
 

@@ -50,15 +50,21 @@ def forward_backward(
     posteriors[:] = 0
     order = graph.destinations.argsort(kind="stable")
     first_arcs = graph.destinations[order].searchsorted(np.arange(len(columns) + 1))
-    arcs: tuple[Integers, States, Floats] = (
+    has_path = _in_logarithms(
+        np.log(emissions),
+        trellis.classes,
         first_arcs,
         graph.sources[order],
         np.log(graph.weights[order].astype(np.float64)),
-    )
-    windows = trellis.opens, trellis.closes, trellis.band_starts, trellis.band_stops
-    log_ends = np.where([trellis.is_initial, trellis.is_final], 0, -np.inf)
-    has_path = _in_logarithms(
-        np.log(emissions), trellis.classes, *arcs, *windows, log_ends, columns, rows, history, posteriors
+        trellis.opens,
+        trellis.closes,
+        trellis.band_starts,
+        trellis.band_stops,
+        np.where([trellis.is_initial, trellis.is_final], 0, -np.inf),
+        columns,
+        rows,
+        history,
+        posteriors,
     )
     return posteriors if has_path else None
 

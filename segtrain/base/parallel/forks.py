@@ -31,7 +31,7 @@ class Forks(Generic[_Result]):
 
     def __enter__(self) -> Self:
         context = multiprocessing.get_context("fork")
-        # A worker must not run this process's handlers before it has set its own.
+        # A worker inherits the block, and so never runs this process's handlers.
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
         try:
             for _ in range(self._count):
